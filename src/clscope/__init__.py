@@ -1,0 +1,1 @@
+"""Check, debug, disassemble and profile OpenCL kernels."""

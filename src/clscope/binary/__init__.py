@@ -1,0 +1,1 @@
+"""ELF, DWARF, symbols and disassembly, for any processor."""

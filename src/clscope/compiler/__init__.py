@@ -1,0 +1,1 @@
+"""OpenCL C to checked native code."""

@@ -1,0 +1,1 @@
+"""OpenCL C source for the builtin functions, one module for each chapter."""

@@ -1,0 +1,1 @@
+"""Parses, edits and prints LLVM IR."""

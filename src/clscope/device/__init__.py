@@ -1,0 +1,1 @@
+"""The OpenCL API, served to one program process."""

@@ -1,0 +1,1 @@
+"""The Python face of the native runtime: memory, launches and their findings."""

@@ -1,0 +1,79 @@
+"""What the executor is asked to run, and how it went."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from clscope.compiler.program import Program
+from clscope.compiler.signature import KernelSignature
+from clscope.executor.memory import Storage
+from clscope.results.findings import Stack
+
+HostStack = Callable[[], Stack]
+"""Where the host made a call. It is only worked out if a finding needs it."""
+
+MAX_WORK_GROUP_SIZE = 1024
+SUB_GROUP_SIZE = 32
+
+
+@dataclass(frozen=True, slots=True)
+class ImageLayout:
+    """Unused extents are 1. Layers of an array are `slice_pitch` apart."""
+
+    width: int
+    height: int
+    depth: int
+    array_size: int
+    row_pitch: int
+    slice_pitch: int
+    channel_order: int
+    channel_type: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class BufferArgument:
+    """The part of a storage that a kernel may reach. Compared by identity, so keep and reuse it."""
+
+    storage: Storage
+    offset: int
+    size: int
+    created_at: HostStack = tuple
+    readable: bool = True
+    writable: bool = True
+    released_at: HostStack | None = None
+    """Set if the host released it before the launch was enqueued. Its storage is not touched."""
+    pointer_offset: int = 0
+    """Where an SVM pointer points, from `offset`."""
+    image: ImageLayout | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LocalArgument:
+    size: int
+
+
+Argument = BufferArgument | LocalArgument | bytes | None
+"""Bytes are a value, or a sampler as its `CLK_` bits in 8 bytes. None is a null pointer."""
+
+
+@dataclass(slots=True)
+class Launch:
+    """The three sizes have one entry for each dimension."""
+
+    program: Program
+    kernel: KernelSignature
+    arguments: tuple[Argument, ...]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    global_offset: tuple[int, ...]
+    number: int = 1
+    host_stack: HostStack = tuple
+    indirect: tuple[BufferArgument, ...] = ()
+    """SVM allocations that the kernel may reach through pointers kept in memory."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    printed: bytes = b""
+    """What the kernel gave to `printf`."""
+    completed: bool = True
+    """False if it was stopped, timed out or crashed. A finding says why."""

@@ -1,0 +1,1 @@
+"""Starts a program on our device and collects the results."""

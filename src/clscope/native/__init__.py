@@ -1,0 +1,1 @@
+"""C sources, and the descriptions that C and Python share."""

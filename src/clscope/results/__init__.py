@@ -1,0 +1,1 @@
+"""Findings and profiles as plain data."""

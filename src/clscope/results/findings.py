@@ -1,0 +1,87 @@
+"""A finding: one fault of a program, with all that a view needs to show it."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One level of a call stack. Line and column count from 1; 0 means unknown."""
+
+    function: str
+    file: str
+    line: int
+    column: int = 0
+    text: str | None = None
+    """The source line, kept so that a saved finding shows without the file."""
+
+
+Stack = tuple[Frame, ...]
+"""Innermost frame first."""
+
+
+@dataclass(frozen=True)
+class WorkItem:
+    """Each id has as many entries as the launch has dimensions."""
+
+    global_id: tuple[int, ...]
+    local_id: tuple[int, ...]
+    group_id: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class LaunchInfo:
+    number: int
+    """Counts the launches of one process, from 1."""
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    host_stack: Stack = ()
+
+
+@dataclass(frozen=True)
+class MemoryObject:
+    """A buffer, image or variable, under its name in the kernel's source."""
+
+    name: str
+    space: str
+    """"global", "constant", "local" or "private"."""
+    size: int
+    element_type: str
+    element_size: int
+    argument: int | None = None
+    created_at: Stack = ()
+
+
+@dataclass(frozen=True)
+class Access:
+    action: str
+    """"read", "write" or "atomic"."""
+    size: int
+    offset: int
+    """In bytes from the start of the object; may be negative."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    kernel: str
+    """Empty for a finding about the host's calls."""
+    message: str
+    count: int
+    stack: Stack
+    label: str = ""
+    """Shown under the faulty line."""
+    severity: str = "error"
+    """"error" or "warning". A warning leaves the exit status alone."""
+    work_item: WorkItem | None = None
+    launch: LaunchInfo | None = None
+    object: MemoryObject | None = None
+    access: Access | None = None
+    other_stack: Stack = ()
+    other_label: str = ""
+    other_work_item: WorkItem | None = None
+    other_access: Access | None = None
+    notes: tuple[str, ...] = ()
+    help: str = ""
+    """The likely cure."""
+    details: dict[str, int | str] = field(default_factory=dict)
+    """Facts of one kind of finding, for programs to read. `cause` tells its variants apart."""

@@ -1,0 +1,27 @@
+"""What the user asked of a run. The launcher sends it to each device."""
+
+from dataclasses import dataclass
+
+ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
+
+
+@dataclass(frozen=True)
+class Settings:
+    checks: tuple[str, ...] = ALL_CHECKS
+    kernels: tuple[str, ...] = ()
+    """Globs that pick the kernels to check; empty picks all."""
+    launches: tuple[int, ...] = ()
+    """The numbers of the launches to check, counted from 1; empty picks all."""
+    uniform_writes: bool = False
+    strict_api: bool = False
+    leaks: bool = False
+    threads: int = 0
+    """0 means one for each core that the process may use."""
+    kernel_timeout: float | None = None
+    build_options: str = ""
+    source_paths: tuple[str, ...] = ()
+    """Files and folders that may hold the source that a program passes as a string."""
+    debug: bool = False
+    """Compile the picked launches for gdb."""
+    specialise: str = "auto"
+    """When a kernel is compiled for the shape of its launch: "auto", "always" or "never"."""

@@ -1,0 +1,1 @@
+"""Runs clang and lld, and caches what they make."""
