@@ -1,6 +1,9 @@
 """What the user asked of a run. The launcher sends it to each device."""
 
+import json
 from dataclasses import dataclass
+
+from clscope import records
 
 ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
 
@@ -25,3 +28,11 @@ class Settings:
     """Compile the picked launches for gdb."""
     specialise: str = "auto"
     """When a kernel is compiled for the shape of its launch: "auto", "always" or "never"."""
+
+    def to_json(self) -> str:
+        """One line, without its newline."""
+        return json.dumps(records.to_data(self))
+
+    @classmethod
+    def from_json(cls, line: str | bytes) -> "Settings":
+        return records.from_data(cls, json.loads(line), "settings")

@@ -1,0 +1,5 @@
+"""`python -m clscope`."""
+
+from clscope.cli import main
+
+main()

@@ -1,0 +1,82 @@
+"""What a device tells the launcher, one line of JSON each, and the bytes that it gets back.
+
+To add a message, define a frozen dataclass here that derives from `Message`.
+"""
+
+import json
+from dataclasses import dataclass, field
+
+from clscope import records
+from clscope.results.findings import Finding
+
+INTERRUPT = b"I"
+"""The user pressed Ctrl-C: stop the running launch, and report where it was."""
+SYNCHRONISE = b"S"
+"""Finish the commands that can run, send all that is held back, then answer `Synchronised`."""
+
+
+class Message:
+    pass
+
+
+@dataclass(frozen=True)
+class Connected(Message):
+    """The device has begun to serve this process."""
+
+    pid: int
+
+
+@dataclass(frozen=True)
+class Found(Message):
+    """The same finding may come again. Its count is an increment."""
+
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Launched(Message):
+    """The launches begun since the last such message, by kernel name."""
+
+    checked: dict[str, int] = field(default_factory=dict)
+    unchecked: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Progress(Message):
+    """Sent now and then during a long launch. A fraction of 1 says that it has ended."""
+
+    kernel: str
+    launch: int
+    fraction: float
+
+
+@dataclass(frozen=True)
+class BuildFailed(Message):
+    log: str
+
+
+@dataclass(frozen=True)
+class Failure(Message):
+    """clscope refused or could not do something, so the run must not count as a pass."""
+
+    message: str
+    hint: str | None = None
+
+
+@dataclass(frozen=True)
+class Synchronised(Message):
+    """The answer to `SYNCHRONISE`."""
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps([type(message).__name__, records.to_data(message)]).encode() + b"\n"
+
+
+def decode(line: bytes) -> Message:
+    """Raises `RecordError` for a line that `encode` did not make."""
+    try:
+        name, data = json.loads(line)
+        record = {kind.__name__: kind for kind in Message.__subclasses__()}[name]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise records.RecordError(f"{line!r:.80} is not a message") from None
+    return records.from_data(record, data, name)
