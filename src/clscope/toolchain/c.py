@@ -1,0 +1,68 @@
+"""Builds clscope's own C, on first use, into the cache."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+
+from clscope.toolchain import cache, tools
+
+_FLAGS = ("-std=gnu17", "-O2", "-g", "-gdwarf-4", "-fPIC", "-Wall", "-Wextra", "-Werror")
+_LIBC_HEADERS = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
+_OLDEST_GLIBC_MINOR = 28
+
+
+def host_flags() -> list[str]:
+    """What clang needs to compile C for this machine with no system headers installed."""
+    library = tools.zig_directory() / "lib"
+    folders = [library / "include", *(library / "libc/include" / name for name in _LIBC_HEADERS)]
+    return [
+        f"--target={tools.HOST_TRIPLE}",
+        "-nostdinc",
+        f"-D__GLIBC_MINOR__={_OLDEST_GLIBC_MINOR}",
+        *(f"-isystem{folder}" for folder in folders),
+    ]
+
+
+def shared_library(
+    name: str,
+    sources: Sequence[Path],
+    generated: Mapping[str, str] = MappingProxyType({}),
+    flags: Sequence[str] = (),
+    *,
+    link_flags: Sequence[str] = (),
+) -> Path:
+    """The path of `lib<name>.so`; a name with ".so" in it is used as it is.
+
+    `generated` holds more files by name: all can be included, and those that end in ".c" or ".S"
+    are compiled. A header that `sources` include must be generated or lie beside one of them.
+    """
+    file_name = name if ".so" in name else f"lib{name}.so"
+    folders = list(dict.fromkeys(source.absolute().parent for source in sources))
+    headers = [header for folder in folders for header in sorted(folder.glob("*.h"))]
+    key = cache.content_key(
+        repr((file_name, _FLAGS, tuple(flags), tuple(link_flags), sorted(generated.items()))),
+        tools.host_cpu() if any(flag.endswith("=native") for flag in flags) else "",
+        *(part for path in (*sources, *headers) for part in (os.fspath(path), path.read_bytes())),
+    )
+
+    def build(folder: Path) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        for generated_name, text in generated.items():
+            (folder / generated_name).write_text(text, encoding="utf-8")
+        units = [os.path.abspath(source) for source in sources]
+        units += [unit for unit in generated if unit.endswith((".c", ".S"))]
+        objects = [folder / f"{number}.o" for number in range(len(units))]
+        common = [*host_flags(), *_FLAGS, "-I.", *(f"-I{path}" for path in folders), *flags]
+
+        def compile_unit(unit: str, output: Path) -> None:
+            tools.checked_clang([*common, "-c", unit, "-o", output], cwd=folder)
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(compile_unit, units, objects))
+        tools.link_shared(objects, folder / file_name, link_flags)
+        for path in objects:
+            path.unlink()
+
+    return cache.entry(key, build) / file_name

@@ -1,0 +1,307 @@
+"""A cache of folders, each named by a digest of all that went into it.
+
+An entry is built in a scratch folder and renamed into place, so it is whole or absent. Its
+manifest holds a checksum of each file, so a damaged entry is rebuilt instead of being run. The
+locks only save work: nothing is wrong if two processes build the same entry.
+"""
+
+import contextlib
+import errno
+import fcntl
+import functools
+import hashlib
+import os
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from clscope.errors import ClscopeError
+from clscope.toolchain import tools
+
+DEFAULT_LIMIT_MEGABYTES = 2048
+
+_MANIFEST = ".manifest"
+_COMPILING_PACKAGES = ("compiler", "native", "toolchain")
+_LOCK_PATIENCE_SECONDS = 60
+_TRIM_INTERVAL_SECONDS = 60
+_IN_USE_SECONDS = 600
+_ABANDONED_SECONDS = 3600
+_STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM)
+
+
+class Usage(NamedTuple):
+    entries: int
+    size: int
+    """In bytes."""
+
+
+def content_key(*parts: str | bytes) -> str:
+    """The key of an entry that depends on `parts` and the toolchain alone."""
+    digest = hashlib.sha256()
+    for part in (tools.identity(), *parts):
+        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        digest.update(len(data).to_bytes(8, "little"))
+        digest.update(data)
+    return digest.hexdigest()[:40]
+
+
+def key(*parts: str | bytes) -> str:
+    """The key of an entry that also depends on the code of clscope's compiler."""
+    return content_key(_fingerprint(), *parts)
+
+
+def root() -> Path:
+    if chosen := os.environ.get("CLSCOPE_CACHE"):
+        return Path(os.path.abspath(os.path.expanduser(chosen)))
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    if not os.path.isabs(base):
+        base = os.path.expanduser("~/.cache")
+    return Path(base, "clscope") if os.path.isabs(base) else _fallback_root()
+
+
+def limit() -> int:
+    """The size in bytes above which the entries that were used longest ago are dropped."""
+    text = os.environ.get("CLSCOPE_CACHE_SIZE", "").strip() or str(DEFAULT_LIMIT_MEGABYTES)
+    if not text.isdecimal():
+        raise ClscopeError(
+            f"CLSCOPE_CACHE_SIZE is `{text}`; it must be a whole number of megabytes"
+        )
+    return int(text) << 20
+
+
+def find(key: str) -> Path | None:
+    """The entry's folder, if it is there and undamaged."""
+    for store in _stores():
+        if _is_trusted(store) and _is_intact(store / key):
+            with contextlib.suppress(OSError):
+                os.utime(store / key)
+            return store / key
+    return None
+
+
+def entry(key: str, build: Callable[[Path], None]) -> Path:
+    """The entry's folder. If it is absent, `build` first fills an empty folder with its files.
+
+    That folder is renamed afterwards, so its path must not be kept. `build` runs a second time,
+    elsewhere, if the disk fills up. Nothing may change a published entry.
+    """
+    if found := find(key):
+        return found
+    problems = []
+    for store in _stores():
+        try:
+            _prepare(store)
+        except OSError as error:
+            problems.append(f"{store.parent} ({error.strerror})")
+            continue
+        try:
+            with _lock(store / f"{key}.lock"):
+                return find(key) or _publish(store, key, build)
+        except (OSError, tools.ToolchainError) as error:
+            if not (reason := _storage_problem(error)):
+                raise
+            problems.append(f"{store.parent} ({reason})")
+    raise ClscopeError(
+        f"cannot keep compiled code in {' or in '.join(problems)}",
+        "set CLSCOPE_CACHE to a folder that you can write to",
+    )
+
+
+def usage() -> Usage:
+    sizes = [size for store in _stores() for _, size, _ in _survey(store)]
+    return Usage(len(sizes), sum(sizes))
+
+
+def clear() -> Usage:
+    """Remove every entry, and say what was removed. Builds that are under way go on."""
+    before = usage()
+    for store in _stores():
+        for _, _, folder in _survey(store):
+            _discard(folder)
+        _remove_abandoned(store)
+    after = usage()
+    return Usage(max(before.entries - after.entries, 0), max(before.size - after.size, 0))
+
+
+@functools.cache
+def _fingerprint() -> str:
+    package = Path(__file__).parent.parent
+    folders = [os.fspath(package / name) for name in _COMPILING_PACKAGES]
+    lines = []
+    while folders:
+        for item in os.scandir(folders.pop()):
+            if item.name.startswith((".", "__pycache__")):
+                continue
+            if item.is_dir():
+                folders.append(item.path)
+                continue
+            with contextlib.suppress(FileNotFoundError):
+                status = item.stat()
+                lines.append(f"{item.path} {status.st_size} {status.st_mtime_ns}")
+    return "\n".join(sorted(lines))
+
+
+def _fallback_root() -> Path:
+    return Path(
+        os.path.abspath(os.environ.get("TMPDIR") or "/tmp"), f"clscope-cache-{os.geteuid()}"
+    )
+
+
+def _stores() -> list[Path]:
+    """A folder of our own under each root, since the root may hold the user's files too."""
+    return [folder / "compiled" for folder in dict.fromkeys((root(), _fallback_root()))]
+
+
+def _is_trusted(store: Path) -> bool:
+    """Entries get loaded as code: they must be executable, and nobody else's to replace."""
+    try:
+        own, parent, volume = store.stat(), store.parent.stat(), os.statvfs(store)
+    except OSError:
+        return False
+    return (
+        own.st_uid == os.geteuid()
+        and not own.st_mode & 0o022
+        and parent.st_uid in (0, os.geteuid())
+        and not volume.f_flag & os.ST_NOEXEC
+    )
+
+
+def _prepare(store: Path) -> None:
+    store.parent.mkdir(0o700, parents=True, exist_ok=True)
+    store.mkdir(0o700, exist_ok=True)
+    if not _is_trusted(store):
+        raise PermissionError(errno.EPERM, "it is not private, or is mounted noexec")
+
+
+def _storage_problem(error: OSError | tools.ToolchainError) -> str | None:
+    for code in _STORAGE_ERRORS:
+        if os.strerror(code).lower() in str(error).lower():
+            return os.strerror(code)
+    return None
+
+
+@contextlib.contextmanager
+def _lock(path: Path) -> Iterator[None]:
+    """Wait for another builder, but not for ever: it may be stopped in a debugger."""
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+        while _is_held(descriptor) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            path.unlink()
+        os.close(descriptor)
+
+
+def _is_held(descriptor: int) -> bool:
+    """Take the lock if it is free. A file system without locks counts as free."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _publish(store: Path, key: str, build: Callable[[Path], None]) -> Path:
+    scratch, folder = _scratch_name(store), store / key
+    scratch.mkdir(0o700)
+    try:
+        build(scratch)
+        (scratch / _MANIFEST).write_bytes(_manifest(scratch))
+        if os.path.lexists(folder) and not _is_intact(folder):
+            _discard(folder)
+        try:
+            scratch.rename(folder)
+        except OSError:
+            if not _is_intact(folder):
+                raise
+    finally:
+        _remove(scratch)
+    _trim(store)
+    return folder
+
+
+def _manifest(folder: Path) -> bytes:
+    lines = []
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            if name != _MANIFEST:
+                path = os.path.join(parent, name)
+                with open(path, "rb", buffering=0) as stream:
+                    data = stream.readall()
+                relative = os.fsencode(path.removeprefix(os.fspath(folder)))
+                lines.append(b"%08x %d %b" % (zlib.crc32(data), len(data), relative))
+    return b"\n".join([*sorted(lines), b"end\n"])
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        return (folder / _MANIFEST).read_bytes() == _manifest(folder)
+    except OSError:
+        return False
+
+
+def _scratch_name(store: Path) -> Path:
+    return store / f"{os.urandom(8).hex()}.tmp"
+
+
+def _discard(folder: Path) -> None:
+    """Rename it first, so that no reader finds half of it."""
+    doomed = _scratch_name(folder.parent)
+    with contextlib.suppress(OSError):
+        folder.rename(doomed)
+        _remove(doomed)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        import shutil
+
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+def _survey(store: Path) -> list[tuple[float, int, Path]]:
+    """When each entry was last used, its size and its folder; the oldest first."""
+    found = []
+    for folder in store.iterdir() if _is_trusted(store) else ():
+        if "." not in folder.name:
+            with contextlib.suppress(OSError):
+                size = sum(
+                    os.stat(os.path.join(parent, name)).st_size
+                    for parent, _, names in os.walk(folder)
+                    for name in names
+                )
+                found.append((folder.stat().st_mtime, size, folder))
+    return sorted(found)
+
+
+def _trim(store: Path) -> None:
+    stamp, now, allowed = store / ".trimmed", time.time(), limit()
+    with contextlib.suppress(OSError):
+        if stamp.exists() and 0 <= now - stamp.stat().st_mtime < _TRIM_INTERVAL_SECONDS:
+            return
+        stamp.touch(0o600)
+        entries = _survey(store)
+        total = sum(size for _, size, _ in entries)
+        for used, size, folder in entries:
+            if total <= allowed or now - used < _IN_USE_SECONDS:
+                break
+            _discard(folder)
+            total -= size
+        _remove_abandoned(store)
+
+
+def _remove_abandoned(store: Path) -> None:
+    """Remove what killed builders left behind."""
+    for path in store.iterdir() if _is_trusted(store) else ():
+        with contextlib.suppress(OSError):
+            leftover = path.suffix in (".tmp", ".lock")
+            if leftover and time.time() - path.lstat().st_mtime > _ABANDONED_SECONDS:
+                _remove(path)

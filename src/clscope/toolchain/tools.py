@@ -1,0 +1,156 @@
+"""Runs the clang and lld that are inside the `ziglang` wheel."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clscope.errors import ClscopeError
+
+if TYPE_CHECKING:
+    import subprocess
+
+HOST_TRIPLE = "x86_64-unknown-linux-gnu"
+
+Arguments = Sequence[str | os.PathLike[str]]
+
+# Before glibc 2.34, threads, dlopen and clocks were in libraries of their own.
+_SYSTEM_LIBRARIES = (
+    "libc.so.6",
+    "libm.so.6",
+    "libmvec.so.1",
+    "libpthread.so.0",
+    "libdl.so.2",
+    "librt.so.1",
+    "ld-linux-x86-64.so.2",
+)
+_CPU_FIELDS = ("vendor_id", "cpu family", "model", "flags")
+
+
+class ToolchainError(ClscopeError):
+    """clang or lld is missing, or failed on input that clscope made."""
+
+
+def require_supported_platform() -> None:
+    machine = os.uname().machine if hasattr(os, "uname") else "an unknown processor"
+    if sys.platform != "linux" or machine != "x86_64" or sys.maxsize < 2**32:
+        raise ToolchainError(
+            f"clscope runs on 64-bit Linux on x86-64; this is {sys.platform} on {machine}",
+            "use an x86-64 Linux machine, virtual machine or container (on Windows, WSL 2)",
+        )
+
+
+@functools.cache
+def zig_directory() -> Path:
+    """The wheel's folder, with the `zig` binary and the headers under `lib`."""
+    require_supported_platform()
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None or not Path(spec.origin).with_name("zig").is_file():
+        raise ToolchainError(
+            "the `ziglang` package, which holds clscope's compiler, is not installed",
+            "reinstall clscope with its dependencies",
+        )
+    return Path(spec.origin).parent
+
+
+def clang(
+    arguments: Arguments, *, stdin: bytes | None = None, cwd: str | Path | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Run clang and capture its output. The caller looks at the exit status."""
+    return _run("clang", arguments, stdin, cwd)
+
+
+def checked_clang(
+    arguments: Arguments, *, stdin: bytes | None = None, cwd: str | Path | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    return _checked("clang", clang(arguments, stdin=stdin, cwd=cwd))
+
+
+def lld(
+    arguments: Arguments, *, cwd: str | Path | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Run ld.lld and capture its output. The caller looks at the exit status."""
+    return _run("ld.lld", arguments, None, cwd)
+
+
+def checked_lld(
+    arguments: Arguments, *, cwd: str | Path | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    return _checked("lld", lld(arguments, cwd=cwd))
+
+
+def link_shared(objects: Arguments, output: str | Path, extra: Arguments = ()) -> None:
+    """Link a shared library in which every symbol is defined, unless `extra` has `-z undefs`.
+
+    The system's libraries are named because symbols otherwise bind to glibc's oldest versions.
+    """
+    options = ["-shared", "--eh-frame-hdr", "--build-id", "-z", "defs", "-z", "noexecstack"]
+    checked_lld([*options, "-o", output, *objects, *extra, "--as-needed", *system_libraries()])
+
+
+@functools.cache
+def system_libraries() -> tuple[Path, ...]:
+    """The parts of the glibc that this process runs on."""
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        mapped = {line[line.index("/") :].rstrip("\n") for line in maps if "/libc" in line}
+    for path in sorted(mapped):
+        folder, name = os.path.split(path)
+        if name.startswith(("libc.so.6", "libc-2.")):
+            candidates = (Path(folder, library) for library in _SYSTEM_LIBRARIES)
+            return tuple(library for library in candidates if library.exists())
+    raise ToolchainError(
+        "clscope needs glibc 2.28 or later, and this Python does not run on glibc",
+        "use a glibc distribution such as Debian, Ubuntu or Fedora",
+    )
+
+
+@functools.cache
+def host_cpu() -> str:
+    """Names the processor and its features, for the keys of code built with `-march=native`."""
+    values = []
+    with open("/proc/cpuinfo") as description:
+        for line in description:
+            name, separator, value = line.partition(":")
+            if not separator:
+                break
+            if name.strip() in _CPU_FIELDS:
+                values.append(value.strip())
+    return " ".join(values)
+
+
+@functools.cache
+def identity() -> str:
+    """Changes when the compiler or the system's C library does."""
+    binary = (zig_directory() / "zig").stat()
+    return f"{binary.st_size} {os.confstr('CS_GNU_LIBC_VERSION')}"
+
+
+def _run(
+    tool: str, arguments: Arguments, stdin: bytes | None, cwd: str | Path | None
+) -> subprocess.CompletedProcess[bytes]:
+    import subprocess  # A run that finds everything in the cache never pays for this import.
+
+    # CPATH, CCC_OVERRIDE_OPTIONS and the like would change the output behind the cache's back.
+    environment = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
+    command = [os.fspath(part) for part in (zig_directory() / "zig", tool, *arguments)]
+    try:
+        return subprocess.run(
+            command, input=stdin or b"", capture_output=True, cwd=cwd, env=environment
+        )
+    except OSError as error:
+        raise ToolchainError(f"cannot run {tool}: {error}") from None
+
+
+def _checked(
+    tool: str, result: subprocess.CompletedProcess[bytes]
+) -> subprocess.CompletedProcess[bytes]:
+    status = result.returncode
+    if status != 0:
+        ending = f"was killed by signal {-status}" if status < 0 else "failed"
+        raise ToolchainError(f"{tool} {ending}:\n{result.stderr.decode(errors='replace').strip()}")
+    return result
