@@ -1,0 +1,178 @@
+"""The memory that buffers live in.
+
+All of it is one anonymous file, so that the user's program needs one descriptor to map any part.
+An arena is a mapped window of that file. Small blocks share arenas and a large one has its own;
+no address space is reserved ahead of need.
+"""
+
+import ctypes
+import mmap
+import os
+import threading
+from collections.abc import Callable
+
+from clscope.errors import ClscopeError
+
+ALIGNMENT = 128
+"""Of every block. It is also the least gap between neighbours."""
+
+HUGE_PAGE = 2 << 20
+_SHARED_ARENA_SIZE = 8 << 20
+_LARGEST_SHARED_BLOCK = 1 << 20
+
+_MAP_FIXED = 0x10
+_MAP_NORESERVE = 0x4000
+_MADV_COLLAPSE = 25
+_READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_ssize_t
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
+_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+
+class OutOfMemory(ClscopeError):
+    def __init__(self, size: int, reason: str | None) -> None:
+        super().__init__(
+            f"cannot allocate {size} bytes of device memory: {reason}",
+            "raise the memory limit (`ulimit -v`), or use smaller buffers",
+        )
+
+
+def view_of(address: int, size: int) -> memoryview:
+    """The bytes at an address, without a copy."""
+    return _everything[address - 1 : address - 1 + size]
+
+
+# ctypes keeps a type for each array length, so one array spans the whole address space.
+# It starts at address 1 because a memoryview may not start at null.
+_everything = memoryview((ctypes.c_ubyte * (1 << 62)).from_address(1)).cast("B")
+
+
+def _round_up(value: int, unit: int) -> int:
+    return -(-value // unit) * unit
+
+
+def _map(size: int, descriptor: int = -1, offset: int = 0) -> int:
+    """Map part of a file, or private zeros, on a huge page's boundary."""
+    private = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+    room: int = _libc.mmap(None, size + HUGE_PAGE, 0, private, -1, 0)
+    if room == -1:
+        raise OutOfMemory(size, os.strerror(ctypes.get_errno()))
+    start = _round_up(room, HUGE_PAGE)
+    flags = _MAP_FIXED | (private if descriptor < 0 else mmap.MAP_SHARED)
+    if _libc.mmap(start, size, _READ_WRITE, flags, descriptor, offset) == -1:
+        reason = os.strerror(ctypes.get_errno())
+        _libc.munmap(room, size + HUGE_PAGE)
+        raise OutOfMemory(size, reason)
+    if start > room:
+        _libc.munmap(room, start - room)
+    _libc.munmap(start + size, room + HUGE_PAGE - start)
+    _libc.madvise(start, size, mmap.MADV_HUGEPAGE)
+    return start
+
+
+class Arena:
+    def __init__(self, descriptor: int, file_offset: int, size: int, exclusive: bool) -> None:
+        self.file_offset = file_offset
+        self.size = size
+        self.exclusive = exclusive
+        """Whether it holds one block, and goes when that is freed."""
+        self.address = _map(size, descriptor, file_offset)
+        self.host_address = 0
+        """Where the user's program has mapped it, if it has."""
+        self._shadow = 0
+
+    def blank_shadow(self, address: int, size: int) -> int:
+        """Private zeros for the block at `address`, one byte for each of its own."""
+        if not self._shadow:
+            self._shadow = _map(self.size)
+        shadow = self._shadow + address - self.address
+        if not self.exclusive:
+            ctypes.memset(shadow, 0, size)
+        return shadow
+
+    def drop_shadow(self) -> None:
+        if self._shadow and self.exclusive:
+            _libc.munmap(self._shadow, self.size)
+            self._shadow = 0
+
+    def use_huge_pages(self) -> None:
+        """Back it with huge pages now.
+
+        Most systems give none to shared memory on a fault, but Linux 6.1 and later will collapse
+        any range on request, provided that it holds a page already.
+        """
+        for page in range(self.address, self.address + self.size - HUGE_PAGE + 1, HUGE_PAGE):
+            ctypes.string_at(page, 1)
+            if _libc.madvise(page, HUGE_PAGE, _MADV_COLLAPSE):
+                return
+
+    def close(self) -> None:
+        self.drop_shadow()
+        _libc.madvise(self.address, self.size, mmap.MADV_REMOVE)
+        _libc.munmap(self.address, self.size)
+
+
+def _slot_size(size: int) -> int:
+    """A block and its gap, rounded to one of four sizes for each doubling."""
+    size += ALIGNMENT
+    return _round_up(size, max(ALIGNMENT, 1 << (size.bit_length() - 3)))
+
+
+class Heap:
+    """Hands out zeroed blocks."""
+
+    def __init__(self) -> None:
+        self.descriptor = os.memfd_create("clscope-buffers")
+        self.on_close: Callable[[Arena], None] | None = None
+        self._lock = threading.RLock()
+        self._file_size = 0
+        self._free: dict[int, list[tuple[Arena, int]]] = {}
+        self._open: Arena | None = None
+        self._used = 0
+
+    def allocate(self, size: int, exclusive: bool = False) -> tuple[Arena, int]:
+        with self._lock:
+            if exclusive or size > _LARGEST_SHARED_BLOCK:
+                arena = self._new_arena(_round_up(size + ALIGNMENT, mmap.PAGESIZE), True)
+                return arena, arena.address
+            slot = _slot_size(size)
+            if free := self._free.get(slot):
+                arena, address = free.pop()
+                ctypes.memset(address, 0, slot)
+                return arena, address
+            if self._open is None or self._used + slot > _SHARED_ARENA_SIZE:
+                self._open = self._new_arena(_SHARED_ARENA_SIZE, False)
+                self._used = ALIGNMENT
+            self._used += slot
+            return self._open, self._open.address + self._used - slot
+
+    def free(self, arena: Arena, address: int, size: int) -> None:
+        if arena.exclusive:
+            arena.close()
+            if self.on_close:
+                self.on_close(arena)
+        else:
+            with self._lock:
+                self._free.setdefault(_slot_size(size), []).append((arena, address))
+
+    def _new_arena(self, size: int, exclusive: bool) -> Arena:
+        end = self._file_size + _round_up(size, HUGE_PAGE)
+        try:
+            os.ftruncate(self.descriptor, end)
+        except (OSError, OverflowError) as error:
+            raise OutOfMemory(size, str(error)) from None
+        arena = Arena(self.descriptor, self._file_size, size, exclusive)
+        self._file_size = end
+        return arena
+
+
+_heaps: dict[int, Heap] = {}
+
+
+def heap() -> Heap:
+    """This process's heap. A forked child gets its own, since the file is shared."""
+    process = os.getpid()
+    return _heaps.get(process) or _heaps.setdefault(process, Heap())
