@@ -1,0 +1,62 @@
+"use strict";
+/* What every page shares. Users' text goes into a page through `element`, so it stays text. */
+const clscope = {
+  /* The value that the json_script filter stored under this id. */
+  data: (id) => JSON.parse(document.getElementById(id).textContent),
+
+  /* element("td", {class: "number", onclick: f}, "text", child). A tag "svg:rect" is SVG. */
+  element(tag, attributes = {}, ...children) {
+    const node = tag.startsWith("svg:")
+      ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4))
+      : document.createElement(tag);
+    for (const [name, value] of Object.entries(attributes)) {
+      if (typeof value === "function") node.addEventListener(name.slice(2), value);
+      else if (value !== null && value !== undefined && value !== false) node.setAttribute(name, value);
+    }
+    for (const child of children.flat()) {
+      if (child !== null && child !== undefined && child !== false) node.append(child);
+    }
+    return node;
+  },
+
+  switchTheme() {
+    const root = document.documentElement;
+    const dark = root.dataset.theme
+      ? root.dataset.theme === "dark"
+      : matchMedia("(prefers-color-scheme: dark)").matches;
+    root.dataset.theme = dark ? "light" : "dark";
+  },
+
+  /* Makes a table sort by the heading that is clicked. A cell sorts by its data-sort, or its text. */
+  sortable(table) {
+    const headings = [...table.tHead.rows[0].cells];
+    headings.forEach((heading, column) => {
+      const numeric = heading.classList.contains("number");
+      const sort = () => {
+        const now = heading.getAttribute("aria-sort");
+        const descending = now ? now === "ascending" : numeric;
+        headings.forEach((other) => other.removeAttribute("aria-sort"));
+        heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+        const keyed = [...table.tBodies[0].rows].map((row) => {
+          const key = row.cells[column].dataset.sort ?? row.cells[column].textContent;
+          return [numeric ? parseFloat(key.replaceAll(",", "")) || 0 : key, row];
+        });
+        keyed.sort(([a], [b]) => (numeric ? a - b : a.localeCompare(b)) * (descending ? -1 : 1));
+        for (const [, row] of keyed) table.tBodies[0].append(row);
+      };
+      heading.tabIndex = 0;
+      heading.classList.add("sorts");
+      heading.addEventListener("click", sort);
+      heading.addEventListener("keydown", (event) => event.key === "Enter" && sort());
+    });
+  },
+};
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, select, textarea")) return;
+  const search = [...document.querySelectorAll("input[type=search]")].find((box) => box.offsetParent);
+  if (search) {
+    event.preventDefault();
+    search.focus();
+  }
+});

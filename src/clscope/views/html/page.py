@@ -1,0 +1,44 @@
+"""Renders a template into a page that carries its own styles and scripts."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+_HERE = Path(__file__).parent
+_JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
+
+
+def render(template: str, **context: object) -> str:
+    """`template` is a file in templates/ that extends base.html."""
+    page = _environment().get_template(template).render(context)
+    # File names that are not UTF-8 reach us as lone surrogates, which no encoder takes.
+    return page.encode(errors="replace").decode()
+
+
+def _asset(name: str) -> Markup:
+    return Markup((_HERE / "assets" / name).read_text(encoding="utf-8"))
+
+
+def _json_script(value: object, element_id: str) -> Markup:
+    """Data for a script to read. With no `<` left in it, no text can end the element."""
+    text = json.dumps(value, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+    element = Markup('<script type="application/json" id="{}">{}</script>')
+    return element.format(element_id, Markup(text.translate(_JSON_ESCAPES)))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["asset"] = _asset
+    environment.filters["json_script"] = _json_script
+    environment.filters["thousands"] = "{:,}".format
+    return environment
