@@ -18,6 +18,8 @@ class Settings:
     uniform_writes: bool = False
     strict_api: bool = False
     leaks: bool = False
+    pause_at_findings: bool = False
+    """After each finding, the device waits for the launcher's word to go on."""
     threads: int = 0
     """0 means one for each core that the process may use."""
     kernel_timeout: float | None = None

@@ -11,6 +11,8 @@ from clscope.results.findings import Finding
 
 INTERRUPT = b"I"
 """The user pressed Ctrl-C: stop the running launch, and report where it was."""
+RESUME = b"R"
+"""The answer to each `Found` under `Settings.pause_at_findings`."""
 SYNCHRONISE = b"S"
 """Finish the commands that can run, send all that is held back, then answer `Synchronised`."""
 
