@@ -1,0 +1,147 @@
+"""Reads types, constants and attributes: the parts that every kind of line is made of."""
+
+from clscope.compiler.ir import types
+from clscope.compiler.ir.model import Aggregate, Expression, Module, Value, literal, number
+from clscope.compiler.ir.tokens import Tokens, unescape
+from clscope.compiler.ir.types import Type
+
+CASTS = frozenset(
+    {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
+    | {"ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"}
+)
+BINARY = frozenset(
+    {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"}
+    | {"fadd", "fsub", "fmul", "fdiv", "frem"}
+)
+FLAGS = frozenset(
+    {"nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "inbounds", "samesign"}
+    | {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "atomic", "volatile"}
+)
+_SIMPLE = {t.text: t for t in (types.VOID, types.HALF, types.FLOAT, types.DOUBLE)}
+_WORDS = frozenset({"null", "undef", "poison", "zeroinitializer", "none"})
+_NOT_ATTRIBUTES = _WORDS | CASTS | BINARY | {"getelementptr", "splat", "true", "false"}
+
+
+def name_of(token: str) -> str:
+    """A global's name, without its sigil and quotes."""
+    return unescape(token).decode(errors="surrogateescape") if token[-1] == '"' else token[1:]
+
+
+class ValueReader:
+    def __init__(self, module: Module, struct_lines: dict[str, str]) -> None:
+        self.module = module
+        self.struct_lines = struct_lines
+
+    def local(self, token: str, type: Type) -> Value:
+        raise ValueError(f"{token} is not a constant")
+
+    def starts_type(self, token: str) -> bool:
+        integer = token[0] == "i" and token[1:].isdigit()
+        return integer or token in _SIMPLE or token in ("ptr", "target") or token[0] in "%<[{"
+
+    def type(self, tokens: Tokens) -> Type:
+        token = tokens.take()
+        if token[0] == "i":
+            return types.integer(int(token[1:]))
+        if token == "ptr":
+            return types.pointer(self.space(tokens))
+        if token in _SIMPLE:
+            return _SIMPLE[token]
+        if token[0] == "%":
+            return self.named_struct(token)
+        if token == "target":
+            return types.handle(token + tokens.take_bracketed())
+        if token == "{" or (token == "<" and tokens.accept("{")):
+            fields = []
+            while not tokens.accept("}"):
+                fields.append(self.type(tokens))
+                tokens.accept(",")
+            return types.structure(tuple(fields), token == "<" and tokens.accept(">"))
+        if token in ("<", "["):
+            count = int(tokens.take())
+            tokens.expect("x")
+            element = self.type(tokens)
+            tokens.take()
+            return types.vector(element, count) if token == "<" else types.array(element, count)
+        raise ValueError(f"unknown type `{token}`")
+
+    def space(self, tokens: Tokens) -> int:
+        return int(tokens.take_bracketed()[1:-1]) if tokens.accept("addrspace") else 0
+
+    def named_struct(self, name: str) -> types.StructType:
+        if name not in self.module.structs:
+            text = self.struct_lines[name]
+            body = self.type(Tokens("{}" if text == "opaque" else text))
+            if not isinstance(body, types.StructType):
+                raise ValueError(f"{name} is not a struct")
+            self.module.structs[name] = types.StructType(body.fields, body.packed, name)
+        return self.module.structs[name]
+
+    def attribute(self, tokens: Tokens) -> str:
+        word = tokens.take()
+        if tokens.peek() == "(":
+            return word + tokens.take_bracketed()
+        if word == "align":
+            return f"align {tokens.take()}"
+        return f"{word}={tokens.take()}" if tokens.accept("=") else word
+
+    def parameter_attributes(self, tokens: Tokens) -> tuple[str, ...]:
+        found = []
+        while (token := tokens.peek())[0].isalpha() and token not in _NOT_ATTRIBUTES:
+            found.append(self.attribute(tokens))
+        return tuple(found)
+
+    def typed(self, tokens: Tokens) -> Value:
+        return self.value(tokens, self.type(tokens))
+
+    def value(self, tokens: Tokens, type: Type) -> Value:
+        token = tokens.take()
+        first = token[0]
+        if first == "%":
+            return self.local(token, type)
+        if first == "@":
+            name = name_of(token)
+            return self.module.globals.get(name) or self.module.functions[name]
+        if first.isdigit() or first == "-":
+            if isinstance(type, types.IntegerType):
+                return number(type, int(token))
+            return literal(type, token)
+        if token in ("true", "false"):
+            return number(type, token == "true")
+        if token in _WORDS or token.startswith('c"'):
+            return literal(type, token)
+        if first in "<[{":
+            packed = first == "<" and tokens.accept("{")
+            elements = self.list_until(tokens, "}" if packed else {"<": ">", "[": "]", "{": "}"}[first])
+            if packed:
+                tokens.expect(">")
+            return Aggregate(type, elements)
+        if token == "splat":
+            tokens.expect("(")
+            return Aggregate(type, self.list_until(tokens, ")") * type.lanes)
+        return self.expression(tokens, token, type)
+
+    def list_until(self, tokens: Tokens, end: str) -> list[Value]:
+        found = []
+        while not tokens.accept(end):
+            found.append(self.typed(tokens))
+            tokens.accept(",")
+        return found
+
+    def expression(self, tokens: Tokens, op: str, type: Type) -> Expression:
+        if op not in CASTS and op not in BINARY and op != "getelementptr":
+            raise ValueError(f"unknown constant `{op}`")
+        result = Expression(op, type)
+        result.flags = tokens.take_while(FLAGS)
+        tokens.expect("(")
+        if op == "getelementptr":
+            result.detail = self.type(tokens)
+            tokens.expect(",")
+        if op in CASTS:
+            result.operands = [self.typed(tokens)]
+            tokens.expect("to")
+            self.type(tokens)
+            tokens.expect(")")
+        else:
+            result.operands = self.list_until(tokens, ")")
+        return result
