@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -82,6 +83,21 @@ def checked_lld(
     arguments: Arguments, *, cwd: str | Path | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     return _checked("lld", lld(arguments, cwd=cwd))
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder for a tool's inputs and outputs, removed afterwards."""
+    import tempfile
+
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="clscope-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise ToolchainError(
+            f"cannot make a temporary folder: {error}", "set TMPDIR to a folder with free space"
+        ) from None
+    with folder as path:
+        yield Path(os.path.abspath(path))
 
 
 def link_shared(objects: Arguments, output: str | Path, extra: Arguments = ()) -> None:
