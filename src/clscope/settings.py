@@ -1,9 +1,11 @@
 """What the user asked of a run. The launcher sends it to each device."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from clscope import records
+from clscope.errors import ClscopeError
 
 ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
 
@@ -18,6 +20,8 @@ class Settings:
     uniform_writes: bool = False
     strict_api: bool = False
     leaks: bool = False
+    device_limits: str = ""
+    """A smaller device to imitate, as `device.limits.parse` reads it."""
     pause_at_findings: bool = False
     """After each finding, the device waits for the launcher's word to go on."""
     threads: int = 0
@@ -38,3 +42,20 @@ class Settings:
     @classmethod
     def from_json(cls, line: str | bytes) -> "Settings":
         return records.from_data(cls, json.loads(line), "settings")
+
+
+def parse_checks(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Reads a list such as "memory,races", "all", "none" or "all,-races"."""
+    words = (names if isinstance(names, str) else ",".join(names)).lower().replace(",", " ").split()
+    groups = {"all": ALL_CHECKS, "none": (), "uninitialised": ("uninitialized",)}
+    hint = f"choose from: {', '.join(ALL_CHECKS)}, all, none; `all,-races` leaves one out"
+    if not words:
+        raise ClscopeError("the list of checks is empty", hint)
+    chosen = set(ALL_CHECKS if words[0].startswith("-") else ())
+    for word in words:
+        name = word.removeprefix("-")
+        if name not in groups and name not in ALL_CHECKS:
+            raise ClscopeError(f"`{name}` is not a check", hint)
+        members = set(groups.get(name, (name,)))
+        chosen = chosen | members if name == word else chosen - members
+    return tuple(check for check in ALL_CHECKS if check in chosen)
