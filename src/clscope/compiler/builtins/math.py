@@ -1,0 +1,285 @@
+"""Math functions. `elementary` has the float exponentials, logarithms, sines and cosines."""
+
+from clscope.compiler.builtins.templates import (
+    BINARY,
+    DOUBLE,
+    FLOAT,
+    TERNARY,
+    UNARY,
+    Template,
+    through_float,
+    with_scalars,
+)
+from clscope.compiler.builtins.types import REALS
+
+_FULL = FLOAT + DOUBLE
+_WITH_INT = "$T ($T x, $N n)"
+
+
+def _intrinsic(name: str, elements: tuple[str, ...], intrinsic: str | None = None) -> Template:
+    """LLVM makes an instruction of it, or a call to libm for each lane."""
+    return Template(name, UNARY, elements, f"__builtin_elementwise_{intrinsic or name}(x)")
+
+
+def _libm(name: str, signature: str = UNARY, *, function: str | None = None) -> list[Template]:
+    parameters = Template(name, signature, _FULL, "").parameters
+    types, arguments = (", ".join(column) for column in zip(*parameters, strict=True))
+    symbols = {"float": f"{function or name}f", "double": function or name}
+    return [
+        Template(
+            name,
+            signature,
+            (element,),
+            f'extern $T libm_{symbol}({types}) __asm__("{symbol}") __attribute__((const));'
+            f"return libm_{symbol}({arguments});",
+            by_lane=True,
+        )
+        for element, symbol in symbols.items()
+    ]
+
+
+_EXACT = [
+    _intrinsic("fabs", REALS, "abs"),
+    *(_intrinsic(name, REALS) for name in ("ceil", "floor", "rint", "round", "trunc", "sqrt")),
+    Template("copysign", BINARY, REALS, "__builtin_elementwise_copysign(x, y)"),
+    *with_scalars(Template("fmin", BINARY, REALS, "__builtin_elementwise_minnum(x, y)"), "y"),
+    *with_scalars(Template("fmax", BINARY, REALS, "__builtin_elementwise_maxnum(x, y)"), "y"),
+    Template("fma", TERNARY, REALS, "__builtin_elementwise_fma(x, y, z)"),
+    Template("mad", TERNARY, REALS, "x * y + z"),
+    Template("fdim", BINARY, REALS, "x <= y ? ($T)0 : x - y"),
+    Template(
+        "maxmag", BINARY, REALS, "@fabs(x) > @fabs(y) ? x : @fabs(y) > @fabs(x) ? y : @fmax(x, y)"
+    ),
+    Template(
+        "minmag", BINARY, REALS, "@fabs(x) < @fabs(y) ? x : @fabs(y) < @fabs(x) ? y : @fmin(x, y)"
+    ),
+    Template("fmod", BINARY, _FULL, "__builtin_elementwise_fmod(x, y)"),
+    *_libm("remainder", BINARY),
+]
+
+_REPRESENTATION = [
+    Template(
+        "nan",
+        "$R ($T code)",
+        ("ushort", "uint", "ulong"),
+        "$as(($T)((code & ($MAX >> 1)) | $as(($R)NAN, $T)), $R)",
+    ),
+    Template(
+        "nextafter",
+        BINARY,
+        REALS,
+        """
+        $I step = (x < y) == (x > ($T)0) ? ($I)1 : ($I)-1;
+        $T next = x == ($T)0 ? @copysign($as(($I)1, $T), y) : $as(($I)($as(x, $I) + step), $T);
+        return @isunordered(x, y) ? x + y : x == y ? y : next;
+        """,
+    ),
+    Template(
+        "_exponent",  # Of a finite number that is not zero.
+        "$I ($T x)",
+        _FULL,
+        """
+        $B is_normal = @isnormal(x);
+        $T normal = @fabs(is_normal ? x : x * ($S)0x1p$FRACTION);
+        return ($as(normal, $I) >> $FRACTION) - (is_normal ? ($I)$BIAS : ($I)($BIAS + $FRACTION));
+        """,
+    ),
+    Template("_is_ordinary", "$B ($T x)", REALS, "@isfinite(x) & (x != ($T)0)"),
+    Template(
+        "ilogb",
+        "$N ($T x)",
+        _FULL,
+        """
+        $I special = x == ($T)0 ? ($I)FP_ILOGB0 : x != x ? ($I)FP_ILOGBNAN : ($I)INT_MAX;
+        return $cast(@_is_ordinary(x) ? @_exponent(x) : special, $N);
+        """,
+    ),
+    Template(
+        "logb",
+        UNARY,
+        _FULL,
+        "@_is_ordinary(x) ? $cast(@_exponent(x), $T) : x == ($T)0 ? ($T)-INFINITY : @fabs(x)",
+    ),
+    *with_scalars(
+        Template(
+            "ldexp",
+            _WITH_INT,
+            FLOAT,
+            """
+            $L exponent = $cast(@clamp<$N>(n, -300, 300) + 1023, $L);
+            return $cast($cast(x, $D) * $as(exponent << 52, $D), $T);
+            """,
+        ),
+        "n",
+    ),
+    *with_scalars(_libm("ldexp", _WITH_INT)[1], "n"),
+    *with_scalars(through_float("ldexp", _WITH_INT), "n"),
+]
+
+_POWERS = [
+    Template("rsqrt", UNARY, _FULL, "($T)1 / @sqrt(x)"),
+    Template("pow", BINARY, _FULL, "__builtin_elementwise_pow(x, y)"),
+    Template("pown", _WITH_INT, _FULL, "$cast(@pow<$D>($cast(x, $D), $cast(n, $D)), $T)"),
+    Template(
+        "powr",
+        BINARY,
+        _FULL,
+        """
+        $B is_undefined = (x < ($T)0) | @isunordered(x, y)
+            | ((y == ($T)0) & !@_is_ordinary(x)) | ((x == ($T)1) & @isinf(y));
+        return is_undefined ? ($T)NAN : @pow(@fabs(x), y);
+        """,
+    ),
+    Template(
+        "rootn",
+        _WITH_INT,
+        DOUBLE,
+        """
+        $T order = $cast(n, $T), inverse = 1.0 / order, root = @pow(@fabs(x), inverse);
+        // Rounding the inverse alone would cost hundreds of ulps.
+        $T error = @fma(-inverse, order, 1.0) * inverse * @log(@fabs(x));
+        root = @_is_ordinary(root) ? root + root * error : root;
+        $T of_even = ((x < 0.0) | (order == 0.0)) ? ($T)NAN : root;
+        return $cast(n & 1, $I) != 0 ? @copysign(root, x) : of_even;
+        """,
+    ),
+    Template("rootn", _WITH_INT, FLOAT, "$cast(@rootn<$D, $N>($cast(x, $D), n), $T)"),
+    *_libm("_cbrt", function="cbrt"),
+    Template("cbrt", UNARY, FLOAT, "@_cbrt(x)"),
+    Template(
+        "cbrt",
+        UNARY,
+        DOUBLE,
+        """
+        // glibc's is nearly 4 ulps out where 2 are allowed, so take a step of Newton's method.
+        $T root = @_cbrt(x);
+        return @_is_ordinary(x) ? root - (root - x / (root * root)) / 3.0 : root;
+        """,
+    ),
+    *_libm("hypot", BINARY),
+]
+
+_INLINE_FOR_FLOAT = ("exp", "exp2", "log", "log2", "sin", "cos")
+_INTRINSICS = ("exp10", "log10", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+_LIBM = ("expm1", "log1p", "asinh", "acosh", "atanh", "erf", "erfc", "tgamma")
+
+_TRANSCENDENTAL = [
+    *(_intrinsic(name, DOUBLE) for name in _INLINE_FOR_FLOAT),
+    *(_intrinsic(name, _FULL) for name in _INTRINSICS),
+    *(template for name in _LIBM for template in _libm(name)),
+    Template("atan2", BINARY, _FULL, "__builtin_elementwise_atan2(x, y)"),
+    *(
+        Template(
+            "lgamma",  # libm's lgamma writes a global variable.
+            UNARY,
+            (element,),
+            f'extern $T libm_{symbol}($T, __private int *) __asm__("{symbol}");'
+            f"int sign; return libm_{symbol}(x, &sign);",
+            by_lane=True,
+        )
+        for element, symbol in (("float", "lgammaf_r"), ("double", "lgamma_r"))
+    ),
+]
+
+_HALF_TURNS = [
+    *(Template(f"{f}pi", UNARY, _FULL, f"@{f}(x) / ($S)M_PI") for f in ("asin", "acos", "atan")),
+    Template("atan2pi", BINARY, _FULL, "@atan2(x, y) / ($S)M_PI"),
+    Template("_modulo_two", UNARY, _FULL, "x - ($S)2 * @rint(x * ($S)0.5)"),
+    Template(
+        "sinpi",
+        UNARY,
+        _FULL,
+        """
+        $T reduced = @_modulo_two(x), size = @fabs(reduced);
+        $T sine = @sin(($S)M_PI * @min(size, ($T)1 - size));
+        return @copysign(sine, sine == ($T)0 ? x : reduced);
+        """,
+    ),
+    Template("cospi", UNARY, _FULL, "@sin(($S)M_PI * (($S)0.5 - @fabs(@_modulo_two(x))))"),
+    Template("tanpi", UNARY, _FULL, "@sinpi(x) / @cospi(x)"),
+]
+
+# A function with two results is a store around two pure ones, since it is instrumented.
+_TWO_RESULTS = [
+    Template("sincos", "$T ($T x, $T *cosine)", REALS, "*cosine = @cos(x); return @sin(x);"),
+    Template("modf", "$T ($T x, $T *whole)", REALS, "*whole = @trunc(x); return @_modf(x);"),
+    Template("_modf", UNARY, REALS, "@copysign(@isinf(x) ? ($T)0 : x - @trunc(x), x)"),
+    Template("fract", "$T ($T x, $T *whole)", REALS, "*whole = @floor(x); return @_fract(x);"),
+    Template(
+        "_fract",
+        UNARY,
+        REALS,
+        """
+        $T below_one = ($S)(1 - 0x1p-$FRACTION / 2);
+        $T part = @min(($T)(x - @floor(x)), below_one);
+        return (@isinf(x) | (x == ($T)0)) ? @copysign(($T)0, x) : part;
+        """,
+    ),
+    Template(
+        "frexp",
+        "$T ($T x, $N *exponent)",
+        REALS,
+        "$N n = @_frexp_exponent(x); *exponent = n; return @ldexp<$T, $N>(x, -n);",
+    ),
+    Template(
+        "_frexp_exponent",
+        "$N ($T x)",
+        _FULL,
+        "$cast(@_is_ordinary(x) ? @_exponent(x) + 1 : ($I)0, $N)",
+    ),
+    Template(
+        "remquo",
+        "$T ($T x, $T y, $N *quotient)",
+        REALS,
+        "*quotient = @_quotient(x, y); return @remainder(x, y);",
+    ),
+    Template(
+        "_quotient",
+        "$N ($T x, $T y)",
+        _FULL,
+        """
+        // Seven bits are required, and libm's remquo gives three.
+        $T divisor = @fabs(y), dividend = @fmod(@fabs(x), divisor * ($S)128);
+        $T whole = @rint(dividend / divisor - @remainder(dividend, divisor) / divisor);
+        $I low_bits = $cast(@isfinite(whole) ? whole : ($T)0, $I) & 127;
+        return $cast(@signbit(x) != @signbit(y) ? -low_bits : low_bits, $N);
+        """,
+    ),
+    Template(
+        "lgamma_r", "$T ($T x, $N *sign)", REALS, "*sign = @_gamma_sign(x); return @lgamma(x);"
+    ),
+    Template(
+        "_gamma_sign",
+        "$N ($T x)",
+        _FULL,
+        """
+        $T whole = @floor(x);
+        $I of_negative = @fabs(@_modulo_two(whole)) == ($T)1 ? ($I)-1 : ($I)1;
+        return $cast(x > ($T)0 ? ($I)1 : x == whole ? ($I)0 : of_negative, $N);
+        """,
+    ),
+]
+
+_THROUGH_FLOAT = {
+    UNARY: (
+        *_INLINE_FOR_FLOAT,
+        *_INTRINSICS,
+        *_LIBM,
+        *("asinpi", "acospi", "atanpi", "sinpi", "cospi", "tanpi"),
+        *("cbrt", "lgamma", "logb", "rsqrt"),
+    ),
+    BINARY: ("atan2", "atan2pi", "fmod", "hypot", "pow", "powr", "remainder"),
+    _WITH_INT: ("pown", "rootn"),
+    "$N ($T x)": ("ilogb", "_frexp_exponent", "_gamma_sign"),
+    "$N ($T x, $T y)": ("_quotient",),
+}
+
+TEMPLATES = [
+    *_EXACT,
+    *_REPRESENTATION,
+    *_POWERS,
+    *_TRANSCENDENTAL,
+    *_HALF_TURNS,
+    *_TWO_RESULTS,
+    *(through_float(name, form) for form, names in _THROUGH_FLOAT.items() for name in names),
+]
