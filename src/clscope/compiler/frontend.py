@@ -1,7 +1,7 @@
 """OpenCL C to unoptimised LLVM IR for spir64, by clang.
 
 The IR is what `-O2` would be given, before any pass has run: it has every access of the source,
-with lifetime markers, type-based alias information and the bodies of `inline` functions.
+with type-based alias information and the bodies of `inline` functions.
 """
 
 import os
@@ -28,6 +28,13 @@ _DEBUG_INFO = (
 _FOR_HEADER = ("__cl_clang_variadic_functions",)
 # Vendors' compilers are older clangs, which only warn of these.
 _NOT_ERRORS = ("incompatible-pointer-types", "int-conversion", "implicit-int")
+_ABSENT_FEATURES = {
+    "pipes": r"'pipe'|_pipe\w*'|reserve_id",
+    "blocks and device-side enqueue": (
+        r"blocks support|enqueue_(kernel|marker)|ndrange_(t|[123]D)|'queue_t'|clk_event_t"
+        r"|get_default_queue|CLK_ENQUEUE"
+    ),
+}
 
 
 class BuildError(ClscopeError):
@@ -77,16 +84,17 @@ def translate(
     """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths."""
     with tools.scratch_folder() as scratch:
         dependencies = scratch / "dependencies"
-        arguments = [
+        arguments: list[str | Path] = [
             *_ir_arguments(),
             *_DEBUG_INFO,
             *("-dependency-file", dependencies, "-MT", "ir", "-MV", "-sys-header-deps"),
         ]
         start = directory
-        if headers or not directory.is_dir():
+        if headers or not os.access(directory, os.X_OK):
             start = _write_headers(scratch, headers)
             arguments += [f"-I{start}", *_absolute_headers(scratch, headers), f"-I{directory}"]
-        result = tools.clang([*arguments, *language_arguments(options), "-"], stdin=text, cwd=start)
+        arguments += [*language_arguments(options), f"-I{directory}", "-"]
+        result = tools.clang(arguments, stdin=text, cwd=start)
         log = result.stderr.decode(errors="replace")
         if result.returncode != 0:
             raise BuildError(_failure_log(log, result.returncode))
@@ -111,7 +119,8 @@ def translate_library(source: str) -> str:
 
 
 def _ir_arguments() -> list[str]:
-    return ["-cc1", "-triple", TRIPLE, "-O2", "-disable-llvm-passes", "-emit-llvm", "-o", "-"]
+    unoptimised = ("-O2", "-disable-llvm-passes", "-disable-lifetime-markers")
+    return ["-cc1", "-triple", TRIPLE, *unoptimised, "-emit-llvm", "-o", "-"]
 
 
 def _write_headers(scratch: Path, headers: Mapping[str, bytes]) -> Path:
@@ -150,4 +159,8 @@ def _failure_log(log: str, status: int) -> str:
             f"{log}error: clang was killed by signal {-status}: the source may nest too deeply, "
             "or need more memory than there is\n"
         )
-    return log
+    return log + "".join(
+        f"note: {feature} are not supported by this device\n"
+        for feature, pattern in _ABSENT_FEATURES.items()
+        if re.search(f"error: .*(?:{pattern})", log)
+    )

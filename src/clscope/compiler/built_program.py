@@ -1,0 +1,136 @@
+"""A program that has been built, and the binary in which it is stored.
+
+A binary holds the source and the uninstrumented IR, so a host that keeps binaries is checked like
+any other. After the header come a JSON description, the source and the IR.
+"""
+
+import hashlib
+import json
+import os
+import struct
+import zlib
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from clscope.compiler.options import BuildOptions
+from clscope.compiler.signature import KernelSignature, Parameter
+from clscope.errors import ClscopeError
+from clscope.files import write_atomically
+
+BINARY_VERSION = 1
+
+_MAGIC = b"\x89clscope"
+_HEADER = struct.Struct("<8sIIQQQ")
+"""The magic, the version, a CRC-32 of the three parts, and their sizes."""
+_FOREIGN = {
+    b"\x7fELF": "an ELF file",
+    b"\x03\x02\x23\x07": "SPIR-V",
+    b"BC\xc0\xde": "LLVM bitcode",
+    b"poclbin": "a binary of PoCL",
+}
+
+
+class InvalidBinary(ClscopeError):
+    """The bytes are not a program binary that this release can read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    kind: str
+    """One of "executable", "object" and "library". Only an executable has `kernels`."""
+    kernels: dict[str, KernelSignature]
+    options: BuildOptions
+    log: str = field(repr=False)
+    source: bytes = field(repr=False)
+    """As it was given; empty for a program that was linked."""
+    sources: dict[str, str] = field(repr=False)
+    """The text of each file, by its name in the debug info."""
+    ir_bytes: bytes = field(repr=False)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for programs that compile to the same code."""
+        digest = hashlib.sha256(self.ir_bytes)
+        digest.update(bytes([self.options.flush_denormals, self.options.optimise]))
+        return digest.hexdigest()[:40]
+
+    def ir(self) -> str:
+        """The spir64 IR, before any pass."""
+        return self.ir_bytes.decode("latin-1")
+
+    def write_sources(self, folder: Path) -> None:
+        """Write the texts that are in no file, so that gdb finds them after `directory FOLDER`."""
+        for name, text in self.sources.items():
+            if os.path.isabs(name) and os.path.isfile(name):
+                continue
+            parts = [part for part in name.split("/") if part not in ("", ".")]
+            target = folder.joinpath(*(parts[-1:] if ".." in parts else parts))
+            if parts and parts[-1] != "..":
+                try:
+                    target.parent.mkdir(0o700, parents=True, exist_ok=True)
+                except OSError as error:
+                    raise ClscopeError(f"cannot make {target.parent}: {error.strerror}") from None
+                write_atomically(target, text)
+
+
+def to_binary(program: Program) -> bytes:
+    description = {
+        "kind": program.kind,
+        "kernels": [asdict(kernel) for kernel in program.kernels.values()],
+        "options": asdict(program.options),
+        "log": program.log,
+        "sources": program.sources,
+    }
+    parts = (json.dumps(description).encode(), program.source, program.ir_bytes)
+    body = b"".join(parts)
+    return _HEADER.pack(_MAGIC, BINARY_VERSION, zlib.crc32(body), *map(len, parts)) + body
+
+
+def from_binary(data: bytes) -> Program:
+    """Zeros after the end are allowed: hosts often load a file as a C string."""
+    rebuild = "delete the stored binary, so that the program is built from its source"
+    if not data.startswith(_MAGIC):
+        what = next((name for magic, name in _FOREIGN.items() if data.startswith(magic)), None)
+        detail = f" (it is {what})" if what else ""
+        raise InvalidBinary(f"the program binary was not made by clscope{detail}", rebuild)
+    _, version, checksum, *sizes = _HEADER.unpack_from(data[: _HEADER.size].ljust(_HEADER.size))
+    if len(data) >= _HEADER.size and version > BINARY_VERSION:
+        raise InvalidBinary(
+            f"the program binary has format {version}; this clscope reads up to {BINARY_VERSION}",
+            "upgrade clscope",
+        )
+    source_at = _HEADER.size + sizes[0]
+    ir_at, end = source_at + sizes[1], source_at + sizes[1] + sizes[2]
+    if len(data) < end:
+        raise InvalidBinary(f"the program binary is cut short, at {len(data)} bytes", rebuild)
+    damaged = InvalidBinary("the program binary is damaged", rebuild)
+    if (
+        version < 1
+        or zlib.crc32(memoryview(data)[_HEADER.size : end]) != checksum
+        or any(data[end:])
+    ):
+        raise damaged
+    try:
+        description = json.loads(data[_HEADER.size : source_at])
+        return Program(
+            kind=description["kind"],
+            kernels={kernel["name"]: _kernel(kernel) for kernel in description["kernels"]},
+            options=BuildOptions(**_with_tuples(description["options"])),
+            log=description["log"],
+            source=data[source_at:ir_at],
+            sources=description["sources"],
+            ir_bytes=data[ir_at:end],
+        )
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise damaged from None
+
+
+def _kernel(fields: dict[str, Any]) -> KernelSignature:
+    parameters = tuple(Parameter(**_with_tuples(each)) for each in fields["parameters"])
+    return KernelSignature(**_with_tuples(fields) | {"parameters": parameters})
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

@@ -1,0 +1,146 @@
+"""Builds, compiles and links programs. What comes from the cache runs no clang and reads no IR."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from clscope.compiler import build_cache, frontend, source_search, sources
+from clscope.compiler.built_program import InvalidBinary, Program, from_binary, to_binary
+from clscope.compiler.frontend import BuildError
+from clscope.compiler.options import BuildOptions, InvalidOptions, parse, parse_link
+from clscope.compiler.signature import KernelSignature
+from clscope.settings import Settings
+from clscope.toolchain import cache
+
+__all__ = [
+    "BuildError",
+    "InvalidBinary",
+    "InvalidOptions",
+    "Program",
+    "build",
+    "compile_object",
+    "from_binary",
+    "link",
+    "to_binary",
+]
+
+
+def build(
+    source: bytes, options: str, directory: Path, settings: Settings, *, path: Path | None = None
+) -> Program:
+    """Compile and link. `directory` is the host's current one.
+
+    `path` says that the source is that file: it is not searched for, and headers lie beside it.
+    """
+    return _compile("executable", source, options, directory, settings, {}, path)
+
+
+def compile_object(
+    source: bytes, options: str, directory: Path, settings: Settings, headers: Mapping[str, bytes]
+) -> Program:
+    """Compile for `link`. `headers` are the embedded ones, by the names that include them."""
+    return _compile("object", source, options, directory, settings, headers, None)
+
+
+def link(programs: Sequence[Program], options: str) -> Program:
+    """Link objects and libraries into an executable, or with `-create-library` into a library."""
+    parsed = parse_link(options)
+    if not programs:
+        raise BuildError("error: there is nothing to link\n")
+    parsed = replace(
+        parsed,
+        language=max(program.options.language for program in programs),
+        optimise=all(program.options.optimise for program in programs),
+        argument_info=any(program.options.argument_info for program in programs),
+        flush_denormals=parsed.flush_denormals
+        or all(program.options.flush_denormals for program in programs),
+    )
+    texts = {name: text for program in programs for name, text in program.sources.items()}
+
+    def run(_: build_cache.Inputs) -> bytes:
+        from clscope.compiler import object_linking
+
+        ir = object_linking.link([program.ir() for program in programs], texts)
+        kind = "library" if parsed.create_library else "executable"
+        return to_binary(_finish(kind, ir, "", parsed, texts))
+
+    key = cache.key("link", repr(parsed), json.dumps(texts), *(each.key for each in programs))
+    return from_binary(build_cache.cached(key, "", run))
+
+
+def _compile(
+    kind: str,
+    source: bytes,
+    option_text: str,
+    directory: Path,
+    settings: Settings,
+    headers: Mapping[str, bytes],
+    path: Path | None,
+) -> Program:
+    directory = directory.absolute()
+    options = parse(option_text, directory, appended=settings.build_options)
+    paths = [name for name in (options.source_file, *settings.source_paths) if name]
+    if path is None:
+        main = sources.locate(source, paths)
+    else:
+        main = sources.locate(source, (), os.path.abspath(directory / path))
+        options = replace(options, include_paths=(*options.include_paths, os.fspath(directory)))
+        directory = Path(main.name).parent
+    embedded = {name: sources.locate(text, paths, name) for name, text in headers.items()}
+
+    def run(inputs: build_cache.Inputs) -> bytes:
+        ir, log, texts = _translate(main, embedded, options, directory, paths, inputs)
+        return to_binary(_finish(kind, ir, log, options, texts))
+
+    parts = (part for name, header in embedded.items() for part in (name, header.text))
+    key = cache.key(kind, repr(options), main.name, main.text, *parts)
+    place = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
+    return replace(from_binary(build_cache.cached(key, place, run)), source=source)
+
+
+def _translate(
+    main: sources.Source,
+    embedded: Mapping[str, sources.Source],
+    options: BuildOptions,
+    directory: Path,
+    paths: Sequence[str],
+    inputs: build_cache.Inputs,
+) -> tuple[str, str, dict[str, str]]:
+    """The IR, the log and the texts. Every file that they depend on is read through `inputs`."""
+    headers = {name: header.text for name, header in embedded.items()}
+    translation = frontend.translate(main.text, options, directory, headers)
+    included = {_normalised(name): inputs.read(name) or b"" for name in translation.included}
+    inputs.watch_search(
+        translation.included,
+        [os.fspath(directory), *options.include_paths],
+        [main.text, *headers.values(), *included.values(), *map(os.fsencode, options.macros)],
+    )
+
+    def find(name: str) -> tuple[str, bytes] | None:
+        if not os.path.isabs(name):
+            inputs.depend_on_place()
+        for folder in (directory, *source_search.folders(paths)):
+            candidate = os.path.join(folder, name)
+            if (data := inputs.read(candidate)) is not None:
+                return _normalised(candidate), data
+        return None
+
+    ir, texts = sources.name_files(translation.ir, [main, *embedded.values()], included, find)
+    return ir, translation.log, texts
+
+
+def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str, str]) -> Program:
+    from clscope.compiler import signature_reader, validation
+
+    kernels: dict[str, KernelSignature] = {}
+    review = validation.Review(ir, texts, log)
+    if kind == "executable":
+        kernels = signature_reader.read(review.module, review.resolve_calls())
+    return Program(kind, kernels, options, log, b"", texts, ir.encode("latin-1"))
+
+
+def _normalised(path: str) -> str:
+    """A ".." may follow a symbolic link, so it cannot simply be struck out."""
+    return os.path.realpath(path) if ".." in path.split("/") else os.path.normpath(path)

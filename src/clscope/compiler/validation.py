@@ -1,0 +1,191 @@
+"""What clang accepts and the device cannot run, said in the form of clang's diagnostics."""
+
+import graphlib
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from clscope.compiler.frontend import BuildError
+from clscope.compiler.ir import debuginfo
+from clscope.compiler.ir.metadata import Location, MetadataTable
+from clscope.compiler.ir.model import (
+    Aggregate,
+    Expression,
+    Function,
+    Global,
+    Instruction,
+    Module,
+    Value,
+)
+from clscope.compiler.ir.parser import parse
+from clscope.compiler.ir.tokens import IRError
+
+CallGraph = dict[Function, list[Function]]
+"""Each function that a kernel can reach, and its callees. Callees come before their callers."""
+
+Position = tuple[str, int, int]
+"""File, line and column; the last two are 0 if unknown."""
+
+MAX_ERRORS = 20
+
+_ABSENT_FEATURES = {
+    "device-side enqueue is": r'^declare .*@__(?:enqueue_kernel|get_kernel_)|"spirv\.Queue"',
+    "pipes are": r'target\("spirv\.(?:Pipe|ReserveId)"',
+    "blocks are": r"^define .*@\w*_block_invoke",
+    "inline assembly is": r'^  .*\bcall [^@"]* asm |^module asm ',
+}
+_SIGNS_OF_ABSENT_FEATURES = ("spirv.P", "spirv.Q", "spirv.R", "_block_invoke", " asm ")
+_FROM_CLANG = re.compile(
+    r"llvm\..*|printf|__translate_sampler_initializer|__to_(global|local|private)"
+)
+
+
+class Review:
+    """Reads a module. It and each method raise `BuildError` if they find a fault."""
+
+    def __init__(self, ir: str, texts: Mapping[str, str], log: str = "") -> None:
+        self._ir, self._texts, self._log = ir, texts, log
+        self._refuse_absent_features()
+        try:
+            self.module = parse(ir)
+        except IRError as error:
+            raise self._unreadable(error) from None
+
+    def _refuse_absent_features(self) -> None:
+        if not any(word in self._ir for word in _SIGNS_OF_ABSENT_FEATURES):
+            return
+        self.fail(
+            self.diagnostic(self._position_after(use), f"{feature} not supported by this device")
+            for feature, pattern in _ABSENT_FEATURES.items()
+            if (use := re.search(pattern, self._ir, re.MULTILINE))
+        )
+
+    def resolve_calls(self) -> CallGraph:
+        """Refuse recursion and undefined symbols, in what kernels can reach."""
+        graph: CallGraph = {}
+        pending = [each for each in self.module.functions.values() if each.is_kernel]
+        try:
+            while pending:
+                function = pending.pop()
+                if function.defined and function not in graph:
+                    graph[function] = [callee for callee in function.callees() if callee.defined]
+                    pending += graph[function]
+        except IRError as error:
+            raise self._unreadable(error) from None
+        self.fail(self._undefined(graph))
+        try:
+            order = list(graphlib.TopologicalSorter(graph).static_order())
+        except graphlib.CycleError as error:
+            raise BuildError(self._log + self._recursion(error.args[1][::-1])) from None
+        return {function: graph[function] for function in order}
+
+    def fail(self, diagnostics: Iterable[str]) -> None:
+        if text := "".join(itertools.islice(diagnostics, MAX_ERRORS)):
+            raise BuildError(self._log + text)
+
+    def diagnostic(self, position: Position, message: str, severity: str = "error") -> str:
+        file, line, column = position
+        where = "".join(f"{part}:" for part in position if part)
+        text = f"{where} {severity}: {message}\n".lstrip()
+        lines = self._texts.get(file, "").split("\n", line)
+        if 0 < line <= len(lines):
+            source = lines[line - 1].replace("\t", " ")
+            text += f"{line:5} | {source}\n"
+            text += f"{'':5} | {'^':>{column}}\n" if column else ""
+        return text
+
+    def _undefined(self, graph: CallGraph) -> Iterator[str]:
+        missing: set[Value] = {
+            *(each for each in self.module.functions.values() if self._is_missing(each)),
+            *(each for each in self.module.globals.values() if each.initializer is None),
+        }
+        for function in graph if missing else ():
+            for instruction in function.instructions():
+                for symbol in _symbols(instruction):
+                    if symbol in missing:
+                        missing.remove(symbol)
+                        name = source_name(self.module, symbol)
+                        what = "function" if isinstance(symbol, Function) else "variable"
+                        message = f"the {what} '{name}' is declared, but defined nowhere"
+                        position = _position(self.module.metadata, instruction.location)
+                        yield self.diagnostic(position, message)
+
+    def _is_missing(self, function: Function) -> bool:
+        if function.defined or _FROM_CLANG.fullmatch(function.name):
+            return False
+        if not function.name.startswith("_Z"):
+            return True
+        # clang marks the builtins that it declares. A program may also declare one itself.
+        reference = function.metadata.get("!dbg")
+        if not reference or "DIFlagArtificial" in self.module.metadata.texts[reference]:
+            return False
+        from clscope.compiler import builtins
+
+        return not builtins.provides(function.name)
+
+    def _recursion(self, cycle: list[Function]) -> str:
+        names = [source_name(self.module, function) for function in cycle]
+        text = ""
+        for index, (caller, callee) in enumerate(itertools.pairwise(cycle)):
+            call = next(each for each in caller.instructions() if each.detail is callee)
+            position = _position(self.module.metadata, call.location)
+            if index == 0:
+                message = f"recursion is not allowed in OpenCL C: {' -> '.join(names)}"
+                text += self.diagnostic(position, message)
+            elif index < MAX_ERRORS:
+                message = f"'{names[index]}' calls '{names[index + 1]}' here"
+                text += self.diagnostic(position, message, "note")
+        return text
+
+    def _position_after(self, use: re.Match[str]) -> Position:
+        """Where the function or instruction on a line of the IR stands in the source."""
+        line = self._ir[use.start() : self._ir.index("\n", use.end())]
+        attachment = re.search(r"!dbg (!\d+)", line)
+        if attachment is None:
+            return "", 0, 0
+        # The reader does not know the absent features, so it is given the metadata alone.
+        table = parse(self._ir[self._ir.index("\n!") :]).metadata
+        node = table[attachment[1]]
+        if node.kind == "DILocation":
+            return _position(table, table.location(attachment[1]))
+        return debuginfo.file_of(node), node.number("line"), 0
+
+    def _unreadable(self, error: IRError) -> BuildError:
+        message = f"error: the program uses something that is not supported: {error.message}\n"
+        return BuildError(self._log + message)
+
+
+def source_name(module: Module, symbol: Value) -> str:
+    if isinstance(symbol, Function) and (reference := symbol.metadata.get("!dbg")):
+        return module.metadata[reference].string("name")
+    return symbol.name.removeprefix("__clang_ocl_kern_imp_")
+
+
+def definition_position(module: Module, symbol: Function | Global) -> Position:
+    if "!dbg" not in symbol.metadata:
+        return "", 0, 0
+    node = module.metadata[symbol.metadata["!dbg"]]
+    node = node.node("var") or node
+    return debuginfo.file_of(node), node.number("line"), 0
+
+
+def _position(table: MetadataTable, location: Location | None) -> Position:
+    places = debuginfo.places(table, location)
+    return places[0][1:] if places else ("", 0, 0)
+
+
+def _symbols(instruction: Instruction) -> Iterator[Value]:
+    """The functions and variables that it names, also through constants and initializers."""
+    pending = [*instruction.operands, *([instruction.detail] if instruction.op == "call" else ())]
+    seen: set[Value] = set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Expression):
+            pending += value.operands
+        elif isinstance(value, Aggregate):
+            pending += value.elements
+        elif isinstance(value, Function | Global) and value not in seen:
+            seen.add(value)
+            yield value
+            if isinstance(value, Global) and value.initializer and "ptr" in value.content.host:
+                pending.append(value.initializer)
