@@ -1,0 +1,73 @@
+"""The table of entry points as data, for the shim's generator and for the device."""
+
+import re
+from typing import NamedTuple
+
+from clscope.native.api_table import ENTRY_POINTS
+
+SCALAR_TYPES = ("u32", "i32", "u64", "ptr")
+
+_GROUPS = {
+    "WAIT": "u32 num_events_in_wait_list, u64[num_events_in_wait_list<=1048576] event_wait_list,"
+    " ptr event",
+    "INFO": "u32 param_name, u64 param_value_size, ptr param_value, ptr param_value_size_ret",
+}
+_ENTRY = re.compile(r"(cl\w+)(?:\((.*?)\)(?:\s+-> (\w+))?( repeatable)?( [+-]1)?)?|-", re.DOTALL)
+_PARAMETER = re.compile(r"(\w+)(?:\[(?:(\w+)<=)?(\d+)\])? (\w+)")
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: str
+    """For an array, the type of its elements."""
+    bound: int
+    """For an array, the most elements that travel; otherwise 0."""
+    count: str
+    """The parameter that counts an array's elements; empty if there are always `bound`."""
+
+    @property
+    def is_handle(self) -> bool:
+        return not self.bound and self.type not in SCALAR_TYPES
+
+
+class EntryPoint(NamedTuple):
+    name: str
+    parameters: tuple[Parameter, ...]
+    """Without `errcode_ret`."""
+    result: str
+    """"status", "handle" or "ptr"."""
+    has_errcode: bool
+    ending: str
+    """"WAIT" or "INFO" if its parameters end with that group."""
+    repeatable: bool
+    reference_change: int
+
+
+def dispatch_slots() -> list[str]:
+    """The name in each slot of the dispatch table; empty for one that is not used here."""
+    return [match[1] or "" for match in _ENTRY.finditer(ENTRY_POINTS)]
+
+
+def entry_points() -> list[EntryPoint]:
+    """Those that the shim forwards. A call names its entry point by its index here."""
+    return [_read(match) for match in _ENTRY.finditer(ENTRY_POINTS) if match[2] is not None]
+
+
+def _read(match: re.Match[str]) -> EntryPoint:
+    name, text, result, repeatable, change = match.groups()
+    ending = next((group for group in _GROUPS if group in text), "")
+    if ending:
+        text = text.replace(ending, _GROUPS[ending])
+    parameters = tuple(
+        Parameter(parameter, kind, int(bound or 0), count)
+        for kind, count, bound, parameter in _PARAMETER.findall(text)
+    )
+    return EntryPoint(
+        name,
+        parameters,
+        result or "status",
+        "STATUS" in text,
+        ending,
+        bool(repeatable),
+        int(change or 0),
+    )

@@ -1,0 +1,60 @@
+"""What the shim and the device say to each other. The shim's `protocol.h` is generated from this.
+
+A call is a CallHeader, a word for each argument, the arrays, and perhaps the description of its
+site. An array's word is 0 for null, or else one more than the count of its bytes.
+
+The device answers with packets: a 32-bit length, then instructions. Each is an InstructionHeader,
+its words and its payload. A packet ends with one question, which the shim answers with a 64-bit
+length and that many bytes, or with RETURN and the callbacks to run before returning.
+"""
+
+SOCKET_VARIABLE = "CLSCOPE_SOCKET"
+
+STRUCTS = {
+    # Sent on the first socket, with each further socket attached.
+    "Greeting": {"role": "Q", "platform": "Q", "device": "Q", "forked": "Q"},
+    "CallHeader": {"length": "I", "entry": "H", "site_length": "H", "site": "Q", "fresh": "Q"},
+    "InstructionHeader": {"code": "H", "word_count": "H", "payload_length": "I"},
+    "Slot": {"dispatch": "Q", "references": "i", "owner": "I"},
+}
+
+
+def format_of(struct: str) -> str:
+    return "<" + "".join(STRUCTS[struct].values())
+
+
+# What the thread at the other end of a socket is for.
+ROLE_CALLER = 1
+ROLE_COPIER = 2
+ROLE_CALLBACKS = 3
+
+# Instructions, with their words.
+DO_WRITE = 1  # address; the payload goes there
+DO_COPY = 2  # target, its row and slice pitch, source, its pitches, width, rows, slices
+DO_UPDATE = 3  # target, source, size; stores only what differs, as the target may be read-only
+DO_PRINT = 4  # the payload goes to the program's standard output
+DO_UNMAP = 5  # address, size
+DO_CALL = 6  # function, four arguments
+DO_REVOKE = 7  # every permit
+DO_RETURN = 8  # status, result, permit
+ASK_DONE = 9
+ASK_READ = 10  # address, size
+ASK_STRING = 11  # address
+ASK_MAP = 12  # offset in the heap's file, size, preferred address; answers the address or 0
+ASK_HANDLE = 13
+ASK_DIRECTORY = 14
+
+# A permit lets the shim put calls like this one in the ring, and tell the program they succeeded.
+PERMIT_SHAPE = 1  # whatever the arrays hold
+PERMIT_EXACT = 2
+PERMIT_HANDLE = 3  # exactly, while the handle that its array holds is alive
+
+# The ring: indices of 64-bit words at the start of its file, a cache line apart.
+RING_HEAD = 0
+RING_TAIL = 8
+RING_ASLEEP = 16  # the device wants the doorbell rung
+RING_EXITED = 24  # the program has called exit()
+RING_START = 4096
+RING_SIZE = 2 << 20
+
+LONGEST_CALL = 16 << 20

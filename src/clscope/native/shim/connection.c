@@ -1,0 +1,227 @@
+/* The link to this process's device: a socket for each thread, and the ring that all share.
+ *
+ * The first socket goes to the launcher, which hands it to a device. It carries only further
+ * sockets, and its end of file tells the device that the program has gone. */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "shim.h"
+
+/* pthread_atfork is a wrapper of this, in a static library that the machine may not have. */
+int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *library);
+
+enum { HEAP, RING, DOORBELL, SHARED_FILES };
+
+static enum { UNCONNECTED, CONNECTED, LOST } state;
+static bool forked;
+static int first_socket = -1;
+static int shared_files[SHARED_FILES] = {-1, -1, -1};
+static uint64_t *ring;
+static Thread *threads;
+static pthread_key_t thread_key;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t ring_lock = PTHREAD_MUTEX_INITIALIZER;
+
+int heap_descriptor(void) { return shared_files[HEAP]; }
+
+static bool become_lost(void) { return __atomic_exchange_n(&state, LOST, __ATOMIC_RELAXED) != LOST; }
+
+void device_lost(void) {
+  if (become_lost())
+    dprintf(STDERR_FILENO, "clscope: lost the device process; OpenCL calls will now fail\n");
+}
+
+bool send_all(int socket, const void *data, size_t size) {
+  while (size) {
+    ssize_t sent = send(socket, data, size, MSG_NOSIGNAL);
+    if (sent < 0 && errno == EINTR) continue;
+    if (sent < 0) return false;
+    data = (const char *)data + sent;
+    size -= sent;
+  }
+  return true;
+}
+
+bool ring_post(const void *call, size_t size) {
+  char *data = (char *)ring + RING_START;
+  pthread_mutex_lock(&ring_lock);
+  uint64_t head = ring[RING_HEAD];
+  bool fits = head + size - __atomic_load_n(&ring[RING_TAIL], __ATOMIC_ACQUIRE) <= RING_SIZE;
+  if (fits) {
+    size_t at = head % RING_SIZE;
+    size_t before_end = size < RING_SIZE - at ? size : RING_SIZE - at;
+    memcpy(data + at, call, before_end);
+    memcpy(data, (const char *)call + before_end, size - before_end);
+    __atomic_store_n(&ring[RING_HEAD], head + size, __ATOMIC_SEQ_CST);
+  }
+  pthread_mutex_unlock(&ring_lock);
+  if (__atomic_exchange_n(&ring[RING_ASLEEP], 0, __ATOMIC_SEQ_CST))
+    eventfd_write(shared_files[DOORBELL], 1);
+  return fits;
+}
+
+typedef union {
+  struct cmsghdr header;
+  char room[CMSG_SPACE(sizeof shared_files)];
+} Attachment;
+
+static bool greet(uint64_t role, int socket) {
+  Greeting greeting = {role, (uint64_t)&platform_slot, (uint64_t)&device_slot, forked};
+  Attachment attachment = {.room = {0}};
+  attachment.header = (struct cmsghdr){
+      .cmsg_len = CMSG_LEN(sizeof socket), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  memcpy(CMSG_DATA(&attachment.header), &socket, sizeof socket);
+  struct msghdr message = {.msg_iov = &(struct iovec){&greeting, sizeof greeting},
+                           .msg_iovlen = 1,
+                           .msg_control = &attachment,
+                           .msg_controllen = CMSG_SPACE(sizeof socket)};
+  return TEMP_FAILURE_RETRY(sendmsg(first_socket, &message, MSG_NOSIGNAL)) == sizeof greeting;
+}
+
+static bool receive_shared_files(void) {
+  char byte;
+  Attachment attachment = {.room = {0}};
+  struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                           .msg_iovlen = 1,
+                           .msg_control = &attachment,
+                           .msg_controllen = sizeof attachment};
+  errno = ECONNRESET;
+  if (TEMP_FAILURE_RETRY(recvmsg(first_socket, &message, MSG_CMSG_CLOEXEC)) != 1 ||
+      attachment.header.cmsg_len != CMSG_LEN(sizeof shared_files))
+    return false;
+  memcpy(shared_files, CMSG_DATA(&attachment.header), sizeof shared_files);
+  void *mapped =
+      mmap(NULL, RING_START + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, shared_files[RING], 0);
+  ring = mapped == MAP_FAILED ? NULL : mapped;
+  return ring;
+}
+
+static Thread *add_thread(uint64_t role) {
+  int pair[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) return NULL;
+  Thread *thread = greet(role, pair[1]) ? calloc(1, sizeof *thread) : NULL;
+  close(pair[1]);
+  if (!thread) {
+    close(pair[0]);
+    return NULL;
+  }
+  thread->socket = pair[0];
+  thread->next = threads;
+  return threads = thread;
+}
+
+static void remove_thread(void *thread) {
+  pthread_mutex_lock(&lock);
+  Thread **link = &threads;
+  while (*link != thread) link = &(*link)->next;
+  close((*link)->socket);
+  *link = (*link)->next;
+  pthread_mutex_unlock(&lock);
+  free(thread);
+}
+
+static void *serve_device(void *thread) {
+  Reply unused;
+  obey(((Thread *)thread)->socket, false, &unused);
+  device_lost();
+  return NULL;
+}
+
+/* A thread for what the device needs done while the program is in no call. */
+static bool start_helper(uint64_t role, const char *name) {
+  Thread *thread = add_thread(role);
+  if (!thread) return false;
+  sigset_t blocked, before;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGSEGV);
+  sigdelset(&blocked, SIGBUS);
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  pthread_t id;
+  int error = pthread_create(&id, NULL, serve_device, thread);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (error) return errno = error, false;
+  pthread_setname_np(id, name);
+  pthread_detach(id);
+  return true;
+}
+
+static bool connect_to(const char *path) {
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  if (strlen(path) >= sizeof address.sun_path) return errno = ENAMETOOLONG, false;
+  strcpy(address.sun_path, path);
+  first_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  return first_socket >= 0 &&
+         !TEMP_FAILURE_RETRY(connect(first_socket, (struct sockaddr *)&address, sizeof address)) &&
+         receive_shared_files() && start_helper(ROLE_COPIER, "clscope copies") &&
+         start_helper(ROLE_CALLBACKS, "clscope calls");
+}
+
+static void connect_to_device(void) {
+  const char *path = getenv(SOCKET_VARIABLE);
+  state = CONNECTED;
+  if (path && connect_to(path)) return;
+  if (become_lost())
+    dprintf(STDERR_FILENO, "clscope: cannot reach the device: %s\n",
+            path ? strerror(errno) : SOCKET_VARIABLE " is not set");
+}
+
+static void forget(int *descriptor) {
+  if (*descriptor >= 0) close(*descriptor);
+  *descriptor = -1;
+}
+
+static void before_fork(void) { pthread_mutex_lock(&lock); }
+
+static void after_fork_in_parent(void) { pthread_mutex_unlock(&lock); }
+
+/* The child gets a device of its own, and must not keep the parent's alive. */
+static void after_fork_in_child(void) {
+  while (threads) {
+    Thread *thread = threads;
+    threads = thread->next;
+    close(thread->socket);
+    free(thread);
+  }
+  pthread_setspecific(thread_key, NULL);
+  forget(&first_socket);
+  for (int i = 0; i < SHARED_FILES; i++) forget(&shared_files[i]);
+  if (ring) munmap(ring, RING_START + RING_SIZE);
+  ring = NULL;
+  forked |= state != UNCONNECTED;
+  state = UNCONNECTED;
+  permits_revoke();
+  handles_after_fork();
+  pthread_mutex_init(&lock, NULL);
+  pthread_mutex_init(&ring_lock, NULL);
+}
+
+__attribute__((constructor)) static void prepare(void) {
+  pthread_key_create(&thread_key, remove_thread);
+  __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+  sites_prepare();
+}
+
+__attribute__((destructor)) static void note_exit(void) {
+  if (ring) ring[RING_EXITED] = 1;
+}
+
+Thread *this_thread(void) {
+  if (__atomic_load_n(&state, __ATOMIC_RELAXED) == LOST) return NULL;
+  Thread *thread = pthread_getspecific(thread_key);
+  if (thread) return thread;
+  pthread_mutex_lock(&lock);
+  if (state == UNCONNECTED) connect_to_device();
+  if (state == CONNECTED) thread = add_thread(ROLE_CALLER);
+  pthread_mutex_unlock(&lock);
+  pthread_setspecific(thread_key, thread);
+  return thread;
+}

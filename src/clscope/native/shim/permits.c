@@ -1,0 +1,82 @@
+/* A round trip to the device costs more than a tiny launch does. So when a call succeeds, the
+ * device may permit its repetition: while its handles are alive, an equal call cannot fail, and
+ * is sent without waiting. A permit is a 64-bit hash, and losing one costs only a round trip. */
+#include <string.h>
+
+#include "shim.h"
+
+enum { KEPT_PERMITS = 16384 };
+
+static uint64_t permits[KEPT_PERMITS];
+static uint64_t salt = 1;
+
+uint64_t permits_salt(void) { return __atomic_load_n(&salt, __ATOMIC_RELAXED); }
+
+void permits_revoke(void) { __atomic_add_fetch(&salt, 1, __ATOMIC_RELAXED); }
+
+size_t array_size(const Array *array, const uint64_t *arguments) {
+  uint64_t count = array->count_argument < 0 ? array->bound : arguments[array->count_argument];
+  return arguments[array->argument] && count <= array->bound ? count * array->element_size : 0;
+}
+
+static uint64_t word_at(const char *data, size_t size) {
+  uint64_t word = 0;
+  memcpy(&word, data, size < sizeof word ? size : sizeof word);
+  return word;
+}
+
+/* The hash of all but the arrays' contents; 0 if the call could have no permit. */
+static uint64_t shape_of(const Entry *entry, const uint64_t *arguments, uint64_t with_salt) {
+  unsigned addresses = entry->enqueues ? 1u << (entry->argument_count - 1) : 0;
+  for (int i = 0; i < entry->array_count; i++) addresses |= 1u << entry->arrays[i].argument;
+  uint64_t hash = mix(mix(0, with_salt), entry->number);
+  for (int i = 0; i < entry->argument_count; i++) {
+    if (entry->handles >> i & 1 && !handle_alive(arguments[i])) return 0;
+    hash = mix(hash, addresses >> i & 1 ? arguments[i] != 0 : arguments[i]);
+  }
+  if (entry->enqueues) {
+    /* One event of a queue is as good as another to wait for. */
+    const Array *list = &entry->arrays[entry->array_count - 1];
+    const uint64_t *events = (const uint64_t *)arguments[list->argument];
+    for (size_t i = 0; i < array_size(list, arguments) / sizeof *events; i++) {
+      Slot *event = handle_alive(events[i]);
+      if (!event || !event->owner) return 0;
+      hash = mix(hash, event->owner);
+    }
+  }
+  return hash;
+}
+
+static uint64_t with_contents(uint64_t hash, const Entry *entry, const uint64_t *arguments) {
+  for (int i = 0; i < entry->array_count - entry->enqueues; i++) {
+    const char *data = (const char *)arguments[entry->arrays[i].argument];
+    size_t size = array_size(&entry->arrays[i], arguments);
+    for (size_t at = 0; at < size; at += 8) hash = mix(hash, word_at(data + at, size - at));
+  }
+  return hash;
+}
+
+static uint64_t *place_of(uint64_t key) { return &permits[key % KEPT_PERMITS]; }
+
+static bool is_kept(uint64_t hash, int permit) {
+  uint64_t key = mix(hash, permit);
+  return __atomic_load_n(place_of(key), __ATOMIC_RELAXED) == key;
+}
+
+void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply) {
+  uint64_t hash = shape_of(entry, arguments, reply->permit_salt);
+  if (!hash) return;
+  if (reply->permit != PERMIT_SHAPE) hash = with_contents(hash, entry, arguments);
+  uint64_t key = mix(hash, reply->permit);
+  __atomic_store_n(place_of(key), key, __ATOMIC_RELAXED);
+}
+
+bool permit_held(const Entry *entry, const uint64_t *arguments) {
+  uint64_t hash = shape_of(entry, arguments, permits_salt());
+  if (!hash) return false;
+  if (is_kept(hash, PERMIT_SHAPE)) return true;
+  hash = with_contents(hash, entry, arguments);
+  if (is_kept(hash, PERMIT_EXACT)) return true;
+  return is_kept(hash, PERMIT_HANDLE) &&
+         handle_alive(word_at((const char *)arguments[entry->arrays[0].argument], 8));
+}

@@ -1,0 +1,100 @@
+/* The Python frames of a call, if the program is CPython 3.10 or later. Only its public functions
+ * are used, found by name, so nothing here depends on one version's layout. */
+#include <dlfcn.h>
+
+#include "shim.h"
+
+#define PYTHON_FUNCTIONS(X)                                    \
+  X(int, Py_IsInitialized, (void))                             \
+  X(void, Py_IncRef, (void *))                                 \
+  X(void, Py_DecRef, (void *))                                 \
+  X(void *, PyGILState_GetThisThreadState, (void))             \
+  X(int, PyGILState_Ensure, (void))                            \
+  X(void, PyGILState_Release, (int))                           \
+  X(void *, PyThreadState_GetInterpreter, (void *))            \
+  X(void *, PyThreadState_Next, (void *))                      \
+  X(void *, PyInterpreterState_ThreadHead, (void *))           \
+  X(int, PyGC_Disable, (void))                                 \
+  X(int, PyGC_Enable, (void))                                  \
+  X(void, PyErr_Fetch, (void **, void **, void **))            \
+  X(void, PyErr_Restore, (void *, void *, void *))             \
+  X(void *, PyEval_GetFrame, (void))                           \
+  X(void *, PyFrame_GetBack, (void *))                         \
+  X(void *, PyFrame_GetCode, (void *))                         \
+  X(int, PyFrame_GetLineNumber, (void *))                      \
+  X(void *, PyObject_GetAttr, (void *, void *))                \
+  X(void *, PyObject_GetAttrString, (void *, const char *))    \
+  X(intptr_t, PyObject_Hash, (void *))                         \
+  X(void *, PyUnicode_InternFromString, (const char *))        \
+  X(void *, PyUnicode_EncodeFSDefault, (void *))               \
+  X(const char *, PyUnicode_AsUTF8, (void *))                  \
+  X(const char *, PyBytes_AsString, (void *))
+
+#define DECLARE(result, name, parameters) static result(*name) parameters;
+PYTHON_FUNCTIONS(DECLARE)
+static void *(*running_thread_state)(void);
+static bool is_python;
+
+void python_prepare(void) {
+  running_thread_state = dlsym(RTLD_DEFAULT, "PyThreadState_GetUnchecked");
+  if (!running_thread_state)
+    running_thread_state = dlsym(RTLD_DEFAULT, "_PyThreadState_UncheckedGet");
+  is_python = running_thread_state;
+#define FIND(result, name, parameters) is_python = is_python && (name = dlsym(RTLD_DEFAULT, #name));
+  PYTHON_FUNCTIONS(FIND)
+}
+
+static void describe_frame(Sites *sites, void *code, void *file, int line) {
+  void *path = PyUnicode_EncodeFSDefault(file);
+  void *name = path ? PyObject_GetAttrString(code, "co_name") : NULL;
+  const char *function = name ? PyUnicode_AsUTF8(name) : NULL;
+  if (function) site_add_frame(sites, "python", PyBytes_AsString(path), line, function);
+  Py_DecRef(name);
+  Py_DecRef(path);
+}
+
+static uint64_t walk(uint64_t hash, Sites *sites) {
+  void *attribute = PyUnicode_InternFromString("co_filename");
+  void *frame = attribute ? PyEval_GetFrame() : NULL;
+  Py_IncRef(frame);
+  for (int depth = 0; frame && depth < PYTHON_DEPTH; depth++) {
+    void *code = PyFrame_GetCode(frame);
+    void *file = PyObject_GetAttr(code, attribute);
+    int line = PyFrame_GetLineNumber(frame);
+    if (file && line > 0) {
+      hash = mix(mix(hash, PyObject_Hash(file)), line);
+      if (sites) describe_frame(sites, code, file, line);
+    }
+    Py_DecRef(file);
+    Py_DecRef(code);
+    void *caller = PyFrame_GetBack(frame);
+    Py_DecRef(frame);
+    frame = caller;
+  }
+  Py_DecRef(frame);
+  Py_DecRef(attribute);
+  return hash;
+}
+
+static bool is_only_thread(void *state) {
+  return PyInterpreterState_ThreadHead(PyThreadState_GetInterpreter(state)) == state &&
+         !PyThreadState_Next(state);
+}
+
+uint64_t python_frames(uint64_t hash, Sites *sites) {
+  void *state = is_python && Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
+  if (!state) return hash;
+  /* Our caller gave up the GIL and may hold a lock that another thread, with the GIL, wants. */
+  if (running_thread_state() != state && !is_only_thread(state)) return hash;
+
+  int gil = PyGILState_Ensure();
+  /* A collection could run finalisers, which would call OpenCL in the middle of this call. */
+  int was_collecting = PyGC_Disable();
+  void *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  hash = walk(hash, sites);
+  PyErr_Restore(type, value, traceback);
+  if (was_collecting) PyGC_Enable();
+  PyGILState_Release(gil);
+  return hash;
+}

@@ -1,0 +1,133 @@
+/* The shim is the OpenCL library inside the user's program. It knows no rule of OpenCL: it sends
+ * each call's arguments to the device, a process of its own, and follows the instructions that
+ * come back. native/protocol.py describes the messages, and native/api_table.py the calls. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "protocol.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+enum { CL_SUCCESS = 0, CL_OUT_OF_RESOURCES = -5, CL_OUT_OF_HOST_MEMORY = -6 };
+
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+  hash ^= hash >> 32;
+  hash *= 0xd6e8feb86659fd93u;
+  return hash ^ hash >> 29;
+}
+
+/* entries.c, which is generated */
+
+enum { MOST_ARRAYS = 4 };
+
+typedef struct {
+  int8_t argument;
+  int8_t count_argument; /* -1 if it always has `bound` elements */
+  uint8_t element_size;
+  uint32_t bound;
+} Array;
+
+typedef struct {
+  uint16_t number;
+  uint8_t argument_count;
+  uint16_t handles; /* a bit for each argument that is one */
+  uint8_t array_count;
+  Array arrays[MOST_ARRAYS];
+  bool enqueues; /* its last arguments are a count, a wait list and the place for an event */
+  bool creates;
+  bool repeatable;
+  int8_t reference_change;
+} Entry;
+
+typedef struct {
+  int32_t status;
+  void *value;
+} Result;
+
+extern void *const dispatch[];
+EXPORTED int32_t clGetPlatformIDs(uint32_t num_entries, void *platforms, void *num_platforms);
+
+/* icd.c */
+
+EXPORTED void *clGetExtensionFunctionAddress(const char *name);
+EXPORTED void *clGetExtensionFunctionAddressForPlatform(void *platform, const char *name);
+
+/* handles.c */
+
+extern Slot platform_slot, device_slot;
+Slot *handle_new(void);
+/* Null unless it is a handle of ours that has references. */
+Slot *handle_alive(uint64_t handle);
+void handles_after_fork(void);
+
+/* sites.c and python.c */
+
+enum { NATIVE_DEPTH = 24, PYTHON_DEPTH = 16, KEPT_TRACES = 32, KEPT_SITES = 512 };
+
+typedef struct {
+  void *stack_pointer;
+  int depth;
+  uint64_t hash;
+  uintptr_t addresses[NATIVE_DEPTH];
+  uintptr_t *places[NATIVE_DEPTH]; /* where on the stack each address lay */
+} Trace;
+
+typedef struct {
+  Trace traces[KEPT_TRACES];
+  unsigned next_trace;
+  uint64_t described[KEPT_SITES];
+  size_t length;
+  char text[16384];
+} Sites;
+
+void sites_prepare(void);
+/* Identifies the current call stack. If that is new, its description is left in `text`. */
+uint64_t site_identify(Sites *sites, void *return_address);
+void site_add_frame(Sites *sites, const char *language, const char *file, uint64_t position,
+                    const char *function);
+void python_prepare(void);
+/* Mixes this thread's Python frames into the hash, and describes them if given `sites`. */
+uint64_t python_frames(uint64_t hash, Sites *sites);
+
+/* connection.c */
+
+typedef struct Thread {
+  struct Thread *next;
+  int socket;
+  Sites sites;
+} Thread;
+
+/* Connects if need be. Null if there is no device. */
+Thread *this_thread(void);
+int heap_descriptor(void);
+void device_lost(void);
+bool send_all(int socket, const void *data, size_t size);
+/* Hands a call over without waiting. False if there is no room for it. */
+bool ring_post(const void *call, size_t size);
+
+/* instructions.c */
+
+typedef struct {
+  Result result;
+  int permit;
+  uint64_t permit_salt;
+} Reply;
+
+/* Follows the device's instructions until it says to return. False if it has gone. */
+bool obey(int socket, bool expected_soon, Reply *reply);
+
+/* permits.c */
+
+size_t array_size(const Array *array, const uint64_t *arguments);
+uint64_t permits_salt(void);
+void permits_revoke(void);
+void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply);
+bool permit_held(const Entry *entry, const uint64_t *arguments);
+
+/* calls.c */
+
+Result forward(const Entry *entry, const uint64_t *arguments, void *return_address);

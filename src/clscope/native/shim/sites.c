@@ -1,0 +1,117 @@
+/* Where the program made a call. A site is named by a hash of its stack, and is described to the
+ * device only the first time: as files and addresses, which it turns into lines if it has to. */
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shim.h"
+
+/* From libgcc_s, if the machine has it. Without it a stack has one frame. */
+static int (*unwind)(int (*)(void *, void *), void *);
+static uintptr_t (*address_of_frame)(void *);
+static uintptr_t (*base_of_frame)(void *);
+
+void sites_prepare(void) {
+  void *library = dlopen("libgcc_s.so.1", RTLD_NOW);
+  if (library) {
+    address_of_frame = dlsym(library, "_Unwind_GetIP");
+    base_of_frame = dlsym(library, "_Unwind_GetCFA");
+    if (address_of_frame && base_of_frame) unwind = dlsym(library, "_Unwind_Backtrace");
+  }
+  python_prepare();
+  dlerror();
+}
+
+enum { UNWIND_ON = 0, UNWIND_STOP = 5 };
+
+static int add_frame(void *frame, void *data) {
+  Trace *trace = data;
+  uintptr_t address = address_of_frame(frame);
+  if (!address) return UNWIND_STOP;
+  if (trace->depth == 0 && address != trace->addresses[0]) return UNWIND_ON; /* one of ours */
+  trace->addresses[trace->depth] = address;
+  trace->places[trace->depth] = (uintptr_t *)base_of_frame(frame) - 1;
+  return ++trace->depth < NATIVE_DEPTH ? UNWIND_ON : UNWIND_STOP;
+}
+
+/* Unwinding takes microseconds, but it is quick to see that a stack is as it was before. */
+__attribute__((no_sanitize("address"))) static bool still_holds(const Trace *trace) {
+  for (int i = 0; i < trace->depth; i++)
+    if (*trace->places[i] != trace->addresses[i]) return false;
+  return true;
+}
+
+static const Trace *native_trace(Sites *sites, void *return_address) {
+  void *stack_pointer = __builtin_frame_address(0);
+  for (Trace *trace = sites->traces; trace < sites->traces + KEPT_TRACES; trace++)
+    if (trace->stack_pointer == stack_pointer && still_holds(trace)) return trace;
+
+  Trace *trace = &sites->traces[sites->next_trace++ % KEPT_TRACES];
+  trace->depth = 0;
+  trace->addresses[0] = (uintptr_t)return_address;
+  if (unwind) unwind(add_frame, trace);
+  trace->stack_pointer = trace->depth ? stack_pointer : NULL;
+  if (!trace->depth) trace->depth = 1;
+  trace->hash = 0;
+  for (int i = 0; i < trace->depth; i++) trace->hash = mix(trace->hash, trace->addresses[i]);
+  return trace;
+}
+
+void site_add_frame(Sites *sites, const char *language, const char *file, uint64_t position,
+                    const char *function) {
+  size_t room = sizeof sites->text - sites->length;
+  int length = snprintf(sites->text + sites->length, room, "%s%c%s%c%" PRIu64 "%c%s%c", language, 0,
+                        file, 0, position, 0, function, 0);
+  if (length > 0 && (size_t)length < room) sites->length += length;
+}
+
+typedef struct {
+  uintptr_t address;
+  uintptr_t bias;
+  const char *path;
+} Search;
+
+static int find_module(struct dl_phdr_info *module, size_t size, void *data) {
+  (void)size;
+  Search *search = data;
+  for (const ElfW(Phdr) *segment = module->dlpi_phdr;
+       segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
+    if (segment->p_type == PT_LOAD &&
+        search->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+      search->bias = module->dlpi_addr;
+      search->path = *module->dlpi_name ? module->dlpi_name : "/proc/self/exe";
+      return 1;
+    }
+  return 0;
+}
+
+static void describe(Sites *sites, const Trace *trace) {
+  const char *last = NULL;
+  char *path = NULL;
+  for (int i = 0; i < trace->depth; i++) {
+    Search search = {.address = trace->addresses[i]};
+    if (!dl_iterate_phdr(find_module, &search)) continue;
+    if (search.path != last) {
+      free(path);
+      path = realpath(last = search.path, NULL);
+    }
+    if (path) site_add_frame(sites, "native", path, search.address - search.bias, "");
+  }
+  free(path);
+}
+
+uint64_t site_identify(Sites *sites, void *return_address) {
+  const Trace *trace = native_trace(sites, return_address);
+  uint64_t site = python_frames(trace->hash, NULL);
+  sites->length = 0;
+  if (sites->described[site % KEPT_SITES] != site) {
+    sites->described[site % KEPT_SITES] = site;
+    describe(sites, trace);
+    python_frames(0, sites);
+  }
+  return site;
+}

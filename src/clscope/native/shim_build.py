@@ -1,0 +1,80 @@
+"""Builds the shim: the OpenCL library that the user's program loads."""
+
+from pathlib import Path
+
+from clscope.native import protocol
+from clscope.native.api import EntryPoint, Parameter, dispatch_slots, entry_points
+from clscope.toolchain.c import shared_library
+
+_FIELD_TYPES = {"Q": "uint64_t", "I": "uint32_t", "i": "int32_t", "H": "uint16_t"}
+_NUMBER_TYPES = {"u32": "uint32_t", "i32": "int32_t", "u64": "uint64_t"}
+_ELEMENT_SIZES = {"u8": 1, "u32": 4, "u64": 8}
+
+
+def shim_library(flags: tuple[str, ...] = ()) -> Path:
+    sources = sorted(Path(__file__).with_name("shim").glob("*.c"))
+    generated = {"protocol.h": _protocol_header(), "entries.c": _entries_source()}
+    # Its threads outlive a dlclose by the loader, so its code must too.
+    link_flags = ("-z", "nodelete", "-Bsymbolic")
+    flags = ("-D_GNU_SOURCE", "-fvisibility=hidden", *flags)
+    return shared_library("clscope-shim", sources, generated, flags, link_flags=link_flags)
+
+
+def _protocol_header() -> str:
+    lines = ["#pragma once", "#include <stdint.h>"]
+    lines.append(f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"')
+    for name, value in vars(protocol).items():
+        if isinstance(value, int):
+            lines.append(f"#define {name} {value}")
+    for name, fields in protocol.STRUCTS.items():
+        members = " ".join(f"{_FIELD_TYPES[code]} {field};" for field, code in fields.items())
+        lines.append(f"typedef struct {{ {members} }} {name};")
+    return "\n".join(lines) + "\n"
+
+
+def _entries_source() -> str:
+    stubs = [_stub(number, entry) for number, entry in enumerate(entry_points())]
+    slots = ",\n  ".join(name or "0" for name in dispatch_slots())
+    return "\n".join(['#include "shim.h"', *stubs, f"void *const dispatch[] = {{\n  {slots}}};\n"])
+
+
+def _c_type(parameter: Parameter) -> str:
+    return "void *" if parameter.bound else _NUMBER_TYPES.get(parameter.type, "void *")
+
+
+def _description(number: int, entry: EntryPoint) -> str:
+    names = [parameter.name for parameter in entry.parameters]
+    arrays = [
+        f"{{{index}, {names.index(p.count) if p.count else -1},"
+        f" {_ELEMENT_SIZES[p.type]}, {p.bound}}}"
+        for index, p in enumerate(entry.parameters)
+        if p.bound
+    ]
+    fields = {
+        "number": number,
+        "argument_count": len(names),
+        "handles": sum(p.is_handle << index for index, p in enumerate(entry.parameters)),
+        "array_count": len(arrays),
+        "arrays": "{" + ", ".join(arrays) + "}",
+        "enqueues": int(entry.ending == "WAIT"),
+        "creates": int(entry.result == "handle"),
+        "repeatable": int(entry.repeatable),
+        "reference_change": entry.reference_change,
+    }
+    return ", ".join(f".{field} = {value}" for field, value in fields.items())
+
+
+def _stub(number: int, entry: EntryPoint) -> str:
+    parameters = [f"{_c_type(parameter)} {parameter.name}" for parameter in entry.parameters]
+    arguments = ", ".join(f"(uint64_t){parameter.name}" for parameter in entry.parameters)
+    ending = "return result.status;" if entry.result == "status" else "return result.value;"
+    if entry.has_errcode:
+        parameters.append("int32_t *errcode_ret")
+        ending = f"if (errcode_ret) *errcode_ret = result.status;\n  {ending}"
+    returned = "int32_t" if entry.result == "status" else "void *"
+    return f"""
+EXPORTED {returned} {entry.name}({", ".join(parameters) or "void"}) {{
+  static const Entry entry = {{{_description(number, entry)}}};
+  Result result = forward(&entry, (uint64_t[]){{{arguments or 0}}}, __builtin_return_address(0));
+  {ending}
+}}"""
