@@ -1,20 +1,25 @@
 """The command line: a table of commands, each in a module that is imported when it is used."""
 
 import importlib
-import os
 import sys
 
 import click
 
 from clscope.errors import ClscopeError
+from clscope.toolchain.tools import require_supported_platform
 
 # A command is the attribute `command` of the module with its name, "-" written as "_".
 # The summaries stand here so that `clscope --help` imports none of them.
 COMMANDS = {
     "check": "Run a program and report the faults of its kernels.",
+    "report": "Show saved results again, merged or against a baseline.",
+    "doctor": "Say what works on this machine, and how to fix what does not.",
+    "cache": "Show or clear the cache of compiled kernels.",
+    "completion": "Print the script that completes commands in a shell.",
 }
 
 FAILURE_STATUS = 2
+INTERRUPTED_STATUS = 130
 
 
 class _Commands(click.Group):
@@ -41,6 +46,12 @@ class _Commands(click.Group):
             ctx.fail(f"No such command {name!r}. {advice}")
         return super().resolve_command(ctx, args)
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1, which means findings.
+            ctx.exit(INTERRUPTED_STATUS)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
@@ -52,18 +63,9 @@ def group() -> None:
     """Find which line of an OpenCL kernel is wrong, and which is slow."""
 
 
-def _require_platform() -> None:
-    machine = os.uname().machine if hasattr(os, "uname") else "an unknown processor"
-    if (sys.platform, machine) != ("linux", "x86_64"):
-        raise ClscopeError(
-            f"clscope runs on Linux x86-64 only, and this is {sys.platform} on {machine}",
-            "use a Linux x86-64 container or virtual machine, or WSL 2 on Windows",
-        )
-
-
 def main() -> None:
     try:
-        _require_platform()
+        require_supported_platform()
         group(prog_name="clscope")
     except ClscopeError as error:
         from clscope.views.text import printable

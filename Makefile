@@ -1,0 +1,48 @@
+# Each target makes the virtual environment that it needs. Set PYTHON to choose the interpreter.
+
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+JOBS ?= 2
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: demo test lint test-install dev intel clean
+
+demo: $(VENV)/.demo
+	@echo "examples/smooth/smooth.cl has two bugs, so clscope should exit with status 1."
+	$(BIN)/clscope check -- $(BIN)/python examples/smooth/smooth.py; test $$? -eq 1
+
+test: dev
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n $(JOBS) $(PYTEST_FLAGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs the last commit in new environments, from a wheel and from git, and checks the examples.
+test-install: dev
+	bash tests/installation.sh $(BIN)/python
+
+dev: $(VENV)/.dev
+
+# Intel's CPU runtime, which some tests compare with. It takes 800 MB.
+intel: $(BIN)/pip
+	$(BIN)/pip install --quiet intel-opencl-rt intel-cmplr-lib-rt
+
+clean:
+	rm -rf $(VENV) .clscope_cache .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+$(VENV)/.demo: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable . pyopencl
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ $(VENV)/.demo
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "clscope needs Python 3.11 or later: make PYTHON=PATH"; exit 1; }
+	$(PYTHON) -m venv $(VENV)

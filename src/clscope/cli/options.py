@@ -1,0 +1,239 @@
+"""Options that several commands share.
+
+A command that is decorated with some of these groups takes their values as `**values`, and
+passes them to `settings_from` and `outputs_from`.
+"""
+
+import dataclasses
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from clscope.cli import defaults
+from clscope.errors import ClscopeError
+from clscope.settings import ALL_CHECKS, Settings, parse_checks
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+    from clscope.launch.outputs import Outputs
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+RUNS_A_PROGRAM = {"allow_interspersed_args": False}
+"""A command's `context_settings`: the options after the program's name are the program's."""
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, readable=False)
+
+_MOST_LAUNCHES = 1_000_000
+_MOST_THREADS = 4096
+
+
+class _Checks(click.ParamType[tuple[str, ...]]):
+    name = "list"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, ...]:
+        try:
+            return parse_checks(value)
+        except ClscopeError as error:
+            self.fail(f"{error.message}; {error.hint}")
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        head = incomplete[: incomplete.rfind(",") + 1]
+        choices = (head + name for name in (*ALL_CHECKS, "all", "none"))
+        return [CompletionItem(choice) for choice in choices if choice.startswith(incomplete)]
+
+
+class _Launches(click.ParamType[range]):
+    name = "launch"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> range:
+        if isinstance(value, range):
+            return value
+        found = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", value.strip())
+        numbers = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+        if not numbers or numbers[0] < 1:
+            self.fail(f"{value!r} should be like 3 or 10-20; launches count from 1")
+        if len(numbers) > _MOST_LAUNCHES:
+            self.fail(f"{value!r} is more than {_MOST_LAUNCHES} launches")
+        return numbers
+
+
+class _Seconds(click.ParamType[float]):
+    name = "seconds"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        seconds: float = click.FLOAT.convert(value, param, ctx)
+        if not 0 < seconds < math.inf:
+            self.fail(f"{value!r} should be a number of seconds above 0")
+        return seconds
+
+
+class _DeviceLimits(click.ParamType[str]):
+    name = "limits"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        from clscope.device import limits
+
+        try:
+            limits.parse(value)
+        except ClscopeError as error:
+            self.fail("; ".join(filter(None, (error.message, error.hint))))
+        return str(value)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+program_argument = click.argument(
+    "program",
+    nargs=-1,
+    required=True,
+    type=click.Path(readable=False),
+    metavar="[--] PROGRAM [ARGS]...",
+)
+
+selection_options = _together(
+    click.option(
+        "--kernel",
+        "kernels",
+        metavar="GLOB",
+        multiple=True,
+        help="Only the kernels with this name; the others just run. May be repeated.",
+    ),
+    click.option(
+        "--launch",
+        "launches",
+        metavar="N[-M]",
+        type=_Launches(),
+        multiple=True,
+        help="Only these launches of each process, counted from 1. May be repeated.",
+    ),
+)
+
+device_options = _together(
+    click.option(
+        "--threads",
+        metavar="N",
+        type=click.IntRange(1, _MOST_THREADS),
+        help="Threads that run kernels. [default: one for each core that clscope may use]",
+    ),
+    click.option("--build-options", metavar="TEXT", help="Added to the program's build options."),
+    click.option(
+        "--device-limits",
+        type=_DeviceLimits(),
+        help="Imitate a smaller device: a preset (nvidia, amd, intel-gpu, apple, mobile), "
+        "KEY=VALUE, or both, as in amd,local-memory=16K.",
+    ),
+    click.option(
+        "--source-dir",
+        "source_paths",
+        metavar="DIR",
+        type=click.Path(exists=True, file_okay=False),
+        multiple=True,
+        help="Look here for the files that kernel source came from. May be repeated.",
+    ),
+)
+
+suppressions_option = click.option(
+    "--suppressions",
+    "suppression_files",
+    type=click.Path(dir_okay=False),
+    multiple=True,
+    help="Leave out the findings that this TOML file matches. May be repeated.",
+)
+
+checking_options = _together(
+    click.option(
+        "--checks",
+        type=_Checks(),
+        default="all",
+        help=f"Some of {', '.join(ALL_CHECKS)}; or all, none, all,-races. [default: all]",
+    ),
+    click.option(
+        "--uniform-writes/--no-uniform-writes",
+        help="Count it as a race when two work-items store the same value.",
+    ),
+    click.option(
+        "--strict-api/--no-strict-api", help="Make failed API calls errors, not warnings."
+    ),
+    click.option("--leaks/--no-leaks", help="List the objects that were never released."),
+    click.option(
+        "--kernel-timeout",
+        type=_Seconds(),
+        help="Stop a launch that runs this long, and show where it was.",
+    ),
+    suppressions_option,
+)
+
+findings_output_options = _together(
+    click.option("--json", type=OUTPUT_FILE, help="Save the results as JSON."),
+    click.option("--sarif", type=OUTPUT_FILE, help="Save the findings as SARIF 2.1.0."),
+    click.option("--html", type=OUTPUT_FILE, help="Save a self-contained web page."),
+    click.option(
+        "--gen-suppressions",
+        type=OUTPUT_FILE,
+        help="Add an entry for each finding to this suppression file.",
+    ),
+    click.option(
+        "--error-exitcode",
+        metavar="N",
+        type=click.IntRange(0, 255),
+        default=1,
+        help="The exit status if there are errors. [default: 1]",
+    ),
+)
+
+config_options = _together(
+    click.option(
+        "--config",
+        type=click.Path(dir_okay=False),
+        is_eager=True,
+        expose_value=False,
+        callback=defaults.apply,
+        help="Read defaults from this file. [default: clscope.toml or pyproject.toml]",
+    ),
+    click.option(
+        "--no-config",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=defaults.forbid,
+        help="Read no defaults.",
+    ),
+)
+
+
+def settings_from(values: Mapping[str, Any]) -> Settings:
+    """An option sets the field of `Settings` that has its name."""
+    names = (field.name for field in dataclasses.fields(Settings))
+    given = {name: values[name] for name in names if values.get(name) is not None}
+    given["launches"] = tuple(sorted(set().union(*given.get("launches", ()))))
+    given["source_paths"] = tuple(map(os.path.abspath, given.get("source_paths", ())))
+    return Settings(**given)
+
+
+def outputs_from(values: Mapping[str, Any]) -> "Outputs":
+    from clscope.launch.outputs import Outputs
+
+    names = ("json", "sarif", "html", "gen_suppressions", "log_file")
+    return Outputs(*(values.get(name) for name in names))

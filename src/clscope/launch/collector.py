@@ -1,0 +1,107 @@
+"""Adds up the devices' messages into the results of a run."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from clscope.results import messages
+from clscope.results.findings import Finding
+from clscope.results.merging import combine, identity, with_ranks
+from clscope.results.run import Problem, Results
+from clscope.results.suppressions import Suppression, ignored_in_source
+
+DEFAULT_MAX_FINDINGS = 100
+
+_MOST_LOGS = 100
+
+
+class Collector:
+    """A listener. `base` says what is being run, and `max_findings` of 0 sets no limit.
+
+    Errors and warnings each have that limit, so that warnings never crowd out an error.
+    """
+
+    def __init__(
+        self,
+        base: Results,
+        suppressions: Sequence[Suppression] = (),
+        max_findings: int = DEFAULT_MAX_FINDINGS,
+    ) -> None:
+        self.findings: dict[Hashable, Finding] = {}
+        """By their identity, in the order that they came."""
+        self._base = base
+        self._suppressions = suppressions
+        self._used: set[Suppression] = set()
+        self._suppressed: set[Hashable] = set()
+        self._limit = max_findings or float("inf")
+        self._errors: set[Hashable] = set()
+        self._warnings: set[Hashable] = set()
+        self._checked = self._unchecked = 0
+        self._kernels: set[str] = set()
+        self._logs: list[str] = []
+        self._problems: list[Problem] = []
+        self._reached = False
+
+    def receive(self, pid: int, message: messages.Message) -> None:
+        self.add(message)
+
+    def tick(self) -> None:
+        pass
+
+    def add(self, message: messages.Message) -> bool:
+        """Says whether it brought a finding, build failure or problem that is new, and is kept."""
+        match message:
+            case messages.Connected():
+                self._reached = True
+            case messages.Launched(checked, unchecked):
+                self._checked += sum(checked.values())
+                self._unchecked += sum(unchecked.values())
+                self._kernels.update(name for name, count in checked.items() if count)
+            case messages.Found(finding):
+                return self._add_finding(with_ranks(finding, self._base.ranks))
+            case messages.BuildFailed(log):
+                if log not in self._logs and len(self._logs) < _MOST_LOGS:
+                    self._logs.append(log)
+                    return True
+            case messages.Failure(text, hint):
+                self._reached = True
+                if Problem(text, hint) not in self._problems and len(self._problems) < _MOST_LOGS:
+                    self._problems.append(Problem(text, hint))
+                    return True
+        return False
+
+    def _add_finding(self, finding: Finding) -> bool:
+        key = identity(finding)
+        if key in self.findings:
+            self.findings[key] = combine(self.findings[key], finding)
+            return False
+        peers = self._errors if finding.severity == "error" else self._warnings
+        if key in self._suppressed or key in peers:
+            return False
+        matching = [entry for entry in self._suppressions if entry.matches(finding)]
+        if matching or ignored_in_source(finding):
+            self._used.update(matching)
+            self._suppressed.add(key)
+            return False
+        peers.add(key)
+        if len(peers) <= self._limit:
+            self.findings[key] = finding
+        return key in self.findings
+
+    def results(self, ending: str = "exited", program_status: int = 0) -> Results:
+        unused = (entry for entry in self._suppressions if entry not in self._used)
+        return replace(
+            self._base,
+            launches=self._checked + self._unchecked,
+            findings=tuple(self.findings.values()),
+            kernels=tuple(sorted(self._kernels)),
+            unchecked_launches=self._unchecked,
+            omitted_errors=int(max(0, len(self._errors) - self._limit)),
+            omitted_warnings=int(max(0, len(self._warnings) - self._limit)),
+            suppressed=len(self._suppressed),
+            unused_suppressions=tuple(map(str, unused)),
+            build_failures=tuple(self._logs),
+            problems=tuple(self._problems),
+            reached_device=self._reached,
+            program_status=program_status,
+            ending=ending,
+        )

@@ -1,0 +1,179 @@
+"""Fails each test during which our device found an error."""
+
+import os
+import shlex
+import sys
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import click
+import pytest
+
+from clscope import records
+from clscope.cli.check import check_from_options
+from clscope.errors import ClscopeError
+from clscope.launch.relay import Relay
+from clscope.results.findings import Finding
+from clscope.results.merging import merge
+from clscope.results.run import Results
+from clscope.results.suppressions import require_kind
+from clscope.views import report, wording
+from clscope.views.text import short_path
+
+_SEEN = pytest.StashKey[set[str]]()
+
+Phase = Generator[None, object, object]
+
+
+def _marked(item: pytest.Item, keyword: str) -> list[str]:
+    kinds: list[str] = []
+    for marker in item.iter_markers("clscope"):
+        if marker.args or set(marker.kwargs) - {"expect", "ignore"}:
+            raise ClscopeError("the marker `clscope` takes only `expect=` and `ignore=`")
+        given = marker.kwargs.get(keyword, ())
+        kinds += given.replace(",", " ").split() if isinstance(given, str) else given
+    return [require_kind(kind, "the marker `clscope`") for kind in kinds]
+
+
+def _matches(kind: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(kind, pattern) for pattern in patterns)
+
+
+def _explained(error: ClscopeError) -> str:
+    return "; ".join(filter(None, (f"clscope: {error.message}", error.hint)))
+
+
+class Checker:
+    """With xdist, each worker has one, and the controller's adds up their results."""
+
+    def __init__(self, config: pytest.Config, options: str) -> None:
+        self._config = config
+        try:
+            self._check = check_from_options(shlex.split(options))
+            self._check.outputs.expanded(os.getpid()).require_writable()
+            self._relay = Relay(self._check)
+        except ClscopeError as error:
+            raise pytest.UsageError(_explained(error)) from None
+        except (click.ClickException, ValueError) as error:
+            reason = error.format_message() if isinstance(error, click.ClickException) else error
+            raise pytest.UsageError(f"--clscope-options: {reason}") from None
+        for name in os.environ.keys() - self._relay.environment.keys():
+            del os.environ[name]
+        os.environ.update(self._relay.environment)
+        self._total = self._check.collector().results()
+        self._stray: list[Results] = []
+        """From outside any test."""
+        self._ran_tests = False
+
+    def _add(self, results: Results) -> None:
+        self._total = merge([self._total, results])
+
+    def _debug_command(self, item: pytest.Item, finding: Finding) -> str:
+        """Launch numbers change when a test runs alone, so this goes by the kernel."""
+        if not finding.launch:
+            return ""
+        test = short_path(str(item.path)) + "".join(item.nodeid.partition("::")[1:])
+        options = ["--kernel", finding.kernel, *self._check.debug_options()]
+        program = [sys.executable, "-m", "pytest", test]
+        return wording.shell_command(["clscope", "debug", *options, "--", *program])
+
+    def _examine(self, item: pytest.Item, *, has_run: bool) -> tuple[str, bool]:
+        """The report on the latest phase of the test, and whether it fails the test."""
+        results = self._relay.collect()
+        expected = _marked(item, "expect")
+        allowed = expected + _marked(item, "ignore")
+        seen = item.stash.setdefault(_SEEN, set())
+        seen.update(finding.kind for finding in results.findings)
+        kept = tuple(f for f in results.findings if not _matches(f.kind, allowed))
+        dropped = len(results.findings) - len(kept)
+        results = replace(results, findings=kept, suppressed=results.suppressed + dropped)
+        self._add(results)
+        lines = [line for log in results.build_failures for line in report.build_failure_lines(log)]
+        for finding in kept:
+            lines += report.finding_lines(finding, self._debug_command(item, finding))
+        lines += [line for problem in results.problems for line in report.problem_lines(problem)]
+        absent = [kind for kind in expected if not any(fnmatchcase(s, kind) for s in seen)]
+        absent = absent if has_run else []
+        lines += [[(f"clscope: expected {kind}, but found none", "")] for kind in absent]
+        failed = absent or results.problems or any(f.severity == "error" for f in kept)
+        return report.plain(lines).rstrip("\n"), bool(failed)
+
+    def _checked(self, item: pytest.Item, phase: str) -> Phase:
+        outcome, own_error = None, None
+        try:
+            outcome = yield
+        except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+            own_error = error
+        try:
+            text, failed = self._examine(item, has_run=phase == "call" and not own_error)
+        except ClscopeError as error:
+            text, failed = _explained(error), True
+        if failed and (own_error is None or isinstance(own_error, pytest.skip.Exception)):
+            raise pytest.fail.Exception(text, pytrace=False)
+        if text:
+            item.add_report_section(phase, "clscope", text)
+        if own_error:
+            raise own_error
+        return outcome
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Phase:
+        return (yield from self._checked(item, "setup"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Phase:
+        return (yield from self._checked(item, "call"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Phase:
+        return (yield from self._checked(item, "teardown"))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._ran_tests |= report.when == "call"
+
+    def pytest_collection_finish(self) -> None:
+        self._collect_stray()
+
+    def _collect_stray(self) -> None:
+        try:
+            results = self._relay.collect()
+        except ClscopeError as error:
+            pytest.exit(_explained(error), pytest.ExitCode.INTERNAL_ERROR)
+        self._stray.append(results)
+        self._add(results)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if output := getattr(node, "workeroutput", {}).get("clscope"):
+            total, *stray = records.from_data(list[Results], output)
+            self._add(total)
+            self._stray += stray
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus != pytest.ExitCode.INTERRUPTED:
+            self._collect_stray()
+        if (output := getattr(self._config, "workeroutput", None)) is not None:
+            output["clscope"] = records.to_data([self._total, *self._stray])
+            return
+        try:
+            self._check.outputs.expanded(os.getpid()).write(self._total)
+        except ClscopeError as error:
+            pytest.exit(_explained(error), pytest.ExitCode.INTERNAL_ERROR)
+        unchecked = self._ran_tests and not self._total.reached_device
+        stray_errors = any(results.errors or results.problems for results in self._stray)
+        if session.exitstatus == pytest.ExitCode.OK and (unchecked or stray_errors):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        stray = merge([self._check.collector().results(), *self._stray])
+        lines = [line for finding in stray.findings for line in report.finding_lines(finding)]
+        lines += [line for problem in stray.problems for line in report.problem_lines(problem)]
+        if lines:
+            terminalreporter.section("clscope: outside any test")
+        if self._ran_tests and not self._total.reached_device:
+            lines += report.problem_lines(wording.NEVER_REACHED)
+        if lines or self._ran_tests:
+            terminalreporter.write(report.plain(lines + report.summary_lines(self._total)))

@@ -1,0 +1,48 @@
+"""What has changed between two runs, whose source may have been edited or moved in between."""
+
+import os
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from clscope.results.findings import Finding, Stack
+from clscope.results.merging import identity, variant
+from clscope.results.run import Results
+
+
+@dataclass(frozen=True)
+class Changes:
+    new: tuple[Finding, ...]
+    unchanged: tuple[Finding, ...]
+    fixed: tuple[Finding, ...]
+
+
+def _anchors(stack: Stack) -> tuple[tuple[str, str], ...]:
+    return tuple(
+        (f.function, "".join(f.text.split()) if f.text else f"{os.path.basename(f.file)}:{f.line}")
+        for f in stack
+    )
+
+
+def fingerprint(finding: Finding) -> Hashable:
+    """Like `identity`, but by the text of each line and not by its place."""
+    return variant(finding), *sorted((_anchors(finding.stack), _anchors(finding.other_stack)))
+
+
+def _unmatched(findings: Iterable[Finding], others: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Lines may have the same text, so each of `others` accounts for one finding only."""
+    places = {identity(other) for other in others}
+    available = Counter(map(fingerprint, others))
+    left = []
+    for finding in sorted(findings, key=lambda finding: identity(finding) not in places):
+        available[fingerprint(finding)] -= 1
+        if available[fingerprint(finding)] < 0:
+            left.append(finding)
+    return tuple(left)
+
+
+def compare(results: Results, baseline: Results) -> Changes:
+    new = _unmatched(results.findings, baseline.findings)
+    new_ones = set(map(identity, new))
+    unchanged = tuple(f for f in results.findings if identity(f) not in new_ones)
+    return Changes(new, unchanged, _unmatched(baseline.findings, results.findings))

@@ -1,0 +1,84 @@
+"""Reads the JSON and TOML files that users keep, however their editor saved them."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from clscope.errors import ClscopeError
+
+StrPath = str | os.PathLike[str]
+
+MAX_JSON_BYTES = 1 << 30
+MAX_TOML_BYTES = 16 << 20
+
+
+def read_text(path: StrPath, limit: int = MAX_TOML_BYTES) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = bytearray()
+            while len(data) <= limit and (block := file.read(1 << 20)):
+                data += block
+    except OSError as error:
+        raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise ClscopeError(f"{path} is larger than the limit of {limit >> 20} MiB")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: StrPath) -> dict[str, Any]:
+    text = read_text(path, MAX_JSON_BYTES)
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        reason = error if text.strip() else "it is empty"
+        raise ClscopeError(f"{path} is not JSON: {reason}") from None
+    if not isinstance(data, dict):
+        raise ClscopeError(f"{path} holds JSON that clscope did not write")
+    return data
+
+
+def parse_toml(text: str, path: StrPath) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        hint = 'text needs straight quotes, as in: key = "value"'
+        raise ClscopeError(f"{path} is not valid TOML: {error}", hint) from None
+
+
+def require_format(found: object, newest: int, path: StrPath) -> None:
+    if type(found) is not int or found < 1:
+        raise ClscopeError(f"{path}: `format` is {found!r:.40}, but should be the number {newest}")
+    if found > newest:
+        raise ClscopeError(
+            f"{path} has format {found}, and this clscope reads formats up to {newest}",
+            "upgrade clscope",
+        )
+
+
+def plain_keys(table: dict[str, Any], where: str) -> dict[str, Any]:
+    """The table with its keys in lower case, and "-" for "_"."""
+    plain: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("_", "-")
+        if name in plain:
+            raise ClscopeError(f"{where}: `{name}` is given twice")
+        plain[name] = value
+    return plain
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A hint for a word that is none of the choices."""
+    import difflib
+
+    choices = list(choices)
+    close = difflib.get_close_matches(word, choices, n=1)
+    return f"did you mean `{close[0]}`?" if close else f"choose from: {', '.join(choices)}"

@@ -1,0 +1,85 @@
+"""When two findings are the same one, and how runs add up."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from clscope.results.findings import Finding, Stack
+from clscope.results.run import RankedFinding, Results
+
+T = TypeVar("T")
+
+_TELLING_DETAILS = ("cause", "call", "code")
+
+
+def _places(stack: Stack) -> tuple[tuple[str, str, int, int], ...]:
+    return tuple((frame.function, frame.file, frame.line, frame.column) for frame in stack)
+
+
+def variant(finding: Finding) -> Hashable:
+    """What a finding is, apart from where it is."""
+    details = tuple(finding.details.get(name) for name in _TELLING_DETAILS)
+    wording = "" if finding.stack else finding.message
+    return finding.kind, finding.severity, finding.kernel, details, wording
+
+
+def identity(finding: Finding) -> Hashable:
+    """Equal for every sighting of one fault, whichever of its two parties came first."""
+    return variant(finding), frozenset((_places(finding.stack), _places(finding.other_stack)))
+
+
+def _order(finding: Finding) -> tuple[int, tuple[int, ...]]:
+    launch, item = finding.launch, finding.work_item
+    return launch.number if launch else 0, item.global_id[::-1] if item else ()
+
+
+def ranks_of(finding: Finding) -> tuple[int, ...]:
+    return finding.ranks if isinstance(finding, RankedFinding) else ()
+
+
+def with_ranks(finding: Finding, ranks: Iterable[int]) -> Finding:
+    ranks = tuple(sorted({*ranks, *ranks_of(finding)}))
+    return replace(RankedFinding(**vars(finding)), ranks=ranks) if ranks else finding
+
+
+def combine(first: Finding, second: Finding) -> Finding:
+    """Adds the counts, and keeps the lowest work-item of the earliest launch."""
+    kept = replace(min(first, second, key=_order), count=first.count + second.count)
+    return with_ranks(kept, ranks_of(first) + ranks_of(second))
+
+
+def _union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
+
+
+def merge(runs: Sequence[Results]) -> Results:
+    """The results of all the runs, with each finding once."""
+    runs = sorted(runs, key=lambda run: run.ranks)
+    findings: dict[Hashable, Finding] = {}
+    for run in runs:
+        for finding in run.findings:
+            key = identity(finding)
+            findings[key] = combine(findings[key], finding) if key in findings else finding
+    worst = max(runs, key=lambda run: (run.ending == "unfinished", run.program_status != 0))
+    same_command = len({run.debug_arguments for run in runs}) == 1
+    return replace(
+        worst,
+        launches=sum(run.launches for run in runs),
+        findings=tuple(findings.values()),
+        checks=tuple(c for c in runs[0].checks if all(c in run.checks for run in runs)),
+        kernels=_union(run.kernels for run in runs),
+        unchecked_launches=sum(run.unchecked_launches for run in runs),
+        omitted_errors=max(run.omitted_errors for run in runs),
+        omitted_warnings=max(run.omitted_warnings for run in runs),
+        suppressed=sum(run.suppressed for run in runs),
+        unused_suppressions=tuple(
+            entry
+            for entry in runs[0].unused_suppressions
+            if all(entry in run.unused_suppressions for run in runs)
+        ),
+        build_failures=_union(run.build_failures for run in runs),
+        problems=_union(run.problems for run in runs),
+        reached_device=any(run.reached_device for run in runs),
+        debug_arguments=worst.debug_arguments if same_command else (),
+        ranks=_union(run.ranks for run in runs),
+    )

@@ -1,0 +1,78 @@
+"""The results of checking a program."""
+
+from dataclasses import dataclass
+
+from clscope.results.findings import Finding
+
+FAILURE_STATUS = 2
+
+
+@dataclass(frozen=True)
+class RankedFinding(Finding):
+    """A finding of a cluster job."""
+
+    ranks: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a run was not checked in full."""
+
+    message: str
+    hint: str | None = None
+
+
+@dataclass(frozen=True)
+class Results:
+    """What one run found, or several runs after merging."""
+
+    launches: int
+    """All launches, checked or not."""
+    findings: tuple[Finding, ...]
+    checks: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()
+    """The names of the kernels that were checked."""
+    unchecked_launches: int = 0
+    omitted_errors: int = 0
+    """Errors past the limit on findings. They are counted, but not kept."""
+    omitted_warnings: int = 0
+    suppressed: int = 0
+    unused_suppressions: tuple[str, ...] = ()
+    build_failures: tuple[str, ...] = ()
+    """The compiler's log for each build that failed."""
+    problems: tuple[Problem, ...] = ()
+    reached_device: bool = True
+    program_status: int = 0
+    """The program's exit status: 128+N after signal N."""
+    ending: str = "exited"
+    """"exited", "signalled", "stopped" (by clscope) or "unfinished" (saved early)."""
+    command: tuple[str, ...] = ()
+    directory: str = ""
+    debug_arguments: tuple[str, ...] = ()
+    """What `clscope debug` needs to repeat the run; empty if it cannot."""
+    ranks: tuple[int, ...] = ()
+
+    @property
+    def errors(self) -> int:
+        return sum(f.severity == "error" for f in self.findings) + self.omitted_errors
+
+    @property
+    def warnings(self) -> int:
+        return sum(f.severity != "error" for f in self.findings) + self.omitted_warnings
+
+    @property
+    def complete(self) -> bool:
+        """Whether the program reached the device, and all that it asked for could be done."""
+        return self.reached_device and not self.problems and self.ending != "unfinished"
+
+    @property
+    def passed(self) -> bool:
+        """Whether the program succeeded, was checked in full, and had no error."""
+        return self.exit_status() == 0
+
+    def exit_status(self, error_status: int = 1) -> int:
+        if self.program_status:
+            return self.program_status
+        if not self.complete:
+            return FAILURE_STATUS
+        return error_status if self.errors else 0

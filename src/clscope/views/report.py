@@ -1,0 +1,110 @@
+"""Lays out findings as text, after rustc's diagnostics. Colour is left to whoever shows it."""
+
+import re
+from collections.abc import Iterable
+
+from clscope.results.baseline import Changes
+from clscope.results.findings import Finding, Frame
+from clscope.results.run import Problem, Results
+from clscope.views import wording
+from clscope.views.excerpt import excerpt, width
+from clscope.views.text import printable, short_path
+
+Line = list[tuple[str, str]]
+"""Pieces of text, each with its role: "", "error", "warning", "other", "margin" or "strong"."""
+
+_INDENT = " " * 4
+_DIAGNOSTIC = re.compile(r"(.+?)(:\d+:\d+: )((?:fatal )?error|warning|note)(: .*)")
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "".join("".join(printable(text) for text, _ in line) + "\n" for line in lines)
+
+
+def _indented(text: str) -> list[Line]:
+    return [[(_INDENT + line, "")] for line in text.split("\n")]
+
+
+def _source(finding: Finding, role: str) -> list[Line]:
+    parties = [
+        (finding.stack, finding.label, "-->", "^", role),
+        (finding.other_stack, finding.other_label, ":::", "-", "other"),
+    ]
+    gutter = max([3, *(len(str(stack[0].line)) for stack, *_ in parties if stack)])
+    bar = (" " * gutter + " |", "margin")
+    lines: list[Line] = []
+    shown: Frame | None = None
+    for stack, label, arrow, mark, colour in parties:
+        frame = stack[0] if stack else None
+        source = excerpt(frame) if frame else None
+        same_place = source is not None and frame == shown
+        if same_place:
+            lines.pop()
+        elif frame:
+            where = wording.place(frame, column=True)
+            lines.append([(" " * (gutter - 1) + arrow, "margin"), (f" {where}", "")])
+        if not frame or not source:
+            lines += _indented(label) if label else []
+            continue
+        if not same_place:
+            text = f" {source.before}{source.marked}{source.after}"
+            lines += [[bar], [(f"{frame.line:>{gutter}} |", "margin"), (text, "")]]
+        marks = f"{mark * max(1, width(source.marked))} {label}".rstrip()
+        lines += [[bar, (" " * (1 + width(source.before)), ""), (marks, colour)], [bar]]
+        shown = frame
+    return lines
+
+
+def finding_lines(finding: Finding, debug_command: str = "", *, final: bool = True) -> list[Line]:
+    role = "error" if finding.severity == "error" else "warning"
+    lines = [[(f"{role}[{finding.kind}]", role), (f": {finding.message}", "strong")]]
+    lines += _source(finding, role)
+    for fact in wording.facts(finding, final=final):
+        lines += _indented(fact)
+    for advice in (finding.help, debug_command and f"{debug_command}   stops here"):
+        if advice:
+            lines.append([(f"{_INDENT}help", "other"), (f": {advice}", "")])
+    return [*lines, []]
+
+
+def brief_line(finding: Finding, remark: str) -> Line:
+    where = f"at {wording.place(finding.stack[0])}" if finding.stack else f"({finding.message})"
+    return [(f"clscope: {finding.kind} {where}: {remark}", "")]
+
+
+def build_failure_lines(log: str) -> list[Line]:
+    lines = [[("error[build]", "error"), (": a program failed to build", "strong")]]
+    for text in log.rstrip().split("\n"):
+        if found := _DIAGNOSTIC.fullmatch(text):
+            role = {"warning": "warning", "note": "other"}.get(found[3], "error")
+            where = short_path(found[1]) + found[2]
+            lines.append([(where, "strong"), (found[3], role), (found[4], "strong")])
+        else:
+            lines.append([(text, "")])
+    return [*lines, []]
+
+
+def problem_lines(problem: Problem) -> list[Line]:
+    lines = [[("clscope: ", ""), ("error", "error"), (f": {problem.message}", "")]]
+    if problem.hint:
+        lines.append([(f"{_INDENT}help", "other"), (f": {problem.hint}", "")])
+    return lines
+
+
+def summary_lines(results: Results) -> list[Line]:
+    role = "error" if results.errors or not results.complete else ""
+    remarks = [[(f"clscope: {remark}", "")] for remark in wording.remarks(results)]
+    return [*remarks, [("clscope: ", ""), (wording.summary(results), role)]]
+
+
+def results_lines(results: Results, changes: Changes | None = None) -> list[Line]:
+    """A whole run. With `changes`, only the new findings are shown in full."""
+    lines = [line for log in results.build_failures for line in build_failure_lines(log)]
+    for finding in changes.new if changes else results.findings:
+        lines += finding_lines(finding, wording.debug_command(finding, results.debug_arguments))
+    lines += [line for problem in wording.problems(results) for line in problem_lines(problem)]
+    if not changes:
+        return lines + summary_lines(results)
+    lines += [brief_line(finding, "as in the baseline") for finding in changes.unchanged]
+    lines += [brief_line(finding, "no longer found") for finding in changes.fixed]
+    return [*lines, *summary_lines(results), [(f"clscope: {wording.changed(changes)}", "strong")]]

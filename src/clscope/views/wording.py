@@ -1,0 +1,184 @@
+"""The sentences about findings and runs that every view shares."""
+
+import itertools
+import os
+import shlex
+import signal
+from collections.abc import Iterable, Sequence
+
+from clscope.results.baseline import Changes
+from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
+from clscope.results.merging import ranks_of
+from clscope.results.run import Problem, Results
+from clscope.views.text import counted, printable, short_path
+
+NEVER_REACHED = Problem(
+    "the program never reached clscope's device, so nothing was checked",
+    "it may make no OpenCL call with these arguments; be linked straight to a vendor's library "
+    "and not to an OpenCL loader; or lose OCL_ICD_VENDORS or CLSCOPE_SOCKET on the way (sudo, "
+    "env -i, ssh, a container). `clscope doctor` tests the loader",
+)
+
+_MOST_CALLERS = 12
+
+
+def place(frame: Frame, *, column: bool = False) -> str:
+    if frame.line <= 0:
+        return " in ".join(filter(None, (frame.function, short_path(frame.file)))) or "?"
+    suffix = f":{frame.column}" if column and frame.column else ""
+    return f"{short_path(frame.file)}:{frame.line}{suffix}"
+
+
+def _caller(frame: Frame) -> str:
+    return f"{frame.function} at {place(frame)}" if frame.line and frame.function else place(frame)
+
+
+def calls(stack: Stack) -> str:
+    parts = [f"in {stack[0].function}"] if stack[0].function and stack[0].line else []
+    parts += [f"called from {_caller(frame)}" for frame in stack[1 : 1 + _MOST_CALLERS]]
+    if len(stack) > 1 + _MOST_CALLERS:
+        parts.append(f"and {len(stack) - 1 - _MOST_CALLERS} more")
+    return ", ".join(parts)
+
+
+def _host_place(stack: Stack) -> str:
+    return place(next((frame for frame in stack if frame.line), stack[0]))
+
+
+def work_item(item: WorkItem) -> str:
+    ids = (", ".join(map(str, ids)) for ids in (item.global_id, item.group_id))
+    return "work-item ({}), group ({})".format(*ids)
+
+
+def _launch(launch: LaunchInfo, kernel: str) -> str:
+    sizes = ("x".join(map(str, size)) for size in (launch.global_size, launch.local_size))
+    return "in launch {} of {} <global {}, local {}>".format(launch.number, kernel, *sizes)
+
+
+def _object(memory: MemoryObject) -> str:
+    size = counted(memory.size, "byte")
+    if memory.argument is None:
+        what = f"{size} of {memory.space} memory"
+    elif memory.space == "local":
+        what = f"argument {memory.argument}: {size} of local memory"
+    else:
+        noun = "an image" if memory.element_type.startswith("image") else "a buffer"
+        what = f"argument {memory.argument}: {noun} of {size}"
+    created = f", created at {_host_place(memory.created_at)}" if memory.created_at else ""
+    return f"`{memory.name}` is {what}{created}"
+
+
+def ranks(numbers: Sequence[int]) -> str:
+    """Gives "rank 2" or "ranks 0-3, 7"."""
+    parts: list[str] = []
+    for _, run in itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0]):
+        members = [str(number) for _, number in run]
+        parts += [f"{members[0]}-{members[-1]}"] if len(members) > 2 else members
+    return f"{'rank' if len(numbers) == 1 else 'ranks'} {', '.join(parts)}"
+
+
+def seen(finding: Finding, *, final: bool = True) -> str:
+    where = f", on {ranks(ranks_of(finding))}" if ranks_of(finding) else ""
+    return f"seen {counted(finding.count, 'time')} {'in this run' if final else 'so far'}{where}"
+
+
+def facts(finding: Finding, *, final: bool = True) -> list[str]:
+    """The lines that follow a finding's source. `final` says that its count will not grow."""
+    lines = [calls(finding.stack)] if finding.stack else []
+    running = [work_item(finding.work_item)] if finding.work_item else []
+    if finding.launch:
+        running.append(_launch(finding.launch, finding.kernel))
+    lines.append(", ".join(running))
+    other = [work_item(finding.other_work_item)] if finding.other_work_item else []
+    if finding.other_stack and (other or len(finding.other_stack) > 1):
+        other.append(calls(finding.other_stack))
+    if other:
+        lines.append(f"the other: {', '.join(other)}")
+    if finding.object:
+        lines.append(_object(finding.object))
+    if finding.launch and finding.launch.host_stack:
+        lines.append(f"launched at {_host_place(finding.launch.host_stack)}")
+    return [line for line in (*lines, *finding.notes, seen(finding, final=final)) if line]
+
+
+def shell_command(words: Iterable[str]) -> str:
+    """One line that bash and zsh read back as these words."""
+
+    def quote(word: str) -> str:
+        if printable(word) == word and "\n" not in word and "\t" not in word:
+            return shlex.quote(word)
+        escapes = {ord("\n"): r"\n", ord("'"): r"\'", ord("\\"): r"\\"}
+        data = os.fsencode(word)
+        body = (escapes.get(b) or (chr(b) if 32 <= b < 127 else f"\\x{b:02x}") for b in data)
+        return f"$'{''.join(body)}'"
+
+    return " ".join(map(quote, words))
+
+
+def debug_command(finding: Finding, arguments: Sequence[str]) -> str:
+    """The command that stops at a finding in a kernel. `arguments` is `Results.debug_arguments`."""
+    if not finding.launch or not finding.stack or not arguments:
+        return ""
+    return shell_command(["clscope", "debug", "--launch", str(finding.launch.number), *arguments])
+
+
+def problems(results: Results) -> list[Problem]:
+    unexplained = not (results.reached_device or results.problems or results.program_status)
+    if unexplained and results.ending != "unfinished":
+        return [NEVER_REACHED]
+    return list(results.problems)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def remarks(results: Results) -> list[str]:
+    """What a reader must know to weigh the summary."""
+    lines = [f"unused suppression: {entry}" for entry in results.unused_suppressions]
+    if omitted := results.omitted_errors + results.omitted_warnings:
+        lines.append(f"{counted(omitted, 'more finding')} not shown; raise --max-findings")
+    if results.launches and results.launches == results.unchecked_launches and results.checks:
+        lines.append("no launch matched --kernel and --launch, so no kernel was checked")
+    if results.ending == "signalled":
+        lines.append(f"the program was ended by {_signal_name(results.program_status - 128)}")
+    elif results.ending == "stopped":
+        reason = "since it could not be checked" if results.problems else "at its first error"
+        lines.append(f"the program was stopped {reason}")
+    elif results.ending == "unfinished":
+        lines.append("these results were saved before the program had ended")
+    elif results.program_status:
+        lines.append(f"the program exited with status {results.program_status}")
+    return lines
+
+
+def summary(results: Results) -> str:
+    if not results.reached_device:
+        return "nothing was checked: no OpenCL call reached the device"
+    found = counted(results.errors, "error") if results.errors else "no errors"
+    if results.warnings:
+        found += f" and {counted(results.warnings, 'warning')}"
+    checked = results.launches - results.unchecked_launches
+    scope = counted(checked, "launch", "launches")
+    if checked:
+        scope += f" of {counted(len(results.kernels), 'kernel')}"
+    if results.ranks:
+        scope += f" on {ranks(results.ranks)}"
+    parts = [f"{found} in {scope} (checked: {', '.join(results.checks) or 'nothing'})"]
+    if results.unchecked_launches:
+        parts.append(f"{counted(results.unchecked_launches, 'launch', 'launches')} ran unchecked")
+    if results.suppressed:
+        parts.append(f"{counted(results.suppressed, 'finding')} suppressed")
+    if results.build_failures:
+        parts.append(f"{counted(len(results.build_failures), 'build')} failed")
+    if not results.complete:
+        parts.append("the check is incomplete")
+    return "; ".join(parts)
+
+
+def changed(changes: Changes) -> str:
+    counts = len(changes.new), len(changes.unchanged), len(changes.fixed)
+    return "against the baseline: {} new, {} unchanged, {} fixed".format(*counts)
