@@ -129,7 +129,7 @@ def from_binary(data: bytes) -> Program:
 
 def _kernel(fields: dict[str, Any]) -> KernelSignature:
     parameters = tuple(Parameter(**_with_tuples(each)) for each in fields["parameters"])
-    return KernelSignature(**_with_tuples(fields) | {"parameters": parameters})
+    return KernelSignature(**_with_tuples(fields | {"parameters": parameters}))
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

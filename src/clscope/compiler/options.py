@@ -57,7 +57,6 @@ _SYNONYMS = {
     "-cl-no-signed-zeroes": "-cl-no-signed-zeros",
     "-ffast-math": "-cl-fast-relaxed-math",
     "-ffinite-math-only": "-cl-finite-math-only",
-    "-cl-arm-non-uniform-work-group-size": "-fno-offload-uniform-block",
 }
 # Hints to a vendor's optimiser, and requests for its listings and statistics.
 _IGNORED = re.compile(

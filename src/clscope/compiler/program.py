@@ -95,7 +95,7 @@ def _compile(
         return to_binary(_finish(kind, ir, log, options, texts))
 
     parts = (part for name, header in embedded.items() for part in (name, header.text))
-    key = cache.key(kind, repr(options), main.name, main.text, *parts)
+    key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
     place = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
     return replace(from_binary(build_cache.cached(key, place, run)), source=source)
 
@@ -121,8 +121,9 @@ def _translate(
     def find(name: str) -> tuple[str, bytes] | None:
         if not os.path.isabs(name):
             inputs.depend_on_place()
-        for folder in (directory, *source_search.folders(paths)):
-            candidate = os.path.join(folder, name)
+        matched = [file for file in main.files if file.endswith(f"/{name}")]
+        folders = (os.fspath(directory), *source_search.folders(paths))
+        for candidate in (*matched, *(os.path.join(folder, name) for folder in folders)):
             if (data := inputs.read(candidate)) is not None:
                 return _normalised(candidate), data
         return None

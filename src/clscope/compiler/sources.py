@@ -26,8 +26,8 @@ class Source:
     """With `#line` directives, for clang."""
     lines: tuple[bytes, ...]
     """Without them."""
-    main_file: str
-    """The name that most of the lines have."""
+    files: tuple[str, ...]
+    """`name` and the files that matched; the one with the most lines first."""
 
 
 def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> Source:
@@ -39,7 +39,7 @@ def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> Sour
     for origin in origins.values():
         sizes[origin.path] = sizes.get(origin.path, 0) + 1
     text = line_directives.insert(lines, name, origins)
-    return Source(name, text, tuple(lines), max(sizes, key=sizes.__getitem__))
+    return Source(name, text, tuple(lines), tuple(sorted(sizes, key=lambda file: -sizes[file])))
 
 
 def name_files(
@@ -63,7 +63,7 @@ def name_files(
 
     def rename(node: re.Match[str]) -> str:
         name = _from_ir(node[2])
-        name = sources[0].main_file if name == "<stdin>" else name
+        name = sources[0].files[0] if name == "<stdin>" else name
         if name not in _PREDEFINED:
             if name not in strings and (real := find(name)):
                 name, texts[real[0]] = real[0], decode(real[1])

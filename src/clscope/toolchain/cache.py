@@ -28,7 +28,8 @@ _LOCK_PATIENCE_SECONDS = 60
 _TRIM_INTERVAL_SECONDS = 60
 _IN_USE_SECONDS = 600
 _ABANDONED_SECONDS = 3600
-_STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_NOT_WRITABLE = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 
 class Usage(NamedTuple):
@@ -170,16 +171,17 @@ def _is_trusted(store: Path) -> bool:
 
 def _prepare(store: Path) -> None:
     store.parent.mkdir(0o700, parents=True, exist_ok=True)
-    store.mkdir(0o700, exist_ok=True)
+    if store.parent.stat().st_uid in (0, os.geteuid()):  # Under sudo, $HOME may be the user's.
+        store.mkdir(0o700, exist_ok=True)
     if not _is_trusted(store):
         raise PermissionError(errno.EPERM, "it is not private, or is mounted noexec")
 
 
 def _storage_problem(error: OSError | tools.ToolchainError) -> str | None:
-    for code in _STORAGE_ERRORS:
-        if os.strerror(code).lower() in str(error).lower():
-            return os.strerror(code)
-    return None
+    if isinstance(error, OSError):
+        return error.strerror if error.errno in _DISK_FULL + _NOT_WRITABLE else None
+    reasons = map(os.strerror, _DISK_FULL)
+    return next((reason for reason in reasons if reason.lower() in error.message.lower()), None)
 
 
 @contextlib.contextmanager
