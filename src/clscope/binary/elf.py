@@ -157,6 +157,9 @@ class Elf:
         self._stream.seek(offset)
         return self._stream.read(size)
 
+    def contents(self) -> bytes:
+        return self._bytes(0, self._length)
+
     def section(self, name: str) -> Section | None:
         found = [section for section in self.sections if section.name == name]
         return min(found, key=lambda each: each.flags & SH_FLAGS.SHF_GROUP, default=None)

@@ -42,6 +42,12 @@ def in_file(symbol: str, file: str) -> str:
     return name
 
 
+def is_short_for(short: str, full: str) -> bool:
+    """`burn`, `demo::burn` and `burn(int)` are all short for `demo::burn(int)`."""
+    pattern = rf"([^(]*(::| ))?{re.escape(short)}($|[(. ]|<[^(]*>\()"
+    return bool(short) and re.match(pattern, full.replace("(anonymous namespace)", "")) is not None
+
+
 def _demangled(symbol: str) -> str | None:
     import pycxxfilt
 

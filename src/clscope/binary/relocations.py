@@ -26,6 +26,8 @@ _DIFFERENCES = {
     "EM_RISCV": {33 + i: (1 << i % 4, 1 if i < 4 else -1) for i in range(8)},
     "EM_LOONGARCH": {47 + i: ((1, 2, 3, 4, 8)[i % 5], 1 if i < 5 else -1) for i in range(10)},
 }
+_X86_64_WIDE = (24, 25, 27, 28, 29, 30, 31)
+"""PC64 and the 64-bit offsets into the GOT and PLT, which the large code model uses."""
 _R_RISCV_SET_ULEB128, _R_RISCV_SUB_ULEB128 = 60, 61
 
 
@@ -53,6 +55,13 @@ def read(elf: Elf, table: Section) -> Iterator[Relocation]:
             index, kind = int.from_bytes(raw[:4], elf.byte_order), raw[7]
         if index < len(symbols):
             yield Relocation(record[0], kind, symbols[index], record[2] if explicit else None)
+
+
+def width(elf: Elf, kind: int) -> int:
+    """How many bytes of code a relocation may change."""
+    if elf.machine == "EM_X86_64" and kind in _X86_64_WIDE:
+        return 8
+    return _ABSOLUTE.get(elf.machine, {}).get(kind, 4)
 
 
 def tables(elf: Elf) -> list[Section]:

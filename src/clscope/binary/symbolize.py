@@ -57,6 +57,17 @@ class Symbolizer:
             return names.in_file(function.symbol, file)
         return names.readable(function.symbol)
 
+    def functions_called(self, name: str) -> list[Function]:
+        """By symbol or readable name; failing that, by name without parameters or namespace."""
+        everything = self.functions.functions
+        exact = [each for each in everything if name == each.symbol or name in each.aliases]
+        if exact:
+            return exact
+        readable = [(each, self.name_of(each)) for each in everything]
+        return [each for each, full in readable if full == name] or [
+            each for each, full in readable if names.is_short_for(name, full)
+        ]
+
     def frames_at(self, address: int) -> list[SourceFrame]:
         """Innermost first: each later frame is the place of a call that was inlined."""
         frames = []

@@ -1,5 +1,6 @@
 """From an address to its unit, its line and the calls that were inlined to reach it."""
 
+import posixpath
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -99,7 +100,9 @@ class DebugInfo:
         """The file that was compiled, found without reading the unit's functions or lines."""
         unit = self._unit_map.get(address)
         try:
-            return unit.string(unit.root.get(units.NAME)) if unit else ""
+            name = unit.string(unit.root.get(units.NAME)) if unit else ""
+            folder = unit.string(unit.root.get(units.COMP_DIR)) if unit else ""
+            return name and posixpath.normpath(posixpath.join(folder, name))
         except _DAMAGE as error:
             self._note(error)
             return ""

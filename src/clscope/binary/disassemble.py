@@ -1,0 +1,119 @@
+"""The instructions of an ELF file, with the names of what they jump to and call."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+
+from clscope.binary import elf as abi
+from clscope.binary import names, relocations
+from clscope.binary.disassembly import processors
+from clscope.binary.disassembly.instruction import Decoder, Instruction, as_data
+from clscope.binary.disassembly.objdump import ObjdumpDecoder
+from clscope.binary.symbolize import Symbolizer
+
+
+class Disassembler:
+    """`cpu` is a name that `--cpu` takes; `objdump` is a program to use in place of our decoders."""
+
+    def __init__(
+        self, program: Symbolizer, cpu: str | None = None, objdump: str | None = None
+    ) -> None:
+        self._program = program
+        self._elf = program.elf
+        self.processor = processors.of_file(program, cpu)
+        self._objdump = ObjdumpDecoder(objdump, self._elf) if objdump else None
+
+    @cached_property
+    def _own(self) -> Decoder | None:
+        return processors.decoder(self.processor)
+
+    @cached_property
+    def _thumb(self) -> Decoder | None:
+        return processors.decoder(processors.PROCESSORS["thumb"])
+
+    @property
+    def is_supported(self) -> bool:
+        return self._objdump is not None or self._own is not None
+
+    def between(self, start: int, end: int) -> list[Instruction]:
+        """`start` must be the start of an instruction."""
+        code = self._elf.read(start, end - start)
+        decoded = self._objdump(code, start) if self._objdump and code else self.decode(start, end)
+        return [self._annotated(instruction) for instruction in decoded]
+
+    def decode(self, start: int, end: int) -> Iterator[Instruction]:
+        """Always with our own decoders, and with no names: for analysis rather than display."""
+        code = self._elf.read(start, end - start)
+        function = self._program.functions.at(start)
+        decoder = self._thumb if function and function.is_thumb else self._own
+        if decoder is not None:
+            return decoder(code, start)
+        return (as_data(start + at, code[at : at + 4]) for at in range(0, len(code), 4))
+
+    def hexadecimal(self, data: bytes) -> str:
+        return hexadecimal(data, self.processor)
+
+    def name_at(self, address: int, near: int | None = None) -> str:
+        """A label or `function+offset`. Within the function of `near`, just `+offset`."""
+        table = self._program.functions
+        function = table.at(address)
+        if function and function.start == address:
+            return self._program.name_of(function)
+        if labels := table.labels.get(address):
+            return labels[0]
+        if function:
+            is_near = near is not None and function.start <= near < function.end
+            return f"{'' if is_near else self._program.name_of(function)}+{address - function.start:#x}"
+        return self._data_names.get(address) or self._stub_name(address)
+
+    def _annotated(self, instruction: Instruction) -> Instruction:
+        if instruction.note:
+            return instruction
+        places, symbols = self._relocations
+        index = bisect_left(places, instruction.address)
+        if index < len(places) and places[index] < instruction.end:
+            # Until the object is linked, the operand is a blank and not the real target.
+            return instruction._replace(note=symbols[index], target=None)
+        if instruction.target is None:
+            return instruction
+        return instruction._replace(note=self.name_at(instruction.target, instruction.address))
+
+    @cached_property
+    def _relocations(self) -> tuple[list[int], list[str]]:
+        elf = self._elf
+        found = sorted(
+            (
+                section.address + each.offset,
+                each.symbol.name or elf.sections[each.symbol.section].name,
+            )
+            for section in (elf.code_sections if elf.is_relocatable else ())
+            for each in relocations.of_section(elf, section)
+            if each.symbol.name or each.symbol.section
+        )
+        return [place for place, _ in found], [names.readable(name) for _, name in found]
+
+    @cached_property
+    def _data_names(self) -> dict[int, str]:
+        """Variables, and the slots that the dynamic linker fills with the addresses of imports."""
+        elf = self._elf
+        found = {each.address: each.name for each in elf.symbols if each.type == abi.STT_OBJECT}
+        for table in () if elf.is_relocatable else relocations.tables(elf):
+            for each in relocations.read(elf, table) if table.is_loaded else ():
+                if each.symbol.name:
+                    found[each.offset] = each.symbol.name
+        return {address: names.readable(name) for address, name in found.items()}
+
+    def _stub_name(self, address: int) -> str:
+        section = self._elf.section_at(address)
+        if section and section.name.startswith(".plt"):
+            for instruction in self.decode(address, address + 16):
+                if instruction.target in self._data_names:
+                    return f"{self._data_names[instruction.target]}@plt"
+        return ""
+
+
+def hexadecimal(data: bytes, processor: processors.Processor) -> str:
+    """As objdump shows an instruction: a word where the processor has words, or else bytes."""
+    if len(data) in processor.word_sizes:
+        return f"{int.from_bytes(data, processor.order):0{2 * len(data)}x}"
+    return data.hex(" ")

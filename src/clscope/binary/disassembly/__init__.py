@@ -1,0 +1,1 @@
+"""Machine code as text, for the processor that it was built for."""

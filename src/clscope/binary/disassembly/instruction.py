@@ -1,0 +1,29 @@
+"""What every decoder gives."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+
+class Instruction(NamedTuple):
+    address: int
+    data: bytes
+    text: str
+    target: int | None = None
+    """Where a direct jump or call goes, or what an operand relative to the instruction names."""
+    is_call: bool = False
+    note: str = ""
+    """The name of the target, or a warning about the decoding."""
+    is_doubtful: bool = False
+    """The word means different things on different cores, and `note` says which."""
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.data)
+
+
+Decoder = Callable[[bytes, int], Iterator[Instruction]]
+"""Takes code and its address. Every byte comes back in some instruction, if only as data."""
+
+
+def as_data(address: int, data: bytes, note: str = "") -> Instruction:
+    return Instruction(address, data, ".byte " + ",".join(f"{b:#04x}" for b in data), note=note)

@@ -1,0 +1,59 @@
+"""32-bit PowerPC, whose cores give different meanings to the same words."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from clscope.binary.disassembly import ppc440
+from clscope.binary.disassembly.general import CapstoneDecoder
+from clscope.binary.disassembly.instruction import Instruction, as_data
+
+_CORES = ("ppc450", "e500", "power")
+_CONTESTED_PRIMARY_OPCODES = (0, 4, 31)
+_ONLY_ON_E500 = ("mtpmr", "mfpmr")
+
+
+class PowerPcDecoder:
+    """With no `core`, a word that depends on the core is left as data, with its meanings noted."""
+
+    def __init__(self, core: str | None, order: Literal["little", "big"]) -> None:
+        self._core = core
+        self._order = order
+        endian = "BIG_ENDIAN" if order == "big" else "LITTLE_ENDIAN"
+        self._common = CapstoneDecoder("PPC", "32", endian)
+        self._signal_processing = CapstoneDecoder("PPC", "32", endian, "SPE")
+
+    def __call__(self, code: bytes, address: int) -> Iterator[Instruction]:
+        for common in self._common(code, address):
+            word = int.from_bytes(common.data, self._order)
+            if len(common.data) < 4:
+                yield as_data(common.address, common.data)
+                continue
+            undecoded = Instruction(common.address, common.data, f".long {word:#010x}")
+            if word >> 26 not in _CONTESTED_PRIMARY_OPCODES:
+                yield common if _text(common) else undecoded
+                continue
+            meanings: dict[str, str] = {}
+            for core in (self._core,) if self._core else _CORES:
+                if text := self._meaning(core, word, common):
+                    meanings.setdefault(text, core)
+            if not meanings:
+                yield undecoded
+            elif self._core or (len(meanings) == 1 and not ppc440.decode(word)):
+                yield common._replace(text=next(iter(meanings)))
+            else:
+                choices = "; ".join(f"{text} with --cpu {core}" for text, core in meanings.items())
+                yield undecoded._replace(note=f"depends on the core: {choices}", is_doubtful=True)
+
+    def _meaning(self, core: str, word: int, common: Instruction) -> str | None:
+        text = _text(common)
+        if core == "e500":
+            if word >> 26 == 4:
+                return _text(next(self._signal_processing(common.data, common.address)))
+            return text
+        if core in ("ppc440", "ppc450") and ((own := ppc440.decode(word)) or word >> 26 != 31):
+            return own
+        return None if text and text.startswith(_ONLY_ON_E500) else text
+
+
+def _text(instruction: Instruction) -> str | None:
+    return None if instruction.text.startswith(".") else instruction.text

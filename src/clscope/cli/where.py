@@ -1,0 +1,76 @@
+"""`clscope where`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from clscope.cli import binary_options
+
+_CANNOT_TELL_STATUS = 1
+
+
+@click.command("where")
+@click.argument(
+    "file", metavar="OBJECT", required=False, type=click.Path(readable=False, path_type=Path)
+)
+@click.argument("addresses", metavar="[ADDRESS]...", nargs=-1)
+@click.option("--base", metavar="ADDRESS", help="Where the object was loaded in the process.")
+@click.option(
+    "--bytes",
+    "pasted",
+    metavar="TEXT",
+    help="Find this machine code, as copied from a debugger; - reads it from standard input.",
+)
+@click.option(
+    "--context",
+    metavar="N",
+    type=click.IntRange(0, 10_000),
+    default=4,
+    help="Instructions to show on each side. [default: 4]",
+)
+@binary_options.code_options
+def command(
+    file: Path | None,
+    addresses: tuple[str, ...],
+    base: str | None,
+    pasted: str | None,
+    context: int,
+    **values: Any,
+) -> None:
+    """Show the function, line, inlined calls and instructions at each address.
+
+    OBJECT is any ELF file, or a program binary of PoCL or Intel's CPU runtime. An ADDRESS is
+    hexadecimal, or SYMBOL+OFFSET. With no OBJECT, --bytes is just decoded, for --cpu.
+    """
+    from clscope.binary import containers, locate
+    from clscope.views import where
+    from clscope.views.terminal import Terminal
+
+    terminal = Terminal(sys.stdout)
+    load_address = None if base is None else locate.parse_address(base)
+    if pasted == "-":
+        pasted = sys.stdin.buffer.read().decode(errors="replace")
+    if pasted is None and not addresses:
+        raise click.UsageError("Give an OBJECT and an ADDRESS, or --bytes.")
+    if file is None:
+        if values["objdump"]:
+            raise click.UsageError("--objdump needs an OBJECT.")
+        listing = locate.decode_bare(pasted or "", values["cpu"] or "x86-64", load_address or 0)
+        terminal.write(where.bare_lines(listing, is_assumed=values["cpu"] is None))
+        return
+    locator = locate.Locator(
+        containers.load(file),
+        binary_options.finder_from(file, values),
+        base=load_address,
+        context=context,
+        cpu=values["cpu"],
+        objdump=values["objdump"],
+    )
+    answers = [locator.address(address) for address in addresses]
+    if pasted is not None:
+        answers.append(locator.bytes(pasted))
+    terminal.write([line for answer in answers for line in ([], *where.answer_lines(answer))][1:])
+    if any(answer.doubt for answer in answers):
+        sys.exit(_CANNOT_TELL_STATUS)

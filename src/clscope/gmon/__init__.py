@@ -1,0 +1,1 @@
+"""Reads the gmon.out files of a program built with -pg into a profile."""

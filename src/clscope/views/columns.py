@@ -1,0 +1,37 @@
+"""Tables of text for the terminal."""
+
+from collections.abc import Sequence
+
+from clscope.views.report import Line
+from clscope.views.text import printable
+
+Cell = str | tuple[str, str]
+"""Text, or text and its role."""
+
+
+def table(alignment: str, rows: Sequence[Sequence[Cell]], indent: str = "  ") -> list[Line]:
+    """`alignment` has a "<" or ">" for each column. A column with no text takes no room."""
+    cells = [[_shown(cell) for cell in row] for row in rows]
+    widths = [max((len(row[i][0]) for row in cells), default=0) for i in range(len(alignment))]
+    lines: list[Line] = []
+    for row in cells:
+        line = [
+            (f"{text:{side}{width}}  ", role)
+            for (text, role), side, width in zip(row, alignment, widths, strict=True)
+            if width
+        ]
+        while line and not line[-1][0].strip():
+            line.pop()
+        lines.append(
+            [(indent, ""), *line[:-1], (line[-1][0].rstrip(), line[-1][1])] if line else []
+        )
+    return lines
+
+
+def headings(*titles: str) -> list[Cell]:
+    return [(title, "margin") for title in titles]
+
+
+def _shown(cell: Cell) -> tuple[str, str]:
+    text, role = (cell, "") if isinstance(cell, str) else cell
+    return printable(text).replace("\n", "\\n"), role

@@ -1,0 +1,81 @@
+"""Shows and saves a profile in the views that were asked for."""
+
+import sys
+from dataclasses import dataclass
+
+from clscope import files
+from clscope.results import profile_file
+from clscope.results.profile import Profile
+from clscope.results.profile_changes import Comparison, compare
+from clscope.views.profile import annotation, call_graph, dot, summary
+from clscope.views.report import Line
+from clscope.views.terminal import Terminal
+
+STANDARD_OUTPUT = "-"
+_DEFAULT_TOP = 25
+_DEFAULT_TOP_BESIDE_OTHERS = 12
+
+
+@dataclass(frozen=True)
+class ProfileViews:
+    """With none of `flat`, `graph`, `lines` and `annotate`, the text has the first three."""
+
+    flat: bool = False
+    graph: bool = False
+    lines: bool = False
+    annotate: tuple[str, ...] = ()
+    top: int | None = None
+    """Rows in each table; 0 for all."""
+    json: str | None = None
+    html: str | None = None
+    dot: str | None = None
+
+    @property
+    def files(self) -> list[str]:
+        return [path for path in (self.json, self.html, self.dot) if path is not None]
+
+    @property
+    def is_summary(self) -> bool:
+        return not (self.flat or self.graph or self.lines or self.annotate)
+
+
+def text(profile: Profile, views: ProfileViews, comparison: Comparison | None = None) -> list[Line]:
+    top = _DEFAULT_TOP if views.top is None else views.top or None
+    fewer = _DEFAULT_TOP_BESIDE_OTHERS if views.top is None and views.is_summary else top
+    lines = summary.heading(profile) + summary.notes(profile, warnings=True)
+    if views.flat or views.is_summary:
+        lines += summary.flat(profile, top) + summary.spread(profile, fewer)
+    if comparison:
+        lines += summary.changes(profile, comparison, top)
+    if views.lines or views.is_summary:
+        lines += summary.lines(profile, fewer)
+    if views.graph or views.is_summary:
+        lines += call_graph.call_graph(profile, fewer)
+    for name in views.annotate:
+        lines += annotation.annotation(profile, name)
+    return lines + summary.notes(profile, warnings=False)
+
+
+def show(
+    profile: Profile,
+    views: ProfileViews,
+    baseline: Profile | None = None,
+    terminal: Terminal | None = None,
+) -> None:
+    """The text goes to `terminal`, or to standard output unless a file is written there."""
+    comparison = compare(baseline, profile) if baseline else None
+    is_piped = any(path in (STANDARD_OUTPUT, "/dev/stdout") for path in views.files)
+    terminal = terminal or Terminal(sys.stderr if is_piped else sys.stdout)
+    terminal.write(text(profile, views, comparison))
+    if views.json is not None:
+        _save(views.json, profile_file.to_json(profile))
+    if views.dot is not None:
+        _save(views.dot, dot.to_dot(profile))
+    if views.html is not None:
+        from clscope.views.html.profile import to_html
+
+        _save(views.html, to_html(profile, comparison))
+
+
+def _save(path: str, content: str) -> None:
+    files.write_atomically("/dev/stdout" if path == STANDARD_OUTPUT else path, content)

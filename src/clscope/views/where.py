@@ -1,0 +1,75 @@
+"""Lays out the answers of `clscope where` as text."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from clscope.binary.locate import Answer, Call, Listed, Place
+from clscope.views.columns import Cell, table
+from clscope.views.report import Line
+from clscope.views.text import short_path
+
+
+def answer_lines(answer: Answer) -> list[Line]:
+    lines: list[Line] = []
+    if answer.doubt:
+        lines.append(
+            [
+                (answer.question, "strong"),
+                (": ", ""),
+                ("cannot tell", "warning"),
+                (f": {answer.doubt}", ""),
+            ]
+        )
+    for place in answer.places:
+        lines += [*([[]] if lines else []), *_place(answer.question, place)]
+    return lines
+
+
+def bare_lines(instructions: Sequence[Listed], *, is_assumed: bool) -> list[Line]:
+    note: Line = [("  note", "other"), (": decoded as x86-64; name another with --cpu", "")]
+    return _listing(instructions) + [note] * is_assumed
+
+
+def _place(question: str, place: Place) -> list[Line]:
+    where = f" is {place.symbol}, at {place.address:#x} in {place.object}"
+    if question == place.symbol:
+        where = f" is at {place.address:#x} in {place.object}"
+    lines: list[Line] = [[(question, "strong"), (where, "")]]
+    width = max((len(str(frame.line)) for frame in place.frames), default=0)
+    for depth, frame in enumerate(place.frames):
+        lead = "  inlined into " if depth else "  in "
+        lines.append(
+            [(lead, ""), (frame.function or "an unnamed function", "strong"), (_at(frame), "")]
+        )
+        if frame.text is not None:
+            lines.append(
+                [(f"    {frame.line:>{width}} | ", "margin"), (frame.text.strip()[:200], "")]
+            )
+    if place.instructions:
+        lines += [[], *_listing(place.instructions)]
+    return lines + [[("  note", "other"), (f": {note}", "")] for note in place.notes]
+
+
+def _at(frame: Call) -> str:
+    if not frame.line:
+        return ""
+    column = f":{frame.column}" if frame.column else ""
+    return f" at {short_path(frame.file)}:{frame.line}{column}"
+
+
+def _listing(instructions: Sequence[Listed]) -> list[Line]:
+    rows: list[list[Cell]] = []
+    for each in instructions:
+        if each.label:
+            rows.append(["", "", "", "", (f"{each.label}:", "other")])
+        role = "strong" if each.is_asked else ""
+        rows.append(
+            [
+                ("=>" if each.is_asked else "", "error"),
+                (f"{each.address:#x}", "margin"),
+                f"{PurePath(each.file).name}:{each.line}" if each.line else "",
+                each.bytes,
+                (each.text + (f"  # {each.note}" if each.note else ""), role),
+            ]
+        )
+    return table("<><<<", rows)
