@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.tools import missing
 
 from clscope.compiler import features, frontend
 from clscope.compiler.frontend import BuildError
 from clscope.compiler.options import parse
-from support.tools import missing
 
 HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
 
@@ -50,7 +50,7 @@ def test_the_optional_features_compile(language):
         float first(float *p) { return vload4(0, p).x + (to_global(p) != NULL); }
         kernel void k(global float *f, read_write image2d_t i, write_only image3d_t v,
                       read_only image2d_depth_t d, local atomic_flag *flag) {
-            atomic_fetch_add_explicit(&total, 1, memory_order_acq_rel, memory_scope_all_svm_devices);
+            atomic_fetch_or_explicit(&total, 1, memory_order_acq_rel, memory_scope_all_svm_devices);
             work_group_barrier(CLK_IMAGE_MEM_FENCE, memory_scope_device);
             f[0] = work_group_scan_inclusive_add(first(f)) + atomic_flag_test_and_set(flag);
             write_imagef(v, (int4)(0), read_imagef(i, (int2)(0)) + read_imagef(d, (int2)(0)));

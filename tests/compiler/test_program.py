@@ -173,6 +173,13 @@ class TestCache:
             (folder / "v.h").write_text(f"#define VALUE {value}")
             assert stored(built(STORE, "-include v.h", folder)) == value
 
+    @pytest.mark.parametrize("name", ["a b é", 'quote" and space', "back\\slash", "#$"])
+    def test_headers_are_followed_in_folders_of_any_name(self, name, tmp_path):
+        (tmp_path / name).mkdir()
+        for value in (1, 2):
+            (tmp_path / name / "v.h").write_text(f"#define VALUE {value}")
+            assert stored(built("#include <v.h>\n" + STORE, directory=tmp_path / name)) == value
+
     def test_a_header_edited_during_a_build_is_not_cached_wrongly(self, tmp_path, monkeypatch):
         header, translate = tmp_path / "v.h", frontend.translate
 

@@ -7,7 +7,7 @@ with type-based alias information and the bodies of `inline` functions.
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
 
@@ -25,6 +25,7 @@ _DEBUG_INFO = (
     "-debugger-tuning=gdb",
     "-fdebug-compilation-dir=/",
 )
+_LISTING_FORMAT = ("-MT", "ir", "-MV", "-sys-header-deps")
 _FOR_HEADER = ("__cl_clang_variadic_functions",)
 # Vendors' compilers are older clangs, which only warn of these.
 _NOT_ERRORS = ("incompatible-pointer-types", "int-conversion", "implicit-int")
@@ -82,28 +83,14 @@ def translate(
     headers: Mapping[str, bytes] = MappingProxyType({}),
 ) -> Translation:
     """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths."""
+    if not headers and os.access(directory, os.X_OK):
+        return _translate(text, [*language_arguments(options), f"-I{directory}"], directory)
     with tools.scratch_folder() as scratch:
-        dependencies = scratch / "dependencies"
-        arguments: list[str | Path] = [
-            *_ir_arguments(),
-            *_DEBUG_INFO,
-            *("-dependency-file", dependencies, "-MT", "ir", "-MV", "-sys-header-deps"),
-        ]
-        start = directory
-        if headers or not os.access(directory, os.X_OK):
-            start = _write_headers(scratch, headers)
-            arguments += [f"-I{start}", *_absolute_headers(scratch, headers), f"-I{directory}"]
-        arguments += [*language_arguments(options), f"-I{directory}", "-"]
-        result = tools.clang(arguments, stdin=text, cwd=start)
-        log = result.stderr.decode(errors="replace")
-        if result.returncode != 0:
-            raise BuildError(_failure_log(log, result.returncode))
-        included = (os.path.join(start, name) for name in _dependencies(dependencies))
-        return Translation(
-            result.stdout.decode("latin-1"),
-            log,
-            tuple(path for path in included if not path.startswith((f"{scratch}/", str(HEADER)))),
-        )
+        start = _write_headers(scratch, headers)
+        search = [f"-I{start}", *_absolute_headers(scratch, headers), f"-I{directory}"]
+        result = _translate(text, [*search, *language_arguments(options)], start)
+    files = tuple(path for path in result.included if not path.startswith(f"{scratch}/"))
+    return replace(result, included=files)
 
 
 def translate_library(source: str) -> str:
@@ -116,6 +103,24 @@ def translate_library(source: str) -> str:
 
     key = cache.content_key(*arguments, HEADER.read_bytes(), source)
     return (cache.entry(key, build) / "library.ll").read_text("latin-1")
+
+
+def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
+    # The list of headers goes to memory, so that a run that is killed leaves no file behind.
+    with open(os.memfd_create("headers"), "rb") as listing:
+        dependencies = ["-dependency-file", f"/proc/self/fd/{listing.fileno()}", *_LISTING_FORMAT]
+        result = tools.clang(
+            [*_ir_arguments(), *_DEBUG_INFO, *dependencies, *arguments, "-"],
+            stdin=text,
+            cwd=start,
+            pass_fds=[listing.fileno()],
+        )
+        paths = [os.path.join(start, name) for name in _dependencies(listing.read())]
+    log = result.stderr.decode(errors="replace")
+    if result.returncode != 0:
+        raise BuildError(_failure_log(log, result.returncode))
+    included = tuple(path for path in paths if path != str(HEADER))
+    return Translation(result.stdout.decode("latin-1"), log, included)
 
 
 def _ir_arguments() -> list[str]:
@@ -147,9 +152,9 @@ def _absolute_headers(scratch: Path, headers: Mapping[str, bytes]) -> Iterator[s
             yield from ("-remap-file", f"{name};{copy}")
 
 
-def _dependencies(path: Path) -> list[str]:
+def _dependencies(listing: bytes) -> list[str]:
     """Read a dependency file in NMake's format, which quotes awkward names and escapes nothing."""
-    words = re.findall(r'"([^"]*)"|([^ \n]+)', os.fsdecode(path.read_bytes()))
+    words = re.findall(r'"([^"]*)"|([^ \n]+)', os.fsdecode(listing))
     return [quoted or bare for quoted, bare in words[1:] if bare not in ("\\", "-")]
 
 

@@ -51,6 +51,7 @@ def insert(lines: list[bytes], name: str, origins: Mapping[int, Origin]) -> byte
     expected: Origin | None = None
     owner: str | None = None
     depth, may_be_skipped, host_has_named = 0, False, False
+    last_run = _start_of_last_run(lines, origins)
     for index, line in enumerate(_scan(lines)):
         origin = origins.get(index, Origin(name, index + 1))
         if line.text.strip():
@@ -59,6 +60,9 @@ def insert(lines: list[bytes], name: str, origins: Mapping[int, Origin]) -> byte
             if owner is None and origin != expected and line.starts_afresh:
                 output.append(directive(origin))
                 expected, may_be_skipped = origin, may_be_skipped or depth > 0
+        if index >= last_run and origin == expected and not may_be_skipped and line.text.strip():
+            output += lines[index:]
+            break
         output.append(line.text)
         expected = expected and Origin(expected.path, expected.line + 1)
         keyword = line.keyword
@@ -88,6 +92,19 @@ def numbered(text: bytes, name: str) -> dict[str, dict[int, bytes]]:
             files.setdefault(name, {})[number] = line.text
         number += 1
     return files
+
+
+def _start_of_last_run(lines: list[bytes], origins: Mapping[int, Origin]) -> int:
+    """From this index on, the lines follow each other in one file."""
+    run = None
+    for index in reversed(range(len(lines))):
+        if lines[index].strip():
+            origin = origins.get(index)
+            here = (origin.path, origin.line - index) if origin else ("", 1)
+            if run not in (None, here):
+                return index + 1
+            run = here
+    return 0
 
 
 def _scan(lines: list[bytes]) -> Iterator[_Line]:

@@ -111,7 +111,10 @@ def _translate(
     """The IR, the log and the texts. Every file that they depend on is read through `inputs`."""
     headers = {name: header.text for name, header in embedded.items()}
     translation = frontend.translate(main.text, options, directory, headers)
-    included = {_normalised(name): inputs.read(name) or b"" for name in translation.included}
+    contents = {_normalised(name): inputs.read(name) for name in translation.included}
+    included = {name: data for name, data in contents.items() if data is not None}
+    if len(included) < len(contents):  # A header that we cannot read could change unnoticed.
+        inputs.is_repeatable = False
     inputs.watch_search(
         translation.included,
         [os.fspath(directory), *options.include_paths],

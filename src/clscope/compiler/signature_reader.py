@@ -18,8 +18,7 @@ def read(module: Module, graph: CallGraph) -> dict[str, KernelSignature]:
     stack_bytes: dict[Function, int] = {}
     owners: dict[Function, frozenset[str]] = {}
     local_bytes = _local_bytes(module)
-    for function, callees in graph.items():
-        own = sum(each.detail.size for each in function.instructions() if each.op == "alloca")
+    for function, (callees, _, own) in graph.items():
         deepest = max((stack_bytes[callee] for callee in callees), default=0)
         # A kernel's entry only forwards its arguments to the body.
         stack_bytes[function] = deepest if function.is_kernel else own + deepest

@@ -13,15 +13,15 @@ from clscope.compiler.ir.model import (
     Expression,
     Function,
     Global,
-    Instruction,
     Module,
     Value,
 )
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.ir.tokens import IRError
+from clscope.compiler.outline import Outline, outlines
 
-CallGraph = dict[Function, list[Function]]
-"""Each function that a kernel can reach, and its callees. Callees come before their callers."""
+CallGraph = dict[Function, Outline]
+"""Each function that a kernel can reach. Callees come before their callers."""
 
 Position = tuple[str, int, int]
 """File, line and column; the last two are 0 if unknown."""
@@ -49,7 +49,8 @@ class Review:
         try:
             self.module = parse(ir)
         except IRError as error:
-            raise self._unreadable(error) from None
+            problem = f"error: the program uses something that is not supported: {error.message}\n"
+            raise BuildError(log + problem) from None
 
     def _refuse_absent_features(self) -> None:
         if not any(word in self._ir for word in _SIGNS_OF_ABSENT_FEATURES):
@@ -62,19 +63,18 @@ class Review:
 
     def resolve_calls(self) -> CallGraph:
         """Refuse recursion and undefined symbols, in what kernels can reach."""
+        defined = outlines(self._ir, self.module)
         graph: CallGraph = {}
-        pending = [each for each in self.module.functions.values() if each.is_kernel]
-        try:
-            while pending:
-                function = pending.pop()
-                if function.defined and function not in graph:
-                    graph[function] = [callee for callee in function.callees() if callee.defined]
-                    pending += graph[function]
-        except IRError as error:
-            raise self._unreadable(error) from None
+        pending = [function for function in defined if function.is_kernel]
+        while pending:
+            function = pending.pop()
+            if function not in graph:
+                graph[function] = defined[function]
+                pending += graph[function].callees
         self.fail(self._undefined(graph))
+        callees = {function: outline.callees for function, outline in graph.items()}
         try:
-            order = list(graphlib.TopologicalSorter(graph).static_order())
+            order = list(graphlib.TopologicalSorter(callees).static_order())
         except graphlib.CycleError as error:
             raise BuildError(self._log + self._recursion(error.args[1][::-1])) from None
         return {function: graph[function] for function in order}
@@ -99,9 +99,11 @@ class Review:
             *(each for each in self.module.functions.values() if self._is_missing(each)),
             *(each for each in self.module.globals.values() if each.initializer is None),
         }
-        for function in graph if missing else ():
+        for function, outline in graph.items():
+            if missing.isdisjoint(_named(outline.symbols)):
+                continue
             for instruction in function.instructions():
-                for symbol in _symbols(instruction):
+                for symbol in _named([*instruction.operands, instruction.detail]):
                     if symbol in missing:
                         missing.remove(symbol)
                         name = source_name(self.module, symbol)
@@ -150,10 +152,6 @@ class Review:
             return _position(table, table.location(attachment[1]))
         return debuginfo.file_of(node), node.number("line"), 0
 
-    def _unreadable(self, error: IRError) -> BuildError:
-        message = f"error: the program uses something that is not supported: {error.message}\n"
-        return BuildError(self._log + message)
-
 
 def source_name(module: Module, symbol: Value) -> str:
     if isinstance(symbol, Function) and (reference := symbol.metadata.get("!dbg")):
@@ -174,9 +172,9 @@ def _position(table: MetadataTable, location: Location | None) -> Position:
     return places[0][1:] if places else ("", 0, 0)
 
 
-def _symbols(instruction: Instruction) -> Iterator[Value]:
-    """The functions and variables that it names, also through constants and initializers."""
-    pending = [*instruction.operands, *([instruction.detail] if instruction.op == "call" else ())]
+def _named(values: Iterable[object]) -> Iterator[Value]:
+    """The functions and variables among `values`, and in their constants and initializers."""
+    pending = list(values)
     seen: set[Value] = set()
     while pending:
         value = pending.pop()

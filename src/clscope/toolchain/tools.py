@@ -60,10 +60,14 @@ def zig_directory() -> Path:
 
 
 def clang(
-    arguments: Arguments, *, stdin: bytes | None = None, cwd: str | Path | None = None
+    arguments: Arguments,
+    *,
+    stdin: bytes | None = None,
+    cwd: str | Path | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> subprocess.CompletedProcess[bytes]:
     """Run clang and capture its output. The caller looks at the exit status."""
-    return _run("clang", arguments, stdin, cwd)
+    return _run("clang", arguments, stdin, cwd, pass_fds)
 
 
 def checked_clang(
@@ -76,7 +80,7 @@ def lld(
     arguments: Arguments, *, cwd: str | Path | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Run ld.lld and capture its output. The caller looks at the exit status."""
-    return _run("ld.lld", arguments, None, cwd)
+    return _run("ld.lld", arguments, None, cwd, ())
 
 
 def checked_lld(
@@ -147,7 +151,11 @@ def identity() -> str:
 
 
 def _run(
-    tool: str, arguments: Arguments, stdin: bytes | None, cwd: str | Path | None
+    tool: str,
+    arguments: Arguments,
+    stdin: bytes | None,
+    cwd: str | Path | None,
+    pass_fds: Sequence[int],
 ) -> subprocess.CompletedProcess[bytes]:
     import subprocess  # A run that finds everything in the cache never pays for this import.
 
@@ -156,7 +164,12 @@ def _run(
     command = [os.fspath(part) for part in (zig_directory() / "zig", tool, *arguments)]
     try:
         return subprocess.run(
-            command, input=stdin or b"", capture_output=True, cwd=cwd, env=environment
+            command,
+            input=stdin or b"",
+            capture_output=True,
+            cwd=cwd,
+            env=environment,
+            pass_fds=pass_fds,
         )
     except OSError as error:
         raise ToolchainError(f"cannot run {tool}: {error}") from None

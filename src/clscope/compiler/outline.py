@@ -1,0 +1,41 @@
+"""What each function refers to and allocates, found without reading its instructions.
+
+Every build needs this of all that its kernels can reach. Reading the bodies would take most of
+a build's time, and the back end reads them again for just the kernels that are launched.
+"""
+
+import re
+from typing import NamedTuple
+
+from clscope.compiler.ir.model import Function, Global, Module
+from clscope.compiler.ir.tokens import Tokens
+from clscope.compiler.ir.values import ValueReader, name_of
+
+_SYMBOL = re.compile(r'@(?:"[^"]*"|[-\w.$]+)')
+_ALLOCA = re.compile(r" = alloca (.*)")
+_STRUCT = re.compile(r"\n(%.*) = type (.*)")
+
+
+class Outline(NamedTuple):
+    callees: list[Function]
+    """Only those that are defined."""
+    symbols: list[Function | Global]
+    variable_bytes: int
+
+
+def outlines(ir: str, module: Module) -> dict[Function, Outline]:
+    """For each function that `ir`, the text of `module`, defines."""
+    preamble, *definitions = ir.split("\ndefine ")
+    reader = ValueReader(module, dict(_STRUCT.findall(preamble)))
+    known: dict[str, Function | Global] = {**module.functions, **module.globals}
+    found = {}
+    for text in definitions:
+        body = text[: text.index("\n}\n")]
+        name, *names = map(name_of, _SYMBOL.findall(body))
+        symbols = [known[each] for each in dict.fromkeys(names) if each in known]
+        found[module.functions[name]] = Outline(
+            [each for each in symbols if isinstance(each, Function) and each.defined],
+            symbols,
+            sum(reader.type(Tokens(rest)).size for rest in _ALLOCA.findall(body)),
+        )
+    return found
