@@ -1,4 +1,4 @@
-"""Float exponentials, logarithms, sines and cosines, and the `native_` and `half_` functions.
+"""Float exponentials, logarithms, sines, cosines and their inverses; `native_` and `half_` forms.
 
 Monte Carlo kernels spend their time here, so these make no calls and use no tables: they inline,
 and a loop around them can be vectorised. Each polynomial is a minimax fit on its reduced range,
@@ -122,6 +122,25 @@ _SINES = [
     ),
 ]
 
+# Beyond a half, asin(x) is pi / 2 - 2 asin(sqrt((1 - x) / 2)).
+_SMALL_ARCSINE = """
+    $B is_large = @fabs(x) > 0.5f;
+    $T z = is_large ? 0.5f - 0.5f * @fabs(x) : x * x, s = is_large ? @sqrt(z) : @fabs(x);
+    $T high = 0.04547604f + z * (0.024152093f + z * 0.042211797f);
+    $T angle = s + s * z * (0.16666754f + z * 0.07495252f + z * z * high);
+    """
+_ARCSINES = [
+    Template(name, UNARY, FLOAT, f"{_SMALL_ARCSINE}return {value};")
+    for name, value in (
+        ("asin", "@copysign(is_large ? M_PI_2_F - 2.0f * angle : angle, x)"),
+        (
+            "acos",
+            "is_large ? (x < 0.0f ? M_PI_F - 2.0f * angle : 2.0f * angle)"
+            " : M_PI_2_F - @copysign(angle, x)",
+        ),
+    )
+]
+
 # The `half_` functions may be 8192 ulps out, and `native_` ones any amount. These are far closer.
 _RELAXED = {
     **{name: f"@{name}(x)" for name in ("exp", "exp2", "log", "log2", "sqrt", "rsqrt")},
@@ -136,6 +155,7 @@ TEMPLATES = [
     *_EXPONENTIALS,
     *_LOGARITHMS,
     *_SINES,
+    *_ARCSINES,
     *(Template(f"half_{name}", UNARY, FLOAT, f"@native_{name}(x)") for name in ("sin", "cos")),
     *(
         Template(prefix + name, signature, FLOAT, body)

@@ -1,6 +1,7 @@
 """Image functions: reads, writes and queries.
 
-These are instrumented for each kernel that calls them, so they hold little but the accesses.
+These are instrumented for each kernel that calls them, so they hold little but the accesses
+and the moves of channels between lanes, which the check for unset values has to follow.
 `sampling` works out which pixels are read, and `pixels` what their bytes mean.
 """
 
@@ -15,7 +16,7 @@ FORMATS = tuple(PIXEL_SIZES)
 """The supported pairs of channel order and channel type, as the API numbers them."""
 
 # In the order of `executor.launch.ImageLayout`.
-_FIELDS = (
+FIELDS = (
     "width",
     "height",
     "depth",
@@ -26,7 +27,14 @@ _FIELDS = (
     "channel_type",
 )
 _ACCESSES = {"ro": "__read_only", "wo": "__write_only", "rw": "__read_write"}
-_WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
+# For each size of pixel, the type of the one access to it, and the lanes of a uint4 that it fills.
+_WORDS = {
+    1: ("uchar", "x"),
+    2: ("ushort", "x"),
+    4: ("uint", "x"),
+    8: ("uint2", "xy"),
+    16: ("uint4", "xyzw"),
+}
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,7 @@ def declarations(overloads: Iterable[Overload]) -> str:
 
 
 def _field(name: str) -> str:
-    return f"__clscope_image_field(image, {_FIELDS.index(name)})"
+    return f"__clscope_image_field(image, {FIELDS.index(name)})"
 
 
 def _ints(fields: tuple[str, ...], width: int, padding: int) -> str:
@@ -133,68 +141,90 @@ def _is_outside(shape: _Shape) -> str:
     return f"!@_is_inside<int4>(pixel, {_ints(shape.extents, 4, 1)})"
 
 
+def _gather(lanes: str) -> str:
+    """Statements that rearrange `bits` by a table of `pixels`, in which -1 stands for zero."""
+    gathered = ", ".join(f"bits[from.{lane} & 3]" for lane in "xyzw")
+    return f"""
+        int4 from = @{lanes}<int>({_field("channel_order")});
+        bits = (uint4)({gathered}) & $as(from >= 0, uint4);
+        """
+
+
 def _fetch(shape: _Shape, image: str) -> Template:
-    cases = "".join(
-        f"case {size}: return (uint4)(*(__global {word} *)p{', 0' * (4 - max(1, size // 4))});"
-        for size, word in _WORDS.items()
+    loads = "".join(
+        f"case {size}: bits.{lanes} = *(__global {word} *)p; break;"
+        for size, (word, lanes) in _WORDS.items()
     )
     body = f"""
+        uint4 bits = 0;
         if ({_is_outside(shape)}) {{
             if ((sampler & 0xe) == CLK_ADDRESS_NONE) __clscope_image_fault(image, pixel, 0);
-            return 0;
+            return bits;
         }}
         {_locate(shape)}
-        switch (size) {{ {cases} }}
-        return 0;
+        switch (size) {{ {loads} }}
+        switch (@_channel_size<int>({_field("channel_type")})) {{
+        case 0: bits = bits.xxxx; break;
+        case 1: bits = $cast($as(bits.x, uchar4), uint4); break;
+        case 2: bits = $cast($as(bits.xy, ushort4), uint4); break;
+        }}
+        {_gather("_channel_sources")}
+        return bits;
         """
     return _template("_fetch", f"uint4 ({image} image, int4 pixel, uint sampler)", body)
 
 
 def _put(shape: _Shape, image: str) -> Template:
-    cases = "".join(
-        f"case {size}: *(__global {word} *)p = raw.{'xyzw'[: max(1, size // 4)]}; break;"
-        for size, word in _WORDS.items()
+    stores = "".join(
+        f"case {size}: *(__global {word} *)p = bits.{lanes}; break;"
+        for size, (word, lanes) in _WORDS.items()
     )
     body = f"""
         if ({_is_outside(shape)}) {{
             __clscope_image_fault(image, pixel, 1);
             return;
         }}
+        {_gather("_channel_destinations")}
+        switch (@_channel_size<int>({_field("channel_type")})) {{
+        case 0: bits = bits.x | bits.y | bits.z | bits.w; break;
+        case 1: bits = $as($cast(bits, uchar4), uint); break;
+        case 2: bits = $as($cast(bits, ushort4), uint2).xyxy; break;
+        }}
         {_locate(shape)}
-        switch (size) {{ {cases} }}
+        switch (size) {{ {stores} }}
         """
-    return _template("_put", f"void ({image} image, int4 pixel, uint4 raw)", body)
+    return _template("_put", f"void ({image} image, int4 pixel, uint4 bits)", body)
 
 
 def _reads(shape: _Shape, image: str, colour: _Colour, *, sampled: bool) -> Iterator[Template]:
-    place = f"{_ints(shape.extents, 4, 1)}, bits, {shape.dimensions}"
+    place = f"{_ints(shape.extents, 4, 1)}, mode, {shape.dimensions}"
     address = f"@_address<int4, int4, uint, int>({shape.widened('int')}, {place})"
     tap = f"<float4, int, int4, uint, int>({shape.widened('float')}, tap, {place})"
-    bits = "uint bits = __clscope_sampler_bits(sampler)"
+    get_mode = "uint mode = __clscope_sampler_bits(sampler)"
 
     def colour_at(pixel: str) -> str:
-        raw = f"@_fetch<{image}, int4, uint>(image, {pixel}, bits)"
-        return f"@_decode_{colour.element}<uint4, int>({raw}, {_FORMAT})"
+        bits = f"@_fetch<{image}, int4, uint>(image, {pixel}, mode)"
+        return f"@_decode_{colour.element}<uint4, int>({bits}, {_FORMAT})"
 
     def read(sampler: str, element: str, statements: str, value: str) -> Template:
         signature = f"{colour.type} ({image} image, {sampler}{shape.coordinates(element)} given)"
         body = f"{statements}; return {colour.from_working.format(value)};"
         return _template(f"read_image{colour.suffix}", signature, body)
 
-    yield read("", "int", "uint bits = CLK_ADDRESS_NONE", colour_at(address))
+    yield read("", "int", "uint mode = CLK_ADDRESS_NONE", colour_at(address))
     if not sampled:
         return
     sampler = "ocl_sampler sampler, "
-    yield read(sampler, "int", bits, colour_at(address))
+    yield read(sampler, "int", get_mode, colour_at(address))
     if colour.element == "int":
-        nearest = f"{bits} & ~CLK_FILTER_LINEAR; int tap = 0"
+        nearest = f"{get_mode} & ~CLK_FILTER_LINEAR; int tap = 0"
         yield read(sampler, "float", nearest, colour_at(f"@_tap_pixel{tap}"))
         return
     # A pixel with no weight is not read: it may be unset, or another work-item's to write.
     blend = f"""
-        {bits};
+        {get_mode};
         float4 sum = -0.0f;
-        for (int tap = 0; tap < (bits & CLK_FILTER_LINEAR ? {2**shape.dimensions} : 1); tap++) {{
+        for (int tap = 0; tap < (mode & CLK_FILTER_LINEAR ? {2**shape.dimensions} : 1); tap++) {{
             float weight = @_tap_weight{tap};
             if (weight != 0.0f) sum += weight * {colour_at(f"@_tap_pixel{tap}")};
         }}"""
@@ -203,11 +233,11 @@ def _reads(shape: _Shape, image: str, colour: _Colour, *, sampled: bool) -> Iter
 
 def _write(shape: _Shape, image: str, colour: _Colour) -> Template:
     working = colour.to_working.format("colour")
-    raw = f"@_encode_{colour.element}<{colour.element}4, int>({working}, {_FORMAT})"
+    bits = f"@_encode_{colour.element}<{colour.element}4, int>({working}, {_FORMAT})"
     return _template(
         f"write_image{colour.suffix}",
         f"void ({image} image, {shape.coordinates('int')} given, {colour.type} colour)",
-        f"@_put<{image}, int4, uint4>(image, {shape.widened('int')}, {raw});",
+        f"@_put<{image}, int4, uint4>(image, {shape.widened('int')}, {bits});",
     )
 
 

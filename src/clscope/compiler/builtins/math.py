@@ -1,4 +1,4 @@
-"""Math functions. `elementary` has the float exponentials, logarithms, sines and cosines."""
+"""Math functions. `elementary` has the float ones that are polynomials of our own."""
 
 from clscope.compiler.builtins.templates import (
     BINARY,
@@ -159,8 +159,8 @@ _POWERS = [
     *_libm("hypot", BINARY),
 ]
 
-_INLINE_FOR_FLOAT = ("exp", "exp2", "log", "log2", "sin", "cos")
-_INTRINSICS = ("exp10", "log10", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+_INLINE_FOR_FLOAT = ("exp", "exp2", "log", "log2", "sin", "cos", "asin", "acos")
+_INTRINSICS = ("exp10", "log10", "tan", "atan", "sinh", "cosh", "tanh")
 _LIBM = ("expm1", "log1p", "asinh", "acosh", "atanh", "erf", "erfc", "tgamma")
 
 _TRANSCENDENTAL = [

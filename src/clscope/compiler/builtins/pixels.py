@@ -1,15 +1,16 @@
-"""Image formats, and the conversions between a pixel's bytes and a colour.
+"""Image formats, and the conversions between a pixel's channels and a colour.
 
-A pixel travels as a `uint4` called `raw`, which holds its bytes and then zeros. Bytes that are all
-zero give the border colour in every format here.
+The bits of each channel travel in a lane of a `uint4`, in the order of a colour's lanes. All
+conversions are lanewise, so that a channel that was never set leaves the others usable. Channels
+that are all zero give the border colour in every format here.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
 
-from clscope.compiler.builtins.templates import UNARY, Template
-from clscope.compiler.builtins.types import BITS, Number, integer_range
+from clscope.compiler.builtins.templates import FLOAT, UNARY, Template
+from clscope.compiler.builtins.types import BITS, UNSIGNED, Number, integer_range
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class _ChannelType:
     size: int
     """The bytes in each channel, or in the whole pixel if it is packed."""
     decode: str
-    """The channels in the order of memory, from `raw`."""
+    """A colour, from `bits`."""
     encode: str
     """The reverse, from `c`."""
     is_integer: bool = False
@@ -30,20 +31,20 @@ class _ChannelOrder:
     code: int
     stored: str
     """The lanes of a colour, in the order of memory."""
-    read: str
-    """For each lane of a colour, the channel in memory that it shows, or a constant."""
     types: tuple[str, ...]
+    repeated: str = ""
+    """The further lanes of a colour that show the first channel."""
     is_srgb: bool = False
 
+    @property
+    def sources(self) -> list[int]:
+        """For each lane of a colour, the channel in memory that it shows, or -1."""
+        return [0 if lane in self.repeated else self.stored.find(lane) for lane in "xyzw"]
 
-def _unpacked(element: str) -> str:
-    words = {8: "x", 16: "xy", 32: "xyzw"}[BITS[element]]
-    return f"$as(raw.{words}, {element}4)"
-
-
-def _padded(channels: str, element: str) -> str:
-    words = Number("uint", BITS[element] // 8)
-    return f"(uint4)($as({channels}, {words}){', 0' * (4 - words.width)})"
+    @property
+    def destinations(self) -> list[int]:
+        """For each channel in memory, its lane of a colour, or -1."""
+        return ["xyzw".find(lane) for lane in self.stored.ljust(4)]
 
 
 def _normalised(code: int, element: str) -> _ChannelType:
@@ -51,38 +52,45 @@ def _normalised(code: int, element: str) -> _ChannelType:
     return _ChannelType(
         code,
         BITS[element] // 8,
-        f"@max($cast({_unpacked(element)}, float4) / {scale}, -1.0f)",
-        _padded(f"@convert_{element}4_sat_rte(c * {scale})", element),
+        f"@max($cast($cast(bits, {element}4), float4) / {scale}, -1.0f)",
+        f"$cast(@convert_{element}4_sat_rte(c * {scale}), uint4)",
     )
 
 
 def _real(code: int, element: str) -> _ChannelType:
-    decode = f"$cast({_unpacked(element)}, float4)"
-    return _ChannelType(code, BITS[element] // 8, decode, _padded(f"$cast(c, {element}4)", element))
-
-
-def _integer(code: int, element: str) -> _ChannelType:
-    word = "uint4" if element.startswith("u") else "int4"
+    word = Number(element, 4).among(UNSIGNED)
     return _ChannelType(
         code,
         BITS[element] // 8,
-        f"$cast({_unpacked(element)}, int4)",
-        _padded(f"@convert_{element}4_sat<{word}>($as(c, {word}))", element),
+        f"$cast($as($cast(bits, {word}), {element}4), float4)",
+        f"$cast($as($cast(c, {element}4), {word}), uint4)",
+    )
+
+
+def _integer(code: int, element: str) -> _ChannelType:
+    word = "uint4" if element in UNSIGNED else "int4"
+    return _ChannelType(
+        code,
+        BITS[element] // 8,
+        f"$cast($cast(bits, {element}4), int4)",
+        f"$cast(@convert_{element}4_sat<{word}>($as(c, {word})), uint4)",
         is_integer=True,
     )
 
 
-def _packed(code: int, size: int, bits: tuple[int, ...]) -> _ChannelType:
-    """`bits` has the size of each of four channels, from the high end of the word down."""
-    shifts = f"(uint4){tuple(sum(bits[lane + 1 :]) for lane in range(4))}"
-    masks = f"(uint4){tuple(2**count - 1 for count in bits)}"
+def _packed(code: int, size: int, widths: tuple[int, ...]) -> _ChannelType:
+    """`widths` has the bits in each of four channels, from the high end of the word down.
+
+    A lane holds the whole word when it is read, and its own field in place when it is written.
+    """
+    shifts = f"(uint4){tuple(sum(widths[lane + 1 :]) for lane in range(4))}"
+    masks = f"(uint4){tuple(2**width - 1 for width in widths)}"
     scales = f"$cast({masks}, float4)"
-    fields = f"@min<uint4>(@convert_uint4_sat_rte(c * {scales}), {masks}) << {shifts}"
     return _ChannelType(
         code,
         size,
-        f"$cast(raw.xxxx >> {shifts} & {masks}, float4) / @max({scales}, 1.0f)",
-        f"(uint4)(__builtin_reduce_or({fields}), 0, 0, 0)",
+        f"$cast(bits >> {shifts} & {masks}, float4) / @max({scales}, 1.0f)",
+        f"@min<uint4>(@convert_uint4_sat_rte(c * {scales}), {masks}) << {shifts}",
         is_packed=True,
     )
 
@@ -112,20 +120,20 @@ _BYTES = tuple(name for name in _PLAIN if _TYPES[name].size == 1)
 _PACKED_RGB = ("UNORM_SHORT_565", "UNORM_SHORT_555", "UNORM_INT_101010")
 
 _ORDERS = {
-    "R": _ChannelOrder(0x10B0, "x", "x001", _PLAIN),
-    "A": _ChannelOrder(0x10B1, "w", "000x", _PLAIN),
-    "RG": _ChannelOrder(0x10B2, "xy", "xy01", _PLAIN),
-    "RA": _ChannelOrder(0x10B3, "xw", "x00y", _PLAIN),
-    "RGB": _ChannelOrder(0x10B4, "xyz", "xyz1", _PACKED_RGB),
-    "RGBA": _ChannelOrder(0x10B5, "xyzw", "xyzw", (*_PLAIN, "UNORM_INT_101010_2")),
-    "BGRA": _ChannelOrder(0x10B6, "zyxw", "zyxw", _BYTES),
-    "ARGB": _ChannelOrder(0x10B7, "wxyz", "yzwx", _BYTES),
-    "INTENSITY": _ChannelOrder(0x10B8, "x", "xxxx", _PLAIN_REAL),
-    "LUMINANCE": _ChannelOrder(0x10B9, "x", "xxx1", _PLAIN_REAL),
-    "DEPTH": _ChannelOrder(0x10BD, "x", "x001", ("UNORM_INT16", "FLOAT")),
-    "sRGBA": _ChannelOrder(0x10C1, "xyzw", "xyzw", ("UNORM_INT8",), is_srgb=True),
-    "sBGRA": _ChannelOrder(0x10C2, "zyxw", "zyxw", ("UNORM_INT8",), is_srgb=True),
-    "ABGR": _ChannelOrder(0x10C3, "wzyx", "wzyx", _BYTES),
+    "R": _ChannelOrder(0x10B0, "x", _PLAIN),
+    "A": _ChannelOrder(0x10B1, "w", _PLAIN),
+    "RG": _ChannelOrder(0x10B2, "xy", _PLAIN),
+    "RA": _ChannelOrder(0x10B3, "xw", _PLAIN),
+    "RGB": _ChannelOrder(0x10B4, "xyz", _PACKED_RGB),
+    "RGBA": _ChannelOrder(0x10B5, "xyzw", (*_PLAIN, "UNORM_INT_101010_2")),
+    "BGRA": _ChannelOrder(0x10B6, "zyxw", _BYTES),
+    "ARGB": _ChannelOrder(0x10B7, "wxyz", _BYTES),
+    "INTENSITY": _ChannelOrder(0x10B8, "x", _PLAIN_REAL, repeated="yzw"),
+    "LUMINANCE": _ChannelOrder(0x10B9, "x", _PLAIN_REAL, repeated="yz"),
+    "DEPTH": _ChannelOrder(0x10BD, "x", ("UNORM_INT16", "FLOAT")),
+    "sRGBA": _ChannelOrder(0x10C1, "xyzw", ("UNORM_INT8",), is_srgb=True),
+    "sBGRA": _ChannelOrder(0x10C2, "zyxw", ("UNORM_INT8",), is_srgb=True),
+    "ABGR": _ChannelOrder(0x10C3, "wzyx", _BYTES),
 }
 
 PIXEL_SIZES = {
@@ -135,95 +143,78 @@ PIXEL_SIZES = {
 }
 """The bytes in a pixel, for each supported channel order and channel type."""
 
-_Row = TypeVar("_Row", _ChannelOrder, _ChannelType)
+
+def _switch(variable: str, cases: Iterable[tuple[int, object]], otherwise: object) -> str:
+    """Statements that return the value for a code."""
+    listed = "".join(f"case {code:#x}: return {value};\n" for code, value in cases)
+    return f"switch ({variable}) {{\n{listed}}}\nreturn {otherwise};"
 
 
-def _switch(variable: str, rows: Iterable[_Row], statement: Callable[[_Row], str]) -> str:
-    cases = "".join(f"case {row.code:#x}: {statement(row)}; break;\n" for row in rows)
-    return f"switch ({variable}) {{\n{cases}}}\n"
+def _lookup(name: str, result: str, variable: str, values: dict[int, object]) -> Template:
+    body = _switch(variable, values.items(), 0)
+    return Template(name, f"{result} (int {variable})", ("int",), body, (4,), lanewise=False)
 
 
-def _pixel_size(_: Number) -> str:
-    def size(type_: _ChannelType) -> str:
-        return f"return {type_.size}" if type_.is_packed else f"return {type_.size} * channels"
-
-    return f"""
-        int channels = 1;
-        {_switch("order", _ORDERS.values(), lambda order: f"channels = {len(order.stored)}")}
-        {_switch("type", _TYPES.values(), size)}
-        return 1;
-        """
+def _by_order(name: str, result: str, value: Callable[[_ChannelOrder], object]) -> Template:
+    return _lookup(name, result, "order", {row.code: value(row) for row in _ORDERS.values()})
 
 
-def _formats_for(colour: Number) -> tuple[list[_ChannelOrder], list[_ChannelType]]:
+def _by_type(name: str, value: Callable[[_ChannelType], int]) -> Template:
+    return _lookup(name, "int", "type", {row.code: value(row) for row in _TYPES.values()})
+
+
+def _colour_conversions(element: str) -> Iterator[Template]:
     """Using an image through the wrong kind of colour is undefined. It reads and writes zeros."""
-    types = {n: t for n, t in _TYPES.items() if t.is_integer == (colour.element == "int")}
-    orders = [order for order in _ORDERS.values() if types.keys() & order.types]
-    return orders, list(types.values())
-
-
-def _decode(colour: Number) -> str:
-    def arrange(order: _ChannelOrder) -> str:
-        lanes = ", ".join(lane if lane.isdigit() else f"c.{lane}" for lane in order.read)
-        return f"c = {'@_from_srgb' * order.is_srgb}(($T)({lanes}))"
-
-    orders, types = _formats_for(colour)
-    return f"""
-        $T c = 0;
-        {_switch("type", types, lambda type_: f"c = {type_.decode}")}
-        {_switch("order", orders, arrange)}
+    types = [type_ for type_ in _TYPES.values() if type_.is_integer == (element == "int")]
+    template = partial(Template, elements=(element,), widths=(4,), inline=False)
+    decode = _switch("type", ((type_.code, type_.decode) for type_ in types), 0)
+    encode = _switch("type", ((type_.code, type_.encode) for type_ in types), 0)
+    from_srgb, to_srgb = (
+        f"if (@_is_srgb<int>(order)) c.xyz = @_{direction}_srgb(c).xyz;" * (element == "float")
+        for direction in ("from", "to")
+    )
+    yield template(f"_to_{element}", "$T (uint4 bits, int type)", body=decode)
+    yield template(
+        f"_decode_{element}",
+        "$T (uint4 bits, int order, int type)",
+        body=f"""
+        $T c = @_to_{element}<uint4, int>(bits, type);
+        {from_srgb}
+        if (@_channel_sources<int>(order).w < 0) c.w = 1;
         return c;
-        """
-
-
-def _encode(colour: Number) -> str:
-    def arrange(order: _ChannelOrder) -> str:
-        return f"c = {'@_to_srgb' * order.is_srgb}(c.{order.stored.ljust(4, 'x')})"
-
-    orders, types = _formats_for(colour)
-    return f"""
-        {_switch("order", orders, arrange)}
-        {_switch("type", types, lambda type_: f"return {type_.encode}")}
-        return 0;
-        """
-
-
-def _on_colours(
-    name: str, signature: str, element: str, body: str | Callable[[Number], str]
-) -> Template:
-    return Template(name, signature, (element,), body, (4,), lanewise=False, inline=False)
+        """,
+    )
+    yield template(f"_encode_{element}", "uint4 ($T c, int order, int type)", body=to_srgb + encode)
 
 
 TEMPLATES = [
-    Template("_pixel_size", "int (int order, int type)", ("int",), _pixel_size, (1,)),
-    *(
-        template
-        for element in ("float", "int")
-        for template in (
-            _on_colours(
-                f"_decode_{element}", "$T (uint4 raw, int order, int type)", element, _decode
-            ),
-            _on_colours(
-                f"_encode_{element}", "uint4 ($T c, int order, int type)", element, _encode
-            ),
-        )
+    _by_order("_channel_count", "int", lambda order: len(order.stored)),
+    _by_order("_channel_sources", "int4", lambda order: f"(int4){tuple(order.sources)}"),
+    _by_order("_channel_destinations", "int4", lambda order: f"(int4){tuple(order.destinations)}"),
+    _by_order("_is_srgb", "int", lambda order: int(order.is_srgb)),
+    _by_type("_channel_size", lambda type_: 0 if type_.is_packed else type_.size),
+    _by_type("_packed_size", lambda type_: type_.size if type_.is_packed else 0),
+    Template(
+        "_pixel_size",
+        "int (int order, int type)",
+        ("int",),
+        "@_channel_count(order) * @_channel_size(type) + @_packed_size(type)",
+        (1,),
     ),
-    _on_colours(
+    *_colour_conversions("float"),
+    *_colour_conversions("int"),
+    Template(
         "_from_srgb",
         UNARY,
-        "float",
-        """
-        $T curve = @native_powr((x + 0.055f) / (1.0f + 0.055f), 2.4f);
-        return ($T)((x <= 0.04045f ? x / 12.92f : curve).xyz, x.w);
-        """,
+        FLOAT,
+        "x <= 0.04045f ? x / 12.92f : @native_powr((x + 0.055f) / (1.0f + 0.055f), 2.4f)",
+        (4,),
     ),
-    _on_colours(
+    Template(
         "_to_srgb",
         UNARY,
-        "float",
-        """
-        $T curve = 1.055f * @native_powr(x, 1.0f / 2.4f) - 0.055f;
-        return ($T)((x < 0.0031308f ? 12.92f * x : curve).xyz, x.w);
-        """,
+        FLOAT,
+        "x < 0.0031308f ? 12.92f * x : 1.055f * @native_powr(x, 1.0f / 2.4f) - 0.055f",
+        (4,),
     ),
 ]
