@@ -13,6 +13,14 @@ for variable in ("FORCE_COLOR", "NO_COLOR", "PYOPENCL_CTX"):
     os.environ.pop(variable, None)
 
 
+@pytest.fixture(scope="session")
+def scripted_host(tmp_path_factory):
+    """The program of support/scripted_host.c, which does what its arguments say."""
+    from support.scripted import build_scripted_host
+
+    return build_scripted_host(tmp_path_factory.mktemp("scripted"))
+
+
 def _fail_if_skipped(report):
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CLSCOPE_NO_SKIPS"):
         report.outcome = "failed"

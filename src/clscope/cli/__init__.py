@@ -1,6 +1,8 @@
 """The command line: a table of commands, each in a module that is imported when it is used."""
 
 import importlib
+import io
+import os
 import sys
 
 import click
@@ -65,9 +67,19 @@ def group() -> None:
     """Find which line of an OpenCL kernel is wrong, and which is slow."""
 
 
+def _prepare_streams() -> None:
+    # A standard stream that was closed would otherwise become the next socket that is opened.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
     try:
         require_supported_platform()
+        _prepare_streams()
         group(prog_name="clscope")
     except ClscopeError as error:
         from clscope.views.text import printable

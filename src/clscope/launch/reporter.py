@@ -17,7 +17,8 @@ _HOLD_SECONDS = 0.5
 class Reporter:
     """Shows what a collector keeps: reports on `log`, progress on `screen`.
 
-    A finding is held back for a moment, so that a short run prints its final count.
+    A finding is held back for a moment, so that a short run prints its final count. A count
+    that grows after that is given again at the end.
     """
 
     def __init__(self, collector: Collector, log: Terminal, screen: Terminal) -> None:
@@ -50,23 +51,23 @@ class Reporter:
         if self._held and time.monotonic() - next(iter(self._held.values())) > _HOLD_SECONDS:
             self.flush()
 
-    def flush(self, *, final: bool = False) -> None:
+    def flush(self) -> None:
         arguments = self._collector.results().debug_arguments if self._held else ()
         for key in self._held:
             finding = self._collector.findings[key]
             command = wording.debug_command(finding, arguments)
-            self._log.write(report.finding_lines(finding, command, final=final))
+            self._log.write(report.finding_lines(finding, command))
             self._printed_counts[key] = finding.count
         self._held.clear()
 
     def finish(self, results: Results) -> None:
         self._screen.hide_progress()
-        self.flush(final=True)
+        self.flush()
         if not results.problems:
             for problem in wording.problems(results):
                 self._problem(problem)
         recount = [
-            report.brief_line(finding, wording.seen(finding))
+            report.brief_line(finding, f"seen {finding.count} times in all")
             for key, finding in self._collector.findings.items()
             if finding.count != self._printed_counts[key]
         ]

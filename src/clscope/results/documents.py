@@ -1,8 +1,10 @@
 """Reads the JSON and TOML files that users keep, however their editor saved them."""
 
 import codecs
+import contextlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -48,13 +50,20 @@ def parse_toml(text: str, path: StrPath) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(text)
+        with contextlib.suppress(ValueError):
+            return tomllib.loads(text)
+        # Text copied from a web page has no-break spaces.
+        return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
     except (ValueError, RecursionError) as error:
-        hint = 'text needs straight quotes, as in: key = "value"'
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].strip()[:100] if place else ""
+        hint = f'that line is `{line}`; a setting looks like `key = "value"`' if line else None
         raise ClscopeError(f"{path} is not valid TOML: {error}", hint) from None
 
 
 def require_format(found: object, newest: int, path: StrPath) -> None:
+    if isinstance(found, str) and re.fullmatch("[0-9]{1,9}", found):
+        found = int(found)
     if type(found) is not int or found < 1:
         raise ClscopeError(f"{path}: `format` is {found!r:.40}, but should be the number {newest}")
     if found > newest:

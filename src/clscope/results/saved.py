@@ -40,6 +40,9 @@ def from_data(data: dict[str, Any], path: documents.StrPath) -> Results:
         )
     except records.RecordError as error:
         raise ClscopeError(f"{path}: {error.message}") from None
+    for finding in findings:
+        if finding.severity not in ("error", "warning"):
+            raise ClscopeError(f"{path}: severity {finding.severity!r:.40} is not error or warning")
     return replace(results, findings=findings)
 
 

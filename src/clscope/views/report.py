@@ -55,11 +55,11 @@ def _source(finding: Finding, role: str) -> list[Line]:
     return lines
 
 
-def finding_lines(finding: Finding, debug_command: str = "", *, final: bool = True) -> list[Line]:
+def finding_lines(finding: Finding, debug_command: str = "") -> list[Line]:
     role = "error" if finding.severity == "error" else "warning"
     lines = [[(f"{role}[{finding.kind}]", role), (f": {finding.message}", "strong")]]
     lines += _source(finding, role)
-    for fact in wording.facts(finding, final=final):
+    for fact in wording.facts(finding):
         lines += _indented(fact)
     for advice in (finding.help, debug_command and f"{debug_command}   stops here"):
         if advice:

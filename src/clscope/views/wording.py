@@ -77,13 +77,13 @@ def ranks(numbers: Sequence[int]) -> str:
     return f"{'rank' if len(numbers) == 1 else 'ranks'} {', '.join(parts)}"
 
 
-def seen(finding: Finding, *, final: bool = True) -> str:
+def seen(finding: Finding) -> str:
     where = f", on {ranks(ranks_of(finding))}" if ranks_of(finding) else ""
-    return f"seen {counted(finding.count, 'time')} {'in this run' if final else 'so far'}{where}"
+    return f"seen {counted(finding.count, 'time')} in this run{where}"
 
 
-def facts(finding: Finding, *, final: bool = True) -> list[str]:
-    """The lines that follow a finding's source. `final` says that its count will not grow."""
+def facts(finding: Finding) -> list[str]:
+    """The lines that follow a finding's source."""
     lines = [calls(finding.stack)] if finding.stack else []
     running = [work_item(finding.work_item)] if finding.work_item else []
     if finding.launch:
@@ -98,7 +98,7 @@ def facts(finding: Finding, *, final: bool = True) -> list[str]:
         lines.append(_object(finding.object))
     if finding.launch and finding.launch.host_stack:
         lines.append(f"launched at {_host_place(finding.launch.host_stack)}")
-    return [line for line in (*lines, *finding.notes, seen(finding, final=final)) if line]
+    return [line for line in (*lines, *finding.notes, seen(finding)) if line]
 
 
 def shell_command(words: Iterable[str]) -> str:
