@@ -1,0 +1,148 @@
+/* Async copies. Every work-item of a group makes the same call. The first to come does the copy,
+ * with all checks, and the others only compare their arguments with its. Until it is waited for,
+ * the copy is pending, and nothing is ordered after it. */
+#include "races.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    const cs_object *object;
+    u64 offset, stride;
+} side;
+
+static cs_copy *append(cs_worker *w, cs_copy **list, u32 *count, u32 *room)
+{
+    if (*count == *room) {
+        size_t bytes = (2 * (size_t)*room + 16) * sizeof **list;
+        cs_copy *grown = realloc(*list, bytes);
+        if (!grown)
+            cs_exhausted(w, bytes);
+        *list = grown;
+        *room = bytes / sizeof **list;
+    }
+    return &(*list)[(*count)++];
+}
+
+static bool may_touch(cs_worker *w, u32 item, u64 site, side at, u64 size, u32 action)
+{
+    const cs_object *object = at.object;
+    u64 room = action ? object->write_size : object->read_size;
+    if (at.offset < room && size <= room - at.offset)
+        return true;
+    return cs_fault(w, item, site, object->id, object->size, at.offset, size, action);
+}
+
+/* `used` is the bytes of an element that hold a value: a 3-vector's last lane does not. */
+static void copy_element(cs_worker *w, u32 item, u64 site, side to, side from, u64 size, u64 used)
+{
+    static const u8 zeros[CS_LIMIT_INLINE_SHADOW];
+    const u8 *value = zeros, *shadow = w->all_set;
+    if (may_touch(w, item, site, from, size, 0)) {
+        value = (u8 *)from.object->base + from.offset;
+        shadow = (u8 *)from.object->shadow + (from.offset & from.object->shadow_mask);
+        cs_access(w, cs_records.copier, site, from.object, from.offset, size, 0, NULL);
+    }
+    if (!may_touch(w, item, site, to, size, CS_ACTION_WRITES))
+        return;
+    cs_access(w, cs_records.copier, site, to.object, to.offset, size, CS_ACTION_WRITES, value);
+    memmove((char *)to.object->base + to.offset, value, size);
+    bool to_global = to.object->space == CS_SPACE_GLOBAL;
+    cs_unset_copy(w, item, site, shadow, used, cs_origin(to.object->id, to.offset),
+                  cs_origin(from.object->id, from.offset), to_global, NULL);
+    if (to.object->shadow_mask)
+        memmove((char *)to.object->shadow + to.offset, to_global ? w->all_set : shadow, size);
+}
+
+static void compare(cs_worker *w, u32 item, const cs_copy *first, const cs_copy *mine)
+{
+    u32 which = 0, count = sizeof first->arguments / sizeof *first->arguments;
+    while (which < count && first->arguments[which] == mine->arguments[which])
+        which++;
+    if (w->diverged || (first->site == mine->site && first->turn == mine->turn && which == count))
+        return;
+    cs_event *event = cs_record(w, CS_KIND_COPY_DIFFERS, item, mine->site, first->site, 0);
+    if (event) {
+        event->other_item = first->item;
+        event->values[0] = which;
+        event->values[1] = which < count ? mine->arguments[which] : 0;
+        event->values[2] = which < count ? first->arguments[which] : 0;
+    }
+    w->diverged = true;
+}
+
+CS_API u64 cs_async_copy(cs_worker *w, u32 item, u64 site, u64 turn, const cs_object *to_object,
+                         u64 to_offset, const cs_object *from_object, u64 from_offset, u64 count,
+                         u64 stride, u64 event, u32 size, u32 used)
+{
+    cs_copy copy = {.site = cs_site_number(site), .turn = turn, .item = item,
+                    .arguments = {to_offset, from_offset, count, stride, event,
+                                  (u64)to_object->id << 32 | from_object->id}};
+    u32 number = w->fibers[item].copies++;
+    if (number < w->copy_count) {
+        compare(w, item, &w->copies[number], &copy);
+        return w->copies[number].event;
+    }
+    copy.event = event ? event : ++w->events_issued;
+    w->slow_ordering = true;
+    cs_tick(w);
+    for (int c = 0; c < CS_CLOCKS; c++)
+        copy.times[c] = w->clocks[c].now;
+    *append(w, &w->copies, &w->copy_count, &w->copy_room) = copy;
+    *append(w, &w->pending, &w->pending_count, &w->pending_room) = copy;
+
+    bool gathers = to_object->space == CS_SPACE_LOCAL;
+    side to = {to_object, to_offset, gathers ? size : stride * size};
+    side from = {from_object, from_offset, gathers ? stride * size : size};
+    /* One side is local memory, so a larger count can only add more of the same fault. */
+    u64 most = w->job->local_bytes / size + 1;
+    for (u64 i = 0; i < count && i < most; i++) {
+        copy_element(w, item, site, to, from, size, used);
+        to.offset += to.stride;
+        from.offset += from.stride;
+    }
+    cs_tick(w);
+    return copy.event;
+}
+
+CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 turn, u32 count, const u64 *events)
+{
+    for (u32 e = 0; e < count; e++) {
+        if (events[e] > w->events_issued && !w->diverged)
+            cs_record(w, CS_KIND_WAIT_INVALID, item, cs_site_number(site), 0, 0);
+        for (u32 i = 0; i < w->pending_count; i++)
+            w->pending[i].waited |= w->pending[i].event == events[e];
+    }
+    cs_wait(w, item, site, turn, CS_STATE_AT_BARRIER, 0);
+}
+
+/* The whole group has stopped at one place, so all must have made the same copies. */
+void cs_copies_meet(cs_worker *w)
+{
+    for (u32 i = 0; w->copy_count && i < w->size; i++) {
+        u32 made = w->fibers[i].copies;
+        if (made < w->copy_count && !w->diverged) {
+            const cs_copy *copy = &w->copies[made];
+            cs_event *event = cs_record(w, CS_KIND_COPY_SKIPPED, copy->item, copy->site, 0, 0);
+            for (u32 k = i; event && k < w->size; k++)
+                event->values[0] += w->fibers[k].copies <= made;
+            if (event)
+                event->other_item = i;
+            w->diverged = true;
+        }
+        w->fibers[i].copies = 0;
+    }
+    w->copy_count = 0;
+    u32 kept = 0;
+    for (u32 i = 0; i < w->pending_count; i++)
+        if (!w->pending[i].waited)
+            w->pending[kept++] = w->pending[i];
+    w->pending_count = kept;
+}
+
+void cs_copies_finish(cs_worker *w)
+{
+    cs_copies_meet(w);
+    for (u32 i = 0; i < w->pending_count && !w->diverged; i++)
+        cs_record(w, CS_KIND_COPY_UNWAITED, w->pending[i].item, w->pending[i].site, 0, 0);
+    w->pending_count = 0;
+}

@@ -1,0 +1,110 @@
+/* What compiled code calls when a check of the memory kind fails, and the search for the object
+ * of a pointer that came out of memory or an integer. */
+#include "worker.h"
+
+enum { NULL_PAGE = 4096, NEAR = 4096 };
+
+/* Notes that the site gave this work-item a made-up value. */
+void cs_blame(cs_worker *w, u32 item, u64 site)
+{
+    w->items[item].faults |= 1u << (site >> CS_SITE_BITS_OWN & 31);
+    w->faulted = true;
+}
+
+static void report(cs_worker *w, u32 kind, u32 item, u64 site, u32 object, u64 first, u64 second)
+{
+    if (cs_follows_fault(w, item, site))
+        return;
+    cs_event *event = cs_record(w, kind, item, cs_site_number(site), 0, object);
+    if (event) {
+        event->values[0] = first;
+        event->values[1] = second;
+    }
+}
+
+/* `room` is the object's size. Returns whether the access may go ahead all the same: one that is
+ * inside its object and harms nothing does, so that the program's results stay as they were. */
+CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
+                    u32 action)
+{
+    u32 kind = CS_KIND_ALIGNMENT;
+    bool harmless = !(action & CS_ACTION_ATOMIC);
+    if (offset >= room || size > room - offset) {
+        kind = CS_KIND_BOUNDS;
+        harmless = false;
+    } else if (object < w->job->object_count) {
+        const cs_object *known = (cs_object *)w->context.objects + object;
+        bool forbidden = action & CS_ACTION_WRITES && !known->write_size;
+        if (forbidden || (action != CS_ACTION_WRITES && !known->read_size))
+            kind = CS_KIND_PERMISSION;
+        harmless = !forbidden && (harmless || (kind == CS_KIND_PERMISSION && offset % size == 0));
+    }
+    if (!cs_follows_fault(w, item, site)) {
+        cs_event *event = cs_record(w, kind, item, cs_site_number(site), 0, object);
+        if (event) {
+            event->values[0] = offset;
+            event->values[1] = size;
+            event->values[2] = action;
+        }
+    }
+    if (!harmless)
+        cs_blame(w, item, site);
+    return harmless;
+}
+
+CS_API void cs_row_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 offset, u64 index)
+{
+    report(w, CS_KIND_ROW, item, site, object, offset, index);
+    cs_blame(w, item, site);
+}
+
+CS_API void cs_division_fault(cs_worker *w, u32 item, u64 site)
+{
+    report(w, CS_KIND_DIVISION, item, site, 0, 0, 0);
+    cs_blame(w, item, site);
+}
+
+CS_API void cs_image_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 xy, u64 z_and_action)
+{
+    report(w, CS_KIND_IMAGE, item, site, object, xy, z_and_action);
+    cs_blame(w, item, site);
+}
+
+/* A pointer that is outside its object goes into memory. Its address will not tell where it
+ * belongs, so the newest few are remembered. */
+CS_API void cs_stray(cs_worker *w, u32 item, const void *pointer, const cs_object *object)
+{
+    u32 room = sizeof w->strays / sizeof *w->strays;
+    if (object->space != CS_SPACE_PRIVATE)
+        w->strays[w->stray_count++ % room] = (cs_stray_pointer){pointer, object, item};
+}
+
+static u64 distance(const cs_object *object, const char *pointer)
+{
+    const char *base = object->base;
+    if (!base)
+        return UINT64_MAX;
+    return pointer < base ? 2 + (u64)(base - pointer)
+         : pointer < base + object->size ? 0 : 1 + (u64)(pointer - base) - object->size;
+}
+
+/* The object that holds the address, or else one that is near it. */
+CS_API const cs_object *cs_lookup(cs_worker *w, u32 item, const char *pointer)
+{
+    const cs_object *objects = w->context.objects;
+    if ((uintptr_t)pointer < NULL_PAGE)
+        return &objects[CS_FIXED_NULL];
+    for (u32 i = 0; i < w->stray_count && i < sizeof w->strays / sizeof *w->strays; i++)
+        if (w->strays[i].pointer == pointer && w->strays[i].item == item)
+            return w->strays[i].object;
+
+    const cs_object *best = &objects[CS_FIXED_WILD];
+    u64 least = NEAR;
+    for (const cs_object *object = w->items[item].privates; object && least; object = object->next)
+        if (distance(object, pointer) < least)
+            least = distance(best = object, pointer);
+    for (u64 i = CS_FIXED_COUNT; i < w->job->object_count && least; i++)
+        if (distance(&objects[i], pointer) < least)
+            least = distance(best = &objects[i], pointer);
+    return best;
+}

@@ -1,0 +1,188 @@
+/* Work-items with stacks of their own, for kernels that cannot be split into loops.
+ *
+ * They run in order, each until it waits, spins or ends, and it then switches straight to the
+ * next. The one that ends a round sees where all the others are, and lets them pass. A work-item
+ * that ends hands its stack on, so a kernel that never waits needs only one. */
+#include "races.h"
+
+#include <sys/mman.h>
+
+enum {
+    PAGE = 4096,
+    NOBODY = CS_LIMIT_GROUP_SIZE,
+    MOST_GUARDS = 16384, /* Each guard page splits a mapping, and a process may have 65,530. */
+};
+
+void cs_prepare_fibers(cs_worker *w)
+{
+    const u64 *local = w->job->local_size;
+    size_t count = local[0] * local[1] * local[2];
+    size_t size = (w->job->stack_bytes + 3 * PAGE) & -(size_t)PAGE;
+    if (size > w->stack_size || count > w->stack_count) {
+        cs_release(&w->stacks);
+        w->stack_size = w->stack_count = 0;
+        if (!cs_reserve(&w->stacks, size * count))
+            cs_exhausted(w, size * count);
+        if (count * w->job->threads <= MOST_GUARDS)
+            for (size_t i = 0; i < count; i++)
+                mprotect(w->stacks.bytes + i * size, PAGE, PROT_NONE);
+        w->stack_size = size;
+        w->stack_count = count;
+    }
+    w->stacks_used = w->free_count = 0;
+}
+
+static char *take_stack(cs_worker *w)
+{
+    if (w->free_count)
+        return w->free_stacks[--w->free_count];
+    /* Staggered, or the tops of all stacks would compete for the same cache sets. */
+    u32 number = ++w->stacks_used;
+    return w->stacks.bytes + number * w->stack_size - number * 7 % 32 * 128;
+}
+
+static bool is_waiting(const cs_place *place)
+{
+    return place->state == CS_STATE_AT_BARRIER || place->state == CS_STATE_AT_SUB_BARRIER;
+}
+
+static void report_divergence(cs_worker *w, u32 waiting, u32 other)
+{
+    u32 other_site = is_waiting(&w->places[other]) ? w->places[other].site : 0;
+    cs_event *event = cs_record(w, CS_KIND_DIVERGENCE, waiting, w->places[waiting].site, other_site, 0);
+    if (event) {
+        event->other_item = other;
+        event->values[0] = w->fibers[waiting].flags;
+        event->values[1] = w->fibers[other].flags;
+        cs_keep_places(w, event);
+    }
+    w->diverged = true;
+}
+
+/* Lets the work-items from `first` to `end` that are in `state` pass, even if not all came. */
+static void meet(cs_worker *w, u32 first, u32 end, u32 state)
+{
+    u32 leader = first;
+    while (w->places[leader].state != state)
+        leader++;
+    cs_place place = w->places[leader];
+    u32 flags = w->fibers[leader].flags;
+    for (u32 i = first; i < end && !w->diverged; i++)
+        if (memcmp(&w->places[i], &place, sizeof place) || w->fibers[i].flags != flags)
+            report_divergence(w, leader, i);
+
+    if (flags & CS_COLLECTS) {
+        cs_combine(w, first, end);
+        flags = 0;
+    }
+    if (state == CS_STATE_AT_BARRIER) {
+        cs_copies_meet(w);
+        cs_pass_barrier(w, flags);
+    } else {
+        cs_pass_sub_barrier(w, first / CS_LIMIT_SUB_GROUP_SIZE, flags);
+    }
+    for (u32 i = first; i < end; i++)
+        if (w->places[i].state == state)
+            w->places[i].state = CS_STATE_READY;
+}
+
+/* Everybody has had a turn. Returns whether anybody can go on. */
+static bool end_round(cs_worker *w)
+{
+    u32 seen = 0;
+    for (u32 first = 0; first < w->size; first += CS_LIMIT_SUB_GROUP_SIZE) {
+        u32 end = first + CS_LIMIT_SUB_GROUP_SIZE < w->size ? first + CS_LIMIT_SUB_GROUP_SIZE : w->size;
+        u32 states = 0;
+        for (u32 i = first; i < end; i++)
+            states |= 1u << w->places[i].state;
+        if (states & 1u << CS_STATE_AT_SUB_BARRIER && !(states & 1u << CS_STATE_READY)) {
+            meet(w, first, end, CS_STATE_AT_SUB_BARRIER);
+            states |= 1u << CS_STATE_READY;
+        }
+        seen |= states;
+    }
+    if (seen & 1u << CS_STATE_READY)
+        return true;
+    if (!(seen & 1u << CS_STATE_AT_BARRIER))
+        return false;
+    meet(w, 0, w->size, CS_STATE_AT_BARRIER);
+    return true;
+}
+
+CS_INLINE u32 next_item(cs_worker *w)
+{
+    u32 item = w->current + 1;
+    for (;; item = 0) {
+        for (; item < w->size; item++)
+            if (w->places[item].state <= CS_STATE_READY)
+                return item;
+        if (!end_round(w))
+            return NOBODY;
+    }
+}
+
+static void run_items(cs_worker *w);
+
+CS_INLINE void switch_to(cs_worker *w, void **parked, u32 item)
+{
+    cs_fiber *fiber = &w->fibers[item];
+    if (w->places[item].state == CS_STATE_NEW) {
+        fiber->stack = take_stack(w);
+        fiber->pointer = cs_prepare_stack(fiber->stack, run_items, w);
+    }
+    w->current = item;
+    cs_switch(parked, fiber->pointer);
+}
+
+static void run_items(cs_worker *w)
+{
+    char *stack = w->fibers[w->current].stack;
+    u32 item = w->current;
+    do {
+        w->current = item;
+        w->fibers[item].stack = stack;
+        w->fibers[item].copies = 0;
+        w->places[item].state = CS_STATE_READY;
+        ((cs_entry *)w->job->entry)(w, item);
+        w->places[item].state = CS_STATE_DONE;
+        item = next_item(w);
+    } while (item != NOBODY && w->places[item].state == CS_STATE_NEW);
+
+    void *ended;
+    w->free_stacks[w->free_count++] = stack;
+    if (item == NOBODY)
+        cs_switch(&ended, w->home);
+    else
+        switch_to(w, &ended, item);
+}
+
+void cs_run_fibers(cs_worker *w)
+{
+    memset(w->places, 0, w->size * sizeof *w->places);
+    w->copy_count = w->pending_count = 0;
+    w->events_issued = 0;
+    switch_to(w, &w->home, 0);
+    cs_copies_finish(w);
+}
+
+void cs_wait(cs_worker *w, u32 item, u64 site, u64 turn, u32 state, u32 flags)
+{
+    w->places[item] = (cs_place){state, cs_site_number(site), turn};
+    w->fibers[item].flags = flags;
+    u32 next = next_item(w);
+    if (next != item)
+        switch_to(w, &w->fibers[item].pointer, next);
+}
+
+/* `turn` tells the iterations of the loops around the barrier apart. */
+CS_API void cs_barrier(cs_worker *w, u32 item, u64 site, u64 turn, u32 flags, u32 sub_group)
+{
+    u32 state = sub_group ? CS_STATE_AT_SUB_BARRIER : CS_STATE_AT_BARRIER;
+    cs_wait(w, item, site, turn, state, flags & ~CS_COLLECTS);
+}
+
+/* The work-item may be waiting for another one's write. */
+CS_API void cs_yield(cs_worker *w, u32 item, u64 site)
+{
+    cs_wait(w, item, site, 0, CS_STATE_READY, 0);
+}

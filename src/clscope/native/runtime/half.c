@@ -1,0 +1,47 @@
+/* The conversions of `half` that LLVM leaves to a library. They round to the nearest even. */
+#include "worker.h"
+
+CS_API float __extendhfsf2(_Float16 value)
+{
+    uint16_t half;
+    memcpy(&half, &value, sizeof half);
+    u32 exponent = half >> 10 & 31, fraction = half & 1023;
+    u32 bits = (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13;
+    float result;
+    memcpy(&result, &bits, sizeof result);
+    if (exponent == 0)
+        result = fraction * 0x1p-24f;
+    return half >> 15 ? -result : result;
+}
+
+CS_API double __extendhfdf2(_Float16 value)
+{
+    return __extendhfsf2(value);
+}
+
+CS_API _Float16 __truncdfhf2(double value)
+{
+    u64 bits;
+    memcpy(&bits, &value, sizeof bits);
+    double size = __builtin_fabs(value);
+    uint16_t half;
+    if (size != size) {
+        half = 0x7E00 | (bits >> 42 & 1023);
+    } else if (size >= 65520) {
+        half = 0x7C00;
+    } else if (size < 0x1p-14) {
+        half = (size * 0x1p24 + 0x1p52) - 0x1p52;
+    } else {
+        u64 rest = (bits & INT64_MAX) - ((u64)(1023 - 15) << 52);
+        half = (rest + ((u64)1 << 41) - 1 + (rest >> 42 & 1)) >> 42;
+    }
+    half |= bits >> 63 << 15;
+    _Float16 result;
+    memcpy(&result, &half, sizeof result);
+    return result;
+}
+
+CS_API _Float16 __truncsfhf2(float value)
+{
+    return __truncdfhf2(value);
+}

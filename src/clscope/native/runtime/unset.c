@@ -1,0 +1,65 @@
+/* Reports of values that were never set, and where they came from.
+ *
+ * Compiled code carries an origin with each doubtful value: the variable and offset that it was
+ * loaded from. When such a value is stored in private or local memory, a note keeps its origin,
+ * so that a later load from there leads back to the variable that was really never set. */
+#include "worker.h"
+
+#define NO_OFFSET (((u64)1 << CS_ORIGIN_BITS_VARIABLE) - 1)
+
+enum { MOST_NOTED_BYTES = 4096 };
+
+static cs_note *note_for(cs_worker *w, u32 item, u64 origin, u64 *key)
+{
+    bool private = origin >> CS_ORIGIN_BITS_VARIABLE >= w->job->object_count;
+    *key = (origin & ~(u64)3) ^ (private ? (u64)(item + 1) << 28 : 0);
+    return &w->notes[(*key * 0x9E3779B97F4A7C15) >> 52];
+}
+
+static u64 first_origin(cs_worker *w, u32 item, u64 origin)
+{
+    u64 key;
+    const cs_note *note = note_for(w, item, origin, &key);
+    bool noted = (origin & NO_OFFSET) != NO_OFFSET && note->key == key && note->group == w->serial;
+    return noted ? note->origin : origin;
+}
+
+CS_API void cs_unset(cs_worker *w, u32 item, u64 site, u64 origin)
+{
+    if (!w->diverged && !cs_follows_fault(w, item, site)) {
+        origin = first_origin(w, item, origin);
+        cs_event *event = cs_record(w, CS_KIND_UNSET, item, cs_site_number(site), 0,
+                                    origin >> CS_ORIGIN_BITS_VARIABLE);
+        if (event)
+            event->values[0] = (origin & NO_OFFSET) == NO_OFFSET ? -1 : (int64_t)(origin & NO_OFFSET);
+    }
+    cs_blame(w, item, site);
+}
+
+CS_API void cs_unset_store(cs_worker *w, u32 item, u64 to, u64 size, u64 origin)
+{
+    origin = first_origin(w, item, origin);
+    for (u64 at = 0; at < size; at += 4) {
+        u64 key;
+        cs_note *note = note_for(w, item, to + at, &key);
+        *note = (cs_note){key, w->serial, origin};
+    }
+}
+
+/* Bytes with this shadow are copied. Into global memory, an unset one is a finding if `used`, a
+ * byte for each, says that it is no padding. NULL means that none is. */
+CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u64 size, u64 to,
+                          u64 from, u32 to_global, const u8 *used)
+{
+    for (u64 at = 0; at < size && (to_global || at < MOST_NOTED_BYTES); at++) {
+        if (shadow[at] == 0xFF)
+            continue;
+        if (!to_global) {
+            cs_unset_store(w, item, to + at, 1, from + at);
+            at |= 3;
+        } else if (!used || used[at]) {
+            cs_unset(w, item, site, from + at);
+            return;
+        }
+    }
+}

@@ -1,0 +1,183 @@
+/* The runtime runs one job at a time. Each thread has a worker, which runs one work-group at a
+ * time, so nothing in a worker is shared. Compiled kernels call the CS_API functions with their
+ * worker, their work-item's number in the group, and a site word that says where they are. */
+#pragma once
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "layout.h"
+
+typedef uint8_t u8;
+typedef uint32_t u32;
+typedef uint64_t u64;
+
+#define CS_API __attribute__((visibility("default")))
+#define CS_INLINE static inline __attribute__((always_inline))
+#define cs_likely(x) __builtin_expect(!!(x), 1)
+#define cs_unlikely(x) __builtin_expect(!!(x), 0)
+#define cs_load(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define cs_store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+
+#define CS_SUB_GROUPS (CS_LIMIT_GROUP_SIZE / CS_LIMIT_SUB_GROUP_SIZE)
+
+/* Private pages that grow on demand and are kept from job to job. */
+typedef struct {
+    char *bytes;
+    size_t size;
+} cs_pages;
+
+/* Makes room for `size` bytes. If the pages had to grow, they are zero again. */
+bool cs_reserve(cs_pages *pages, size_t size);
+void cs_release(cs_pages *pages);
+void cs_zero(cs_pages *pages, size_t size);
+
+/* The clock of local or of global memory. Times are shifted as in a race record: see races.c. */
+typedef struct {
+    u64 live;          /* Earlier records can race with nothing. */
+    u64 start, end;    /* The times that belong to this group. */
+    u64 ordered;       /* The last barrier that fenced this memory. */
+    u64 barrier;       /* The last barrier of any kind. */
+    u64 now;
+    u64 sub_ordered[CS_SUB_GROUPS];
+} cs_clock;
+enum { CS_LOCAL_CLOCK, CS_GLOBAL_CLOCK, CS_CLOCKS };
+
+/* A moment of the job, and the atomic variables involved, as bits of a hash. */
+typedef struct {
+    u64 tick, variables;
+} cs_link;
+
+/* What a work-item, or a group as a whole, has released and acquired: see ordering.c. */
+typedef struct {
+    u64 fenced[CS_CLOCKS], released[CS_CLOCKS];
+    u64 fenced_for_device;
+    cs_link release, acquired, observed;
+} cs_history;
+
+typedef struct {
+    void *pointer; /* The stack pointer while it is parked. */
+    char *stack;
+    u32 flags, copies;
+    u64 value, operand; /* Of a work-group function. */
+} cs_fiber;
+
+typedef struct {
+    u64 site, turn, arguments[6], event;
+    u64 times[CS_CLOCKS];
+    u32 item;
+    bool waited;
+} cs_copy;
+
+typedef struct {
+    u64 key, group, origin;
+} cs_note;
+
+typedef struct {
+    const void *pointer;
+    const cs_object *object;
+    u32 item;
+} cs_stray_pointer;
+
+typedef struct cs_chunk cs_chunk;
+
+typedef struct {
+    cs_context context; /* First, since compiled code is given a pointer to the worker. */
+    const cs_job *job;
+    u64 group, serial, groups_done;
+    u32 size, current;
+    bool faulted, diverged, slow_ordering, fenced_global;
+    void *outside, *home; /* Parked stack pointers: the thread's own, and the group loop's. */
+
+    cs_clock clocks[CS_CLOCKS];
+    cs_history group_history, newest;
+    cs_chunk *chunks;
+
+    cs_pages objects, slab, slab_shadow, slab_cells, slab_byte_cells, saved, stack, stacks;
+    size_t stack_size, stack_count;
+    u32 stacks_used, free_count;
+    char *free_stacks[CS_LIMIT_GROUP_SIZE];
+
+    cs_copy *copies, *pending;
+    u32 copy_count, copy_room, pending_count, pending_room;
+    u64 events_issued;
+
+    u32 stray_count;
+    cs_stray_pointer strays[16];
+    u8 all_set[CS_LIMIT_INLINE_SHADOW];
+
+    u32 event_count;
+    u64 sequence, events_lost;
+    uint16_t event_slots[2 * CS_LIMIT_EVENTS];
+    cs_item items[CS_LIMIT_GROUP_SIZE];
+    cs_place places[CS_LIMIT_GROUP_SIZE];
+    cs_fiber fibers[CS_LIMIT_GROUP_SIZE];
+    cs_history histories[CS_LIMIT_GROUP_SIZE];
+    cs_note notes[4096];
+    cs_event events[CS_LIMIT_EVENTS];
+} cs_worker;
+
+typedef void cs_entry(cs_worker *, u32 item);
+
+extern __thread cs_worker *cs_this_worker;
+
+CS_INLINE u32 cs_site_number(u64 site)
+{
+    return site & ((1u << CS_SITE_BITS_OWN) - 1);
+}
+
+/* Whether the site works on a value that this work-item got from an access that was skipped. */
+CS_INLINE bool cs_follows_fault(const cs_worker *w, u32 item, u64 site)
+{
+    return cs_unlikely(w->faulted) && (w->items[item].faults & (site >> CS_SITE_BITS_CAUSES));
+}
+
+CS_INLINE u64 cs_origin(u32 variable, u64 offset)
+{
+    return (u64)variable << CS_ORIGIN_BITS_VARIABLE | offset;
+}
+
+/* events.c. Counts the event. Returns it if this is its lowest work-item so far, so that the
+ * caller fills in the values, or else NULL. */
+cs_event *cs_record(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object);
+void cs_keep_places(cs_worker *w, cs_event *event);
+void cs_forget_events(cs_worker *w);
+
+/* faults.c */
+void cs_blame(cs_worker *w, u32 item, u64 site);
+CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
+                    u32 action);
+
+/* unset.c */
+CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u64 size, u64 to,
+                          u64 from, u32 to_global, const u8 *used);
+
+/* pool.c and groups.c */
+bool cs_claim(u64 *first, u64 *end);
+void cs_work(cs_worker *w);
+_Noreturn void cs_abandon(cs_worker *w);
+_Noreturn void cs_exhausted(cs_worker *w, u64 bytes);
+CS_API void cs_request_stop(void);
+
+/* switch.c */
+void cs_switch(void **parked, void *resumed);
+void *cs_prepare_stack(char *top, void (*start)(cs_worker *), cs_worker *w);
+
+/* fibers.c and collectives.c */
+void cs_prepare_fibers(cs_worker *w);
+void cs_run_fibers(cs_worker *w);
+void cs_wait(cs_worker *w, u32 item, u64 site, u64 turn, u32 state, u32 flags);
+void cs_combine(cs_worker *w, u32 first, u32 end);
+#define CS_COLLECTS (1u << 31) /* In a fiber's flags: the rest describe a work-group function. */
+
+/* copies.c */
+void cs_copies_meet(cs_worker *w);
+void cs_copies_finish(cs_worker *w);
+
+/* signals.c */
+void cs_catch_signals(void);
+
+/* printf.c */
+CS_API u64 cs_printed_size(void);
+void cs_forget_printed(void);
