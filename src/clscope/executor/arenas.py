@@ -20,6 +20,12 @@ HUGE_PAGE = 2 << 20
 _SHARED_ARENA_SIZE = 8 << 20
 _LARGEST_SHARED_BLOCK = 1 << 20
 
+# Arenas are placed where little else is, even without address randomisation, so that the program
+# can map them at the same addresses. Sanitizers allow this range to the programs that they watch.
+_QUIET_REGION = 0x7E80 << 32
+_SPAN = 1 << 39
+_SKEW = int.from_bytes(os.urandom(3)) * HUGE_PAGE
+
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
 _MADV_COLLAPSE = 25
@@ -36,7 +42,7 @@ class OutOfMemory(ClscopeError):
     def __init__(self, size: int, reason: str | None) -> None:
         super().__init__(
             f"cannot allocate {size} bytes of device memory: {reason}",
-            "raise the memory limit (`ulimit -v`), or use smaller buffers",
+            "release buffers that are no longer needed, or use smaller ones",
         )
 
 
@@ -54,10 +60,10 @@ def _round_up(value: int, unit: int) -> int:
     return -(-value // unit) * unit
 
 
-def _map(size: int, descriptor: int = -1, offset: int = 0) -> int:
+def _map(size: int, descriptor: int = -1, offset: int = 0, preferred: int = 0) -> int:
     """Map part of a file, or private zeros, on a huge page's boundary."""
     private = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
-    room: int = _libc.mmap(None, size + HUGE_PAGE, 0, private, -1, 0)
+    room: int = _libc.mmap(preferred, size + HUGE_PAGE, 0, private, -1, 0)
     if room == -1:
         raise OutOfMemory(size, os.strerror(ctypes.get_errno()))
     start = _round_up(room, HUGE_PAGE)
@@ -79,7 +85,9 @@ class Arena:
         self.size = size
         self.exclusive = exclusive
         """Whether it holds one block, and goes when that is freed."""
-        self.address = _map(size, descriptor, file_offset)
+        self.address = _map(
+            size, descriptor, file_offset, _QUIET_REGION + (_SKEW + file_offset) % _SPAN
+        )
         self.host_address = 0
         """Where the user's program has mapped it, if it has."""
         self._shadow = 0

@@ -1,0 +1,64 @@
+"""`python -m clscope.device CONTROL_FD`: waits for one program process, serves it, and exits."""
+
+import ctypes
+import gc
+import os
+import resource
+import socket
+import sys
+
+from clscope.device.reporter import Reporter
+from clscope.device.server import LauncherGone, Server
+from clscope.device.state import Device
+from clscope.settings import Settings
+
+_M_ARENA_MAX = -8
+
+
+def _prepare() -> None:
+    # glibc would reserve 64 MB of addresses for each thread, which `ulimit -v` counts.
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+    # A deep queue is many objects and no garbage.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+def _await_program(control: socket.socket) -> tuple[Settings, socket.socket]:
+    try:
+        line, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+        # The launcher's first request may follow the line at once, and must stay unread.
+        while descriptors and not line.endswith(b"\n"):
+            waiting = control.recv(65536, socket.MSG_PEEK)
+            if not waiting:
+                raise LauncherGone
+            line += control.recv(waiting.find(b"\n") + 1 or len(waiting))
+    except OSError:
+        raise LauncherGone from None
+    if not descriptors:
+        raise LauncherGone
+    os.set_inheritable(descriptors[0], False)
+    return Settings.from_json(line), socket.socket(fileno=descriptors[0])
+
+
+def main(control_descriptor: int) -> int:
+    os.set_inheritable(control_descriptor, False)
+    control = socket.socket(fileno=control_descriptor)
+    _prepare()
+    reporter = Reporter(control, Settings())
+    try:
+        settings, program = _await_program(control)
+        reporter = Reporter(control, settings)
+        Server(Device(settings, reporter), control, program).run()
+    except LauncherGone:
+        pass
+    except Exception as error:
+        reporter.failure(error, "the device")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    # Other threads may be inside a kernel or a wait, so there is no orderly way out.
+    os._exit(main(int(sys.argv[1])))

@@ -1,0 +1,117 @@
+"""Reading, writing, copying and filling buffers."""
+
+from clscope.device import constants as cl
+from clscope.device.api import transfers
+from clscope.device.api.buffer import Buffer
+from clscope.device.api.flags import require_host_access
+from clscope.device.api.memory import Memory
+from clscope.device.boxes import Box, rectangle, region_of
+from clscope.device.calls import Call, handles
+from clscope.device.mistakes import ApiError
+from clscope.device.scheduler import Queue
+from clscope.native.protocol import PERMIT_SHAPE
+
+_EXCHANGES = {
+    "clEnqueueReadBuffer": (cl.COMMAND_READ_BUFFER, False),
+    "clEnqueueReadBufferRect": (cl.COMMAND_READ_BUFFER_RECT, False),
+    "clEnqueueReadImage": (cl.COMMAND_READ_IMAGE, False),
+    "clEnqueueWriteBuffer": (cl.COMMAND_WRITE_BUFFER, True),
+    "clEnqueueWriteBufferRect": (cl.COMMAND_WRITE_BUFFER_RECT, True),
+    "clEnqueueWriteImage": (cl.COMMAND_WRITE_IMAGE, True),
+}
+
+
+def exchange(call: Call, queue: Queue, memory: Memory, blocking: int, box: Box, host: Box) -> None:
+    """Enqueues a read or a write, as the call's name says."""
+    command_type, writes = _EXCHANGES[call.name]
+    name = f"`{memory.kinds[0]}`"
+    memory.require_context_of(queue, name)
+    memory.require_holds(box, name)
+    require_host_access(memory.flags, name, reads=not writes, writes=writes)
+    action = (transfers.write if writes else transfers.read)(call, memory, box, host)
+    call.enqueue(queue, command_type, action, blocking=blocking, at_once=True)
+
+
+def enqueue_copy(
+    call: Call, queue: Queue, command_type: int, source: Memory, at: Box, target: Memory, to: Box
+) -> None:
+    for side, memory, box in (("src", source, at), ("dst", target, to)):
+        name = f"`{side}_{memory.kinds[0]}`"
+        memory.require_context_of(queue, name)
+        memory.require_holds(box, name)
+    call.enqueue(queue, command_type, transfers.copy(call, source, at, target, to))
+
+
+@handles("clEnqueueReadBuffer", "clEnqueueWriteBuffer")
+def exchange_buffer(
+    call: Call, queue: Queue, buffer: Buffer, blocking: int, offset: int, size: int, pointer: int
+) -> None:
+    buffer.require_holds(Box(offset, size), "`buffer`")
+    host = transfers.in_host(pointer, Box(0, size))
+    exchange(call, queue, buffer, blocking, Box(offset, size), host)
+
+
+@handles("clEnqueueReadBufferRect", "clEnqueueWriteBufferRect")
+def exchange_rectangle(
+    call: Call,
+    queue: Queue,
+    buffer: Buffer,
+    blocking: int,
+    buffer_origin: bytes | None,
+    host_origin: bytes | None,
+    region: bytes | None,
+    row_pitch: int,
+    slice_pitch: int,
+    host_row_pitch: int,
+    host_slice_pitch: int,
+    pointer: int,
+) -> None:
+    extent = region_of(region)
+    box = rectangle("buffer", buffer_origin, extent, row_pitch, slice_pitch)
+    host = rectangle("host", host_origin, extent, host_row_pitch, host_slice_pitch)
+    exchange(call, queue, buffer, blocking, box, transfers.in_host(pointer, host))
+
+
+@handles("clEnqueueCopyBuffer")
+def copy_buffer(
+    call: Call, queue: Queue, source: Buffer, target: Buffer, at: int, to: int, size: int
+) -> None:
+    enqueue_copy(call, queue, cl.COMMAND_COPY_BUFFER, source, Box(at, size), target, Box(to, size))
+    call.permit = PERMIT_SHAPE
+
+
+@handles("clEnqueueCopyBufferRect")
+def copy_rectangle(
+    call: Call,
+    queue: Queue,
+    source: Buffer,
+    target: Buffer,
+    source_origin: bytes | None,
+    target_origin: bytes | None,
+    region: bytes | None,
+    *pitches: int,
+) -> None:
+    extent = region_of(region)
+    at = rectangle("src", source_origin, extent, *pitches[:2])
+    to = rectangle("dst", target_origin, extent, *pitches[2:])
+    if source is target and at.row_pitch != to.row_pitch and at.slice_pitch != to.slice_pitch:
+        raise ApiError(cl.INVALID_VALUE, "a copy within one buffer has two different pitches")
+    enqueue_copy(call, queue, cl.COMMAND_COPY_BUFFER_RECT, source, at, target, to)
+
+
+@handles("clEnqueueFillBuffer")
+def fill_buffer(
+    call: Call,
+    queue: Queue,
+    buffer: Buffer,
+    pattern: bytes | None,
+    pattern_size: int,
+    offset: int,
+    size: int,
+) -> None:
+    buffer.require_context_of(queue, "`buffer`")
+    pattern = transfers.checked_pattern(pattern, pattern_size, offset, size)
+    box = Box(offset, size)
+    buffer.require_holds(box, "`buffer`")
+    call.enqueue(queue, cl.COMMAND_FILL_BUFFER, transfers.fill(call, buffer, box, pattern))
+    call.permit = PERMIT_SHAPE

@@ -1,0 +1,252 @@
+"""Kernels and their arguments."""
+
+import os
+from dataclasses import replace
+
+from clscope.compiler.signature import KernelSignature, Parameter
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api import flags
+from clscope.device.api.buffer import Buffer
+from clscope.device.api.image import Image
+from clscope.device.api.memory import Memory
+from clscope.device.api.program import Program
+from clscope.device.api.sampler import Sampler
+from clscope.device.api.svm import Allocation, allocations
+from clscope.device.calls import Call, handles
+from clscope.device.mistakes import ApiError
+from clscope.device.objects import Object
+from clscope.executor.launch import Argument, LocalArgument
+from clscope.native.protocol import PERMIT_EXACT, PERMIT_HANDLE, PERMIT_SHAPE
+
+_FORBIDDEN_FLAGS = {
+    "read_only": cl.MEM_WRITE_ONLY,
+    "write_only": cl.MEM_READ_ONLY,
+    "read_write": cl.MEM_READ_ONLY | cl.MEM_WRITE_ONLY,
+}
+
+
+class Kernel(Object):
+    kinds = ("kernel",)
+
+    def __init__(self, program: Program, signature: KernelSignature) -> None:
+        super().__init__(program)
+        self.program = program
+        self.context = program.context
+        self.built = program.executable()
+        self.signature = signature
+        self.parameters = signature.parameters
+        self.arguments: list[Argument] = [None] * len(self.parameters)
+        self.unset = set(range(len(self.parameters)))
+        self.memories: dict[int, Memory] = {}
+        self.indirect: tuple[Allocation, ...] = ()
+        self.largest_locals: dict[int, int] = {}
+        """The largest size that each `__local` argument has ever had."""
+        self.oversized_constants: dict[int, int] = {}
+        self.had_oversized_constant = False
+        self.shapes: dict[tuple[object, ...], tuple[tuple[int, ...], ...]] = {}
+        """Launch sizes that have been found valid, by the arguments that gave them."""
+        program.kernel_count += 1
+
+    def destroy(self) -> None:
+        self.program.kernel_count -= 1
+
+    @property
+    def local_bytes(self) -> int:
+        given = (each.size for each in self.arguments if isinstance(each, LocalArgument))
+        return self.signature.local_bytes + sum(given)
+
+    def parameter(self, index: int) -> Parameter:
+        if index >= len(self.parameters):
+            count = len(self.parameters)
+            message = f"there is no argument {index}: `{self.signature.name}` takes {count}"
+            raise ApiError(cl.INVALID_ARG_INDEX, message, "arguments are counted from 0")
+        return self.parameters[index]
+
+    def describe(self, index: int) -> str:
+        return f"argument {index} `{self.parameters[index].name}`"
+
+
+@handles("clCreateKernel")
+def create_kernel(call: Call, program: Program, address: int) -> int:
+    kernels = program.executable().kernels
+    if not address:
+        raise ApiError(cl.INVALID_VALUE, "`kernel_name` is null")
+    name = os.fsdecode(call.host.read_string(address))
+    if name not in kernels:
+        import difflib
+
+        similar = difflib.get_close_matches(name, kernels, 1)
+        listed = ", ".join(f"`{each}`" for each in list(kernels)[:8]) or "none"
+        raise ApiError(
+            cl.INVALID_KERNEL_NAME,
+            f"the program has no kernel `{name}`",
+            f"did you mean `{similar[0]}`?" if similar else f"it has {listed}",
+        )
+    return call.create(Kernel(program, kernels[name]))
+
+
+@handles("clCreateKernelsInProgram")
+def create_kernels(call: Call, program: Program, room: int, address: int, count: int) -> None:
+    signatures = program.executable().kernels.values()
+    if address and room < len(signatures):
+        message = f"`num_kernels` is {room}, but the program has {len(signatures)}"
+        raise ApiError(cl.INVALID_VALUE, message)
+    if address:
+        made = [
+            call.device.objects.add(Kernel(program, each), call.host.new_handle(), call.site)
+            for each in signatures
+        ]
+        call.host.write(address, info.ulong(*made))
+    call.host.write(count, info.uint(len(signatures)))
+
+
+@handles("clCloneKernel")
+def clone_kernel(call: Call, source: Kernel) -> int:
+    clone = Kernel(source.program, source.signature)
+    clone.arguments = source.arguments.copy()
+    clone.unset = source.unset.copy()
+    clone.memories = source.memories.copy()
+    clone.indirect = source.indirect
+    clone.largest_locals = source.largest_locals.copy()
+    clone.oversized_constants = source.oversized_constants.copy()
+    clone.had_oversized_constant = source.had_oversized_constant
+    return call.create(clone)
+
+
+@handles("clSetKernelArg")
+def set_argument(call: Call, kernel: Kernel, index: int, size: int, value: bytes | None) -> None:
+    parameter = kernel.parameter(index)
+    if parameter.kind == "local":
+        _set_local(call, kernel, index, size, value)
+    elif size != parameter.size:
+        raise _wrong_size(kernel, index, size)
+    elif parameter.kind == "buffer":
+        _set_buffer(call, kernel, index, int.from_bytes(value or b"", "little"))
+    elif value is None:
+        raise ApiError(cl.INVALID_ARG_VALUE, f"the value for {kernel.describe(index)} is null")
+    elif parameter.kind == "value":
+        if len(value) != size:
+            message = f"{kernel.describe(index)} has {size} bytes, past the device's limit"
+            raise ApiError(cl.INVALID_ARG_SIZE, message, "pass it in a buffer")
+        kernel.arguments[index] = value
+        call.permit = PERMIT_SHAPE
+    elif parameter.kind == "image":
+        _set_image(call, kernel, index, int.from_bytes(value, "little"))
+    else:
+        handle = int.from_bytes(value, "little")
+        sampler = call.device.objects.find(Sampler, handle, kernel.describe(index))
+        kernel.arguments[index] = sampler.argument
+        call.permit = PERMIT_HANDLE
+    if kernel.unset:
+        kernel.unset.discard(index)
+
+
+def _wrong_size(kernel: Kernel, index: int, size: int) -> ApiError:
+    parameter = kernel.parameters[index]
+    article = "an" if parameter.type_name[:1].lower() in ("a", "e", "i", "o") else "a"
+    what, help = f"{article} {parameter.type_name} of {parameter.size} bytes", ""
+    if parameter.kind != "value":
+        handle = "cl_sampler" if parameter.kind == "sampler" else "cl_mem"
+        what = f"{article} {parameter.type_name}, set from a {handle} of 8 bytes"
+        help = f"pass sizeof({handle}) and the address of the handle"
+    elif parameter.type_name.endswith("3") and 4 * size == 3 * parameter.size:
+        help = "a vector of three has the size of a vector of four"
+    given = f"{size} were given" if size != 1 else "1 was given"
+    return ApiError(cl.INVALID_ARG_SIZE, f"{kernel.describe(index)} is {what}; {given}", help)
+
+
+def _set_local(call: Call, kernel: Kernel, index: int, size: int, value: bytes | None) -> None:
+    if value is not None:
+        message = f"{kernel.describe(index)} is in local memory, so its value must be null"
+        raise ApiError(cl.INVALID_ARG_VALUE, message, "pass the size in bytes, and NULL")
+    if not size:
+        message = f"{kernel.describe(index)} is in local memory, and its size is 0"
+        raise ApiError(cl.INVALID_ARG_SIZE, message)
+    kernel.arguments[index] = LocalArgument(size)
+    if size > kernel.largest_locals.get(index, 0):
+        kernel.largest_locals[index] = size
+        if not always_fits(call, kernel):
+            call.device.revoke_permits()
+    call.permit = PERMIT_SHAPE
+
+
+def always_fits(call: Call, kernel: Kernel) -> bool:
+    """Whether every mix of the arguments that it has had is within the device's limits."""
+    most = kernel.signature.local_bytes + sum(kernel.largest_locals.values())
+    return most <= call.device.limits.local_memory and not kernel.had_oversized_constant
+
+
+def _set_buffer(call: Call, kernel: Kernel, index: int, handle: int) -> None:
+    if not handle:
+        _set_memory(call, kernel, index, None)
+        call.permit = PERMIT_EXACT
+        return
+    buffer = call.device.objects.live.get(handle)
+    if not isinstance(buffer, Buffer):
+        raise call.device.objects.invalid("buffer", handle, kernel.describe(index))
+    _set_memory(call, kernel, index, buffer)
+    call.permit = PERMIT_HANDLE
+
+
+def _set_image(call: Call, kernel: Kernel, index: int, handle: int) -> None:
+    parameter, name = kernel.parameters[index], kernel.describe(index)
+    image = call.device.objects.find(Image, handle, name)
+    if parameter.element_type.replace("_depth", "") != image.shape.kernel_type:
+        message = f"{name} is an {parameter.element_type}; an {image.shape.kernel_type} was given"
+        raise ApiError(cl.INVALID_MEM_OBJECT, message)
+    if forbidden := image.flags & _FORBIDDEN_FLAGS.get(parameter.access, 0):
+        message = f"{name} is {parameter.access}, but the image is {flags.names(forbidden)}"
+        raise ApiError(cl.INVALID_ARG_VALUE, message)
+    _set_memory(call, kernel, index, image)
+    call.permit = PERMIT_HANDLE
+
+
+def _set_memory(call: Call, kernel: Kernel, index: int, memory: Memory | None) -> None:
+    if memory and memory.context is not kernel.context:
+        message = f"{kernel.describe(index)} is {memory.noun} of another context"
+        raise ApiError(cl.INVALID_MEM_OBJECT, message)
+    if kernel.oversized_constants:
+        kernel.oversized_constants.pop(index, None)
+    if memory is None:
+        kernel.arguments[index] = None
+        kernel.memories.pop(index, None)
+        return
+    kernel.arguments[index] = memory.argument
+    kernel.memories[index] = memory
+    device = call.device
+    if memory.size > device.limits.constant_memory and kernel.parameters[index].space == "constant":
+        kernel.oversized_constants[index] = memory.size
+        if not kernel.had_oversized_constant:
+            kernel.had_oversized_constant = True
+            device.revoke_permits()
+
+
+@handles("clSetKernelArgSVMPointer")
+def set_svm_argument(call: Call, kernel: Kernel, index: int, pointer: int) -> None:
+    parameter, name = kernel.parameter(index), kernel.describe(index)
+    if parameter.kind != "buffer":
+        message = f"{name} is a {parameter.type_name}, not a global or constant pointer"
+        raise ApiError(cl.INVALID_ARG_VALUE, message)
+    known = allocations(kernel.context)
+    allocation = known.require(pointer, name, cl.INVALID_ARG_VALUE) if pointer else None
+    _set_memory(call, kernel, index, allocation)
+    if allocation and (offset := pointer - allocation.host_pointer):
+        kernel.arguments[index] = replace(allocation.argument, pointer_offset=offset)
+    kernel.unset.discard(index)
+    call.permit = PERMIT_SHAPE
+
+
+@handles("clSetKernelExecInfo")
+def set_exec_info(call: Call, kernel: Kernel, name: int, size: int, address: int) -> None:
+    if name == cl.KERNEL_EXEC_INFO_SVM_PTRS and size % 8 == 0:
+        pointers = call.words(address, size // 8, "param_value") if size else ()
+        known = allocations(kernel.context)
+        found = (known.require(at, "an entry of `param_value`") for at in pointers if at)
+        kernel.indirect = tuple(dict.fromkeys(found))
+    elif name == cl.KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM and size == 4 and address:
+        if any(call.host.read(address, size)):
+            raise ApiError(cl.INVALID_OPERATION, "this device supports only coarse-grained SVM")
+    else:
+        message = f"`param_name` {name:#x} with a value of {size} bytes is not known"
+        raise ApiError(cl.INVALID_VALUE, message)

@@ -1,0 +1,109 @@
+"""What a kernel tells of itself."""
+
+import math
+
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api.kernel import Kernel
+from clscope.device.calls import Call, handles
+from clscope.device.mistakes import ApiError
+from clscope.device.state import DeviceId
+from clscope.executor.launch import SUB_GROUP_SIZE
+
+_SPACES = {
+    "global": cl.KERNEL_ARG_ADDRESS_GLOBAL,
+    "local": cl.KERNEL_ARG_ADDRESS_LOCAL,
+    "constant": cl.KERNEL_ARG_ADDRESS_CONSTANT,
+    "private": cl.KERNEL_ARG_ADDRESS_PRIVATE,
+}
+_ACCESSES = {
+    "read_only": cl.KERNEL_ARG_ACCESS_READ_ONLY,
+    "write_only": cl.KERNEL_ARG_ACCESS_WRITE_ONLY,
+    "read_write": cl.KERNEL_ARG_ACCESS_READ_WRITE,
+    "none": cl.KERNEL_ARG_ACCESS_NONE,
+}
+_QUALIFIERS = {
+    "const": cl.KERNEL_ARG_TYPE_CONST,
+    "restrict": cl.KERNEL_ARG_TYPE_RESTRICT,
+    "volatile": cl.KERNEL_ARG_TYPE_VOLATILE,
+}
+
+
+@handles("clGetKernelInfo")
+def get_kernel_info(call: Call, kernel: Kernel, name: int) -> bytes | None:
+    return {
+        cl.KERNEL_FUNCTION_NAME: info.text(kernel.signature.name),
+        cl.KERNEL_NUM_ARGS: info.uint(len(kernel.parameters)),
+        cl.KERNEL_REFERENCE_COUNT: info.references(kernel),
+        cl.KERNEL_CONTEXT: info.handle(kernel.context),
+        cl.KERNEL_PROGRAM: info.handle(kernel.program),
+        cl.KERNEL_ATTRIBUTES: info.text(kernel.signature.attributes),
+    }.get(name)
+
+
+@handles("clGetKernelArgInfo")
+def get_argument_info(call: Call, kernel: Kernel, index: int, name: int) -> bytes | None:
+    parameter = kernel.parameter(index)
+    qualifiers = sum(_QUALIFIERS[word] for word in parameter.qualifiers)
+    return {
+        cl.KERNEL_ARG_ADDRESS_QUALIFIER: info.uint(_SPACES[parameter.space]),
+        cl.KERNEL_ARG_ACCESS_QUALIFIER: info.uint(_ACCESSES[parameter.access]),
+        cl.KERNEL_ARG_TYPE_NAME: info.text(parameter.type_name),
+        cl.KERNEL_ARG_TYPE_QUALIFIER: info.ulong(qualifiers),
+        cl.KERNEL_ARG_NAME: info.text(parameter.name),
+    }.get(name)
+
+
+def _require_device(call: Call, device: int) -> None:
+    """Null stands for the only one."""
+    if device:
+        call.device.objects.find(DeviceId, device, "`device`")
+
+
+@handles("clGetKernelWorkGroupInfo")
+def get_work_group_info(call: Call, kernel: Kernel, device: int, name: int) -> bytes | None:
+    _require_device(call, device)
+    largest, signature = call.device.limits.work_group_size, kernel.signature
+    return {
+        cl.KERNEL_WORK_GROUP_SIZE: info.ulong(largest),
+        cl.KERNEL_COMPILE_WORK_GROUP_SIZE: info.ulong(*signature.required_local_size or (0, 0, 0)),
+        cl.KERNEL_LOCAL_MEM_SIZE: info.ulong(min(kernel.local_bytes, (1 << 64) - 1)),
+        cl.KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: info.ulong(min(largest, SUB_GROUP_SIZE)),
+        cl.KERNEL_PRIVATE_MEM_SIZE: info.ulong(signature.private_bytes),
+    }.get(name)
+
+
+def _sub_group_value(
+    call: Call, name: int, input_size: int, address: int, room: int
+) -> bytes | None:
+    largest = call.device.limits.work_group_size
+    if name == cl.KERNEL_MAX_NUM_SUB_GROUPS:
+        return info.ulong(-(-largest // SUB_GROUP_SIZE))
+    if name == cl.KERNEL_COMPILE_NUM_SUB_GROUPS:
+        return info.ulong(0)
+    if (
+        not cl.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE
+        <= name
+        <= cl.KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT
+    ):
+        return None
+    if input_size not in (8, 16, 24):
+        raise ApiError(cl.INVALID_VALUE, f"`input_value_size` is {input_size}, not 1 to 3 size_t")
+    given = math.prod(call.words(address, input_size // 8, "input_value"))
+    if name == cl.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE:
+        return info.ulong(min(given, SUB_GROUP_SIZE))
+    if name == cl.KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE:
+        return info.ulong(-(-min(given, 1 << 63) // SUB_GROUP_SIZE))
+    if name == cl.KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT:
+        size = given * SUB_GROUP_SIZE
+        shape = (size, 1, 1) if 0 < size <= largest else (0, 0, 0)
+        return info.ulong(*shape[: room // 8 or 3])
+    return None
+
+
+@handles("clGetKernelSubGroupInfo", "clGetKernelSubGroupInfoKHR")
+def get_sub_group_info(
+    call: Call, kernel: Kernel, device: int, name: int, input_size: int, address: int, *answer: int
+) -> None:
+    _require_device(call, device)
+    info.answer(call, _sub_group_value(call, name, input_size, address, answer[0]), *answer)

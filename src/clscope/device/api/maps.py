@@ -1,0 +1,99 @@
+"""Mapping memory objects. A mapped pointer is the storage itself, so a running kernel shows in it.
+
+Which bytes the host stores cannot be seen, so a map for writing counts as setting all of them.
+"""
+
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api.buffer import Buffer
+from clscope.device.api.flags import require_host_access
+from clscope.device.api.image import Image
+from clscope.device.api.memory import Memory
+from clscope.device.api.transfers import as_transfer
+from clscope.device.boxes import Box
+from clscope.device.calls import Call, handles
+from clscope.device.channel import Channel
+from clscope.device.mistakes import ApiError
+from clscope.device.scheduler import Queue
+
+_PLAIN = cl.MAP_READ | cl.MAP_WRITE
+
+
+def map_box(
+    call: Call, queue: Queue, command_type: int, memory: Memory, box: Box, blocking: int, flags: int
+) -> int:
+    name = f"the {memory.kinds[0]}"
+    memory.require_context_of(queue, name)
+    if flags & ~_PLAIN and flags != cl.MAP_WRITE_INVALIDATE_REGION:
+        raise ApiError(
+            cl.INVALID_VALUE,
+            f"`map_flags` is {flags:#x}; it must be CL_MAP_READ, CL_MAP_WRITE, both, or"
+            " CL_MAP_WRITE_INVALIDATE_REGION alone",
+        )
+    if not box.size:
+        raise ApiError(cl.INVALID_VALUE, "`size` is 0")
+    memory.require_holds(box, name)
+    require_host_access(memory.flags, name, reads=flags & cl.MAP_READ, writes=flags & ~cl.MAP_READ)
+    writes = flags != cl.MAP_READ
+    start = memory.host_pointer or call.host.host_address(memory.storage) + memory.offset
+
+    def action(channel: Channel) -> None:
+        if writes:
+            memory.mark_defined(box)
+
+    watched = as_transfer(call, box.size, action)
+    call.enqueue(queue, command_type, watched, blocking=blocking, at_once=True)
+    memory.maps.setdefault(start + box.start, []).append((box, writes))
+    return start + box.start
+
+
+def unmap(call: Call, queue: Queue, command_type: int, memory: Memory, pointer: int) -> None:
+    memory.require_context_of(queue, f"the {memory.kinds[0]}")
+    if pointer not in memory.maps:
+        message = f"the pointer is not one that a map of this {memory.kinds[0]} returned"
+        raise ApiError(cl.INVALID_VALUE, f"{message}, or it is unmapped already")
+    # Of several maps at one pointer there is no telling which is meant.
+    written = [box for box, writes in memory.maps[pointer] if writes]
+
+    def action(channel: Channel) -> None:
+        for box in written:
+            memory.read_host(channel, box, required=True)
+            memory.mark_defined(box)
+
+    size = max((box.size for box in written), default=0)
+    call.enqueue(queue, command_type, as_transfer(call, size, action), at_once=True)
+    if remaining := memory.maps.pop(pointer, [])[:-1]:
+        memory.maps[pointer] = remaining
+
+
+@handles("clEnqueueMapBuffer")
+def map_buffer(
+    call: Call, queue: Queue, buffer: Buffer, blocking: int, flags: int, offset: int, size: int
+) -> int:
+    return map_box(call, queue, cl.COMMAND_MAP_BUFFER, buffer, Box(offset, size), blocking, flags)
+
+
+@handles("clEnqueueMapImage")
+def map_image(
+    call: Call,
+    queue: Queue,
+    image: Image,
+    blocking: int,
+    flags: int,
+    origin: bytes | None,
+    region: bytes | None,
+    row_pitch: int,
+    slice_pitch: int,
+) -> int:
+    box = image.box(origin, region, "origin")
+    if not row_pitch or (image.has_slices and not slice_pitch):
+        name = "image_slice_pitch" if row_pitch else "image_row_pitch"
+        raise ApiError(cl.INVALID_VALUE, f"`{name}` is null")
+    call.host.write(row_pitch, info.ulong(image.layout.row_pitch))
+    call.host.write(slice_pitch, info.ulong(image.layout.slice_pitch if image.has_slices else 0))
+    return map_box(call, queue, cl.COMMAND_MAP_IMAGE, image, box, blocking, flags)
+
+
+@handles("clEnqueueUnmapMemObject")
+def unmap_memory(call: Call, queue: Queue, memory: Memory, pointer: int) -> None:
+    unmap(call, queue, cl.COMMAND_UNMAP_MEM_OBJECT, memory, pointer)

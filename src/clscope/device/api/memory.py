@@ -1,0 +1,156 @@
+"""What buffers, images and SVM allocations have in common."""
+
+from typing import ClassVar
+
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api.context import Context, require_same_context
+from clscope.device.boxes import Box
+from clscope.device.calls import Call, handles, require_callback
+from clscope.device.channel import Channel
+from clscope.device.mistakes import ApiError
+from clscope.device.objects import Object
+from clscope.device.scheduler import Queue
+from clscope.device.sites import Site
+from clscope.executor.launch import BufferArgument, ImageLayout
+from clscope.executor.memory import Storage
+from clscope.native import protocol
+
+_LARGEST_REREAD = 64 << 20
+
+
+class Memory(Object):
+    """A part of a storage. It owns the storage unless it is made from another memory object.
+
+    With CL_MEM_USE_HOST_PTR the storage is a mirror of the program's own memory. Programs written
+    for CPUs often touch that memory without mapping it, so a command first reads the bytes that it
+    concerns, and afterwards stores those that it changed.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ("memory",)
+    object_type = cl.MEM_OBJECT_BUFFER
+
+    def __init__(
+        self,
+        context: Context,
+        flags: int,
+        storage: Storage,
+        offset: int,
+        size: int,
+        site: Site,
+        base: "Memory | None" = None,
+        layout: ImageLayout | None = None,
+    ) -> None:
+        super().__init__(base or context)
+        self.context = context
+        self.flags = flags
+        self.storage = storage
+        self.offset = offset
+        self.size = size
+        self.extent = Box(0, size)
+        """All its bytes, without the padding of an image's rows."""
+        self.base = base
+        self.host_pointer: int = 0
+        self.is_mirror: bool = False
+        self.is_gone = False
+        self.is_new = True
+        """Until it is first an argument of a launch."""
+        if base and base.host_pointer:
+            self.host_pointer = base.host_pointer + offset - base.offset
+            self.is_mirror = base.is_mirror
+        self.property_list: tuple[int, ...] = ()
+        self.maps: dict[int, list[tuple[Box, bool]]] = {}
+        """For each pointer that is out: what it covers, and whether the host may write it."""
+        self.destructors: list[tuple[int, int]] = []
+        readable, writable = not flags & cl.MEM_WRITE_ONLY, not flags & cl.MEM_READ_ONLY
+        self.argument = BufferArgument(
+            storage, offset, size, site, readable, writable, image=layout
+        )
+
+    def destroy(self) -> None:
+        self.is_gone = True
+        if self.base is None:
+            self.context.device.free(self.storage)
+        self.context.device.run_destructors(self.handle, self.destructors)
+
+    def require_context_of(self, queue: Queue, name: str) -> None:
+        require_same_context(queue.context, self.context, "the queue", name)
+
+    def require_holds(self, box: Box, name: str) -> None:
+        if box.end > self.size:
+            if box.rows == box.slices == 1:
+                what = f"{box.width} bytes at offset {box.start} do"
+            else:
+                what = f"the region ends at byte {box.end}, so it does"
+            raise ApiError(cl.INVALID_VALUE, f"{what} not fit {name}, which has {self.size} bytes")
+
+    def mark_defined(self, box: Box) -> None:
+        if not self.storage.defined:
+            for start, size in box.runs():
+                self.storage.mark_defined(self.offset + start, size)
+
+    def read_host(self, channel: Channel, box: Box, *, required: bool = False) -> None:
+        """Brings a mirror up to date. A large one is trusted unless OpenCL says otherwise."""
+        if self.is_mirror and (required or box.span <= _LARGEST_REREAD):
+            mirror = channel.host_address(self.storage) + self.offset
+            channel.copy(box.moved(mirror), box.moved(self.host_pointer))
+            channel.wait()
+
+    def write_host(self, channel: Channel, box: Box) -> None:
+        if self.is_mirror:
+            mirror = channel.host_address(self.storage) + self.offset
+            for start, size in box.runs():
+                channel.tell(protocol.DO_UPDATE, self.host_pointer + start, mirror + start, size)
+            channel.wait()
+
+
+def require_size(call: Call, size: int, code: int) -> None:
+    largest = call.device.limits.allocation_size
+    if not 0 < size <= largest:
+        message = f"the size is {size} bytes; it must be from 1 to the device's {largest}"
+        raise ApiError(code, message)
+
+
+def read_properties(call: Call, address: int) -> tuple[int, ...]:
+    found, property_list = call.properties(address, cl.INVALID_PROPERTY)
+    if found:
+        raise ApiError(cl.INVALID_PROPERTY, f"the memory property {min(found):#x} is not supported")
+    return property_list
+
+
+@handles("clGetMemObjectInfo")
+def get_memory_info(call: Call, memory: Memory, name: int) -> bytes | None:
+    parent = memory.base if memory.base and memory.base.handle else None
+    return {
+        cl.MEM_TYPE: info.uint(memory.object_type),
+        cl.MEM_FLAGS: info.ulong(memory.flags),
+        cl.MEM_SIZE: info.ulong(memory.size),
+        cl.MEM_HOST_PTR: info.ulong(memory.host_pointer),
+        cl.MEM_MAP_COUNT: info.uint(sum(map(len, memory.maps.values()))),
+        cl.MEM_REFERENCE_COUNT: info.references(memory),
+        cl.MEM_CONTEXT: info.handle(memory.context),
+        cl.MEM_ASSOCIATED_MEMOBJECT: info.handle(parent),
+        cl.MEM_OFFSET: info.ulong(memory.offset - parent.offset if parent else 0),
+        cl.MEM_USES_SVM_POINTER: info.uint(bool(memory.host_pointer) and not memory.is_mirror),
+        cl.MEM_PROPERTIES: info.ulong(*memory.property_list),
+    }.get(name)
+
+
+@handles("clSetMemObjectDestructorCallback")
+def set_destructor(call: Call, memory: Memory, notify: int, user_data: int) -> None:
+    require_callback(notify)
+    memory.destructors.append((notify, user_data))
+
+
+def require_migration_flags(flags: int) -> None:
+    if flags & ~(cl.MIGRATE_MEM_OBJECT_HOST | cl.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED):
+        raise ApiError(cl.INVALID_VALUE, f"`flags` is {flags:#x}, which has unknown bits")
+
+
+@handles("clEnqueueMigrateMemObjects")
+def enqueue_migrate(call: Call, queue: Queue, count: int, objects: int, flags: int) -> None:
+    require_migration_flags(flags)
+    for index, handle in enumerate(call.words(objects, count, "mem_objects")):
+        name = f"`mem_objects[{index}]`"
+        call.device.objects.find(Memory, handle, name).require_context_of(queue, name)
+    call.enqueue(queue, cl.COMMAND_MIGRATE_MEM_OBJECTS)

@@ -1,0 +1,212 @@
+"""Launching kernels."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from clscope.device import constants as cl
+from clscope.device.api.context import require_same_context
+from clscope.device.api.kernel import Kernel, always_fits
+from clscope.device.api.memory import Memory
+from clscope.device.api.svm import Allocation, allocations
+from clscope.device.calls import Call, handles
+from clscope.device.channel import Channel, words_of
+from clscope.device.info import ulong
+from clscope.device.mistakes import ApiError
+from clscope.device.scheduler import Action, Queue
+from clscope.executor.launch import BufferArgument, Launch
+from clscope.native.protocol import PERMIT_EXACT
+
+Sizes = tuple[int, ...]
+
+_CHOSEN_GROUP_SIZE = 256
+_KEPT_SHAPES = 1024
+_MOST_UNDECLARED = 64
+_ONE = ulong(1)
+
+
+@handles("clEnqueueNDRangeKernel")
+def enqueue_kernel(
+    call: Call,
+    queue: Queue,
+    kernel: Kernel,
+    dimensions: int,
+    offset: bytes | None,
+    size: bytes | None,
+    group: bytes | None,
+    command_type: int = cl.COMMAND_NDRANGE_KERNEL,
+) -> None:
+    if queue.context is not kernel.context:
+        require_same_context(queue.context, kernel.context, "the queue", "the kernel")
+    if kernel.unset:
+        listed = ", ".join(map(kernel.describe, sorted(kernel.unset)))
+        verb = "is" if len(kernel.unset) == 1 else "are"
+        raise ApiError(
+            cl.INVALID_KERNEL_ARGS, f"{listed} of `{kernel.signature.name}` {verb} not set"
+        )
+    key = (dimensions, offset, size, group)
+    shape = kernel.shapes.get(key)
+    if shape is None:
+        if len(kernel.shapes) >= _KEPT_SHAPES:
+            kernel.shapes.clear()
+        shape = kernel.shapes[key] = _shape(call, kernel, *key)
+    if always_fits(call, kernel):
+        call.permit = PERMIT_EXACT
+    else:
+        _require_room(call, kernel)
+    global_size, local_size, global_offset = shape
+    if not all(global_size):
+        call.enqueue(queue, command_type)
+        return
+
+    device = call.device
+    launch = Launch(
+        kernel.built,
+        kernel.signature,
+        tuple(kernel.arguments),
+        global_size,
+        local_size,
+        global_offset,
+        device.launch_count + 1,
+        call.site,
+    )
+    action: Action = partial(device.runner.run, launch)
+    if kernel.context.allocations:
+        launch.indirect = _reachable(kernel)
+    for memory in kernel.memories.values():
+        if memory.is_new or memory.is_gone or memory.is_mirror:
+            action = _with_care(kernel, launch, action)
+            break
+    call.enqueue(queue, command_type, action)
+    device.launch_count += 1
+
+
+@handles("clEnqueueTask")
+def enqueue_task(call: Call, queue: Queue, kernel: Kernel) -> None:
+    enqueue_kernel(call, queue, kernel, 1, None, _ONE, _ONE, cl.COMMAND_TASK)
+
+
+def _with_care(kernel: Kernel, launch: Launch, run: Action) -> Action:
+    """Deals with arguments that are released, mirror the program's memory, or have no pages."""
+    arguments = list(launch.arguments)
+    present: dict[Memory, bool] = {}
+    for index, memory in kernel.memories.items():
+        argument, parameter = arguments[index], kernel.parameters[index]
+        assert isinstance(argument, BufferArgument)
+        if memory.is_gone:
+            arguments[index] = replace(argument, released_at=memory.released_at)
+            continue
+        reads_only = parameter.space == "constant" or parameter.access == "read_only"
+        present[memory] = present.get(memory, False) or (argument.writable and not reads_only)
+        memory.is_new = False
+    launch.arguments = tuple(arguments)
+
+    def action(channel: Channel) -> None:
+        for memory in present:
+            memory.storage.populate()
+            memory.read_host(channel, memory.extent)
+        try:
+            run(channel)
+        finally:
+            for memory, written in present.items():
+                if written:
+                    memory.write_host(channel, memory.extent)
+
+    return action
+
+
+def _reachable(kernel: Kernel) -> tuple[BufferArgument, ...]:
+    """Most runtimes let a kernel follow pointers that clSetKernelExecInfo was never told of."""
+    known = allocations(kernel.context).by_start
+    reachable = dict.fromkeys(kernel.indirect)
+    uses_svm = any(isinstance(memory, Allocation) for memory in kernel.memories.values())
+    if (uses_svm or reachable) and len(known) <= _MOST_UNDECLARED:
+        reachable |= dict.fromkeys(known.values())
+    return tuple(allocation.argument for allocation in reachable if not allocation.is_gone)
+
+
+def _require_room(call: Call, kernel: Kernel) -> None:
+    limits, signature = call.device.limits, kernel.signature
+    if kernel.local_bytes > limits.local_memory:
+        raise ApiError(
+            cl.OUT_OF_RESOURCES,
+            f"`{signature.name}` needs {kernel.local_bytes} bytes of local memory"
+            f" ({signature.local_bytes} for its variables and"
+            f" {kernel.local_bytes - signature.local_bytes} for its arguments);"
+            f" the device has {limits.local_memory}",
+        )
+    for index, size in kernel.oversized_constants.items():
+        raise ApiError(
+            cl.OUT_OF_RESOURCES,
+            f"{kernel.describe(index)} is {size} bytes of constant memory;"
+            f" the device allows {limits.constant_memory}",
+            "make it `__global const`",
+        )
+
+
+def _shape(
+    call: Call,
+    kernel: Kernel,
+    dimensions: int,
+    offset: bytes | None,
+    size: bytes | None,
+    group: bytes | None,
+) -> tuple[Sizes, Sizes, Sizes]:
+    """The global size, the local size and the offset."""
+    if not 1 <= dimensions <= 3:
+        message = f"`work_dim` is {dimensions}; it must be 1, 2 or 3"
+        raise ApiError(cl.INVALID_WORK_DIMENSION, message)
+    nothing = bytes(8 * dimensions)
+    global_size, global_offset = words_of(size or nothing), words_of(offset or nothing)
+    if math.prod(global_size) >= 1 << 63:
+        message = f"global size {_shown(global_size)} is more work-items than can be counted"
+        raise ApiError(cl.INVALID_GLOBAL_WORK_SIZE, message, "was a negative number converted?")
+    if any(at + count > 1 << 64 for at, count in zip(global_offset, global_size, strict=True)):
+        message = f"global offset {_shown(global_offset)} plus the global size overflows size_t"
+        raise ApiError(cl.INVALID_GLOBAL_OFFSET, message)
+    required, largest = kernel.signature.required_local_size, call.device.limits.work_group_size
+    if group:
+        local_size = words_of(group)
+    else:
+        local_size = required[:dimensions] if required else _choose(global_size, largest)
+    if all(global_size):
+        _require_valid_group(kernel, global_size, local_size, largest)
+    return global_size, local_size, global_offset
+
+
+def _require_valid_group(kernel: Kernel, size: Sizes, group: Sizes, largest: int) -> None:
+    signature, code = kernel.signature, cl.INVALID_WORK_GROUP_SIZE
+    required, shown = signature.required_local_size, _shown(group)
+    if not all(group):
+        raise ApiError(code, f"local size {shown} has a 0", "pass NULL to let the device choose")
+    if required and (*group, 1, 1)[:3] != required:
+        message = (
+            f"local size {shown} is not the {_shown(required)} that `{signature.name}` requires"
+        )
+        raise ApiError(code, f"{message} with reqd_work_group_size")
+    if math.prod(group) > largest:
+        message = (
+            f"local size {shown} is {math.prod(group)} work-items; the device allows {largest}"
+        )
+        raise ApiError(code, message)
+    if signature.uniform_groups and any(a % b for a, b in zip(size, group, strict=True)):
+        rounded = tuple(-(-a // b) * b for a, b in zip(size, group, strict=True))
+        raise ApiError(
+            code,
+            f"global size {_shown(size)} is not a multiple of local size {shown}",
+            f"round it up to {_shown(rounded)}, and have the extra work-items do nothing",
+        )
+
+
+def _choose(global_size: Sizes, largest: int) -> Sizes:
+    """The largest that divides each dimension in turn. It is the same on every machine."""
+    room = min(_CHOSEN_GROUP_SIZE, largest)
+    chosen = []
+    for size in global_size:
+        chosen.append(next((n for n in range(min(room, size), 1, -1) if size % n == 0), 1))
+        room //= chosen[-1]
+    return tuple(chosen)
+
+
+def _shown(sizes: Sizes) -> str:
+    return str(sizes[0]) if len(sizes) == 1 else str(sizes)

@@ -1,0 +1,92 @@
+"""The one platform and its one device."""
+
+import time
+
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api import properties
+from clscope.device.calls import Call, handles
+from clscope.device.mistakes import ApiError, Declined
+from clscope.device.objects import Object
+from clscope.device.state import DeviceId, PlatformId
+
+_OUR_TYPES = properties.DEVICE_TYPE | cl.DEVICE_TYPE_DEFAULT
+_KNOWN_TYPES = _OUR_TYPES | cl.DEVICE_TYPE_ACCELERATOR | cl.DEVICE_TYPE_CUSTOM
+_MOST_DEVICES = 1024
+
+
+def require_platform(call: Call, platform: int) -> None:
+    """Null stands for ours."""
+    if platform:
+        call.device.objects.find(PlatformId, platform, "`platform`")
+
+
+def require_device_type(device_type: int) -> None:
+    if not device_type & _KNOWN_TYPES or (
+        device_type & ~_KNOWN_TYPES and device_type & cl.DEVICE_TYPE_ALL != cl.DEVICE_TYPE_ALL
+    ):
+        message = f"`device_type` is {device_type:#x}, which is not made of CL_DEVICE_TYPE_ bits"
+        raise ApiError(cl.INVALID_DEVICE_TYPE, message)
+    if not device_type & _OUR_TYPES:
+        raise Declined(cl.DEVICE_NOT_FOUND)
+
+
+def require_devices(call: Call, count: int, devices: int, *, optional: bool = False) -> None:
+    if optional and not count and not devices:
+        return
+    if not (0 < count <= _MOST_DEVICES and devices):
+        given = "given" if devices else "null"
+        raise ApiError(cl.INVALID_VALUE, f"`num_devices` is {count}, and their list is {given}")
+    for index, handle in enumerate(call.host.read_words(devices, count)):
+        call.device.objects.find(DeviceId, handle, f"device {index} of the list")
+
+
+def _require_room(entries: int, handles: int, count: int) -> None:
+    if handles and not entries:
+        raise ApiError(cl.INVALID_VALUE, "`num_entries` is 0, though a list is given to fill")
+    if not handles and not count:
+        raise ApiError(cl.INVALID_VALUE, "the list to fill and the place for its count are null")
+
+
+@handles("clGetPlatformIDs")
+def get_platform_ids(call: Call, entries: int, platforms: int, count: int) -> None:
+    _require_room(entries, platforms, count)
+    call.host.write(platforms, info.handle(call.device.platform_id))
+    call.host.write(count, info.uint(1))
+
+
+@handles("clGetPlatformInfo")
+def get_platform_info(call: Call, platform: int, name: int) -> bytes | None:
+    require_platform(call, platform)
+    return properties.PLATFORM.get(name)
+
+
+@handles("clGetDeviceIDs")
+def get_device_ids(
+    call: Call, platform: int, device_type: int, entries: int, devices: int, count: int
+) -> None:
+    require_platform(call, platform)
+    _require_room(entries, devices, count)
+    call.host.write(count, info.uint(0))
+    require_device_type(device_type)
+    call.host.write(devices, info.handle(call.device.device_id))
+    call.host.write(count, info.uint(1))
+
+
+@handles("clGetDeviceInfo")
+def get_device_info(call: Call, device: Object, name: int) -> bytes | None:
+    return properties.device_properties(call.device).get(name)
+
+
+@handles("clGetHostTimer", "clGetDeviceAndHostTimer")
+def get_timers(call: Call, device: Object, *places: int) -> None:
+    if not all(places):
+        raise ApiError(cl.INVALID_VALUE, "a place for a timestamp is null")
+    now = info.ulong(time.monotonic_ns())
+    for place in places:
+        call.host.write(place, now)
+
+
+@handles("clUnloadCompiler", "clUnloadPlatformCompiler")
+def unload_compiler(call: Call, *platform: Object) -> None:
+    """The compiler is a process that runs only during a build."""

@@ -1,0 +1,225 @@
+"""Programs: making, building, compiling and linking them."""
+
+import os
+from collections.abc import Callable
+
+from clscope.compiler import program as compiler
+from clscope.compiler.options import parse
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api.context import Context, require_same_context
+from clscope.device.api.platform import require_devices
+from clscope.device.calls import Call, handles, require_no_stray_data
+from clscope.device.mistakes import ApiError, Declined
+from clscope.device.objects import Object
+from clscope.device.observers import Build, observed
+from clscope.errors import ClscopeError
+from clscope.results.messages import BuildFailed
+
+_FAILURES = {
+    "clBuildProgram": (cl.INVALID_BUILD_OPTIONS, cl.BUILD_PROGRAM_FAILURE),
+    "clCompileProgram": (cl.INVALID_COMPILER_OPTIONS, cl.COMPILE_PROGRAM_FAILURE),
+    "clLinkProgram": (cl.INVALID_LINKER_OPTIONS, cl.LINK_PROGRAM_FAILURE),
+}
+
+
+class Program(Object):
+    kinds = ("program",)
+
+    def __init__(
+        self, context: Context, source: bytes | None, built: compiler.Program | None = None
+    ) -> None:
+        super().__init__(context)
+        self.context = context
+        self.source = source
+        self.built = built
+        self.status = cl.BUILD_NONE
+        self.options = self.log = ""
+        self.kernel_count = 0
+
+    def executable(self) -> compiler.Program:
+        if self.built and self.built.kind == "executable" and self.status == cl.BUILD_SUCCESS:
+            return self.built
+        state = {
+            cl.BUILD_NONE: "has not been built",
+            cl.BUILD_ERROR: "failed to build",
+            cl.BUILD_IN_PROGRESS: "is still being built",
+        }.get(self.status, "is compiled but not linked")
+        raise ApiError(cl.INVALID_PROGRAM_EXECUTABLE, f"the program {state}")
+
+    def destroy(self) -> None:
+        device = self.context.device
+        if built := self.built:
+            device.scheduler.after_pending(lambda: device.runner.forget(built))
+
+
+def _produce(
+    call: Call, program: Program, options: str, job: Callable[[], compiler.Program]
+) -> None:
+    """Other threads' calls go on meanwhile."""
+    device = call.device
+    bad_options, failure = _FAILURES[call.name]
+    program.status, program.options, program.log = cl.BUILD_IN_PROGRESS, options, ""
+    activity = Build(call.name, options)
+    try:
+        with device.scheduler.unlocked(), observed(device.observers, activity):
+            activity.program = job()
+    except compiler.InvalidOptions as error:
+        program.log = f"error: {error.message}\n"
+        raise ApiError(bad_options, error.message, error.hint or "") from None
+    except compiler.BuildError as error:
+        program.log = error.log
+        device.reporter.send(BuildFailed(error.log))
+        raise Declined(failure) from None
+    except ClscopeError as error:
+        program.log = f"error: {error.message}\n"
+        device.reporter.failure(error, call.name)
+        raise Declined(failure) from None
+    finally:
+        program.status = cl.BUILD_SUCCESS if activity.program else cl.BUILD_ERROR
+        if program.source is not None and program.built:
+            program.destroy()
+            program.built = None
+    program.built = activity.program
+    program.log = activity.program.log
+
+
+def _require_changeable(program: Program) -> None:
+    if program.status == cl.BUILD_IN_PROGRESS:
+        raise ApiError(cl.INVALID_OPERATION, "another thread is building the program")
+    if program.kernel_count:
+        message = f"the program still has kernels ({program.kernel_count})"
+        raise ApiError(cl.INVALID_OPERATION, message, "release them before building it again")
+
+
+def _read_options(call: Call, address: int) -> str:
+    return os.fsdecode(call.host.read_string(address))
+
+
+@handles("clCreateProgramWithSource")
+def create_with_source(call: Call, context: Context, count: int, strings: int, lengths: int) -> int:
+    addresses = call.words(strings, count, "strings")
+    sizes = call.words(lengths, count, "lengths") if lengths else (0,) * count
+    if not all(addresses):
+        raise ApiError(cl.INVALID_VALUE, f"`strings[{addresses.index(0)}]` is null")
+    pieces = (
+        call.host.read(address, size) if size else call.host.read_string(address)
+        for address, size in zip(addresses, sizes, strict=True)
+    )
+    # Lengths often count the terminating null, or all of an array that is only partly used.
+    return call.create(Program(context, b"".join(piece.partition(b"\0")[0] for piece in pieces)))
+
+
+@handles("clCreateProgramWithBinary")
+def create_with_binary(
+    call: Call, context: Context, count: int, devices: int, lengths: int, binaries: int, status: int
+) -> int:
+    require_devices(call, count, devices)
+    size = call.words(lengths, count, "lengths")[0]
+    address = call.words(binaries, count, "binaries")[0]
+    try:
+        if not (size and address):
+            raise ApiError(cl.INVALID_VALUE, "the binary is null or has the length 0")
+        try:
+            built = compiler.from_binary(call.host.read(address, size))
+        except compiler.InvalidBinary as error:
+            raise ApiError(cl.INVALID_BINARY, error.message, error.hint or "") from None
+    except ApiError as error:
+        call.host.write(status, info.uint(error.code) * count)
+        raise
+    call.host.write(status, info.uint(cl.SUCCESS) * count)
+    return call.create(Program(context, None, built))
+
+
+@handles("clBuildProgram")
+def build(
+    call: Call, program: Program, count: int, devices: int, address: int, notify: int, data: int
+) -> None:
+    require_devices(call, count, devices, optional=True)
+    require_no_stray_data(notify, data)
+    _require_changeable(program)
+    options, directory = _read_options(call, address), call.host.directory()
+    source, binary = program.source, program.built
+
+    def job() -> compiler.Program:
+        if source is not None:
+            return compiler.build(source, options, directory, call.device.settings)
+        if binary is None:
+            raise ApiError(cl.INVALID_OPERATION, "the program is what a failed link left")
+        parse(options, directory)
+        return binary if binary.kind == "executable" else compiler.link([binary], "")
+
+    call.call_back(notify, program.handle, data)
+    _produce(call, program, options, job)
+
+
+@handles("clCompileProgram")
+def compile_program(
+    call: Call,
+    program: Program,
+    count: int,
+    devices: int,
+    address: int,
+    header_count: int,
+    header_list: int,
+    name_list: int,
+    notify: int,
+    data: int,
+) -> None:
+    require_devices(call, count, devices, optional=True)
+    require_no_stray_data(notify, data)
+    headers: dict[str, bytes] = {}
+    if header_count or header_list or name_list:
+        handles = call.words(header_list, header_count, "input_headers")
+        names = call.words(name_list, header_count, "header_include_names")
+        for index, (handle, name) in enumerate(zip(handles, names, strict=True)):
+            header = call.device.objects.find(Program, handle, f"`input_headers[{index}]`")
+            headers.setdefault(os.fsdecode(call.host.read_string(name)), header.source or b"")
+    _require_changeable(program)
+    source = program.source
+    if source is None:
+        raise ApiError(cl.INVALID_OPERATION, "the program was not made from source")
+    options, directory = _read_options(call, address), call.host.directory()
+
+    def job() -> compiler.Program:
+        return compiler.compile_object(source, options, directory, call.device.settings, headers)
+
+    call.call_back(notify, program.handle, data)
+    _produce(call, program, options, job)
+
+
+@handles("clLinkProgram")
+def link(
+    call: Call,
+    context: Context,
+    count: int,
+    devices: int,
+    address: int,
+    input_count: int,
+    input_list: int,
+    notify: int,
+    data: int,
+) -> int:
+    require_devices(call, count, devices, optional=True)
+    require_no_stray_data(notify, data)
+    inputs = []
+    for index, handle in enumerate(call.words(input_list, input_count, "input_programs")):
+        name = f"`input_programs[{index}]`"
+        given = call.device.objects.find(Program, handle, name)
+        require_same_context(context, given.context, "the new program", name)
+        if not given.built or given.built.kind == "executable":
+            raise ApiError(
+                cl.INVALID_OPERATION,
+                f"{name} is neither a compiled object nor a library",
+                "make it with clCompileProgram, not clBuildProgram",
+            )
+        inputs.append(given.built)
+    options = _read_options(call, address)
+    program = Program(context, None)
+    try:
+        _produce(call, program, options, lambda: compiler.link(inputs, options))
+    except Declined:  # The program is made all the same, to hold the log.
+        call.call_back(notify, call.create(program), data)
+        raise
+    call.call_back(notify, call.create(program), data)
+    return program.handle

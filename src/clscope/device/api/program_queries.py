@@ -1,0 +1,81 @@
+"""What a program tells of itself."""
+
+from clscope.compiler.program import to_binary
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api.program import Program
+from clscope.device.calls import Call, handles
+from clscope.device.mistakes import ApiError, Declined
+from clscope.device.objects import Object
+
+_BINARY_TYPES = {
+    "executable": cl.PROGRAM_BINARY_TYPE_EXECUTABLE,
+    "object": cl.PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+    "library": cl.PROGRAM_BINARY_TYPE_LIBRARY,
+}
+
+
+def _binary(program: Program) -> bytes:
+    return to_binary(program.built) if program.built else b""
+
+
+def _give_binary(call: Call, program: Program) -> bytes:
+    """The value is the program's own list of places for the binaries, and stays as it is."""
+    _, size, address, _ = call.ending
+    place = call.host.read_words(address, 1)[0] if address and size >= 8 else 0
+    call.host.write(place, _binary(program))
+    return info.ulong(place)
+
+
+def _kernel_names(program: Program) -> list[str]:
+    try:
+        return list(program.executable().kernels)
+    except ApiError as error:  # Wrappers ask, to learn whether it is built.
+        raise Declined(error.code) from None
+
+
+@handles("clGetProgramInfo")
+def get_program_info(call: Call, program: Program, name: int) -> bytes | None:
+    match name:
+        case cl.PROGRAM_BINARY_SIZES:
+            return info.ulong(len(_binary(program)))
+        case cl.PROGRAM_BINARIES:
+            return _give_binary(call, program)
+        case cl.PROGRAM_NUM_KERNELS:
+            return info.ulong(len(_kernel_names(program)))
+        case cl.PROGRAM_KERNEL_NAMES:
+            return info.text(";".join(_kernel_names(program)))
+    return {
+        cl.PROGRAM_REFERENCE_COUNT: info.references(program),
+        cl.PROGRAM_CONTEXT: info.handle(program.context),
+        cl.PROGRAM_NUM_DEVICES: info.uint(1),
+        cl.PROGRAM_DEVICES: info.handle(call.device.device_id),
+        cl.PROGRAM_SOURCE: (program.source or b"") + b"\0",
+        cl.PROGRAM_IL: b"",
+        cl.PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT: info.uint(0),
+        cl.PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT: info.uint(0),
+    }.get(name)
+
+
+def _variable_bytes(program: Program) -> int:
+    from clscope.compiler.ir.parser import parse
+
+    if not program.built:
+        return 0
+    variables = parse(program.built.ir()).globals.values()
+    return sum(variable.content.size for variable in variables if variable.space == 1)
+
+
+@handles("clGetProgramBuildInfo")
+def get_build_info(call: Call, program: Program, device: Object, name: int) -> bytes | None:
+    if name == cl.PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE:
+        return info.ulong(_variable_bytes(program))
+    built = program.built
+    return {
+        cl.PROGRAM_BUILD_STATUS: info.uint(program.status),
+        cl.PROGRAM_BUILD_OPTIONS: info.text(program.options),
+        cl.PROGRAM_BUILD_LOG: info.text(program.log),
+        cl.PROGRAM_BINARY_TYPE: info.uint(
+            _BINARY_TYPES[built.kind] if built else cl.PROGRAM_BINARY_TYPE_NONE
+        ),
+    }.get(name)

@@ -1,0 +1,107 @@
+"""Command queues, and the commands that only order other commands."""
+
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api.context import Context
+from clscope.device.api.properties import QUEUE_PROPERTIES
+from clscope.device.calls import Call, handles
+from clscope.device.mistakes import ApiError, Declined
+from clscope.device.objects import Object
+from clscope.device.scheduler import Queue
+from clscope.native.protocol import PERMIT_SHAPE
+
+_ON_DEVICE = cl.QUEUE_ON_DEVICE | cl.QUEUE_ON_DEVICE_DEFAULT
+
+
+def _require_known(bits: int) -> None:
+    if unknown := bits & ~QUEUE_PROPERTIES:
+        raise ApiError(cl.INVALID_VALUE, f"`properties` has the unknown bits {unknown:#x}")
+
+
+@handles("clCreateCommandQueue")
+def create_queue(call: Call, context: Context, device: Object, bits: int) -> int:
+    _require_known(bits)
+    return call.create(Queue(context, bits, ()))
+
+
+@handles("clCreateCommandQueueWithProperties")
+def create_queue_with_properties(call: Call, context: Context, device: Object, address: int) -> int:
+    found, property_list = call.properties(address, cl.INVALID_VALUE)
+    bits = found.pop(cl.QUEUE_PROPERTIES, 0)
+    _require_known(bits & ~_ON_DEVICE)
+    if bits & _ON_DEVICE:
+        well_formed = bits & cl.QUEUE_ON_DEVICE and bits & cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+        code = cl.INVALID_QUEUE_PROPERTIES if well_formed else cl.INVALID_VALUE
+        raise ApiError(code, "this device does not support device-side queues")
+    if found:
+        raise ApiError(cl.INVALID_VALUE, f"{min(found):#x} is not a property of a host's queue")
+    return call.create(Queue(context, bits, property_list))
+
+
+@handles("clSetCommandQueueProperty")
+def set_queue_property(call: Call, queue: Queue, bits: int, enable: int, old: int) -> None:
+    _require_known(bits)
+    finish(call, queue)
+    call.host.write(old, info.ulong(queue.properties))
+    queue.properties = queue.properties | bits if enable else queue.properties & ~bits
+
+
+@handles("clGetCommandQueueInfo")
+def get_queue_info(call: Call, queue: Queue, name: int) -> bytes | None:
+    if name == cl.QUEUE_SIZE:
+        raise Declined(cl.INVALID_COMMAND_QUEUE)
+    return {
+        cl.QUEUE_CONTEXT: info.handle(queue.context),
+        cl.QUEUE_DEVICE: info.handle(call.device.device_id),
+        cl.QUEUE_REFERENCE_COUNT: info.references(queue),
+        cl.QUEUE_PROPERTIES: info.ulong(queue.properties),
+        cl.QUEUE_PROPERTIES_ARRAY: info.ulong(*queue.property_list),
+        cl.QUEUE_DEVICE_DEFAULT: info.handle(None),
+    }.get(name)
+
+
+@handles("clFlush")
+def flush(call: Call, queue: Queue) -> None:
+    """Commands start as soon as they can."""
+    call.permit = PERMIT_SHAPE
+
+
+@handles("clFinish")
+def finish(call: Call, queue: Queue) -> None:
+    call.device.scheduler.wait(queue.unfinished(), call.host)
+    call.device.callbacks.linger()
+
+
+@handles("clEnqueueMarkerWithWaitList")
+def enqueue_marker(call: Call, queue: Queue) -> None:
+    call.enqueue(queue, cl.COMMAND_MARKER)
+    call.permit = PERMIT_SHAPE
+
+
+@handles("clEnqueueBarrierWithWaitList")
+def enqueue_barrier(call: Call, queue: Queue) -> None:
+    call.enqueue(queue, cl.COMMAND_BARRIER)
+    call.permit = PERMIT_SHAPE
+
+
+@handles("clEnqueueMarker")
+def enqueue_old_marker(call: Call, queue: Queue, event: int) -> None:
+    if not event:
+        raise ApiError(cl.INVALID_VALUE, "`event` is null")
+    call.fresh = call.host.new_handle()
+    call.ending = (0, None, event)
+    call.enqueue(queue, cl.COMMAND_MARKER)
+    call.host.write(event, info.ulong(call.fresh))
+
+
+@handles("clEnqueueBarrier")
+def enqueue_old_barrier(call: Call, queue: Queue) -> None:
+    call.ending = (0, None, 0)
+    call.enqueue(queue, cl.COMMAND_BARRIER)
+
+
+@handles("clEnqueueWaitForEvents")
+def enqueue_wait_for_events(call: Call, queue: Queue, count: int, events: bytes | None) -> None:
+    call.event_list(count, events, queue.context)
+    call.ending = (count, events, 0)
+    call.enqueue(queue, cl.COMMAND_BARRIER)

@@ -1,0 +1,127 @@
+"""Coarse-grained shared virtual memory: storage that has the same address in both processes."""
+
+import bisect
+from collections.abc import Iterable
+
+from clscope.device import constants as cl
+from clscope.device.api import flags as memory_flags
+from clscope.device.api.context import Context
+from clscope.device.api.memory import Memory, require_size
+from clscope.device.calls import Call, handles
+from clscope.device.mistakes import ApiError, UsedAfterRelease
+from clscope.device.objects import Object
+from clscope.device.sites import Site
+from clscope.executor.arenas import ALIGNMENT, OutOfMemory
+from clscope.executor.memory import Storage
+
+_ATTEMPTS = 8
+_KEPT_GRAVES = 1000
+_FINE_GRAINED = cl.MEM_SVM_FINE_GRAIN_BUFFER | cl.MEM_SVM_ATOMICS
+
+
+class Allocation(Memory):
+    """It has no handle. Buffers made over it hold it, as sub-buffers hold a buffer."""
+
+    kinds = ("SVM allocation",)
+
+    @property
+    def noun(self) -> str:
+        return "an SVM allocation"
+
+
+class Allocations:
+    """Those of one context, by address."""
+
+    def __init__(self) -> None:
+        self.by_start: dict[int, Allocation] = {}
+        self._starts: list[int] = []
+        self._graves: dict[int, Allocation] = {}
+
+    def add(self, allocation: Allocation) -> None:
+        self.by_start[allocation.host_pointer] = allocation
+        bisect.insort(self._starts, allocation.host_pointer)
+
+    def find(self, pointer: int) -> Allocation | None:
+        """A pointer just past an allocation's end counts as its own."""
+        index = bisect.bisect_right(self._starts, pointer)
+        allocation = self.by_start[self._starts[index - 1]] if index else None
+        if allocation and pointer <= allocation.host_pointer + allocation.size:
+            return allocation
+        return None
+
+    def require(self, pointer: int, name: str, code: int = cl.INVALID_VALUE) -> Allocation:
+        if allocation := self.find(pointer):
+            return allocation
+        for grave in reversed(self._graves.values()):
+            if 0 <= pointer - grave.host_pointer < grave.size:
+                message = f"{name} points into an SVM allocation that was freed"
+                raise UsedAfterRelease(code, message, grave.created_at, grave.released_at)
+        raise ApiError(code, f"{name} does not point into memory from clSVMAlloc of this context")
+
+    def require_start(self, pointer: int, name: str) -> Allocation:
+        allocation = self.require(pointer, name)
+        if offset := pointer - allocation.host_pointer:
+            raise ApiError(cl.INVALID_VALUE, f"{name} points {offset} bytes into an SVM allocation")
+        return allocation
+
+    def free(self, allocation: Allocation, site: Site) -> None:
+        start = allocation.host_pointer
+        del self.by_start[start]
+        del self._starts[bisect.bisect_left(self._starts, start)]
+        self._graves[start] = allocation
+        if len(self._graves) > _KEPT_GRAVES:
+            del self._graves[next(iter(self._graves))]
+        allocation.is_gone = True
+        allocation.context.device.revoke_permits()
+        allocation.context.device.objects.release(allocation, site)
+
+
+def allocations(context: Object) -> Allocations:
+    assert isinstance(context, Context)
+    context.allocations = context.allocations or Allocations()
+    return context.allocations
+
+
+def allocations_of(item: Object) -> Iterable[Allocation]:
+    if isinstance(item, Context) and item.allocations:
+        return item.allocations.by_start.values()
+    return ()
+
+
+def _shared_storage(call: Call, size: int) -> Storage:
+    """The program may have something else at the address, and then a fresh arena is tried."""
+    refused: list[Storage] = []
+    try:
+        while len(refused) < _ATTEMPTS:
+            storage = call.device.allocate(size, exclusive=bool(refused))
+            refused.append(storage)
+            if call.host.host_address(storage) == storage.address:
+                return refused.pop()
+        raise OutOfMemory(size, "no address is free in both the program and the device")
+    finally:
+        for storage in refused:
+            call.device.free(storage)
+
+
+@handles("clSVMAlloc")
+def allocate(call: Call, context: Context, flags: int, size: int, alignment: int) -> int:
+    if flags & _FINE_GRAINED:
+        raise ApiError(cl.INVALID_VALUE, "this device supports only coarse-grained SVM")
+    memory_flags.require_valid(flags, memory_flags.KERNEL_ACCESS)
+    require_size(call, size, cl.INVALID_BUFFER_SIZE)
+    if alignment & (alignment - 1):
+        raise ApiError(cl.INVALID_VALUE, f"`alignment` is {alignment}, not a power of two")
+    alignment = max(alignment, ALIGNMENT)
+    storage = _shared_storage(call, size + alignment - ALIGNMENT)
+    allocation = Allocation(context, flags, storage, -storage.address % alignment, size, call.site)
+    allocation.host_pointer = storage.address + allocation.offset
+    call.device.objects.add(allocation, 0, call.site)
+    allocations(context).add(allocation)
+    return allocation.host_pointer
+
+
+@handles("clSVMFree")
+def free(call: Call, context: Context, pointer: int) -> None:
+    if pointer:
+        known = allocations(context)
+        known.free(known.require_start(pointer, "`svm_pointer`"), call.site)

@@ -1,0 +1,121 @@
+"""Commands on shared virtual memory."""
+
+from clscope.device import constants as cl
+from clscope.device.api import maps, transfers
+from clscope.device.api.memory import require_migration_flags
+from clscope.device.api.svm import Allocation, allocations
+from clscope.device.boxes import Box
+from clscope.device.calls import Call, handles
+from clscope.device.channel import Channel
+from clscope.device.info import ulong
+from clscope.device.mistakes import ApiError
+from clscope.device.scheduler import Action, Queue
+
+_NAME = "the SVM allocation"
+
+
+def _box_in(allocation: Allocation, pointer: int, size: int) -> Box:
+    box = Box(pointer - allocation.host_pointer, size)
+    allocation.require_holds(box, _NAME)
+    return box
+
+
+@handles("clEnqueueSVMMemcpy")
+def copy(call: Call, queue: Queue, blocking: int, to: int, at: int, size: int) -> None:
+    goal = transfers.in_host(to, Box(0, size), "dst_ptr")
+    origin = transfers.in_host(at, Box(0, size), "src_ptr")
+    if abs(to - at) < size:
+        raise ApiError(cl.MEM_COPY_OVERLAP, "the source and the destination overlap")
+    known = allocations(queue.context)
+    source, target = known.find(at), known.find(to)
+
+    def within_host(channel: Channel) -> None:
+        channel.copy(goal, origin)
+        channel.wait()
+
+    action: Action = within_host
+    if source and target:
+        action = transfers.copy(
+            call, source, _box_in(source, at, size), target, _box_in(target, to, size)
+        )
+    elif source:
+        action = transfers.read(call, source, _box_in(source, at, size), goal)
+    elif target:
+        action = transfers.write(call, target, _box_in(target, to, size), origin)
+    call.enqueue(queue, cl.COMMAND_SVM_MEMCPY, action, blocking=blocking, at_once=True)
+
+
+@handles("clEnqueueSVMMemFill")
+def fill(
+    call: Call, queue: Queue, pointer: int, pattern: bytes | None, pattern_size: int, size: int
+) -> None:
+    allocation = allocations(queue.context).require(pointer, "`svm_ptr`")
+    box = _box_in(allocation, pointer, size)
+    pattern = transfers.checked_pattern(pattern, pattern_size, box.start, size)
+    call.enqueue(queue, cl.COMMAND_SVM_MEMFILL, transfers.fill(call, allocation, box, pattern))
+
+
+@handles("clEnqueueSVMMap")
+def map_svm(call: Call, queue: Queue, blocking: int, flags: int, pointer: int, size: int) -> None:
+    allocation = allocations(queue.context).require(pointer, "`svm_ptr`")
+    box = _box_in(allocation, pointer, size)
+    maps.map_box(call, queue, cl.COMMAND_SVM_MAP, allocation, box, blocking, flags)
+
+
+@handles("clEnqueueSVMUnmap")
+def unmap_svm(call: Call, queue: Queue, pointer: int) -> None:
+    allocation = allocations(queue.context).require(pointer, "`svm_ptr`")
+    if pointer in allocation.maps:
+        maps.unmap(call, queue, cl.COMMAND_SVM_UNMAP, allocation, pointer)
+    else:  # The specification has no error for this.
+        call.enqueue(queue, cl.COMMAND_SVM_UNMAP)
+
+
+@handles("clEnqueueSVMFree")
+def free(call: Call, queue: Queue, count: int, address: int, function: int, user_data: int) -> None:
+    pointers = call.words(address, count, "svm_pointers") if count or address else ()
+    device, known = call.device, allocations(queue.context)
+    if function:
+        _free_by_callback(call, queue, pointers, function, user_data)
+        return
+    doomed = {known.require_start(at, "an entry of `svm_pointers`") for at in pointers if at}
+
+    def action(channel: Channel) -> None:
+        with device.lock:
+            for allocation in doomed:
+                if not allocation.is_gone:
+                    known.free(allocation, call.site)
+
+    call.enqueue(queue, cl.COMMAND_SVM_FREE, action, at_once=True)
+
+
+def _free_by_callback(
+    call: Call, queue: Queue, pointers: tuple[int, ...], function: int, user_data: int
+) -> None:
+    """The program may reuse its list at once, so the callback gets a copy in shared memory."""
+    device = call.device
+    copy = device.allocate(8 * len(pointers) or 1, defined=True)
+    copy.view(0, 8 * len(pointers))[:] = ulong(*pointers)
+    arguments = (queue.handle, len(pointers), call.host.host_address(copy), user_data)
+
+    def tidy() -> None:
+        device.free(copy)
+        device.objects.let_go(queue)
+
+    def action(channel: Channel) -> None:
+        with device.lock:
+            device.callbacks.schedule(function, arguments, tidy)
+
+    call.enqueue(queue, cl.COMMAND_SVM_FREE, action)
+    queue.holds += 1
+
+
+@handles("clEnqueueSVMMigrateMem")
+def migrate(call: Call, queue: Queue, count: int, address: int, sizes: int, flags: int) -> None:
+    require_migration_flags(flags)
+    pointers = call.words(address, count, "svm_pointers")
+    lengths = call.words(sizes, count, "sizes") if sizes else (0,) * count
+    for index, (pointer, size) in enumerate(zip(pointers, lengths, strict=True)):
+        allocation = allocations(queue.context).require(pointer, f"`svm_pointers[{index}]`")
+        _box_in(allocation, pointer, size)
+    call.enqueue(queue, cl.COMMAND_SVM_MIGRATE_MEM)

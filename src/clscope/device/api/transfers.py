@@ -1,0 +1,115 @@
+"""The actions that move bytes, with the knowledge of which are set. Boxes are checked already."""
+
+import ctypes
+
+from clscope.device import constants as cl
+from clscope.device.api.memory import Memory
+from clscope.device.boxes import Box
+from clscope.device.calls import Call
+from clscope.device.channel import Channel
+from clscope.device.mistakes import ApiError
+from clscope.device.observers import Transfer, observed
+from clscope.device.scheduler import Action
+
+_ADDRESS_SPACE = 1 << 64
+_FILL_RUN = 1 << 16
+_PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+
+
+def as_transfer(call: Call, size: int, action: Action) -> Action:
+    observers, name = call.device.observers, call.name
+
+    def watched(channel: Channel) -> None:
+        with observed(observers, Transfer(name, size)):
+            action(channel)
+
+    return watched if observers else action
+
+
+def in_host(pointer: int, box: Box, name: str = "ptr") -> Box:
+    if not pointer:
+        raise ApiError(cl.INVALID_VALUE, f"`{name}` is null")
+    if max(pointer + box.end, box.row_pitch, box.slice_pitch) >= _ADDRESS_SPACE:
+        raise ApiError(cl.INVALID_VALUE, f"the region at `{name}` is larger than any memory")
+    return box.moved(pointer)
+
+
+def read(call: Call, memory: Memory, box: Box, target: Box) -> Action:
+    """`target` is in the program's memory."""
+    source = box.moved(call.host.host_address(memory.storage) + memory.offset)
+    allocations = memory.context.allocations
+    allocation = allocations.find(target.start) if allocations else None
+
+    def action(channel: Channel) -> None:
+        memory.read_host(channel, box)
+        channel.copy(target, source)
+        channel.wait()
+        if allocation and target.end <= allocation.host_pointer + allocation.size:
+            allocation.mark_defined(target.moved(-allocation.host_pointer))
+
+    return as_transfer(call, box.size, action)
+
+
+def write(call: Call, memory: Memory, box: Box, source: Box) -> Action:
+    """`source` is in the program's memory."""
+    target = box.moved(call.host.host_address(memory.storage) + memory.offset)
+
+    def action(channel: Channel) -> None:
+        _prepare(memory, box)
+        channel.copy(target, source)
+        channel.wait()
+        memory.mark_defined(box)
+        memory.write_host(channel, box)
+
+    return as_transfer(call, box.size, action)
+
+
+def copy(call: Call, source: Memory, source_box: Box, target: Memory, target_box: Box) -> Action:
+    origin, goal = source_box.moved(source.offset), target_box.moved(target.offset)
+    if source.storage is target.storage and origin.size and origin.overlaps(goal):
+        raise ApiError(cl.MEM_COPY_OVERLAP, "the source and the destination overlap")
+
+    def action(channel: Channel) -> None:
+        source.read_host(channel, source_box)
+        _prepare(target, target_box)
+        if origin.has_gaps or goal.has_gaps:
+            for start, place in zip(origin.row_starts(), goal.row_starts(), strict=True):
+                target.storage.copy_from(source.storage, start, place, origin.width)
+        else:
+            target.storage.copy_from(source.storage, origin.start, goal.start, origin.size)
+        target.write_host(channel, target_box)
+
+    return as_transfer(call, origin.size, action)
+
+
+def fill(call: Call, memory: Memory, box: Box, pattern: bytes) -> Action:
+    def action(channel: Channel) -> None:
+        _prepare(memory, box)
+        run = pattern * (min(box.size, _FILL_RUN) // len(pattern))
+        for start, size in box.moved(memory.storage.address + memory.offset).runs():
+            for done in range(0, size, _FILL_RUN):
+                ctypes.memmove(start + done, run, min(len(run), size - done))
+        memory.mark_defined(box)
+        memory.write_host(channel, box)
+
+    return as_transfer(call, box.size, action)
+
+
+def checked_pattern(pattern: bytes | None, pattern_size: int, offset: int, size: int) -> bytes:
+    if pattern_size not in _PATTERN_SIZES:
+        message = f"`pattern_size` is {pattern_size}; it must be a power of two, up to 128"
+        raise ApiError(cl.INVALID_VALUE, message)
+    if not pattern or len(pattern) != pattern_size:
+        raise ApiError(cl.INVALID_VALUE, "`pattern` is null")
+    if offset % pattern_size or size % pattern_size:
+        raise ApiError(
+            cl.INVALID_VALUE,
+            f"the start, {offset}, and the size, {size}, must be multiples of the pattern's"
+            f" {pattern_size} bytes",
+        )
+    return pattern
+
+
+def _prepare(memory: Memory, box: Box) -> None:
+    if 4 * box.size >= memory.storage.size:
+        memory.storage.populate()

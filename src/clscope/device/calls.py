@@ -1,0 +1,159 @@
+"""A call as its handler sees it, and the table of handlers.
+
+A handler takes the Call, then the entry point's arguments: handles as their objects, and arrays
+as bytes or None. It returns the new handle or pointer, if there is one, or raises ApiError.
+Parameters that end many entry points are left out:
+
+- WAIT goes to `Call.enqueue`;
+- of INFO the handler gets only the name, and returns the value, or None for an unknown name.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from clscope.device import constants as cl
+from clscope.device.callbacks import callback
+from clscope.device.channel import Channel, Garbled, words_of
+from clscope.device.mistakes import ApiError
+from clscope.device.objects import Object
+from clscope.device.scheduler import Action, Event, Queue
+from clscope.device.sites import Site
+from clscope.device.state import Device
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+HANDLERS: dict[str, Callable[..., Any]] = {}
+
+_LONGEST_PROPERTY_LIST = 64
+
+
+def handles(*names: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+def require_callback(function: int) -> None:
+    if not function:
+        raise ApiError(cl.INVALID_VALUE, "`pfn_notify` is null")
+
+
+def require_no_stray_data(function: int, user_data: int) -> None:
+    if user_data and not function:
+        raise ApiError(cl.INVALID_VALUE, "`user_data` is given, but `pfn_notify` is null")
+
+
+class Call:
+    __slots__ = ("_channel", "callbacks", "device", "ending", "fresh", "name", "permit", "site")
+
+    ending: Sequence[Any]
+    """The arguments of its WAIT or INFO."""
+
+    def __init__(
+        self, device: Device, channel: Channel | None, name: str, site: Site, fresh: int
+    ) -> None:
+        self.device = device
+        self._channel = channel
+        self.name = name
+        self.site = site
+        self.fresh = fresh
+        """The handle for the object or event that the call makes."""
+        self.permit = 0
+        """Set it if the same call is sure to succeed again, with no need of `host`."""
+        self.callbacks: list[bytes] = []
+
+    @property
+    def host(self) -> Channel:
+        """The thread that made the call, and is waiting."""
+        if self._channel is None:
+            raise Garbled(f"{self.name} was sent without waiting")
+        return self._channel
+
+    def create(self, item: Object) -> int:
+        return self.device.objects.add(item, self.fresh, self.site)
+
+    def call_back(self, function: int, *arguments: int) -> None:
+        """Has the calling thread run a callback, if not null, just before the call returns."""
+        if function:
+            self.callbacks.append(callback(function, *arguments))
+
+    def properties(self, address: int, code: int) -> tuple[dict[int, int], tuple[int, ...]]:
+        """Reads a list of names and values. Returns them, and the list with its final zero."""
+        if not address:
+            return {}, ()
+        found: dict[int, int] = {}
+        while name := self.host.read_words(address + 16 * len(found), 1)[0]:
+            if name in found or len(found) == _LONGEST_PROPERTY_LIST:
+                raise ApiError(code, f"`properties` has {name:#x} twice, or does not end with 0")
+            found[name] = self.host.read_words(address + 16 * len(found) + 8, 1)[0]
+        return found, (*(word for pair in found.items() for word in pair), 0)
+
+    def words(self, address: int, count: int, name: str) -> tuple[int, ...]:
+        """Reads an array of sizes, pointers or handles that must not be empty."""
+        if not address:
+            raise ApiError(cl.INVALID_VALUE, f"`{name}` is null")
+        if not count:
+            raise ApiError(cl.INVALID_VALUE, f"the count for `{name}` is 0")
+        return self.host.read_words(address, count)
+
+    def event_list(self, count: int, handles: bytes | None, context: Object | None) -> list[Event]:
+        if not (count and handles):
+            raise ApiError(cl.INVALID_VALUE, "`event_list` is null, or `num_events` is 0")
+        return self._events(handles, context, "event_list", cl.INVALID_EVENT)
+
+    def _events(self, handles: bytes, context: Object | None, name: str, code: int) -> list[Event]:
+        """They must all belong to `context`, or if that is None to one context."""
+        events = []
+        for index, handle in enumerate(words_of(handles)):
+            event = self.device.objects.live.get(handle)
+            if not isinstance(event, Event):
+                raise self.device.objects.invalid("event", handle, f"`{name}[{index}]`", code)
+            context = context or event.context
+            if event.context is not context:
+                raise ApiError(cl.INVALID_CONTEXT, f"`{name}[{index}]` is of another context")
+            events.append(event)
+        return events
+
+    def enqueue(
+        self,
+        queue: Queue,
+        command_type: int,
+        action: Action | None = None,
+        *,
+        blocking: int = False,
+        at_once: bool = False,
+    ) -> None:
+        """`at_once` runs the command during the call if nothing stands before it."""
+        count, handles, wants_event = self.ending
+        wait_list: Sequence[Event] = ()
+        if count or handles is not None:
+            if not (count and handles):
+                raise ApiError(
+                    cl.INVALID_EVENT_WAIT_LIST,
+                    f"`num_events_in_wait_list` is {count}, but `event_wait_list` is"
+                    f" {'null' if handles is None else 'not a list of so many'}",
+                    "to wait for nothing, pass 0 and NULL",
+                )
+            code = cl.INVALID_EVENT_WAIT_LIST
+            wait_list = self._events(handles, queue.context, "event_wait_list", code)
+        command = Event(queue.context, queue, command_type, action)
+        scheduler = self.device.scheduler
+        scheduler.submit(command, queue, wait_list, command_type == cl.COMMAND_BARRIER)
+        if blocking:
+            self.wait([command])
+        elif at_once:
+            scheduler.run_if_ready(command, self.host)
+        if wants_event:
+            self.create(command)
+
+    def wait(self, events: Sequence[Event]) -> None:
+        self.device.scheduler.wait(events, self.host)
+        self.device.callbacks.linger()
+        for event in events:
+            if event.status < 0:
+                raise ApiError(
+                    cl.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                    f"an event that it waits for has failed, with status {event.status}",
+                )

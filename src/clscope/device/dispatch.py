@@ -1,0 +1,117 @@
+"""From the bytes of a call to its handler, and from the outcome to a status."""
+
+import struct
+from typing import Any
+
+from clscope.device import constants as cl
+from clscope.device import info
+from clscope.device.api import HANDLERS
+from clscope.device.calls import Call
+from clscope.device.channel import Channel, Disconnected, Garbled
+from clscope.device.mistakes import ApiError
+from clscope.device.sites import NOWHERE, Site
+from clscope.device.state import Device
+from clscope.executor.arenas import OutOfMemory
+from clscope.native import protocol
+from clscope.native.api import EntryPoint, entry_points
+
+_HEADER = struct.Struct(protocol.format_of("CallHeader"))
+_CODES = {"u32": "I4x", "i32": "i4x"}
+_ENDING_LENGTHS = {"": 0, "WAIT": 3, "INFO": 4}
+
+
+class _Decoder:
+    """An entry point, laid out for speed."""
+
+    def __init__(self, entry: EntryPoint) -> None:
+        parameters = entry.parameters
+        codes = ("Q" if p.bound else _CODES.get(p.type, "Q") for p in parameters)
+        self.name = entry.name
+        self.layout = struct.Struct("<" + "".join(codes))
+        self.arrays = [index for index, p in enumerate(parameters) if p.bound]
+        self.handles = [(i, p.type, p.name) for i, p in enumerate(parameters) if p.is_handle]
+        self.own_count = len(parameters) - _ENDING_LENGTHS[entry.ending]
+        self.has_ending = bool(entry.ending)
+        self.is_query = entry.ending == "INFO"
+        self.handler = HANDLERS[entry.name]
+
+
+class Dispatcher:
+    """Its methods need the device's lock."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._decoders = [_Decoder(entry) for entry in entry_points()]
+        self._sites: dict[int, Site] = {}
+
+    def drain(self) -> bool:
+        """Handles the calls in the ring, which come before any that a thread is waiting on."""
+        calls = self._device.ring.take()
+        start, size = 0, len(calls)
+        while start < size:
+            start = self.handle(calls, start, None)
+        return size > 0
+
+    def handle(self, data: bytes, start: int, channel: Channel | None) -> int:
+        """Handles the call at `start`, and returns where it ends."""
+        try:
+            length, number, site_length, site_key, fresh = _HEADER.unpack_from(data, start)
+            decoder = self._decoders[number]
+            arguments: list[Any] = list(decoder.layout.unpack_from(data, start + _HEADER.size))
+        except (struct.error, IndexError):
+            raise Garbled("a call that is cut short or unknown") from None
+        position = start + _HEADER.size + decoder.layout.size
+        for index in decoder.arrays:
+            if size := arguments[index]:
+                arguments[index] = data[position : position + size - 1]
+                position += size - 1
+            else:
+                arguments[index] = None
+        end: int = start + length
+        if position + site_length != end or end > len(data):
+            raise Garbled(f"a call of {decoder.name} with the wrong length")
+        if site_length and site_key not in self._sites:
+            self._sites[site_key] = Site(data[position:end])
+
+        device = self._device
+        call = Call(device, channel, decoder.name, self._sites.get(site_key, NOWHERE), fresh)
+        status = result = 0
+        try:
+            for index, kind, name in decoder.handles:
+                item = device.objects.live.get(arguments[index])
+                if item is None or kind not in item.kinds:
+                    self._refuse(call, kind, arguments[index], name)
+                    break
+                arguments[index] = item
+            else:
+                if decoder.has_ending:
+                    call.ending = arguments[decoder.own_count :]
+                    del arguments[decoder.own_count + decoder.is_query :]
+                if decoder.is_query:
+                    info.answer(call, decoder.handler(call, *arguments), *call.ending[1:])
+                else:
+                    result = decoder.handler(call, *arguments) or 0
+        except Disconnected:
+            raise
+        except Exception as error:
+            status = self._status_of(call, error)
+            # clLinkProgram fails, yet makes a program that holds the log.
+            result = fresh if fresh in device.objects.live else 0
+        if channel:
+            channel.give_back(status, result, 0 if status else call.permit, call.callbacks)
+        return end
+
+    def _refuse(self, call: Call, kind: str, handle: int, name: str) -> None:
+        objects = self._device.objects
+        # A forked child's destructors release all that it inherited.
+        if not (call.name.startswith("clRelease") and objects.is_inherited(handle)):
+            raise objects.invalid(kind, handle, f"`{name}`")
+
+    def _status_of(self, call: Call, error: Exception) -> int:
+        if isinstance(error, OutOfMemory):
+            error = ApiError(cl.MEM_OBJECT_ALLOCATION_FAILURE, error.message, error.hint or "")
+        if not isinstance(error, ApiError):
+            self._device.reporter.failure(error, call.name)
+            return cl.OUT_OF_RESOURCES
+        self._device.reporter.mistake(call.name, call.site, error)
+        return error.code

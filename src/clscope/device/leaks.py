@@ -1,0 +1,39 @@
+"""The objects that a program never released."""
+
+from collections.abc import Iterable, Iterator
+
+from clscope.device.api.memory import Memory
+from clscope.device.api.svm import allocations_of
+from clscope.device.objects import Object
+from clscope.device.sites import Site
+from clscope.device.state import Device
+from clscope.results.findings import Finding
+
+
+def leaks(device: Device) -> Iterator[Finding]:
+    """One finding for each place that made objects of one kind."""
+    groups: dict[tuple[Site, str], list[Object]] = {}
+    for item in _unreleased(device):
+        groups.setdefault((item.created_at, item.noun), []).append(item)
+    for (site, noun), items in groups.items():
+        size = sum(item.size for item in items if isinstance(item, Memory))
+        references = sum(item.references for item in items)
+        facts = [f"{size} bytes in all"] if size else []
+        facts += [f"{references} references remain"] if references > len(items) else []
+        yield Finding(
+            kind="leak",
+            kernel="",
+            message=f"{noun} was never released",
+            count=len(items),
+            stack=site(),
+            label="; ".join(["created here", *facts]),
+            severity=device.reporter.severity,
+            details={"cause": items[0].kinds[0], "bytes": size},
+        )
+
+
+def _unreleased(device: Device) -> Iterable[Object]:
+    for item in device.objects.live.values():
+        if item.references and item not in (device.platform_id, device.device_id):
+            yield item
+        yield from allocations_of(item)

@@ -1,0 +1,39 @@
+"""How a call fails."""
+
+from clscope.device import constants
+from clscope.device.sites import Site
+
+_ERROR_NAMES = {
+    value: f"CL_{name}"
+    for name, value in vars(constants).items()
+    if isinstance(value, int) and value < 0 and name not in ("BUILD_NONE", "BUILD_ERROR")
+}
+
+
+def error_name(code: int) -> str:
+    return _ERROR_NAMES.get(code, str(code))
+
+
+class ApiError(Exception):
+    """The call returns `code`. The message says what was given and what was required."""
+
+    def __init__(self, code: int, message: str, help: str = "") -> None:
+        self.code = code
+        self.message = message
+        self.help = help
+
+
+class Declined(ApiError):
+    """A failure that is no mistake, such as "no" to a question, or that is reported otherwise."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__(code, "")
+
+
+class UsedAfterRelease(ApiError):
+    """Other runtimes would crash or corrupt memory here, so it is always an error."""
+
+    def __init__(self, code: int, message: str, created_at: Site, released_at: Site) -> None:
+        super().__init__(code, message, "release it after its last use, once for each reference")
+        self.created_at = created_at
+        self.released_at = released_at

@@ -1,0 +1,109 @@
+"""What the device tells the launcher."""
+
+import contextlib
+import os
+import socket
+import threading
+import traceback
+from dataclasses import replace
+
+from clscope.device.mistakes import ApiError, UsedAfterRelease, error_name
+from clscope.device.sites import Site
+from clscope.errors import ClscopeError
+from clscope.results import messages
+from clscope.results.findings import Finding
+from clscope.settings import Settings
+
+
+class Reporter:
+    """Counts are held back until `flush` or the next message. Safe from any thread."""
+
+    def __init__(self, control: socket.socket, settings: Settings) -> None:
+        self._control = control
+        self._explains = "api" in settings.checks
+        self.severity = "error" if settings.strict_api else "warning"
+        """Of the host's lesser mistakes."""
+        self._lock = threading.Lock()
+        self._launches: tuple[dict[str, int], dict[str, int]] = ({}, {})
+        self._mistakes: dict[tuple[Site, str, int], Finding] = {}
+        self._repeats: dict[tuple[Site, str, int], int] = {}
+        self._failures: set[str] = set()
+
+    def send(self, message: messages.Message) -> None:
+        with self._lock:
+            self._flush()
+            self._write(message)
+
+    def flush(self) -> None:
+        with self._lock:
+            self._flush()
+
+    def count_launch(self, kernel: str, checked: bool) -> None:
+        with self._lock:
+            counts = self._launches[checked]
+            counts[kernel] = counts.get(kernel, 0) + 1
+
+    def failure(self, error: Exception, doing: str) -> None:
+        """clscope itself could not do something."""
+        if isinstance(error, ClscopeError):
+            failure = messages.Failure(error.message, error.hint)
+        elif isinstance(error, MemoryError):
+            failure = messages.Failure(f"the device ran out of memory in {doing}")
+        else:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            failure = messages.Failure(
+                f"internal error in {doing}: {type(error).__name__}: {error}"
+                f" ({os.path.basename(place.filename)}:{place.lineno})",
+                "this is a bug in clscope; please report it",
+            )
+        if failure.message not in self._failures:
+            self._failures.add(failure.message)
+            self.send(failure)
+
+    def mistake(self, call: str, site: Site, error: ApiError) -> None:
+        if not (self._explains and error.message):
+            return
+        key = (site, call, error.code)
+        if key in self._mistakes:
+            with self._lock:
+                self._repeats[key] = self._repeats.get(key, 0) + 1
+        else:
+            self._mistakes[key] = self._explain(call, site, error)
+            self.send(messages.Found(self._mistakes[key]))
+
+    def _explain(self, call: str, site: Site, error: ApiError) -> Finding:
+        finding = Finding(
+            kind="api-error",
+            kernel="",
+            message=f"{call}: {error.message}",
+            count=1,
+            stack=site(),
+            label=f"fails with {error_name(error.code)}",
+            severity=self.severity,
+            help=error.help,
+            details={"call": call, "code": error.code, "error": error_name(error.code)},
+        )
+        if not isinstance(error, UsedAfterRelease):
+            return finding
+        created = [f"{os.path.basename(f.file)}:{f.line}" for f in error.created_at() if f.line]
+        return replace(
+            finding,
+            severity="error",
+            other_stack=error.released_at(),
+            other_label="released here",
+            notes=tuple(f"it was created at {place}" for place in created[:1]),
+            details=finding.details | {"cause": "released-handle"},
+        )
+
+    def _flush(self) -> None:
+        unchecked, checked = self._launches
+        if checked or unchecked:
+            self._launches = ({}, {})
+            self._write(messages.Launched(checked, unchecked))
+        for key, count in self._repeats.items():
+            self._write(messages.Found(replace(self._mistakes[key], count=count)))
+        self._repeats.clear()
+
+    def _write(self, message: messages.Message) -> None:
+        with contextlib.suppress(OSError):  # The server sees that the launcher has gone.
+            self._control.sendall(messages.encode(message))

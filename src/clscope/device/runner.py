@@ -1,0 +1,97 @@
+"""The device's one way to the executor."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from clscope.compiler.program import Program
+from clscope.device.channel import Channel
+from clscope.device.observers import LaunchActivity, Observer, observed
+from clscope.device.reporter import Reporter
+from clscope.device.scheduler import CommandFailed
+from clscope.executor.launch import Launch
+from clscope.native import protocol
+from clscope.results.findings import Finding
+from clscope.results.messages import Found, Progress
+from clscope.settings import Settings
+
+if TYPE_CHECKING:
+    from clscope.executor.engine import Executor
+
+
+class Runner:
+    def __init__(
+        self, settings: Settings, reporter: Reporter, observers: Sequence[Observer]
+    ) -> None:
+        self._settings = settings
+        self._reporter = reporter
+        self._observers = observers
+        self._executor: Executor | None = None
+        self._turn = threading.Lock()
+        self._unwanted: list[Program] = []
+        self._showing_progress = False
+        self._abandoned = False
+
+    def run(self, launch: Launch, channel: Channel) -> None:
+        with self._turn:
+            executor = self._executor or self._create_executor()
+            while self._unwanted:
+                executor.forget(self._unwanted.pop())
+            self._reporter.count_launch(launch.kernel.name, self._is_checked(launch))
+            try:
+                if self._observers:
+                    activity = LaunchActivity(launch)
+                    with observed(self._observers, activity):
+                        outcome = activity.outcome = executor.run(launch)
+                else:
+                    outcome = executor.run(launch)
+            finally:
+                if self._showing_progress:
+                    self._show_progress(launch, 1.0)
+        if outcome.printed:
+            channel.tell(protocol.DO_PRINT, payload=outcome.printed)
+            channel.wait()
+        if not outcome.completed:
+            raise CommandFailed
+
+    def forget(self, program: Program) -> None:
+        """Its code is freed before the next launch, so that this never waits for a kernel."""
+        if self._executor:
+            self._unwanted.append(program)
+
+    def interrupt(self) -> None:
+        if self._executor:
+            self._executor.interrupt()
+
+    def abandon(self) -> None:
+        """Stops a launch that the program did not wait for, which is no fault of the kernel."""
+        self._abandoned = True
+        self.interrupt()
+
+    def _create_executor(self) -> "Executor":
+        from clscope.executor.engine import Executor
+
+        self._executor = Executor(self._settings, self._report, self._show_progress)
+        return self._executor
+
+    def _is_checked(self, launch: Launch) -> bool:
+        kernels, launches = self._settings.kernels, self._settings.launches
+        if launches and launch.number not in launches:
+            return False
+        return not kernels or any(fnmatchcase(launch.kernel.name, glob) for glob in kernels)
+
+    def _report(self, finding: Finding) -> None:
+        if self._abandoned and finding.kind == "timeout":
+            finding = replace(
+                finding,
+                severity="warning",
+                message=f"the program exited while `{finding.kernel}` was still running",
+                help="call clFinish before exiting, so that the whole launch is checked",
+            )
+        self._reporter.send(Found(finding))
+
+    def _show_progress(self, launch: Launch, fraction: float) -> None:
+        self._showing_progress = fraction < 1
+        self._reporter.send(Progress(launch.kernel.name, launch.number, fraction))

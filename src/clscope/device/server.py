@@ -1,0 +1,202 @@
+"""The device's threads, and its life from the program's first call to its end.
+
+The main thread listens to the launcher and takes in the program's sockets. Each calling thread of
+the program gets a thread here. The worker handles the ring and runs commands.
+"""
+
+import os
+import select
+import socket
+import struct
+import threading
+import time
+from collections.abc import Callable
+
+from clscope.device.channel import Channel, Disconnected, Garbled
+from clscope.device.dispatch import Dispatcher
+from clscope.device.leaks import leaks
+from clscope.device.sites import NOWHERE
+from clscope.device.state import Device
+from clscope.errors import ClscopeError
+from clscope.executor.arenas import heap
+from clscope.native import protocol
+from clscope.results import messages
+
+_GREETING = struct.Struct(protocol.format_of("Greeting"))
+_PEER = struct.Struct("3i")
+
+_TICK_MILLISECONDS = 100
+_NAPS_BEFORE_SLEEP = 50
+_SECONDS_AFTER_EXIT = 10
+_SECONDS_AFTER_DEATH = 2
+
+
+class LauncherGone(Exception):
+    pass
+
+
+class Server:
+    def __init__(self, device: Device, control: socket.socket, program: socket.socket) -> None:
+        self._device = device
+        self._control = control
+        self._program = program
+        self._dispatcher = Dispatcher(device)
+        self._poll = select.poll()
+        self._interrupted = self._has_worker = False
+
+    def run(self) -> None:
+        """Returns when the program has gone and all is reported."""
+        device = self._device
+        peer = self._program.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size)
+        device.reporter.send(messages.Connected(_PEER.unpack(peer)[0]))
+        self._poll.register(self._control, select.POLLIN)
+        self._poll.register(self._program, select.POLLIN)
+        try:
+            files = [heap().descriptor, device.ring.descriptor, device.ring.doorbell]
+            socket.send_fds(self._program, [b"\0"], files)
+            while True:
+                self._listen(_TICK_MILLISECONDS)
+        except Garbled as error:
+            self._complain(error)
+        except (Disconnected, ConnectionError):
+            pass
+        self._poll.unregister(self._program)
+        self._wind_down()
+
+    def _listen(self, milliseconds: int) -> None:
+        for descriptor, _ in self._poll.poll(milliseconds):
+            if descriptor == self._control.fileno():
+                self._obey_launcher()
+            else:
+                self._admit()
+        self._device.reporter.flush()
+
+    def _obey_launcher(self) -> None:
+        try:
+            request = self._control.recv(1)
+        except OSError:
+            request = b""
+        if not request:
+            raise LauncherGone
+        if request == messages.INTERRUPT:
+            self._interrupted = True
+            self._device.runner.interrupt()
+        elif request == messages.SYNCHRONISE:
+            self._start("synchronise", self._synchronise)
+
+    def _admit(self) -> None:
+        greeting, descriptors, _, _ = socket.recv_fds(self._program, _GREETING.size, 1)
+        if not greeting:
+            raise Disconnected
+        if len(greeting) != _GREETING.size or not descriptors:
+            raise Garbled("a greeting without a socket")
+        role, platform, device_id, forked = _GREETING.unpack(greeting)
+        device = self._device
+        try:
+            os.set_inheritable(descriptors[0], False)
+            channel = Channel(socket.socket(fileno=descriptors[0]), device.notices)
+        except OSError:
+            raise Garbled("a greeting with a file that is no socket") from None
+        if not device.platform_id.references:
+            device.objects.forked = bool(forked)
+            device.objects.add(device.platform_id, platform, NOWHERE)
+            device.objects.add(device.device_id, device_id, NOWHERE)
+        if role == protocol.ROLE_COPIER:
+            self._has_worker = True
+            self._start("worker", lambda: self._work(channel))
+        elif role == protocol.ROLE_CALLBACKS:
+            self._start("callbacks", lambda: device.callbacks.serve(channel))
+        else:
+            self._start("calls", lambda: self._serve(channel))
+
+    def _start(self, name: str, job: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                job()
+            except Exception as error:  # The program would wait for this thread for ever.
+                self._device.reporter.failure(error, f"the device's {name} thread")
+                os._exit(1)
+
+        threading.Thread(target=guarded, name=name, daemon=True).start()
+
+    def _serve(self, channel: Channel) -> None:
+        device = self._device
+        try:
+            while True:
+                call = channel.next_call()
+                with device.lock:
+                    self._drain()
+                    try:
+                        self._dispatcher.handle(call, 0, channel)
+                    finally:
+                        if device.scheduler.ready:
+                            device.ring.wake_if_asleep()
+        except Garbled as error:
+            self._complain(error)
+        except Disconnected:
+            pass
+        channel.close()
+
+    def _work(self, copier: Channel) -> None:
+        """While the program is busy this naps, so that no call has to wake it."""
+        device, scheduler = self._device, self._device.scheduler
+        naps = 0
+        while True:
+            with device.lock:
+                while scheduler.ready or self._drain():
+                    naps = 0
+                    if scheduler.ready:
+                        scheduler.run(scheduler.ready.popleft(), copier)
+                naps += 1
+                if naps == _NAPS_BEFORE_SLEEP:
+                    device.ring.ask_for_doorbell()
+            if device.ring.sleep(1 if naps <= _NAPS_BEFORE_SLEEP else None):
+                naps = 0
+
+    def _drain(self) -> bool:
+        try:
+            return self._dispatcher.drain()
+        except Garbled as error:
+            self._complain(error)
+            return False
+
+    def _is_idle(self) -> bool:
+        scheduler = self._device.scheduler
+        with self._device.lock:
+            self._drain()
+            if scheduler.ready:
+                self._device.ring.wake()
+            return not (scheduler.ready or scheduler.running)
+
+    def _synchronise(self) -> None:
+        while not self._is_idle():
+            time.sleep(0.002)
+        self._device.reporter.send(messages.Synchronised())
+
+    def _wind_down(self) -> None:
+        """Commands that the program left behind get a while to finish, so that they are checked."""
+        device = self._device
+        exited = device.ring.program_exited
+        deadline = time.monotonic() + (_SECONDS_AFTER_EXIT if exited else _SECONDS_AFTER_DEATH)
+        while self._has_worker and not self._is_idle():
+            if self._interrupted or time.monotonic() > deadline:
+                device.scheduler.cancelled = True
+                if exited and not self._interrupted:
+                    device.runner.abandon()
+                else:
+                    device.runner.interrupt()
+            self._listen(5)
+        with device.lock:
+            if exited and device.settings.leaks:
+                for finding in leaks(device):
+                    device.reporter.send(messages.Found(finding))
+            for observer in device.observers:
+                observer.close()
+        device.reporter.flush()
+
+    def _complain(self, error: Garbled) -> None:
+        problem = ClscopeError(
+            f"the program sent the device {error}",
+            "it may have overwritten memory or written to a file descriptor that is not its own",
+        )
+        self._device.reporter.failure(problem, "a call")

@@ -1,0 +1,85 @@
+"""The places in the user's program from which it calls OpenCL."""
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from clscope.results.findings import Frame, Stack
+
+_MOST_FRAMES = 8
+_LARGEST_SOURCE = 16 << 20
+
+_LOADER = re.compile(r"/libOpenCL[^/]*$|/pyopencl/_cl\.[^/]*$")
+_INTERPRETER = re.compile(r"/(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$|/_ctypes\.[^/]*$|/libffi")
+_C_LIBRARY = re.compile(r"/(libc|libpthread|ld-linux[^/]*|ld)[-.][^/]*$")
+_WRAPPER = re.compile(
+    r"/(cl2?|opencl)\.hpp$|/boost/compute/|/include/c\+\+/|/(pyopencl|pytools)/|^<(?!std|string)"
+)
+
+
+class Site:
+    """One call stack. Calling it works out the lines, which is slow and seldom needed."""
+
+    __slots__ = ("_description", "_stack")
+
+    def __init__(self, description: bytes = b"") -> None:
+        self._description = description
+        self._stack: Stack | None = None
+
+    def __call__(self) -> Stack:
+        if self._stack is None:
+            self._stack = _resolve(self._description)
+        return self._stack
+
+
+NOWHERE = Site()
+
+
+def _resolve(description: bytes) -> Stack:
+    fields = os.fsdecode(description).split("\0")
+    native, python = [], []
+    for language, file, position, function in zip(*[iter(fields)] * 4, strict=False):
+        if not (position.isascii() and position.isdigit() and len(position) <= 20):
+            continue
+        if language == "python":
+            python.append(Frame(function, file, int(position)))
+        else:
+            native.append((file, int(position)))
+
+    in_python = bool(python) or any(_INTERPRETER.search(path) for path, _ in native)
+    frames = [*_native_frames(native, in_python), *python]
+    # A wrapper is the user's own code if nothing else is.
+    frames = [frame for frame in frames if not _WRAPPER.search(frame.file)] or frames
+    return tuple(map(_with_text, frames[:_MOST_FRAMES]))
+
+
+def _native_frames(addresses: Iterable[tuple[str, int]], in_python: bool) -> Iterator[Frame]:
+    from clscope.binary.symbolize import frames_at
+
+    for path, address in itertools.dropwhile(lambda place: _LOADER.search(place[0]), addresses):
+        if _C_LIBRARY.search(path) or _INTERPRETER.search(path):
+            return
+        found = frames_at(path, address - 1)
+        if found and found[0].line:
+            yield from (Frame(*frame) for frame in found)
+        elif not in_python:
+            yield Frame(found[0].function if found else "", path, 0)
+
+
+def _with_text(frame: Frame) -> Frame:
+    lines = _lines_of(frame.file) if frame.line else ()
+    text = lines[frame.line - 1] if 0 < frame.line <= len(lines) else None
+    return Frame(frame.function, frame.file, frame.line, frame.column, text)
+
+
+@functools.lru_cache(maxsize=16)
+def _lines_of(path: str) -> tuple[str, ...]:
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_SOURCE:
+            return ()
+        with open(path, encoding="utf-8-sig", errors="replace") as source:
+            return tuple(line.rstrip("\n") for line in source)
+    except OSError:
+        return ()

@@ -1,0 +1,81 @@
+"""All that the handlers of calls share."""
+
+import threading
+from collections import deque
+
+from clscope.device import limits
+from clscope.device.callbacks import Callbacks
+from clscope.device.channel import instruction
+from clscope.device.objects import Object, Registry
+from clscope.device.observers import observers_for
+from clscope.device.reporter import Reporter
+from clscope.device.ring import Ring
+from clscope.device.runner import Runner
+from clscope.device.scheduler import Scheduler
+from clscope.executor.arenas import Arena, OutOfMemory, heap
+from clscope.executor.memory import Storage
+from clscope.native import protocol
+from clscope.settings import Settings
+
+
+class PlatformId(Object):
+    kinds = ("platform",)
+
+
+class DeviceId(Object):
+    kinds = ("device",)
+
+
+class Device:
+    """One lock guards every object. It is given up only to wait, to build or to run a command."""
+
+    def __init__(self, settings: Settings, reporter: Reporter) -> None:
+        self.settings = settings
+        self.reporter = reporter
+        self.limits = limits.parse(settings.device_limits)
+        self.lock = threading.Lock()
+        self.notices: deque[bytes] = deque()
+        """Instructions that any thread of the program may follow."""
+        self.objects = Registry(self.notices)
+        self.platform_id = PlatformId(None)
+        self.device_id = DeviceId(None)
+        self.ring = Ring()
+        self.scheduler = Scheduler(self.lock, self.ring, reporter)
+        self.callbacks = Callbacks(self.lock)
+        self.observers = observers_for(settings, reporter.send)
+        self.runner = Runner(settings, reporter, self.observers)
+        self.launch_count = 0
+        self._allocated = 0
+        heap().on_close = self._unmap
+
+    def allocate(self, size: int, *, defined: bool = False, exclusive: bool = False) -> Storage:
+        if self._allocated + size > self.limits.global_memory:
+            reason = f"{self._allocated} of the device's {self.limits.global_memory} are in use"
+            raise OutOfMemory(size, reason)
+        defined = defined or "uninitialized" not in self.settings.checks
+        storage = Storage(size, defined=defined, exclusive=exclusive)
+        self._allocated += size
+        return storage
+
+    def free(self, storage: Storage) -> None:
+        """Pending commands may still use it, but it no longer counts against the limit."""
+        self._allocated -= storage.size
+        self.scheduler.after_pending(storage.free)
+
+    def run_destructors(self, handle: int, destructors: list[tuple[int, int]]) -> None:
+        """The last to be set runs first, once no command can be using the object."""
+
+        def schedule() -> None:
+            for function, user_data in reversed(destructors):
+                self.callbacks.schedule(function, (handle, user_data))
+
+        if destructors:
+            self.scheduler.after_pending(schedule)
+
+    def revoke_permits(self) -> None:
+        """Call it when a call that the shim was permitted to repeat might now fail."""
+        self.notices.append(instruction(protocol.DO_REVOKE))
+
+    def _unmap(self, arena: Arena) -> None:
+        if arena.host_address:
+            self.notices.append(instruction(protocol.DO_UNMAP, arena.host_address, arena.size))
