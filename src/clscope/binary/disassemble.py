@@ -13,7 +13,7 @@ from clscope.binary.symbolize import Symbolizer
 
 
 class Disassembler:
-    """`cpu` is a name that `--cpu` takes; `objdump` is a program to use in place of our decoders."""
+    """`cpu` is a name that `--cpu` takes; `objdump` is a program to use for our decoders."""
 
     def __init__(
         self, program: Symbolizer, cpu: str | None = None, objdump: str | None = None
@@ -63,7 +63,8 @@ class Disassembler:
             return labels[0]
         if function:
             is_near = near is not None and function.start <= near < function.end
-            return f"{'' if is_near else self._program.name_of(function)}+{address - function.start:#x}"
+            name = "" if is_near else self._program.name_of(function)
+            return f"{name}+{address - function.start:#x}"
         return self._data_names.get(address) or self._stub_name(address)
 
     def _annotated(self, instruction: Instruction) -> Instruction:

@@ -73,7 +73,7 @@ class Segment(NamedTuple):
 
 
 class Elf:
-    """`name` is what messages call the file; `path` is where it lies, if it is a file of its own."""
+    """`name` is what messages call the file; `path` is where it lies, if it is a whole file."""
 
     def __init__(self, stream: BinaryIO, name: str, path: Path | None = None) -> None:
         self.name = name

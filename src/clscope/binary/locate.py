@@ -268,7 +268,7 @@ class _Object:
             object=self.elf.name,
             address=address,
             symbol=f"{name}+{address - (function.start if function else section.address):#x}",
-            frames=tuple(Call(*frame, self._text(frame)) for frame in frames),
+            frames=tuple(map(self._call, frames)),
             instructions=tuple(self._listed(each, address) for each in shown),
             notes=tuple(notes),
         )
@@ -282,6 +282,11 @@ class _Object:
         if frames and frames[0].file:
             return "the line is unknown: the compiler gave this instruction none"
         return "the line is unknown: the debug information does not cover this address"
+
+    def _call(self, frame: SourceFrame) -> Call:
+        path = self._sources.find(frame.file).path if frame.line else None
+        file = str(path or frame.file)
+        return Call(frame.function, file, frame.line, frame.column, self._text(frame))
 
     def _text(self, frame: SourceFrame) -> str | None:
         text = self._sources.find(frame.file).text if frame.line > 0 else None

@@ -45,7 +45,7 @@ def parse(text: str, processor: Processor) -> Pasted:
                     break
                 raise ClscopeError(
                     f"--bytes: {word!r} is not hexadecimal bytes",
-                    'write them as "48 8b 04 c7"; in gdb, `disassemble /r` or `x/16xb $pc` shows them',
+                    'write them as "48 8b 04 c7"; in gdb, `disassemble /r` shows them',
                 )
             if number[1]:
                 focus = len(data)

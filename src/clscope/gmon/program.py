@@ -67,7 +67,7 @@ class Program:
         return rows
 
     def caller_rows(self, sites: Addresses, callees: NDArray[np.int32]) -> NDArray[np.int32]:
-        """`sites` are return addresses, perhaps rounded down into the function before the caller."""
+        """`sites` are return addresses, perhaps rounded down to before the caller."""
         rounding = _LONGEST_ROUNDING * self.elf.bits // 64
         rows = self.rows_at(sites)
         later = self.rows_at(sites + np.uint64(rounding - 2))

@@ -9,7 +9,7 @@ from clscope.binary.disassembly.instruction import Instruction, as_data
 
 _CORES = ("ppc450", "e500", "power")
 _CONTESTED_PRIMARY_OPCODES = (0, 4, 31)
-_ONLY_ON_E500 = ("mtpmr", "mfpmr")
+_ONLY_ON_E500 = ("mtpmr", "mfpmr", "ev", "ef", "brinc")
 
 
 class PowerPcDecoder:
@@ -20,7 +20,6 @@ class PowerPcDecoder:
         self._order = order
         endian = "BIG_ENDIAN" if order == "big" else "LITTLE_ENDIAN"
         self._common = CapstoneDecoder("PPC", "32", endian)
-        self._signal_processing = CapstoneDecoder("PPC", "32", endian, "SPE")
 
     def __call__(self, code: bytes, address: int) -> Iterator[Instruction]:
         for common in self._common(code, address):
@@ -47,9 +46,8 @@ class PowerPcDecoder:
     def _meaning(self, core: str, word: int, common: Instruction) -> str | None:
         text = _text(common)
         if core == "e500":
-            if word >> 26 == 4:
-                return _text(next(self._signal_processing(common.data, common.address)))
-            return text
+            # Its SPE instructions lie where AltiVec's do, and capstone prefers those.
+            return text if word >> 26 != 4 or (text and text.startswith(_ONLY_ON_E500)) else None
         if core in ("ppc440", "ppc450") and ((own := ppc440.decode(word)) or word >> 26 != 31):
             return own
         return None if text and text.startswith(_ONLY_ON_E500) else text

@@ -39,9 +39,12 @@ class Figures:
             name += f" in {function.kernel}"
         return name + (f" <cycle {function.cycle}>" if function.cycle else "")
 
-    def path(self, file: str) -> str:
+    def found(self, file: str) -> str:
         source = self._sources.get(file)
-        return short_path(source.path if source and source.path else file)
+        return source.path if source and source.path else file
+
+    def path(self, file: str) -> str:
+        return short_path(self.found(file))
 
     def lines(self, file: str) -> list[str]:
         if file not in self._lines:

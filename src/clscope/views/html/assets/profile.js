@@ -1,0 +1,70 @@
+"use strict";
+/* The data of a profile's page, its figures as text, and the way between its views. */
+const h = clscope.element;
+const byId = (id) => document.getElementById(id);
+
+const profile = {
+  ...clscope.data("profile"),
+  /* Each view adds itself here: a function that shows the numbers in the address after its name. */
+  views: {},
+
+  number: (value) => value.toLocaleString("en-US", { maximumFractionDigits: 0 }),
+  fraction: (samples) => (profile.total ? samples / profile.total : 0),
+  share: (samples) => `${(100 * profile.fraction(samples)).toFixed(1)}%`,
+  called: (f) => (f.calls === null ? "–" : profile.number(f.calls)),
+  time(samples) {
+    const value = samples * profile.period;
+    if (!profile.period) return "–";
+    if (profile.unit !== "seconds") return `${profile.number(value)} ${profile.unit}`;
+    return `${value.toFixed(Math.min(6, Math.max(2, Math.ceil(-Math.log10(profile.period) - 1e-9))))} s`;
+  },
+  matches: (f, query) => `${f.name} ${profile.files[f.file].name}`.toLowerCase().includes(query.trim().toLowerCase()),
+  hasCode: (f) => f.code.length > 0 || f.lines.length > 0,
+
+  /* A row for a list of functions. */
+  entry: (name, figure, samples, attributes) =>
+    h("a", { class: "entry", title: name, tabindex: 0, style: `--share: ${profile.fraction(samples)}`, ...attributes },
+      h("span", { class: "clip" }, name), h("span", {}, figure)),
+
+  /* The view and what it shows are kept in the address, so Back works and a link can be sent. */
+  go(...parts) {
+    history.pushState(null, "", `#${parts.join("/")}`);
+    profile.route();
+  },
+  route() {
+    let [view, ...numbers] = location.hash.slice(1).split("/");
+    if (!Object.hasOwn(profile.views, view)) view = profile.firstView();
+    for (const tab of document.querySelectorAll("[data-view]")) {
+      tab.setAttribute("aria-selected", tab.dataset.view === view);
+      byId(`${tab.dataset.view}-view`).hidden = tab.dataset.view !== view;
+    }
+    profile.views[view](...numbers.map(Number));
+  },
+  firstView() {
+    if (byId("changes")) return "flat";
+    if (profile.views.graph) return "graph";
+    return profile.functions.some(profile.hasCode) ? "source" : "flat";
+  },
+  start() {
+    for (const tab of document.querySelectorAll("[data-view]")) {
+      tab.addEventListener("click", () => profile.go(tab.dataset.view));
+    }
+    document.addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && event.target.matches("a:not([href]), .node")) {
+        event.target.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+      }
+    });
+    addEventListener("popstate", profile.route);
+    profile.route();
+  },
+};
+
+profile.functions.forEach((f, index) => {
+  Object.assign(f, { index, total: f.samples + f.inherited, callers: [], callees: [] });
+});
+profile.calls = profile.calls.map(([from, to, count, samples]) => {
+  const call = { caller: profile.functions[from], callee: profile.functions[to], count, samples };
+  call.caller.callees.push(call);
+  call.callee.callers.push(call);
+  return call;
+});
