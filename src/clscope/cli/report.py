@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from clscope.cli import options
+from clscope.cli import binary_options, options
 from clscope.errors import ClscopeError
 
 Document = tuple[dict[str, Any], str]
@@ -19,6 +19,7 @@ def _findings(files: Sequence[Document], old: Sequence[Document], values: Mappin
     from clscope.views import report
     from clscope.views.terminal import Terminal
 
+    _refuse(values, ("flat", "graph", "lines", "annotate", "top", "dot"), "findings")
     results = merging.merge([saved.from_data(*file) for file in files])
     if values["suppression_files"]:
         results = suppressions.applied(results, suppressions.load(values["suppression_files"]))
@@ -39,8 +40,30 @@ def _findings(files: Sequence[Document], old: Sequence[Document], values: Mappin
     return int(values["error_exitcode"]) if failed else 0 if results.complete else 2
 
 
+def _profiles(files: Sequence[Document], old: Sequence[Document], values: Mapping[str, Any]) -> int:
+    from clscope.results import profile_file
+    from clscope.views.profile.outputs import show
+
+    _refuse(values, ("sarif", "gen_suppressions", "suppression_files"), "profiles")
+    views = binary_options.profile_views_from(values)
+    if len(old) > 1 or (len(files) > 1 and views.files):
+        raise ClscopeError("profiles are not merged", "give one profile and at most one baseline")
+    binary_options.protect([path for _, path in (*files, *old)], views.files)
+    baseline = profile_file.from_data(*old[0]) if old else None
+    for profile in [profile_file.from_data(*file) for file in files]:
+        show(profile, views, baseline)
+    return 0
+
+
+def _refuse(values: Mapping[str, Any], names: Sequence[str], kind: str) -> None:
+    for option in click.get_current_context().command.params:
+        if option.name in names and values[option.name] not in (None, False, ()):
+            raise ClscopeError(f"{option.opts[0]} does not apply to {kind}")
+
+
 _VIEWERS: dict[str, Callable[[Sequence[Document], Sequence[Document], Mapping[str, Any]], int]] = {
     "findings": _findings,
+    "profile": _profiles,
 }
 """By the kind of file. Each shows the files against the baseline, and gives the exit status."""
 
@@ -56,11 +79,13 @@ _VIEWERS: dict[str, Callable[[Sequence[Document], Sequence[Document], Mapping[st
 )
 @options.suppressions_option
 @options.findings_output_options
+@binary_options.profile_text_options
 def command(files: tuple[str, ...], baseline: tuple[str, ...], **values: Any) -> None:
     """Show results that were saved with --json, or turn them into another format.
 
     Several files, such as those of a cluster job's ranks, are merged. The exit status is 1 if there
     are errors (with --baseline, new errors), else 2 if a check was incomplete, else 0.
+    Profiles are shown one after another.
     """
     from clscope.results import documents, saved
 
