@@ -51,9 +51,9 @@ def test_multiply_accumulate_agrees_with_objdump(tmp_path):
     (tmp_path / "words").write_bytes(b"".join(word.to_bytes(4, "big") for word in words))
     text = run(objdump, "-D", "-bbinary", "-mpowerpc", "-M440", "-EB", tmp_path / "words")
     theirs = [" ".join(line.split()) for line in re.findall(r"\t.*\t(.*)", text)]
-    assert [
-        each.text for each in decode_bare(" ".join(f"{w:08x}" for w in words), "ppc440")
-    ] == theirs
+    ours = [each.text for each in decode_bare(" ".join(f"{w:08x}" for w in words), "ppc440")]
+    # udi* are for a coprocessor that only FPGAs have.
+    assert [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b and b[:3] != "udi"] == []
 
 
 def test_a_word_that_depends_on_the_core_is_marked(tmp_path):

@@ -67,24 +67,29 @@ def instructions(program):
     ]
 
 
-def assert_agrees_with_addr2line(path, *flags):
+def assert_agrees_with_addr2line(path, tool="addr2line", *, names=True):
     program = Symbolizer(Elf.open(path))
     addresses = instructions(program)
-    text = run(needs("addr2line"), "-afi", *flags, "-e", path, input="\n".join(map(hex, addresses)))
-    answers = re.split(r"^0x[0-9a-f]+\n", text, flags=re.MULTILINE)[1:]
+    command = needs(tool, "llvm" if "llvm" in tool else "binutils")
+    text = run(command, "-afi", "-e", path, input="".join(f"{at:#x}\n" for at in addresses))
+    answers = re.split(r"^0x[0-9a-f]+\n", text.replace(":?", ":0"), flags=re.MULTILINE)[1:]
+
+    def written(function):
+        """We give the name in the source where they give the symbol of a clone or kernel body."""
+        return function.partition(".")[0].removeprefix("__clang_ocl_kern_imp_") if names else ""
+
+    def comparable(frames):
+        return [
+            (written(function), os.path.normpath(file) if int(line) else "", int(line))
+            for function, file, line, *_ in frames
+        ]
+
     deepest = 0
     for address, answer in zip(addresses, answers, strict=True):
-        theirs = [
-            (function, os.path.normpath(file), int(line))
-            for function, file, line in re.findall(
-                r"(.*)\n(.*):(\d+).*\n", answer.replace(":?", ":0")
-            )
-        ]
-        ours = [frame[:3] for frame in program.frames_at(address)]
+        theirs = comparable(re.findall(r"(.*)\n(.*):(\d+).*\n", answer))
+        ours = comparable(program.frames_at(address))
         if any(line for *_, line in ours + theirs):
-            assert [(f, file if n else "", n) for f, file, n in ours] == [
-                (f, file if n else "", n) for f, file, n in theirs
-            ], hex(address)
+            assert ours == theirs, hex(address)
         deepest = max(deepest, len(ours))
     assert deepest >= 3
 
@@ -97,14 +102,15 @@ def assert_agrees_with_addr2line(path, *flags):
         "-gdwarf-5",
         "-gdwarf-5 -gz",
         "-g -flto",
-        "-g -c",
+        "-g -c -fno-reorder-functions",
         "-gdwarf-4 -ffunction-sections -Wl,--gc-sections",
     ],
 )
 def test_agrees_with_addr2line_on_gcc_code(source, flags):
     output = source.with_name("near")
     run(needs("cc"), "-O3", *flags.split(), source, "-o", output)
-    assert_agrees_with_addr2line(output)
+    # GNU's names the wrong file after link-time optimisation.
+    assert_agrees_with_addr2line(output, "llvm-addr2line" if "lto" in flags else "addr2line")
 
 
 @pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5", "-g -march=skylake-avx512"])
@@ -117,7 +123,11 @@ def test_agrees_with_addr2line_on_an_optimised_kernel(tmp_path, flags):
         [frame.function for frame in program.frames_at(address)[:2]]
         for address in instructions(program)
     ]
-    assert_agrees_with_addr2line(link(tmp_path / "blur.so", "-shared", code))
+    linked = link(tmp_path / "blur.so", "-shared", code)
+    assert_agrees_with_addr2line(linked, "llvm-addr2line")
+    # GNU's 2.40 misses clang's DWARF 5 ranges, and names the wrong innermost OpenCL function.
+    if flags == "-gdwarf-4":
+        assert_agrees_with_addr2line(linked, names=False)
 
 
 @pytest.mark.parametrize(

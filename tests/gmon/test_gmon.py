@@ -71,7 +71,7 @@ def test_fixtures_match_their_right_answers(folder, tmp_path):
     assert saved["total_samples"] == expected["total_samples"]
     assert {f["symbol"]: f["samples"] for f in functions if f["samples"]} == expected["samples"]
     assert expected["calls"] == {
-        f"{functions[call['caller']]['symbol']}->{functions[call['callee']]['symbol']}": call[
+        f"{functions[call['caller']]['symbol']} -> {functions[call['callee']]['symbol']}": call[
             "count"
         ]
         for call in saved["calls"]
@@ -161,7 +161,7 @@ def test_other_processors_and_formats(tmp_path, target, style, mnemonic):
     assert profile.functions[1].inherited == 70
     assert hot_lines(profile)[0].line == 3
     assert mnemonic in {each.text.split()[0] for each in profile.functions[0].instructions}
-    assert "leaf" in {each.note for each in profile.functions[1].instructions}
+    assert any(each.note.startswith("leaf") for each in profile.functions[1].instructions)
 
 
 def test_function_descriptors(tmp_path):

@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from support import needs
+from support import clscope, needs
 from support.binaries import GMON, run
 from support.browser import open_page
 
@@ -84,6 +84,16 @@ def test_a_comparison_tells_change_from_noise():
         ("steady", 0.05, True),
     ]
     assert "+200%" in plain(text(after, ProfileViews(), comparison))
+
+
+def test_report_shows_a_saved_profile_in_any_view(tmp_path):
+    page, graph = tmp_path / "page.html", tmp_path / "graph.dot"
+    done = clscope("report", SAVED, "--baseline", SAVED, "--html", page, "--dot", graph)
+    assert done.returncode == 0, done.stderr
+    assert "Changes since the baseline" in done.stdout
+    assert "demo::fib(int)" in graph.read_text()
+    assert "demo::fib(int)" in page.read_text()
+    assert "does not apply" in clscope("report", SAVED, "--sarif", tmp_path / "x").stderr
 
 
 def test_a_shortened_table_still_adds_up(profile):

@@ -218,7 +218,7 @@ class Elf:
         if section is None or section.type == "SHT_NOBITS":
             return b""
         skip = address - section.address
-        return self._bytes(section.offset + skip, min(size, section.size - skip))
+        return self._bytes(section.offset + skip, max(min(size, section.size - skip), 0))
 
     @property
     def is_stripped(self) -> bool:

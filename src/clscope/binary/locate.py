@@ -89,7 +89,7 @@ class Locator:
             (each, start + offset, start) for each in self._objects for start in each.starts(name)
         ]
         if found:
-            inside = [(each, at) for each, at, start in found if each.continues(start, at)]
+            inside = [(each, at) for each, at, start in found if each.continues(name, start, at)]
             return self._answer(question, inside, f"{name} is not that long")
         number = _NUMBER.fullmatch(name or "0")
         if number is None:
@@ -170,11 +170,11 @@ class _Object:
         found += [address for address, labels in table.labels.items() if name in labels]
         return found or [each.address for each in self.elf.code_sections if each.name == name]
 
-    def continues(self, start: int, address: int) -> bool:
+    def continues(self, name: str, start: int, address: int) -> bool:
         """Whether an offset from a symbol is still in what the symbol names."""
         function = self._program.functions.at(start)
         section = self.elf.section_at(start)
-        if function and section and start != section.address:
+        if function and section and name != section.name:
             return address < function.end
         return self.elf.section_at(address) is section
 

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from clscope.binary import annotate
 from clscope.binary.sources import SourceFinder
 from clscope.errors import ClscopeError
-from clscope.gmon import call_graph, notes, reader
+from clscope.gmon import annotate, call_graph, notes, reader
 from clscope.gmon.program import Program
 from clscope.gmon.totals import Totals
 from clscope.results.profile import OUTSIDE, OVERHEAD, Call, Function, Note, Profile

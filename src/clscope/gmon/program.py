@@ -88,9 +88,9 @@ class Program:
     def _calls(self, row: int, returns: range, callee: int) -> bool:
         if row >= self.overhead or callee >= self.overhead:
             return False
-        function, target = self.functions[row], self.functions[callee].start
+        function = self.functions[row]
         return any(
-            each.is_call and each.end in returns and each.target == target
+            each.is_call and each.end in returns and self.row_at(each.target or 0) == callee
             for each in self.disassembler.decode(function.start, min(returns.stop, function.end))
         )
 

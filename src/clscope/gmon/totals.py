@@ -113,7 +113,9 @@ class Totals:
         """Both ends of each arc in one number."""
         origin = np.uint64(self._program.image.start + bias)
         callers = np.minimum(gmon.callers[part] - origin, np.uint64(_FAR))
-        return callers << np.uint64(32) | np.minimum(gmon.callees[part] - origin, np.uint64(_FAR))
+        callees = np.minimum(gmon.callees[part] - origin, np.uint64(_FAR))
+        keys: Addresses = callers << np.uint64(32) | callees
+        return keys
 
     def _slots(self, keys: Addresses) -> NDArray[np.intp]:
         if not len(self._arcs):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-import capstone
+import capstone  # type: ignore[import-untyped]
 
 from clscope.binary.disassembly.instruction import Instruction, as_data
 

@@ -54,7 +54,7 @@ def highlight(text: str, language: str) -> list[Markup]:
     lines: list[list[str]] = [[]]
     for kind, value in _lexer(language).get_tokens(text):
         style = _class_of(kind)
-        if language == "opencl" and kind in Name:
+        if language == "opencl" and _is_a(kind, Name):
             if _OPENCL_KEYWORD.fullmatch(value):
                 style = "t-keyword"
             elif _OPENCL_TYPE.fullmatch(value):
@@ -75,4 +75,8 @@ def _lexer(language: str) -> Lexer:
 
 @cache
 def _class_of(kind: _TokenType) -> str:
-    return next((style for parent, style in _CLASSES if kind in parent), "")
+    return next((style for parent, style in _CLASSES if _is_a(kind, parent)), "")
+
+
+def _is_a(kind: _TokenType, parent: _TokenType) -> bool:
+    return kind[: len(parent)] == parent

@@ -10,6 +10,8 @@ from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
 from clscope.results.profile import Function, Inlined, Instruction, Line, Place, Source
 
+_LOOK_BACK_BYTES = 256
+
 
 class Annotator:
     """`frames_at` may stand in for the program's own, say to blame a builtin on its caller."""
@@ -25,9 +27,16 @@ class Annotator:
         self._frames_at = frames_at or program.frames_at
 
     def _places(self, address: int) -> tuple[Place, ...]:
-        """Code that the compiler gave no line goes to the nearest inlined call that has one."""
-        frames = self._frames_at(address)
-        return tuple(Place(f.function, f.file, f.line) for f in frames if f.line > 0 and f.file)
+        """Code that the compiler gave no line goes to the inlined call around it, if there is one,
+        or else with the code before it."""
+        function = self._program.functions.at(address)
+        first = max(function.start, address - _LOOK_BACK_BYTES) if function else address
+        for earlier in range(address, first - 1, -1):
+            frames = [frame for frame in self._frames_at(earlier) if frame.file]
+            places = tuple(Place(f.function, f.file, f.line) for f in frames if f.line > 0)
+            if places or not frames:
+                return places
+        return ()
 
     def with_lines(self, function: Function, samples: Mapping[int, int]) -> Function:
         """`samples` is by address."""
