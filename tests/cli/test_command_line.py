@@ -6,7 +6,8 @@ import sysconfig
 import pytest
 from support import clscope
 
-from clscope.cli import COMMANDS, group
+from clscope.cli import COMMANDS
+from clscope.cli.group import group
 
 
 def modules_after(code):

@@ -150,10 +150,8 @@ def test_the_shell_reads_a_command_back_as_it_was():
 
 def test_the_summary_says_what_was_not_checked():
     results = results_of(launches=5, unchecked_launches=3, suppressed=1, problems=(Problem("x"),))
-    assert wording.summary(results).endswith(
-        "; 3 launches ran unchecked; 1 finding suppressed; the check is incomplete"
-    )
-    assert "no errors in 2 launches" in wording.summary(results)
+    assert wording.summary(results).endswith("; 3 launches ran unchecked; 1 finding suppressed")
+    assert wording.summary(results).startswith("the check is incomplete: no errors in 2 launches")
 
 
 def test_ranks_are_folded():

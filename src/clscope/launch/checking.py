@@ -24,7 +24,7 @@ from clscope.views.terminal import Terminal
 from clscope.views.text import short_path
 
 _CHECKPOINT_SECONDS = 1
-_SOURCE_SUFFIXES = (".cl", ".ocl", ".clh", ".clc", ".opencl")
+_SOURCE_SUFFIXES = (".cl", ".ocl", ".clh", ".clc", ".opencl", ".cl.in")
 
 
 @dataclass(frozen=True)
@@ -129,8 +129,8 @@ class _Run:
                 log = open(path, "w", encoding="utf-8")  # noqa: SIM115
             except OSError as error:
                 raise ClscopeError(f"cannot write {path}: {error.strerror}") from None
-            self.cleanup.enter_context(contextlib.suppress(OSError))  # `finish` has said so.
-            self._log = Terminal(self.cleanup.enter_context(log))
+            self._log = Terminal(log)
+            self.cleanup.callback(self._log.close)
         if screen := self._screen or self._log:
             self._reporter = Reporter(self._collector, self._log or screen, screen)
 

@@ -1,5 +1,6 @@
 """A device process, as the launcher sees it."""
 
+import atexit
 import contextlib
 import os
 import signal
@@ -90,3 +91,16 @@ class Device:
         self.process.kill()
         self.process.wait()
         self.control.close()
+
+
+_started_ahead: list[Device] = []
+
+
+def start_ahead() -> None:
+    """Starts the first server's spare now, so that it loads while the rest of clscope does."""
+    _started_ahead.append(Device(start_device))
+    atexit.register(lambda: [device.kill() for device in _started_ahead])
+
+
+def spare_device(starter: DeviceStarter) -> Device:
+    return _started_ahead.pop() if _started_ahead and starter is start_device else Device(starter)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from clscope.errors import ClscopeError
-from clscope.launch.device import Device, DeviceStarter, start_device
+from clscope.launch.device import Device, DeviceStarter, spare_device, start_device
 from clscope.launch.listener import Disconnected, Listener
 from clscope.records import RecordError
 from clscope.results import messages
@@ -93,7 +93,7 @@ class Server:
             self._selector = cleanup.enter_context(selectors.PollSelector())
             cleanup.callback(self._kill_devices)
             if self._wants_spare:
-                self._spare = Device(self._starter)
+                self._spare = spare_device(self._starter)
             self._folder = cleanup.enter_context(_private_folder())
             self._socket = cleanup.enter_context(socket.socket(socket.AF_UNIX))
             try:
@@ -166,7 +166,7 @@ class Server:
         # Most programs are one process. After a second, more are likely.
         if self._wants_spare and self._served > 1:
             with contextlib.suppress(ClscopeError):
-                self._spare = Device(self._starter)
+                self._spare = spare_device(self._starter)
 
     def _take_device(self) -> Device:
         spare, self._spare = self._spare, None

@@ -141,6 +141,10 @@ class Checker:
             results = self._relay.collect()
         except ClscopeError as error:
             pytest.exit(_explained(error), pytest.ExitCode.INTERNAL_ERROR)
+        # Collection probes every global for attributes, and a `pyopencl.Program` takes each
+        # for the name of a kernel. Those failed calls are not the user's.
+        findings = (f for f in results.findings if f.details.get("call") != "clCreateKernel")
+        results = replace(results, findings=tuple(findings))
         self._stray.append(results)
         self._add(results)
 

@@ -53,6 +53,12 @@ class Terminal:
         except OSError as error:
             self.error = error
 
+    def close(self) -> None:
+        try:
+            self._stream.close()
+        except OSError as error:
+            self.error = error
+
     def _coloured(self, lines: Sequence[Line]) -> str:
         from rich.text import Text
 

@@ -174,9 +174,7 @@ def summary(results: Results) -> str:
         parts.append(f"{counted(results.suppressed, 'finding')} suppressed")
     if results.build_failures:
         parts.append(f"{counted(len(results.build_failures), 'build')} failed")
-    if not results.complete:
-        parts.append("the check is incomplete")
-    return "; ".join(parts)
+    return ("" if results.complete else "the check is incomplete: ") + "; ".join(parts)
 
 
 def changed(changes: Changes) -> str:
