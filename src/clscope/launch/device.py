@@ -99,7 +99,12 @@ _started_ahead: list[Device] = []
 def start_ahead() -> None:
     """Starts the first server's spare now, so that it loads while the rest of clscope does."""
     _started_ahead.append(Device(start_device))
-    atexit.register(lambda: [device.kill() for device in _started_ahead])
+    atexit.register(_kill_unused)
+
+
+def _kill_unused() -> None:
+    while _started_ahead:
+        _started_ahead.pop().kill()
 
 
 def spare_device(starter: DeviceStarter) -> Device:
