@@ -33,7 +33,7 @@ __attribute__((noinline)) int nearest(const float *p, int count, int n)
     return best;
 }
 int unused(int n) { return distance(data, data + n, n); }
-int main(int count, char **words) { return nearest(data, count, count * 3) + (int)square(data[count]); }
+int main(int count, char **words) { return nearest(data, count, count * 3) + square(*data); }
 """
 KERNEL = """
 int read_at(__global const int *in, long i) { return in[i] * 3; }
@@ -198,3 +198,12 @@ def test_damaged_files_give_only_clean_errors():
 )
 def test_names_are_readable(symbol, file, name):
     assert names.in_file(symbol, file) == name
+
+
+def test_long_names_are_shortened_and_found_by_their_last_part():
+    full = "bool app::Less<std::function<int (long)>>::operator()<Pair<int, long>>(Pair<int, long>)"
+    assert names.brief(full) == "bool app::Less<...>::operator()<...>(Pair<...>)"
+    assert names.brief("demo::Grid<long>::at(int)") == "demo::Grid<long>::at(int)"
+    assert names.is_short_for("operator()", full)
+    assert not names.is_short_for("Pair", full)
+    assert not names.is_short_for("Less", full)

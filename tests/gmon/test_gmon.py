@@ -272,6 +272,16 @@ def test_another_programs_file_is_refused_unless_forced():
             profile_of(app / "app", app / "gmon.out", other / "gmon.out")
 
 
+def test_a_rebuild_of_the_same_size_is_told_by_its_calls(tmp_path):
+    app = tmp_path / shutil.copy(PIE / "app", tmp_path)
+    at = symbols(app)
+    with_gmon(
+        app, {at["EX1"]: 40}, [(at["main"], at["EX1"] + 5, 1), (at["EX1"], at["main"] + 90, 1)]
+    )
+    with pytest.raises(ClscopeError, match="no call to mcount"):
+        profile_of(app)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -102,11 +102,13 @@ class Disassembler:
             for each in relocations.read(elf, table) if table.is_loaded else ():
                 if each.symbol.name:
                     found[each.offset] = each.symbol.name
+                elif each.addend and (function := self._program.functions.at(each.addend)):
+                    found.setdefault(each.offset, function.symbol)
         return {address: names.readable(name) for address, name in found.items()}
 
     def _stub_name(self, address: int) -> str:
         section = self._elf.section_at(address)
-        if section and section.name.startswith(".plt"):
+        if section and section.name.startswith((".plt", ".iplt")):
             for instruction in self.decode(address, address + 16):
                 if instruction.target in self._data_names:
                     return f"{self._data_names[instruction.target]}@plt"

@@ -11,7 +11,12 @@ _FORTRAN_MODULE_PROCEDURES = (
 )
 _FORTRAN_PROCEDURE = re.compile(r"([a-z][a-z0-9_]*[a-z0-9])_(\.[\w.]+)?")
 _FORTRAN_FILE = re.compile(r"\.(f|for|ftn|fpp|f77|f90|f95|f03|f08|f18)$", re.IGNORECASE)
+_PIECE = re.compile(
+    r"operator(?:<=>|<<=?(?!\w)|>>=?|[<>]=?|->\*?|\(\))|\(anonymous namespace\)|\(\)|\w+|.", re.S
+)
+_RETURN_TYPE = re.compile(r"^(?:(?!operator)[^(])* (?=[^ (]+\()")
 _MAX_SYMBOL = 1 << 14
+_BRIEF = 72
 
 
 @lru_cache(maxsize=1 << 16)
@@ -42,10 +47,35 @@ def in_file(symbol: str, file: str) -> str:
     return name
 
 
+@lru_cache(maxsize=1 << 16)
+def brief(name: str) -> str:
+    """A long C++ name without its template arguments, then its return type, then its parameters."""
+    if len(name) > _BRIEF:
+        name = _emptied(name.replace("std::__cxx11::", "std::"), "<", ">")
+    if len(name) > _BRIEF:
+        name = _RETURN_TYPE.sub("", name, count=1)
+    return _emptied(name, "(", ")") if len(name) > _BRIEF else name
+
+
+def _emptied(name: str, opening: str, closing: str) -> str:
+    kept, depth = [], 0
+    for piece in _PIECE.findall(name):
+        if piece == closing and depth:
+            depth -= 1
+        if not depth:
+            kept.append(piece + "..." * (piece == opening))
+        if piece == opening:
+            depth += 1
+    return name if depth else "".join(kept)
+
+
 def is_short_for(short: str, full: str) -> bool:
     """`burn`, `demo::burn` and `burn(int)` are all short for `demo::burn(int)`."""
-    pattern = rf"([^(]*(::| ))?{re.escape(short)}($|[(. ]|<[^(]*>\()"
-    return bool(short) and re.match(pattern, full.replace("(anonymous namespace)", "")) is not None
+    if not short or short.partition("<")[0].partition("(")[0].rpartition(" ")[2] not in full:
+        return False
+    pattern = re.compile(rf"([^(]*(::| ))?{re.escape(short)}($|[(. ]|<[^(]*>\()")
+    forms = (full, _emptied(full, "<", ">"), brief(full))
+    return any(pattern.match(form.replace("(anonymous namespace)", "")) for form in forms)
 
 
 def _demangled(symbol: str) -> str | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
+from clscope.binary import names
 from clscope.binary.disassemble import Disassembler
 from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
@@ -33,7 +34,9 @@ class Annotator:
         first = max(function.start, address - _LOOK_BACK_BYTES) if function else address
         for earlier in range(address, first - 1, -1):
             frames = [frame for frame in self._frames_at(earlier) if frame.file]
-            places = tuple(Place(f.function, f.file, f.line) for f in frames if f.line > 0)
+            places = tuple(
+                Place(names.brief(f.function), f.file, f.line) for f in frames if f.line > 0
+            )
             if places or not frames:
                 return places
         return ()
@@ -48,7 +51,8 @@ class Annotator:
             places = self._places(address)
             keys = [(place.file, place.line) for place in places]
             for key, place in zip(keys, places, strict=True):
-                writers.setdefault(key, function.name if place is places[-1] else place.function)
+                is_own = place is places[-1]
+                writers.setdefault(key, names.brief(function.name) if is_own else place.function)
             if keys:
                 own[keys[0]] += count
             if len(keys) > 1:
@@ -75,7 +79,7 @@ class Annotator:
                 samples=counts[index],
                 frames=self._places(each.address),
                 label=", ".join(labels.get(each.address, ())),
-                note=each.note,
+                note=each.note if each.is_doubtful else names.brief(each.note),
                 is_doubtful=each.is_doubtful,
             )
             for index, each in enumerate(listing)

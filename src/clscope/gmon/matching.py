@@ -13,6 +13,7 @@ from clscope.gmon.reader import BadGmon, Gmon
 
 _ROUNDING = 4
 _CALLEES_TRIED = 64
+_ENTRY_BYTES = 24
 _PAGE = 4096
 NOT_BUILT_FOR_PROFILING = "compile and link it with -pg, run it, and it writes gmon.out as it exits"
 
@@ -41,7 +42,10 @@ def match(program: Program, gmon: Gmon, name: str, *, force: bool) -> Match:
     reach = max(high, image.stop)
     callees = callees[(callees >= min(low, image.start)) & (callees < reach)]
     tried = callees[:: max(len(callees) // _CALLEES_TRIED, 1)].tolist()
-    wrong = sum(not program.could_count_at(address) for address in tried)
+    odd = [address for address in tried if not program.could_count_at(address)]
+    wrong = len(odd)
+    # An mcount of another make may record some other address in the function's first instructions.
+    lost = sum(not _is_near_an_entry(program, address) for address in odd)
 
     reasons = []
     if gmon.histograms and not is_whole and not (is_part and wrong <= len(tried) // 2):
@@ -50,7 +54,7 @@ def match(program: Program, gmon: Gmon, name: str, *, force: bool) -> Match:
             f"but the program's code is {image.start:#x} to {image.stop:#x}"
         )
     calls = f"{wrong} of the {len(tried)} call records tried point at no call to mcount"
-    if wrong > len(tried) // 2 and (reasons or not gmon.histograms):
+    if wrong > len(tried) // 2 and (reasons or lost > len(tried) // 2):
         reasons.append(calls)
     if reasons and not force:
         if program.is_built_for_profiling is False:
@@ -67,6 +71,11 @@ def match(program: Program, gmon: Gmon, name: str, *, force: bool) -> Match:
         why = ", and ".join(reasons) or calls
         return Match(bias, f"{name} may come from another build of the program: {why}.")
     return Match(bias)
+
+
+def _is_near_an_entry(program: Program, address: int) -> bool:
+    function = program.symbols.functions.at(address)
+    return function is not None and address - function.start <= _ENTRY_BYTES
 
 
 def _bias(program: Program, gmon: Gmon) -> int:

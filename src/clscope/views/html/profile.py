@@ -12,7 +12,7 @@ from clscope.views.html import highlight, page
 from clscope.views.profile import figures, summary
 
 _MOST_LINES = 50
-_MOST_COLOURED_CHARACTERS = 3_000_000
+_MOST_COLOURED_CHARACTERS = 800_000
 
 
 def to_html(profile: Profile, comparison: Comparison | None = None) -> str:
@@ -74,6 +74,7 @@ class _Data:
         spread = function.spread
         return {
             "name": self._figures.name(function),
+            "full": function.name,
             "kind": function.kind,
             "samples": function.samples,
             "inherited": function.inherited,

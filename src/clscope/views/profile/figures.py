@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import PurePath
 
+from clscope.binary import names
 from clscope.results.profile import Function, Profile
 from clscope.views.text import short_path
 
@@ -31,9 +32,9 @@ class Figures:
         return f"{value:{sign},.{max(digits, 2)}f} s"
 
     def name(self, function: Function) -> str:
-        """With the file, where two functions share a name."""
-        name = function.name
-        if self._names[function.kernel, name] > 1:
+        """Shortened if it is long, and with the file where two functions share a name."""
+        name = names.brief(function.name)
+        if self._names[function.kernel, function.name] > 1:
             name += f" ({PurePath(function.file).name or hex(function.address)})"
         if function.kernel not in ("", function.name):
             name += f" in {function.kernel}"

@@ -3,6 +3,7 @@
 import textwrap
 from pathlib import PurePath
 
+from clscope.binary import names
 from clscope.results.profile import Profile, hot_lines
 from clscope.results.profile_changes import Change, Comparison
 from clscope.views.columns import Cell, headings, table
@@ -145,7 +146,7 @@ def changes(profile: Profile, comparison: Comparison, top: int | None) -> list[L
                 (figures.amount(change.difference, "+"), role),
                 verdict(change),
                 changed_calls(change),
-                change.name,
+                names.brief(change.name),
             ]
         )
     return title("Changes since the baseline") + table(">>><><", rows)

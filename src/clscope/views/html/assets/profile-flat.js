@@ -5,7 +5,7 @@
   const hasRanks = profile.ranks.length > 1;
   const imbalance = (f) => (f.spread ? (f.spread[1] * profile.ranks.length) / f.samples : 0);
   const link = (f) =>
-    profile.hasCode(f) ? h("a", { tabindex: 0, onclick: () => profile.go("source", f.index) }, f.name) : f.name;
+    profile.hasCode(f) ? h("a", { tabindex: 0, title: f.full, onclick: () => profile.go("source", f.index) }, f.name) : f.name;
   const columns = [
     { title: "Function", style: "name mono", key: (f) => f.name, show: link },
     { title: "Self", style: "number share", key: (f) => f.samples, show: (f) => profile.share(f.samples) },

@@ -3,6 +3,7 @@
 (() => {
   /* Past these, a picture is neither quick to lay out nor of use to read. */
   const MOST_BOXES = 60;
+  const BOXES_AT_FIRST = 24;
   const MOST_ARROWS = 130;
   const LONGEST_NAME = 34;
   const [svg, drawing] = [byId("graph"), byId("graph-drawing")];
@@ -82,8 +83,7 @@
 
   function measure(box) {
     const by = byId("graph-size").value;
-    const bare = box.name.length > LONGEST_NAME ? box.name.replace(/\(.+\)/, "(…)") : box.name;
-    box.label = bare.length > LONGEST_NAME ? `${bare.slice(0, LONGEST_NAME - 1)}…` : bare;
+    box.label = profile.shortened(box.name, LONGEST_NAME);
     const wide = Math.sqrt(profile.fraction(by === "samples" ? box.samples : box.total));
     const tall = Math.sqrt(profile.fraction(by === "total" ? box.total : box.samples));
     box.width = Math.max(box.label.length * 7.3 + 18, 116 + 150 * wide);
@@ -223,7 +223,7 @@
       draw();
     };
     byId("graph-details").replaceChildren(h("div", {},
-      h("h2", {}, f.name),
+      h("h2", { title: f.full }, f.name),
       h("p", { class: "muted small" }, profile.files[f.file].name + (f.line ? `:${f.line}` : "")),
       h("dl", { class: "facts" }, fact("Self", profile.share(f.samples)), fact("Samples", profile.number(f.samples)),
         fact("~Total", profile.share(f.total)), fact("Calls", profile.called(f))),
@@ -249,9 +249,14 @@
     }
     const { width, height } = svg.getBoundingClientRect();
     const [x, y] = [camera.x + find().x * camera.scale, camera.y + find().y * camera.scale];
-    if (camera.scale < 0.6 || x < 0 || y < 0 || x > width || y > height) {
-      const scale = Math.max(camera.scale, 0.9);
-      look({ scale, x: width / 2 - find().x * scale, y: height / 2 - find().y * scale });
+    if (camera.scale < 0.55 || x < 0 || y < 0 || x > width || y > height) {
+      const scale = Math.max(camera.scale, 0.75);
+      /* Centres the box, but leaves no empty margin while there is more graph to show. */
+      const offset = (room, centre, start, length) => {
+        const [first, last] = [20 - start * scale, room - 20 - (start + length) * scale];
+        return first < last ? (first + last) / 2 : Math.max(last, Math.min(first, room / 2 - centre * scale));
+      };
+      look({ scale, x: offset(width, find().x, extent.x, extent.width), y: offset(height, find().y, extent.y, extent.height) });
     }
     select(f);
   }
@@ -306,10 +311,15 @@
   });
 
   profile.views.graph = (index) => {
-    if (!extent) draw();
-    if (profile.functions[index]) return visit(profile.functions[index]);
-    selected ??= profile.functions[0];
-    describe(selected);
-    mark();
+    if (!extent) {
+      const [threshold, { functions, total }] = [byId("graph-threshold"), profile];
+      const passing = ({ value }) => functions.filter((f) => f.total >= (total * value) / 100).length;
+      for (const option of threshold.options) {
+        if (passing(threshold) > BOXES_AT_FIRST && passing(option) >= BOXES_AT_FIRST / 3) threshold.value = option.value;
+      }
+      draw();
+    }
+    const hottest = boxes.map((box) => box.members[0]).filter((f) => f.kind !== "overhead").sort((a, b) => a.index - b.index)[0];
+    visit(profile.functions[index] ?? selected ?? hottest ?? profile.functions[0]);
   };
 })();

@@ -35,7 +35,7 @@
         class: f === current ? "entry lit" : "entry", onclick: () => profile.go("source", f.index),
       }),
       ...(f === current ? f.inlined : []).map(([name, samples]) =>
-        profile.entry(`↳ ${name}`, profile.share(samples), 0, {
+        profile.entry(name, profile.share(samples), 0, {
           class: "entry inlined", title: `${name}, inlined`, onclick: () => selectInlined(name),
         })),
     ]));

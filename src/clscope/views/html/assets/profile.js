@@ -18,13 +18,21 @@ const profile = {
     if (profile.unit !== "seconds") return `${profile.number(value)} ${profile.unit}`;
     return `${value.toFixed(Math.min(6, Math.max(2, Math.ceil(-Math.log10(profile.period) - 1e-9))))} s`;
   },
-  matches: (f, query) => `${f.name} ${profile.files[f.file].name}`.toLowerCase().includes(query.trim().toLowerCase()),
+  matches: (f, query) => `${f.name} ${f.full} ${profile.files[f.file].name}`.toLowerCase().includes(query.trim().toLowerCase()),
   hasCode: (f) => f.code.length > 0 || f.lines.length > 0,
+
+  /* Of a long name, the end of the part before its parameters says the most. */
+  shortened(name, longest) {
+    if (name.length <= longest) return name;
+    let bare = name.replace(/(?<!operator)\((?!anonymous).*/, "").replaceAll("<...>", "");
+    while (bare.length > longest && bare.includes("::")) bare = bare.slice(bare.indexOf("::") + 2);
+    return bare.length > longest ? `${bare.slice(0, longest - 1)}…` : bare;
+  },
 
   /* A row for a list of functions. */
   entry: (name, figure, samples, attributes) =>
     h("a", { class: "entry", title: name, tabindex: 0, style: `--share: ${profile.fraction(samples)}`, ...attributes },
-      h("span", { class: "clip" }, name), h("span", {}, figure)),
+      h("span", { class: "clip" }, profile.shortened(name, 25)), h("span", {}, figure)),
 
   /* The view and what it shows are kept in the address, so Back works and a link can be sent. */
   go(...parts) {
