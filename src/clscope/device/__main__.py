@@ -8,11 +8,15 @@ import socket
 import sys
 
 from clscope.device.reporter import Reporter
-from clscope.device.server import LauncherGone, Server
+from clscope.device.server import Server
 from clscope.device.state import Device
 from clscope.settings import Settings
 
 _M_ARENA_MAX = -8
+
+
+class _NotNeeded(Exception):
+    """The launcher started this device ahead of need, and has gone."""
 
 
 def _prepare() -> None:
@@ -32,12 +36,12 @@ def _await_program(control: socket.socket) -> tuple[Settings, socket.socket]:
         while descriptors and not line.endswith(b"\n"):
             waiting = control.recv(65536, socket.MSG_PEEK)
             if not waiting:
-                raise LauncherGone
+                raise _NotNeeded
             line += control.recv(waiting.find(b"\n") + 1 or len(waiting))
     except OSError:
-        raise LauncherGone from None
+        raise _NotNeeded from None
     if not descriptors:
-        raise LauncherGone
+        raise _NotNeeded
     os.set_inheritable(descriptors[0], False)
     return Settings.from_json(line), socket.socket(fileno=descriptors[0])
 
@@ -51,7 +55,7 @@ def main(control_descriptor: int) -> int:
         settings, program = _await_program(control)
         reporter = Reporter(control, settings)
         Server(Device(settings, reporter), control, program).run()
-    except LauncherGone:
+    except _NotNeeded:
         pass
     except Exception as error:
         reporter.failure(error, "the device")

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from clscope.device import constants as cl
 from clscope.device.callbacks import callback
 from clscope.device.channel import Channel, Garbled, words_of
-from clscope.device.mistakes import ApiError
+from clscope.device.mistakes import ApiError, Tolerated
 from clscope.device.objects import Object
 from clscope.device.scheduler import Action, Event, Queue
 from clscope.device.sites import Site
@@ -73,6 +73,9 @@ class Call:
 
     def create(self, item: Object) -> int:
         return self.device.objects.add(item, self.fresh, self.site)
+
+    def tolerate(self, code: int, message: str, help: str) -> None:
+        self.device.reporter.mistake(self.name, self.site, Tolerated(code, message, help))
 
     def call_back(self, function: int, *arguments: int) -> None:
         """Has the calling thread run a callback, if not null, just before the call returns."""

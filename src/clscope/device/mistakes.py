@@ -30,6 +30,10 @@ class Declined(ApiError):
         super().__init__(code, "")
 
 
+class Tolerated(ApiError):
+    """Some runtimes allow it, so the call succeeds and the mistake is only reported."""
+
+
 class UsedAfterRelease(ApiError):
     """Other runtimes would crash or corrupt memory here, so it is always an error."""
 

@@ -7,7 +7,7 @@ import threading
 import traceback
 from dataclasses import replace
 
-from clscope.device.mistakes import ApiError, UsedAfterRelease, error_name
+from clscope.device.mistakes import ApiError, Tolerated, UsedAfterRelease, error_name
 from clscope.device.sites import Site
 from clscope.errors import ClscopeError
 from clscope.results import messages
@@ -28,11 +28,23 @@ class Reporter:
         self._mistakes: dict[tuple[Site, str, int], Finding] = {}
         self._repeats: dict[tuple[Site, str, int], int] = {}
         self._failures: set[str] = set()
+        self._pauses = settings.pause_at_findings
+        self._sent = self._answered = 0
+        self._answer = threading.Condition(self._lock)
 
     def send(self, message: messages.Message) -> None:
         with self._lock:
             self._flush()
             self._write(message)
+            if self._pauses and isinstance(message, messages.Found):
+                turn = self._sent
+                self._answer.wait_for(lambda: self._answered >= turn)
+
+    def resume(self) -> None:
+        """The launcher has answered one finding."""
+        with self._lock:
+            self._answered += 1
+            self._answer.notify_all()
 
     def flush(self) -> None:
         with self._lock:
@@ -72,13 +84,14 @@ class Reporter:
             self.send(messages.Found(self._mistakes[key]))
 
     def _explain(self, call: str, site: Site, error: ApiError) -> Finding:
+        fails = "on stricter runtimes this fails" if isinstance(error, Tolerated) else "fails"
         finding = Finding(
             kind="api-error",
             kernel="",
             message=f"{call}: {error.message}",
             count=1,
             stack=site(),
-            label=f"fails with {error_name(error.code)}",
+            label=f"{fails} with {error_name(error.code)}",
             severity=self.severity,
             help=error.help,
             details={"call": call, "code": error.code, "error": error_name(error.code)},
@@ -105,5 +118,6 @@ class Reporter:
         self._repeats.clear()
 
     def _write(self, message: messages.Message) -> None:
+        self._sent += isinstance(message, messages.Found)
         with contextlib.suppress(OSError):  # The server sees that the launcher has gone.
             self._control.sendall(messages.encode(message))

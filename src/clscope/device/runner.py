@@ -26,6 +26,7 @@ class Runner:
         self, settings: Settings, reporter: Reporter, observers: Sequence[Observer]
     ) -> None:
         self._settings = settings
+        self._checks_all = not (settings.kernels or settings.launches)
         self._reporter = reporter
         self._observers = observers
         self._executor: Executor | None = None
@@ -39,7 +40,8 @@ class Runner:
             executor = self._executor or self._create_executor()
             while self._unwanted:
                 executor.forget(self._unwanted.pop())
-            self._reporter.count_launch(launch.kernel.name, self._is_checked(launch))
+            checked = self._checks_all or self._is_checked(launch)
+            self._reporter.count_launch(launch.kernel.name, checked)
             try:
                 if self._observers:
                     activity = LaunchActivity(launch)

@@ -64,7 +64,7 @@ class Event(Object):
     def __init__(
         self, context: Object | None, queue: Queue | None, command_type: int, action: Action | None
     ) -> None:
-        super().__init__(queue or context)
+        Object.__init__(self, queue or context)
         self.context = context
         self.queue = queue
         self.command_type = command_type

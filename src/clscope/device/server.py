@@ -1,9 +1,10 @@
 """The device's threads, and its life from the program's first call to its end.
 
-The main thread listens to the launcher and takes in the program's sockets. Each calling thread of
-the program gets a thread here. The worker handles the ring and runs commands.
+The main thread takes in the program's sockets, and another listens to the launcher. Each calling
+thread of the program gets a thread here. The worker handles the ring and runs commands.
 """
 
+import contextlib
 import os
 import select
 import socket
@@ -31,17 +32,12 @@ _SECONDS_AFTER_EXIT = 10
 _SECONDS_AFTER_DEATH = 2
 
 
-class LauncherGone(Exception):
-    pass
-
-
 class Server:
     def __init__(self, device: Device, control: socket.socket, program: socket.socket) -> None:
         self._device = device
         self._control = control
         self._program = program
         self._dispatcher = Dispatcher(device)
-        self._poll = select.poll()
         self._interrupted = self._has_worker = False
 
     def run(self) -> None:
@@ -49,40 +45,33 @@ class Server:
         device = self._device
         peer = self._program.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size)
         device.reporter.send(messages.Connected(_PEER.unpack(peer)[0]))
-        self._poll.register(self._control, select.POLLIN)
-        self._poll.register(self._program, select.POLLIN)
+        self._start("launcher", self._obey_launcher)
+        poll = select.poll()
+        poll.register(self._program, select.POLLIN)
         try:
             files = [heap().descriptor, device.ring.descriptor, device.ring.doorbell]
             socket.send_fds(self._program, [b"\0"], files)
             while True:
-                self._listen(_TICK_MILLISECONDS)
+                if poll.poll(_TICK_MILLISECONDS):
+                    self._admit()
+                device.reporter.flush()
         except Garbled as error:
             self._complain(error)
         except (Disconnected, ConnectionError):
             pass
-        self._poll.unregister(self._program)
         self._wind_down()
 
-    def _listen(self, milliseconds: int) -> None:
-        for descriptor, _ in self._poll.poll(milliseconds):
-            if descriptor == self._control.fileno():
-                self._obey_launcher()
-            else:
-                self._admit()
-        self._device.reporter.flush()
-
     def _obey_launcher(self) -> None:
-        try:
-            request = self._control.recv(1)
-        except OSError:
-            request = b""
-        if not request:
-            raise LauncherGone
-        if request == messages.INTERRUPT:
-            self._interrupted = True
-            self._device.runner.interrupt()
-        elif request == messages.SYNCHRONISE:
-            self._start("synchronise", self._synchronise)
+        with contextlib.suppress(OSError):
+            while request := self._control.recv(1):
+                if request == messages.INTERRUPT:
+                    self._interrupted = True
+                    self._device.runner.interrupt()
+                elif request == messages.SYNCHRONISE:
+                    self._start("synchronise", self._synchronise)
+                elif request == messages.RESUME:
+                    self._device.reporter.resume()
+        os._exit(0)  # There is nobody left to report to.
 
     def _admit(self) -> None:
         greeting, descriptors, _, _ = socket.recv_fds(self._program, _GREETING.size, 1)
@@ -185,7 +174,8 @@ class Server:
                     device.runner.abandon()
                 else:
                     device.runner.interrupt()
-            self._listen(5)
+            device.reporter.flush()
+            time.sleep(0.005)
         with device.lock:
             if exited and device.settings.leaks:
                 for finding in leaks(device):

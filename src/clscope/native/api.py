@@ -12,7 +12,9 @@ _GROUPS = {
     " ptr event",
     "INFO": "u32 param_name, u64 param_value_size, ptr param_value, ptr param_value_size_ret",
 }
-_ENTRY = re.compile(r"(cl\w+)(?:\((.*?)\)(?:\s+-> (\w+))?( repeatable)?( [+-]1)?)?|-", re.DOTALL)
+_ENTRY = re.compile(
+    r"(cl\w+)(?:\((.*?)\)(?:\s+-> (\w+))?(?: (repeatable|setter))?( [+-]1)?)?|-", re.DOTALL
+)
 _PARAMETER = re.compile(r"(\w+)(?:\[(?:(\w+)<=)?(\d+)\])? (\w+)")
 
 
@@ -40,6 +42,7 @@ class EntryPoint(NamedTuple):
     ending: str
     """"WAIT" or "INFO" if its parameters end with that group."""
     repeatable: bool
+    is_setter: bool
     reference_change: int
 
 
@@ -54,7 +57,7 @@ def entry_points() -> list[EntryPoint]:
 
 
 def _read(match: re.Match[str]) -> EntryPoint:
-    name, text, result, repeatable, change = match.groups()
+    name, text, result, mark, change = match.groups()
     ending = next((group for group in _GROUPS if group in text), "")
     if ending:
         text = text.replace(ending, _GROUPS[ending])
@@ -68,6 +71,7 @@ def _read(match: re.Match[str]) -> EntryPoint:
         result or "status",
         "STATUS" in text,
         ending,
-        bool(repeatable),
+        bool(mark),
+        mark == "setter",
         int(change or 0),
     )

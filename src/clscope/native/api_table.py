@@ -12,7 +12,8 @@ A parameter is `TYPE name`. The types are:
 
 After the parameters, `-> ptr` or `-> handle` is the result where that is not a status, `repeatable`
 marks a call that the device may permit the shim to send without waiting, and `+1` or `-1` is the
-change to an event's reference count. `-` is a slot that only Windows uses.
+change to an event's reference count. A `setter` is repeatable, and only stores a value under its
+first two arguments, so need not be sent twice running. `-` is a slot that only Windows uses.
 """
 
 ENTRY_POINTS = """
@@ -62,7 +63,7 @@ clCreateKernel(program program, ptr kernel_name, STATUS) -> handle
 clCreateKernelsInProgram(program program, u32 num_kernels, ptr kernels, ptr num_kernels_ret)
 clRetainKernel(kernel kernel)
 clReleaseKernel(kernel kernel)
-clSetKernelArg(kernel kernel, u32 arg_index, u64 arg_size, u8[arg_size<=4096] arg_value) repeatable
+clSetKernelArg(kernel kernel, u32 arg_index, u64 arg_size, u8[arg_size<=4096] arg_value) setter
 clGetKernelInfo(kernel kernel, INFO)
 clGetKernelWorkGroupInfo(kernel kernel, ptr device, INFO)
 clWaitForEvents(u32 num_events, u64[num_events<=1048576] event_list)
@@ -183,7 +184,7 @@ clEnqueueSVMMemFill(queue command_queue, ptr svm_ptr, u8[pattern_size<=128] patt
 clEnqueueSVMMap(queue command_queue, u32 blocking_map, u64 flags, ptr svm_ptr, u64 size, WAIT)
 clEnqueueSVMUnmap(queue command_queue, ptr svm_ptr, WAIT)
 clCreateSamplerWithProperties(context context, ptr sampler_properties, STATUS) -> handle
-clSetKernelArgSVMPointer(kernel kernel, u32 arg_index, ptr arg_value) repeatable
+clSetKernelArgSVMPointer(kernel kernel, u32 arg_index, ptr arg_value) setter
 clSetKernelExecInfo(kernel kernel, u32 param_name, u64 param_value_size, ptr param_value)
 clGetKernelSubGroupInfoKHR(kernel kernel, ptr device, u32 param_name, u64 input_value_size,
     ptr input_value, u64 param_value_size, ptr param_value, ptr param_value_size_ret)

@@ -55,6 +55,6 @@ RING_TAIL = 8
 RING_ASLEEP = 16  # the device wants the doorbell rung
 RING_EXITED = 24  # the program has called exit()
 RING_START = 4096
-RING_SIZE = 2 << 20
+RING_SIZE = 4 << 20
 
 LONGEST_CALL = 16 << 20

@@ -59,6 +59,7 @@ def _description(number: int, entry: EntryPoint) -> str:
         "enqueues": int(entry.ending == "WAIT"),
         "creates": int(entry.result == "handle"),
         "repeatable": int(entry.repeatable),
+        "is_setter": int(entry.is_setter),
         "reference_change": entry.reference_change,
     }
     return ", ".join(f".{field} = {value}" for field, value in fields.items())

@@ -43,7 +43,8 @@ class Kernel(Object):
         self.largest_locals: dict[int, int] = {}
         """The largest size that each `__local` argument has ever had."""
         self.oversized_constants: dict[int, int] = {}
-        self.had_oversized_constant = False
+        self.always_fits = signature.local_bytes <= self.context.device.limits.local_memory
+        """Whether every mix of the arguments that it has had is within the device's limits."""
         self.shapes: dict[tuple[object, ...], tuple[tuple[int, ...], ...]] = {}
         """Launch sizes that have been found valid, by the arguments that gave them."""
         program.kernel_count += 1
@@ -67,9 +68,19 @@ class Kernel(Object):
         return f"argument {index} `{self.parameters[index].name}`"
 
 
+def _kernels_of(call: Call, program: Program) -> dict[str, KernelSignature]:
+    kernels = program.executable().kernels
+    if program.status == cl.BUILD_NONE:
+        message = "the program was made from a binary, but has not been built"
+        call.tolerate(
+            cl.INVALID_PROGRAM_EXECUTABLE, message, "call clBuildProgram for binaries too"
+        )
+    return kernels
+
+
 @handles("clCreateKernel")
 def create_kernel(call: Call, program: Program, address: int) -> int:
-    kernels = program.executable().kernels
+    kernels = _kernels_of(call, program)
     if not address:
         raise ApiError(cl.INVALID_VALUE, "`kernel_name` is null")
     name = os.fsdecode(call.host.read_string(address))
@@ -88,7 +99,7 @@ def create_kernel(call: Call, program: Program, address: int) -> int:
 
 @handles("clCreateKernelsInProgram")
 def create_kernels(call: Call, program: Program, room: int, address: int, count: int) -> None:
-    signatures = program.executable().kernels.values()
+    signatures = _kernels_of(call, program).values()
     if address and room < len(signatures):
         message = f"`num_kernels` is {room}, but the program has {len(signatures)}"
         raise ApiError(cl.INVALID_VALUE, message)
@@ -110,7 +121,7 @@ def clone_kernel(call: Call, source: Kernel) -> int:
     clone.indirect = source.indirect
     clone.largest_locals = source.largest_locals.copy()
     clone.oversized_constants = source.oversized_constants.copy()
-    clone.had_oversized_constant = source.had_oversized_constant
+    clone.always_fits = source.always_fits
     return call.create(clone)
 
 
@@ -166,15 +177,16 @@ def _set_local(call: Call, kernel: Kernel, index: int, size: int, value: bytes |
     kernel.arguments[index] = LocalArgument(size)
     if size > kernel.largest_locals.get(index, 0):
         kernel.largest_locals[index] = size
-        if not always_fits(call, kernel):
-            call.device.revoke_permits()
+        most = kernel.signature.local_bytes + sum(kernel.largest_locals.values())
+        if most > call.device.limits.local_memory:
+            _check_every_launch(call, kernel)
     call.permit = PERMIT_SHAPE
 
 
-def always_fits(call: Call, kernel: Kernel) -> bool:
-    """Whether every mix of the arguments that it has had is within the device's limits."""
-    most = kernel.signature.local_bytes + sum(kernel.largest_locals.values())
-    return most <= call.device.limits.local_memory and not kernel.had_oversized_constant
+def _check_every_launch(call: Call, kernel: Kernel) -> None:
+    if kernel.always_fits:
+        kernel.always_fits = False
+        call.device.revoke_permits()
 
 
 def _set_buffer(call: Call, kernel: Kernel, index: int, handle: int) -> None:
@@ -217,9 +229,7 @@ def _set_memory(call: Call, kernel: Kernel, index: int, memory: Memory | None) -
     device = call.device
     if memory.size > device.limits.constant_memory and kernel.parameters[index].space == "constant":
         kernel.oversized_constants[index] = memory.size
-        if not kernel.had_oversized_constant:
-            kernel.had_oversized_constant = True
-            device.revoke_permits()
+        _check_every_launch(call, kernel)
 
 
 @handles("clSetKernelArgSVMPointer")

@@ -44,6 +44,12 @@ def get_kernel_info(call: Call, kernel: Kernel, name: int) -> bytes | None:
 @handles("clGetKernelArgInfo")
 def get_argument_info(call: Call, kernel: Kernel, index: int, name: int) -> bytes | None:
     parameter = kernel.parameter(index)
+    if not kernel.built.options.argument_info:
+        code, message = cl.KERNEL_ARG_INFO_NOT_AVAILABLE, "argument information was not asked for"
+        help = "build it with -cl-kernel-arg-info"
+        if kernel.program.had_options:
+            raise ApiError(code, message, help)
+        call.tolerate(code, message, help)  # PoCL keeps it when the options are null.
     qualifiers = sum(_QUALIFIERS[word] for word in parameter.qualifiers)
     return {
         cl.KERNEL_ARG_ADDRESS_QUALIFIER: info.uint(_SPACES[parameter.space]),

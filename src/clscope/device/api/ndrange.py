@@ -6,7 +6,7 @@ from functools import partial
 
 from clscope.device import constants as cl
 from clscope.device.api.context import require_same_context
-from clscope.device.api.kernel import Kernel, always_fits
+from clscope.device.api.kernel import Kernel
 from clscope.device.api.memory import Memory
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.calls import Call, handles
@@ -50,7 +50,7 @@ def enqueue_kernel(
         if len(kernel.shapes) >= _KEPT_SHAPES:
             kernel.shapes.clear()
         shape = kernel.shapes[key] = _shape(call, kernel, *key)
-    if always_fits(call, kernel):
+    if kernel.always_fits:
         call.permit = PERMIT_EXACT
     else:
         _require_room(call, kernel)

@@ -35,10 +35,13 @@ class Program(Object):
         self.built = built
         self.status = cl.BUILD_NONE
         self.options = self.log = ""
+        self.had_options = False
+        """False if they were null."""
         self.kernel_count = 0
 
     def executable(self) -> compiler.Program:
-        if self.built and self.built.kind == "executable" and self.status == cl.BUILD_SUCCESS:
+        usable = self.status in (cl.BUILD_SUCCESS, cl.BUILD_NONE)
+        if self.built and self.built.kind == "executable" and usable:
             return self.built
         state = {
             cl.BUILD_NONE: "has not been built",
@@ -140,6 +143,7 @@ def build(
     _require_changeable(program)
     options, directory = _read_options(call, address), call.host.directory()
     source, binary = program.source, program.built
+    program.had_options = bool(address)
 
     def job() -> compiler.Program:
         if source is not None:

@@ -32,14 +32,14 @@ static bool count_reference(uint64_t handle, int change) {
          __atomic_fetch_add(&event->references, change, __ATOMIC_RELAXED) > 0;
 }
 
-static bool cannot_fail(const Entry *entry, const uint64_t *arguments) {
-  if (entry->reference_change) return count_reference(arguments[0], entry->reference_change);
-  return entry->repeatable && permit_held(entry, arguments);
+static Permission permission_of(const Entry *entry, const uint64_t *arguments) {
+  if (entry->reference_change && count_reference(arguments[0], entry->reference_change))
+    return PERMITTED;
+  return entry->repeatable ? permission_for(entry, arguments) : NOT_PERMITTED;
 }
 
-static Result deliver(Thread *thread, const Entry *entry, const uint64_t *arguments,
-                      const void *call, size_t size) {
-  if (cannot_fail(entry, arguments) && ring_post(call, size)) return (Result){CL_SUCCESS, NULL};
+static Result exchange(Thread *thread, const Entry *entry, const uint64_t *arguments,
+                       const void *call, size_t size) {
   Reply reply = {.permit_salt = permits_salt()};
   if (!send_all(thread->socket, call, size) || !obey(thread->socket, true, &reply)) {
     device_lost();
@@ -51,6 +51,9 @@ static Result deliver(Thread *thread, const Entry *entry, const uint64_t *argume
 
 static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *arguments,
                            void *return_address) {
+  Permission permission = permission_of(entry, arguments);
+  if (permission == NEEDLESS) return (Result){CL_SUCCESS, NULL};
+
   Slot **event = entry->enqueues ? (Slot **)arguments[entry->argument_count - 1] : NULL;
   Slot *fresh = NULL;
   if ((event || entry->creates) && !(fresh = handle_new()))
@@ -63,7 +66,9 @@ static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *a
   if (!call) return (Result){CL_OUT_OF_HOST_MEMORY, NULL};
   CallHeader header = {size, entry->number, thread->sites.length, site, (uint64_t)fresh};
   encode(call, header, entry, arguments, &thread->sites);
-  Result result = deliver(thread, entry, arguments, call, size);
+  Result result = {CL_SUCCESS, NULL};
+  if (permission != PERMITTED || !ring_post(call, size))
+    result = exchange(thread, entry, arguments, call, size);
   if (call != room) free(call);
 
   if (event && result.status == CL_SUCCESS) {

@@ -5,9 +5,10 @@
 
 #include "shim.h"
 
-enum { KEPT_PERMITS = 16384 };
+enum { KEPT_PERMITS = 16384, KEPT_SETTINGS = 4096 };
 
 static uint64_t permits[KEPT_PERMITS];
+static uint64_t last_set[KEPT_SETTINGS];
 static uint64_t salt = 1;
 
 uint64_t permits_salt(void) { return __atomic_load_n(&salt, __ATOMIC_RELAXED); }
@@ -71,12 +72,21 @@ void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *re
   __atomic_store_n(place_of(key), key, __ATOMIC_RELAXED);
 }
 
-bool permit_held(const Entry *entry, const uint64_t *arguments) {
-  uint64_t hash = shape_of(entry, arguments, permits_salt());
-  if (!hash) return false;
-  if (is_kept(hash, PERMIT_SHAPE)) return true;
-  hash = with_contents(hash, entry, arguments);
-  if (is_kept(hash, PERMIT_EXACT)) return true;
-  return is_kept(hash, PERMIT_HANDLE) &&
-         handle_alive(word_at((const char *)arguments[entry->arrays[0].argument], 8));
+/* The hash of the whole call if it is permitted, and otherwise 0. */
+static uint64_t permitted(const Entry *entry, const uint64_t *arguments) {
+  uint64_t shape = shape_of(entry, arguments, permits_salt());
+  if (!shape) return 0;
+  uint64_t whole = with_contents(shape, entry, arguments);
+  if (is_kept(shape, PERMIT_SHAPE) || is_kept(whole, PERMIT_EXACT)) return whole;
+  if (!is_kept(whole, PERMIT_HANDLE)) return 0;
+  return handle_alive(word_at((const char *)arguments[entry->arrays[0].argument], 8)) ? whole : 0;
+}
+
+Permission permission_for(const Entry *entry, const uint64_t *arguments) {
+  uint64_t call = permitted(entry, arguments);
+  if (entry->is_setter) {
+    uint64_t *last = &last_set[mix(mix(0, arguments[0]), arguments[1]) % KEPT_SETTINGS];
+    if (__atomic_exchange_n(last, call, __ATOMIC_RELAXED) == call && call) return NEEDLESS;
+  }
+  return call ? PERMITTED : NOT_PERMITTED;
 }

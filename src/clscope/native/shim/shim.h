@@ -40,6 +40,7 @@ typedef struct {
   bool enqueues; /* its last arguments are a count, a wait list and the place for an event */
   bool creates;
   bool repeatable;
+  bool is_setter;
   int8_t reference_change;
 } Entry;
 
@@ -126,7 +127,9 @@ size_t array_size(const Array *array, const uint64_t *arguments);
 uint64_t permits_salt(void);
 void permits_revoke(void);
 void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply);
-bool permit_held(const Entry *entry, const uint64_t *arguments);
+typedef enum { NOT_PERMITTED, PERMITTED, NEEDLESS } Permission;
+/* The caller must then send the call, unless that is needless. */
+Permission permission_for(const Entry *entry, const uint64_t *arguments);
 
 /* calls.c */
 

@@ -1,0 +1,58 @@
+import random
+
+import pytest
+
+from clscope.device.boxes import Box
+from clscope.executor.memory import Storage
+
+
+def test_blocks_are_zeroed_aligned_and_apart():
+    generator = random.Random(1)
+    live = []
+    for _ in range(2000):
+        storage = Storage(generator.choice([1, 128, 129, 1000, 70_000, (1 << 20) + 1]))
+        assert storage.address % 128 == 0 and not any(storage.view(storage.size - 1, 1))
+        storage.view(storage.size - 1, 1)[0] = 1
+        live.append(storage)
+        if generator.random() < 0.8:
+            live.pop(generator.randrange(len(live))).free()
+    live.sort(key=lambda storage: storage.address)
+    assert all(a.address + a.size + 128 <= b.address for a, b in zip(live, live[1:], strict=False))
+    for storage in live:
+        storage.free()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_which_bytes_are_set_agrees_with_a_plain_model(seed):
+    generator = random.Random(seed)
+    size = 24
+    storages, models = [Storage(size), Storage(size)], [[False] * size, [False] * size]
+    for _ in range(60):
+        to, length = generator.randrange(2), generator.randint(1, size)
+        start, origin = (generator.randint(0, size - length) for _ in range(2))
+        if generator.random() < 0.3:
+            storages[to].mark_defined(start, length)
+            models[to][start : start + length] = [True] * length
+        else:
+            storages[to].copy_from(storages[1 - to], origin, start, length)
+            models[to][start : start + length] = models[1 - to][origin : origin + length]
+        storages[to].settle()
+        assert storages[to].defined == all(models[to])
+        assert list(map(bool, storages[to].shadow_view(0, size))) == models[to]
+
+
+def test_boxes_overlap_exactly_when_they_share_a_byte():
+    generator = random.Random(2)
+
+    def random_box():
+        width, rows, slices = (generator.randint(1, 3) for _ in range(3))
+        pitch = width + generator.randint(0, 3)
+        layer = pitch * (rows + generator.randint(0, 2))
+        return Box(generator.randint(0, 20), width, rows, slices, pitch, layer)
+
+    def bytes_of(box):
+        return {start + i for start in box.row_starts() for i in range(box.width)}
+
+    for _ in range(3000):
+        one, other = random_box(), random_box()
+        assert one.overlaps(other) == bool(bytes_of(one) & bytes_of(other))
