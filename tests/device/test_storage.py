@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -17,7 +18,7 @@ def test_blocks_are_zeroed_aligned_and_apart():
         if generator.random() < 0.8:
             live.pop(generator.randrange(len(live))).free()
     live.sort(key=lambda storage: storage.address)
-    assert all(a.address + a.size + 128 <= b.address for a, b in zip(live, live[1:], strict=False))
+    assert all(a.address + a.size + 128 <= b.address for a, b in itertools.pairwise(live))
     for storage in live:
         storage.free()
 

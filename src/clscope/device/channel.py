@@ -88,7 +88,7 @@ class Channel:
     def read(self, address: int, size: int) -> bytes:
         if size > _LARGEST_ANSWER:
             raise OutOfMemory(size, f"an argument may hold at most {_LARGEST_ANSWER} bytes")
-        return self.ask(protocol.ASK_READ, address, size, size=size)
+        return self.ask(protocol.ASK_READ, address & _WORD_MASK, size, size=size)
 
     def read_words(self, address: int, count: int) -> tuple[int, ...]:
         return words_of(self.read(address, 8 * count))

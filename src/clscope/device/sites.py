@@ -63,7 +63,8 @@ def _native_frames(addresses: Iterable[tuple[str, int]], in_python: bool) -> Ite
             return
         found = frames_at(path, address - 1)
         if found and found[0].line:
-            yield from (Frame(*frame) for frame in found)
+            # Without columns: gcc's point at a call's parenthesis, or at its last argument.
+            yield from (Frame(frame.function, frame.file, frame.line) for frame in found)
         elif not in_python:
             yield Frame(found[0].function if found else "", path, 0)
 
@@ -71,7 +72,7 @@ def _native_frames(addresses: Iterable[tuple[str, int]], in_python: bool) -> Ite
 def _with_text(frame: Frame) -> Frame:
     lines = _lines_of(frame.file) if frame.line else ()
     text = lines[frame.line - 1] if 0 < frame.line <= len(lines) else None
-    return Frame(frame.function, frame.file, frame.line, frame.column, text)
+    return Frame(frame.function, frame.file, frame.line, text=text)
 
 
 @functools.lru_cache(maxsize=16)

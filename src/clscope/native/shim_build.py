@@ -6,18 +6,24 @@ from clscope.native import protocol
 from clscope.native.api import EntryPoint, Parameter, dispatch_slots, entry_points
 from clscope.toolchain.c import shared_library
 
+SOURCE_FOLDER = Path(__file__).with_name("shim")
+FLAGS = ("-D_GNU_SOURCE", "-fvisibility=hidden")
+
+# Its threads outlive a dlclose by the loader, so its code must too. Its table must hold its own
+# functions, not the loader's of the same names.
+_LINK_FLAGS = ("-z", "nodelete", "-Bsymbolic")
 _FIELD_TYPES = {"Q": "uint64_t", "I": "uint32_t", "i": "int32_t", "H": "uint16_t"}
 _NUMBER_TYPES = {"u32": "uint32_t", "i32": "int32_t", "u64": "uint64_t"}
 _ELEMENT_SIZES = {"u8": 1, "u32": 4, "u64": 8}
 
 
-def shim_library(flags: tuple[str, ...] = ()) -> Path:
-    sources = sorted(Path(__file__).with_name("shim").glob("*.c"))
-    generated = {"protocol.h": _protocol_header(), "entries.c": _entries_source()}
-    # Its threads outlive a dlclose by the loader, so its code must too.
-    link_flags = ("-z", "nodelete", "-Bsymbolic")
-    flags = ("-D_GNU_SOURCE", "-fvisibility=hidden", *flags)
-    return shared_library("clscope-shim", sources, generated, flags, link_flags=link_flags)
+def shim_library() -> Path:
+    sources = sorted(SOURCE_FOLDER.glob("*.c"))
+    return shared_library("clscope-shim", sources, generated_files(), FLAGS, link_flags=_LINK_FLAGS)
+
+
+def generated_files() -> dict[str, str]:
+    return {"protocol.h": _protocol_header(), "entries.c": _entries_source()}
 
 
 def _protocol_header() -> str:

@@ -1,0 +1,8 @@
+from support import check
+
+
+def test_transfers_set_exactly_the_bytes_that_they_reach(host):
+    run = check(host("definedness"), "transfers")
+    assert (run.stdout, run.kinds) == ("", ["uninitialized"])
+    assert {finding["stack"][0]["line"] for finding in run.findings} == {2}
+    assert sum(finding["count"] for finding in run.findings) == 7
