@@ -15,6 +15,7 @@ COMMANDS = {
     "doctor": "Say what works on this machine, and how to fix what does not.",
     "cache": "Show or clear the cache of compiled kernels.",
     "completion": "Print the script that completes commands in a shell.",
+    "devices": "List the installed OpenCL runtimes and their devices.",
     "where": "Find the source line and the instructions at an address in a binary.",
     "gmon": "Show the profile of a program that was built with -pg.",
 }

@@ -1,0 +1,1 @@
+"""The OpenCL runtimes that are installed on this machine, and their devices."""
