@@ -74,6 +74,7 @@ def test_a_python_program_is_shown_its_own_lines(tmp_path):
         "    fetch()\n"
         "with contextlib.suppress(cl.Error):\n"
         "    cl.Buffer(context, 0, 0)\n"
+        "assert not hasattr(cl.Program(context, 'kernel void k() {}').build(), 'other')\n"
     )
     run = check(sys.executable, script)
     stacks = [[(f["file"], f["line"]) for f in finding["stack"]] for finding in run.findings]

@@ -33,6 +33,11 @@ class Site:
             self._stack = _resolve(self._description)
         return self._stack
 
+    @property
+    def is_attribute_lookup(self) -> bool:
+        """PyOpenCL tries every unknown attribute of a program as a kernel's name."""
+        return b"\0__getattr__\0" in self._description
+
 
 NOWHERE = Site()
 

@@ -14,7 +14,7 @@ from clscope.device.api.program import Program
 from clscope.device.api.sampler import Sampler
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.calls import Call, handles
-from clscope.device.mistakes import ApiError
+from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import Object
 from clscope.executor.launch import Argument, LocalArgument
 from clscope.native.protocol import PERMIT_EXACT, PERMIT_HANDLE, PERMIT_SHAPE
@@ -85,6 +85,8 @@ def create_kernel(call: Call, program: Program, address: int) -> int:
         raise ApiError(cl.INVALID_VALUE, "`kernel_name` is null")
     name = os.fsdecode(call.host.read_string(address))
     if name not in kernels:
+        if call.site.is_attribute_lookup:
+            raise Declined(cl.INVALID_KERNEL_NAME)
         import difflib
 
         similar = difflib.get_close_matches(name, kernels, 1)
