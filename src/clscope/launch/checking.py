@@ -156,8 +156,8 @@ def check_program(
 ) -> Results:
     """Reports go to `screen`, if there is one. `listener` hears every message as well."""
     program.require_runnable()
-    collector = check.collector(program.command, program.directory)
-    check.outputs.expanded(os.getpid()).require_writable(program.command)
+    collector = check.collector(program.shown or program.command, program.directory)
+    check.outputs.expanded(os.getpid()).require_writable(program.shown or program.command)
     for path in check.outputs.paths().values():
         if screen and cluster.is_shared(path):
             print(f"clscope: warning: every rank writes {path}; put %r in its name", file=screen)

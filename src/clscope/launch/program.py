@@ -35,6 +35,8 @@ class Program:
     stdin: Stream = None
     stdout: Stream = None
     stderr: Stream = None
+    shown: Sequence[str] = ()
+    """What the user typed, if that is not `command`: a session and what picks from it."""
 
     def require_runnable(self) -> None:
         """Finds the commonest mistakes before any output file is touched."""

@@ -1,0 +1,42 @@
+"""The kinds of file that hold a session."""
+
+import importlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clscope.errors import ClscopeError
+
+if TYPE_CHECKING:
+    from clscope.sessions.model import Session
+
+READERS = {
+    ".toml": "clscope.sessions.reader",
+}
+"""For each suffix, the module whose `read(path) -> Session` reads it."""
+CODE_BUILDER_SUFFIX = ".cbsession"
+
+
+def is_session(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in (*READERS, CODE_BUILDER_SUFFIX)
+
+
+def load(path: str | os.PathLike[str]) -> "Session":
+    name, suffix = os.fspath(path), Path(path).suffix.lower()
+    if suffix == CODE_BUILDER_SUFFIX:
+        raise ClscopeError(
+            f"{name} is a session of Code Builder, whose format is unpublished",
+            f"`clscope new {name}` starts a session from the program.cl beside it",
+        )
+    if suffix == ".cl":
+        raise ClscopeError(
+            f"{name} is a kernel, not a session", f"`clscope new {name}` writes a session for it"
+        )
+    if os.path.isdir(path):
+        inside = sorted([*Path(path).glob("*.toml"), *Path(path).glob("*/session.toml")])
+        hint = f"name a session in it, such as {inside[0]}" if inside else None
+        raise ClscopeError(f"{name} is a folder, not a session", hint)
+    session: Session = importlib.import_module(READERS.get(suffix, READERS[".toml"])).read(
+        Path(path)
+    )
+    return session

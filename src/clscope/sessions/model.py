@@ -1,0 +1,192 @@
+"""A session as its file states it. What needs the kernels' signatures is left to `planning`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from clscope.errors import ClscopeError
+
+FORMAT = 1
+DEFAULT_ITERATIONS = 20
+DEFAULT_WARM_UP = 3
+
+Size = int | str
+"""A number, or a formula over the defines such as "N / TILE"."""
+Sizes = tuple[Size, ...]
+Defines = dict[str, tuple[str, ...]]
+"""Each macro's values. More than one make a sweep."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something is written: for errors, and as the host's line in reports."""
+
+    file: str
+    line: int = 0
+    key: str = ""
+    lines: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
+    """The line of each key in the file, for `at`."""
+
+    def at(self, name: str) -> "Place":
+        key = f"{self.key}.{name}" if self.key else name
+        return Place(self.file, self.lines.get(_plain(key), self.line), key, self.lines)
+
+    def error(self, problem: str, hint: str | None = None) -> ClscopeError:
+        where = f"{self.file}:{self.line}" if self.line else self.file
+        return ClscopeError(": ".join(filter(None, (where, self.key, problem))), hint)
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Every element is this: a number, a list for a vector, or a table for a struct."""
+
+    value: object = 0
+
+
+@dataclass(frozen=True)
+class Range:
+    start: int | float = 0
+    step: int | float = 1
+
+
+@dataclass(frozen=True)
+class Random:
+    """Without a seed, the variable's name is the seed."""
+
+    low: int | float | None = None
+    high: int | float | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Values:
+    """Numbers in the order of memory, or an entry for each element."""
+
+    items: tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class Bytes:
+    data: bytes
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    column: str | None = None
+    decimal: str | None = None
+
+
+@dataclass(frozen=True)
+class Uninitialized:
+    pass
+
+
+@dataclass(frozen=True)
+class Null:
+    pass
+
+
+@dataclass(frozen=True)
+class Part:
+    """A sub-buffer, a pointer into SVM, or an image that lies in a buffer."""
+
+    parent: str
+    offset: int = 0
+
+
+Content = Fill | Range | Random | Values | Bytes | File | Uninitialized | Null | Part
+
+ByteRanges = tuple[tuple[int, int], ...] | Path
+"""Pairs of start and end, or an .npy file of them."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    normalized: bool = False
+    addressing: str = "clamp-to-edge"
+    filter: str = "nearest"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The parameter that it is passed for makes it a buffer, a value, local memory or an image."""
+
+    name: str
+    place: Place
+    content: Content | None = None
+    """None gives zeros."""
+    type: str | None = None
+    """The type of its elements, if not the parameter's."""
+    reinterpret: bool = False
+    """Whether `type` may disagree with the parameter's."""
+    shape: Sizes = ()
+    """In elements, slowest first. Its content or `size` may say it instead."""
+    size: Size | None = None
+    """In bytes."""
+    access: str = "read-write"
+    """For kernels: also "read-only" or "write-only"."""
+    unset: ByteRanges = ()
+    released: bool = False
+    svm: bool = False
+    channels: str | None = None
+    channel_type: str | None = None
+    sampler: Sampler | None = None
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a variable should hold after the last launch. A tolerance of None is the type's."""
+
+    variable: str
+    place: Place
+    content: Content
+    relative: float | None = None
+    absolute: float | None = None
+    ignored: ByteRanges = ()
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: str
+    place: Place
+    global_size: Sizes
+    local_sizes: tuple[Sizes, ...] = ()
+    """More than one make a sweep. With none, the device chooses."""
+    auto: bool = False
+    """Whether an analysis tries the likely local sizes."""
+    offset: Sizes = ()
+    arguments: dict[str, str | Variable] = field(default_factory=dict)
+    """By parameter: a variable's name, a formula, or a variable of this launch alone.
+
+    A parameter that is left out takes the session's variable of its own name.
+    """
+
+
+@dataclass(frozen=True)
+class Configuration:
+    name: str
+    place: Place
+    launches: tuple[Launch, ...]
+    defines: Defines = field(default_factory=dict)
+    options: str = ""
+    iterations: int = DEFAULT_ITERATIONS
+    warm_up: int = DEFAULT_WARM_UP
+    expected: tuple[Expected, ...] = ()
+
+
+@dataclass(frozen=True)
+class Session:
+    path: Path
+    """Its file. Folders in build options are relative to it."""
+    place: Place
+    source: Path
+    variables: dict[str, Variable]
+    configurations: tuple[Configuration, ...]
+    options: str = ""
+    defines: Defines = field(default_factory=dict)
+    text: str | None = None
+    """The source itself, if `source` is only a name for it."""
