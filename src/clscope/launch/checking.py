@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import sys
 import time
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from clscope.launch.outputs import Outputs
 from clscope.launch.program import Program, caught_signals, run
 from clscope.launch.reporter import Reporter
 from clscope.launch.server import Server
+from clscope.launch.sources import with_sources
 from clscope.results import messages, suppressions
 from clscope.results.run import Results
 from clscope.settings import ALL_CHECKS, Settings
@@ -24,7 +24,6 @@ from clscope.views.terminal import Terminal
 from clscope.views.text import short_path
 
 _CHECKPOINT_SECONDS = 1
-_SOURCE_SUFFIXES = (".cl", ".ocl", ".clh", ".clc", ".opencl", ".cl.in")
 
 
 @dataclass(frozen=True)
@@ -69,15 +68,6 @@ class Check:
         )
         entries = suppressions.load(map(short_path, self.suppression_files))
         return Collector(base, entries, self.max_findings)
-
-
-def with_sources(settings: Settings, program: Program) -> Settings:
-    """Adds the kernel files named on the command line, also as `--option=FILE` or in a script."""
-    words = (w for word in program.command for w in (word, *re.split(r"""[\s=,;'"]+""", word)))
-    named = (word for word in words if word.lower().endswith(_SOURCE_SUFFIXES))
-    paths = (os.path.abspath(os.path.join(program.directory or "", word)) for word in named)
-    files = dict.fromkeys(filter(os.path.isfile, paths))
-    return replace(settings, source_paths=(*files, *settings.source_paths))
 
 
 class _Run:
@@ -161,7 +151,7 @@ def check_program(
     for path in check.outputs.paths().values():
         if screen and cluster.is_shared(path):
             print(f"clscope: warning: every rank writes {path}; put %r in its name", file=screen)
-    settings = with_sources(check.settings, program)
+    settings = with_sources(check.settings, program.command, program.directory)
     settings = replace(settings, pause_at_findings=check.exit_on_first_error)
     session = _Run(check, collector, screen, listener)
     with caught_signals() if pass_signals else contextlib.nullcontext() as signals, session.cleanup:

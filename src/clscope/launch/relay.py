@@ -16,6 +16,7 @@ from clscope import records
 from clscope.errors import ClscopeError
 from clscope.launch.checking import Check
 from clscope.launch.server import Server
+from clscope.launch.sources import with_sources
 from clscope.results import messages, saved
 from clscope.results.merging import merge
 from clscope.results.run import Results
@@ -81,7 +82,8 @@ class _Helper:
 
     def serve(self) -> None:
         parent = os.getppid()
-        with Server(self._check.settings, self._collector, spare=False) as self._server:
+        settings = with_sources(self._check.settings)
+        with Server(settings, self._collector, spare=False) as self._server:
             _answer(records.to_data(_Greeting(self._server.environment())))
             requests: list[bytes] = []
             self._server.watch(0, lambda: requests.append(os.read(0, 1)))

@@ -1,0 +1,42 @@
+"""Where the files may be that a program reads its kernels from."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from clscope.settings import Settings
+
+_SUFFIXES = (".cl", ".clh", ".clc", ".ocl", ".opencl", ".cl.in")
+_MOST_FOLDERS = 8
+_MOST_NEIGHBOURS = 200
+
+
+def _kernel_files(folder: str) -> list[str]:
+    try:
+        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(_SUFFIXES))
+    except OSError:
+        return []
+    return [os.path.join(folder, name) for name in names[:_MOST_NEIGHBOURS]]
+
+
+def with_sources(
+    settings: Settings, command: Sequence[str] = (), directory: str | None = None
+) -> Settings:
+    """Completes `source_paths`, likeliest first.
+
+    Before the user's own come the kernel files that the command names, also as `--option=FILE`
+    or inside a shell script. After them come its directory, and the kernel files that lie beside
+    the program or any other file that it names.
+    """
+    directory = os.path.abspath(directory or ".")
+    words = (part for word in command for part in (word, *re.split(r"""[\s=,;'"]+""", word)))
+    paths = dict.fromkeys(os.path.normpath(os.path.join(directory, word)) for word in words)
+    files = [path for path in paths if os.path.isfile(path)]
+    named = [file for file in files if file.lower().endswith(_SUFFIXES)]
+    folders = [
+        folder for folder in dict.fromkeys(map(os.path.dirname, files)) if folder != directory
+    ]
+    beside = [file for folder in folders[:_MOST_FOLDERS] for file in _kernel_files(folder)]
+    everything = dict.fromkeys((*named, *settings.source_paths, directory, *beside))
+    return replace(settings, source_paths=tuple(everything))

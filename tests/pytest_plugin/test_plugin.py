@@ -1,0 +1,89 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from support.scripted import KERNELS
+
+
+@pytest.fixture
+def run_pytest(tmp_path):
+    shutil.copy(Path(__file__).with_name("suite.py"), tmp_path / "test_suite.py")
+    shutil.copy(KERNELS, tmp_path)
+    (tmp_path / "pytest.ini").write_text("[pytest]\nfilterwarnings = error::ResourceWarning\n")
+
+    def run(*flags, **variables):
+        inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+        return subprocess.run(
+            [sys.executable, "-m", "pytest", "--strict-markers", "--junitxml=junit.xml", *flags],
+            cwd=tmp_path,
+            env=inherited | {"KERNELS": str(KERNELS), **variables},
+            capture_output=True,
+            text=True,
+            timeout=180,
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "2"]], ids=["alone", "xdist"])
+def test_each_finding_fails_its_own_test(run_pytest, tmp_path, flags):
+    (tmp_path / "conftest.py").write_text("import pyopencl\npyopencl.get_platforms()\n")
+    run = run_pytest("--clscope", "--clscope-options=--json all.json", *flags)
+    cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
+    outcomes = {case.get("name"): case[0].tag if len(case) else "passed" for case in cases}
+    assert outcomes == {
+        "test_faulty": "failure",
+        "test_clean": "passed",
+        "test_faulty_again": "failure",
+        "test_faulty_and_wrong": "failure",
+        "test_expected": "passed",
+        "test_expected_but_absent": "failure",
+        "test_expected_but_skipped": "skipped",
+        "test_ignored": "passed",
+        "test_misspelt": "error",
+        "test_fixture": "error",
+        "test_method": "failure",
+    }, run.stdout
+    for expected in (
+        "error[out-of-bounds-write]",
+        "error[out-of-bounds-read]",
+        "--> scripted.cl:",
+        "its own failure",
+        "-m pytest test_suite.py::test_faulty_again   stops here",
+        "expected data-race, but found none",
+        "did you mean `data-race`",
+        "clscope: 3 errors in 9 launches of 4 kernels",
+    ):
+        assert expected in run.stdout
+    assert len(json.loads((tmp_path / "all.json").read_text())["findings"]) == 3
+
+
+def test_project_defaults_apply(run_pytest, tmp_path):
+    (tmp_path / "clscope.toml").write_text('checks = "memory"')
+    run = run_pytest("--clscope", "-k", "test_method or test_clean")
+    assert run.returncode == 0 and "(checked: memory)" in run.stdout
+
+
+def test_a_fault_outside_any_test_fails_the_run(run_pytest):
+    run = run_pytest("--clscope", "-k", "test_clean", FAULT_ON_IMPORT="1")
+    assert run.returncode == 1 and "1 passed" in run.stdout
+    assert "outside any test" in run.stdout and "error[out-of-bounds-read]" in run.stdout
+
+
+def test_a_suite_that_never_reaches_the_device_fails_only_when_asked(run_pytest, tmp_path):
+    (tmp_path / "test_suite.py").write_text(
+        "import pytest\n@pytest.mark.clscope(expect=[])\ndef test_nothing(): pass\n"
+    )
+    assert run_pytest().returncode == 0
+    run = run_pytest("--clscope")
+    assert run.returncode == 1 and "never reached" in run.stdout
+
+
+def test_a_bad_option_is_a_usage_error(run_pytest):
+    run = run_pytest("--clscope", "--clscope-options=--checks speed")
+    assert run.returncode == pytest.ExitCode.USAGE_ERROR and "`speed` is not a check" in run.stderr
