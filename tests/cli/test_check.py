@@ -130,6 +130,13 @@ def test_reports_go_to_a_log_named_after_the_process(scripted_host, tmp_path):
     assert "error[out-of-bounds-write]" in log and SUMMARY in log
 
 
+def test_a_log_on_stdout_keeps_the_programs_output(scripted_host, tmp_path):
+    with (tmp_path / "out").open("w") as out:
+        command = [*CLSCOPE, "check", "--log-file", "/dev/stdout", *scripted_host, "say", "mine"]
+        subprocess.run(command, stdout=out, check=True)
+    assert (tmp_path / "out").read_text().startswith("mine\nclscope: no errors")
+
+
 def test_child_processes_are_checked_even_if_left_behind(scripted_host):
     host = shlex.join(scripted_host)
     script = f"{host} overrun; ({host} say up overrun underrun &) | head -1"

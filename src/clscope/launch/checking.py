@@ -12,7 +12,7 @@ from clscope.errors import ClscopeError
 from clscope.launch import cluster
 from clscope.launch.collector import DEFAULT_MAX_FINDINGS, Collector
 from clscope.launch.listener import Listener, Started, Stop
-from clscope.launch.outputs import Outputs
+from clscope.launch.outputs import Outputs, open_log
 from clscope.launch.program import Program, caught_signals, run
 from clscope.launch.reporter import Reporter
 from clscope.launch.server import Server
@@ -115,11 +115,7 @@ class _Run:
         self._outputs = self._check.outputs.expanded(pid)
         self._outputs.checkpoint(self._collector.results("unfinished"))
         if path := self._outputs.log:
-            try:
-                log = open(path, "w", encoding="utf-8")  # noqa: SIM115
-            except OSError as error:
-                raise ClscopeError(f"cannot write {path}: {error.strerror}") from None
-            self._log = Terminal(log)
+            self._log = Terminal(open_log(path))
             self.cleanup.callback(self._log.close)
         if screen := self._screen or self._log:
             self._reporter = Reporter(self._collector, self._log or screen, screen)

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import TextIO
 
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
@@ -40,6 +41,16 @@ def _require_writable(path: str) -> None:
     finally:
         with contextlib.suppress(OSError):
             os.unlink(probe)
+
+
+def open_log(path: str) -> TextIO:
+    try:
+        # Opening /dev/stdout anew would give it a position of its own, and lose the program's text.
+        if descriptor := {"/dev/stdout": 1, "/dev/stderr": 2}.get(path):
+            return open(descriptor, "w", encoding="utf-8", closefd=False)
+        return open(path, "w" if _is_file(path) else "a", encoding="utf-8")
+    except OSError as error:
+        raise ClscopeError(f"cannot write {path}: {error.strerror}") from None
 
 
 @dataclass(frozen=True)

@@ -86,12 +86,13 @@ class Terminal:
             self.hide_progress()
 
     def _start_progress(self) -> "Progress":
-        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+        from rich import progress
 
-        self._progress = Progress(
-            TextColumn("clscope: {task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
+        self._progress = progress.Progress(
+            progress.TextColumn("clscope: {task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
             console=self._console,
             auto_refresh=False,
             transient=True,
