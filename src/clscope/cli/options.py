@@ -130,6 +130,15 @@ selection_options = _together(
     ),
 )
 
+source_option = click.option(
+    "--source-dir",
+    "source_paths",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False),
+    multiple=True,
+    help="Look here for the files that kernel source came from. May be repeated.",
+)
+
 device_options = _together(
     click.option(
         "--threads",
@@ -144,14 +153,7 @@ device_options = _together(
         help="Imitate a smaller device: a preset (nvidia, amd, intel-gpu, apple, mobile), "
         "KEY=VALUE, or both, as in amd,local-memory=16K.",
     ),
-    click.option(
-        "--source-dir",
-        "source_paths",
-        metavar="DIR",
-        type=click.Path(exists=True, file_okay=False),
-        multiple=True,
-        help="Look here for the files that kernel source came from. May be repeated.",
-    ),
+    source_option,
 )
 
 suppressions_option = click.option(
