@@ -10,8 +10,8 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 .PHONY: demo test lint test-install dev intel clean
 
 demo: $(VENV)/.demo
-	@echo "examples/smooth/smooth.cl has two bugs, so clscope should exit with status 1."
-	$(BIN)/clscope check -- $(BIN)/python examples/smooth/smooth.py; test $$? -eq 1
+	@echo "examples/smooth/smooth.cl has two bugs. The demo succeeds if clscope reports errors."
+	$(BIN)/clscope check --error-exitcode 3 -- $(BIN)/python examples/smooth/smooth.py; test $$? -eq 3
 
 test: dev
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n $(JOBS) $(PYTEST_FLAGS)
