@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from clscope.compiler.program import Program
@@ -79,10 +78,9 @@ class Runner:
         return self._executor
 
     def _is_checked(self, launch: Launch) -> bool:
-        kernels, launches = self._settings.kernels, self._settings.launches
-        if launches and launch.number not in launches:
-            return False
-        return not kernels or any(fnmatchcase(launch.kernel.name, glob) for glob in kernels)
+        from clscope.executor.engine import is_picked
+
+        return is_picked(self._settings, launch)
 
     def _report(self, finding: Finding) -> None:
         if self._abandoned and finding.kind == "timeout":

@@ -1,5 +1,6 @@
 """Image formats as the host meets them: which are valid, and the pixel for a fill colour."""
 
+import ctypes
 import math
 import struct
 
@@ -119,7 +120,10 @@ def _range_of(code: str) -> tuple[int, int]:
 
 
 def _scaled(value: float, low: int, high: int) -> int:
-    return 0 if math.isnan(value) else round(min(max(value * high, low), high))
+    if math.isnan(value):
+        return 0
+    # A kernel rounds the product to a float first, which decides the near ties.
+    return round(ctypes.c_float(min(max(value * high, low), high)).value)
 
 
 def _to_srgb(value: float) -> float:
