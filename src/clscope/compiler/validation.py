@@ -122,8 +122,10 @@ class Review:
         if not reference or "DIFlagArtificial" in self.module.metadata.texts[reference]:
             return False
         from clscope.compiler import builtins
+        from clscope.compiler.passes.intrinsics import is_lowered
+        from clscope.compiler.passes.library import plain_name
 
-        return not builtins.provides(function.name)
+        return not (builtins.provides(function.name) or is_lowered(plain_name(function)))
 
     def _recursion(self, cycle: list[Function]) -> str:
         names = [source_name(self.module, function) for function in cycle]

@@ -251,3 +251,7 @@ def header() -> str:
         members = [_member(field[0], field[1]) for field in struct._fields_]
         lines += ["typedef struct {", *members, f"}} cs_{_snake(struct.__name__)};"]
     return "\n".join([*lines, ""])
+
+
+def size_of(struct: type[ctypes.Structure]) -> int:
+    return ctypes.sizeof(struct)

@@ -13,6 +13,7 @@ KINDS = {
     "uninitialized": "A value that was never set decides a branch or an address, or is stored.",
     "barrier-divergence": "The work-items of a group do not all reach the same barrier.",
     "timeout": "A launch was stopped before it ended.",
+    "crash": "A kernel trapped, or one that ran unchecked crashed.",
     "api-error": "A call of the OpenCL API failed.",
     "leak": "An OpenCL object was never released.",
 }

@@ -1,1 +1,1 @@
-"""Rewrites of the IR: one module for each check or lowering."""
+"""Rewrites of the IR: one module for each lowering or simplification."""

@@ -104,9 +104,13 @@ CS_API u64 cs_async_copy(cs_worker *w, u32 item, u64 site, u64 turn, const cs_ob
     return copy.event;
 }
 
-CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 turn, u32 count, const u64 *events)
+CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 turn, u32 count,
+                           const cs_object *object, u64 offset)
 {
+    const u64 *events = (u64 *)((char *)object->base + offset);
     for (u32 e = 0; e < count; e++) {
+        if (!may_touch(w, item, site, (side){object, offset + e * sizeof *events, 0}, sizeof *events, 0))
+            break;
         if (events[e] > w->events_issued && !w->diverged)
             cs_record(w, CS_KIND_WAIT_INVALID, item, cs_site_number(site), 0, 0);
         for (u32 i = 0; i < w->pending_count; i++)

@@ -63,3 +63,9 @@ CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u6
         }
     }
 }
+
+/* Does nothing, but the optimiser must assume that it fills the memory. */
+CS_API void cs_touch(void *memory)
+{
+    (void)memory;
+}

@@ -1,0 +1,149 @@
+"""Control flow: the order of blocks, dominators and loops."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from clscope.compiler.ir.model import Block, Function, Instruction
+
+Edges = Callable[[Block], Iterable[Block]]
+
+
+def reverse_postorder(start: Block, edges: Edges) -> list[Block]:
+    order, seen = [], {start}
+    stack = [(start, iter(reversed(list(edges(start)))))]
+    while stack:
+        block = next(stack[-1][1], None)
+        if block is None:
+            order.append(stack.pop()[0])
+        elif block not in seen:
+            seen.add(block)
+            stack.append((block, iter(reversed(list(edges(block))))))
+    return order[::-1]
+
+
+def reachable(starts: Iterable[Block], edges: Edges) -> set[Block]:
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        for block in edges(pending.pop()):
+            if block not in seen:
+                seen.add(block)
+                pending.append(block)
+    return seen
+
+
+def _immediate_dominators(order: list[Block], incoming: Edges) -> dict[Block, Block]:
+    """Cooper, Harvey and Kennedy's iteration. The first block is its own."""
+    rank = {block: position for position, block in enumerate(order)}
+    parent = {order[0]: order[0]}
+    changed = True
+    while changed:
+        changed = False
+        for block in order[1:]:
+            common, *others = [source for source in incoming(block) if source in parent]
+            for other in others:
+                while common is not other:
+                    if rank[common] > rank[other]:
+                        common = parent[common]
+                    else:
+                        other = parent[other]
+            if parent.get(block) is not common:
+                parent[block], changed = common, True
+    return parent
+
+
+class Flow:
+    """Valid until the function's branches change. Unreachable blocks are left out."""
+
+    def __init__(self, function: Function) -> None:
+        self.order = reverse_postorder(function.blocks[0], lambda block: block.successors)
+        self.rank = {block: position for position, block in enumerate(self.order)}
+        self.predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in self.order:
+            for successor in block.successors:
+                self.predecessors[successor].append(block)
+
+    @cached_property
+    def homes(self) -> dict[Instruction, Block]:
+        return {instruction: block for block in self.order for instruction in block.instructions}
+
+    @cached_property
+    def dominator(self) -> dict[Block, Block]:
+        return _immediate_dominators(self.order, self.predecessors.__getitem__)
+
+    @cached_property
+    def children(self) -> dict[Block, list[Block]]:
+        found: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in self.order[1:]:
+            found[self.dominator[block]].append(block)
+        return found
+
+    @cached_property
+    def _spans(self) -> dict[Block, range]:
+        """Each block's subtree, as a range of numbers in a preorder of the dominator tree."""
+        sizes = dict.fromkeys(self.order, 1)
+        for block in reversed(self.order[1:]):
+            sizes[self.dominator[block]] += sizes[block]
+        spans = {self.order[0]: range(sizes[self.order[0]])}
+        for block in self.order:
+            start = spans[block].start + 1
+            for child in self.children[block]:
+                spans[child] = range(start, start + sizes[child])
+                start += sizes[child]
+        return spans
+
+    def dominates(self, first: Block, second: Block) -> bool:
+        return self._spans[second].start in self._spans[first]
+
+    @cached_property
+    def frontiers(self) -> dict[Block, list[Block]]:
+        found: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block, sources in self.predecessors.items():
+            for runner in sources if len(sources) > 1 else ():
+                while runner is not self.dominator[block] and block not in found[runner][-1:]:
+                    found[runner].append(block)
+                    runner = self.dominator[runner]
+        return found
+
+    @cached_property
+    def _joins(self) -> dict[Block, Block]:
+        end = Block()
+        exits = [block for block in self.order if not block.successors]
+        order = reverse_postorder(end, lambda b: exits if b is end else self.predecessors[b])
+        found = _immediate_dominators(order, lambda block: block.successors or [end])
+        return {block: join for block, join in found.items() if join is not end}
+
+    def join_of(self, block: Block) -> Block | None:
+        """Where all paths from the block meet again, if they do."""
+        return self._joins.get(block)
+
+    def governed_by(self, block: Block) -> set[Block]:
+        """The blocks that run, or run again, depending on which way `block` branches."""
+        join = self.join_of(block)
+        starts = [successor for successor in block.successors if successor is not join]
+        return reachable(starts, lambda inner: (s for s in inner.successors if s is not join))
+
+    @cached_property
+    def latches(self) -> dict[Block, list[Block]]:
+        """For each block where a cycle closes, the blocks that jump back to it; outermost first."""
+        found = {
+            block: [source for source in sources if self.rank[source] >= self.rank[block]]
+            for block, sources in self.predecessors.items()
+        }
+        return {block: sources for block, sources in found.items() if sources}
+
+    @cached_property
+    def loops(self) -> dict[Block, set[Block]]:
+        """The blocks of each loop, by its header. A cycle with two entries is not one."""
+
+        def body(header: Block) -> set[Block]:
+            def inside(block: Block) -> list[Block]:
+                return [] if block is header else self.predecessors[block]
+
+            return reachable([header, *self.latches[header]], inside)
+
+        return {
+            header: body(header)
+            for header, sources in self.latches.items()
+            if all(self.dominates(header, source) for source in sources)
+        }

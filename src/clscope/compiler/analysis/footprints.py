@@ -1,0 +1,183 @@
+"""Proves that two accesses never touch the same byte from different work-items.
+
+An offset is written as a sum of ids times constants, plus other terms that are only known to lie
+in a range. If the constants are spaced like the digits of a number, different ids cannot give
+the same offset.
+"""
+
+from typing import NamedTuple
+
+from clscope.compiler.analysis import intervals as iv
+from clscope.compiler.analysis.intervals import Interval, between, exactly
+from clscope.compiler.analysis.ranges import CASTS, Ranges, id_range
+from clscope.compiler.ir.model import Block, Instruction, Value
+from clscope.compiler.operations import address_steps
+from clscope.compiler.variant import Shape
+
+Id = tuple[str, int]
+
+_DEEPEST = 24
+_NAMING = ("local_id", "group_id", "global_id")
+
+
+class Footprint(NamedTuple):
+    ids: frozenset[tuple[Id, int]]
+    """Each id that the offset depends on, with its factor."""
+    id_ranges: frozenset[tuple[Id, Interval]]
+    others: frozenset[tuple[int, Interval]]
+    """For each positive factor, the range of what it multiplies."""
+    constant: int
+    size: int
+
+
+def index_terms(pointer: Value, root: Value) -> tuple[int, list[tuple[Value, int]]] | None:
+    """The offset from `root` as a constant and indices with their strides, if it is that plain."""
+    constant, terms = 0, []
+    while pointer is not root:
+        if not isinstance(pointer, Instruction) or pointer.op not in ("getelementptr", "row"):
+            return None
+        if pointer.op == "getelementptr":
+            fields, steps, _ = address_steps(pointer)
+            constant += fields
+            terms += [(step.index, step.stride) for step in steps]
+        pointer = pointer.operands[0]
+    return constant, terms
+
+
+def induction_step(phi: Instruction, ranges: Ranges) -> tuple[Value, int] | None:
+    """The start and step of a loop counter that never wraps."""
+    header = ranges.flow.homes[phi]
+    if header not in ranges.flow.loops or len(phi.operands) != 2:
+        return None
+    start, following = phi.operands[:: -1 if phi.targets[0] in ranges.flow.loops[header] else 1]
+    if not isinstance(following, Instruction) or following.op not in ("add", "sub"):
+        return None
+    home = ranges.flow.homes[following]
+    step = ranges.at(following.operands[1], home)
+    if following.operands[0] is not phi or not step or step.step or not step.low:
+        return None
+    if not ranges.unwrapped(following, home):
+        return None
+    return start, step.low if following.op == "add" else -step.low
+
+
+class Summand:
+    """Takes an offset apart, at one block."""
+
+    def __init__(self, ranges: Ranges, block: Block, id_values: list[Instruction]) -> None:
+        self.ranges = ranges
+        self.block = block
+        self.ids: dict[Id, int] = {}
+        self.id_ranges: dict[Id, Interval] = {}
+        self.others: dict[int, Interval] = {}
+        self.constant = 0
+        self.budget = 200
+        for value in id_values:  # `if (lid == 0)` says who is here even if the offset does not.
+            source, found = _id_behind(value, ranges), ranges.at(value, block)
+            if source and found and ranges.flow.dominates(ranges.flow.homes[value], block):
+                known = self.id_ranges.get(source, found)
+                self.id_ranges[source] = iv.clip(known, found.low, found.high) or known
+
+    def footprint(self, size: int) -> Footprint:
+        ids = frozenset(pair for pair in self.ids.items() if pair[1])
+        return Footprint(ids, frozenset(self.id_ranges.items()), frozenset(self.others.items()), self.constant, size)
+
+    def add(self, value: Value, factor: int, depth: int = _DEEPEST) -> None:
+        found = self.ranges.at(value, self.block) or exactly(0)
+        self.budget -= 1
+        source = _id_behind(value, self.ranges)
+        if source:
+            self.ids[source] = self.ids.get(source, 0) + factor
+        elif not found.step:
+            self.constant += factor * found.low
+        elif not (isinstance(value, Instruction) and depth and self.budget > 0 and self._split(value, factor, depth - 1)):
+            self._add_other(found, factor)
+
+    def _add_other(self, found: Interval, factor: int) -> None:
+        self.constant += factor * found.low
+        if unit := abs(factor) * found.step:
+            steps = between(0, found.count - 1)
+            steps = steps if factor > 0 else iv.negate(steps)
+            self.others[unit] = iv.add(self.others.get(unit, exactly(0)), steps)
+
+    def _split(self, value: Instruction, factor: int, depth: int) -> bool:
+        op, operands = value.op, value.operands
+        if op == "phi":
+            counter, found = induction_step(value, self.ranges), self.ranges.at(value, self.block)
+            first = counter and self.ranges.at(counter[0], self.block)
+            if not (counter and found and first):
+                return False
+            travel = found.high - first.low if counter[1] > 0 else first.high - found.low
+            self.add(counter[0], factor, depth)
+            self._add_other(between(0, max(travel, 0) // abs(counter[1])), factor * counter[1])
+            return True
+        if op not in (*CASTS, "add", "sub", "mul", "shl") or operands[0].type.bits == 1:
+            return False
+        if not self.ranges.unwrapped(value, self.block):
+            return False
+        if op in ("mul", "shl"):
+            for varying, fixed in (operands, operands[::-1])[: 1 + (op == "mul")]:
+                scale = self.ranges.at(fixed, self.block)
+                if scale and not scale.step and not _id_behind(fixed, self.ranges):
+                    self.add(varying, factor * (scale.low if op == "mul" else 1 << scale.low), depth)
+                    return True
+            return False
+        for operand, sign in zip(operands, (1, -1 if op == "sub" else 1), strict=False):
+            self.add(operand, sign * factor, depth)
+        return True
+
+
+def _id_behind(value: Value, ranges: Ranges) -> Id | None:
+    """The id that the value is, through casts that keep it."""
+    while isinstance(value, Instruction) and value.op in CASTS:
+        if value.operands[0].type.bits == 1 or not ranges.unwrapped(value, ranges.flow.homes[value]):
+            return None
+        value = value.operands[0]
+    if isinstance(value, Instruction) and value.op == "id" and value.detail[0] in _NAMING:
+        found: Id = value.detail
+        return found
+    return None
+
+
+def compared_ids(ranges: Ranges) -> list[Instruction]:
+    compared = {v: None for conditions in ranges.conditions.values() for v in conditions}
+    return [v for v in compared if isinstance(v, Instruction) and _id_behind(v, ranges)]
+
+
+def are_apart(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> bool:
+    """With `in_group`, only work-items of one group are considered."""
+    if a.ids != b.ids:
+        return False
+    factors = dict(a.ids)
+
+    def extent(key: Id) -> int:
+        whole = id_range(*key, shape)
+        both = iv.join(dict(a.id_ranges).get(key, whole), dict(b.id_ranges).get(key, whole))
+        return both.high - both.low
+
+    digits: list[tuple[int, int, bool]] = []  # Factor, extent, and whether it names the work-item.
+    for d in range(3):
+        local, group, whole = (factors.get((field, d), 0) for field in _NAMING)
+        if in_group:
+            digits.append((abs(local + whole), extent(("local_id", d)), True))
+        elif not local and not group and (whole or not extent(("global_id", d))):
+            digits.append((abs(whole), extent(("global_id", d)), True))
+        else:
+            digits.append((abs(local + whole), extent(("local_id", d)), True))
+            digits.append((abs(group + whole * shape.local_size[d]), extent(("group_id", d)), True))
+    if not any(span for _, span, _ in digits):
+        return True
+
+    first, second = dict(a.others), dict(b.others)
+    for factor in first.keys() | second.keys():
+        gap = iv.add(first.get(factor, exactly(0)), iv.negate(second.get(factor, exactly(0))))
+        digits.append((factor, max(-gap.low, gap.high), False))
+    if a.constant != b.constant:
+        digits.append((abs(a.constant - b.constant), 1, False))
+    reach, named = max(a.size, b.size) - 1, False
+    for factor, span, naming in sorted(digit for digit in digits if digit[1]):
+        named |= naming
+        if named and factor <= reach:
+            return False
+        reach += factor * span
+    return True

@@ -1,0 +1,144 @@
+"""Which objects each pointer may point into, and how well its offset is aligned."""
+
+from math import gcd
+
+from clscope.compiler.ir import types
+from clscope.compiler.ir.model import Argument, Function, Global, Instruction, Integer, Value
+from clscope.compiler.operations import SAME_OBJECT, address_steps
+from clscope.compiler.unit import NULL, WILD, Unit
+
+Targets = frozenset[Value]
+"""Kernel parameters, globals, allocas, and the nameless objects of `unit`."""
+
+_BEST_ALIGNMENT = 128
+_NOTHING: Targets = frozenset()
+_ONLY_NULL: Targets = frozenset({NULL})
+
+
+def is_pointer(value: Value) -> bool:
+    return isinstance(value.type, types.PointerType)
+
+
+class Pointers:
+    """Calls are not told apart: a parameter may point wherever any caller's argument does."""
+
+    def __init__(self, unit: Unit, offset_pointers: bool) -> None:
+        self.unit = unit
+        self.escaped: set[Value] = set()
+        """The private objects whose address goes into memory or an integer."""
+        self.looks_up = False
+        self._targets: dict[Value, Targets] = {}
+        self._alignments: dict[Value, int] = {}
+        for root in unit.objects:
+            self._targets[root] = frozenset({root})
+            shifted = offset_pointers and isinstance(root, Argument)
+            self._alignments[root] = 1 if shifted else _BEST_ALIGNMENT
+        work = [
+            (function, instruction)
+            for function in reversed(unit.functions)
+            for instruction in function.instructions()
+            if is_pointer(instruction) or instruction.op in ("call", "ret", "store", "ptrtoint")
+        ]
+        self._changed = True
+        while self._changed:
+            self._changed = False
+            for function, instruction in work:
+                self._visit(function, instruction)
+        if not self.looks_up:
+            self.escaped.clear()
+
+    def targets(self, pointer: Value) -> Targets:
+        return self._known(pointer) or _ONLY_NULL
+
+    def only(self, pointer: Value) -> Value | None:
+        """The object, if it can be but one."""
+        targets = self.targets(pointer)
+        return next(iter(targets)) if len(targets) == 1 and WILD not in targets else None
+
+    def alignment(self, pointer: Value) -> int:
+        return self._alignments.get(pointer, _BEST_ALIGNMENT)
+
+    def _known(self, pointer: Value) -> Targets:
+        flows = isinstance(pointer, Instruction | Argument | Global | Function)
+        return self._targets.get(pointer, _NOTHING if flows else _ONLY_NULL)
+
+    def _add(self, value: Value, targets: Targets, alignment: int) -> None:
+        before = self._targets.get(value, _NOTHING)
+        if not targets <= before:
+            self._targets[value] = before | targets if before else targets
+            self._changed = True
+        if alignment < self.alignment(value):
+            self._alignments[value] = alignment
+            self._changed = True
+
+    def _flow(self, source: Value, to: Value, alignment: int = 0) -> None:
+        self._add(to, self._known(source), gcd(self.alignment(source), alignment))
+
+    def _escape(self, pointer: Value) -> None:
+        private = {root for root in self._known(pointer) if isinstance(root, Instruction)}
+        self._changed |= not private <= self.escaped
+        self.escaped |= private
+
+    def _visit(self, function: Function, instruction: Instruction) -> None:
+        op, operands = instruction.op, instruction.operands
+        if op in ("ret", "store", "ptrtoint"):
+            if operands and is_pointer(operands[0]):
+                self._escape(operands[0])
+                if op == "ret":  # The function stands for its result.
+                    self._flow(operands[0], function)
+        elif op == "call":
+            callee = instruction.detail
+            for argument, parameter in zip(operands, callee.parameters, strict=False):
+                if is_pointer(parameter):
+                    self._flow(argument, parameter)
+            if is_pointer(instruction):
+                self._flow(callee, instruction)
+                root = self.only(instruction)
+                self.looks_up |= root is None or isinstance(root, Instruction)
+        elif op == "alloca":
+            self._add(instruction, frozenset({instruction}), _BEST_ALIGNMENT)
+        elif op == "getelementptr":
+            fields, steps, _ = address_steps(instruction)
+            self._flow(operands[0], instruction, gcd(fields, *(_factor(s.index) * s.stride for s in steps)))
+        elif op in SAME_OBJECT:  # A debugger may change a variable to any address.
+            self._flow(operands[0], instruction, op == "reload")
+        elif op in ("phi", "select"):
+            for operand in operands[op == "select" :]:
+                self._flow(operand, instruction)
+        elif op == "derive":
+            self._flow(operands[1], instruction, 1)
+        elif op == "unset":
+            self._add(instruction, _ONLY_NULL, _BEST_ALIGNMENT)
+        else:
+            self.looks_up = True
+            self._add(instruction, self._anything(instruction.type), 1)
+
+    def _anything(self, type: types.Type) -> Targets:
+        assert isinstance(type, types.PointerType)
+        spaces = range(4) if type.space == types.GENERIC else [type.space]
+        named = [root for root, variable in self.unit.objects.items() if variable.space in spaces]
+        return frozenset([NULL, WILD, *named, *(self.escaped if types.PRIVATE in spaces else ())])
+
+
+def _factor(index: Value) -> int:
+    """A number that divides the index."""
+    if isinstance(index, Integer):
+        return index.value
+    if isinstance(index, Instruction) and index.op in ("sext", "zext"):
+        return _factor(index.operands[0])
+    if isinstance(index, Instruction) and index.op == "mul":
+        return max([1, *(abs(v.value) for v in index.operands if isinstance(v, Integer))])
+    return 1
+
+
+def constant_offset(pointer: Value) -> tuple[Value, int]:
+    """The pointer from which this one is a fixed distance away, and that distance."""
+    offset = 0
+    while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
+        fields, steps, _ = address_steps(pointer)
+        fixed = [index.value * stride for index, stride, _ in steps if isinstance(index, Integer)]
+        if len(fixed) < len(steps):
+            break
+        offset += fields + sum(fixed)
+        pointer = pointer.operands[0]
+    return pointer, offset

@@ -1,0 +1,256 @@
+"""The values that each integer can take, given the launch and the branches that lead to its use.
+
+None stands for no value at all: the code cannot be reached.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+from clscope.compiler.analysis import intervals as iv
+from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.analysis.intervals import Interval, between, everything, exactly
+from clscope.compiler.builtins.mangling import demangle
+from clscope.compiler.ir.model import Block, Instruction, Integer, Value
+from clscope.compiler.ir.types import IntegerType
+from clscope.compiler.variant import Shape
+from clscope.native.layout import Limit
+
+Conditions = Mapping[Value, tuple[tuple[str, Value], ...]]
+"""For each value, the comparisons with others that are known to hold."""
+
+CASTS = frozenset({"sext", "zext", "trunc"})
+_LOOK_BACK = 4
+"""How far up its operands a value is worked out again where more is known."""
+_MOST_CONDITIONS = 64
+_MOST_ROUNDS = 24
+_OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+
+
+def _divide(a: Interval, b: Interval) -> Interval | None:
+    return between(a.low // b.high, a.high // b.low) if a.low >= 0 < b.low else None
+
+
+def _remainder(a: Interval, b: Interval) -> Interval | None:
+    if b.low <= 0 or a.low < 0:
+        return None
+    return a if a.high < b.low else between(0, b.high - 1)
+
+
+def _mask(a: Interval, b: Interval) -> Interval | None:
+    if not a.step and not b.step:
+        return exactly(a.low & b.low)
+    highs = [each.high for each in (a, b) if each.low >= 0]
+    return between(0, min(highs)) if highs else None
+
+
+def _mix_bits(a: Interval, b: Interval) -> Interval | None:
+    return between(0, (1 << max(a.high, b.high).bit_length()) - 1) if min(a.low, b.low) >= 0 else None
+
+
+def _power(b: Interval) -> Interval | None:
+    return between(1 << b.low, 1 << b.high) if b.low >= 0 and b.high < 64 else None
+
+
+_BINARY: dict[str, Callable[[Interval, Interval], Interval | None]] = {
+    "add": iv.add,
+    "sub": lambda a, b: iv.add(a, iv.negate(b)),
+    "mul": iv.multiply,
+    "shl": lambda a, b: (power := _power(b)) and iv.multiply(a, power),
+    "lshr": lambda a, b: (power := _power(b)) and _divide(a, power),
+    "ashr": lambda a, b: (power := _power(b)) and _divide(a, power),
+    "sdiv": _divide,
+    "udiv": _divide,
+    "srem": _remainder,
+    "urem": lambda a, b: _remainder(a, b) or (between(0, b.high - 1) if b.low > 0 else None),
+    "and": _mask,
+    "or": _mix_bits,
+    "xor": _mix_bits,
+}
+_BUILTINS: dict[str, Callable[..., Interval]] = {
+    "min": iv.least,
+    "max": iv.greatest,
+    # With the limits the wrong way round the result is one of them.
+    "clamp": lambda x, low, high: iv.join(
+        iv.least(iv.greatest(x, low), high), iv.greatest(iv.least(x, high), low)
+    ),
+    "mul24": iv.multiply,
+    "mad24": lambda a, b, c: iv.add(iv.multiply(a, b), c),
+}
+
+
+def id_range(field: str, dimension: int, shape: Shape | None) -> Interval:
+    if field == "work_dim":
+        return between(1, 3)
+    if shape is None:
+        if "local" not in field:
+            return everything(64)
+        return between(0, Limit.GROUP_SIZE - 1) if field == "local_id" else between(1, Limit.GROUP_SIZE)
+    total, local = shape.global_size[dimension], shape.local_size[dimension]
+    offset = shape.global_offset[dimension]
+    return {
+        "local_id": between(0, local - 1),
+        "group_id": between(0, total // local - 1),
+        "global_id": between(offset, offset + total - 1),
+        "global_size": exactly(total),
+        "global_offset": exactly(offset),
+        "num_groups": exactly(total // local),
+    }.get(field, exactly(local))
+
+
+class Ranges:
+    def __init__(self, flow: Flow, shape: Shape | None, given: Mapping[Value, int]) -> None:
+        self.flow = flow
+        self.shape = shape
+        self.known: dict[Value, Interval | None] = {v: exactly(n) for v, n in given.items()}
+        self.conditions: dict[Block, Conditions] = {}
+        for block in flow.order:
+            sources = flow.predecessors[block]
+            inherited = self.conditions.get(flow.dominator[block], {})
+            self.conditions[block] = self._on_edge(sources[0], block) if len(sources) == 1 else inherited
+        self._work = [
+            (block, instruction)
+            for block in flow.order
+            for instruction in block.instructions
+            if _is_number(instruction)
+        ]
+        self._homes: dict[Value, Conditions] = {i: self.conditions[b] for b, i in self._work}
+        self.known.update(dict.fromkeys(self._homes))
+        self._solve()
+
+    def at(self, value: Value, block: Block) -> Interval | None:
+        return self._refined(value, self.conditions[block], _LOOK_BACK)
+
+    def unwrapped(self, instruction: Instruction, block: Block) -> Interval | None:
+        """The result if it is sure to fit its type, so that it is the one that algebra gives."""
+        operands = [self.at(operand, block) for operand in instruction.operands]
+        if None in operands:
+            return None
+        result = self._exact(instruction, [each for each in operands if each])
+        return result if result and result.within(everything(instruction.type.bits)) else None
+
+    def _solve(self) -> None:
+        for round in range(_MOST_ROUNDS):
+            if not self._sweep(widen=round >= 2):
+                break
+        else:
+            self.known.update((i, everything(i.type.bits)) for _, i in self._work)
+        for _ in range(2 if self.flow.latches else 0):
+            self._sweep(widen=False)
+
+    def _sweep(self, widen: bool) -> bool:
+        changed = False
+        for block, instruction in self._work:
+            old = self.known[instruction]
+            if instruction.op == "phi":
+                new = self._merge(instruction, block)
+                if block in self.flow.latches:
+                    if widen and old:
+                        new = iv.widen(old, new, instruction.type.bits) if new else old
+                    changed |= new != old
+            else:
+                new = self._evaluate(instruction, self.conditions[block], _LOOK_BACK)
+            self.known[instruction] = new
+        return changed
+
+    def _merge(self, phi: Instruction, block: Block) -> Interval | None:
+        pairs = zip(phi.operands, phi.targets, strict=True)
+        each = [self._refined(v, self._on_edge(source, block), _LOOK_BACK) for v, source in pairs]
+        return reduce(iv.join, found) if (found := [one for one in each if one]) else None
+
+    def _on_edge(self, source: Block, target: Block) -> Conditions:
+        known, branch = self.conditions[source], source.last
+        if branch.op != "br" or not branch.operands or branch.targets[0] is branch.targets[1]:
+            return known
+        more = dict(known) if len(known) < _MOST_CONDITIONS else {}
+        _assume(branch.operands[0], target is branch.targets[0], more)
+        return more
+
+    def _plain(self, value: Value) -> Interval | None:
+        if isinstance(value, Integer):
+            return exactly(value.value)
+        return self.known.get(value, everything(value.type.bits))
+
+    def _refined(self, value: Value, conditions: Conditions, depth: int) -> Interval | None:
+        result = self._plain(value)
+        if not result or not result.step or self._homes.get(value) is conditions:
+            return result
+        if depth and isinstance(value, Instruction) and (value.op in _BINARY or value.op in CASTS):
+            again = self._evaluate(value, conditions, depth - 1)
+            result = again and iv.clip(again, result.low, result.high)
+        for predicate, other in conditions.get(value, ()):
+            bound = self._plain(other)
+            result = result and bound and _restrict(result, predicate, bound)
+        return result
+
+    def _evaluate(self, instruction: Instruction, conditions: Conditions, depth: int) -> Interval | None:
+        op, full = instruction.op, everything(instruction.type.bits)
+        if op == "id":
+            return id_range(*instruction.detail, self.shape)
+        inputs = instruction.operands[op == "select" :]
+        if op == "zext" and inputs[0].type.bits == 1:
+            return between(0, 1)
+        if op in ("load", "atomic", "collective") or not all(map(_is_number, inputs)):
+            return full
+        operands = [self._refined(value, conditions, depth) for value in inputs]
+        if None in operands:
+            return None
+        result = self._exact(instruction, [each for each in operands if each])
+        if result and result.within(full):
+            return result
+        return between(0, (1 << inputs[0].type.bits) - 1) if op == "zext" else full
+
+    def _exact(self, instruction: Instruction, operands: list[Interval]) -> Interval | None:
+        op = instruction.op
+        if op in _BINARY:
+            return _BINARY[op](*operands)
+        if op in CASTS:
+            return None if op == "zext" and operands[0].low < 0 else operands[0]
+        if op == "select":
+            return iv.join(*operands[-2:])
+        overload = demangle(instruction.detail.name) if op == "call" else None
+        if overload and overload.name in _BUILTINS and not instruction.detail.defined:
+            unsigned = str(overload.parameters[0]).startswith("u")
+            if not unsigned or all(each.low >= 0 for each in operands):
+                return _BUILTINS[overload.name](*operands)
+            if overload.name == "min":
+                return _mask(*operands) if operands[0].step or operands[1].step else None
+        return None
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value.type, IntegerType) and value.type.bits > 1
+
+
+def _assume(test: Value, holds: bool, into: dict[Value, tuple[tuple[str, Value], ...]]) -> None:
+    if not isinstance(test, Instruction):
+        return
+    if test.op == ("and" if holds else "or"):
+        for operand in test.operands:
+            _assume(operand, holds, into)
+    elif test.op == "icmp" and _is_number(test.operands[0]):
+        sign, relation = test.detail[:-2], test.detail[-2:]
+        relation = relation if holds else _OPPOSITE[relation]
+        left, right = test.operands
+        for value, how, other in ((left, relation, right), (right, _MIRRORED[relation], left)):
+            if not isinstance(value, Integer):
+                into[value] = (*into.get(value, ()), (sign + how, other))
+            # Sign extension keeps the value, so the same holds of what was extended.
+            if isinstance(value, Instruction) and value.op == "sext" and _is_number(value.operands[0]):
+                into[value.operands[0]] = (*into.get(value.operands[0], ()), (sign + how, other))
+
+
+def _restrict(value: Interval, predicate: str, bound: Interval) -> Interval | None:
+    relation, low, high = predicate[-2:], value.low, value.high
+    if predicate[0] == "u":
+        if bound.low < 0 or (relation[0] == "g" and low < 0):
+            return value
+        low = max(low, 0)
+    if relation == "ne":
+        low += bound == exactly(low)
+        high -= bound == exactly(high)
+    if relation in ("lt", "le", "eq"):
+        high = min(high, bound.high - (relation == "lt"))
+    if relation in ("gt", "ge", "eq"):
+        low = max(low, bound.low + (relation == "gt"))
+    return iv.clip(value, low, high)

@@ -1,0 +1,98 @@
+"""Compiles one variant of one kernel to a shared library, or finds it in the cache.
+
+The compiler proper is imported only when something has to be compiled.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clscope.compiler import tables
+from clscope.compiler.program import Program
+from clscope.compiler.variant import Shape, Variant
+from clscope.toolchain import cache, tools
+
+if TYPE_CHECKING:
+    from clscope.compiler.checks.facts import Facts
+
+LIBRARY = "kernel.so"
+MANIFEST = "manifest.json"
+EXPLANATIONS = "explanations.json"
+
+
+@dataclass
+class Code:
+    folder: Path
+
+    def __post_init__(self) -> None:
+        self.library = self.folder / LIBRARY
+        self.manifest = tables.load_manifest((self.folder / MANIFEST).read_text())
+        self._explanations = (self.folder / EXPLANATIONS).read_text()
+
+    @cached_property
+    def explanations(self) -> tables.Explanations:
+        return tables.load_explanations(self._explanations)
+
+
+def analyse(program: Program, kernel: str, variant: Variant, shape: Shape | None) -> "Facts":
+    from clscope.compiler.checks.facts import Facts
+    from clscope.compiler.prepare import prepare
+
+    return Facts(prepare(program, kernel, variant.debug), variant, shape)
+
+
+def compile_kernel(program: Program, kernel: str, variant: Variant) -> Code:
+    """Code for any launch that fits the variant."""
+    return _code(program, kernel, variant, None, "", None)
+
+
+def specialise(program: Program, kernel: str, variant: Variant, shape: Shape) -> tuple[Code, list[int]]:
+    """Code without the checks that this shape is proven to pass, and the parameters whose values
+    the proofs can depend on. Launches with the same proofs share their code."""
+    facts = None
+
+    def summarise(folder: Path) -> None:
+        from clscope.compiler.analysis.proofs import relevant_parameters
+
+        nonlocal facts
+        facts = analyse(program, kernel, variant, shape)
+        summary = [facts.proofs.digest(facts.unit), relevant_parameters(facts.unit)]
+        (folder / "proofs.json").write_text(json.dumps(summary))
+
+    folder = cache.entry(cache.key("proofs", program.key, kernel, repr((variant, shape))), summarise)
+    digest, relevant = json.loads((folder / "proofs.json").read_text())
+    return _code(program, kernel, variant, shape, digest, facts), relevant
+
+
+def _code(
+    program: Program, kernel: str, variant: Variant, shape: Shape | None, digest: str, facts: "Facts | None"
+) -> Code:
+    unused = [facts] if facts else []
+
+    def build(folder: Path) -> None:
+        from clscope.compiler import codegen
+
+        ready = unused.pop() if unused else analyse(program, kernel, variant, shape)
+        ir, manifest, explanations = codegen.host_ir(ready)
+        codegen.build_library(ir, folder / LIBRARY, optimise=not variant.debug)
+        (folder / MANIFEST).write_text(tables.dump(manifest))
+        (folder / EXPLANATIONS).write_text(tables.dump(explanations))
+
+    key = cache.key("kernel", program.key, kernel, repr(variant), digest, tools.host_cpu())
+    return Code(cache.entry(key, build))
+
+
+def compile_variables(program: Program) -> tuple[Path, list[str]]:
+    """A library that holds the program-scope variables, and the symbols whose addresses it exports."""
+
+    def build(folder: Path) -> None:
+        from clscope.compiler import codegen
+
+        ir, symbols = codegen.variables_ir(program)
+        codegen.build_library(ir, folder / LIBRARY, optimise=False)
+        (folder / MANIFEST).write_text(json.dumps(symbols))
+
+    folder = cache.entry(cache.key("variables", program.key), build)
+    return folder / LIBRARY, json.loads((folder / MANIFEST).read_text())

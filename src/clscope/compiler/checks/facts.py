@@ -1,0 +1,70 @@
+"""All that is known about a kernel before it is instrumented."""
+
+from clscope.compiler.analysis import waiting
+from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.analysis.pointers import Pointers
+from clscope.compiler.analysis.proofs import prove
+from clscope.compiler.analysis.unset import Unset
+from clscope.compiler.ir.model import Instruction, Integer, Value
+from clscope.compiler.operations import DIVISIONS, is_pure, touches
+from clscope.compiler.unit import INDIRECT, WILD, Unit
+from clscope.compiler.variant import Shape, Variant
+from clscope.native.layout import Fence, Order
+
+
+class Facts:
+    def __init__(self, unit: Unit, variant: Variant, shape: Shape | None) -> None:
+        self.unit = unit
+        indirect = unit.objects[INDIRECT].id
+        self.variant = variant = variant._replace(
+            unset=tuple(indirect if n < 0 else n for n in variant.unset),
+            aliases=tuple(tuple(indirect if n < 0 else n for n in family) for family in variant.aliases),
+        )
+        self.guards = bool(variant.checks)
+        """Shadows are indexed like their objects, so every check needs accesses kept in bounds."""
+        self.pointers = Pointers(unit, variant.offset_pointers)
+        self.proofs = prove(unit, self.pointers, variant, shape)
+        self.unset = Unset(unit, self.pointers, variant.unset if "uninitialized" in variant.checks else None)
+        self.meetings = waiting.meetings(unit)
+        self.listeners = waiting.listeners(unit)
+        self.spinning = {
+            header
+            for function in unit.functions
+            if function in self.listeners
+            for header in waiting.spinning_loops(function, Flow(function), self.listeners)
+        }
+        self.watches = bool(self.proofs.watched)
+        self.synchronises = self.watches and self._has_release_and_acquire()
+
+    def _has_release_and_acquire(self) -> bool:
+        everything = [i for function in self.unit.functions for i in function.instructions()]
+        acquires = any(i.op == "atomic" and i in self.listeners for i in everything)
+        return acquires and any(
+            i.op == "mem_fence"
+            or (i.op == "atomic" and _may_have(i.operands[1], Order.RELEASE))
+            or (i.op == "barrier" and _may_have(i.operands[0], Fence.GLOBAL | Fence.IMAGE))
+            for i in everything
+        )
+
+    def can_fail(self, instruction: Instruction) -> bool:
+        """Whether it keeps a check of the memory kind."""
+        if instruction.op == "row" or (instruction.op in DIVISIONS and not is_pure(instruction)):
+            return instruction not in self.proofs.safe
+        keys = [(instruction, position) for position in range(len(touches(instruction)))]
+        return any(key not in self.proofs.in_bounds or key not in self.proofs.aligned for key in keys)
+
+    def is_fixed(self, pointer: Value) -> bool:
+        """Whether nothing that the pointer leads to is written during the launch."""
+        aliased = {number for family in self.variant.aliases for number in family}
+        return not any(
+            isinstance(root, Instruction)
+            or root in (WILD, INDIRECT)
+            or root in self.proofs.written
+            or self.unit.objects[root].id in aliased
+            or self.unit.objects[root].kind == "local"
+            for root in self.pointers.targets(pointer)
+        )
+
+
+def _may_have(bits: Value, wanted: int) -> bool:
+    return not isinstance(bits, Integer) or bool(bits.value & wanted)

@@ -1,0 +1,156 @@
+"""Decides whether a kernel can run as loops over its work-items, and where those loops end.
+
+A cut is a point that all work-items reach together: a barrier, or a branch that decides which
+barrier comes next. Between two cuts lies a region, which one loop runs for the whole group. A
+kernel whose barriers are not provably reached by all runs on fibers instead, which can tell.
+"""
+
+from dataclasses import dataclass
+
+from clscope.compiler.analysis.flow import Flow, reachable
+from clscope.compiler.analysis.uniformity import Uniformity
+from clscope.compiler.checks.facts import Facts
+from clscope.compiler.ir import types
+from clscope.compiler.ir.editing import rename_predecessor
+from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
+from clscope.compiler.operations import is_pure, touches
+
+_MOST_COPIES = 3
+"""Regions may share blocks, which are then copied: by at most this factor in all."""
+_UNROLLED = 400
+"""LLVM unrolls a loop of about this many instructions in all, and then vectorises around it."""
+_NARROWEST = 8
+
+
+@dataclass
+class Cut:
+    """A note on the branch that ends a region."""
+
+    barrier: Instruction | None = None
+    polls: bool = False
+    site: int = 0
+
+
+def region_from(start: Block) -> set[Block]:
+    return reachable([start], lambda b: () if "cut" in b.last.metadata else b.successors)
+
+
+def plan_regions(facts: Facts) -> set[Value] | None:
+    """Marks the cuts. Returns the values that are the same for the whole group, or None for fibers."""
+    function = facts.unit.entry
+    meetings = [i for i in function.instructions() if i in facts.meetings]
+    if facts.unit.debug or facts.spinning or not all(map(_is_plain_barrier, meetings)):
+        return None
+    fixed = facts.variant.local_size
+    is_wide = bool(fixed and fixed[0] >= _NARROWEST)
+    if not meetings and not is_wide:
+        return set()
+    _isolate_barriers(function)
+    flow = Flow(function)
+    uniformity = Uniformity(function, flow, facts.is_fixed)
+    anchors = {flow.homes[barrier] for barrier in meetings}
+    exits = [block for block in flow.order if not block.successors]
+    if not anchors.isdisjoint(uniformity.divided) or len(exits) > 1:
+        return None if meetings else set()
+
+    turned = [h for h in flow.loops if is_wide and _runs_across(facts, flow, uniformity, h)]
+    anchors.update(turned)
+    forks = {b: flow.governed_by(b) for b in flow.order if b.last.operands and b.successors and b not in uniformity.divided and b.last not in uniformity.varying}
+    deciding = [block for block, governed in forks.items() if not anchors.isdisjoint(governed)]
+    cuts = {flow.homes[b].last: Cut(barrier=b) for b in meetings} | {b.last: Cut() for b in deciding}
+    for branch, cut in cuts.items():
+        branch.attach("cut", cut)
+    for block in deciding:
+        _split_edges(function, block)
+    starts = [function.blocks[0], *(target for branch in cuts for target in branch.targets)]
+    regions = [region_from(start) for start in starts]
+    ends = [sum("cut" in b.last.metadata or not b.successors for b in region) for region in regions]
+    if sum(map(len, regions)) > _MOST_COPIES * len(function.blocks) or set(ends) != {1}:
+        for branch in cuts:
+            branch.metadata = {}
+        return None if meetings else set()
+    if cuts:
+        _mark_kept_privates(facts, Flow(function))
+    return {i for i, home in flow.homes.items() if i not in uniformity.varying and home not in uniformity.divided}
+
+
+def _is_plain_barrier(meeting: Instruction) -> bool:
+    return meeting.op == "barrier" and not meeting.detail and isinstance(meeting.operands[0], Integer)
+
+
+def _isolate_barriers(function: Function) -> None:
+    """Makes each barrier the last thing in its block."""
+    blocks: list[Block] = []
+    for block in function.blocks:
+        instructions, block.instructions = block.instructions, []
+        blocks.append(block)
+        for instruction in instructions:
+            blocks[-1].instructions.append(instruction)
+            if instruction.op == "barrier":
+                rest = Block("after.barrier")
+                blocks[-1].instructions.append(Instruction("br", location=instruction.location, targets=[rest]))
+                blocks.append(rest)
+        if blocks[-1] is not block:
+            rename_predecessor(blocks[-1].successors, block, blocks[-1])
+    function.blocks = blocks
+
+
+def _split_edges(function: Function, block: Block) -> None:
+    """So that no region starts with a phi."""
+    branch = block.last
+    for position, target in enumerate(branch.targets):
+        edge = branch.targets[position] = Block()
+        edge.instructions = [Instruction("br", location=branch.location, targets=[target])]
+        function.blocks.append(edge)
+        for phi in target.phis():
+            phi.targets[phi.targets.index(block)] = edge
+
+
+def _runs_across(facts: Facts, flow: Flow, uniformity: Uniformity, header: Block) -> bool:
+    """Whether to run each iteration of a loop for all work-items, so that LLVM vectorises it."""
+    body = flow.loops[header]
+    instructions = [i for block in body for i in block.instructions]
+    if header in uniformity.divided or any(b in flow.latches and b is not header for b in body):
+        return False
+    calls = sum(i.op == "call" for i in instructions)
+    if facts.proofs.trips.get(header, _UNROLLED) * (len(instructions) + 2 * calls) <= _UNROLLED:
+        return False
+    for instruction in instructions:
+        op = instruction.op
+        if isinstance(instruction.type, types.VectorType) or (facts.guards and facts.can_fail(instruction)):
+            return False
+        if op in ("load", "store"):
+            pointer, key = touches(instruction)[0].pointer, (instruction, 0)
+            steady = key in facts.proofs.sequential or pointer not in uniformity.varying
+            doubtful = op == "store" and facts.unset.of(instruction.operands[0])
+            if not steady or doubtful or key in facts.proofs.watched or facts.unset.of(pointer):
+                return False
+        elif op == "br":
+            if any(map(facts.unset.of, instruction.operands)):
+                return False
+        elif op not in ("phi", "row", "unset") and not is_pure(instruction):
+            return False
+    return True
+
+
+def crosses_cut(flow: Flow, home: Block, used_in: set[Block]) -> tuple[bool, set[Block]]:
+    """Whether what `home` defines lives across a cut, and the blocks at whose start it is live."""
+    live = reachable(used_in - {home}, lambda block: (b for b in flow.predecessors[block] if b is not home))
+    return any("cut" in source.last.metadata for block in live for source in flow.predecessors[block]), live
+
+
+def _mark_kept_privates(facts: Facts, flow: Flow) -> None:
+    """A private variable that lives across a cut needs a place for each work-item."""
+    declared: dict[Value, Block] = {}
+    used: dict[Value, set[Block]] = {}
+    for instruction, home in flow.homes.items():
+        if instruction.op == "declare":
+            declared[instruction.operands[0]] = home
+        for operand in instruction.operands:
+            for root in facts.pointers.targets(operand) if isinstance(operand.type, types.PointerType) else ():
+                used.setdefault(root, set()).add(home)
+    for alloca in flow.order[0].instructions:
+        if alloca.op == "alloca":
+            home = declared.get(alloca, flow.order[0])
+            if alloca in facts.pointers.escaped or crosses_cut(flow, home, used.get(alloca, set()))[0]:
+                alloca.attach("kept", True)

@@ -1,0 +1,47 @@
+"""From an analysed kernel to IR for this machine, and from that to a shared library."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from clscope.compiler.checks.facts import Facts
+from clscope.compiler.checks.kernel import instrument
+from clscope.compiler.ir.metadata import MetadataTable
+from clscope.compiler.ir.parser import parse
+from clscope.compiler.ir.printer import render
+from clscope.compiler.passes import host
+from clscope.compiler.passes.variables import shared_globals
+from clscope.compiler.program import Program
+from clscope.compiler.tables import Explanations, Manifest
+from clscope.toolchain import tools
+
+
+def host_ir(facts: Facts) -> tuple[str, Manifest, Explanations]:
+    """It uses `facts` up."""
+    manifest, explanations = instrument(facts)
+    host.retarget(facts.unit)
+    return render(facts.unit.module, host=True), manifest, explanations
+
+
+def variables_ir(program: Program) -> tuple[str, list[str]]:
+    module = parse(program.ir())
+    shared = shared_globals(module)
+    symbols = [variable.name for variable in shared]
+    module.functions, module.metadata = {}, MetadataTable()
+    host.export(module, shared, [*shared], keep_debug_info=False)
+    return render(module, host=True), symbols
+
+
+def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
+    """To compile IR from standard input; for this machine, unless `target` says otherwise."""
+    machine = target or ("-target", tools.HOST_TRIPLE, "-march=native")
+    level = "-O2" if optimise else "-O0"
+    checks = ("-fverify-intermediate-code", "-Wno-override-module")
+    return [*machine, level, "-fPIC", *checks, "-x", "ir", "-"]
+
+
+def build_library(ir: str, library: Path, optimise: bool) -> None:
+    """Calls of the runtime are left undefined, to be bound when the library is loaded."""
+    compiled = library.with_suffix(".o")
+    tools.checked_clang([*clang_arguments(optimise), "-c", "-o", compiled], stdin=ir.encode())
+    tools.link_shared([compiled], library, ["-z", "undefs", "-Bsymbolic"])
+    compiled.unlink()

@@ -1,0 +1,154 @@
+"""Appends instructions to a list."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clscope.compiler.ir import types
+from clscope.compiler.ir.metadata import Location
+from clscope.compiler.ir.model import (
+    Aggregate,
+    Block,
+    Function,
+    Instruction,
+    Integer,
+    Module,
+    Value,
+    number,
+    zero,
+)
+from clscope.compiler.ir.types import I1, I8, I32, I64, PTR, VOID, Type
+
+Operand = Value | int
+"""A Python integer takes the type of the other operand."""
+
+_IDENTITY = {"add": 0, "sub": 0, "or": 0, "xor": 0, "shl": 0, "lshr": 0, "mul": 1, "udiv": 1}
+
+
+class Builder:
+    def __init__(self, module: Module, out: list[Instruction]) -> None:
+        self.module = module
+        self.out = out
+        self.location: Location | None = None
+
+    def emit(
+        self, op: str, type: Type = VOID, operands: Sequence[Value] = (), detail: Any = None
+    ) -> Instruction:
+        made = Instruction(op, type, operands, detail, self.location)
+        self.out.append(made)
+        return made
+
+    def binary(self, op: str, left: Value, right: Operand) -> Value:
+        right = _like(left, right)
+        if isinstance(right, Integer) and right.value == _IDENTITY.get(op):
+            return left
+        if isinstance(left, Integer) and left.value == 0 and op in ("add", "or"):
+            return right
+        return self.emit(op, left.type, (left, right))
+
+    def invert(self, value: Value) -> Value:
+        return self.binary("xor", value, -1)
+
+    def compare(self, predicate: str, left: Value, right: Operand) -> Value:
+        return self.emit("icmp", types.shaped_like(left.type, I1), (left, _like(left, right)), predicate)
+
+    def select(self, condition: Value, chosen: Value, other: Operand) -> Value:
+        other = _like(chosen, other)
+        if chosen is other:
+            return chosen
+        return self.emit("select", chosen.type, (condition, chosen, other))
+
+    def cast(self, op: str, value: Value, type: Type) -> Value:
+        return value if value.type.host == type.host else self.emit(op, type, (value,))
+
+    def resize(self, value: Value, type: Type, signed: bool = False) -> Value:
+        if isinstance(value, Integer) and (signed or value.value >= 0):
+            return number(type, value.value)
+        wider = "sext" if signed else "zext"
+        return self.cast("trunc" if type.bits < value.type.bits else wider, value, type)
+
+    def reinterpret(self, value: Value, type: Type) -> Value:
+        """The same bits as another type."""
+        if value.type.host == "ptr":
+            return self.cast("ptrtoint", value, type)
+        return self.cast("inttoptr" if type.host == "ptr" else "bitcast", value, type)
+
+    def any_bit(self, value: Value) -> Value:
+        if value.type is I1:
+            return value
+        whole = types.integer(value.type.bits * value.type.lanes)
+        return self.compare("ne", self.cast("bitcast", value, whole), 0)
+
+    def lane(self, vector: Value, index: int) -> Value:
+        return self.emit("extractelement", vector.type.scalar, (vector, number(I32, index)))
+
+    def with_lane(self, vector: Value, index: int, value: Value) -> Value:
+        return self.emit("insertelement", vector.type, (vector, value, number(I32, index)))
+
+    def shuffle(self, vector: Value, lanes: Sequence[int]) -> Value:
+        mask = Aggregate(types.vector(I32, len(lanes)), [number(I32, lane) for lane in lanes])
+        result = types.vector(vector.type.scalar, len(lanes))
+        return self.emit("shufflevector", result, (vector, zero(vector.type), mask))
+
+    def splat(self, value: Value, model: Type) -> Value:
+        """A scalar in each lane of a vector shaped like `model`, if that is one."""
+        if isinstance(value.type, types.VectorType) or not isinstance(model, types.VectorType):
+            return value
+        first = self.with_lane(zero(types.vector(value.type, model.lanes)), 0, value)
+        return self.shuffle(first, [0] * model.lanes)
+
+    def offset(self, pointer: Value, distance: Operand) -> Value:
+        distance = number(I64, distance) if isinstance(distance, int) else distance
+        if isinstance(distance, Integer) and distance.value == 0:
+            return pointer
+        return self.emit("getelementptr", pointer.type, (pointer, distance), I8)
+
+    def alloca(self, type: Type) -> Instruction:
+        made = self.emit("alloca", PTR, (), type)
+        made.align = type.align
+        return made
+
+    def load(self, type: Type, pointer: Value, align: int = 1) -> Instruction:
+        made = self.emit("load", type, (pointer,))
+        made.align = align
+        return made
+
+    def store(self, value: Value, pointer: Value, align: int = 1) -> Instruction:
+        made = self.emit("store", VOID, (value, pointer))
+        made.align = align
+        return made
+
+    def call(self, function: Function, *arguments: Value) -> Instruction:
+        return self.emit("call", function.result, arguments, function)
+
+    def external(
+        self, name: str, result: Type, *arguments: Value, attributes: tuple[str, ...] = ()
+    ) -> Instruction:
+        """Calls a function that is declared by this use."""
+        parameters = [argument.type for argument in arguments]
+        return self.call(self.module.declare(name, result, parameters, attributes), *arguments)
+
+    def move_bytes(self, to: Value, source: Value, size: Value) -> Instruction:
+        return self.external("llvm.memmove.p0.p0.i64", VOID, to, source, size, zero(I1))
+
+    def set_bytes(self, to: Value, byte: Operand, size: Value) -> Instruction:
+        byte = number(I8, byte) if isinstance(byte, int) else byte
+        return self.external("llvm.memset.p0.i64", VOID, to, byte, size, zero(I1))
+
+    def jump(self, target: Block) -> Instruction:
+        made = self.emit("br")
+        made.targets = [target]
+        return made
+
+    def branch(self, condition: Value, then: Block, otherwise: Block) -> Instruction:
+        made = self.emit("br", VOID, (condition,))
+        made.targets = [then, otherwise]
+        return made
+
+    def phi(self, type: Type, *incoming: tuple[Value, Block]) -> Instruction:
+        made = self.emit("phi", type, [value for value, _ in incoming])
+        made.targets = [block for _, block in incoming]
+        return made
+
+
+def _like(model: Value, operand: Operand) -> Value:
+    return number(model.type, operand) if isinstance(operand, int) else operand

@@ -1,0 +1,64 @@
+"""Edits that many passes make."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.model import Block, Function, Instruction, Module, Value
+
+Rule = Callable[[Builder, Instruction], Value | None]
+
+
+def rewrite(module: Module, function: Function, rule: Rule) -> None:
+    """Gives each instruction to `rule`, which may emit others before it.
+
+    The rule returns the instruction to keep it, another value to replace it, or None to drop it.
+    """
+    replacements: dict[Value, Value] = {}
+    for block in function.blocks:
+        builder = Builder(module, [])
+        for instruction in block.instructions:
+            builder.location = instruction.location
+            result = rule(builder, instruction)
+            if result is instruction:
+                builder.out.append(instruction)
+            elif result is not None:
+                replacements[instruction] = result
+        block.instructions = builder.out
+    function.replace(replacements)
+
+
+def users(function: Function) -> dict[Value, list[Instruction]]:
+    found: dict[Value, list[Instruction]] = {}
+    for block in function.blocks:
+        for instruction in block.instructions:
+            for operand in instruction.operands:
+                found.setdefault(operand, []).append(instruction)
+    return found
+
+
+def rename_predecessor(successors: Iterable[Block], old: Block, new: Block) -> None:
+    for successor in successors:
+        for phi in successor.phis():
+            phi.targets = [new if block is old else block for block in phi.targets]
+
+
+def keep_predecessors(block: Block, keep: Callable[[Block], bool]) -> None:
+    for phi in block.phis():
+        pairs = [pair for pair in zip(phi.operands, phi.targets, strict=True) if keep(pair[1])]
+        phi.operands, phi.targets = [value for value, _ in pairs], [b for _, b in pairs]
+
+
+def clone(blocks: Iterable[Block], given: Mapping[Value, Value]) -> dict[Block, Block]:
+    """Copies blocks. `given` replaces values from outside them."""
+    values = dict(given)
+    twins: dict[Block, Block] = {}
+    for block in blocks:
+        twin = twins[block] = Block(block.name)
+        twin.instructions = [instruction.copy() for instruction in block.instructions]
+        values.update(zip(block.instructions, twin.instructions, strict=True))
+    for twin in twins.values():
+        for instruction in twin.instructions:
+            instruction.operands = [values.get(value, value) for value in instruction.operands]
+            if instruction.targets:
+                instruction.targets = [twins.get(block, block) for block in instruction.targets]
+    return twins

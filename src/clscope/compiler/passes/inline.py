@@ -1,0 +1,98 @@
+"""Inlines calls before the checks go in.
+
+A pointer's object is then mostly known where it is used, and barriers all stand in the kernel
+itself. Large functions with many callers stay functions, so code grows by a bounded amount.
+"""
+
+from collections import Counter
+
+from clscope.compiler.ir.editing import clone, rename_predecessor
+from clscope.compiler.ir.metadata import Location
+from clscope.compiler.ir.model import Block, Function, Instruction, Value, zero
+from clscope.compiler.ir.types import VOID
+from clscope.compiler.operations import MEETINGS
+from clscope.compiler.passes.promote import promote
+from clscope.compiler.passes.simplify import simplify
+
+_ALWAYS = 40
+_GROWTH = 2500
+"""The instructions that all further copies of one function may add."""
+_LARGEST_CALLER = 40_000
+
+
+def inline_calls(functions: list[Function]) -> None:
+    """`functions` has callees first."""
+    calls = Counter(i.detail for f in functions for i in f.instructions() if i.op == "call")
+    sizes: dict[Function, int] = {}
+    for function in functions:
+        if _inline_into(function, sizes):
+            promote(function, keep_memory=False)
+            simplify(function)
+        instructions = function.instructions()
+        size = len(instructions)
+        meets = any(instruction.op in MEETINGS for instruction in instructions)
+        if size <= _ALWAYS or size * (calls[function] - 1) <= _GROWTH or meets:
+            sizes[function] = size
+
+
+def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
+    room = _LARGEST_CALLER - len(function.instructions())
+    blocks: list[Block] = []
+    allocas: list[Instruction] = []
+    results: dict[Value, Value] = {}
+    for block in function.blocks:
+        instructions, block.instructions = block.instructions, []
+        blocks.append(block)
+        for call in instructions:
+            if call.op != "call" or sizes.get(call.detail, room + 1) > room:
+                blocks[-1].instructions.append(call)
+                continue
+            room -= sizes[call.detail]
+            body, rest = _expand(call, allocas), Block()
+            blocks[-1].instructions.append(Instruction("br", location=call.location, targets=body[:1]))
+            results[call] = _join_returns(call, body, rest)
+            blocks += [*body, rest]
+        if blocks[-1] is not block:
+            # A successor that is this very block has had its phis put back by now.
+            rename_predecessor(blocks[-1].successors, block, blocks[-1])
+    function.blocks = blocks
+    blocks[0].instructions[:0] = allocas
+    function.replace(results)
+    return bool(results)
+
+
+def _expand(call: Instruction, allocas: list[Instruction]) -> list[Block]:
+    callee: Function = call.detail
+    body = list(clone(callee.blocks, dict(zip(callee.parameters, call.operands, strict=True))).values())
+    where = call.location
+    here = where and Location(where.line, where.column, where.scope, where.inlined_at, distinct=True)
+    moved: dict[Location | None, Location | None] = {None: here}
+
+    def move(location: Location | None) -> Location | None:
+        if location and location not in moved:
+            outer = move(location.inlined_at)
+            moved[location] = Location(location.line, location.column, location.scope, outer, location.distinct)
+        return moved[location]
+
+    is_builtin = "!dbg" not in callee.metadata
+    for block in body:
+        allocas += [i for i in block.instructions if i.op == "alloca"]
+        block.instructions = [i for i in block.instructions if i.op != "alloca"]
+        for instruction in block.instructions:
+            instruction.location = move(instruction.location) if instruction.location else where
+            if is_builtin and "via" in call.metadata:
+                instruction.attach("via", call.metadata["via"])
+    return body
+
+
+def _join_returns(call: Instruction, body: list[Block], rest: Block) -> Value:
+    result = Instruction("phi", call.type)
+    for block in body:
+        if block.last.op == "ret":
+            result.operands += block.last.operands
+            result.targets.append(block)
+            block.instructions[-1] = Instruction("br", location=block.last.location, targets=[rest])
+    if call.type is VOID or not result.operands:
+        return zero(call.type)
+    rest.instructions.append(result)
+    return result

@@ -1,0 +1,67 @@
+"""Adds the bodies of the builtins that a module calls."""
+
+from collections.abc import Iterable
+
+from clscope.compiler import builtins, frontend
+from clscope.compiler.builtins.mangling import demangle
+from clscope.compiler.ir.model import Function, Module
+from clscope.compiler.ir.parser import parse
+from clscope.compiler.passes.intrinsics import is_lowered
+from clscope.compiler.unit import callees_first
+from clscope.errors import ClscopeError
+
+
+def plain_name(function: Function) -> str:
+    overload = demangle(function.name)
+    return overload.name if overload else function.name
+
+
+def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> list[Function]:
+    """Defines the pure builtins that `callers` call, or the others. Returns the new functions.
+
+    Those that are not pure reach memory, so they are linked before the checks go in.
+    """
+    declared = {callee for caller in callers for callee in caller.callees() if not callee.defined}
+    wanted = {f.name: f for f in declared if _is_wanted(f, pure)}
+    if not wanted:
+        return []
+    library = parse(frontend.translate_library(builtins.source_for(sorted(wanted))))
+    added = {f: None for name in sorted(wanted) for f in callees_first(library.functions[name])}
+    for variable in library.globals.values():
+        variable.name = _free_name(module, variable.name)
+        module.globals[variable.name] = variable
+
+    homes: dict[Function, Function] = {}
+    for function in library.functions.values():
+        function.metadata = {}
+        if function.name in wanted:
+            home = wanted[function.name]
+            home.parameters, home.blocks = function.parameters, function.blocks
+            home.attributes, home.metadata = function.attributes, {}
+        elif function.defined:
+            function.name = _free_name(module, function.name)
+            home = module.functions[function.name] = function
+        else:
+            home = module.functions.setdefault(function.name, function)
+        homes[function] = home
+    for function in added:
+        for call in function.instructions():
+            if call.op == "call":
+                call.detail = homes[call.detail]
+    return [homes[function] for function in added]
+
+
+def _is_wanted(function: Function, pure: bool) -> bool:
+    name = plain_name(function)
+    if function.name.startswith(("llvm.", "cs_")) or is_lowered(name):
+        return False
+    overload = demangle(function.name)
+    if not overload or not builtins.provides(function.name):
+        raise ClscopeError(f"the kernel calls `{name}`, which this device does not provide")
+    return overload.is_pure == pure
+
+
+def _free_name(module: Module, name: str) -> str:
+    while name in module.functions or name in module.globals:
+        name += ".builtin"
+    return name

@@ -1,0 +1,133 @@
+"""Brings clang's IR to the few forms that later passes know.
+
+It also takes away every licence for the optimiser to assume that the kernel is correct: no flag
+that makes a value poison, no undefined operand, no alias information.
+"""
+
+from clscope.compiler.ir import types
+from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.editing import keep_predecessors, rewrite
+from clscope.compiler.ir.model import (
+    Aggregate,
+    Constant,
+    Expression,
+    Function,
+    Instruction,
+    Module,
+    Value,
+    number,
+    zero,
+)
+from clscope.compiler.ir.types import I64
+from clscope.compiler.analysis.flow import Flow
+from clscope.errors import ClscopeError
+
+_SAFE_MATH = ("reassoc", "nsz", "arcp", "contract", "afn")
+_UNSAFE_FLAGS = frozenset(
+    {"nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "inbounds", "samesign", "nnan", "ninf"}
+)
+_IGNORED = ("llvm.lifetime.", "llvm.assume", "llvm.prefetch", "llvm.experimental.noalias.")
+_TRAPS = ("llvm.trap", "llvm.debugtrap")
+
+
+def normalise(module: Module, function: Function) -> None:
+    remove_unreachable(function)
+    _expand_phi_operands(module, function)
+    rewrite(module, function, _normalise)
+    _copy_by_value(module, function)
+
+
+def remove_unreachable(function: Function) -> Flow:
+    flow = Flow(function)
+    if len(flow.order) < len(function.blocks):
+        function.blocks = [block for block in function.blocks if block in flow.rank]
+        for block in function.blocks:
+            keep_predecessors(block, flow.rank.__contains__)
+    return flow
+
+
+def _operand(builder: Builder, value: Value) -> Value:
+    if isinstance(value, Expression):
+        made = value.copy()
+        made.location = builder.location
+        result = _normalise(builder, made)
+        if result is made:
+            builder.out.append(made)
+        return result or made
+    if isinstance(value, Aggregate):
+        return Aggregate(value.type, [_defined(element) for element in value.elements])
+    return _defined(value)
+
+
+def _defined(value: Value) -> Value:
+    undefined = type(value) is Constant and value.name in ("undef", "poison")
+    return zero(value.type) if undefined else value
+
+
+def _expand_phi_operands(module: Module, function: Function) -> None:
+    for block in function.blocks:
+        for phi in list(block.phis()):
+            for position, source in enumerate(phi.targets):
+                builder = Builder(module, [])
+                phi.operands[position] = _operand(builder, phi.operands[position])
+                source.instructions[-1:-1] = builder.out
+
+
+def _normalise(builder: Builder, instruction: Instruction) -> Value | None:
+    instruction.operands = [
+        _operand(builder, value) if isinstance(value, Constant | Expression) else value
+        for value in instruction.operands
+    ]
+    if flags := instruction.flags:
+        safe = tuple(flag for flag in flags if flag not in _UNSAFE_FLAGS)
+        instruction.flags = _SAFE_MATH if "fast" in flags else safe
+    fields = instruction.metadata.get("!tbaa.struct")
+    instruction.metadata = {"fields": fields} if fields else {}
+    op = instruction.op
+    if op == "addrspacecast" or (op == "bitcast" and instruction.type.host == "ptr"):
+        return instruction.operands[0]
+    if op in ("fptosi", "fptoui"):  # Out of range they give poison.
+        return builder.emit("freeze", instruction.type, [builder.emit(op, instruction.type, instruction.operands)])
+    if op in ("extractelement", "insertelement") and isinstance(instruction.operands[-1], Instruction):
+        lanes = instruction.operands[0].type.lanes
+        instruction.operands[-1] = builder.binary("urem", instruction.operands[-1], lanes)
+    elif op == "unreachable":
+        builder.emit("trap")
+    elif op == "call" and instruction.detail.name.startswith("llvm."):
+        return _llvm_call(builder, instruction)
+    return instruction
+
+
+def _llvm_call(builder: Builder, call: Instruction) -> Value | None:
+    name = call.detail.name
+    if name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
+        to, source, size = call.operands[:3]
+        op = "fill" if name.startswith("llvm.memset.") else "copy"
+        builder.emit(op, types.VOID, (to, source, builder.resize(size, I64))).metadata = call.metadata
+        return None
+    if name.startswith(_IGNORED):
+        return None
+    if name in _TRAPS:
+        builder.emit("trap")
+        return None
+    if name.startswith("llvm.expect."):
+        return call.operands[0]
+    if any(isinstance(value.type, types.PointerType) for value in (call, *call.operands)):
+        raise ClscopeError(f"the compiler builtin behind `{name}` is not supported in a kernel")
+    return call
+
+
+def _copy_by_value(module: Module, function: Function) -> None:
+    """A struct passed by value becomes a plain pointer that the callee copies from."""
+    builder = Builder(module, [])
+    copies: dict[Value, Value] = {}
+    for parameter in function.parameters:
+        parameter.attributes = tuple(a for a in parameter.attributes if a.startswith("sret("))
+        if parameter.by_value:
+            copies[parameter] = builder.alloca(parameter.by_value)
+    function.replace(copies)
+    for source, copy in zip(copies, list(builder.out), strict=True):
+        copy.name = source.name
+        builder.emit("declare", types.VOID, [copy])
+        builder.emit("copy", types.VOID, (copy, source, number(I64, copy.detail.size)))
+    function.blocks[0].instructions[:0] = builder.out

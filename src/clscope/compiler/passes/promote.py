@@ -1,0 +1,108 @@
+"""Turns private variables that are only loaded and stored into SSA values.
+
+Unlike LLVM's own pass it keeps a variable's lack of a value, as an `unset` that names it. For the
+debugger the variable also stays in memory: the kernel computes with that, and the checks follow
+the SSA value beside it.
+"""
+
+from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.ir import types
+from clscope.compiler.ir.model import Block, Function, Instruction, Value
+
+
+def promote(function: Function, keep_memory: bool) -> None:
+    allocas = _promotable(function)
+    if not allocas:
+        return
+    flow = Flow(function)
+    phis = _place_phis(flow, allocas)
+    replacements: dict[Value, Value] = {}
+    current: dict[Value, Value] = {alloca: _unset(alloca) for alloca in allocas}
+    never_set = [value for value in current.values() if isinstance(value, Instruction)]
+    pending: list[Block | dict[Value, Value]] = [flow.order[0]]
+    while pending:
+        block = pending.pop()
+        if isinstance(block, dict):
+            current.update(block)
+            continue
+        changed: dict[Value, Value] = {**phis.get(block, {})}
+        kept = list(phis.get(block, {}).values())
+        for instruction in block.instructions:
+            op = instruction.op
+            slot = instruction.operands[-1] if op in ("load", "store", "declare") else instruction
+            if slot not in current:
+                kept.append(instruction)
+                continue
+            if op == "declare":
+                changed[slot] = made = _unset(allocas[slot])
+                kept.append(made)
+                continue
+            if op == "store":
+                changed[slot], instruction.op = instruction.operands[0], "spill"
+            elif op == "load":
+                value, instruction.op = changed.get(slot) or current[slot], "reload"
+                instruction.operands = [value, slot]
+                if not keep_memory:
+                    replacements[instruction] = value
+            if keep_memory:
+                kept.append(instruction)
+        block.instructions = kept
+        pending.append({slot: current[slot] for slot in changed})
+        current.update(changed)
+        for successor in block.successors:
+            for slot, phi in phis.get(successor, {}).items():
+                phi.operands.append(current[slot])
+                phi.targets.append(block)
+        pending += flow.children[block]
+    function.blocks[0].instructions[:0] = never_set
+    function.replace(replacements)
+
+
+def _unset(alloca: Value) -> Instruction:
+    assert isinstance(alloca, Instruction)
+    return Instruction("unset", alloca.detail, (), alloca.metadata["variable"])
+
+
+def _promotable(function: Function) -> dict[Value, Instruction]:
+    instructions = function.instructions()
+    found: dict[Value, Instruction] = {
+        i: i
+        for i in instructions
+        if i.op == "alloca" and not isinstance(i.detail, types.ArrayType | types.StructType)
+    }
+    for user in instructions:
+        for position, operand in enumerate(user.operands):
+            if operand in found and not _is_plain_use(user, position, found[operand].detail):
+                del found[operand]
+    return found
+
+
+def _is_plain_use(user: Instruction, position: int, type: types.Type) -> bool:
+    if user.op == "load":
+        return user.type.host == type.host and not user.flags
+    if user.op == "store":
+        return position == 1 and user.operands[0].type.host == type.host and not user.flags
+    return user.op in ("declare", "#dbg_declare")
+
+
+def _place_phis(flow: Flow, allocas: dict[Value, Instruction]) -> dict[Block, dict[Value, Instruction]]:
+    writers: dict[Value, dict[Block, None]] = {alloca: {} for alloca in allocas}
+    read_first: dict[Value, None] = {}
+    for block in flow.order:
+        for instruction in block.instructions:
+            if instruction.op in ("load", "store", "declare") and instruction.operands[-1] in allocas:
+                slot = instruction.operands[-1]
+                if instruction.op != "load":
+                    writers[slot][block] = None
+                elif block not in writers[slot]:
+                    read_first[slot] = None
+    phis: dict[Block, dict[Value, Instruction]] = {}
+    for slot in read_first:
+        pending = list(writers[slot])
+        while pending:
+            for block in flow.frontiers[pending.pop()]:
+                if slot not in phis.setdefault(block, {}):
+                    phis[block][slot] = Instruction("phi", allocas[slot].detail)
+                    phis[block][slot].name = slot.name
+                    pending.append(block)
+    return phis

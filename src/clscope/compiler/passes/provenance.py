@@ -1,0 +1,31 @@
+"""Keeps the object of a pointer that goes through integer arithmetic, where that is plain to see."""
+
+from clscope.compiler.ir import types
+from clscope.compiler.ir.model import Function, Instruction, Value
+
+_DEEPEST = 12
+
+
+def keep_provenance(function: Function) -> None:
+    for cast in function.instructions():
+        if cast.op == "inttoptr" and isinstance(cast.type, types.PointerType):
+            sources = _sources(cast.operands[0], _DEEPEST)
+            if sources is not None and len(sources) == 1:
+                cast.op = "derive"
+                cast.operands += sources
+
+
+def _sources(value: Value, depth: int) -> list[Value] | None:
+    """The pointers that an integer is made of, or None if it cannot be told."""
+    if not isinstance(value, Instruction):
+        return []
+    if value.op == "ptrtoint":
+        return value.operands if isinstance(value.operands[0].type, types.PointerType) else []
+    if value.op in ("phi", "select", "xor") or not depth:
+        return None
+    if value.op not in ("add", "sub", "and", "or"):
+        return []
+    left, right = (_sources(operand, depth - 1) for operand in value.operands)
+    if left is None or right is None or (value.op == "sub" and right):
+        return None
+    return left + right

@@ -1,0 +1,60 @@
+"""Marks the indices into rows of 2-D arrays and into arrays inside structs, to be checked.
+
+This runs while variables are still in memory, so it sees only what is written in the access
+itself: `&a[4]` alone, or `p[5]` after `p = a[0]`, is no fault.
+"""
+
+from clscope.compiler.ir import types
+from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.editing import rewrite
+from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value
+from clscope.compiler.operations import address_steps
+
+_POINTERS = {"load": (0,), "store": (1,), "atomic": (0,), "copy": (0, 1), "fill": (0,)}
+
+
+def mark_rows(module: Module, function: Function) -> None:
+    rewrite(module, function, _mark)
+
+
+def _mark(builder: Builder, access: Instruction) -> Value:
+    for position in _POINTERS.get(access.op, ()):
+        for index, length in _indices(access.operands[position]):
+            pointer = access.operands[position]
+            access.operands[position] = builder.emit("row", pointer.type, (pointer, index), length)
+    return access
+
+
+def _indices(pointer: Value) -> list[tuple[Value, int]]:
+    found = []
+    while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
+        _, (first, *steps), _ = address_steps(pointer)
+        base = pointer.operands[0]
+        stays_inside = isinstance(first.index, Integer) and first.index.value == 0
+        if _is_whole_variable(base, pointer.detail):
+            steps = steps[1:]  # The check of the object's bounds covers it, and says it better.
+        for index, _, length in steps:
+            # An array of one element or none at the end of a struct stands for a longer one.
+            open_ended = length is None or (length <= 1 and _is_last_field(base))
+            if length and not open_ended and not (isinstance(index, Integer) and 0 <= index.value < length):
+                found.append((index, length))
+        if not stays_inside:
+            break
+        pointer = base
+    return found
+
+
+def _is_whole_variable(base: Value, type: types.Type) -> bool:
+    if not isinstance(type, types.ArrayType):
+        return False
+    if isinstance(base, Global):
+        return base.content.size == type.size
+    return isinstance(base, Instruction) and base.op == "alloca" and base.detail.size == type.size
+
+
+def _is_last_field(pointer: Value) -> bool:
+    if not isinstance(pointer, Instruction) or not isinstance(pointer.detail, types.StructType):
+        return True  # clang leaves out the address of a first field: it may be the only one.
+    index, fields = pointer.operands[-1], pointer.detail.fields
+    padding = [f for f in fields[-1:] if isinstance(f, types.ArrayType) and f.element is types.I8]
+    return not isinstance(index, Integer) or index.value >= len(fields) - 1 - len(padding)

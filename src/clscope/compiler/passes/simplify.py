@@ -1,0 +1,132 @@
+"""Folds constants, merges repeated computations and drops dead ones. No access is touched."""
+
+import operator
+from collections.abc import Callable
+
+from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.ir.editing import keep_predecessors, rename_predecessor
+from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value, number
+from clscope.compiler.operations import is_pure
+from clscope.compiler.passes.normalise import remove_unreachable
+
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+}
+_REMOVABLE = frozenset({"phi", "unset", "alloca", "row"})
+
+
+def simplify(function: Function) -> None:
+    while _fold(function):
+        remove_unreachable(function)
+    remove_dead(function)
+    _merge_blocks(function)
+
+
+def remove_dead(function: Function, everything: bool = True) -> None:
+    """Without `everything`, only what `promote` made in vain is dropped."""
+    live: set[Value] = set()
+    pending: list[Value] = [
+        i
+        for i in function.instructions()
+        if not (i.op in _REMOVABLE or (everything and is_pure(i)))
+    ]
+    live.update(pending)
+    while pending:
+        user = pending.pop()
+        for operand in user.operands if isinstance(user, Instruction) else ():
+            if operand not in live:
+                live.add(operand)
+                pending.append(operand)
+    for block in function.blocks:
+        block.instructions = [i for i in block.instructions if i in live]
+
+
+def _unsigned(value: Integer) -> int:
+    return value.value % (1 << value.type.bits)
+
+
+def _constant(instruction: Instruction) -> Value | None:
+    op, operands, type = instruction.op, instruction.operands, instruction.type
+    first, last = (operands[0], operands[-1]) if operands else (None, None)
+    if op == "getelementptr" and all(isinstance(i, Integer) and not i.value for i in operands[1:]):
+        return first
+    if not isinstance(first, Integer):
+        return None
+    if op == "select":
+        return operands[1 if first.value else 2]
+    if op in ("trunc", "sext", "zext"):
+        signed = -first.value if first.type.bits == 1 else first.value
+        return number(type, _unsigned(first) if op == "zext" else signed)
+    if not isinstance(last, Integer):
+        return None
+    if op in _ARITHMETIC:
+        return number(type, _ARITHMETIC[op](first.value, last.value))
+    if op == "icmp":
+        predicate = instruction.detail
+        pair = (first.value, last.value) if predicate[0] == "s" else (_unsigned(first), _unsigned(last))
+        return number(type, getattr(operator, predicate[-2:])(*pair))
+    return None
+
+
+def _fold(function: Function) -> bool:
+    """Returns whether a branch became certain, which may allow more."""
+    flow = Flow(function)
+    replacements: dict[Value, Value] = {}
+    known: dict[tuple[object, ...], tuple[Instruction, Block]] = {}
+    again = False
+    for block in flow.order:
+        kept = []
+        for instruction in block.instructions:
+            instruction.operands = [replacements.get(v, v) for v in instruction.operands]
+            same: Value | None = None
+            if instruction.op == "phi":
+                others = {value for value in instruction.operands if value is not instruction}
+                same = others.pop() if len(others) == 1 else None
+            elif is_pure(instruction) and not (same := _constant(instruction)):
+                key = (instruction.op, instruction.type, instruction.detail, instruction.flags, *instruction.operands)
+                if key in known and flow.dominates(known[key][1], block):
+                    same = known[key][0]
+                else:
+                    known[key] = instruction, block
+            if same:
+                replacements[instruction] = same
+            else:
+                kept.append(instruction)
+        block.instructions = kept
+        again |= _fold_branch(block)
+    function.replace(replacements)
+    return again
+
+
+def _fold_branch(block: Block) -> bool:
+    branch = block.last
+    if branch.op != "br" or not branch.operands or not isinstance(branch.operands[0], Integer):
+        return False
+    taken, skipped = branch.targets if branch.operands[0].value else branch.targets[::-1]
+    if taken is skipped:
+        return False
+    branch.operands, branch.targets = [], [taken]
+    keep_predecessors(skipped, lambda source: source is not block)
+    return True
+
+
+def _merge_blocks(function: Function) -> None:
+    flow = Flow(function)
+    merged: set[Block] = set()
+    replacements: dict[Value, Value] = {}
+    for block in flow.order:
+        while block not in merged and block.last.op == "br" and len(block.successors) == 1:
+            follower = block.successors[0]
+            if len(flow.predecessors[follower]) > 1 or follower is block:
+                break
+            replacements.update((phi, phi.operands[0]) for phi in follower.phis())
+            block.instructions[-1:] = [i for i in follower.instructions if i.op != "phi"]
+            rename_predecessor(block.successors, follower, block)
+            merged.add(follower)
+    function.blocks = [block for block in flow.order if block not in merged]
+    function.replace(replacements)

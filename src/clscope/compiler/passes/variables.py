@@ -1,0 +1,138 @@
+"""Names each object as the source does, and marks where each private one comes to life."""
+
+from collections.abc import Iterator
+
+from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.ir import debuginfo, types
+from clscope.compiler.ir.editing import users
+from clscope.compiler.ir.metadata import Node
+from clscope.compiler.ir.model import Aggregate, Function, Global, Instruction, Module, Value
+from clscope.compiler.signature import KernelSignature
+from clscope.compiler.tables import Variable
+from clscope.compiler.unit import INDIRECT, NULL, WILD
+
+
+def declare_privates(module: Module, function: Function, keep_records: bool) -> None:
+    """Gives each alloca a variable, and a `declare` before all its uses."""
+    flow = Flow(function)
+    declared: dict[Value, Instruction] = {
+        i.operands[0]: i for i in function.instructions() if i.op == "declare"
+    }
+    for block in function.blocks:
+        kept = []
+        for record in block.instructions:
+            alloca = record.operands[0] if record.op == "#dbg_declare" else None
+            if isinstance(alloca, Instruction) and alloca.op == "alloca" and "deref" not in record.detail[1]:
+                node = module.metadata[record.detail[0]]
+                alloca.attach("variable", _describe("private", node, types.PRIVATE, alloca.detail.size))
+                if "arg" not in node.fields and alloca not in declared:
+                    declared[alloca] = Instruction("declare", operands=[alloca], location=record.location)
+                    flow.homes[declared[alloca]] = block
+                    kept.append(declared[alloca])
+            if keep_records or record.op[0] != "#":
+                kept.append(record)
+        block.instructions = kept
+
+    uses = users(function)
+    before: dict[Instruction, list[Instruction]] = {}
+    allocas = [i for i in function.instructions() if i.op == "alloca"]
+    for alloca in allocas:
+        used = [user for user in uses.get(alloca, ()) if user.op[0] != "#"]
+        if "variable" not in alloca.metadata:
+            alloca.attach("variable", _temporary(module, function, alloca, used))
+        first = declared.get(alloca) or next(iter(used), alloca)
+        homes = [flow.homes.setdefault(user, function.blocks[0]) for user in used]
+        if not all(flow.dominates(flow.homes[first], home) for home in homes) or first.op == "phi":
+            first = next(i for i in function.blocks[0].instructions if i.op != "alloca")
+        elif alloca in declared or not used:
+            continue
+        before.setdefault(first, []).append(Instruction("declare", operands=[alloca]))
+    for block in function.blocks:
+        rest = [i for i in block.instructions if i.op != "alloca"]
+        block.instructions = [each for i in rest for each in (*before.get(i, ()), i)]
+    function.blocks[0].instructions[:0] = allocas
+
+
+def _describe(kind: str, node: Node, space: int, size: int) -> Variable:
+    element, extents = debuginfo.array_shape(node.node("type"))
+    scope = node.node("scope")
+    owner = debuginfo.function_of(scope).string("name") if scope else ""
+    place = (owner, debuginfo.file_of(node), node.number("line"), 0)
+    name, type_name = node.string("name"), debuginfo.name_of(element)
+    element_size = debuginfo.size_of(element) or 1
+    return Variable(kind, name or "a string", space, size, type_name, element_size, extents, place, bool(name))
+
+
+def _temporary(module: Module, function: Function, alloca: Instruction, used: list[Instruction]) -> Variable:
+    name, place = "a temporary value", None
+    returning = function if alloca.name == "retval" else None
+    for user in used:
+        if user.op == "call" and user.operands[0] is alloca and user.detail.parameters[0].attributes:
+            returning = user.detail
+    if returning and "!dbg" in returning.metadata:
+        node = module.metadata[returning.metadata["!dbg"]]
+        name = f"the value that `{node.string('name')}` returns"
+        place = (node.string("name"), debuginfo.file_of(node), node.number("line"), 0)
+    return Variable("private", name, types.PRIVATE, alloca.detail.size, place=place, named=False)
+
+
+def globals_in(value: Value | None) -> Iterator[Global]:
+    """The variables that a constant refers to."""
+    if isinstance(value, Global):
+        yield value
+    elif isinstance(value, Aggregate | Instruction):
+        for part in value.elements if isinstance(value, Aggregate) else value.operands:
+            yield from globals_in(part)
+
+
+def globals_of(functions: list[Function]) -> list[Global]:
+    """The variables that the functions use, and those that these point at."""
+    operands = (v for f in functions for i in f.instructions() for v in i.operands)
+    found = list({value: None for value in operands if isinstance(value, Global)})
+    seen = set(found)
+    for variable in found:
+        for other in globals_in(variable.initializer):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
+
+
+def shared_globals(module: Module) -> list[Global]:
+    """What all kernels of a program must see at one address: its variables in global memory, and
+    the constants that those point at or that point at those."""
+    shared = {g: None for g in module.globals.values() if g.space == types.GLOBAL}
+    links = [(g, other) for g in module.globals.values() for other in globals_in(g.initializer)]
+    while more := [g for pair in links for g in pair if g not in shared and shared.keys() & pair]:
+        shared.update(dict.fromkeys(more))
+    return list(shared)
+
+
+def list_objects(
+    module: Module, signature: KernelSignature, entry: Function, functions: list[Function]
+) -> dict[Value, Variable]:
+    objects = {
+        NULL: Variable("null", "a null pointer", types.PRIVATE, named=False),
+        WILD: Variable("wild", "no buffer or variable", types.GLOBAL, named=False),
+    }
+    for argument, parameter in zip(entry.parameters, signature.parameters, strict=True):
+        space = types.SPACE_NAMES.index(parameter.space)
+        variable = Variable("parameter", parameter.name, space, 0, parameter.element_type)
+        variable.element_size = parameter.element_size or 1
+        variable.size = parameter.size if argument.by_value else 0
+        objects[argument] = variable
+    shared = set(shared_globals(module))
+    for each in globals_of(functions):
+        kind = "local" if each.space == types.LOCAL else "program" if each in shared else "constant"
+        space = each.space or types.CONSTANT
+        node = module.metadata[each.metadata["!dbg"]].node("var") if "!dbg" in each.metadata else None
+        objects[each] = (
+            _describe(kind, node, space, each.content.size)
+            if node
+            else Variable(kind, "a constant", space, each.content.size, named=False)
+        )
+        objects[each].symbol = each.name
+    objects[INDIRECT] = Variable("indirect", "an SVM allocation", types.GLOBAL, named=False)
+    for position, variable in enumerate(objects.values()):
+        variable.id = position
+    return objects

@@ -1,0 +1,81 @@
+"""The work-item functions, and those that number sub-groups."""
+
+from clscope.compiler.builtins.types import Overload
+from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.model import Instruction, Integer, Value, number
+from clscope.compiler.ir.types import I64
+from clscope.native.layout import Limit
+
+LOCAL_FIELDS = ("local_id", "global_id")
+"""The ids that differ within a work-group."""
+
+_SIZES = ("global_size", "local_size", "enqueued_local_size", "num_groups")
+_IDS = ("global_id", "local_id", "group_id", "global_offset")
+
+
+def read_id(builder: Builder, field: str, dimension: int) -> Value:
+    return builder.emit("id", I64, (), (field, dimension))
+
+
+def linear_id(builder: Builder, ids: list[Value], size: str) -> Value:
+    """The number of a work-item with these ids, counting along the first dimension first."""
+    total = ids[-1]
+    for dimension in reversed(range(len(ids) - 1)):
+        row = builder.binary("mul", total, read_id(builder, size, dimension))
+        total = builder.binary("add", row, ids[dimension])
+    return total
+
+
+def _by_dimension(builder: Builder, call: Instruction, overload: Overload) -> Value:
+    field, asked = overload.name.removeprefix("get_"), call.operands[0]
+    result: Value = number(I64, field in _SIZES)
+    for dimension in range(3):
+        if not isinstance(asked, Integer):
+            is_asked = builder.compare("eq", asked, dimension)
+            result = builder.select(is_asked, read_id(builder, field, dimension), result)
+        elif asked.value == dimension:
+            result = read_id(builder, field, dimension)
+    return result
+
+
+def _work_dim(builder: Builder, call: Instruction, overload: Overload) -> Value:
+    return builder.resize(read_id(builder, "work_dim", 0), call.type)
+
+
+def _local_linear_id(builder: Builder, call: Instruction, overload: Overload) -> Value:
+    return linear_id(builder, [read_id(builder, "local_id", d) for d in range(3)], "local_size")
+
+
+def _global_linear_id(builder: Builder, call: Instruction, overload: Overload) -> Value:
+    ids = [
+        builder.binary("sub", read_id(builder, "global_id", d), read_id(builder, "global_offset", d))
+        for d in range(3)
+    ]
+    return linear_id(builder, ids, "global_size")
+
+
+def _sub_group_query(builder: Builder, call: Instruction, overload: Overload) -> Value:
+    """A sub-group is a run of work-items in the order of their local linear ids."""
+    query, width = overload.name, int(Limit.SUB_GROUP_SIZE)
+    field = "enqueued_local_size" if "enqueued" in query or "max" in query else "local_size"
+    x, y, z = (read_id(builder, field, dimension) for dimension in range(3))
+    items = builder.binary("mul", builder.binary("mul", x, y), z)
+    item = _local_linear_id(builder, call, overload)
+    if "num_sub_groups" in query:
+        result = builder.binary("udiv", builder.binary("add", items, width - 1), width)
+    elif query.endswith("_id"):
+        result = builder.binary("urem" if "local" in query else "udiv", item, width)
+    else:
+        if "max" not in query:
+            items = builder.binary("sub", items, builder.binary("and", item, -width))
+        result = builder.select(builder.compare("ult", items, width), items, width)
+    return builder.resize(result, call.type)
+
+
+LOWERINGS = {
+    f"get_({'|'.join(_SIZES + _IDS)})": _by_dimension,
+    "get_work_dim": _work_dim,
+    "get_local_linear_id": _local_linear_id,
+    "get_global_linear_id": _global_linear_id,
+    "get_((max_)?sub_group_size|(enqueued_)?num_sub_groups|sub_group_(local_)?id)": _sub_group_query,
+}

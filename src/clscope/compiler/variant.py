@@ -1,0 +1,35 @@
+"""What a compiled form of a kernel checks, and what it takes for granted about its launch."""
+
+from typing import NamedTuple
+
+KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
+
+Triple = tuple[int, int, int]
+
+
+class Variant(NamedTuple):
+    """Objects are named by their place in the job's table, and SVM allocations together by -1."""
+
+    checks: tuple[str, ...] = ()
+    debug: bool = False
+    unset: tuple[int, ...] = ()
+    """The buffers that may hold bytes that were never set."""
+    aliases: tuple[tuple[int, ...], ...] = ()
+    """Sets of buffers that overlap."""
+    offset_pointers: bool = False
+    """Whether a pointer argument may point into the middle of its object."""
+    local_size: Triple | None = None
+    """If given, every work-group has this size, and all global ids are below 2**31."""
+
+
+class Shape(NamedTuple):
+    """The numbers of one launch, from which checks can be proven needless."""
+
+    global_size: Triple
+    local_size: Triple
+    global_offset: Triple
+    readable: tuple[int, ...]
+    """For each parameter, the bytes that may be read through it."""
+    writable: tuple[int, ...]
+    integers: tuple[int | None, ...]
+    """For each parameter, its value if it is an integer that matters."""

@@ -1,0 +1,196 @@
+"""Runs launches, one at a time."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from clscope.compiler.program import Program
+from clscope.compiler.variant import KERNEL_CHECKS
+from clscope.errors import ClscopeError
+from clscope.executor import runtime
+from clscope.executor.jobs import Job
+from clscope.executor.launch import Launch, Outcome
+from clscope.executor.libraries import ProgramVariables
+from clscope.executor.monitor import Monitor
+from clscope.executor.selection import KernelCodes
+from clscope.native.layout import Limit
+from clscope.results.findings import Finding
+from clscope.settings import Settings
+
+if TYPE_CHECKING:
+    from clscope.executor.explain.account import Account
+
+_CLEAN = Outcome()
+_SHORT_SECONDS = 40e-6
+"""A job that took less than this is not worth waking other threads for."""
+_FIRST_REPORT_SECONDS = 2.0
+_PROGRESS_SECONDS = 0.5
+_MOST_JOBS = 64
+
+
+def is_picked(settings: Settings, launch: Launch) -> bool:
+    """Whether `--kernel` and `--launch` let this launch be checked."""
+    if settings.launches and launch.number not in settings.launches:
+        return False
+    return not settings.kernels or any(fnmatchcase(launch.kernel.name, g) for g in settings.kernels)
+
+
+class _Kernel:
+    def __init__(self, codes: KernelCodes) -> None:
+        self.codes = codes
+        self.jobs: dict[object, Job] = {}
+        """General jobs that can run again, by their sizes and buffers."""
+
+
+class _Loaded:
+    def __init__(self, program: Program) -> None:
+        self.variables = ProgramVariables(program)
+        self.kernels: dict[tuple[str, bool], _Kernel] = {}
+
+
+class Executor:
+    """`report` gets each finding when its launch ends, or while a long one runs. A finding may
+    come several times, and its count is then what has been added."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        report: Callable[[Finding], None],
+        progress: Callable[[Launch, float], None] | None = None,
+    ) -> None:
+        self._settings = settings
+        self._report = report
+        self._progress = progress
+        self._checks = tuple(check for check in KERNEL_CHECKS if check in settings.checks)
+        self._picks_all = not (settings.kernels or settings.launches)
+        self._threads = settings.threads or len(os.sched_getaffinity(0))
+        self._runtime = runtime.runtime()
+        self._programs: dict[Program, _Loaded] = {}
+        self._turn = threading.Lock()
+        self._monitor = Monitor(self._look)
+        self._running: tuple[Launch, Job] | None = None
+        self._account: Account | None = None
+        self._stop_reason = ""
+        self._next_report = _FIRST_REPORT_SECONDS
+
+    def run(self, launch: Launch) -> Outcome:
+        with self._turn:
+            if self._stop_reason:
+                self._stop_reason = ""
+                self._runtime.cs_reset()
+            picked = self._picks_all or is_picked(self._settings, launch)
+            kernel = self._kernel(launch, picked)
+            job = self._job(kernel, launch)
+            job.set_values(launch)
+            job.native.threads = job.threads if job.last_seconds > _SHORT_SECONDS else 1
+            self._running = launch, job
+            monitor = self._monitor
+            started = monitor.started = time.monotonic()
+            status = self._runtime.cs_run(job.address)
+            job.last_seconds = kernel.codes.last_seconds = time.monotonic() - started
+            kernel.codes.total_seconds += job.last_seconds
+            with monitor.lock:
+                monitor.started = None
+            try:
+                return _CLEAN if status == runtime.RAN_CLEAN else self._conclude(status, launch, job)
+            finally:
+                self._running = self._account = None
+                self._next_report = _FIRST_REPORT_SECONDS
+                for storage in job.lent:
+                    storage.settle()
+                if not picked:
+                    for buffer in job.written():
+                        buffer.storage.mark_defined(buffer.offset, buffer.size)
+
+    def interrupt(self) -> None:
+        """Stops the running launch, which then reports where it was. Call it from any thread."""
+        self._stop("interrupted")
+
+    def forget(self, program: Program) -> None:
+        """Frees the program's code and its variables."""
+        with self._turn:
+            if loaded := self._programs.pop(program, None):
+                loaded.variables.close()
+                for kernel in loaded.kernels.values():
+                    kernel.codes.close()
+
+    def _kernel(self, launch: Launch, picked: bool) -> _Kernel:
+        loaded = self._programs.get(launch.program)
+        if loaded is None:
+            loaded = self._programs[launch.program] = _Loaded(launch.program)
+        kernel = loaded.kernels.get((launch.kernel.name, picked))
+        if kernel is None:
+            checks, debug = self._checks if picked else (), picked and self._settings.debug
+            codes = KernelCodes(launch.program, launch.kernel, checks, debug, self._settings.specialise)
+            kernel = loaded.kernels[launch.kernel.name, picked] = _Kernel(codes)
+        return kernel
+
+    def _job(self, kernel: _Kernel, launch: Launch) -> Job:
+        objects = [argument for argument in launch.arguments if type(argument) is not bytes]
+        key = (launch.global_size, launch.local_size, launch.global_offset, launch.indirect, *objects)
+        job = kernel.jobs.get(key)
+        if job and not kernel.codes.is_heavy(job.items):
+            for storage in job.storages:
+                if not storage.defined:
+                    break
+            else:
+                return job
+        code, is_special = kernel.codes.choose(launch)
+        # gdb shows `__local` variables only where there is one copy of them.
+        threads = 1 if kernel.codes.debug else self._threads
+        job = Job(launch, code, self._programs[launch.program].variables, threads)
+        job.native.uniform_writes = self._settings.uniform_writes
+        if not is_special and not job.lent:
+            if len(kernel.jobs) >= _MOST_JOBS:
+                kernel.jobs.clear()
+            kernel.jobs[key] = job
+        return job
+
+    def _stop(self, reason: str) -> None:
+        self._stop_reason = self._stop_reason or reason
+        self._runtime.cs_request_stop()
+
+    def _look(self, seconds: float) -> None:
+        limit = self._settings.kernel_timeout
+        if limit is not None and seconds >= limit:
+            self._stop("timeout")
+        if self._running and self._progress and seconds >= _PROGRESS_SECONDS:
+            self._progress(self._running[0], self._runtime.cs_progress())
+        if self._running and seconds >= self._next_report and not self._stop_reason:
+            self._next_report = seconds + _FIRST_REPORT_SECONDS
+            self._send_findings(*self._running)
+
+    def _send_findings(self, launch: Launch, job: Job) -> "Account | None":
+        events, lost = runtime.read_events()
+        if events:
+            from clscope.executor.explain.account import Account
+
+            self._account = self._account or Account(launch, job, self._settings)
+            for finding in self._account.update(events, lost, self._stop_reason):
+                self._report(finding)
+        return self._account
+
+    def _conclude(self, status: int, launch: Launch, job: Job) -> Outcome:
+        if status == runtime.NO_MEMORY:
+            raise ClscopeError(
+                f"there is not enough memory for the shadows of `{launch.kernel.name}`",
+                "leave out the race check with `--checks all,-races`, or raise `ulimit -v`",
+            )
+        try:
+            account = self._send_findings(launch, job)
+            records, lost = runtime.read_printed()
+        finally:
+            self._runtime.cs_reset()
+        if account:
+            account.close()
+        text = b""
+        if records:
+            from clscope.executor.output import printed_text
+
+            text = printed_text(records, job)
+        if lost:
+            text += b"clscope: %d calls of printf did not fit in %d MB\n" % (lost, Limit.PRINTED >> 20)
+        return Outcome(text, completed=not (account and account.ended_early))

@@ -1,0 +1,1 @@
+"""Turns the runtime's events into findings: one module for each check."""

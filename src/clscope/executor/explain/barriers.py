@@ -1,0 +1,120 @@
+"""Findings of the barrier check."""
+
+from collections import defaultdict
+
+from clscope.executor.explain.scene import Scene
+from clscope.native.layout import Event, Fence, Limit, State
+from clscope.results.findings import Finding
+
+KIND = "barrier-divergence"
+
+_ARGUMENTS = ("destination", "source", "count", "stride", "event", "source or destination")
+_SAME_WAY = "all work-items of a group must come the same way to {}"
+_ITERATION = 2**32 - 1
+
+
+def where(scene: Scene, site: int) -> str:
+    """Such as "line 11, called from line 18"."""
+    return ", called from ".join(f"line {frame.line}" for frame in scene.stack(site))
+
+
+def _flags(bits: int) -> str:
+    return " | ".join(f"CLK_{fence.name}_MEM_FENCE" for fence in Fence if bits & fence) or "0"
+
+
+def divergence(scene: Scene, event: Event) -> Finding:
+    places, name = scene.places(event), scene.site(event.site).detail
+    among = range(len(places))
+    if name.startswith("sub_group"):
+        start = event.item - event.item % Limit.SUB_GROUP_SIZE
+        among = among[start : start + Limit.SUB_GROUP_SIZE]
+    parties: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for item in among:
+        place = places[item]
+        parties[(0, 0) if place.state == State.DONE else (place.site, place.turn)].append(item)
+    turns_differ = len({site for site, _ in parties}) < len(parties)
+    notes = [
+        f"{scene.name_items(event.group, items)}: "
+        + (f"at {scene.site(site).detail} on {where(scene, site)}" if site else "finished without it")
+        + (f", in iteration {(turn & _ITERATION) + 1}" if site and turns_differ else "")
+        for (site, turn), items in list(parties.items())[:6]
+    ]
+    label, help = f"not all {len(among)} work-items wait here together", _SAME_WAY.format(f"each {name}")
+    if not event.other_site:
+        cause, message = "not-reached", f"some work-items of a group finish without reaching this {name}"
+        help = f"instead of returning early, let the work-items with nothing to do skip the work and still call {name}"
+    elif event.other_site != event.site:
+        cause, message = "different-barriers", "the work-items of a group wait at different barriers"
+    elif len(parties) > 1:
+        cause, message = "different-iterations", f"work-items reach this {name} in different iterations of a loop"
+    else:
+        cause, message = "different-flags", f"work-items give this {name} different flags"
+        label = f"{_flags(event.values[0])} in one work-item, {_flags(event.values[1])} in another"
+        help, notes = "give the same flags in all work-items", []
+    differs = event.other_site not in (0, event.site)
+    return scene.finding(
+        event,
+        KIND,
+        message,
+        label=label,
+        other_stack=scene.stack(event.other_site) if differs else (),
+        other_label="others wait here" if differs else "",
+        other_work_item=scene.work_item(event.group, event.other_item),
+        notes=tuple(notes),
+        help=help,
+        details={
+            "cause": cause,
+            "arrived": sum(places[item].state != State.DONE and places[item].site == event.site for item in among),
+            "group_size": len(among),
+        },
+    )
+
+
+def copy_differs(scene: Scene, event: Event) -> Finding:
+    which, mine, theirs, _ = event.values
+    if event.site != event.other_site or which >= len(_ARGUMENTS):
+        message, label = "the work-items of a group make different async copies", "one work-item makes this copy"
+    else:
+        message = f"work-items give an async copy a different {_ARGUMENTS[which]}"
+        unit = "byte " if which < 2 else ""
+        label = f"{unit}{mine} in one work-item, {unit}{theirs} in another" if which < 4 else "it differs here"
+    differs = event.site != event.other_site
+    return scene.finding(
+        event,
+        KIND,
+        message,
+        label=label,
+        other_stack=scene.stack(event.other_site) if differs else (),
+        other_label="another makes this one" if differs else "",
+        other_work_item=scene.work_item(event.group, event.other_item),
+        help="the group makes one copy together: give the same arguments in all work-items",
+        details={"cause": "copy-differs"},
+    )
+
+
+def copy_skipped(scene: Scene, event: Event) -> Finding:
+    return scene.finding(
+        event,
+        KIND,
+        "not all work-items of a group make this async copy",
+        label=f"{event.values[0]} of them do not come here",
+        other_work_item=scene.work_item(event.group, event.other_item),
+        help=_SAME_WAY.format("each async copy"),
+        details={"cause": "copy-skipped", "absent": event.values[0]},
+    )
+
+
+def copy_unwaited(scene: Scene, event: Event) -> Finding:
+    return scene.finding(
+        event,
+        KIND,
+        "the kernel ends without waiting for an async copy",
+        label="its event is never given to wait_group_events",
+        help="call wait_group_events before the kernel returns",
+        details={"cause": "copy-not-waited"},
+    )
+
+
+def wait_invalid(scene: Scene, event: Event) -> Finding:
+    message, label = "wait_group_events is given an invalid event", "no async copy made it"
+    return scene.finding(event, KIND, message, label=label, details={"cause": "invalid-event"})

@@ -1,0 +1,67 @@
+"""Findings about a launch that did not run to its end."""
+
+import ctypes
+import signal
+from collections import defaultdict
+
+from clscope.executor.explain.barriers import where
+from clscope.executor.explain.scene import Scene, point
+from clscope.native.layout import Event, State
+from clscope.results.findings import Finding, Stack
+
+_MOST_NOTES = 16
+_DOING = {State.READY: "running", State.AT_BARRIER: "waiting", State.AT_SUB_BARRIER: "waiting"}
+
+
+def stopped(scene: Scene, events: list[Event], reason: str, limit: float | None) -> Finding:
+    """One finding for all threads. Each has one event: where its work-item was."""
+    events = sorted(events, key=lambda event: (not event.site, event.rank))
+    notes = []
+    for event in events:
+        item = scene.work_item(event.group, event.item)
+        parties: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for number, place in enumerate(scene.places(event)):
+            parties[place.state, place.site if place.state in _DOING else 0].append(number)
+        for (state, site), items in parties.items():
+            doing = f"{_DOING[state]} at {where(scene, site)}" if site else "finished" if state == State.DONE else "not started"
+            notes.append(f"group {point(item.group_id)}, {scene.name_items(event.group, items)}: {doing}")
+        if not parties and event.site:
+            notes.append(f"work-item {point(item.global_id)} is in the loop at {where(scene, event.site)}")
+        elif not parties:
+            notes.append(f"group {point(item.group_id)} was about to start")
+    how = f"was still running after {limit:g} s" if reason == "timeout" and limit is not None else "was interrupted"
+    label = "a work-item is in this loop" if events[0].site else "no work-item was stuck: there were more to run"
+    message = f"`{scene.launch.kernel.name}` {how}"
+    return scene.finding(events[0], "timeout", message, label=label, notes=tuple(notes[:_MOST_NOTES]), details={"reason": reason})
+
+
+def trap(scene: Scene, event: Event) -> Finding:
+    message, label = "the kernel reached a trap, or code marked as unreachable", "the launch ends here"
+    return scene.finding(event, "crash", message, label=label)
+
+
+class _LibraryInfo(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_void_p) for name in ("path", "base", "symbol", "address")]
+
+
+def _stack_at(scene: Scene, address: int) -> Stack:
+    from clscope.binary.symbolize import frames_at
+
+    found, own = _LibraryInfo(), _LibraryInfo()
+    for info, at in ((found, address), (own, scene.job.code.entry)):
+        ctypes.CDLL(None).dladdr(ctypes.c_void_p(at), ctypes.byref(info))
+    if found.base != own.base:
+        return ()
+    return tuple(map(scene.frame, frames_at(scene.job.code.code.library, address - own.base)))
+
+
+def crash(scene: Scene, event: Event) -> Finding:
+    number, address, instruction, _ = event.values
+    return scene.finding(
+        event,
+        "crash",
+        f"`{scene.launch.kernel.name}` crashed with {signal.Signals(number).name} at address {address % 2**64:#x}",
+        stack=_stack_at(scene, instruction) or scene.stack(0),
+        work_item=None,
+        help="run this kernel with the memory check to see the cause",
+    )

@@ -1,0 +1,113 @@
+"""Findings of the memory check."""
+
+import math
+import struct
+from typing import Any
+
+from clscope.executor.explain.scene import Scene, action_name, point
+from clscope.native.layout import Action, Event, Kind, Space
+from clscope.results.findings import Access, Finding
+
+
+def _phrase(action: int, size: int) -> str:
+    name = "atomic access" if action & Action.ATOMIC else action_name(action)
+    return f"{name} of {size} byte{'s' * (size != 1)}"
+
+
+def _out_of_bounds(action: int) -> str:
+    return "out-of-bounds-write" if action & Action.WRITES else "out-of-bounds-read"
+
+
+def fault(scene: Scene, event: Event) -> Finding:
+    offset, size, action, _ = event.values
+    number, phrase = event.object, _phrase(action, size)
+    variable, buffer, title = scene.variable(number), scene.buffer(number), scene.title(number)
+    detail = scene.site(event.site).detail
+    detail = detail if isinstance(detail, dict) else {"via": detail}
+    notes = [f"the access is made by {detail['via']}"] if detail["via"] else []
+
+    def made(kind: str, message: str, **more: Any) -> Finding:
+        access, place = Access(action_name(action), size, offset), scene.memory_object(number)
+        return scene.finding(event, kind, message, access=access, object=place, notes=tuple(notes), **more)
+
+    if buffer and buffer.released_at:
+        return made(
+            "use-after-release",
+            f"{phrase} in {title}, which the host has released",
+            label=scene.element(number, offset),
+            other_stack=buffer.released_at(),
+            other_label="released here",
+            help="keep the buffer until the launch is enqueued, or set the argument again",
+        )
+    if variable.kind == "null" or (variable.kind == "parameter" and not buffer and not scene.size(number)):
+        label = f"{title} is null" if variable.named else "this pointer is null"
+        return made("null-access", f"{phrase} through a null pointer", label=label)
+    if variable.kind == "wild":
+        label = f"address {offset % 2**64:#x} is in no buffer or live variable"
+        return made(_out_of_bounds(action), f"{phrase} through a stray pointer", label=label, details={"cause": "stray"})
+    label = scene.element(number, offset)
+    if event.kind == Kind.ALIGNMENT:
+        align = detail["align"]
+        label = f"byte {offset} of {title} is not a multiple of {align}"
+        help = "use vloadn and vstoren, which need only the alignment of one element"
+        message = f"{phrase} at an address that is not aligned to {align} bytes"
+        return made("misaligned-access", message, label=label, help=help if size > 8 else "")
+    if event.kind == Kind.PERMISSION:
+        if action & Action.WRITES and not scene.job.objects[number].write_size:
+            why = "constant memory" if variable.space == Space.CONSTANT else "created with CL_MEM_READ_ONLY"
+            return made("read-only-write", f"{phrase} to {title}, which is read-only", label=f"{label}, but {title} is {why}".replace("is created", "was created"))
+        label += f", but {title} was created with CL_MEM_WRITE_ONLY"
+        return made("write-only-read", f"{phrase} from {title}, which is write-only", label=label)
+
+    room = scene.size(number)
+    if offset >= 0 and (last := scene.element(number, offset + size - 1)) != label:
+        label += f" to {last}"
+    count, rest = divmod(room - (buffer.pointer_offset if buffer else 0), variable.element_size)
+    shape = " × ".join(map(str, variable.extents)) if math.prod(variable.extents) == count else ""
+    holds = f"{shape or count} {variable.element_type}" if variable.named else f"{room} bytes"
+    if rest:
+        notes.append(f"its {room} bytes are not a whole number of {variable.element_type}, which takes {variable.element_size}")
+    where = "before the start" if offset < 0 else "past the end"
+    return made(_out_of_bounds(action), f"{phrase} {where} of {title}", label=f"{label}, but {title} holds {holds}")
+
+
+def row(scene: Scene, event: Event) -> Finding:
+    offset, index, *_ = event.values
+    detail, variable = scene.site(event.site).detail, scene.variable(event.object)
+    is_row = len(variable.extents) > 1 or variable.element_type.endswith("]")
+    part, where = "row" if is_row else "array", "before the start" if index < 0 else "past the end"
+    whole = f"a row of {scene.title(event.object)}" if is_row else f"an array inside {scene.title(event.object)}"
+    return scene.finding(
+        event,
+        _out_of_bounds(detail["action"]),
+        f"{_phrase(detail['action'], detail['size'])} {where} of {whole}",
+        label=f"index {index}, but the {part} holds {detail['length']}",
+        access=Access(action_name(detail["action"]), detail["size"], offset),
+        object=scene.memory_object(event.object),
+        details={"cause": "row", "index": index, "length": detail["length"]},
+    )
+
+
+def image(scene: Scene, event: Event) -> Finding:
+    *coordinates, writes = struct.unpack("<4i", struct.pack("<2q", *event.values[:2]))
+    buffer, title = scene.buffer(event.object), scene.title(event.object)
+    extents: list[int] = []
+    if buffer and (layout := buffer.image):
+        kind = scene.launch.kernel.parameters[event.object - 2].type_name
+        extents = [layout.width, layout.height, layout.depth][: int(kind.removeprefix("image")[0])]
+        extents += [layout.array_size] * ("array" in kind)
+    label = f"pixel {point(coordinates[: len(extents)])}, but {title} is {' × '.join(map(str, extents))}"
+    return scene.finding(
+        event,
+        _out_of_bounds(bool(writes)),
+        f"{action_name(bool(writes))} outside the image {title}",
+        label=label,
+        object=scene.memory_object(event.object),
+        help="" if writes else "use a sampler that clamps, or test the coordinates",
+        details={"cause": "image"},
+    )
+
+
+def division(scene: Scene, event: Event) -> Finding:
+    name = "remainder" if scene.site(event.site).detail.endswith("rem") else "division"
+    return scene.finding(event, "division-by-zero", f"integer {name} by zero", label="the divisor is 0")

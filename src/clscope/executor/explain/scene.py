@@ -1,0 +1,139 @@
+"""The launch in which events happened, in the terms of the source and the host."""
+
+import ctypes
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from clscope.compiler.ir.types import SPACE_NAMES
+from clscope.compiler.tables import FIRST_PRIVATE, Place, Site, Variable
+from clscope.executor.jobs import Job
+from clscope.executor.launch import BufferArgument, Launch
+from clscope.native import layout
+from clscope.native.layout import Action, Event, Fixed
+from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
+
+
+def action_name(action: int) -> str:
+    return "atomic" if action & Action.ATOMIC else "write" if action & Action.WRITES else "read"
+
+
+def point(ids: Iterable[int]) -> str:
+    return f"({', '.join(map(str, ids))})"
+
+
+def _unflatten(number: int, sizes: Iterable[int]) -> tuple[int, ...]:
+    ids = []
+    for size in sizes:
+        number, rest = divmod(number, size)
+        ids.append(rest)
+    return tuple(ids)
+
+
+class Scene:
+    def __init__(self, launch: Launch, job: Job) -> None:
+        self.launch = launch
+        self.job = job
+        self.explanations = job.code.code.explanations
+        self._lines: dict[str, list[str]] = {}
+
+    @cached_property
+    def info(self) -> LaunchInfo:
+        launch = self.launch
+        return LaunchInfo(launch.number, launch.global_size, launch.local_size, launch.host_stack())
+
+    def site(self, number: int) -> Site:
+        return self.explanations.sites.find(number)
+
+    def frame(self, place: Place) -> Frame:
+        function, file, line, column = place
+        if file not in self._lines:
+            self._lines[file] = self.launch.program.sources.get(file, "").split("\n")
+        lines = self._lines[file]
+        return Frame(function, file, line, column, lines[line - 1] if 0 < line <= len(lines) else None)
+
+    def stack(self, site: int) -> Stack:
+        return tuple(map(self.frame, self.site(site).places or self.site(0).places))
+
+    def _group(self, group: int) -> tuple[tuple[int, ...], list[int]]:
+        """Its id, and its size: the last group of a dimension may be smaller."""
+        pairs = list(zip(self.launch.global_size, self.launch.local_size, strict=True))
+        ids = _unflatten(group, (-(-total // local) for total, local in pairs))
+        return ids, [min(local, total - n * local) for n, (total, local) in zip(ids, pairs, strict=True)]
+
+    def work_item(self, group: int, item: int) -> WorkItem:
+        group_id, sizes = self._group(group)
+        local_id = _unflatten(item, sizes)
+        parts = zip(group_id, self.launch.local_size, local_id, self.launch.global_offset, strict=True)
+        return WorkItem(tuple(g * size + n + offset for g, size, n, offset in parts), local_id, group_id)
+
+    def places(self, event: Event) -> list[layout.Place]:
+        """Where each work-item of the event's group was, if that was kept."""
+        count = math.prod(self._group(event.group)[1]) if event.places else 0
+        data = ctypes.string_at(event.places, count * layout.size_of(layout.Place)) if count else b""
+        return list((layout.Place * count).from_buffer_copy(data))
+
+    def name_items(self, group: int, items: list[int]) -> str:
+        """Such as "4 work-items, local ids (12) to (15)"."""
+        runs: list[list[int]] = []
+        for item in items:
+            if runs and runs[-1][1] == item - 1:
+                runs[-1][1] = item
+            else:
+                runs.append([item, item])
+        names = [" to ".join(point(self.work_item(group, n).local_id) for n in dict.fromkeys(run)) for run in runs[:4]]
+        listed = ", ".join(names + ["…"] * (len(runs) > 4))
+        return f"{len(items)} work-items, local ids {listed}" if items[1:] else f"1 work-item, local id {listed}"
+
+    def variable(self, number: int) -> Variable:
+        if number >= FIRST_PRIVATE:
+            return self.explanations.privates[number - FIRST_PRIVATE]
+        return self.job.variables[number]
+
+    def buffer(self, number: int) -> BufferArgument | None:
+        is_parameter = self.variable(number).kind == "parameter"
+        given = self.launch.arguments[number - Fixed.COUNT] if is_parameter else self.job.buffers.get(number)
+        return given if isinstance(given, BufferArgument) else None
+
+    def size(self, number: int) -> int:
+        if buffer := self.buffer(number):
+            return buffer.size
+        return self.variable(number).size or (self.job.objects[number].size if number < FIRST_PRIVATE else 0)
+
+    def title(self, number: int) -> str:
+        variable = self.variable(number)
+        return f"`{variable.name}`" if variable.named else variable.name
+
+    def element(self, number: int, offset: int) -> str:
+        """Such as "tile[1][2]"."""
+        variable, buffer = self.variable(number), self.buffer(number)
+        if buffer and (image := buffer.image):
+            z, rest = divmod(offset, image.slice_pitch or buffer.size)
+            return f"row {rest // image.row_pitch}{f' of slice {z}' if z else ''} of `{variable.name}`"
+        if not variable.named:
+            return f"byte {offset} of {variable.name}"
+        if variable.kind != "parameter" and not variable.extents and 0 <= offset < variable.size:
+            return variable.name
+        index = (offset - (buffer.pointer_offset if buffer else 0)) // variable.element_size
+        inner = _unflatten(index, reversed(variable.extents[1:]))
+        indices = (index // math.prod(variable.extents[1:]), *reversed(inner))
+        return variable.name + "".join(f"[{each}]" for each in indices)
+
+    def memory_object(self, number: int) -> MemoryObject | None:
+        variable, buffer = self.variable(number), self.buffer(number)
+        if not variable.named and not buffer:
+            return None
+        return MemoryObject(
+            variable.name,
+            SPACE_NAMES[variable.space],
+            self.size(number),
+            variable.element_type,
+            variable.element_size,
+            number - Fixed.COUNT if variable.kind == "parameter" else None,
+            buffer.created_at() if buffer else (),
+        )
+
+    def finding(self, event: Event, kind: str, message: str, **more: Any) -> Finding:
+        given = {"stack": self.stack(event.site), "work_item": self.work_item(event.group, event.item)}
+        return Finding(kind, self.launch.kernel.name, message, event.count, launch=self.info, **given | more)

@@ -1,0 +1,135 @@
+"""A launch in the form that the runtime takes: its objects, its arguments and its sizes."""
+
+import ctypes
+import math
+from dataclasses import astuple
+
+from clscope.compiler.tables import FIRST_PRIVATE, Variable
+from clscope.errors import ClscopeError
+from clscope.executor.launch import BufferArgument, Launch, LocalArgument
+from clscope.executor.libraries import LoadedCode, ProgramVariables
+from clscope.executor.selection import buffers_of, overlapping, room_in, triple
+from clscope.native import layout
+from clscope.native.layout import Fixed, Space
+
+_ALIGNMENT = 128
+_ITEM_PADDING = 16
+_ALL_BITS = 2**64 - 1
+
+
+def _round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
+
+
+class Job:
+    """It can run again, with other values, for as long as its buffers stay wholly set."""
+
+    def __init__(self, launch: Launch, code: LoadedCode, variables: ProgramVariables, threads: int) -> None:
+        self.code = code
+        self.manifest = manifest = code.manifest
+        self.items = math.prod(launch.global_size)
+        self.threads = threads
+        self.last_seconds = math.inf
+        self.variables = list(manifest.objects)
+        self.buffers = dict(buffer for buffer in buffers_of(launch) if buffer[0] >= 0)
+        self._indirect = len(self.variables) - 1
+        for buffer in launch.indirect if manifest.looks_up else ():
+            self.buffers[len(self.variables)] = buffer
+            self.variables.append(manifest.objects[self._indirect])
+        if len(self.variables) > FIRST_PRIVATE:
+            raise ClscopeError(f"a launch can reach at most {FIRST_PRIVATE} SVM allocations")
+        self.storages = {buffer.storage for buffer in self.buffers.values()}
+        self.lent = [buffer.storage for n, buffer in self.buffers.items() if self._has(manifest.shadowed, n) and not buffer.storage.defined]
+
+        offsets = manifest.argument_offsets
+        self._block = ctypes.create_string_buffer(offsets[-1] + _ALIGNMENT)
+        self._arguments = ctypes.addressof(self._block)
+        self._bytes = memoryview(self._block).cast("B")
+        self._values = [
+            (position, slice(offsets[position], offsets[position] + len(argument)))
+            for position, argument in enumerate(launch.arguments)
+            if isinstance(argument, bytes)
+        ]
+        self.objects = (layout.Object * len(self.variables))()
+        self.native = native = layout.Job(
+            entry=code.entry,
+            work_dim=len(launch.global_size),
+            global_size=triple(launch.global_size, 1),
+            local_size=triple(launch.local_size, 1),
+            global_offset=triple(launch.global_offset, 0),
+            arguments=self._arguments,
+            objects=ctypes.addressof(self.objects),
+            object_count=len(self.variables),
+            saved_bytes=manifest.saved_bytes * _round_up(math.prod(launch.local_size), _ITEM_PADDING),
+            stack_bytes=manifest.stack_bytes,
+            site_count=manifest.site_count,
+            threads=threads,
+            fibers=manifest.fibers,
+            spins=manifest.spins,
+            ticks=manifest.ticks,
+            synchronises=manifest.synchronises,
+        )
+        self.address = ctypes.addressof(native)
+        for number, variable in enumerate(self.variables):
+            self._bind(number, variable, launch, variables)
+        if manifest.watched:
+            self._place_cells()
+
+    def set_values(self, launch: Launch) -> None:
+        arguments, block = launch.arguments, self._bytes
+        for position, place in self._values:
+            block[place] = arguments[position]  # type: ignore[assignment]
+
+    def written(self) -> list[BufferArgument]:
+        return [buffer for n, buffer in self.buffers.items() if self._has(self.manifest.written, n)]
+
+    def _has(self, numbers: list[int], number: int) -> bool:
+        return min(number, self._indirect) in numbers
+
+    def _bind(self, number: int, variable: Variable, launch: Launch, variables: ProgramVariables) -> None:
+        entry, manifest = self.objects[number], self.manifest
+        entry.id, entry.space, entry.first_cell = number, variable.space, -1
+        size = readable = writable = variable.size
+        position = number - Fixed.COUNT
+        argument = launch.arguments[position] if variable.kind == "parameter" else None
+        if buffer := self.buffers.get(number):
+            size, (readable, writable) = buffer.size, room_in(buffer)
+            entry.base = buffer.storage.address + buffer.offset
+            if buffer.storage in self.lent:
+                entry.shadow, entry.shadow_mask = buffer.storage.shadow() + buffer.offset, _ALL_BITS
+            if buffer.image:
+                entry.image = astuple(buffer.image)
+            if argument:
+                start = manifest.argument_offsets[position]
+                self._bytes[start : start + 8] = buffer.pointer_offset.to_bytes(8, "little")
+        elif isinstance(argument, LocalArgument):
+            size = readable = writable = argument.size
+        elif isinstance(argument, bytes) and size:
+            entry.base = self._arguments + manifest.argument_offsets[position]
+        elif variable.kind == "program":
+            entry.base = variables.addresses[variable.symbol]
+        else:
+            entry.base = self.code.object_addresses[number]
+        entry.size, entry.read_size = size, readable
+        entry.write_size = 0 if variable.space == Space.CONSTANT else writable
+        if variable.space == Space.LOCAL:
+            entry.slab_offset = self.native.local_bytes
+            self.native.local_bytes += _round_up(size + 1, _ALIGNMENT)
+            entry.shadow_mask = _ALL_BITS if number in manifest.shadowed else 0
+            entry.first_cell = 0 if number in manifest.watched else -1
+
+    def _place_cells(self) -> None:
+        """Buffers that overlap share their race cells. Those that are not written need none."""
+        manifest, used = self.manifest, 0
+        watched = [(n, buffer) for n, buffer in self.buffers.items() if self._has(manifest.watched, n)]
+        for family in overlapping(watched):
+            if any(buffer.writable and self._has(manifest.written, n) for n, buffer in family):
+                first = family[0][1].offset
+                for number, buffer in family:
+                    self.objects[number].first_cell = used + (buffer.offset - first) // 4
+                used += max(buffer.offset + buffer.size - first for _, buffer in family) // 4 + 1
+        for number in manifest.watched:
+            if manifest.objects[number].kind == "program":
+                self.objects[number].first_cell = used
+                used += manifest.objects[number].size // 4 + 1
+        self.native.cell_count = used

@@ -1,0 +1,146 @@
+"""Chooses the code that runs a launch.
+
+A small launch runs general code. For a large one it pays to work out which checks its numbers make
+needless, and to compile the kernel without them. Both find the same faults.
+"""
+
+import math
+import time
+from collections import defaultdict
+
+from clscope.compiler import backend
+from clscope.compiler.program import Program
+from clscope.compiler.signature import KernelSignature
+from clscope.compiler.variant import Shape, Triple, Variant
+from clscope.executor.launch import Argument, BufferArgument, Launch, LocalArgument
+from clscope.executor.libraries import LoadedCode
+from clscope.native.layout import Fixed
+
+MANY_ITEMS = 1 << 16
+LONG_SECONDS = 0.005
+_FREE_ATTEMPTS = 2
+"""After these, specialising may take no longer in all than the kernel has run."""
+_MOST_SHAPES = 1024
+
+
+def triple(values: tuple[int, ...], missing: int) -> Triple:
+    x, y, z = (*values, missing, missing)[:3]
+    return x, y, z
+
+
+def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
+    """Each live buffer with its object's number. -1 stands for SVM allocations that are no argument."""
+    numbered = [*enumerate(launch.arguments, Fixed.COUNT), *((-1, each) for each in launch.indirect)]
+    return [(n, a) for n, a in numbered if isinstance(a, BufferArgument) and not a.released_at]
+
+
+def overlapping(buffers: list[tuple[int, BufferArgument]]) -> list[list[tuple[int, BufferArgument]]]:
+    """The buffers, in sets that cover runs of memory that do not meet."""
+    sets: list[list[tuple[int, BufferArgument]]] = []
+    end = 0
+    for entry in sorted(buffers, key=lambda each: each[1].storage.address + each[1].offset):
+        start = entry[1].storage.address + entry[1].offset
+        if start >= end:
+            sets.append([])
+        sets[-1].append(entry)
+        end = max(end, start + entry[1].size)
+    return sets
+
+
+class KernelCodes:
+    """The compiled forms of one kernel, with or without checks."""
+
+    def __init__(self, program: Program, kernel: KernelSignature, checks: tuple[str, ...], debug: bool, policy: str) -> None:
+        self.program = program
+        self.kernel = kernel
+        self.checks = checks
+        self.debug = debug
+        self.policy = "never" if debug else policy
+        self.last_seconds = 0.0
+        self.total_seconds = 0.0
+        self._general: dict[Variant, LoadedCode] = {}
+        self._special: dict[tuple[Variant, Shape], LoadedCode] = {}
+        self._loaded: dict[object, LoadedCode] = {}
+        self._attempts = 0
+        self._specialising_seconds = 0.0
+        self.relevant = list(range(len(kernel.parameters)))
+
+    def is_heavy(self, items: int) -> bool:
+        return self.policy == "always" or (
+            self.policy == "auto" and (items >= MANY_ITEMS or self.last_seconds >= LONG_SECONDS)
+        )
+
+    def choose(self, launch: Launch) -> tuple[LoadedCode, bool]:
+        """The code, and whether it is right for this launch's integer arguments alone."""
+        variant = self._variant(launch)
+        if (self._special or self.is_heavy(math.prod(launch.global_size))) and _has_regular_groups(launch):
+            exact = variant._replace(local_size=triple(launch.local_size, 1))
+            if code := self._special.get((exact, self._shape(launch))) or self._specialise(launch, exact):
+                return code, True
+        for known, code in self._general.items():
+            if known._replace(unset=()) == variant._replace(unset=()) and {*variant.unset} <= {*known.unset}:
+                return code, False
+        # So that a few forms serve all launches, each allows for the unset buffers of all before it.
+        unset = {*variant.unset, *(number for known in self._general for number in known.unset)}
+        variant = variant._replace(unset=tuple(sorted(unset)))
+        code = self._load(backend.compile_kernel(self.program, self.kernel.name, variant))
+        self._general[variant] = code
+        return code, False
+
+    def close(self) -> None:
+        for code in self._loaded.values():
+            code.close()
+
+    def _load(self, code: backend.Code) -> LoadedCode:
+        if code.folder not in self._loaded:
+            self._loaded[code.folder] = LoadedCode(code)
+        return self._loaded[code.folder]
+
+    def _specialise(self, launch: Launch, variant: Variant) -> LoadedCode | None:
+        affordable = self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
+        if not self.is_heavy(math.prod(launch.global_size)) or not (affordable or self.policy == "always"):
+            return None
+        start = time.monotonic()
+        code, self.relevant = backend.specialise(self.program, self.kernel.name, variant, self._shape(launch))
+        self._attempts += 1
+        self._specialising_seconds += time.monotonic() - start
+        if len(self._special) >= _MOST_SHAPES:
+            self._special.clear()
+        loaded = self._special[variant, self._shape(launch)] = self._load(code)
+        return loaded
+
+    def _variant(self, launch: Launch) -> Variant:
+        buffers = buffers_of(launch)
+        unset = {n for n, buffer in buffers if not buffer.storage.defined} if "uninitialized" in self.checks else set()
+        families: dict[int, set[int]] = defaultdict(set)
+        for position, members in enumerate(overlapping(buffers)):
+            if len(numbers := {n for n, _ in members}) > 1:
+                families[-1 if -1 in numbers else position] |= numbers
+        aliases = tuple(sorted(tuple(sorted(family)) for family in families.values()))
+        shifted = any(buffer.pointer_offset for _, buffer in buffers)
+        return Variant(self.checks, self.debug, tuple(sorted(unset)), aliases, shifted)
+
+    def _shape(self, launch: Launch) -> Shape:
+        integers = [
+            int.from_bytes(value, "little", signed=True)
+            if isinstance(value, bytes) and position in self.relevant and len(value) <= 8
+            else None
+            for position, value in enumerate(launch.arguments)
+        ]
+        readable, writable = zip(*map(room_in, launch.arguments), strict=True) if launch.arguments else ((), ())
+        sizes = triple(launch.global_size, 1), triple(launch.local_size, 1), triple(launch.global_offset, 0)
+        return Shape(*sizes, readable, writable, tuple(integers))
+
+
+def room_in(argument: Argument) -> tuple[int, int]:
+    """The bytes that a kernel may read through the argument, and those that it may write."""
+    if isinstance(argument, LocalArgument):
+        return argument.size, argument.size
+    if isinstance(argument, BufferArgument) and not argument.released_at:
+        return argument.size * argument.readable, argument.size * argument.writable
+    return 0, 0
+
+
+def _has_regular_groups(launch: Launch) -> bool:
+    sizes = zip(launch.global_size, launch.local_size, launch.global_offset, strict=True)
+    return all(total % local == 0 and offset + total <= 2**31 for total, local, offset in sizes)
