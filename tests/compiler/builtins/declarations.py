@@ -8,10 +8,11 @@ overload that was considered.
 import re
 from pathlib import Path
 
+from support import missing
+
 from clscope.compiler import frontend
 from clscope.compiler.options import BuildOptions
 from clscope.toolchain import tools
-from support import missing
 
 CLANG_HEADER = Path("/usr/share/pocl/include/opencl-c.h")
 PRAGMAS = "".join(f"#pragma OPENCL EXTENSION cl_khr_fp{bits} : enable\n" for bits in (16, 64))
