@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
+from support.kernels import Case
 
 from clscope.compiler.program import BuildError
-from support.kernels import Case
 
 CASES = [Case(path) for path in sorted((Path(__file__).parent.parent / "cases").glob("*.cl"))]
 FORMS = {

@@ -67,7 +67,9 @@ def _sizes(value):
     return (value,) if isinstance(value, int) else tuple(value)
 
 
-def run_kernel(source, global_size, local_size, *arguments, name=None, options="", offset=None, **settings):
+def run_kernel(
+    source, global_size, local_size, *arguments, name=None, options="", offset=None, **settings
+):
     """Arrays become buffers, and Python numbers int or float. `settings` are those of `Settings`."""
     chosen, run = Settings(**settings), Run()
     program = build(source.encode(), options, Path.cwd(), chosen)
@@ -75,7 +77,9 @@ def run_kernel(source, global_size, local_size, *arguments, name=None, options="
     held = [Buffer(value) if isinstance(value, np.ndarray) else value for value in arguments]
     total = _sizes(global_size)
     offsets = _sizes(offset) if offset else (0,) * len(total)
-    launch = Launch(program, kernel, tuple(map(_argument, held)), total, _sizes(local_size), offsets)
+    launch = Launch(
+        program, kernel, tuple(map(_argument, held)), total, _sizes(local_size), offsets
+    )
     executor = Executor(chosen, run.findings.append)
     outcome = executor.run(launch)
     executor.forget(program)

@@ -48,7 +48,9 @@ def compile_kernel(program: Program, kernel: str, variant: Variant) -> Code:
     return _code(program, kernel, variant, None, "", None)
 
 
-def specialise(program: Program, kernel: str, variant: Variant, shape: Shape) -> tuple[Code, list[int]]:
+def specialise(
+    program: Program, kernel: str, variant: Variant, shape: Shape
+) -> tuple[Code, list[int]]:
     """Code without the checks that this shape is proven to pass, and the parameters whose values
     the proofs can depend on. Launches with the same proofs share their code."""
     facts = None
@@ -61,13 +63,20 @@ def specialise(program: Program, kernel: str, variant: Variant, shape: Shape) ->
         summary = [facts.proofs.digest(facts.unit), relevant_parameters(facts.unit)]
         (folder / "proofs.json").write_text(json.dumps(summary))
 
-    folder = cache.entry(cache.key("proofs", program.key, kernel, repr((variant, shape))), summarise)
+    folder = cache.entry(
+        cache.key("proofs", program.key, kernel, repr((variant, shape))), summarise
+    )
     digest, relevant = json.loads((folder / "proofs.json").read_text())
     return _code(program, kernel, variant, shape, digest, facts), relevant
 
 
 def _code(
-    program: Program, kernel: str, variant: Variant, shape: Shape | None, digest: str, facts: "Facts | None"
+    program: Program,
+    kernel: str,
+    variant: Variant,
+    shape: Shape | None,
+    digest: str,
+    facts: "Facts | None",
 ) -> Code:
     unused = [facts] if facts else []
 

@@ -1,26 +1,26 @@
 """The instructions that passes add to LLVM's own. All are gone before the IR is printed.
 
-    op            operands                              detail
-    id                                                  (field of the context, dimension)
-    atomic        pointer, order, values…               the operation
-    copy          to, from, size                        a byte for each: 0 if it is padding
-    fill          to, byte, size
-    row           pointer, index                        the array's length; gives the pointer
-    derive        integer, pointer it was made from     gives the integer as a pointer
-    declare       alloca                                its lifetime starts
-    unset                                               the variable that has no value yet
-    spill         value, alloca                         a store that only the debugger needs
-    reload        value, alloca                         a load; the value stands for it in checks
-    barrier       flags                                 whether it is a sub-group's
-    mem_fence     flags, order
-    collective    value, identity or work-item          `layout.Collective` bits
-    async_copy    to, from, count, stride, event        the element type
-    wait_events   count, pointer
-    printf        format, arguments…
-    space_of      pointer
-    image_field   image                                 which field
-    image_fault   image, coordinates, whether it writes
-    trap
+op            operands                              detail
+id                                                  (field of the context, dimension)
+atomic        pointer, order, values…               the operation
+copy          to, from, size                        a byte for each: 0 if it is padding
+fill          to, byte, size
+row           pointer, index                        the array's length; gives the pointer
+derive        integer, pointer it was made from     gives the integer as a pointer
+declare       alloca                                its lifetime starts
+unset                                               the variable that has no value yet
+spill         value, alloca                         a store that only the debugger needs
+reload        value, alloca                         a load; the value stands for it in checks
+barrier       flags                                 whether it is a sub-group's
+mem_fence     flags, order
+collective    value, identity or work-item          `layout.Collective` bits
+async_copy    to, from, count, stride, event        the element type
+wait_events   count, pointer
+printf        format, arguments…
+space_of      pointer
+image_field   image                                 which field
+image_fault   image, coordinates, whether it writes
+trap
 """
 
 from typing import NamedTuple

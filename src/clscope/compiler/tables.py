@@ -54,7 +54,9 @@ class SiteTable:
         start = self.counts.get(function, 0)
         self.starts.setdefault(function, []).append(start)
         self.sites.setdefault(function, []).append(site)
-        self.counts[function] = start + (self.counts.get(site.detail, 0) if site.action == "call" else 1)
+        self.counts[function] = start + (
+            self.counts.get(site.detail, 0) if site.action == "call" else 1
+        )
         return start
 
     def find(self, number: int) -> Site:

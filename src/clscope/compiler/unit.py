@@ -25,7 +25,9 @@ class Unit:
     debug: bool
 
     def variable(self, root: Value) -> Variable:
-        found: Variable = root.metadata["variable"] if isinstance(root, Instruction) else self.objects[root]
+        found: Variable = (
+            root.metadata["variable"] if isinstance(root, Instruction) else self.objects[root]
+        )
         return found
 
 

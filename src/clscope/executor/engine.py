@@ -95,7 +95,9 @@ class Executor:
             with monitor.lock:
                 monitor.started = None
             try:
-                return _CLEAN if status == runtime.RAN_CLEAN else self._conclude(status, launch, job)
+                return (
+                    _CLEAN if status == runtime.RAN_CLEAN else self._conclude(status, launch, job)
+                )
             finally:
                 self._running = self._account = None
                 self._next_report = _FIRST_REPORT_SECONDS
@@ -124,13 +126,21 @@ class Executor:
         kernel = loaded.kernels.get((launch.kernel.name, picked))
         if kernel is None:
             checks, debug = self._checks if picked else (), picked and self._settings.debug
-            codes = KernelCodes(launch.program, launch.kernel, checks, debug, self._settings.specialise)
+            codes = KernelCodes(
+                launch.program, launch.kernel, checks, debug, self._settings.specialise
+            )
             kernel = loaded.kernels[launch.kernel.name, picked] = _Kernel(codes)
         return kernel
 
     def _job(self, kernel: _Kernel, launch: Launch) -> Job:
         objects = [argument for argument in launch.arguments if type(argument) is not bytes]
-        key = (launch.global_size, launch.local_size, launch.global_offset, launch.indirect, *objects)
+        key = (
+            launch.global_size,
+            launch.local_size,
+            launch.global_offset,
+            launch.indirect,
+            *objects,
+        )
         job = kernel.jobs.get(key)
         if job and not kernel.codes.is_heavy(job.items):
             for storage in job.storages:
@@ -192,5 +202,8 @@ class Executor:
 
             text = printed_text(records, job)
         if lost:
-            text += b"clscope: %d calls of printf did not fit in %d MB\n" % (lost, Limit.PRINTED >> 20)
+            text += b"clscope: %d calls of printf did not fit in %d MB\n" % (
+                lost,
+                Limit.PRINTED >> 20,
+            )
         return Outcome(text, completed=not (account and account.ended_early))

@@ -24,7 +24,9 @@ def _round_up(value: int, step: int) -> int:
 class Job:
     """It can run again, with other values, for as long as its buffers stay wholly set."""
 
-    def __init__(self, launch: Launch, code: LoadedCode, variables: ProgramVariables, threads: int) -> None:
+    def __init__(
+        self, launch: Launch, code: LoadedCode, variables: ProgramVariables, threads: int
+    ) -> None:
         self.code = code
         self.manifest = manifest = code.manifest
         self.items = math.prod(launch.global_size)
@@ -39,7 +41,11 @@ class Job:
         if len(self.variables) > FIRST_PRIVATE:
             raise ClscopeError(f"a launch can reach at most {FIRST_PRIVATE} SVM allocations")
         self.storages = {buffer.storage for buffer in self.buffers.values()}
-        self.lent = [buffer.storage for n, buffer in self.buffers.items() if self._has(manifest.shadowed, n) and not buffer.storage.defined]
+        self.lent = [
+            buffer.storage
+            for n, buffer in self.buffers.items()
+            if self._has(manifest.shadowed, n) and not buffer.storage.defined
+        ]
 
         offsets = manifest.argument_offsets
         self._block = ctypes.create_string_buffer(offsets[-1] + _ALIGNMENT)
@@ -60,7 +66,8 @@ class Job:
             arguments=self._arguments,
             objects=ctypes.addressof(self.objects),
             object_count=len(self.variables),
-            saved_bytes=manifest.saved_bytes * _round_up(math.prod(launch.local_size), _ITEM_PADDING),
+            saved_bytes=manifest.saved_bytes
+            * _round_up(math.prod(launch.local_size), _ITEM_PADDING),
             stack_bytes=manifest.stack_bytes,
             site_count=manifest.site_count,
             threads=threads,
@@ -86,7 +93,9 @@ class Job:
     def _has(self, numbers: list[int], number: int) -> bool:
         return min(number, self._indirect) in numbers
 
-    def _bind(self, number: int, variable: Variable, launch: Launch, variables: ProgramVariables) -> None:
+    def _bind(
+        self, number: int, variable: Variable, launch: Launch, variables: ProgramVariables
+    ) -> None:
         entry, manifest = self.objects[number], self.manifest
         entry.id, entry.space, entry.first_cell = number, variable.space, -1
         size = readable = writable = variable.size
@@ -121,7 +130,9 @@ class Job:
     def _place_cells(self) -> None:
         """Buffers that overlap share their race cells. Those that are not written need none."""
         manifest, used = self.manifest, 0
-        watched = [(n, buffer) for n, buffer in self.buffers.items() if self._has(manifest.watched, n)]
+        watched = [
+            (n, buffer) for n, buffer in self.buffers.items() if self._has(manifest.watched, n)
+        ]
         for family in overlapping(watched):
             if any(buffer.writable and self._has(manifest.written, n) for n, buffer in family):
                 first = family[0][1].offset

@@ -30,11 +30,16 @@ def triple(values: tuple[int, ...], missing: int) -> Triple:
 
 def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
     """Each live buffer with its object's number. -1 stands for SVM allocations that are no argument."""
-    numbered = [*enumerate(launch.arguments, Fixed.COUNT), *((-1, each) for each in launch.indirect)]
+    numbered = [
+        *enumerate(launch.arguments, Fixed.COUNT),
+        *((-1, each) for each in launch.indirect),
+    ]
     return [(n, a) for n, a in numbered if isinstance(a, BufferArgument) and not a.released_at]
 
 
-def overlapping(buffers: list[tuple[int, BufferArgument]]) -> list[list[tuple[int, BufferArgument]]]:
+def overlapping(
+    buffers: list[tuple[int, BufferArgument]],
+) -> list[list[tuple[int, BufferArgument]]]:
     """The buffers, in sets that cover runs of memory that do not meet."""
     sets: list[list[tuple[int, BufferArgument]]] = []
     end = 0
@@ -50,7 +55,14 @@ def overlapping(buffers: list[tuple[int, BufferArgument]]) -> list[list[tuple[in
 class KernelCodes:
     """The compiled forms of one kernel, with or without checks."""
 
-    def __init__(self, program: Program, kernel: KernelSignature, checks: tuple[str, ...], debug: bool, policy: str) -> None:
+    def __init__(
+        self,
+        program: Program,
+        kernel: KernelSignature,
+        checks: tuple[str, ...],
+        debug: bool,
+        policy: str,
+    ) -> None:
         self.program = program
         self.kernel = kernel
         self.checks = checks
@@ -73,12 +85,18 @@ class KernelCodes:
     def choose(self, launch: Launch) -> tuple[LoadedCode, bool]:
         """The code, and whether it is right for this launch's integer arguments alone."""
         variant = self._variant(launch)
-        if (self._special or self.is_heavy(math.prod(launch.global_size))) and _has_regular_groups(launch):
+        if (self._special or self.is_heavy(math.prod(launch.global_size))) and _has_regular_groups(
+            launch
+        ):
             exact = variant._replace(local_size=triple(launch.local_size, 1))
-            if code := self._special.get((exact, self._shape(launch))) or self._specialise(launch, exact):
+            if code := self._special.get((exact, self._shape(launch))) or self._specialise(
+                launch, exact
+            ):
                 return code, True
         for known, code in self._general.items():
-            if known._replace(unset=()) == variant._replace(unset=()) and {*variant.unset} <= {*known.unset}:
+            if known._replace(unset=()) == variant._replace(unset=()) and {*variant.unset} <= {
+                *known.unset
+            }:
                 return code, False
         # So that a few forms serve all launches, each allows for the unset buffers of all before it.
         unset = {*variant.unset, *(number for known in self._general for number in known.unset)}
@@ -97,11 +115,17 @@ class KernelCodes:
         return self._loaded[code.folder]
 
     def _specialise(self, launch: Launch, variant: Variant) -> LoadedCode | None:
-        affordable = self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
-        if not self.is_heavy(math.prod(launch.global_size)) or not (affordable or self.policy == "always"):
+        affordable = (
+            self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
+        )
+        if not self.is_heavy(math.prod(launch.global_size)) or not (
+            affordable or self.policy == "always"
+        ):
             return None
         start = time.monotonic()
-        code, self.relevant = backend.specialise(self.program, self.kernel.name, variant, self._shape(launch))
+        code, self.relevant = backend.specialise(
+            self.program, self.kernel.name, variant, self._shape(launch)
+        )
         self._attempts += 1
         self._specialising_seconds += time.monotonic() - start
         if len(self._special) >= _MOST_SHAPES:
@@ -111,7 +135,11 @@ class KernelCodes:
 
     def _variant(self, launch: Launch) -> Variant:
         buffers = buffers_of(launch)
-        unset = {n for n, buffer in buffers if not buffer.storage.defined} if "uninitialized" in self.checks else set()
+        unset = (
+            {n for n, buffer in buffers if not buffer.storage.defined}
+            if "uninitialized" in self.checks
+            else set()
+        )
         families: dict[int, set[int]] = defaultdict(set)
         for position, members in enumerate(overlapping(buffers)):
             if len(numbers := {n for n, _ in members}) > 1:
@@ -127,8 +155,14 @@ class KernelCodes:
             else None
             for position, value in enumerate(launch.arguments)
         ]
-        readable, writable = zip(*map(room_in, launch.arguments), strict=True) if launch.arguments else ((), ())
-        sizes = triple(launch.global_size, 1), triple(launch.local_size, 1), triple(launch.global_offset, 0)
+        readable, writable = (
+            zip(*map(room_in, launch.arguments), strict=True) if launch.arguments else ((), ())
+        )
+        sizes = (
+            triple(launch.global_size, 1),
+            triple(launch.local_size, 1),
+            triple(launch.global_offset, 0),
+        )
         return Shape(*sizes, readable, writable, tuple(integers))
 
 

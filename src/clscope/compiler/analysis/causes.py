@@ -12,7 +12,9 @@ _BITS = 32
 
 
 class Causes:
-    def __init__(self, function: Function, can_fail: Callable[[Instruction], bool], first: int) -> None:
+    def __init__(
+        self, function: Function, can_fail: Callable[[Instruction], bool], first: int
+    ) -> None:
         instructions = function.instructions()
         failing = [instruction for instruction in instructions if can_fail(instruction)]
         self.bits = {i: (first + position) % _BITS for position, i in enumerate(failing)}

@@ -70,4 +70,9 @@ def _may_race(a: Use, b: Use, shape: Shape | None, in_group: bool) -> bool:
         return False
     if a.bytes and b.bytes and (a.bytes.high < b.bytes.low or b.bytes.high < a.bytes.low):
         return False
-    return not (shape and a.footprint and b.footprint and are_apart(a.footprint, b.footprint, shape, in_group))
+    return not (
+        shape
+        and a.footprint
+        and b.footprint
+        and are_apart(a.footprint, b.footprint, shape, in_group)
+    )

@@ -80,7 +80,13 @@ class Summand:
 
     def footprint(self, size: int) -> Footprint:
         ids = frozenset(pair for pair in self.ids.items() if pair[1])
-        return Footprint(ids, frozenset(self.id_ranges.items()), frozenset(self.others.items()), self.constant, size)
+        return Footprint(
+            ids,
+            frozenset(self.id_ranges.items()),
+            frozenset(self.others.items()),
+            self.constant,
+            size,
+        )
 
     def add(self, value: Value, factor: int, depth: int = _DEEPEST) -> None:
         found = self.ranges.at(value, self.block) or exactly(0)
@@ -90,7 +96,12 @@ class Summand:
             self.ids[source] = self.ids.get(source, 0) + factor
         elif not found.step:
             self.constant += factor * found.low
-        elif not (isinstance(value, Instruction) and depth and self.budget > 0 and self._split(value, factor, depth - 1)):
+        elif not (
+            isinstance(value, Instruction)
+            and depth
+            and self.budget > 0
+            and self._split(value, factor, depth - 1)
+        ):
             self._add_other(found, factor)
 
     def _add_other(self, found: Interval, factor: int) -> None:
@@ -119,7 +130,9 @@ class Summand:
             for varying, fixed in (operands, operands[::-1])[: 1 + (op == "mul")]:
                 scale = self.ranges.at(fixed, self.block)
                 if scale and not scale.step and not _id_behind(fixed, self.ranges):
-                    self.add(varying, factor * (scale.low if op == "mul" else 1 << scale.low), depth)
+                    self.add(
+                        varying, factor * (scale.low if op == "mul" else 1 << scale.low), depth
+                    )
                     return True
             return False
         for operand, sign in zip(operands, (1, -1 if op == "sub" else 1), strict=False):
@@ -130,7 +143,9 @@ class Summand:
 def _id_behind(value: Value, ranges: Ranges) -> Id | None:
     """The id that the value is, through casts that keep it."""
     while isinstance(value, Instruction) and value.op in CASTS:
-        if value.operands[0].type.bits == 1 or not ranges.unwrapped(value, ranges.flow.homes[value]):
+        if value.operands[0].type.bits == 1 or not ranges.unwrapped(
+            value, ranges.flow.homes[value]
+        ):
             return None
         value = value.operands[0]
     if isinstance(value, Instruction) and value.op == "id" and value.detail[0] in _NAMING:

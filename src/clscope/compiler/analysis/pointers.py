@@ -99,7 +99,9 @@ class Pointers:
             self._add(instruction, frozenset({instruction}), _BEST_ALIGNMENT)
         elif op == "getelementptr":
             fields, steps, _ = address_steps(instruction)
-            self._flow(operands[0], instruction, gcd(fields, *(_factor(s.index) * s.stride for s in steps)))
+            self._flow(
+                operands[0], instruction, gcd(fields, *(_factor(s.index) * s.stride for s in steps))
+            )
         elif op in SAME_OBJECT:  # A debugger may change a variable to any address.
             self._flow(operands[0], instruction, op == "reload")
         elif op in ("phi", "select"):

@@ -43,7 +43,11 @@ class Proofs:
         """Equal for two launches if the same code does for both."""
         groups = (self.in_bounds, self.aligned, self.watched, self.sequential)
         facts = [
-            (self.trips.get(block), i in self.safe, [(i, n) in group for group in groups for n in (0, 1)])
+            (
+                self.trips.get(block),
+                i in self.safe,
+                [(i, n) in group for group in groups for n in (0, 1)],
+            )
             for function in unit.functions
             for block in function.blocks
             for i in block.instructions
@@ -64,20 +68,30 @@ def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: Shape | None)
 def relevant_parameters(unit: Unit) -> list[int]:
     """The integer parameters whose values can change a proof."""
     instructions = unit.entry.instructions()
-    pending = [v for i in instructions if i.op in ("getelementptr", "br", *DIVISIONS) for v in i.operands]
+    pending = [
+        v for i in instructions if i.op in ("getelementptr", "br", *DIVISIONS) for v in i.operands
+    ]
     seen = set(pending)
     while pending:
         value = pending.pop()
-        if isinstance(value, Instruction) and (value.op == "phi" or is_pure(value) or value.op in DIVISIONS):
-            fresh = [v for v in value.operands if v not in seen and isinstance(v.type, types.IntegerType)]
+        if isinstance(value, Instruction) and (
+            value.op == "phi" or is_pure(value) or value.op in DIVISIONS
+        ):
+            fresh = [
+                v for v in value.operands if v not in seen and isinstance(v.type, types.IntegerType)
+            ]
             seen.update(fresh)
             pending += fresh
     parameters = unit.entry.parameters
-    return [n for n, p in enumerate(parameters) if p in seen and isinstance(p.type, types.IntegerType)]
+    return [
+        n for n, p in enumerate(parameters) if p in seen and isinstance(p.type, types.IntegerType)
+    ]
 
 
 class _Prover:
-    def __init__(self, unit: Unit, pointers: Pointers, variant: Variant, shape: Shape | None) -> None:
+    def __init__(
+        self, unit: Unit, pointers: Pointers, variant: Variant, shape: Shape | None
+    ) -> None:
         self.unit = unit
         self.pointers = pointers
         self.variant = variant
@@ -115,7 +129,9 @@ class _Prover:
         if op in DIVISIONS:
             divisor = ranges.at(instruction.operands[1], block)
             return not divisor or divisor.low > 0
-        return bool(self.shape and op in ("add", "sub", "mul") and ranges.unwrapped(instruction, block))
+        return bool(
+            self.shape and op in ("add", "sub", "mul") and ranges.unwrapped(instruction, block)
+        )
 
     def count_trips(self, header: Block, ranges: Ranges | None) -> None:
         for phi in header.phis():
@@ -129,15 +145,29 @@ class _Prover:
         """The bytes of the object that are sure to be there for this kind of access."""
         variable = self.unit.variable(root)
         if variable.size or not isinstance(root, Argument):
-            return 0 if action & Action.WRITES and variable.space == types.CONSTANT else variable.size
+            return (
+                0 if action & Action.WRITES and variable.space == types.CONSTANT else variable.size
+            )
         if not self.shape or self.variant.offset_pointers:
             return 0
         position = variable.id - Fixed.COUNT
         readable, writable = self.shape.readable[position], self.shape.writable[position]
-        return min(readable, writable) if action == Action.WRITES | Action.ATOMIC else writable if action & Action.WRITES else readable
+        return (
+            min(readable, writable)
+            if action == Action.WRITES | Action.ATOMIC
+            else writable
+            if action & Action.WRITES
+            else readable
+        )
 
     def access(
-        self, key: Access, touch: Touch, phase: int, block: Block, ranges: Ranges | None, compared: list[Instruction]
+        self,
+        key: Access,
+        touch: Touch,
+        phase: int,
+        block: Block,
+        ranges: Ranges | None,
+        compared: list[Instruction],
     ) -> None:
         pointer, size, action = touch
         align = key[0].align or 1
@@ -151,7 +181,11 @@ class _Prover:
             room = self.room(root, action)
             if offsets and 0 <= offsets.low <= offsets.high <= room - size.value:
                 self.proofs.in_bounds.add(key)
-            if offsets and offsets.low % align == offsets.step % align == 0 and not self.variant.offset_pointers:
+            if (
+                offsets
+                and offsets.low % align == offsets.step % align == 0
+                and not self.variant.offset_pointers
+            ):
                 self.proofs.aligned.add(key)
             if offsets and offsets.within(iv.everything(64)) and not isinstance(root, Instruction):
                 use = use._replace(bytes=between(offsets.low, offsets.high + size.value - 1))
@@ -187,11 +221,17 @@ class _Prover:
                 self.proofs.watched_objects.update(family)
 
 
-def _offsets(plain: tuple[int, list[tuple[Value, int]]], block: Block, ranges: Ranges | None) -> Interval | None:
+def _offsets(
+    plain: tuple[int, list[tuple[Value, int]]], block: Block, ranges: Ranges | None
+) -> Interval | None:
     """None if nothing is known."""
     total = exactly(plain[0])
     for index, stride in plain[1]:
-        found = exactly(index.value) if isinstance(index, Integer) else ranges and ranges.at(index, block)
+        found = (
+            exactly(index.value)
+            if isinstance(index, Integer)
+            else ranges and ranges.at(index, block)
+        )
         if not found:
             return None
         total = iv.add(total, iv.multiply(found, exactly(stride)))

@@ -45,7 +45,9 @@ def _mask(a: Interval, b: Interval) -> Interval | None:
 
 
 def _mix_bits(a: Interval, b: Interval) -> Interval | None:
-    return between(0, (1 << max(a.high, b.high).bit_length()) - 1) if min(a.low, b.low) >= 0 else None
+    return (
+        between(0, (1 << max(a.high, b.high).bit_length()) - 1) if min(a.low, b.low) >= 0 else None
+    )
 
 
 def _power(b: Interval) -> Interval | None:
@@ -85,7 +87,11 @@ def id_range(field: str, dimension: int, shape: Shape | None) -> Interval:
     if shape is None:
         if "local" not in field:
             return everything(64)
-        return between(0, Limit.GROUP_SIZE - 1) if field == "local_id" else between(1, Limit.GROUP_SIZE)
+        return (
+            between(0, Limit.GROUP_SIZE - 1)
+            if field == "local_id"
+            else between(1, Limit.GROUP_SIZE)
+        )
     total, local = shape.global_size[dimension], shape.local_size[dimension]
     offset = shape.global_offset[dimension]
     return {
@@ -107,7 +113,9 @@ class Ranges:
         for block in flow.order:
             sources = flow.predecessors[block]
             inherited = self.conditions.get(flow.dominator[block], {})
-            self.conditions[block] = self._on_edge(sources[0], block) if len(sources) == 1 else inherited
+            self.conditions[block] = (
+                self._on_edge(sources[0], block) if len(sources) == 1 else inherited
+            )
         self._work = [
             (block, instruction)
             for block in flow.order
@@ -183,7 +191,9 @@ class Ranges:
             result = result and bound and _restrict(result, predicate, bound)
         return result
 
-    def _evaluate(self, instruction: Instruction, conditions: Conditions, depth: int) -> Interval | None:
+    def _evaluate(
+        self, instruction: Instruction, conditions: Conditions, depth: int
+    ) -> Interval | None:
         op, full = instruction.op, everything(instruction.type.bits)
         if op == "id":
             return id_range(*instruction.detail, self.shape)
@@ -236,7 +246,11 @@ def _assume(test: Value, holds: bool, into: dict[Value, tuple[tuple[str, Value],
             if not isinstance(value, Integer):
                 into[value] = (*into.get(value, ()), (sign + how, other))
             # Sign extension keeps the value, so the same holds of what was extended.
-            if isinstance(value, Instruction) and value.op == "sext" and _is_number(value.operands[0]):
+            if (
+                isinstance(value, Instruction)
+                and value.op == "sext"
+                and _is_number(value.operands[0])
+            ):
                 into[value.operands[0]] = (*into.get(value.operands[0], ()), (sign + how, other))
 
 

@@ -36,7 +36,9 @@ class Unset:
             return
         for root, variable in unit.objects.items():
             if variable.id in buffers or variable.space == types.LOCAL:
-                self._contents[root] = _SEVERAL if variable.kind == "indirect" else frozenset({variable})
+                self._contents[root] = (
+                    _SEVERAL if variable.kind == "indirect" else frozenset({variable})
+                )
         for function in unit.functions:
             for block in function.blocks:
                 self._find_unset_privates(block)
@@ -77,7 +79,11 @@ class Unset:
                 root, start = constant_offset(pointer)
                 if action == READ or instruction.op == "atomic":
                     self.born_unset.update(missing.keys() & self.pointers.targets(pointer))
-                elif root in missing and isinstance(size, Integer) and 0 <= start <= len(missing[root]) - size.value:
+                elif (
+                    root in missing
+                    and isinstance(size, Integer)
+                    and 0 <= start <= len(missing[root]) - size.value
+                ):
                     missing[root][start : start + size.value] = bytes(size.value)
                     if 0xFF not in missing[root]:
                         del missing[root]

@@ -60,7 +60,9 @@ def spinning_loops(function: Function, flow: Flow, listening: set[Value]) -> set
         body = flow.loops.get(header, flow.order)
         listens = any(i in listening for block in body for i in block.instructions)
         meets = header in flow.loops and any(
-            i.op == "barrier" and not i.detail and all(flow.dominates(block, end) for end in latches)
+            i.op == "barrier"
+            and not i.detail
+            and all(flow.dominates(block, end) for end in latches)
             for block in body
             for i in block.instructions
         )
@@ -73,17 +75,34 @@ def _is_counted(flow: Flow, header: Block) -> bool:
     """Whether the header leaves the loop by comparing a counter that moves in each iteration."""
     body, branch = flow.loops.get(header), header.last
     test = branch.operands[0] if branch.op == "br" and branch.operands else None
-    if not body or not isinstance(test, Instruction) or test.op != "icmp" or body.issuperset(branch.targets):
+    if (
+        not body
+        or not isinstance(test, Instruction)
+        or test.op != "icmp"
+        or body.issuperset(branch.targets)
+    ):
         return False
     for counter in map(_bare, test.operands):
         if isinstance(counter, Instruction) and counter in header.phis():
             pairs = zip(counter.operands, counter.targets, strict=True)
-            return all(_moves(_bare(value), counter, flow, body) for value, source in pairs if source in body)
+            return all(
+                _moves(_bare(value), counter, flow, body)
+                for value, source in pairs
+                if source in body
+            )
     return False
 
 
 def _moves(following: Value, counter: Value, flow: Flow, body: set[Block]) -> bool:
-    if not isinstance(following, Instruction) or following.op not in ("add", "sub", "shl", "lshr", "ashr", "sdiv", "udiv"):
+    if not isinstance(following, Instruction) or following.op not in (
+        "add",
+        "sub",
+        "shl",
+        "lshr",
+        "ashr",
+        "sdiv",
+        "udiv",
+    ):
         return False
     source, step = map(_bare, following.operands)
     outside = not isinstance(step, Instruction) or step.op == "id" or flow.homes[step] not in body

@@ -14,7 +14,11 @@ from clscope.compiler.ir.types import I32, I64, VOID
 from clscope.compiler.operations import READ, WRITE, Touch, touches
 from clscope.native.layout import Action, Order
 
-_WORD_CHECKS = {READ: "read_word", WRITE: "write_word", Action.WRITES | Action.ATOMIC: "atomic_word"}
+_WORD_CHECKS = {
+    READ: "read_word",
+    WRITE: "write_word",
+    Action.WRITES | Action.ATOMIC: "atomic_word",
+}
 _PLAIN_UPDATES = ("add", "sub", "and", "or", "xor")
 
 Body = Callable[[list[Value]], Sequence[Value]]
@@ -69,7 +73,9 @@ class Accesses:
 
         def blank() -> None:
             """A private variable that was to get the value is given zeros, as by a skipped load."""
-            if (copy, 1) in self.facts.proofs.in_bounds and self.objects.spaces(to) == {types.PRIVATE}:
+            if (copy, 1) in self.facts.proofs.in_bounds and self.objects.spaces(to) == {
+                types.PRIVATE
+            }:
                 self.emitter.set_bytes(to, 0, size)
                 self.shadows.mark_set(to, self.objects.offset(to), size)
 
@@ -114,7 +120,11 @@ class Accesses:
         """Updates the shadow in memory, and returns that of the old value."""
         pointer, _, *values = atomic.operands
         emitter, shadows = self.emitter, self.shadows
-        old = emitter.invert(shadows.load(type, pointer, offset)) if self.facts.unset.behind(pointer) else None
+        old = (
+            emitter.invert(shadows.load(type, pointer, offset))
+            if self.facts.unset.behind(pointer)
+            else None
+        )
         if not values:
             return old
         new = old if atomic.detail not in ("store", "xchg") else None
@@ -170,20 +180,32 @@ class Accesses:
     def site(self, access: Instruction, position: int, touch: Touch) -> int:
         if position not in self.sites:
             causes = self.emitter.causes
-            feeding = causes.feeding(touch.pointer) | (touch.pointer in self.shadows.bits) << UNSET_BIT
+            feeding = (
+                causes.feeding(touch.pointer) | (touch.pointer in self.shadows.bits) << UNSET_BIT
+            )
             size = touch.size.value if isinstance(touch.size, Integer) else 0
             detail = {"size": size, "align": access.align, "via": access.metadata.get("via", "")}
-            self.sites[position] = self.emitter.site("access", detail, causes.bits.get(access, 0), feeding)
+            self.sites[position] = self.emitter.site(
+                "access", detail, causes.bits.get(access, 0), feeding
+            )
         return self.sites[position]
 
     def watch(
-        self, access: Instruction, position: int, offset: Value, value: Value | None = None, in_memory: bool = False
+        self,
+        access: Instruction,
+        position: int,
+        offset: Value,
+        value: Value | None = None,
+        in_memory: bool = False,
     ) -> None:
         """The race check. `value` is what a plain write stores, or with `in_memory` its address."""
         if (access, position) not in self.facts.proofs.watched:
             return
         emitter, touch = self.emitter, touches(access)[position]
-        site, where = self.site(access, position, touch), (self.objects.descriptor(touch.pointer), offset)
+        site, where = (
+            self.site(access, position, touch),
+            (self.objects.descriptor(touch.pointer), offset),
+        )
         if touch.size is number(I64, 4) and touch.action in _WORD_CHECKS and not in_memory:
             word = [emitter.reinterpret(value, I32)] if value else []
             emitter.runtime(_WORD_CHECKS[touch.action], INSPECTS, *where, *word, site=site)
@@ -193,9 +215,13 @@ class Accesses:
             value = emitter.scratch(value.type)
         assert touch.size
         action = number(I32, touch.action)
-        emitter.runtime("access", INSPECTS, *where, touch.size, action, value or zero(types.PTR), site=site)
+        emitter.runtime(
+            "access", INSPECTS, *where, touch.size, action, value or zero(types.PTR), site=site
+        )
 
-    def guard(self, access: Instruction, body: Body, on_skip: Callable[[], None] | None = None) -> Sequence[Value]:
+    def guard(
+        self, access: Instruction, body: Body, on_skip: Callable[[], None] | None = None
+    ) -> Sequence[Value]:
         emitter, skip = self.emitter, Block("skip")
         self.sites = {}
         offsets: list[Value] = []
@@ -219,13 +245,17 @@ class Accesses:
         emitter.enter(join)
         return [emitter.phi(r.type, (r, done), (zero(r.type), skipped)) for r in results]
 
-    def check_bounds(self, access: Instruction, position: int, touch: Touch, offset: Value, skip: Block) -> bool:
+    def check_bounds(
+        self, access: Instruction, position: int, touch: Touch, offset: Value, skip: Block
+    ) -> bool:
         emitter, proofs, key = self.emitter, self.facts.proofs, (access, position)
         pointer, size, action = touch
         assert size
         tests = []
         if key not in proofs.in_bounds:
-            needs = ["write_size"] * bool(action & Action.WRITES) + ["read_size"] * (action != WRITE)
+            needs = ["write_size"] * bool(action & Action.WRITES) + ["read_size"] * (
+                action != WRITE
+            )
             tests += [self.fits(offset, size, pointer, field) for field in needs]
         if key not in proofs.aligned:
             tests.append(emitter.compare("eq", emitter.binary("and", offset, access.align - 1), 0))
@@ -239,7 +269,9 @@ class Accesses:
         emitter.enter(fault)
         facts = self.objects.field(pointer, "id"), self.objects.field(pointer, "size"), offset, size
         site = self.site(access, position, touch)
-        harmless = emitter.runtime("fault", REPORTS, *facts, number(I32, action), site=site, result=I32)
+        harmless = emitter.runtime(
+            "fault", REPORTS, *facts, number(I32, action), site=site, result=I32
+        )
         may_be_write_only = action != WRITE and types.GLOBAL in self.objects.spaces(pointer)
         if may_be_write_only or key not in proofs.aligned:
             emitter.branch(emitter.compare("ne", harmless, 0), go, skip)
@@ -252,7 +284,9 @@ class Accesses:
         emitter, room = self.emitter, self.objects.field(pointer, field)
         if not isinstance(size, Integer) or size.value <= 0:
             inside = emitter.compare("ule", offset, room)
-            return emitter.binary("and", inside, emitter.compare("ule", size, emitter.binary("sub", room, offset)))
+            return emitter.binary(
+                "and", inside, emitter.compare("ule", size, emitter.binary("sub", room, offset))
+            )
         if isinstance(room, Integer):
             return emitter.compare("ult", offset, max(room.value - size.value + 1, 0))
         builder = emitter.group if self.objects.root(pointer) else emitter
@@ -273,9 +307,13 @@ class Accesses:
                 emitter.enter(fault)
                 size = touch.size.value if isinstance(touch.size, Integer) else 0
                 detail = {"size": size, "action": int(touch.action), "length": row.detail}
-                causes = emitter.causes.feeding(*row.operands) | (row in self.shadows.bits) << UNSET_BIT
+                causes = (
+                    emitter.causes.feeding(*row.operands) | (row in self.shadows.bits) << UNSET_BIT
+                )
                 site = emitter.site("row", detail, emitter.causes.bits[row], causes)
-                emitter.runtime("row_fault", REPORTS, self.objects.field(row, "id"), offset, index, site=site)
+                emitter.runtime(
+                    "row_fault", REPORTS, self.objects.field(row, "id"), offset, index, site=site
+                )
                 emitter.jump(skip)
                 emitter.enter(go)
                 checked = True

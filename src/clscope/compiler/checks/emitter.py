@@ -61,7 +61,9 @@ class Emitter(Builder):
 
     def context(self, field: str, type: Type = PTR, index: int = 0) -> Value:
         offset = getattr(layout.Context, field).offset + 8 * index
-        return self.hoist(offset, lambda: self.group.load(type, self.group.offset(self.worker, offset), 8))
+        return self.hoist(
+            offset, lambda: self.group.load(type, self.group.offset(self.worker, offset), 8)
+        )
 
     def item_field(self, builder: Builder, field: str, index: int = 0) -> Value:
         """The address of a field of this work-item's `layout.Item`."""
@@ -76,7 +78,9 @@ class Emitter(Builder):
     def add_site(self, action: str, detail: Any = None) -> int:
         if self.location not in self._places:
             self._places[self.location] = debuginfo.places(self.module.metadata, self.location)
-        start = self.sites.add(self.function.name, Site(action, self._places[self.location], detail))
+        start = self.sites.add(
+            self.function.name, Site(action, self._places[self.location], detail)
+        )
         if self.sites.counts[self.function.name] >> layout.SiteBits.OWN:
             raise ClscopeError(
                 f"`{self.facts.unit.signature.name}` has more than {1 << layout.SiteBits.OWN} "
@@ -87,16 +91,27 @@ class Emitter(Builder):
     def site(self, action: str, detail: Any = None, own: int = 0, causes: int = 0) -> int:
         """A new site, as the constant part of its site word."""
         causes &= ~(1 << own) if action != "unset" else causes
-        return self.add_site(action, detail) | own << layout.SiteBits.OWN | causes << layout.SiteBits.CAUSES
+        return (
+            self.add_site(action, detail)
+            | own << layout.SiteBits.OWN
+            | causes << layout.SiteBits.CAUSES
+        )
 
     def site_word(self, site: int) -> Value:
         return self.binary("add", self.first_site, number(I64, site))
 
     def runtime(
-        self, name: str, kind: tuple[str, ...], *arguments: Value, site: int | None = None, result: Type = VOID
+        self,
+        name: str,
+        kind: tuple[str, ...],
+        *arguments: Value,
+        site: int | None = None,
+        result: Type = VOID,
     ) -> Instruction:
         where = () if site is None else (self.site_word(site),)
-        return self.external(f"cs_{name}", result, self.worker, self.item, *where, *arguments, attributes=kind)
+        return self.external(
+            f"cs_{name}", result, self.worker, self.item, *where, *arguments, attributes=kind
+        )
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
@@ -112,5 +127,7 @@ class Emitter(Builder):
         flag = self.load(I32, self.offset(self.worker, layout.Context.stop.offset), 4)
         flag.flags, flag.detail = ("atomic",), "monotonic"
         with self.when(self.compare("ne", flag, 0)):
-            self.external("cs_stop", VOID, self.worker, item, self.site_word(site), attributes=LEAVES)
+            self.external(
+                "cs_stop", VOID, self.worker, item, self.site_word(site), attributes=LEAVES
+            )
             self.emit("unreachable")

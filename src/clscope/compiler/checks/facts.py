@@ -18,13 +18,17 @@ class Facts:
         indirect = unit.objects[INDIRECT].id
         self.variant = variant = variant._replace(
             unset=tuple(indirect if n < 0 else n for n in variant.unset),
-            aliases=tuple(tuple(indirect if n < 0 else n for n in family) for family in variant.aliases),
+            aliases=tuple(
+                tuple(indirect if n < 0 else n for n in family) for family in variant.aliases
+            ),
         )
         self.guards = bool(variant.checks)
         """Shadows are indexed like their objects, so every check needs accesses kept in bounds."""
         self.pointers = Pointers(unit, variant.offset_pointers)
         self.proofs = prove(unit, self.pointers, variant, shape)
-        self.unset = Unset(unit, self.pointers, variant.unset if "uninitialized" in variant.checks else None)
+        self.unset = Unset(
+            unit, self.pointers, variant.unset if "uninitialized" in variant.checks else None
+        )
         self.meetings = waiting.meetings(unit)
         self.listeners = waiting.listeners(unit)
         self.spinning = {
@@ -51,7 +55,9 @@ class Facts:
         if instruction.op == "row" or (instruction.op in DIVISIONS and not is_pure(instruction)):
             return instruction not in self.proofs.safe
         keys = [(instruction, position) for position in range(len(touches(instruction)))]
-        return any(key not in self.proofs.in_bounds or key not in self.proofs.aligned for key in keys)
+        return any(
+            key not in self.proofs.in_bounds or key not in self.proofs.aligned for key in keys
+        )
 
     def is_fixed(self, pointer: Value) -> bool:
         """Whether nothing that the pointer leads to is written during the launch."""

@@ -13,7 +13,16 @@ from clscope.compiler.checks.services import Services
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
 from clscope.compiler.ir import types
-from clscope.compiler.ir.model import Argument, Block, Function, Global, Instruction, Value, number, zero
+from clscope.compiler.ir.model import (
+    Argument,
+    Block,
+    Function,
+    Global,
+    Instruction,
+    Value,
+    number,
+    zero,
+)
 from clscope.compiler.ir.types import I32, I64, PTR, VOID
 from clscope.compiler.operations import DIVISIONS
 from clscope.compiler.tables import SiteTable
@@ -34,7 +43,13 @@ class Extra(NamedTuple):
 
 
 class FunctionInstrumenter:
-    def __init__(self, facts: Facts, function: Function, sites: SiteTable, extras: dict[Function, list[Extra]]) -> None:
+    def __init__(
+        self,
+        facts: Facts,
+        function: Function,
+        sites: SiteTable,
+        extras: dict[Function, list[Extra]],
+    ) -> None:
         self.facts = facts
         self.function = function
         self.extras = extras
@@ -95,7 +110,9 @@ class FunctionInstrumenter:
                     function.parameters.append(added := Argument(type, f"{parameter.name}.{role}"))
                     table[parameter] = added
         hidden = (emitter.worker, emitter.item, emitter.first_site, emitter.first_turn)
-        function.parameters += [parameter for parameter in hidden if isinstance(parameter, Argument)]
+        function.parameters += [
+            parameter for parameter in hidden if isinstance(parameter, Argument)
+        ]
         if unset.of(function):
             function.result = types.structure((function.result, shadow_type(function.result), I64))
 
@@ -103,8 +120,14 @@ class FunctionInstrumenter:
         """A loop with a cut in it is watched at the cut, outside the loop over work-items."""
         flow = self.flow
         for header in waiting.long_loops(flow, self.facts.proofs.trips):
-            cuts = [b for b in flow.order if b in flow.loops.get(header, ()) and "cut" in b.last.metadata]
-            passed = [b for b in cuts if all(flow.dominates(b, end) for end in flow.latches[header])]
+            cuts = [
+                b
+                for b in flow.order
+                if b in flow.loops.get(header, ()) and "cut" in b.last.metadata
+            ]
+            passed = [
+                b for b in cuts if all(flow.dominates(b, end) for end in flow.latches[header])
+            ]
             if passed:
                 passed[0].last.metadata["cut"].polls = True
             else:
@@ -112,7 +135,8 @@ class FunctionInstrumenter:
         self.counted = [
             header
             for header, body in flow.loops.items()
-            if not self.services.local_ids and any(i in self.facts.meetings for b in body for i in b.instructions)
+            if not self.services.local_ids
+            and any(i in self.facts.meetings for b in body for i in b.instructions)
         ]
 
     def walk(self, block: Block, instructions: list[Instruction]) -> None:
@@ -125,7 +149,9 @@ class FunctionInstrumenter:
         if block in self.counted:
             self.turns[block] = emitter.phi(I64)
         if block in self.polled:
-            emitter.location = instructions[-1].location or next((i.location for i in instructions if i.location), None)
+            emitter.location = instructions[-1].location or next(
+                (i.location for i in instructions if i.location), None
+            )
             self.look_up_from_loop(block)
         for instruction in instructions:
             if instruction.op == "phi":
@@ -148,7 +174,9 @@ class FunctionInstrumenter:
             place = emitter.item_field(emitter, "spins")
             spins = emitter.binary("add", emitter.load(I32, place, 4), 1)
             emitter.store(spins, place, 4)
-            with emitter.when(emitter.compare("eq", emitter.binary("urem", spins, _SPINS_FOR_A_TURN), 0)):
+            with emitter.when(
+                emitter.compare("eq", emitter.binary("urem", spins, _SPINS_FOR_A_TURN), 0)
+            ):
                 emitter.runtime("yield", SWITCHES, site=site)
 
     def turn_at(self, block: Block) -> Value:
@@ -156,7 +184,9 @@ class FunctionInstrumenter:
         emitter, turn = self.emitter, self.emitter.first_turn
         for header, counter in self.turns.items():
             if block in self.flow.loops[header]:
-                mixed = emitter.binary("add", emitter.binary("mul", turn, 0x9E3779B1), emitter.binary("lshr", turn, 32))
+                mixed = emitter.binary(
+                    "add", emitter.binary("mul", turn, 0x9E3779B1), emitter.binary("lshr", turn, 32)
+                )
                 turn = emitter.binary("add", emitter.binary("shl", mixed, 32), counter)
         return turn
 
@@ -165,7 +195,12 @@ class FunctionInstrumenter:
         emitter.out.append(phi)
         doubtful = self.facts.unset.of(phi)
         wanted = [
-            (self.objects.needs_companion(phi), PTR, self.objects.companions, self.objects.descriptor),
+            (
+                self.objects.needs_companion(phi),
+                PTR,
+                self.objects.companions,
+                self.objects.descriptor,
+            ),
             (doubtful, shadow_type(phi.type), shadows.bits, shadows.of),
             (doubtful and not shadows.sole_origin(phi), I64, shadows.origins, shadows.origin),
         ]
@@ -181,7 +216,9 @@ class FunctionInstrumenter:
             following = Instruction("add", I64, (counter, number(I64, 1)))
             header.instructions.insert(len(list(header.phis())), following)
             counter.targets = self.flow.predecessors[header]
-            counter.operands = [following if b in self.flow.loops[header] else zero(I64) for b in counter.targets]
+            counter.operands = [
+                following if b in self.flow.loops[header] else zero(I64) for b in counter.targets
+            ]
         for block in self.flow.order:
             for phi in block.phis():
                 phi.targets = [self.tails[source] for source in phi.targets]
@@ -213,7 +250,12 @@ class FunctionInstrumenter:
         if self.facts.guards and alloca.detail.size <= _LARGEST_ZEROED:
             emitter.set_bytes(alloca, 0, size)
         elif self.facts.guards:
-            emitter.external("cs_touch", VOID, alloca, attributes=("nounwind", "willreturn", "memory(argmem: readwrite)"))
+            emitter.external(
+                "cs_touch",
+                VOID,
+                alloca,
+                attributes=("nounwind", "willreturn", "memory(argmem: readwrite)"),
+            )
         self.shadows.declare(alloca, size)
 
     def unset(self, unset: Instruction) -> Value:
@@ -244,15 +286,22 @@ class FunctionInstrumenter:
         emitter, shadows, callee = self.emitter, self.shadows, call.detail
         if callee not in self.extras:
             return self.compute(call)
-        sources = {"object": self.objects.descriptor, "shadow": shadows.of, "origin": shadows.origin}
+        sources = {
+            "object": self.objects.descriptor,
+            "shadow": shadows.of,
+            "origin": shadows.origin,
+        }
         extras = [sources[role](call.operands[position]) for role, position in self.extras[callee]]
         first_site = emitter.site_word(emitter.add_site("call", callee.name))
         turn = emitter.turn if call in self.facts.meetings else zero(I64)
-        made = emitter.call(callee, *call.operands, *extras, emitter.worker, emitter.item, first_site, turn)
+        made = emitter.call(
+            callee, *call.operands, *extras, emitter.worker, emitter.item, first_site, turn
+        )
         if not self.facts.unset.of(callee):
             return made
         result, shadows.bits[call], shadows.origins[call] = (
-            emitter.emit("extractvalue", type, [made], (n,)) for n, type in enumerate(callee.result.fields)
+            emitter.emit("extractvalue", type, [made], (n,))
+            for n, type in enumerate(callee.result.fields)
         )
         return result
 

@@ -36,7 +36,9 @@ class _Saved:
 
 
 class ItemLoops:
-    def __init__(self, emitter: Emitter, local_ids: list[Value], sizes: list[Value], uniform: set[Value]) -> None:
+    def __init__(
+        self, emitter: Emitter, local_ids: list[Value], sizes: list[Value], uniform: set[Value]
+    ) -> None:
         self.emitter = emitter
         self.group = emitter.group
         self.function = emitter.function
@@ -45,14 +47,19 @@ class ItemLoops:
         self.uniform = uniform
         self.saved_bytes = 0
         self.saved: dict[Value, _Saved] = {}
-        self.count = self.group.binary("mul", self.group.binary("mul", sizes[0], sizes[1]), sizes[2])
+        self.count = self.group.binary(
+            "mul", self.group.binary("mul", sizes[0], sizes[1]), sizes[2]
+        )
         self.accesses = emitter.module.metadata.add("distinct !{}")
         self.kept: dict[Value, tuple[Value, int]] = {}
 
     def wrap(self) -> None:
         function, emitter = self.function, self.emitter
         flow = Flow(function)
-        starts = [flow.order[0], *(t for b in flow.order if "cut" in b.last.metadata for t in b.successors)]
+        starts = [
+            flow.order[0],
+            *(t for b in flow.order if "cut" in b.last.metadata for t in b.successors),
+        ]
         if len(starts) > 1:
             self.recompute(flow)
             self.save(flow := Flow(function))
@@ -63,13 +70,19 @@ class ItemLoops:
         heads = {start: Block("region") for start in starts}
         emitter.blocks = []
         for start, head in heads.items():
-            self.wrap_region(sorted(region_from(start), key=flow.rank.__getitem__), start, head, heads)
+            self.wrap_region(
+                sorted(region_from(start), key=flow.rank.__getitem__), start, head, heads
+            )
         function.blocks = emitter.blocks
 
     def array(self, size: int) -> Value:
         group = self.group
-        padded = group.binary("and", group.binary("add", self.count, ITEM_PADDING - 1), -ITEM_PADDING)
-        start = group.offset(self.emitter.context("saved"), group.binary("mul", padded, self.saved_bytes))
+        padded = group.binary(
+            "and", group.binary("add", self.count, ITEM_PADDING - 1), -ITEM_PADDING
+        )
+        start = group.offset(
+            self.emitter.context("saved"), group.binary("mul", padded, self.saved_bytes)
+        )
         self.saved_bytes += size
         return start
 
@@ -80,10 +93,14 @@ class ItemLoops:
                 place = user.targets[position] if user.op == "phi" else home
                 if isinstance(operand, Instruction) and flow.homes.get(operand, place) is not place:
                     used.setdefault(operand, set()).add(place)
-        found = {value: crosses_cut(flow, flow.homes[value], places) for value, places in used.items()}
+        found = {
+            value: crosses_cut(flow, flow.homes[value], places) for value, places in used.items()
+        }
         return {value: live for value, (crosses, live) in found.items() if crosses}
 
-    def redirect(self, flow: Flow, values: set[Value], make: Callable[[Builder, Instruction], Value]) -> None:
+    def redirect(
+        self, flow: Flow, values: set[Value], make: Callable[[Builder, Instruction], Value]
+    ) -> None:
         """Gives each use of the values, outside their own block, what `make` emits before it."""
         at_end: dict[Block, Builder] = {b: Builder(self.emitter.module, []) for b in flow.order}
         for block in flow.order:
@@ -91,9 +108,17 @@ class ItemLoops:
             for user in block.instructions:
                 for position, operand in enumerate(user.operands):
                     place = user.targets[position] if user.op == "phi" else block
-                    if operand in values and isinstance(operand, Instruction) and flow.homes[operand] is not place:
+                    if (
+                        operand in values
+                        and isinstance(operand, Instruction)
+                        and flow.homes[operand] is not place
+                    ):
                         twin = user.op == "phi" and user.targets.index(place) < position
-                        made = user.operands[user.targets.index(place)] if twin else make(at_end[place] if user.op == "phi" else builder, operand)
+                        made = (
+                            user.operands[user.targets.index(place)]
+                            if twin
+                            else make(at_end[place] if user.op == "phi" else builder, operand)
+                        )
                         user.operands[position] = made
                 builder.out.append(user)
             block.instructions = builder.out
@@ -112,7 +137,10 @@ class ItemLoops:
 
         def again(builder: Builder, value: Instruction) -> Value:
             twin = value.copy()
-            twin.operands = [again(builder, v) if isinstance(v, Instruction) and v in recipes else v for v in recipes[value]]
+            twin.operands = [
+                again(builder, v) if isinstance(v, Instruction) and v in recipes else v
+                for v in recipes[value]
+            ]
             builder.out.append(twin)
             return twin
 
@@ -125,7 +153,9 @@ class ItemLoops:
             shared = (group.alloca(type), group.alloca(type)) if value in self.uniform else None
             array = None if shared else self.array(type.size)
             self.saved[value] = _Saved(group.alloca(type), flow.homes[value], live, shared, array)
-        self.redirect(flow, set(self.saved), lambda builder, v: builder.load(v.type, self.saved[v].slot))
+        self.redirect(
+            flow, set(self.saved), lambda builder, v: builder.load(v.type, self.saved[v].slot)
+        )
         for block in flow.order:
             builder = Builder(self.emitter.module, block.instructions[:-1])
             for value in block.instructions:
@@ -133,14 +163,23 @@ class ItemLoops:
                     builder.store(value, self.saved[value].slot)
             block.instructions = [*builder.out, block.last]
 
-    def wrap_region(self, blocks: list[Block], start: Block, head: Block, heads: dict[Block, Block]) -> None:
+    def wrap_region(
+        self, blocks: list[Block], start: Block, head: Block, heads: dict[Block, Block]
+    ) -> None:
         emitter, inside = self.emitter, set(blocks)
         end = next((b for b in blocks if "cut" in b.last.metadata or b.last.op == "ret"), None)
-        used = {v for block in blocks for instruction in block.instructions for v in instruction.operands}
+        used = {
+            v
+            for block in blocks
+            for instruction in block.instructions
+            for v in instruction.operands
+        }
         emitter.location = None
         emitter.enter(head)
         loops = _Loops(emitter, self.sizes, self.count)
-        given: dict[Value, Value] = dict(zip((emitter.item, *self.local_ids), loops.counters, strict=True))
+        given: dict[Value, Value] = dict(
+            zip((emitter.item, *self.local_ids), loops.counters, strict=True)
+        )
         index = loops.index
         for alloca, (array, size) in self.kept.items():
             if alloca in used:
@@ -168,7 +207,11 @@ class ItemLoops:
         emitter.out, emitter.location = twins[end].instructions, branch.location
         emitter.jump(finish := Block("next.item"))
         emitter.enter(finish)
-        leaving = {v: s for v, s in self.saved.items() if s.home in inside and not s.live.isdisjoint(end.successors)}
+        leaving = {
+            v: s
+            for v, s in self.saved.items()
+            if s.home in inside and not s.live.isdisjoint(end.successors)
+        }
         for value, saved in leaving.items():
             target = saved.shared[1] if saved.shared else place(value, saved)
             emitter.store(emitter.load(value.type, saved.slot), target).attach("parallel", True)
@@ -192,7 +235,13 @@ class ItemLoops:
     def pass_cut(self, cut: Cut) -> None:
         emitter = self.emitter
         if cut.barrier and emitter.facts.watches:
-            emitter.external("cs_pass_barrier", VOID, emitter.worker, cut.barrier.operands[0], attributes=SWITCHES)
+            emitter.external(
+                "cs_pass_barrier",
+                VOID,
+                emitter.worker,
+                cut.barrier.operands[0],
+                attributes=SWITCHES,
+            )
         if cut.polls:
             emitter.poll(cut.site, zero(I32))
 
@@ -210,7 +259,10 @@ class _Loops:
         emitter.enter(self.row)
         self.x = emitter.phi(I64, (zero(I64), self.rows))
         self.index = emitter.binary("add", self.first, self.x)
-        y, z = (zero(I64) if size is number(I64, 1) else v for size, v in zip(sizes[1:], (self.y, self.z), strict=True))
+        y, z = (
+            zero(I64) if size is number(I64, 1) else v
+            for size, v in zip(sizes[1:], (self.y, self.z), strict=True)
+        )
         self.counters = [emitter.resize(self.index, I32), self.x, y, z]
 
     def step(self, counter: Instruction, value: Value) -> Value:
@@ -226,7 +278,9 @@ class _Loops:
         parallel = metadata.add(f'!{{!"llvm.loop.parallel_accesses", {accesses}}}')
         rolled = metadata.add('!{!"llvm.loop.unroll.disable"}')
         loop = metadata.add(f"distinct !{{!self, {parallel}, {rolled}}}")
-        emitter.branch(emitter.compare("ult", x, width), self.row, next_row).attach("!llvm.loop", loop)
+        emitter.branch(emitter.compare("ult", x, width), self.row, next_row).attach(
+            "!llvm.loop", loop
+        )
         emitter.enter(next_row)
         y = emitter.binary("add", self.y, 1)
         wraps = emitter.compare("eq", y, height)
@@ -234,5 +288,7 @@ class _Loops:
         self.step(self.z, emitter.binary("add", self.z, emitter.resize(wraps, I64)))
         first = self.step(self.first, emitter.binary("add", self.first, width))
         outer = metadata.add(f"distinct !{{!self, {rolled}}}")
-        emitter.branch(emitter.compare("ult", first, self.count), self.rows, done).attach("!llvm.loop", outer)
+        emitter.branch(emitter.compare("ult", first, self.count), self.rows, done).attach(
+            "!llvm.loop", outer
+        )
         emitter.enter(done)

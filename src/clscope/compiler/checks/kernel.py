@@ -23,7 +23,10 @@ def instrument(facts: Facts) -> tuple[Manifest, Explanations]:
     uniform = plan_regions(facts)
     sites = SiteTable(entry=unit.entry.name)
     node = unit.module.metadata[unit.entry.metadata["!dbg"]]
-    sites.add(sites.entry, Site("kernel", [(node.string("name"), debuginfo.file_of(node), node.number("line"), 0)]))
+    sites.add(
+        sites.entry,
+        Site("kernel", [(node.string("name"), debuginfo.file_of(node), node.number("line"), 0)]),
+    )
     extras: dict[Function, list[Extra]] = {}
     offsets: list[int] = []
     saved_bytes = 0
@@ -38,7 +41,12 @@ def instrument(facts: Facts) -> tuple[Manifest, Explanations]:
             offsets = _load_arguments(worker)
         if emitter.is_entry and uniform is not None:
             sizes = [worker.services.of_group("local_size", dimension) for dimension in range(3)]
-            loops = ItemLoops(emitter, local_ids, sizes, {worker.replacements.get(v, v) for v in uniform if v.type is not types.VOID})
+            loops = ItemLoops(
+                emitter,
+                local_ids,
+                sizes,
+                {worker.replacements.get(v, v) for v in uniform if v.type is not types.VOID},
+            )
             loops.wrap()
             saved_bytes = loops.saved_bytes
         first = Block("start")
@@ -109,7 +117,9 @@ def _stack_bytes(functions: list[Function]) -> int:
     deepest: dict[Function, int] = {}
     for function in functions:
         own = sum(
-            i.detail.size + i.align if i.op == "alloca" else max(2 * i.type.size, _STACK_FOR_AN_INSTRUCTION)
+            i.detail.size + i.align
+            if i.op == "alloca"
+            else max(2 * i.type.size, _STACK_FOR_AN_INSTRUCTION)
             for i in function.instructions()
         )
         # Callees that LLVM inlines may each keep their variables in this frame.

@@ -59,7 +59,9 @@ class Objects:
             return number(type, 0 if forbidden else variable.size)
         if name == "base" and (isinstance(root, Instruction) or self.has_symbol(root)):
             return root
-        if name == "shadow_mask" and (isinstance(root, Instruction) or variable.space == types.LOCAL):
+        if name == "shadow_mask" and (
+            isinstance(root, Instruction) or variable.space == types.LOCAL
+        ):
             return number(type, -1 if self.facts.unset.inside(root) else 0)
         if isinstance(root, Instruction):
             return self._private_field(root, name)
@@ -71,7 +73,9 @@ class Objects:
     def has_symbol(self, root: Value) -> bool:
         """Whether the variable stays in the compiled code. gdb finds `__local` ones only so."""
         kind = self.unit.objects[root].kind
-        return isinstance(root, Global) and (kind == "constant" or (kind == "local" and self.unit.debug))
+        return isinstance(root, Global) and (
+            kind == "constant" or (kind == "local" and self.unit.debug)
+        )
 
     def _private_field(self, root: Instruction, name: str) -> Value:
         if name != "shadow":
@@ -86,7 +90,9 @@ class Objects:
     def _entry(self, root: Value) -> Value:
         distance = self.unit.objects[root].id * layout.size_of(layout.Object)
         emitter = self.emitter
-        return emitter.hoist((root, "entry"), lambda: emitter.group.offset(emitter.context("objects"), distance))
+        return emitter.hoist(
+            (root, "entry"), lambda: emitter.group.offset(emitter.context("objects"), distance)
+        )
 
     def descriptor(self, pointer: Value) -> Value:
         while not (root := self.root(pointer)) and pointer not in self.companions:
@@ -157,7 +163,9 @@ class Objects:
 
     def unregister_escaped(self) -> None:
         if self.outer_privates:
-            self.emitter.store(self.outer_privates, self.emitter.item_field(self.emitter, "privates"), 8)
+            self.emitter.store(
+                self.outer_privates, self.emitter.item_field(self.emitter, "privates"), 8
+            )
 
     def pad_escaped(self) -> None:
         """So that the address just past one variable is not the start of the next."""

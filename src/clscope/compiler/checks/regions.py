@@ -55,9 +55,18 @@ def plan_regions(facts: Facts) -> set[Value] | None:
 
     turned = [h for h in flow.loops if is_wide and _runs_across(facts, flow, uniformity, h)]
     anchors.update(turned)
-    forks = {b: flow.governed_by(b) for b in flow.order if b.last.operands and b.successors and b not in uniformity.divided and b.last not in uniformity.varying}
+    forks = {
+        b: flow.governed_by(b)
+        for b in flow.order
+        if b.last.operands
+        and b.successors
+        and b not in uniformity.divided
+        and b.last not in uniformity.varying
+    }
     deciding = [block for block, governed in forks.items() if not anchors.isdisjoint(governed)]
-    cuts = {flow.homes[b].last: Cut(barrier=b) for b in meetings} | {b.last: Cut() for b in deciding}
+    cuts = {flow.homes[b].last: Cut(barrier=b) for b in meetings} | {
+        b.last: Cut() for b in deciding
+    }
     for branch, cut in cuts.items():
         branch.attach("cut", cut)
     for block in deciding:
@@ -71,11 +80,17 @@ def plan_regions(facts: Facts) -> set[Value] | None:
         return None if meetings else set()
     if cuts:
         _mark_kept_privates(facts, Flow(function))
-    return {i for i, home in flow.homes.items() if i not in uniformity.varying and home not in uniformity.divided}
+    return {
+        i
+        for i, home in flow.homes.items()
+        if i not in uniformity.varying and home not in uniformity.divided
+    }
 
 
 def _is_plain_barrier(meeting: Instruction) -> bool:
-    return meeting.op == "barrier" and not meeting.detail and isinstance(meeting.operands[0], Integer)
+    return (
+        meeting.op == "barrier" and not meeting.detail and isinstance(meeting.operands[0], Integer)
+    )
 
 
 def _isolate_barriers(function: Function) -> None:
@@ -88,7 +103,9 @@ def _isolate_barriers(function: Function) -> None:
             blocks[-1].instructions.append(instruction)
             if instruction.op == "barrier":
                 rest = Block("after.barrier")
-                blocks[-1].instructions.append(Instruction("br", location=instruction.location, targets=[rest]))
+                blocks[-1].instructions.append(
+                    Instruction("br", location=instruction.location, targets=[rest])
+                )
                 blocks.append(rest)
         if blocks[-1] is not block:
             rename_predecessor(blocks[-1].successors, block, blocks[-1])
@@ -117,7 +134,9 @@ def _runs_across(facts: Facts, flow: Flow, uniformity: Uniformity, header: Block
         return False
     for instruction in instructions:
         op = instruction.op
-        if isinstance(instruction.type, types.VectorType) or (facts.guards and facts.can_fail(instruction)):
+        if isinstance(instruction.type, types.VectorType) or (
+            facts.guards and facts.can_fail(instruction)
+        ):
             return False
         if op in ("load", "store"):
             pointer, key = touches(instruction)[0].pointer, (instruction, 0)
@@ -135,8 +154,12 @@ def _runs_across(facts: Facts, flow: Flow, uniformity: Uniformity, header: Block
 
 def crosses_cut(flow: Flow, home: Block, used_in: set[Block]) -> tuple[bool, set[Block]]:
     """Whether what `home` defines lives across a cut, and the blocks at whose start it is live."""
-    live = reachable(used_in - {home}, lambda block: (b for b in flow.predecessors[block] if b is not home))
-    return any("cut" in source.last.metadata for block in live for source in flow.predecessors[block]), live
+    live = reachable(
+        used_in - {home}, lambda block: (b for b in flow.predecessors[block] if b is not home)
+    )
+    return any(
+        "cut" in source.last.metadata for block in live for source in flow.predecessors[block]
+    ), live
 
 
 def _mark_kept_privates(facts: Facts, flow: Flow) -> None:
@@ -147,10 +170,17 @@ def _mark_kept_privates(facts: Facts, flow: Flow) -> None:
         if instruction.op == "declare":
             declared[instruction.operands[0]] = home
         for operand in instruction.operands:
-            for root in facts.pointers.targets(operand) if isinstance(operand.type, types.PointerType) else ():
+            for root in (
+                facts.pointers.targets(operand)
+                if isinstance(operand.type, types.PointerType)
+                else ()
+            ):
                 used.setdefault(root, set()).add(home)
     for alloca in flow.order[0].instructions:
         if alloca.op == "alloca":
             home = declared.get(alloca, flow.order[0])
-            if alloca in facts.pointers.escaped or crosses_cut(flow, home, used.get(alloca, set()))[0]:
+            if (
+                alloca in facts.pointers.escaped
+                or crosses_cut(flow, home, used.get(alloca, set()))[0]
+            ):
                 alloca.attach("kept", True)

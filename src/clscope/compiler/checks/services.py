@@ -24,7 +24,9 @@ class Services:
     def id(self, instruction: Instruction) -> Value:
         field, dimension = instruction.detail
         if field == "global_id":
-            return self.emitter.binary("add", self.first_global_id(dimension), self.local_id(dimension))
+            return self.emitter.binary(
+                "add", self.first_global_id(dimension), self.local_id(dimension)
+            )
         return self.local_id(dimension) if field == "local_id" else self.of_group(field, dimension)
 
     def of_group(self, field: str, dimension: int) -> Value:
@@ -41,7 +43,9 @@ class Services:
             first = group.binary("mul", self.of_group("group_id", dimension), size)
             first = group.binary("add", first, self.of_group("global_offset", dimension))
             if fixed:  # It changes nothing, but shows the optimiser that an id fits an int.
-                first = group.external("llvm.umin.i64", I64, first, number(I64, 2**31 - fixed[dimension]))
+                first = group.external(
+                    "llvm.umin.i64", I64, first, number(I64, 2**31 - fixed[dimension])
+                )
             return first
 
         return self.emitter.hoist(("first", dimension), make)
@@ -50,7 +54,9 @@ class Services:
         emitter = self.emitter
         if self.local_ids:
             return self.local_ids[dimension]
-        return emitter.resize(emitter.load(I32, emitter.item_field(emitter, "local_id", dimension), 4), I64)
+        return emitter.resize(
+            emitter.load(I32, emitter.item_field(emitter, "local_id", dimension), 4), I64
+        )
 
     def divide(self, division: Instruction) -> Value:
         """On x86 a division by zero, or of the least integer by -1, would end the process."""
@@ -62,11 +68,15 @@ class Services:
             if "memory" in self.facts.variant.checks:
                 causes = emitter.causes
                 with emitter.when(emitter.any_bit(is_zero)):
-                    site = emitter.site("division", division.op, causes.bits[division], causes.feeding(divisor))
+                    site = emitter.site(
+                        "division", division.op, causes.bits[division], causes.feeding(divisor)
+                    )
                     emitter.runtime("division_fault", REPORTS, site=site)
             if division.op[0] == "s":
                 least = emitter.compare("eq", dividend, 1 << dividend.type.bits - 1)
-                bad = emitter.binary("or", bad, emitter.binary("and", least, emitter.compare("eq", divisor, -1)))
+                bad = emitter.binary(
+                    "or", bad, emitter.binary("and", least, emitter.compare("eq", divisor, -1))
+                )
             divisor = emitter.select(bad, number(divisor.type, 1), divisor)
         self.shadows.follow(division)
         division.operands[1] = divisor
@@ -76,12 +86,21 @@ class Services:
     def barrier(self, barrier: Instruction) -> None:
         emitter = self.emitter
         site = emitter.site("barrier", "sub_group_barrier" if barrier.detail else "barrier")
-        emitter.runtime("barrier", SWITCHES, emitter.turn, barrier.operands[0], number(I32, barrier.detail), site=site)
+        emitter.runtime(
+            "barrier",
+            SWITCHES,
+            emitter.turn,
+            barrier.operands[0],
+            number(I32, barrier.detail),
+            site=site,
+        )
 
     def mem_fence(self, fence: Instruction) -> None:
         flags = fence.operands[0]
         only_local = isinstance(flags, Integer) and flags.value == Fence.LOCAL
-        self.emitter.emit("fence", detail='syncscope("singlethread") seq_cst' if only_local else "seq_cst")
+        self.emitter.emit(
+            "fence", detail='syncscope("singlethread") seq_cst' if only_local else "seq_cst"
+        )
         if self.facts.watches:
             self.emitter.runtime("fence", SWITCHES, *fence.operands)
 
@@ -90,7 +109,16 @@ class Services:
 
         def meet(how: int, value: Value, operand: Value) -> Value:
             site = emitter.site("barrier", call.metadata["via"])
-            return emitter.runtime("collective", SWITCHES, emitter.turn, number(I32, how), value, operand, site=site, result=I64)
+            return emitter.runtime(
+                "collective",
+                SWITCHES,
+                emitter.turn,
+                number(I32, how),
+                value,
+                operand,
+                site=site,
+                result=I64,
+            )
 
         self.shadows.require(operand, "argument")
         result = meet(how, value, operand)
@@ -112,7 +140,18 @@ class Services:
         causes = emitter.causes.feeding(*copy.operands)
         site = emitter.site("access", detail, emitter.causes.bits.get(copy, 0), causes)
         event = emitter.reinterpret(event, I64)
-        made = emitter.runtime("async_copy", SWITCHES, emitter.turn, *sides, count, stride, event, *sizes, site=site, result=I64)
+        made = emitter.runtime(
+            "async_copy",
+            SWITCHES,
+            emitter.turn,
+            *sides,
+            count,
+            stride,
+            event,
+            *sizes,
+            site=site,
+            result=I64,
+        )
         return emitter.reinterpret(made, copy.type)
 
     def wait_events(self, wait: Instruction) -> None:
@@ -129,9 +168,20 @@ class Services:
         packed = emitter.scratch(types.array(I8, starts[-1]))
         for value, start in zip(call.operands, starts, strict=False):
             emitter.store(value, emitter.offset(packed, start))
-        layout = [(value.type.host, start, value.type.stored) for value, start in zip(call.operands, starts, strict=False)]
+        layout = [
+            (value.type.host, start, value.type.stored)
+            for value, start in zip(call.operands, starts, strict=False)
+        ]
         site = emitter.site_word(emitter.site("printf", layout))
-        return emitter.external("cs_printf", I32, emitter.worker, site, packed, number(I32, starts[-1]), attributes=INSPECTS)
+        return emitter.external(
+            "cs_printf",
+            I32,
+            emitter.worker,
+            site,
+            packed,
+            number(I32, starts[-1]),
+            attributes=INSPECTS,
+        )
 
     def space_of(self, query: Instruction) -> Value:
         return self.objects.field(query.operands[0], "space")
@@ -141,8 +191,12 @@ class Services:
 
     def image_fault(self, fault: Instruction) -> None:
         emitter, (image, coordinates, writes) = self.emitter, fault.operands
-        halves = emitter.cast("bitcast", emitter.with_lane(coordinates, 3, writes), types.vector(I64, 2))
-        causes = emitter.causes.feeding(coordinates) | (coordinates in self.shadows.bits) << UNSET_BIT
+        halves = emitter.cast(
+            "bitcast", emitter.with_lane(coordinates, 3, writes), types.vector(I64, 2)
+        )
+        causes = (
+            emitter.causes.feeding(coordinates) | (coordinates in self.shadows.bits) << UNSET_BIT
+        )
         site = emitter.site("image", fault.metadata.get("via", ""), 0, causes)
         values = self.objects.field(image, "id"), emitter.lane(halves, 0), emitter.lane(halves, 1)
         emitter.runtime("image_fault", REPORTS, *values, site=site)

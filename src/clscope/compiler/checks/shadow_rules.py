@@ -38,7 +38,9 @@ def _either(builder: Builder, *shadows: Value | None) -> Value:
     return reduce(lambda a, b: builder.binary("or", a, b), [s for s in shadows if s])
 
 
-def _spread(builder: Builder, instruction: Instruction, shadows: Shadows, lanewise: bool = True) -> Value:
+def _spread(
+    builder: Builder, instruction: Instruction, shadows: Shadows, lanewise: bool = True
+) -> Value:
     """A lane is unset if that lane of any operand is; or, if not `lanewise`, any lane."""
     result = shadow_type(instruction.type)
 
@@ -50,7 +52,9 @@ def _spread(builder: Builder, instruction: Instruction, shadows: Shadows, lanewi
     return builder.cast("sext", _either(builder, *(flags(s) for s in shadows if s)), result)
 
 
-def _with_control(builder: Builder, instruction: Instruction, moved: Value, *control: Value | None) -> Value:
+def _with_control(
+    builder: Builder, instruction: Instruction, moved: Value, *control: Value | None
+) -> Value:
     """`control` decided which bits were moved."""
     return _either(builder, moved, _spread(builder, instruction, control) if any(control) else None)
 
@@ -94,7 +98,9 @@ def _compare(builder: Builder, instruction: Instruction, shadows: Shadows) -> Va
     if predicate in ("eq", "ne"):  # A set bit that differs decides it.
         bits = [builder.reinterpret(value, either.type) for value in (left, right)]
         differing = builder.binary("and", builder.binary("xor", *bits), builder.invert(either))
-        return builder.binary("and", builder.compare("ne", either, 0), builder.compare("eq", differing, 0))
+        return builder.binary(
+            "and", builder.compare("ne", either, 0), builder.compare("eq", differing, 0)
+        )
     if predicate in ("slt", "sge") and right.name in ("0", "zeroinitializer"):
         return builder.compare("slt", either, 0)
     return builder.compare("ne", either, 0)

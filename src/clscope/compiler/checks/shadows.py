@@ -53,7 +53,9 @@ class Shadows:
         if others and self.sole_origin(value):
             return
         for other in reversed(others):
-            origin = self.emitter.select(self.emitter.any_bit(self.bits[other]), self.origin(other), origin)
+            origin = self.emitter.select(
+                self.emitter.any_bit(self.bits[other]), self.origin(other), origin
+            )
         self.origins[value] = origin
 
     def require(self, value: Value, use: str, only_if: Value | None = None) -> None:
@@ -96,7 +98,13 @@ class Shadows:
         return any(self.unset.inside(root) - {variable(root)} for root in roots)
 
     def store(
-        self, type: types.Type, shadow: Value | None, origin: Value, pointer: Value, offset: Value, use: str
+        self,
+        type: types.Type,
+        shadow: Value | None,
+        origin: Value,
+        pointer: Value,
+        offset: Value,
+        use: str,
     ) -> Instruction | None:
         """Returns the store to the shadow, if there is one."""
         emitter, is_global = self.emitter, self.is_global(pointer)
@@ -106,7 +114,13 @@ class Shadows:
             shadow = None if always else emitter.select(is_global, zero(shadow.type), shadow)
         if shadow and self.needs_notes(pointer):
             with emitter.when(emitter.any_bit(shadow)):
-                emitter.runtime("unset_store", REPORTS, self.place(pointer, offset), number(I64, type.stored), origin)
+                emitter.runtime(
+                    "unset_store",
+                    REPORTS,
+                    self.place(pointer, offset),
+                    number(I64, type.stored),
+                    origin,
+                )
         if not self.unset.behind(pointer):
             return None
         inverted = emitter.invert(shadow) if shadow else number(shadow_type(type), -1)
@@ -138,7 +152,9 @@ class Shadows:
             shadow = emitter.load(types.integer(8 * size.value), self.address(source, from_offset))
             if explains:
                 used = int.from_bytes(copy.detail or b"\xff" * size.value, "little")
-                with emitter.when(emitter.any_bit(emitter.binary("and", emitter.invert(shadow), used))):
+                with emitter.when(
+                    emitter.any_bit(emitter.binary("and", emitter.invert(shadow), used))
+                ):
                     emitter.store(shadow, emitter.scratch(shadow.type))
                     explain(emitter.scratch(shadow.type), size)
             if self.unset.behind(to):
@@ -160,7 +176,9 @@ class Shadows:
         module = self.emitter.module
         table = Global(f"used.{len(module.globals)}.bytes", types.array(I8, len(used)))
         table.linkage, table.constant = ("private", "unnamed_addr"), True
-        table.initializer = literal(table.content, 'c"' + "".join(f"\\{byte:02X}" for byte in used) + '"')
+        table.initializer = literal(
+            table.content, 'c"' + "".join(f"\\{byte:02X}" for byte in used) + '"'
+        )
         module.globals[table.name] = table
         return table
 

@@ -49,7 +49,9 @@ class Builder:
         return self.binary("xor", value, -1)
 
     def compare(self, predicate: str, left: Value, right: Operand) -> Value:
-        return self.emit("icmp", types.shaped_like(left.type, I1), (left, _like(left, right)), predicate)
+        return self.emit(
+            "icmp", types.shaped_like(left.type, I1), (left, _like(left, right)), predicate
+        )
 
     def select(self, condition: Value, chosen: Value, other: Operand) -> Value:
         other = _like(chosen, other)

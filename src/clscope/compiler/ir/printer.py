@@ -32,7 +32,9 @@ def quote(name: str) -> str:
     if _PLAIN_NAME.fullmatch(name):
         return name
     data = name.encode(errors="surrogateescape")
-    return '"' + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:02X}" for b in data) + '"'
+    return (
+        '"' + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:02X}" for b in data) + '"'
+    )
 
 
 class _Printer:

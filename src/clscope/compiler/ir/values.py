@@ -112,7 +112,9 @@ class ValueReader:
             return literal(type, token)
         if first in "<[{":
             packed = first == "<" and tokens.accept("{")
-            elements = self.list_until(tokens, "}" if packed else {"<": ">", "[": "]", "{": "}"}[first])
+            elements = self.list_until(
+                tokens, "}" if packed else {"<": ">", "[": "]", "{": "}"}[first]
+            )
             if packed:
                 tokens.expect(">")
             return Aggregate(type, elements)

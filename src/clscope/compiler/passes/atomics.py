@@ -69,7 +69,9 @@ def _legacy(builder: Builder, call: Instruction, overload: Overload) -> Value:
 
 
 def _fetch(builder: Builder, call: Instruction, overload: Overload) -> Value:
-    operation = overload.name.removesuffix("_explicit").rpartition("_")[2].replace("exchange", "xchg")
+    operation = (
+        overload.name.removesuffix("_explicit").rpartition("_")[2].replace("exchange", "xchg")
+    )
     pointer, value, *rest = call.operands
     return _update(builder, overload, operation, pointer, _order(builder, rest), value)
 

@@ -52,7 +52,9 @@ def _reduce(builder: Builder, call: Instruction, overload: Overload) -> Value:
     least = -(1 << type.bits - 1) if signed else 0
     identity = number(I64, {"add": 0, "min": least + (1 << type.bits) - 1, "max": least}[operation])
     wide = builder.resize(value, I64, signed)
-    return builder.resize(_meet(builder, overload, how | Collective.SIGNED * signed, wide, identity), type)
+    return builder.resize(
+        _meet(builder, overload, how | Collective.SIGNED * signed, wide, identity), type
+    )
 
 
 def _async_copy(builder: Builder, call: Instruction, overload: Overload) -> Value:

@@ -36,7 +36,9 @@ def retarget(unit: Unit) -> None:
         _keep_only_lines(module)
 
 
-def export(module: Module, variables: list[Global], addresses: list[Value], keep_debug_info: bool) -> None:
+def export(
+    module: Module, variables: list[Global], addresses: list[Value], keep_debug_info: bool
+) -> None:
     """Leaves the module with these variables, all internal, and the table of addresses."""
     module.header = []
     module.globals = {g.name: g for v in variables for g in (v, *globals_in(v.initializer))}

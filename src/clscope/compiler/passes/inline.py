@@ -49,7 +49,9 @@ def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
                 continue
             room -= sizes[call.detail]
             body, rest = _expand(call, allocas), Block()
-            blocks[-1].instructions.append(Instruction("br", location=call.location, targets=body[:1]))
+            blocks[-1].instructions.append(
+                Instruction("br", location=call.location, targets=body[:1])
+            )
             results[call] = _join_returns(call, body, rest)
             blocks += [*body, rest]
         if blocks[-1] is not block:
@@ -63,15 +65,21 @@ def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
 
 def _expand(call: Instruction, allocas: list[Instruction]) -> list[Block]:
     callee: Function = call.detail
-    body = list(clone(callee.blocks, dict(zip(callee.parameters, call.operands, strict=True))).values())
+    body = list(
+        clone(callee.blocks, dict(zip(callee.parameters, call.operands, strict=True))).values()
+    )
     where = call.location
-    here = where and Location(where.line, where.column, where.scope, where.inlined_at, distinct=True)
+    here = where and Location(
+        where.line, where.column, where.scope, where.inlined_at, distinct=True
+    )
     moved: dict[Location | None, Location | None] = {None: here}
 
     def move(location: Location | None) -> Location | None:
         if location and location not in moved:
             outer = move(location.inlined_at)
-            moved[location] = Location(location.line, location.column, location.scope, outer, location.distinct)
+            moved[location] = Location(
+                location.line, location.column, location.scope, outer, location.distinct
+            )
         return moved[location]
 
     is_builtin = "!dbg" not in callee.metadata

@@ -9,12 +9,23 @@ from math import gcd
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite, users
-from clscope.compiler.ir.model import Aggregate, Function, Instruction, Integer, Module, Value, number, zero
+from clscope.compiler.ir.model import (
+    Aggregate,
+    Function,
+    Instruction,
+    Integer,
+    Module,
+    Value,
+    number,
+    zero,
+)
 from clscope.compiler.ir.types import I64
 
 
 def narrow_lanes(module: Module, function: Function) -> None:
-    if any(isinstance(i.type, types.VectorType) for i in function.instructions() if i.op != "alloca"):
+    if any(
+        isinstance(i.type, types.VectorType) for i in function.instructions() if i.op != "alloca"
+    ):
         rewrite(module, function, _three_lanes)
         narrower = _Narrower(function)
         rewrite(module, function, narrower.store)
@@ -33,10 +44,18 @@ def _three_lanes(builder: Builder, instruction: Instruction) -> Value:
     source = instruction.operands[0] if instruction.operands else None
     if not isinstance(source, Instruction):
         return instruction
-    if instruction.op == "shufflevector" and source.op == "load" and source.name.startswith("loadVec"):
+    if (
+        instruction.op == "shufflevector"
+        and source.op == "load"
+        and source.name.startswith("loadVec")
+    ):
         source.type = instruction.type
         return source
-    if instruction.op == "store" and source.op == "shufflevector" and source.name.startswith("extractVec"):
+    if (
+        instruction.op == "store"
+        and source.op == "shufflevector"
+        and source.name.startswith("extractVec")
+    ):
         narrow = source.operands[0]
         if narrow.type.lanes == 3 and source.type.lanes == 4:
             instruction.operands[0] = narrow
@@ -88,7 +107,9 @@ class _Narrower:
                 picked = [mask[lane] - width for lane in run]
                 new = value.operands[1]
                 part = builder.shuffle(new, picked) if picked[1:] else builder.lane(new, picked[0])
-                self.like(store, builder.store(part, self.address(builder, store, run.start)), run.start)
+                self.like(
+                    store, builder.store(part, self.address(builder, store, run.start)), run.start
+                )
             self.dropped |= {old, value}
             return None
         return store
@@ -97,7 +118,11 @@ class _Narrower:
         if load in self.dropped:
             return None
         type = load.type
-        if load.op != "load" or not isinstance(type, types.VectorType) or not _is_shared(load.operands[0]):
+        if (
+            load.op != "load"
+            or not isinstance(type, types.VectorType)
+            or not _is_shared(load.operands[0])
+        ):
             return load
         lanes = self.lanes_read(load)
         if len(set(lanes)) == type.lanes:
@@ -108,7 +133,9 @@ class _Narrower:
             part = builder.load(part_type, self.address(builder, load, run.start))
             self.like(load, part, run.start)
             for position, lane in enumerate(run):
-                whole = builder.with_lane(whole, lane, builder.lane(part, position) if run[1:] else part)
+                whole = builder.with_lane(
+                    whole, lane, builder.lane(part, position) if run[1:] else part
+                )
         return whole
 
     def lanes_read(self, load: Instruction) -> list[int]:

@@ -4,6 +4,7 @@ It also takes away every licence for the optimiser to assume that the kernel is 
 that makes a value poison, no undefined operand, no alias information.
 """
 
+from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import keep_predecessors, rewrite
@@ -19,7 +20,6 @@ from clscope.compiler.ir.model import (
     zero,
 )
 from clscope.compiler.ir.types import I64
-from clscope.compiler.analysis.flow import Flow
 from clscope.errors import ClscopeError
 
 _SAFE_MATH = ("reassoc", "nsz", "arcp", "contract", "afn")
@@ -87,8 +87,12 @@ def _normalise(builder: Builder, instruction: Instruction) -> Value | None:
     if op == "addrspacecast" or (op == "bitcast" and instruction.type.host == "ptr"):
         return instruction.operands[0]
     if op in ("fptosi", "fptoui"):  # Out of range they give poison.
-        return builder.emit("freeze", instruction.type, [builder.emit(op, instruction.type, instruction.operands)])
-    if op in ("extractelement", "insertelement") and isinstance(instruction.operands[-1], Instruction):
+        return builder.emit(
+            "freeze", instruction.type, [builder.emit(op, instruction.type, instruction.operands)]
+        )
+    if op in ("extractelement", "insertelement") and isinstance(
+        instruction.operands[-1], Instruction
+    ):
         lanes = instruction.operands[0].type.lanes
         instruction.operands[-1] = builder.binary("urem", instruction.operands[-1], lanes)
     elif op == "unreachable":
@@ -103,7 +107,9 @@ def _llvm_call(builder: Builder, call: Instruction) -> Value | None:
     if name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
         to, source, size = call.operands[:3]
         op = "fill" if name.startswith("llvm.memset.") else "copy"
-        builder.emit(op, types.VOID, (to, source, builder.resize(size, I64))).metadata = call.metadata
+        builder.emit(
+            op, types.VOID, (to, source, builder.resize(size, I64))
+        ).metadata = call.metadata
         return None
     if name.startswith(_IGNORED):
         return None

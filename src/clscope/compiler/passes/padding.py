@@ -9,7 +9,11 @@ _LARGEST = 1 << 16
 
 def mark_padding(module: Module, function: Function) -> None:
     for copy in function.instructions():
-        if copy.op == "copy" and isinstance(size := copy.operands[2], Integer) and 0 < size.value <= _LARGEST:
+        if (
+            copy.op == "copy"
+            and isinstance(size := copy.operands[2], Integer)
+            and 0 < size.value <= _LARGEST
+        ):
             copy.detail = _used_bytes(module, copy, size.value)
 
 

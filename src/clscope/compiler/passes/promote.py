@@ -85,12 +85,17 @@ def _is_plain_use(user: Instruction, position: int, type: types.Type) -> bool:
     return user.op in ("declare", "#dbg_declare")
 
 
-def _place_phis(flow: Flow, allocas: dict[Value, Instruction]) -> dict[Block, dict[Value, Instruction]]:
+def _place_phis(
+    flow: Flow, allocas: dict[Value, Instruction]
+) -> dict[Block, dict[Value, Instruction]]:
     writers: dict[Value, dict[Block, None]] = {alloca: {} for alloca in allocas}
     read_first: dict[Value, None] = {}
     for block in flow.order:
         for instruction in block.instructions:
-            if instruction.op in ("load", "store", "declare") and instruction.operands[-1] in allocas:
+            if (
+                instruction.op in ("load", "store", "declare")
+                and instruction.operands[-1] in allocas
+            ):
                 slot = instruction.operands[-1]
                 if instruction.op != "load":
                     writers[slot][block] = None

@@ -36,7 +36,11 @@ def _indices(pointer: Value) -> list[tuple[Value, int]]:
         for index, _, length in steps:
             # An array of one element or none at the end of a struct stands for a longer one.
             open_ended = length is None or (length <= 1 and _is_last_field(base))
-            if length and not open_ended and not (isinstance(index, Integer) and 0 <= index.value < length):
+            if (
+                length
+                and not open_ended
+                and not (isinstance(index, Integer) and 0 <= index.value < length)
+            ):
                 found.append((index, length))
         if not stays_inside:
             break

@@ -68,7 +68,11 @@ def _constant(instruction: Instruction) -> Value | None:
         return number(type, _ARITHMETIC[op](first.value, last.value))
     if op == "icmp":
         predicate = instruction.detail
-        pair = (first.value, last.value) if predicate[0] == "s" else (_unsigned(first), _unsigned(last))
+        pair = (
+            (first.value, last.value)
+            if predicate[0] == "s"
+            else (_unsigned(first), _unsigned(last))
+        )
         return number(type, getattr(operator, predicate[-2:])(*pair))
     return None
 
@@ -88,7 +92,13 @@ def _fold(function: Function) -> bool:
                 others = {value for value in instruction.operands if value is not instruction}
                 same = others.pop() if len(others) == 1 else None
             elif is_pure(instruction) and not (same := _constant(instruction)):
-                key = (instruction.op, instruction.type, instruction.detail, instruction.flags, *instruction.operands)
+                key = (
+                    instruction.op,
+                    instruction.type,
+                    instruction.detail,
+                    instruction.flags,
+                    *instruction.operands,
+                )
                 if key in known and flow.dominates(known[key][1], block):
                     same = known[key][0]
                 else:

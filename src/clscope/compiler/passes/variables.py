@@ -22,11 +22,19 @@ def declare_privates(module: Module, function: Function, keep_records: bool) -> 
         kept = []
         for record in block.instructions:
             alloca = record.operands[0] if record.op == "#dbg_declare" else None
-            if isinstance(alloca, Instruction) and alloca.op == "alloca" and "deref" not in record.detail[1]:
+            if (
+                isinstance(alloca, Instruction)
+                and alloca.op == "alloca"
+                and "deref" not in record.detail[1]
+            ):
                 node = module.metadata[record.detail[0]]
-                alloca.attach("variable", _describe("private", node, types.PRIVATE, alloca.detail.size))
+                alloca.attach(
+                    "variable", _describe("private", node, types.PRIVATE, alloca.detail.size)
+                )
                 if "arg" not in node.fields and alloca not in declared:
-                    declared[alloca] = Instruction("declare", operands=[alloca], location=record.location)
+                    declared[alloca] = Instruction(
+                        "declare", operands=[alloca], location=record.location
+                    )
                     flow.homes[declared[alloca]] = block
                     kept.append(declared[alloca])
             if keep_records or record.op[0] != "#":
@@ -60,14 +68,22 @@ def _describe(kind: str, node: Node, space: int, size: int) -> Variable:
     place = (owner, debuginfo.file_of(node), node.number("line"), 0)
     name, type_name = node.string("name"), debuginfo.name_of(element)
     element_size = debuginfo.size_of(element) or 1
-    return Variable(kind, name or "a string", space, size, type_name, element_size, extents, place, bool(name))
+    return Variable(
+        kind, name or "a string", space, size, type_name, element_size, extents, place, bool(name)
+    )
 
 
-def _temporary(module: Module, function: Function, alloca: Instruction, used: list[Instruction]) -> Variable:
+def _temporary(
+    module: Module, function: Function, alloca: Instruction, used: list[Instruction]
+) -> Variable:
     name, place = "a temporary value", None
     returning = function if alloca.name == "retval" else None
     for user in used:
-        if user.op == "call" and user.operands[0] is alloca and user.detail.parameters[0].attributes:
+        if (
+            user.op == "call"
+            and user.operands[0] is alloca
+            and user.detail.parameters[0].attributes
+        ):
             returning = user.detail
     if returning and "!dbg" in returning.metadata:
         node = module.metadata[returning.metadata["!dbg"]]
@@ -125,7 +141,9 @@ def list_objects(
     for each in globals_of(functions):
         kind = "local" if each.space == types.LOCAL else "program" if each in shared else "constant"
         space = each.space or types.CONSTANT
-        node = module.metadata[each.metadata["!dbg"]].node("var") if "!dbg" in each.metadata else None
+        node = (
+            module.metadata[each.metadata["!dbg"]].node("var") if "!dbg" in each.metadata else None
+        )
         objects[each] = (
             _describe(kind, node, space, each.content.size)
             if node

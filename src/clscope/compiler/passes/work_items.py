@@ -48,7 +48,9 @@ def _local_linear_id(builder: Builder, call: Instruction, overload: Overload) ->
 
 def _global_linear_id(builder: Builder, call: Instruction, overload: Overload) -> Value:
     ids = [
-        builder.binary("sub", read_id(builder, "global_id", d), read_id(builder, "global_offset", d))
+        builder.binary(
+            "sub", read_id(builder, "global_id", d), read_id(builder, "global_offset", d)
+        )
         for d in range(3)
     ]
     return linear_id(builder, ids, "global_size")

@@ -43,7 +43,10 @@ class Account:
 
     def update(self, events: list[Event], lost: int, stop_reason: str) -> Iterable[Finding]:
         """What is new since the last call. `events` are all of the launch's so far."""
-        events = sorted((e for e in events if e.count and e.rank != 2**64 - 1), key=lambda e: (e.rank, e.sequence))
+        events = sorted(
+            (e for e in events if e.count and e.rank != 2**64 - 1),
+            key=lambda e: (e.rank, e.sequence),
+        )
         self._note_damage(events, lost)
         bugs: dict[Hashable, list[Event]] = {}
         for event in self._without_trails([e for e in events if self._is_wanted(e)]):
@@ -67,7 +70,10 @@ class Account:
             raise self._problem
 
     def _is_wanted(self, event: Event) -> bool:
-        return event.kind in _EXPLAINERS and _EXPLAINERS[event.kind][0] in ("", *self.settings.checks)
+        return event.kind in _EXPLAINERS and _EXPLAINERS[event.kind][0] in (
+            "",
+            *self.settings.checks,
+        )
 
     def _note_damage(self, events: list[Event], lost: int) -> None:
         name = self.scene.launch.kernel.name
@@ -75,19 +81,29 @@ class Account:
             self.ended_early |= event.kind >= Kind.STOPPED
             if event.kind == Kind.EXHAUSTED:
                 message = f"`{name}` needs {event.values[0] >> 20} MB more memory than there is"
-                self._problem = ClscopeError(message, "use smaller work-groups or fewer `--threads`, or raise `ulimit -v`")
-            action = self.scene.site(event.site).detail["action"] if event.kind == Kind.ROW else event.values[2]
+                self._problem = ClscopeError(
+                    message, "use smaller work-groups or fewer `--threads`, or raise `ulimit -v`"
+                )
+            action = (
+                self.scene.site(event.site).detail["action"]
+                if event.kind == Kind.ROW
+                else event.values[2]
+            )
             if event.kind in (Kind.BOUNDS, Kind.PERMISSION, Kind.ROW) and action & Action.WRITES:
                 self._damaged.add(event.object)
         if lost:
-            message = f"`{name}` has more than {Limit.EVENTS} different faults; the rest are not shown"
+            message = (
+                f"`{name}` has more than {Limit.EVENTS} different faults; the rest are not shown"
+            )
             self._problem = ClscopeError(message, "fix those that are shown, and run it again")
 
     def _without_trails(self, events: list[Event]) -> list[Event]:
         """Diverging work-items seem to race, and a race or a skipped write leaves memory unset."""
         diverged = any(event.kind in _DIVERGING for event in events)
         if diverged:
-            events = [e for e in events if e.kind != Kind.RACE or e.values[3] == Relation.OTHER_GROUP]
+            events = [
+                e for e in events if e.kind != Kind.RACE or e.values[3] == Relation.OTHER_GROUP
+            ]
         explained = self._damaged | {event.object for event in events if event.kind == Kind.RACE}
 
         def follows(event: Event) -> bool:
@@ -106,7 +122,16 @@ class Account:
 
         if event.kind == Kind.RACE:
             buffer = self.scene.buffer(event.object)
-            return event.kind, buffer.storage if buffer else event.object, frozenset(map(lines, (event.site, event.other_site)))
+            return (
+                event.kind,
+                buffer.storage if buffer else event.object,
+                frozenset(map(lines, (event.site, event.other_site))),
+            )
         if event.kind in (Kind.BOUNDS, Kind.ROW, Kind.ALIGNMENT):
-            return event.kind, event.object, tuple(map(tuple, self.scene.site(event.site).places)), event.values[2]
+            return (
+                event.kind,
+                event.object,
+                tuple(map(tuple, self.scene.site(event.site).places)),
+                event.values[2],
+            )
         return event.kind, event.object, frozenset((event.site, event.other_site))

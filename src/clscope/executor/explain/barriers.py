@@ -35,18 +35,34 @@ def divergence(scene: Scene, event: Event) -> Finding:
     turns_differ = len({site for site, _ in parties}) < len(parties)
     notes = [
         f"{scene.name_items(event.group, items)}: "
-        + (f"at {scene.site(site).detail} on {where(scene, site)}" if site else "finished without it")
+        + (
+            f"at {scene.site(site).detail} on {where(scene, site)}"
+            if site
+            else "finished without it"
+        )
         + (f", in iteration {(turn & _ITERATION) + 1}" if site and turns_differ else "")
         for (site, turn), items in list(parties.items())[:6]
     ]
-    label, help = f"not all {len(among)} work-items wait here together", _SAME_WAY.format(f"each {name}")
+    label, help = (
+        f"not all {len(among)} work-items wait here together",
+        _SAME_WAY.format(f"each {name}"),
+    )
     if not event.other_site:
-        cause, message = "not-reached", f"some work-items of a group finish without reaching this {name}"
+        cause, message = (
+            "not-reached",
+            f"some work-items of a group finish without reaching this {name}",
+        )
         help = f"instead of returning early, let the work-items with nothing to do skip the work and still call {name}"
     elif event.other_site != event.site:
-        cause, message = "different-barriers", "the work-items of a group wait at different barriers"
+        cause, message = (
+            "different-barriers",
+            "the work-items of a group wait at different barriers",
+        )
     elif len(parties) > 1:
-        cause, message = "different-iterations", f"work-items reach this {name} in different iterations of a loop"
+        cause, message = (
+            "different-iterations",
+            f"work-items reach this {name} in different iterations of a loop",
+        )
     else:
         cause, message = "different-flags", f"work-items give this {name} different flags"
         label = f"{_flags(event.values[0])} in one work-item, {_flags(event.values[1])} in another"
@@ -64,7 +80,10 @@ def divergence(scene: Scene, event: Event) -> Finding:
         help=help,
         details={
             "cause": cause,
-            "arrived": sum(places[item].state != State.DONE and places[item].site == event.site for item in among),
+            "arrived": sum(
+                places[item].state != State.DONE and places[item].site == event.site
+                for item in among
+            ),
             "group_size": len(among),
         },
     )
@@ -73,11 +92,18 @@ def divergence(scene: Scene, event: Event) -> Finding:
 def copy_differs(scene: Scene, event: Event) -> Finding:
     which, mine, theirs, _ = event.values
     if event.site != event.other_site or which >= len(_ARGUMENTS):
-        message, label = "the work-items of a group make different async copies", "one work-item makes this copy"
+        message, label = (
+            "the work-items of a group make different async copies",
+            "one work-item makes this copy",
+        )
     else:
         message = f"work-items give an async copy a different {_ARGUMENTS[which]}"
         unit = "byte " if which < 2 else ""
-        label = f"{unit}{mine} in one work-item, {unit}{theirs} in another" if which < 4 else "it differs here"
+        label = (
+            f"{unit}{mine} in one work-item, {unit}{theirs} in another"
+            if which < 4
+            else "it differs here"
+        )
     differs = event.site != event.other_site
     return scene.finding(
         event,

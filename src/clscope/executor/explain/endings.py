@@ -23,20 +23,48 @@ def stopped(scene: Scene, events: list[Event], reason: str, limit: float | None)
         for number, place in enumerate(scene.places(event)):
             parties[place.state, place.site if place.state in _DOING else 0].append(number)
         for (state, site), items in parties.items():
-            doing = f"{_DOING[state]} at {where(scene, site)}" if site else "finished" if state == State.DONE else "not started"
-            notes.append(f"group {point(item.group_id)}, {scene.name_items(event.group, items)}: {doing}")
+            doing = (
+                f"{_DOING[state]} at {where(scene, site)}"
+                if site
+                else "finished"
+                if state == State.DONE
+                else "not started"
+            )
+            notes.append(
+                f"group {point(item.group_id)}, {scene.name_items(event.group, items)}: {doing}"
+            )
         if not parties and event.site:
-            notes.append(f"work-item {point(item.global_id)} is in the loop at {where(scene, event.site)}")
+            notes.append(
+                f"work-item {point(item.global_id)} is in the loop at {where(scene, event.site)}"
+            )
         elif not parties:
             notes.append(f"group {point(item.group_id)} was about to start")
-    how = f"was still running after {limit:g} s" if reason == "timeout" and limit is not None else "was interrupted"
-    label = "a work-item is in this loop" if events[0].site else "no work-item was stuck: there were more to run"
+    how = (
+        f"was still running after {limit:g} s"
+        if reason == "timeout" and limit is not None
+        else "was interrupted"
+    )
+    label = (
+        "a work-item is in this loop"
+        if events[0].site
+        else "no work-item was stuck: there were more to run"
+    )
     message = f"`{scene.launch.kernel.name}` {how}"
-    return scene.finding(events[0], "timeout", message, label=label, notes=tuple(notes[:_MOST_NOTES]), details={"reason": reason})
+    return scene.finding(
+        events[0],
+        "timeout",
+        message,
+        label=label,
+        notes=tuple(notes[:_MOST_NOTES]),
+        details={"reason": reason},
+    )
 
 
 def trap(scene: Scene, event: Event) -> Finding:
-    message, label = "the kernel reached a trap, or code marked as unreachable", "the launch ends here"
+    message, label = (
+        "the kernel reached a trap, or code marked as unreachable",
+        "the launch ends here",
+    )
     return scene.finding(event, "crash", message, label=label)
 
 

@@ -28,7 +28,9 @@ def fault(scene: Scene, event: Event) -> Finding:
 
     def made(kind: str, message: str, **more: Any) -> Finding:
         access, place = Access(action_name(action), size, offset), scene.memory_object(number)
-        return scene.finding(event, kind, message, access=access, object=place, notes=tuple(notes), **more)
+        return scene.finding(
+            event, kind, message, access=access, object=place, notes=tuple(notes), **more
+        )
 
     if buffer and buffer.released_at:
         return made(
@@ -39,12 +41,19 @@ def fault(scene: Scene, event: Event) -> Finding:
             other_label="released here",
             help="keep the buffer until the launch is enqueued, or set the argument again",
         )
-    if variable.kind == "null" or (variable.kind == "parameter" and not buffer and not scene.size(number)):
+    if variable.kind == "null" or (
+        variable.kind == "parameter" and not buffer and not scene.size(number)
+    ):
         label = f"{title} is null" if variable.named else "this pointer is null"
         return made("null-access", f"{phrase} through a null pointer", label=label)
     if variable.kind == "wild":
         label = f"address {offset % 2**64:#x} is in no buffer or live variable"
-        return made(_out_of_bounds(action), f"{phrase} through a stray pointer", label=label, details={"cause": "stray"})
+        return made(
+            _out_of_bounds(action),
+            f"{phrase} through a stray pointer",
+            label=label,
+            details={"cause": "stray"},
+        )
     label = scene.element(number, offset)
     if event.kind == Kind.ALIGNMENT:
         align = detail["align"]
@@ -54,8 +63,16 @@ def fault(scene: Scene, event: Event) -> Finding:
         return made("misaligned-access", message, label=label, help=help if size > 8 else "")
     if event.kind == Kind.PERMISSION:
         if action & Action.WRITES and not scene.job.objects[number].write_size:
-            why = "constant memory" if variable.space == Space.CONSTANT else "created with CL_MEM_READ_ONLY"
-            return made("read-only-write", f"{phrase} to {title}, which is read-only", label=f"{label}, but {title} is {why}".replace("is created", "was created"))
+            why = (
+                "constant memory"
+                if variable.space == Space.CONSTANT
+                else "created with CL_MEM_READ_ONLY"
+            )
+            return made(
+                "read-only-write",
+                f"{phrase} to {title}, which is read-only",
+                label=f"{label}, but {title} is {why}".replace("is created", "was created"),
+            )
         label += f", but {title} was created with CL_MEM_WRITE_ONLY"
         return made("write-only-read", f"{phrase} from {title}, which is write-only", label=label)
 
@@ -66,9 +83,15 @@ def fault(scene: Scene, event: Event) -> Finding:
     shape = " × ".join(map(str, variable.extents)) if math.prod(variable.extents) == count else ""
     holds = f"{shape or count} {variable.element_type}" if variable.named else f"{room} bytes"
     if rest:
-        notes.append(f"its {room} bytes are not a whole number of {variable.element_type}, which takes {variable.element_size}")
+        notes.append(
+            f"its {room} bytes are not a whole number of {variable.element_type}, which takes {variable.element_size}"
+        )
     where = "before the start" if offset < 0 else "past the end"
-    return made(_out_of_bounds(action), f"{phrase} {where} of {title}", label=f"{label}, but {title} holds {holds}")
+    return made(
+        _out_of_bounds(action),
+        f"{phrase} {where} of {title}",
+        label=f"{label}, but {title} holds {holds}",
+    )
 
 
 def row(scene: Scene, event: Event) -> Finding:
@@ -76,7 +99,11 @@ def row(scene: Scene, event: Event) -> Finding:
     detail, variable = scene.site(event.site).detail, scene.variable(event.object)
     is_row = len(variable.extents) > 1 or variable.element_type.endswith("]")
     part, where = "row" if is_row else "array", "before the start" if index < 0 else "past the end"
-    whole = f"a row of {scene.title(event.object)}" if is_row else f"an array inside {scene.title(event.object)}"
+    whole = (
+        f"a row of {scene.title(event.object)}"
+        if is_row
+        else f"an array inside {scene.title(event.object)}"
+    )
     return scene.finding(
         event,
         _out_of_bounds(detail["action"]),
@@ -110,4 +137,6 @@ def image(scene: Scene, event: Event) -> Finding:
 
 def division(scene: Scene, event: Event) -> Finding:
     name = "remainder" if scene.site(event.site).detail.endswith("rem") else "division"
-    return scene.finding(event, "division-by-zero", f"integer {name} by zero", label="the divisor is 0")
+    return scene.finding(
+        event, "division-by-zero", f"integer {name} by zero", label="the divisor is 0"
+    )

@@ -51,7 +51,9 @@ class Scene:
         if file not in self._lines:
             self._lines[file] = self.launch.program.sources.get(file, "").split("\n")
         lines = self._lines[file]
-        return Frame(function, file, line, column, lines[line - 1] if 0 < line <= len(lines) else None)
+        return Frame(
+            function, file, line, column, lines[line - 1] if 0 < line <= len(lines) else None
+        )
 
     def stack(self, site: int) -> Stack:
         return tuple(map(self.frame, self.site(site).places or self.site(0).places))
@@ -60,18 +62,26 @@ class Scene:
         """Its id, and its size: the last group of a dimension may be smaller."""
         pairs = list(zip(self.launch.global_size, self.launch.local_size, strict=True))
         ids = _unflatten(group, (-(-total // local) for total, local in pairs))
-        return ids, [min(local, total - n * local) for n, (total, local) in zip(ids, pairs, strict=True)]
+        return ids, [
+            min(local, total - n * local) for n, (total, local) in zip(ids, pairs, strict=True)
+        ]
 
     def work_item(self, group: int, item: int) -> WorkItem:
         group_id, sizes = self._group(group)
         local_id = _unflatten(item, sizes)
-        parts = zip(group_id, self.launch.local_size, local_id, self.launch.global_offset, strict=True)
-        return WorkItem(tuple(g * size + n + offset for g, size, n, offset in parts), local_id, group_id)
+        parts = zip(
+            group_id, self.launch.local_size, local_id, self.launch.global_offset, strict=True
+        )
+        return WorkItem(
+            tuple(g * size + n + offset for g, size, n, offset in parts), local_id, group_id
+        )
 
     def places(self, event: Event) -> list[layout.Place]:
         """Where each work-item of the event's group was, if that was kept."""
         count = math.prod(self._group(event.group)[1]) if event.places else 0
-        data = ctypes.string_at(event.places, count * layout.size_of(layout.Place)) if count else b""
+        data = (
+            ctypes.string_at(event.places, count * layout.size_of(layout.Place)) if count else b""
+        )
         return list((layout.Place * count).from_buffer_copy(data))
 
     def name_items(self, group: int, items: list[int]) -> str:
@@ -82,9 +92,16 @@ class Scene:
                 runs[-1][1] = item
             else:
                 runs.append([item, item])
-        names = [" to ".join(point(self.work_item(group, n).local_id) for n in dict.fromkeys(run)) for run in runs[:4]]
+        names = [
+            " to ".join(point(self.work_item(group, n).local_id) for n in dict.fromkeys(run))
+            for run in runs[:4]
+        ]
         listed = ", ".join(names + ["…"] * (len(runs) > 4))
-        return f"{len(items)} work-items, local ids {listed}" if items[1:] else f"1 work-item, local id {listed}"
+        return (
+            f"{len(items)} work-items, local ids {listed}"
+            if items[1:]
+            else f"1 work-item, local id {listed}"
+        )
 
     def variable(self, number: int) -> Variable:
         if number >= FIRST_PRIVATE:
@@ -93,13 +110,19 @@ class Scene:
 
     def buffer(self, number: int) -> BufferArgument | None:
         is_parameter = self.variable(number).kind == "parameter"
-        given = self.launch.arguments[number - Fixed.COUNT] if is_parameter else self.job.buffers.get(number)
+        given = (
+            self.launch.arguments[number - Fixed.COUNT]
+            if is_parameter
+            else self.job.buffers.get(number)
+        )
         return given if isinstance(given, BufferArgument) else None
 
     def size(self, number: int) -> int:
         if buffer := self.buffer(number):
             return buffer.size
-        return self.variable(number).size or (self.job.objects[number].size if number < FIRST_PRIVATE else 0)
+        return self.variable(number).size or (
+            self.job.objects[number].size if number < FIRST_PRIVATE else 0
+        )
 
     def title(self, number: int) -> str:
         variable = self.variable(number)
@@ -110,7 +133,9 @@ class Scene:
         variable, buffer = self.variable(number), self.buffer(number)
         if buffer and (image := buffer.image):
             z, rest = divmod(offset, image.slice_pitch or buffer.size)
-            return f"row {rest // image.row_pitch}{f' of slice {z}' if z else ''} of `{variable.name}`"
+            return (
+                f"row {rest // image.row_pitch}{f' of slice {z}' if z else ''} of `{variable.name}`"
+            )
         if not variable.named:
             return f"byte {offset} of {variable.name}"
         if variable.kind != "parameter" and not variable.extents and 0 <= offset < variable.size:
@@ -135,5 +160,10 @@ class Scene:
         )
 
     def finding(self, event: Event, kind: str, message: str, **more: Any) -> Finding:
-        given = {"stack": self.stack(event.site), "work_item": self.work_item(event.group, event.item)}
-        return Finding(kind, self.launch.kernel.name, message, event.count, launch=self.info, **given | more)
+        given = {
+            "stack": self.stack(event.site),
+            "work_item": self.work_item(event.group, event.item),
+        }
+        return Finding(
+            kind, self.launch.kernel.name, message, event.count, launch=self.info, **given | more
+        )

@@ -32,7 +32,11 @@ def unset(scene: Scene, event: Event) -> Finding:
         f"{headline} a value from {title} that was never set",
         label=f"{lead} {source}",
         object=scene.memory_object(number),
-        notes=tuple(f"{title} is declared at line {frame.line}, in {frame.function}" for frame in declared if variable.named),
+        notes=tuple(
+            f"{title} is declared at line {frame.line}, in {frame.function}"
+            for frame in declared
+            if variable.named
+        ),
         help=_CURES.get(Space(variable.space), _CURES[Space.GLOBAL]).format(title),
         details={"use": use, "origin": variable.name},
     )
