@@ -70,7 +70,7 @@ def _sizes(value):
 def run_kernel(
     source, global_size, local_size, *arguments, name=None, options="", offset=None, **settings
 ):
-    """Arrays become buffers, and Python numbers int or float. `settings` are those of `Settings`."""
+    """Arrays become buffers, and Python numbers int or float. `settings` go to `Settings`."""
     chosen, run = Settings(**settings), Run()
     program = build(source.encode(), options, Path.cwd(), chosen)
     kernel = program.kernels[name] if name else next(iter(program.kernels.values()))

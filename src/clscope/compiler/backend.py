@@ -94,7 +94,7 @@ def _code(
 
 
 def compile_variables(program: Program) -> tuple[Path, list[str]]:
-    """A library that holds the program-scope variables, and the symbols whose addresses it exports."""
+    """A library with the program-scope variables, and the symbols whose addresses it exports."""
 
     def build(folder: Path) -> None:
         from clscope.compiler import codegen

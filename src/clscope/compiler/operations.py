@@ -82,7 +82,7 @@ def is_pure(instruction: Instruction) -> bool:
 
 
 class Step(NamedTuple):
-    index: Value
+    value: Value
     stride: int
     length: int | None
     """Of the array that is indexed; None for the first index, which steps over whole values."""

@@ -29,7 +29,7 @@ def triple(values: tuple[int, ...], missing: int) -> Triple:
 
 
 def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
-    """Each live buffer with its object's number. -1 stands for SVM allocations that are no argument."""
+    """Each live buffer with its object's number, or -1 for an SVM allocation."""
     numbered = [
         *enumerate(launch.arguments, Fixed.COUNT),
         *((-1, each) for each in launch.indirect),

@@ -39,7 +39,7 @@ def index_terms(pointer: Value, root: Value) -> tuple[int, list[tuple[Value, int
         if pointer.op == "getelementptr":
             fields, steps, _ = address_steps(pointer)
             constant += fields
-            terms += [(step.index, step.stride) for step in steps]
+            terms += [(step.value, step.stride) for step in steps]
         pointer = pointer.operands[0]
     return constant, terms
 

@@ -100,7 +100,7 @@ class Pointers:
         elif op == "getelementptr":
             fields, steps, _ = address_steps(instruction)
             self._flow(
-                operands[0], instruction, gcd(fields, *(_factor(s.index) * s.stride for s in steps))
+                operands[0], instruction, gcd(fields, *(_factor(s.value) * s.stride for s in steps))
             )
         elif op in SAME_OBJECT:  # A debugger may change a variable to any address.
             self._flow(operands[0], instruction, op == "reload")

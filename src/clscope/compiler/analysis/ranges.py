@@ -196,7 +196,7 @@ class Ranges:
     ) -> Interval | None:
         op, full = instruction.op, everything(instruction.type.bits)
         if op == "id":
-            return id_range(*instruction.detail, self.shape)
+            return id_range(instruction.detail[0], instruction.detail[1], self.shape)
         inputs = instruction.operands[op == "select" :]
         if op == "zext" and inputs[0].type.bits == 1:
             return between(0, 1)

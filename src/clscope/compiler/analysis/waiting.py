@@ -1,4 +1,4 @@
-"""Loops that may go on for long: they must notice a request to stop, and some must let others run."""
+"""Loops that may run long: they must notice a request to stop, and some must let others run."""
 
 from collections.abc import Mapping
 

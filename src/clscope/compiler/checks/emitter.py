@@ -13,7 +13,7 @@ from clscope.compiler.checks.facts import Facts
 from clscope.compiler.ir import debuginfo
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.metadata import Location
-from clscope.compiler.ir.model import Argument, Block, Function, Instruction, Value, number
+from clscope.compiler.ir.model import Argument, Block, Function, Instruction, Value, number, zero
 from clscope.compiler.ir.types import I32, I64, PTR, VOID, Type
 from clscope.compiler.tables import Place, Site, SiteTable
 from clscope.errors import ClscopeError
@@ -38,8 +38,8 @@ class Emitter(Builder):
         self.is_entry = function is facts.unit.entry
         self.worker, self.item = Argument(PTR, "worker"), Argument(I32, "item")
         self.first_site: Value = number(I64, 0) if self.is_entry else Argument(I64, "site")
-        self.first_turn: Value = number(I64, 0) if self.is_entry else Argument(I64, "turn")
-        self.turn = self.first_turn
+        self.first_turn: Value = zero(I64) if self.is_entry else Argument(I64, "turn")
+        self.turn: Value = self.first_turn
         self.group = Builder(self.module, [])
         """Writes what holds for the whole work-group, ahead of everything else."""
         self.start = Builder(self.module, [])

@@ -181,7 +181,8 @@ class FunctionInstrumenter:
 
     def turn_at(self, block: Block) -> Value:
         """The innermost loop's iteration in the low half, and a hash of the outer ones' above."""
-        emitter, turn = self.emitter, self.emitter.first_turn
+        emitter = self.emitter
+        turn: Value = emitter.first_turn
         for header, counter in self.turns.items():
             if block in self.flow.loops[header]:
                 mixed = emitter.binary(
@@ -272,7 +273,7 @@ class FunctionInstrumenter:
         return self.emitter.cast("inttoptr", derive.operands[0], derive.type)
 
     def spill(self, spill: Instruction) -> None:
-        self.emitter.store(*spill.operands, spill.align)
+        self.emitter.store(spill.operands[0], spill.operands[1], spill.align)
 
     def reload(self, reload: Instruction) -> Value:
         self.shadows.follow(reload)

@@ -95,7 +95,8 @@ def _load_arguments(worker: FunctionInstrumenter) -> list[int]:
     A pointer is there as its distance from the start of its object.
     """
     emitter, function = worker.emitter, worker.function
-    group, loaded, offsets, end = emitter.group, {}, [], 0
+    group, offsets, end = emitter.group, [], 0
+    loaded: dict[Value, Value] = {}
     for parameter in function.parameters:
         type = parameter.by_value or parameter.type
         offsets.append(types.round_up(end, min(type.align, ARGUMENT_ALIGNMENT)))

@@ -154,7 +154,8 @@ class Objects:
         if not escaped:
             return
         head = emitter.item_field(start, "privates")
-        newest = self.outer_privates = zero(PTR) if emitter.is_entry else start.load(PTR, head, 8)
+        newest: Value = zero(PTR) if emitter.is_entry else start.load(PTR, head, 8)
+        self.outer_privates = newest
         for root in escaped:
             descriptor = self.descriptor(root)
             start.store(newest, _field_address(start, descriptor, "next"), 8)

@@ -36,7 +36,7 @@ def region_from(start: Block) -> set[Block]:
 
 
 def plan_regions(facts: Facts) -> set[Value] | None:
-    """Marks the cuts. Returns the values that are the same for the whole group, or None for fibers."""
+    """Marks the cuts. Returns the values that a whole group shares, or None for fibers."""
     function = facts.unit.entry
     meetings = [i for i in function.instructions() if i in facts.meetings]
     if facts.unit.debug or facts.spinning or not all(map(_is_plain_barrier, meetings)):

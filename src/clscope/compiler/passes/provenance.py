@@ -1,4 +1,4 @@
-"""Keeps the object of a pointer that goes through integer arithmetic, where that is plain to see."""
+"""Keeps the object of a pointer that goes through plain integer arithmetic."""
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Function, Instruction, Value

@@ -7,7 +7,7 @@ itself: `&a[4]` alone, or `p[5]` after `p = a[0]`, is no fault.
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
-from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value
+from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value, zero
 from clscope.compiler.operations import address_steps
 
 _POINTERS = {"load": (0,), "store": (1,), "atomic": (0,), "copy": (0, 1), "fill": (0,)}
@@ -30,7 +30,7 @@ def _indices(pointer: Value) -> list[tuple[Value, int]]:
     while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
         _, (first, *steps), _ = address_steps(pointer)
         base = pointer.operands[0]
-        stays_inside = isinstance(first.index, Integer) and first.index.value == 0
+        stays_inside = first.value is zero(first.value.type)
         if _is_whole_variable(base, pointer.detail):
             steps = steps[1:]  # The check of the object's bounds covers it, and says it better.
         for index, _, length in steps:

@@ -25,7 +25,7 @@ def declare_privates(module: Module, function: Function, keep_records: bool) -> 
             if (
                 isinstance(alloca, Instruction)
                 and alloca.op == "alloca"
-                and "deref" not in record.detail[1]
+                and "DW_OP_deref" not in record.detail[1]
             ):
                 node = module.metadata[record.detail[0]]
                 alloca.attach(

@@ -79,5 +79,6 @@ LOWERINGS = {
     "get_work_dim": _work_dim,
     "get_local_linear_id": _local_linear_id,
     "get_global_linear_id": _global_linear_id,
-    "get_((max_)?sub_group_size|(enqueued_)?num_sub_groups|sub_group_(local_)?id)": _sub_group_query,
+    "get_((max_)?sub_group_size|sub_group_(local_)?id)": _sub_group_query,
+    "get_(enqueued_)?num_sub_groups": _sub_group_query,
 }

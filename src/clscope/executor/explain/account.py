@@ -1,4 +1,4 @@
-"""From the events of one launch to its findings: one for each bug, and none for what follows from it."""
+"""From a launch's events to its findings: one for each bug, none for what follows from it."""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace

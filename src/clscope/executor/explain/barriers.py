@@ -52,7 +52,7 @@ def divergence(scene: Scene, event: Event) -> Finding:
             "not-reached",
             f"some work-items of a group finish without reaching this {name}",
         )
-        help = f"instead of returning early, let the work-items with nothing to do skip the work and still call {name}"
+        help = f"let idle work-items skip the work, not return early, so that all call {name}"
     elif event.other_site != event.site:
         cause, message = (
             "different-barriers",

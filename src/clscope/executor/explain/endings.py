@@ -10,7 +10,11 @@ from clscope.native.layout import Event, State
 from clscope.results.findings import Finding, Stack
 
 _MOST_NOTES = 16
-_DOING = {State.READY: "running", State.AT_BARRIER: "waiting", State.AT_SUB_BARRIER: "waiting"}
+_DOING: dict[int, str] = {
+    State.READY: "running",
+    State.AT_BARRIER: "waiting",
+    State.AT_SUB_BARRIER: "waiting",
+}
 
 
 def stopped(scene: Scene, events: list[Event], reason: str, limit: float | None) -> Finding:
@@ -88,7 +92,8 @@ def crash(scene: Scene, event: Event) -> Finding:
     return scene.finding(
         event,
         "crash",
-        f"`{scene.launch.kernel.name}` crashed with {signal.Signals(number).name} at address {address % 2**64:#x}",
+        f"`{scene.launch.kernel.name}` crashed with {signal.Signals(number).name} "
+        f"at address {address % 2**64:#x}",
         stack=_stack_at(scene, instruction) or scene.stack(0),
         work_item=None,
         help="run this kernel with the memory check to see the cause",

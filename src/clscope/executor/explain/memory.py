@@ -5,7 +5,7 @@ import struct
 from typing import Any
 
 from clscope.executor.explain.scene import Scene, action_name, point
-from clscope.native.layout import Action, Event, Kind, Space
+from clscope.native.layout import Action, Event, Fixed, Kind, Space
 from clscope.results.findings import Access, Finding
 
 
@@ -64,14 +64,14 @@ def fault(scene: Scene, event: Event) -> Finding:
     if event.kind == Kind.PERMISSION:
         if action & Action.WRITES and not scene.job.objects[number].write_size:
             why = (
-                "constant memory"
+                "is constant memory"
                 if variable.space == Space.CONSTANT
-                else "created with CL_MEM_READ_ONLY"
+                else "was created with CL_MEM_READ_ONLY"
             )
             return made(
                 "read-only-write",
                 f"{phrase} to {title}, which is read-only",
-                label=f"{label}, but {title} is {why}".replace("is created", "was created"),
+                label=f"{label}, but {title} {why}",
             )
         label += f", but {title} was created with CL_MEM_WRITE_ONLY"
         return made("write-only-read", f"{phrase} from {title}, which is write-only", label=label)
@@ -80,11 +80,12 @@ def fault(scene: Scene, event: Event) -> Finding:
     if offset >= 0 and (last := scene.element(number, offset + size - 1)) != label:
         label += f" to {last}"
     count, rest = divmod(room - (buffer.pointer_offset if buffer else 0), variable.element_size)
-    shape = " × ".join(map(str, variable.extents)) if math.prod(variable.extents) == count else ""
+    shape = " by ".join(map(str, variable.extents)) if math.prod(variable.extents) == count else ""
     holds = f"{shape or count} {variable.element_type}" if variable.named else f"{room} bytes"
     if rest:
         notes.append(
-            f"its {room} bytes are not a whole number of {variable.element_type}, which takes {variable.element_size}"
+            f"its {room} bytes are not a whole number of {variable.element_type}, "
+            f"which takes {variable.element_size}"
         )
     where = "before the start" if offset < 0 else "past the end"
     return made(
@@ -120,10 +121,11 @@ def image(scene: Scene, event: Event) -> Finding:
     buffer, title = scene.buffer(event.object), scene.title(event.object)
     extents: list[int] = []
     if buffer and (layout := buffer.image):
-        kind = scene.launch.kernel.parameters[event.object - 2].type_name
+        kind = scene.launch.kernel.parameters[event.object - Fixed.COUNT].type_name
         extents = [layout.width, layout.height, layout.depth][: int(kind.removeprefix("image")[0])]
         extents += [layout.array_size] * ("array" in kind)
-    label = f"pixel {point(coordinates[: len(extents)])}, but {title} is {' × '.join(map(str, extents))}"
+    shape = " by ".join(map(str, extents))
+    label = f"pixel {point(coordinates[: len(extents)])}, but {title} is {shape}"
     return scene.finding(
         event,
         _out_of_bounds(bool(writes)),

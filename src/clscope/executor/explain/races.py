@@ -15,11 +15,12 @@ _CAUSES = {
     ),
     Relation.OTHER_GROUP: (
         "different-groups",
-        "no barrier can order different work-groups: use atomics, another buffer, or a second launch",
+        "no barrier orders different work-groups: use atomics, another buffer or two launches",
     ),
     Relation.ASYNC_COPY: (
         "async-copy",
-        "an async copy needs a barrier({flag}) after earlier accesses, and wait_group_events before later ones",
+        "an async copy needs a barrier({flag}) after earlier accesses, "
+        "and wait_group_events before later ones",
     ),
 }
 
@@ -60,10 +61,7 @@ def race(scene: Scene, event: Event) -> Finding:
     if (first.action | second.action) & Action.ATOMIC:
         cure += "; or make both accesses atomic"
     elif first.stack == second.stack or first.stack[0].line == second.stack[0].line:
-        cure = (
-            "if each work-item is meant to have an element of its own, check the index; else "
-            + cure
-        )
+        cure = "if each work-item should have its own element, check the index; else " + cure
 
     def label(party: _Party) -> str:
         who = (

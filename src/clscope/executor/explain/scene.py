@@ -160,7 +160,7 @@ class Scene:
         )
 
     def finding(self, event: Event, kind: str, message: str, **more: Any) -> Finding:
-        given = {
+        given: dict[str, Any] = {
             "stack": self.stack(event.site),
             "work_item": self.work_item(event.group, event.item),
         }
