@@ -8,6 +8,8 @@ from support import check, clscope, needs, pocl_runtime, vendors_folder
 
 SOURCE = Path(__file__).with_name("hosts") / "correct.c"
 SCENARIOS = re.findall(r"^SCENARIO\((\w+)\)", SOURCE.read_text(), re.MULTILINE)
+# PoCL has no non-uniform groups, and crashes on filling a 1-D buffer image.
+BEYOND_POCL = {"uneven_groups_and_sub_groups", "images_of_every_type"}
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -16,7 +18,7 @@ def test_gives_right_results_and_no_finding(host, scenario):
     assert (run.returncode, run.stdout, run.findings) == (0, "", []), run.stderr
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in BEYOND_POCL])
 def test_pocl_agrees(host, scenario, tmp_path):
     environment = os.environ | {"OCL_ICD_VENDORS": vendors_folder(tmp_path, pocl_runtime())}
     run = subprocess.run(

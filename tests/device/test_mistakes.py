@@ -65,7 +65,8 @@ def test_a_python_program_is_shown_its_own_lines(tmp_path):
     needs_module("pyopencl")
     script = tmp_path / "naïve script.py"
     script.write_text(
-        "import contextlib, numpy, pyopencl as cl\n"
+        "import contextlib, threading, time, numpy, pyopencl as cl\n"
+        "threading.Thread(target=time.sleep, args=[60], daemon=True).start()\n"
         "context = cl.create_some_context(False)\n"
         "queue, buffer = cl.CommandQueue(context), cl.Buffer(context, 0, 4)\n"
         "def fetch():\n"
@@ -78,4 +79,4 @@ def test_a_python_program_is_shown_its_own_lines(tmp_path):
     )
     run = check(sys.executable, script)
     stacks = [[(f["file"], f["line"]) for f in finding["stack"]] for finding in run.findings]
-    assert sorted(stacks) == [[(str(script), 5), (str(script), 7)], [(str(script), 9)]]
+    assert sorted(stacks) == [[(str(script), 6), (str(script), 8)], [(str(script), 10)]]

@@ -1,4 +1,4 @@
-/* Valid programs that check their own results. Each passes on PoCL too. */
+/* Valid programs that check their own results. */
 #include <stdatomic.h>
 
 #include "host.h"
@@ -279,10 +279,7 @@ SCENARIO(images_of_every_type) {
     if (shapes[i].type == CL_MEM_OBJECT_IMAGE1D_BUFFER) shape.buffer = buffer_of(96, NULL);
     cl_mem image = clCreateImage(context, 0, &format, &shape, NULL, NULL), copy = buffer_of(96, 0);
     OK(clEnqueueWriteImage(queue, image, CL_FALSE, zero, size, 0, 0, pixels, 0, NULL, NULL));
-    if (shape.buffer) /* which PoCL cannot copy as an image */
-      OK(clEnqueueCopyBuffer(queue, shape.buffer, shape.buffer, 68, 0, 4, 0, NULL, NULL));
-    else
-      OK(clEnqueueCopyImage(queue, image, image, at, zero, SIZES(1, 1, 1), 0, NULL, NULL));
+    OK(clEnqueueCopyImage(queue, image, image, at, zero, SIZES(1, 1, 1), 0, NULL, NULL));
     OK(clEnqueueFillImage(queue, image, (int[4]){-5}, at, SIZES(1, 1, 1), 0, NULL, NULL));
     OK(clEnqueueCopyImageToBuffer(queue, image, copy, zero, size, 0, 0, NULL, NULL));
     REQUIRE(int_at(copy, 0) == 17 && int_at(copy, 17) == -5 && int_at(copy, 23) == 23);
@@ -325,4 +322,39 @@ SCENARIO(questions_whose_answer_is_no) {
   char value[8];
   GIVES(CL_DEVICE_NOT_FOUND, clGetDeviceIDs(platform, CL_DEVICE_TYPE_ACCELERATOR, 0, NULL, &count));
   GIVES(CL_INVALID_VALUE, clGetDeviceInfo(device, 0x4003, sizeof value, value, NULL));
+}
+
+static void free_them(cl_command_queue from, cl_uint count, void **pointers, void *done) {
+  clSVMFree(context, pointers[0]);
+  *(atomic_int *)done = count;
+}
+
+SCENARIO(a_buffer_over_shared_virtual_memory) {
+  int *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 256, 0);
+  OK(clEnqueueSVMMemFill(queue, shared, &(int){4}, 4, 256, 0, NULL, NULL));
+  cl_mem buffer = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 256, shared, NULL);
+  OK(launch(adder(buffer, 1), 64));
+  OK(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, shared, 256, 0, NULL, NULL));
+  REQUIRE(shared[63] == 5);
+  OK(clEnqueueSVMUnmap(queue, shared, 0, NULL, NULL));
+  OK(clReleaseMemObject(buffer));
+  atomic_int done = 0;
+  void *list[] = {shared};
+  OK(clEnqueueSVMFree(queue, 1, list, free_them, &done, 0, NULL, NULL));
+  OK(clFinish(queue));
+  while (!done) usleep(100);
+}
+
+SCENARIO(uneven_groups_and_sub_groups) {
+  cl_kernel kernel = kernel_of(
+      "kernel void k(global int *a) {"
+      "  a[get_global_id(0)] = get_local_size(0) * 100 + get_num_sub_groups(); }",
+      "-cl-std=CL2.0");
+  cl_mem buffer = buffer_of(400, NULL);
+  size_t count;
+  OK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
+  OK(clGetKernelSubGroupInfo(kernel, NULL, CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, 8, SIZES(70), 8,
+                             &count, NULL));
+  OK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, SIZES(100), SIZES(70), 0, NULL, NULL));
+  REQUIRE(count == 3 && int_at(buffer, 69) == 7003 && int_at(buffer, 99) == 3001);
 }

@@ -28,7 +28,10 @@ def exchange(call: Call, queue: Queue, memory: Memory, blocking: int, box: Box, 
     memory.require_context_of(queue, name)
     memory.require_holds(box, name)
     require_host_access(memory.flags, name, reads=not writes, writes=writes)
-    action = (transfers.write if writes else transfers.read)(call, memory, box, host)
+    if writes:
+        action = transfers.write(call, memory, box, host)
+    else:
+        action = transfers.read(call, memory, box, host, blocking)
     call.enqueue(queue, command_type, action, blocking=blocking, at_once=True)
 
 

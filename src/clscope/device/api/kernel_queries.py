@@ -22,6 +22,11 @@ _ACCESSES = {
     "read_write": cl.KERNEL_ARG_ACCESS_READ_WRITE,
     "none": cl.KERNEL_ARG_ACCESS_NONE,
 }
+_QUERIES_WITH_INPUT = (
+    cl.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+    cl.KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE,
+    cl.KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT,
+)
 _QUALIFIERS = {
     "const": cl.KERNEL_ARG_TYPE_CONST,
     "restrict": cl.KERNEL_ARG_TYPE_RESTRICT,
@@ -87,11 +92,7 @@ def _sub_group_value(
         return info.ulong(-(-largest // SUB_GROUP_SIZE))
     if name == cl.KERNEL_COMPILE_NUM_SUB_GROUPS:
         return info.ulong(0)
-    if (
-        not cl.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE
-        <= name
-        <= cl.KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT
-    ):
+    if name not in _QUERIES_WITH_INPUT:
         return None
     if input_size not in (8, 16, 24):
         raise ApiError(cl.INVALID_VALUE, f"`input_value_size` is {input_size}, not 1 to 3 size_t")
@@ -100,11 +101,9 @@ def _sub_group_value(
         return info.ulong(min(given, SUB_GROUP_SIZE))
     if name == cl.KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE:
         return info.ulong(-(-min(given, 1 << 63) // SUB_GROUP_SIZE))
-    if name == cl.KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT:
-        size = given * SUB_GROUP_SIZE
-        shape = (size, 1, 1) if 0 < size <= largest else (0, 0, 0)
-        return info.ulong(*shape[: room // 8 or 3])
-    return None
+    size = given * SUB_GROUP_SIZE
+    shape = (size, 1, 1) if 0 < size <= largest else (0, 0, 0)
+    return info.ulong(*shape[: room // 8 or 3])
 
 
 @handles("clGetKernelSubGroupInfo", "clGetKernelSubGroupInfoKHR")

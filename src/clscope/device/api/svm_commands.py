@@ -39,7 +39,7 @@ def copy(call: Call, queue: Queue, blocking: int, to: int, at: int, size: int) -
             call, source, _box_in(source, at, size), target, _box_in(target, to, size)
         )
     elif source:
-        action = transfers.read(call, source, _box_in(source, at, size), goal)
+        action = transfers.read(call, source, _box_in(source, at, size), goal, blocking)
     elif target:
         action = transfers.write(call, target, _box_in(target, to, size), origin)
     call.enqueue(queue, cl.COMMAND_SVM_MEMCPY, action, blocking=blocking, at_once=True)

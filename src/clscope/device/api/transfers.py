@@ -12,6 +12,7 @@ from clscope.device.observers import Transfer, observed
 from clscope.device.scheduler import Action
 
 _ADDRESS_SPACE = 1 << 64
+_LARGEST_ENCLOSED = 1 << 14
 _FILL_RUN = 1 << 16
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -34,16 +35,21 @@ def in_host(pointer: int, box: Box, name: str = "ptr") -> Box:
     return box.moved(pointer)
 
 
-def read(call: Call, memory: Memory, box: Box, target: Box) -> Action:
+def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Action:
     """`target` is in the program's memory."""
+    is_short = box.size <= _LARGEST_ENCLOSED and not (box.has_gaps or target.has_gaps)
+    waiter = call.host if blocking and is_short else None
     source = box.moved(call.host.host_address(memory.storage) + memory.offset)
     allocations = memory.context.allocations
     allocation = allocations.find(target.start) if allocations else None
 
     def action(channel: Channel) -> None:
         memory.read_host(channel, box)
-        channel.copy(target, source)
-        channel.wait()
+        if channel is waiter:  # The bytes go with the call's return, which saves a round trip.
+            channel.write(target.start, memory.storage.view(memory.offset + box.start, box.size))
+        else:
+            channel.copy(target, source)
+            channel.wait()
         if allocation and target.end <= allocation.host_pointer + allocation.size:
             allocation.mark_defined(target.moved(-allocation.host_pointer))
 

@@ -81,11 +81,12 @@ static bool is_only_thread(void *state) {
          !PyThreadState_Next(state);
 }
 
-uint64_t python_frames(uint64_t hash, Sites *sites) {
+uint64_t python_frames(const Trace *trace, Sites *sites) {
+  uint64_t hash = trace->hash;
   void *state = is_python && Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
   if (!state) return hash;
   /* Our caller gave up the GIL and may hold a lock that another thread, with the GIL, wants. */
-  if (running_thread_state() != state && !is_only_thread(state)) return hash;
+  if (running_thread_state() != state && !trace->holds_no_lock && !is_only_thread(state)) return hash;
 
   int gil = PyGILState_Ensure();
   /* A collection could run finalisers, which would call OpenCL in the middle of this call. */

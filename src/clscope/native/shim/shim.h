@@ -72,6 +72,7 @@ enum { NATIVE_DEPTH = 24, PYTHON_DEPTH = 16, KEPT_TRACES = 32, KEPT_SITES = 512 
 typedef struct {
   void *stack_pointer;
   int depth;
+  bool holds_no_lock; /* the caller is known to take none around OpenCL calls */
   uint64_t hash;
   uintptr_t addresses[NATIVE_DEPTH];
   uintptr_t *places[NATIVE_DEPTH]; /* where on the stack each address lay */
@@ -91,8 +92,8 @@ uint64_t site_identify(Sites *sites, void *return_address);
 void site_add_frame(Sites *sites, const char *language, const char *file, uint64_t position,
                     const char *function);
 void python_prepare(void);
-/* Mixes this thread's Python frames into the hash, and describes them if given `sites`. */
-uint64_t python_frames(uint64_t hash, Sites *sites);
+/* Mixes this thread's Python frames into the trace's hash, and describes them if given `sites`. */
+uint64_t python_frames(const Trace *trace, Sites *sites);
 
 /* connection.c */
 

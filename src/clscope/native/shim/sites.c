@@ -26,6 +26,35 @@ void sites_prepare(void) {
   dlerror();
 }
 
+typedef struct {
+  uintptr_t address;
+  uintptr_t bias;
+  const char *path;
+} Search;
+
+static int find_module(struct dl_phdr_info *module, size_t size, void *data) {
+  (void)size;
+  Search *search = data;
+  for (const ElfW(Phdr) *segment = module->dlpi_phdr;
+       segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
+    if (segment->p_type == PT_LOAD &&
+        search->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+      search->bias = module->dlpi_addr;
+      search->path = *module->dlpi_name ? module->dlpi_name : "/proc/self/exe";
+      return 1;
+    }
+  return 0;
+}
+
+static bool is_from_pyopencl(const Trace *trace) {
+  enum { LOADER_FRAMES = 2 };
+  for (int i = 0; i < trace->depth && i <= LOADER_FRAMES; i++) {
+    Search search = {.address = trace->addresses[i]};
+    if (dl_iterate_phdr(find_module, &search) && strstr(search.path, "/pyopencl/_cl.")) return true;
+  }
+  return false;
+}
+
 enum { UNWIND_ON = 0, UNWIND_STOP = 5 };
 
 static int add_frame(void *frame, void *data) {
@@ -56,6 +85,7 @@ static const Trace *native_trace(Sites *sites, void *return_address) {
   if (unwind) unwind(add_frame, trace);
   trace->stack_pointer = trace->depth ? stack_pointer : NULL;
   if (!trace->depth) trace->depth = 1;
+  trace->holds_no_lock = is_from_pyopencl(trace);
   trace->hash = 0;
   for (int i = 0; i < trace->depth; i++) trace->hash = mix(trace->hash, trace->addresses[i]);
   return trace;
@@ -67,26 +97,6 @@ void site_add_frame(Sites *sites, const char *language, const char *file, uint64
   int length = snprintf(sites->text + sites->length, room, "%s%c%s%c%" PRIu64 "%c%s%c", language, 0,
                         file, 0, position, 0, function, 0);
   if (length > 0 && (size_t)length < room) sites->length += length;
-}
-
-typedef struct {
-  uintptr_t address;
-  uintptr_t bias;
-  const char *path;
-} Search;
-
-static int find_module(struct dl_phdr_info *module, size_t size, void *data) {
-  (void)size;
-  Search *search = data;
-  for (const ElfW(Phdr) *segment = module->dlpi_phdr;
-       segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
-    if (segment->p_type == PT_LOAD &&
-        search->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-      search->bias = module->dlpi_addr;
-      search->path = *module->dlpi_name ? module->dlpi_name : "/proc/self/exe";
-      return 1;
-    }
-  return 0;
 }
 
 static void describe(Sites *sites, const Trace *trace) {
@@ -106,12 +116,12 @@ static void describe(Sites *sites, const Trace *trace) {
 
 uint64_t site_identify(Sites *sites, void *return_address) {
   const Trace *trace = native_trace(sites, return_address);
-  uint64_t site = python_frames(trace->hash, NULL);
+  uint64_t site = python_frames(trace, NULL);
   sites->length = 0;
   if (sites->described[site % KEPT_SITES] != site) {
     sites->described[site % KEPT_SITES] = site;
     describe(sites, trace);
-    python_frames(0, sites);
+    python_frames(trace, sites);
   }
   return site;
 }
