@@ -11,6 +11,17 @@ ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
 
 
 @dataclass(frozen=True)
+class Capture:
+    """Which launches to save, and where. They are picked as in `Settings`."""
+
+    folder: str
+    kernels: tuple[str, ...] = ()
+    launches: tuple[int, ...] = ()
+    only_findings: bool = False
+    limit: int = 100
+
+
+@dataclass(frozen=True)
 class Settings:
     checks: tuple[str, ...] = ALL_CHECKS
     kernels: tuple[str, ...] = ()
@@ -34,6 +45,7 @@ class Settings:
     """Compile the picked launches for gdb."""
     specialise: str = "auto"
     """When a kernel is compiled for the shape of its launch: "auto", "always" or "never"."""
+    capture: Capture | None = None
 
     def to_json(self) -> str:
         """One line, without its newline."""

@@ -11,10 +11,15 @@ from clscope.toolchain.tools import require_supported_platform
 # The summaries stand here so that `clscope --help` imports none of them.
 COMMANDS = {
     "check": "Run a program and report the faults of its kernels.",
+    "new": "Write a session, which runs a kernel with no host program.",
+    "run": "Run a session, and compare its outputs with the expected ones.",
+    "capture": "Save a program's launches as sessions.",
     "report": "Show saved results again, merged or against a baseline.",
     "doctor": "Say what works on this machine, and how to fix what does not.",
     "cache": "Show or clear the cache of compiled kernels.",
     "completion": "Print the script that completes commands in a shell.",
+    "compile": "Compile a kernel, and list its code beside its source.",
+    "crash": "Trace a crash on a real runtime to its line, and find its cause.",
     "devices": "List the installed OpenCL runtimes and their devices.",
     "where": "Find the source line and the instructions at an address in a binary.",
     "gmon": "Show the profile of a program that was built with -pg.",

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from clscope.cli import options
+from clscope.cli import options, session_options
 
 if TYPE_CHECKING:
     from clscope.launch.checking import Check
 
 
-@click.command("check", context_settings=options.RUNS_A_PROGRAM)
+@click.command("check", cls=session_options.TakesSession, context_settings=options.RUNS_A_PROGRAM)
 @options.checking_options
 @options.selection_options
 @options.device_options
@@ -27,10 +27,19 @@ if TYPE_CHECKING:
 )
 @click.option("--log-file", type=options.OUTPUT_FILE, help="Write reports here, not to stderr.")
 @options.findings_output_options
+@click.option(
+    "--save-repro",
+    metavar="DIR",
+    type=click.Path(file_okay=False, writable=True),
+    help="Save each launch that has a finding as a session, in a folder under this one.",
+)
+@session_options.picking()
 @options.config_options
 @options.program_argument
 def command(program: tuple[str, ...], **values: Any) -> None:
     """Run PROGRAM on clscope's OpenCL device, and report the faults of its kernels.
+
+    A session file may stand in place of PROGRAM.
 
     In the name of an output file, %p stands for the program's process id and %r for its rank in
     a cluster job.
@@ -39,9 +48,17 @@ def command(program: tuple[str, ...], **values: Any) -> None:
     not be checked, 1 if there are errors, and 0 if there are none.
     """
     from clscope.launch.checking import check_program
-    from clscope.launch.program import Program
+    from clscope.sessions.target import program_for
 
-    results = check_program(Program(program), _check_from(values))
+    check = _check_from(values)
+    picks = {"kernels": values["session_kernels"], "configurations": values["configurations"]}
+    with program_for(program, check.settings, **picks) as target:
+        if values["save_repro"]:
+            from clscope.sessions.capture import save_repros
+
+            results = save_repros(target, check, values["save_repro"])
+        else:
+            results = check_program(target, check)
     sys.exit(results.exit_status(values["error_exitcode"]))
 
 

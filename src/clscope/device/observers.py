@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from clscope.compiler.program import Program
 from clscope.executor.launch import Launch, Outcome
+from clscope.results.findings import Finding
 from clscope.results.messages import Message
 from clscope.settings import Settings
 
@@ -51,13 +52,21 @@ class Observer:
     def after(self, activity: Activity) -> None:
         pass
 
+    def found(self, finding: Finding) -> None:
+        """A finding of the running launch, before the launcher hears of it."""
+
     def close(self) -> None:
         """The program has gone. This is the last chance to send a message."""
 
 
 def observers_for(settings: Settings, send: Callable[[Message], None]) -> list[Observer]:
     """Those that the settings ask for. `send` reaches the launcher."""
-    return []
+    observers: list[Observer] = []
+    if settings.capture:
+        from clscope.device.capture import Capturer
+
+        observers.append(Capturer(settings.capture, send))
+    return observers
 
 
 @contextmanager

@@ -90,6 +90,8 @@ class Runner:
                 message=f"the program exited while `{finding.kernel}` was still running",
                 help="call clFinish before exiting, so that the whole launch is checked",
             )
+        for observer in self._observers:
+            observer.found(finding)
         self._reporter.send(Found(finding))
 
     def _show_progress(self, launch: Launch, fraction: float) -> None:

@@ -16,6 +16,7 @@ _INTERPRETER = re.compile(r"/(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$|/_ctypes\.[^
 _C_LIBRARY = re.compile(r"/(libc|libpthread|ld-linux[^/]*|ld)[-.][^/]*$")
 _WRAPPER = re.compile(
     r"/(cl2?|opencl)\.hpp$|/boost/compute/|/include/c\+\+/|/(pyopencl|pytools)/|^<(?!std|string)"
+    r"|/clscope/sessions/host/"
 )
 
 

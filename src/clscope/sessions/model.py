@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from clscope.errors import ClscopeError
 
@@ -73,6 +74,13 @@ class Bytes:
     data: bytes
 
 
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A numpy array, from the Python API."""
+
+    array: Any
+
+
 @dataclass(frozen=True)
 class File:
     path: Path
@@ -98,7 +106,7 @@ class Part:
     offset: int = 0
 
 
-Content = Fill | Range | Random | Values | Bytes | File | Uninitialized | Null | Part
+Content = Fill | Range | Random | Values | Bytes | Given | File | Uninitialized | Null | Part
 
 ByteRanges = tuple[tuple[int, int], ...] | Path
 """Pairs of start and end, or an .npy file of them."""

@@ -1,0 +1,150 @@
+"""The results of running and timing a session. Times are in seconds."""
+
+from dataclasses import dataclass, field
+
+from clscope.results.run import Results
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An output beside what it should be. Numbers are text, since they may be NaN or huge."""
+
+    variable: str
+    total: int
+    """The numbers compared: each lane and member counts."""
+    differing: int
+    against: str = "expected"
+    tolerance: str = ""
+    first: str = ""
+    """Where the first difference is, such as "c[12].x"."""
+    worst: str = ""
+    found: str = ""
+    expected: str = ""
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Spread:
+    median: float
+    lower_quartile: float
+    upper_quartile: float
+    minimum: float
+    maximum: float
+
+
+@dataclass(frozen=True)
+class LaunchShape:
+    kernel: str
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    """Empty if the device chose."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One trial on one device."""
+
+    device: str
+    status: str
+    """"ok"; timed but unable to win: "wrong", "faulty" or "unchecked"; or "failed"."""
+    cause: str = ""
+    samples: tuple[float, ...] = ()
+    """The time of all its launches together, in each iteration."""
+    time: Spread | None = None
+    launch_times: tuple[float, ...] = ()
+    """The median of each launch."""
+    write_time: float = 0.0
+    read_time: float = 0.0
+    build_time: float = 0.0
+    comparisons: tuple[Comparison, ...] = ()
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    configuration: str
+    choice: str
+    """What tells it from the configuration's other trials."""
+    defines: dict[str, str]
+    launches: tuple[LaunchShape, ...]
+    written_bytes: int
+    read_bytes: int
+    errors: int
+    warnings: int
+    measurements: tuple[Measurement, ...]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Trials go by their index."""
+
+    device: str
+    configurations: tuple[str, ...]
+    winner: int | None
+    contenders: tuple[int, ...]
+    """The fastest, and those that cannot be told from it."""
+    text: str
+
+
+@dataclass(frozen=True)
+class DeviceFacts:
+    name: str
+    facts: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    session: str
+    source: str
+    options: str
+    created: str
+    devices: tuple[DeviceFacts, ...]
+    trials: tuple[TrialResult, ...]
+    verdicts: tuple[Verdict, ...]
+    results: Results
+    """What the checks found, in all trials."""
+    notes: tuple[str, ...] = ()
+
+    def label(self, index: int) -> str:
+        return f"{self.trials[index].configuration} ({self.trials[index].choice})"
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A look at a variable, for the page alone."""
+
+    head: tuple[str, ...]
+    facts: dict[str, str] = field(default_factory=dict)
+    histogram: tuple[int, ...] = ()
+    bounds: tuple[str, str] = ("", "")
+    picture: str = ""
+    """A data URL."""
+
+
+@dataclass(frozen=True)
+class VariablePreview:
+    configuration: str
+    name: str
+    description: str
+    before: Preview | None
+    after: Preview | None = None
+
+
+@dataclass(frozen=True)
+class Assembly:
+    kernel: str
+    title: str
+    rows: tuple[tuple[str, str, int], ...]
+    """Each line's text, and the file and line of source that it came from."""
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    """What the page shows beyond the analysis."""
+
+    session_text: str
+    variables: tuple[VariablePreview, ...]
+    sources: dict[str, str]
+    assemblies: tuple[Assembly, ...]

@@ -1,0 +1,112 @@
+"""What the host is asked to run, down to bytes and sizes, and what it answers.
+
+Files are named from the job's folder. A job lasts for one command, so it has no version.
+"""
+
+from dataclasses import dataclass, field
+
+Site = tuple[str, int]
+"""The file and line that reports give as the host's."""
+
+
+@dataclass(frozen=True)
+class Build:
+    file: str
+    is_binary: bool
+    options: str
+    include_paths: tuple[str, ...]
+    directory: str
+    site: Site
+
+
+@dataclass(frozen=True)
+class Image:
+    """In OpenCL's numbers."""
+
+    kind: int
+    order: int
+    channel_type: int
+    pixel_size: int
+    extents: tuple[int, ...]
+    """Width first."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A buffer, image or SVM allocation, or a part of one that comes before it."""
+
+    name: str
+    size: int
+    site: Site
+    file: str | None = None
+    """None for zeros."""
+    runs: tuple[tuple[int, int, int, int], ...] | None = None
+    """If only some bytes are set: the start, length, stride and number of each series of them."""
+    access: str = "read-write"
+    parent: str | None = None
+    offset: int = 0
+    image: Image | None = None
+    svm: bool = False
+    released: bool = False
+
+
+@dataclass(frozen=True)
+class Argument:
+    """With nothing given, a null pointer."""
+
+    block: str | None = None
+    value: str | None = None
+    """Its bytes in hexadecimal."""
+    local_size: int | None = None
+    sampler: tuple[bool, int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    kernel: str
+    arguments: tuple[Argument, ...]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    """Empty leaves it to the device."""
+    offset: tuple[int, ...]
+    site: Site
+
+
+@dataclass(frozen=True)
+class Task:
+    build: Build
+    blocks: tuple[Block, ...]
+    steps: tuple[Step, ...]
+    outputs: tuple[str, ...]
+    """The blocks to read back."""
+    iterations: int
+    warm_up: int
+
+
+@dataclass(frozen=True)
+class Job:
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class Times:
+    """In seconds."""
+
+    build: float = 0.0
+    steps: tuple[tuple[float, ...], ...] = ()
+    """For each iteration, the time of each step."""
+    writes: tuple[float, ...] = ()
+    reads: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the host's log. The last one of a task has `outputs` or `error`."""
+
+    task: int
+    doing: str = ""
+    fraction: float = 0.0
+    device: dict[str, str] = field(default_factory=dict)
+    outputs: dict[str, str] | None = None
+    times: Times = Times()
+    error: str = ""

@@ -1,0 +1,191 @@
+"""Runs and times tasks on one device."""
+
+import hashlib
+import math
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from clscope.errors import ClscopeError
+from clscope.sessions.host.job import Argument, Build, Step, Task, Times
+from clscope.sessions.host.memory import Memory, at, cl
+
+Progress = Callable[[str, float], None]
+
+_WARM_SECONDS = 0.1
+"""A GPU leaves its idle clocks, and a CPU's threads settle, only after some work."""
+_MOST_WARM_UP = 200
+
+
+def find_device(name: str) -> Any:
+    """By a part of its name or its platform's, or else as $PYOPENCL_CTX says, or else the first."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        platforms = []
+    places = {}
+    for number, platform in enumerate(platforms):
+        try:
+            places |= {f"{number}:{n}": each for n, each in enumerate(platform.get_devices())}
+        except cl.Error:
+            continue
+    for device in places.values():
+        names = f"{device.platform.name} {device.platform.version} {device.name}"
+        if name.lower() in names.lower():
+            return device if name else places.get(os.environ.get("PYOPENCL_CTX", ""), device)
+    raise ClscopeError(f"no OpenCL device is called `{name}`" if name else "no OpenCL device")
+
+
+def describe(device: Any) -> dict[str, str]:
+    return {
+        "Platform": device.platform.name.strip(),
+        "Device": device.name.strip(),
+        "Version": device.version.strip(),
+        "Driver": device.driver_version.strip(),
+        "Compute units": str(device.max_compute_units),
+        "Clock": f"{device.max_clock_frequency} MHz",
+        "Global memory": f"{device.global_mem_size >> 20:,} MiB",
+        "Local memory": f"{device.local_mem_size >> 10:,} KiB",
+        "Largest work-group": str(device.max_work_group_size),
+    }
+
+
+def _seconds(event: Any) -> float:
+    return float(event.profile.end - event.profile.start) * 1e-9
+
+
+class Runner:
+    def __init__(self, device: Any, folder: Path, *, timed: bool) -> None:
+        self._device, self._folder, self._timed = device, folder, timed
+        self._is_ours = "clscope" in device.platform.name.lower()
+        properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
+        self._queue = cl.CommandQueue(cl.Context([device]), properties=properties)
+        self._programs: dict[Build, tuple[Any, float]] = {}
+
+    def run(self, task: Task, progress: Progress, keep: bool) -> tuple[dict[str, str], Times]:
+        """With `keep`, the outputs are saved, and the first result names their files."""
+        if not self._is_ours and any(block.released for block in task.blocks):
+            raise ClscopeError("it uses a released buffer, which only clscope's device survives")
+        progress("building", 0)
+        program, build_time = self._program(task.build)
+        progress("allocating", 0)
+        memory = Memory(self._queue, task.blocks, self._folder)
+        samplers: list[Any] = []
+        kernels = [at(s.site, self._kernel, program, s, memory, samplers) for s in task.steps]
+        steps, writes, reads, outputs = [], [], [], {}
+        total = task.iterations if self._timed else 1
+        warm_up, warm_time = (task.warm_up if self._timed else 0), 0.0
+        warmed = 0
+        while len(steps) < total:
+            started = time.perf_counter()
+            progress("running", len(steps) / total)
+            written = memory.write(everything=self._timed or not self._is_ours)
+            memory.release_early()
+            events = [
+                at(step.site, self._launch, kernel, step)
+                for kernel, step in zip(kernels, task.steps, strict=True)
+            ]
+            at(task.steps[-1].site, self._queue.finish)
+            for event in events:
+                at(task.steps[-1].site, event.wait)
+            read = {name: memory.read(name) for name in task.outputs if keep}
+            if warmed < warm_up or (
+                warm_up and warm_time < _WARM_SECONDS and warmed < _MOST_WARM_UP
+            ):
+                warmed, warm_time = warmed + 1, warm_time + time.perf_counter() - started
+                continue
+            steps.append(tuple(map(_seconds, events)) if self._timed else ())
+            if self._timed:
+                writes.append(float(sum(map(_seconds, written))))
+                reads.append(float(sum(_seconds(event) for _, event in read.values())))
+            if len(steps) == total:
+                outputs = {name: self._save(data) for name, (data, _) in read.items()}
+        return outputs, Times(build_time, tuple(steps), tuple(writes), tuple(reads))
+
+    def _save(self, data: Any) -> str:
+        name = f"{hashlib.sha256(data).hexdigest()[:32]}.bin"
+        if not (self._folder / name).exists():
+            data.tofile(self._folder / f"{name}.part")
+            os.replace(self._folder / f"{name}.part", self._folder / name)
+        return name
+
+    def _program(self, build: Build) -> tuple[Any, float]:
+        if build not in self._programs:
+            content, context = (self._folder / build.file).read_bytes(), self._queue.context
+            if build.is_binary and not self._is_ours:
+                raise ClscopeError("its program is a binary, which only clscope's device can run")
+            if os.path.isdir(build.directory):
+                os.chdir(build.directory)
+            options = [build.options, *map(self._include_option, build.include_paths)]
+            given = ([self._device], [content]) if build.is_binary else (content,)
+            program, started = at(build.site, cl.Program, context, *given), time.perf_counter()
+            at(build.site, program.build, options)
+            self._programs[build] = program, time.perf_counter() - started
+        return self._programs[build]
+
+    def _include_option(self, path: str) -> str:
+        """Runtimes disagree on quotes, so they get an awkward folder through a link."""
+        if re.fullmatch(r"[\w/.+-]+", path, re.ASCII):
+            return f"-I {path}"
+        if self._is_ours:
+            return '-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", path))
+        link = os.path.join(tempfile.mkdtemp(dir=self._folder), "include")
+        os.symlink(path, link)
+        return f"-I {link}"
+
+    def _kernel(self, program: Any, step: Step, memory: Memory, samplers: list[Any]) -> Any:
+        kernel = cl.Kernel(program, step.kernel)
+        for index, argument in enumerate(step.arguments):
+            kernel.set_arg(index, self._argument(argument, memory, samplers))
+        if not self._is_ours:  # It explains its own refusals.
+            self._require_fit(kernel, step)
+        return kernel
+
+    def _argument(self, argument: Argument, memory: Memory, samplers: list[Any]) -> Any:
+        if argument.block is not None:
+            return memory.objects[argument.block]
+        if argument.value is not None:
+            return bytes.fromhex(argument.value)
+        if argument.local_size is not None:
+            return cl.LocalMemory(argument.local_size)
+        if argument.sampler:
+            samplers.append(cl.Sampler(self._queue.context, *argument.sampler))
+            return samplers[-1]
+        return None
+
+    def _require_fit(self, kernel: Any, step: Step) -> None:
+        """Some runtimes abort where they should refuse."""
+        device, name = self._device, step.kernel
+        needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
+        if needed > device.local_mem_size:
+            raise ClscopeError(
+                f"`{name}` needs {needed} bytes of local memory, and the device has "
+                f"{device.local_mem_size}"
+            )
+        limits = device.max_work_item_sizes
+        if math.prod(step.local_size) > device.max_work_group_size or any(
+            size > limit for size, limit in zip(step.local_size, limits, strict=False)
+        ):
+            raise ClscopeError(
+                f"the local size is too large: the device allows {device.max_work_group_size} "
+                f"work-items, and {limits} in each dimension"
+            )
+
+    def _launch(self, kernel: Any, step: Step) -> Any:
+        sizes = (step.global_size, step.local_size or None, step.offset or None)
+        try:
+            return cl.enqueue_nd_range_kernel(self._queue, kernel, *sizes)
+        except cl.Error as error:
+            query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+            codes = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
+            largest = kernel.get_work_group_info(query, self._device) if error.code in codes else 0
+            if 0 < largest < math.prod(step.local_size):
+                raise ClscopeError(
+                    f"the local size is too large: the device allows `{step.kernel}` {largest} "
+                    "work-items"
+                ) from None
+            raise
