@@ -116,14 +116,17 @@ def find(name: str, among: Survey | None = None) -> Device:
     raise ClscopeError(f"there is no device {name!r}", f"`clscope devices` lists: {names}")
 
 
+def without_choices(environment: Mapping[str, str]) -> dict[str, str]:
+    """Less the variables by which a loader would offer more than $OCL_ICD_VENDORS does."""
+    return {name: value for name, value in environment.items() if name not in _OTHER_CHOICES}
+
+
 @contextlib.contextmanager
 def offering_only(
     device: Device, base: Mapping[str, str] | None = None
 ) -> Iterator[dict[str, str]]:
     """An environment in which any ICD loader offers this device's runtime and no other."""
-    environment = dict(os.environ if base is None else base)
-    for variable in _OTHER_CHOICES:
-        environment.pop(variable, None)
+    environment = without_choices(os.environ if base is None else base)
     with scratch_folder() as folder:
         (folder / "chosen.icd").write_bytes(os.fsencode(device.runtime.library) + b"\n")
         choice = f"{device.platform_index}:{device.index}"

@@ -17,6 +17,8 @@ class Runtime:
     """A path, or a name for the dynamic linker to look up."""
     origin: str
     """The .icd file or the variable that names it."""
+    is_registered: bool = True
+    """Whether an ICD loader would offer it unasked."""
 
 
 def installed_runtimes() -> list[Runtime]:
@@ -49,7 +51,7 @@ def _in_environments() -> Iterator[Runtime]:
             # they do not ship.
             for library in (Path(runtime.library), prefix / "lib" / Path(runtime.library).name):
                 if library.is_absolute() and os.path.isfile(library):
-                    yield Runtime(os.fspath(library), runtime.origin)
+                    yield Runtime(os.fspath(library), runtime.origin, is_registered=False)
                     break
 
 

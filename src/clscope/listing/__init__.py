@@ -1,0 +1,1 @@
+"""A kernel's code at each stage and for each target, with the source line of every instruction."""

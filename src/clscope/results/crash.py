@@ -1,0 +1,74 @@
+"""A crash on a real runtime, and how it compares with what the checks find."""
+
+import enum
+from dataclasses import dataclass
+
+from clscope.results.findings import Finding, Frame, Stack
+
+
+class Origin(enum.StrEnum):
+    KERNEL = "kernel"
+    RUNTIME = "runtime"
+    HOST = "host"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Executed:
+    """An instruction, with the bytes that the process held."""
+
+    address: int
+    data: bytes
+    text: str
+    place: Frame | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """One level of the machine's stack."""
+
+    address: int
+    symbol: str
+    """`function+offset`, or the address within the object."""
+    object: str
+    stack: Stack = ()
+
+
+@dataclass(frozen=True)
+class Crash:
+    process: int
+    signal: str
+    cause: str
+    bad_address: int | None
+    origin: Origin
+    calls: tuple[Call, ...]
+    """Innermost first; the first is where the signal came."""
+    instructions: tuple[Executed, ...]
+    """Around the address of the first call."""
+    registers: dict[str, int]
+    """The general registers that the faulting instruction names."""
+    stack: Stack = ()
+    """In the user's source, be it the kernel's or the host's."""
+    kernel: str = ""
+    runtime: str = ""
+    last_enqueued: str = ""
+    is_stack_overflow: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class Agreement(enum.StrEnum):
+    SAME_LINE = "same line"
+    SAME_KERNEL = "same kernel"
+    ELSEWHERE = "elsewhere"
+    """The checks found an error that could bring a crash about, but not where it happened."""
+    UNRELATED = "unrelated"
+    """They found errors, but of kinds that do not explain it."""
+    NOTHING_FOUND = "nothing found"
+    NOT_CHECKED = "not checked"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    agreement: Agreement
+    finding: Finding | None = None
+    crashed_again: bool = False
