@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
+LOGGED = "logged"
+"""Among a variant's checks: each occurrence of a fault is logged, as in `checks.occurrences`."""
 
 Triple = tuple[int, int, int]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from clscope.compiler.program import Program
 from clscope.compiler.variant import KERNEL_CHECKS
 from clscope.errors import ClscopeError
-from clscope.executor import runtime
+from clscope.executor import debugging, runtime
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch, Outcome
 from clscope.executor.libraries import ProgramVariables
@@ -42,7 +42,7 @@ class _Kernel:
     def __init__(self, codes: KernelCodes) -> None:
         self.codes = codes
         self.jobs: dict[object, Job] = {}
-        """General jobs that can run again, by their sizes and buffers."""
+        """Jobs that can run again, by their sizes and buffers."""
 
 
 class _Loaded:
@@ -85,11 +85,15 @@ class Executor:
             kernel = self._kernel(launch, picked)
             job = self._job(kernel, launch)
             job.set_values(launch)
-            job.native.threads = job.threads if job.last_seconds > _SHORT_SECONDS else 1
+            is_short = job.last_seconds < _SHORT_SECONDS and not job.manifest.spins
+            job.native.threads = 1 if is_short else job.threads
             self._running = launch, job
             monitor = self._monitor
             started = monitor.started = time.monotonic()
-            status = self._runtime.cs_run(job.address)
+            if kernel.codes.debug and debugging.attached:
+                status = debugging.attached.run(launch, job, lambda: self._stop_reason)
+            else:
+                status = self._runtime.cs_run(job.address)
             job.last_seconds = kernel.codes.last_seconds = time.monotonic() - started
             kernel.codes.total_seconds += job.last_seconds
             with monitor.lock:
@@ -142,18 +146,17 @@ class Executor:
             *objects,
         )
         job = kernel.jobs.get(key)
-        if job and not kernel.codes.is_heavy(job.items):
-            for storage in job.storages:
-                if not storage.defined:
-                    break
-            else:
-                return job
+        if job and job.fits(launch) and (job.is_special or not kernel.codes.is_heavy(job.items)):
+            return job
         code, is_special = kernel.codes.choose(launch)
         # gdb shows `__local` variables only where there is one copy of them.
         threads = 1 if kernel.codes.debug else self._threads
         job = Job(launch, code, self._programs[launch.program].variables, threads)
+        job.native.threads_are_fixed = kernel.codes.debug
         job.native.uniform_writes = self._settings.uniform_writes
-        if not is_special and not job.lent:
+        if is_special:
+            job.tie_to(launch, kernel.codes.relevant)
+        if not job.lent:
             if len(kernel.jobs) >= _MOST_JOBS:
                 kernel.jobs.clear()
             kernel.jobs[key] = job
@@ -164,6 +167,8 @@ class Executor:
         self._runtime.cs_request_stop()
 
     def _look(self, seconds: float) -> None:
+        if debugging.attached:
+            seconds = debugging.attached.running_seconds(seconds)
         limit = self._settings.kernel_timeout
         if limit is not None and seconds >= limit:
             self._stop("timeout")

@@ -32,6 +32,8 @@ class Job:
         self.items = math.prod(launch.global_size)
         self.threads = threads
         self.last_seconds = math.inf
+        self.is_special = False
+        self._tied: list[tuple[int, object]] = []
         self.variables = list(manifest.objects)
         self.buffers = dict(buffer for buffer in buffers_of(launch) if buffer[0] >= 0)
         self._indirect = len(self.variables) - 1
@@ -40,7 +42,7 @@ class Job:
             self.variables.append(manifest.objects[self._indirect])
         if len(self.variables) > FIRST_PRIVATE:
             raise ClscopeError(f"a launch can reach at most {FIRST_PRIVATE} SVM allocations")
-        self.storages = {buffer.storage for buffer in self.buffers.values()}
+        self._storages = {buffer.storage for buffer in self.buffers.values()}
         self.lent = [
             buffer.storage
             for n, buffer in self.buffers.items()
@@ -81,6 +83,18 @@ class Job:
             self._bind(number, variable, launch, variables)
         if manifest.watched:
             self._place_cells()
+
+    def tie_to(self, launch: Launch, positions: list[int]) -> None:
+        """Says that the code is right only for these arguments' present values."""
+        self.is_special = True
+        self._tied = [(position, launch.arguments[position]) for position in positions]
+
+    def fits(self, launch: Launch) -> bool:
+        """For a launch with the same sizes and buffers."""
+        for storage in self._storages:
+            if not storage.defined:
+                return False
+        return not self._tied or all(launch.arguments[n] == value for n, value in self._tied)
 
     def set_values(self, launch: Launch) -> None:
         arguments, block = launch.arguments, self._bytes

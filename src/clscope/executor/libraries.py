@@ -50,7 +50,8 @@ class ProgramVariables:
         self._descriptor = os.memfd_create("clscope-variables")
         with open(self._descriptor, "wb", closefd=False) as copy:
             copy.write(path.read_bytes())
-        self._library = Library(f"/proc/self/fd/{self._descriptor}", len(symbols))
+        # gdb opens the same path, so it must not say "self".
+        self._library = Library(f"/proc/{os.getpid()}/fd/{self._descriptor}", len(symbols))
         return dict(zip(symbols, self._library.addresses, strict=True))
 
     def close(self) -> None:

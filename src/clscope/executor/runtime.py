@@ -4,6 +4,7 @@ import ctypes
 from ctypes import POINTER, c_double, c_uint32, c_uint64, c_void_p
 from functools import cache
 
+from clscope.executor import debugging
 from clscope.native import layout
 from clscope.native.runtime_build import runtime_library
 
@@ -13,7 +14,9 @@ RAN_CLEAN, HAS_OUTPUT, NO_MEMORY = range(3)
 @cache
 def runtime() -> ctypes.CDLL:
     """Loaded so that compiled kernels find its symbols."""
-    library = ctypes.CDLL(str(runtime_library()), mode=ctypes.RTLD_GLOBAL)
+    # gdb neither steps into code that has no names, nor takes it for the user's.
+    path = runtime_library(link_flags=["--strip-all"] if debugging.attached else [])
+    library = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
     library.cs_run.argtypes = [c_void_p]
     library.cs_progress.restype = c_double
     library.cs_events.argtypes = [c_uint32, POINTER(c_uint32), POINTER(c_uint64)]

@@ -17,6 +17,7 @@ from clscope.executor.libraries import LoadedCode
 from clscope.native.layout import Fixed
 
 MANY_ITEMS = 1 << 16
+MANY_BYTES = 1 << 20
 LONG_SECONDS = 0.005
 _FREE_ATTEMPTS = 2
 """After these, specialising may take no longer in all than the kernel has run."""
@@ -82,23 +83,27 @@ class KernelCodes:
             self.policy == "auto" and (items >= MANY_ITEMS or self.last_seconds >= LONG_SECONDS)
         )
 
+    def _promises_work(self, launch: Launch) -> bool:
+        """With no time to go by yet, much data is the sign of a long launch."""
+        if self.policy == "auto" and not self._loaded:
+            data = sum(buffer.size for _, buffer in buffers_of(launch))
+            return data >= MANY_BYTES or self.is_heavy(math.prod(launch.global_size))
+        return self.is_heavy(math.prod(launch.global_size))
+
     def choose(self, launch: Launch) -> tuple[LoadedCode, bool]:
         """The code, and whether it is right for this launch's integer arguments alone."""
         variant = self._variant(launch)
-        if (self._special or self.is_heavy(math.prod(launch.global_size))) and _has_regular_groups(
-            launch
-        ):
+        if (self._special or self._promises_work(launch)) and _has_regular_groups(launch):
             exact = variant._replace(local_size=triple(launch.local_size, 1))
             if code := self._special.get((exact, self._shape(launch))) or self._specialise(
                 launch, exact
             ):
                 return code, True
         for known, code in self._general.items():
-            if known._replace(unset=()) == variant._replace(unset=()) and {*variant.unset} <= {
-                *known.unset
-            }:
+            alike = known._replace(unset=variant.unset) == variant
+            if alike and set(variant.unset).issubset(known.unset):
                 return code, False
-        # So that a few forms serve all launches, each allows for the unset buffers of all before it.
+        # Each form allows for the unset buffers of those before it, so a few serve all launches.
         unset = {*variant.unset, *(number for known in self._general for number in known.unset)}
         variant = variant._replace(unset=tuple(sorted(unset)))
         code = self._load(backend.compile_kernel(self.program, self.kernel.name, variant))
@@ -118,9 +123,7 @@ class KernelCodes:
         affordable = (
             self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
         )
-        if not self.is_heavy(math.prod(launch.global_size)) or not (
-            affordable or self.policy == "always"
-        ):
+        if not self._promises_work(launch) or not (affordable or self.policy == "always"):
             return None
         start = time.monotonic()
         code, self.relevant = backend.specialise(

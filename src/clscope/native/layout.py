@@ -188,11 +188,13 @@ class Job(ctypes.Structure):
         ("cell_count", c_uint64),
         ("site_count", c_uint64),
         ("threads", c_uint32),
+        ("threads_are_fixed", c_uint32),
         ("fibers", c_uint32),
         ("spins", c_uint32),
         ("ticks", c_uint32),
         ("synchronises", c_uint32),
         ("uniform_writes", c_uint32),
+        ("ends_only", c_uint32),
     )
 
 
@@ -222,10 +224,53 @@ class Event(ctypes.Structure):
     )
 
 
+class Restriction(ctypes.Structure):
+    """For the log: a part of an object that the kernel must not write, or else not read."""
+
+    _fields_ = (("object", c_uint32), ("writes", c_uint32), ("start", c_uint64), ("end", c_uint64))
+
+
 class Printed(ctypes.Structure):
     """One call of printf. `size` bytes of arguments follow, a multiple of 8."""
 
     _fields_ = (("group", c_uint64), ("site", c_uint32), ("size", c_uint32))
+
+
+class Notice(IntEnum):
+    """Why the runtime calls gdb."""
+
+    LAUNCH = 1
+    END = 2
+    START = 3
+    """A work-item starts."""
+    TURN = 4
+    """A work-item goes on."""
+    FINDING = 5
+    VIEW_LEFT = 6
+
+
+class DebugState(ctypes.Structure):
+    """What the runtime, the device and gdb share. gdb writes the fields from `viewing` on."""
+
+    _fields_ = (
+        ("notice", c_uint64),
+        ("resume", c_void_p),
+        ("explain", c_void_p),
+        ("launch", c_void_p),
+        ("launch_size", c_uint64),
+        ("report", c_void_p),
+        ("report_size", c_uint64),
+        ("context", c_void_p),
+        ("current", c_void_p),
+        ("places", c_void_p),
+        ("parked", c_void_p),
+        ("parked_stride", c_uint64),
+        ("viewing", c_uint64),
+        ("watching", c_uint64),
+        ("stop_next", c_uint64),
+        ("wanted_count", c_uint64),
+        ("wanted", c_uint64 * (3 * 256)),
+    )
 
 
 _C_TYPES = {c_void_p: "void *", c_uint64: "uint64_t ", c_int64: "int64_t ", c_uint32: "uint32_t "}
@@ -244,10 +289,10 @@ def _member(name: str, type: Any) -> str:
 def header() -> str:
     lines = ["#pragma once", "#include <stdint.h>"]
     enums = (Limit, Space, Fixed, SiteBits, OriginBits, Action, Kind, Relation, State, Fence)
-    for enum in (*enums, Order, Collective):
+    for enum in (*enums, Order, Collective, Notice):
         prefix = f"CS_{_snake(enum.__name__).upper()}"
         lines += [f"#define {prefix}_{name} {m.value}u" for name, m in enum.__members__.items()]
-    for struct in (Object, Item, Context, Job, Place, Event, Printed):
+    for struct in (Object, Item, Context, Job, Place, Event, Restriction, Printed, DebugState):
         members = [_member(field[0], field[1]) for field in struct._fields_]
         lines += ["typedef struct {", *members, f"}} cs_{_snake(struct.__name__)};"]
     return "\n".join([*lines, ""])

@@ -25,8 +25,14 @@ def _union(first: Origins, second: Origins) -> Origins:
 
 
 class Unset:
-    def __init__(self, unit: Unit, pointers: Pointers, buffers: Iterable[int] | None) -> None:
-        """`buffers` are those that may be unset. With None, the check is off."""
+    def __init__(
+        self,
+        unit: Unit,
+        pointers: Pointers,
+        buffers: Iterable[int] | None,
+        doubted: Iterable[Value] = (),
+    ) -> None:
+        """`buffers` and `doubted` values may be unset. With None for buffers, the check is off."""
         self.unit = unit
         self.pointers = pointers
         self._values: dict[Value, Origins] = {}
@@ -34,6 +40,7 @@ class Unset:
         self.born_unset: set[Value] = set()
         if buffers is None:
             return
+        self._values.update(dict.fromkeys(doubted, _SEVERAL))
         for root, variable in unit.objects.items():
             if variable.id in buffers or variable.space == types.LOCAL:
                 self._contents[root] = (

@@ -1,6 +1,6 @@
 """Loops that may run long: they must notice a request to stop, and some must let others run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.ir import types
@@ -8,6 +8,7 @@ from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Val
 from clscope.compiler.operations import MEETINGS
 from clscope.compiler.unit import Unit
 
+_LARGEST_IDLE_LOOP = 40
 _MOST_UNWATCHED = 1 << 16
 """The iterations that a nest of loops may make without looking whether to stop."""
 
@@ -51,11 +52,10 @@ def long_loops(flow: Flow, trips: Mapping[Block, int]) -> list[Block]:
     return [header for header in flow.latches if header not in work]
 
 
-def spinning_loops(function: Function, flow: Flow, listening: set[Value]) -> set[Block]:
-    """The headers of the loops in which a work-item may be waiting for another."""
-    if function not in listening:
-        return set()
-    found = set()
+def spinning_loops(
+    function: Function, flow: Flow, listening: set[Value]
+) -> Iterator[tuple[Block, bool]]:
+    """The loops in which a work-item may be waiting for another, and whether each does no more."""
     for header, latches in flow.latches.items():
         body = flow.loops.get(header, flow.order)
         listens = any(i in listening for block in body for i in block.instructions)
@@ -67,8 +67,7 @@ def spinning_loops(function: Function, flow: Flow, listening: set[Value]) -> set
             for i in block.instructions
         )
         if listens and not meets and not _is_counted(flow, header):
-            found.add(header)
-    return found
+            yield header, sum(len(block.instructions) for block in body) <= _LARGEST_IDLE_LOOP
 
 
 def _is_counted(flow: Flow, header: Block) -> bool:

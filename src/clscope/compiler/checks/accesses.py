@@ -26,6 +26,9 @@ Body = Callable[[list[Value]], Sequence[Value]]
 
 
 class Accesses:
+    always_asks = False
+    """Whether the runtime may let any access that fails its guard go ahead."""
+
     def __init__(self, emitter: Emitter, objects: Objects, shadows: Shadows) -> None:
         self.emitter = emitter
         self.facts = emitter.facts
@@ -273,7 +276,7 @@ class Accesses:
             "fault", REPORTS, *facts, number(I32, action), site=site, result=I32
         )
         may_be_write_only = action != WRITE and types.GLOBAL in self.objects.spaces(pointer)
-        if may_be_write_only or key not in proofs.aligned:
+        if may_be_write_only or key not in proofs.aligned or self.always_asks:
             emitter.branch(emitter.compare("ne", harmless, 0), go, skip)
         else:
             emitter.jump(skip)

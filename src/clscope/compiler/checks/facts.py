@@ -8,7 +8,7 @@ from clscope.compiler.analysis.unset import Unset
 from clscope.compiler.ir.model import Instruction, Integer, Value
 from clscope.compiler.operations import DIVISIONS, is_pure, touches
 from clscope.compiler.unit import INDIRECT, WILD, Unit
-from clscope.compiler.variant import Shape, Variant
+from clscope.compiler.variant import LOGGED, Shape, Variant
 from clscope.native.layout import Fence, Order
 
 
@@ -27,15 +27,18 @@ class Facts:
         self.pointers = Pointers(unit, variant.offset_pointers)
         self.proofs = prove(unit, self.pointers, variant, shape)
         self.unset = Unset(
-            unit, self.pointers, variant.unset if "uninitialized" in variant.checks else None
+            unit,
+            self.pointers,
+            variant.unset if "uninitialized" in variant.checks else None,
+            self._skippable_loads() if LOGGED in variant.checks else (),
         )
         self.meetings = waiting.meetings(unit)
         self.listeners = waiting.listeners(unit)
         self.spinning = {
-            header
+            header: is_idle
             for function in unit.functions
             if function in self.listeners
-            for header in waiting.spinning_loops(function, Flow(function), self.listeners)
+            for header, is_idle in waiting.spinning_loops(function, Flow(function), self.listeners)
         }
         self.watches = bool(self.proofs.watched)
         self.synchronises = self.watches and self._has_release_and_acquire()
@@ -49,6 +52,10 @@ class Facts:
             or (i.op == "barrier" and _may_have(i.operands[0], Fence.GLOBAL | Fence.IMAGE))
             for i in everything
         )
+
+    def _skippable_loads(self) -> list[Instruction]:
+        loads = (i for f in self.unit.functions for i in f.instructions() if i.op == "load")
+        return [load for load in loads if (load, 0) not in self.proofs.in_bounds]
 
     def can_fail(self, instruction: Instruction) -> bool:
         """Whether it keeps a check of the memory kind."""

@@ -9,6 +9,7 @@ from clscope.compiler.checks.accesses import Accesses
 from clscope.compiler.checks.emitter import SWITCHES, Emitter
 from clscope.compiler.checks.facts import Facts
 from clscope.compiler.checks.objects import Objects
+from clscope.compiler.checks.occurrences import LoggedAccesses, LoggedServices, LoggedShadows
 from clscope.compiler.checks.services import Services
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
@@ -26,6 +27,7 @@ from clscope.compiler.ir.model import (
 from clscope.compiler.ir.types import I32, I64, PTR, VOID
 from clscope.compiler.operations import DIVISIONS
 from clscope.compiler.tables import SiteTable
+from clscope.compiler.variant import LOGGED
 
 _SERVICES = (
     *("id", "mem_fence", "collective", "async_copy", "wait_events", "printf", "space_of"),
@@ -56,9 +58,12 @@ class FunctionInstrumenter:
         self.flow = Flow(function)
         self.emitter = emitter = Emitter(facts, function, sites)
         self.objects = Objects(emitter)
-        self.shadows = Shadows(emitter, self.objects)
-        self.services = Services(emitter, self.objects, self.shadows)
-        accesses = Accesses(emitter, self.objects, self.shadows)
+        logged = LOGGED in facts.variant.checks
+        self.shadows = (LoggedShadows if logged else Shadows)(emitter, self.objects)
+        self.services = (LoggedServices if logged else Services)(
+            emitter, self.objects, self.shadows
+        )
+        accesses = (LoggedAccesses if logged else Accesses)(emitter, self.objects, self.shadows)
         self.handlers: dict[str, Callable[[Instruction], Value | None]] = {
             **{op: getattr(accesses, op) for op in ("load", "store", "atomic", "copy", "fill")},
             **{op: getattr(self.services, op) for op in _SERVICES},
@@ -177,7 +182,9 @@ class FunctionInstrumenter:
             with emitter.when(
                 emitter.compare("eq", emitter.binary("urem", spins, _SPINS_FOR_A_TURN), 0)
             ):
-                emitter.runtime("yield", SWITCHES, site=site)
+                emitter.runtime(
+                    "yield", SWITCHES, number(I32, self.facts.spinning[header]), site=site
+                )
 
     def turn_at(self, block: Block) -> Value:
         """The innermost loop's iteration in the low half, and a hash of the outer ones' above."""

@@ -4,6 +4,7 @@ import re
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Aggregate, Function, Global, Module, Value, zero
+from clscope.compiler.passes.debug_points import add_debug_points
 from clscope.compiler.passes.intrinsics import lower_intrinsics
 from clscope.compiler.passes.library import link_builtins
 from clscope.compiler.passes.variables import globals_in, globals_of
@@ -18,6 +19,8 @@ _ALWAYS = ("nounwind", "uwtable", '"probe-stack"="inline-asm"', '"prefer-vector-
 
 def retarget(unit: Unit) -> None:
     module, own = unit.module, set(unit.functions)
+    if unit.debug:
+        add_debug_points(unit)
     for function in link_builtins(module, unit.functions, pure=True):
         lower_intrinsics(module, function)
         for instruction in function.instructions():

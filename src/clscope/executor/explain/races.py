@@ -60,7 +60,7 @@ def race(scene: Scene, event: Event) -> Finding:
     both_write = bool(first.action & second.action & Action.WRITES)
     if (first.action | second.action) & Action.ATOMIC:
         cure += "; or make both accesses atomic"
-    elif first.stack == second.stack or first.stack[0].line == second.stack[0].line:
+    elif first.stack == second.stack:
         cure = "if each work-item should have its own element, check the index; else " + cure
 
     def label(party: _Party) -> str:
@@ -93,9 +93,9 @@ def race(scene: Scene, event: Event) -> Finding:
         other_label=label(second),
         other_access=Access(action_name(second.action), second.size, offset),
         object=scene.memory_object(event.object),
-        notes=(f"{scene.title(event.object)} is the same memory as {' and '.join(aliases)}",)
-        if aliases
-        else (),
+        notes=tuple(
+            f"{scene.title(event.object)} is the same memory as {name}" for name in aliases
+        ),
         help=cure.format(flag=f"CLK_{space.upper()}_MEM_FENCE", space=space),
         details={"reason": cause, "writes": 1 + both_write},
     )

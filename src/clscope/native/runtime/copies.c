@@ -1,6 +1,7 @@
 /* Async copies. Every work-item of a group makes the same call. The first to come does the copy,
  * with all checks, and the others only compare their arguments with its. Until it is waited for,
  * the copy is pending, and nothing is ordered after it. */
+#include "log.h"
 #include "races.h"
 
 #include <stdlib.h>
@@ -60,6 +61,10 @@ static void compare(cs_worker *w, u32 item, const cs_copy *first, const cs_copy 
         which++;
     if (w->diverged || (first->site == mine->site && first->turn == mine->turn && which == count))
         return;
+    if (cs_logging) {
+        cs_log_copies(w, item, first, mine);
+        return;
+    }
     cs_event *event = cs_record(w, CS_KIND_COPY_DIFFERS, item, mine->site, first->site, 0);
     if (event) {
         event->other_item = first->item;
@@ -108,6 +113,9 @@ CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 turn, u32 count
                            const cs_object *object, u64 offset)
 {
     const u64 *events = (u64 *)((char *)object->base + offset);
+    bool fits = offset <= object->size && count <= (object->size - offset) / sizeof *events;
+    if (cs_logging && !cs_log_wait(w, item, site, events, fits ? count : 0) && fits)
+        count = 0;
     for (u32 e = 0; e < count; e++) {
         if (!may_touch(w, item, site, (side){object, offset + e * sizeof *events, 0}, sizeof *events, 0))
             break;
@@ -131,7 +139,7 @@ void cs_copies_meet(cs_worker *w)
                 event->values[0] += w->fibers[k].copies <= made;
             if (event)
                 event->other_item = i;
-            w->diverged = true;
+            w->diverged = !cs_logging;
         }
         w->fibers[i].copies = 0;
     }

@@ -1,5 +1,5 @@
 /* Events are merged as they happen, so a fault that repeats costs a counter. */
-#include "worker.h"
+#include "log.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,8 @@ static u64 rank_of(const cs_worker *w, u32 item)
 
 cs_event *cs_record(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object)
 {
+    if (cs_logging && kind < CS_KIND_STOPPED)
+        return cs_log(w, kind, item, site, other_site, object);
     u32 slot = (kind + 31 * site + 1009 * other_site + 40503 * object) % SLOTS;
     cs_event *event = NULL;
     for (; w->event_slots[slot]; slot = (slot + 1) % SLOTS) {

@@ -1,12 +1,14 @@
 /* What compiled code calls when a check of the memory kind fails, and the search for the object
  * of a pointer that came out of memory or an integer. */
-#include "worker.h"
+#include "log.h"
 
 enum { NULL_PAGE = 4096, NEAR = 4096 };
 
 /* Notes that the site gave this work-item a made-up value. */
 void cs_blame(cs_worker *w, u32 item, u64 site)
 {
+    if (cs_logging)
+        return;
     w->items[item].faults |= 1u << (site >> CS_SITE_BITS_OWN & 31);
     w->faulted = true;
 }
@@ -27,6 +29,8 @@ static void report(cs_worker *w, u32 kind, u32 item, u64 site, u32 object, u64 f
 CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
                     u32 action)
 {
+    if (cs_logging)
+        return cs_log_fault(w, item, site, object, room, offset, size, action);
     u32 kind = CS_KIND_ALIGNMENT;
     bool harmless = !(action & CS_ACTION_ATOMIC);
     if (offset >= room || size > room - offset) {

@@ -3,12 +3,14 @@
  * They run in order, each until it waits, spins or ends, and it then switches straight to the
  * next. The one that ends a round sees where all the others are, and lets them pass. A work-item
  * that ends hands its stack on, so a kernel that never waits needs only one. */
+#include "log.h"
 #include "races.h"
 
 #include <sys/mman.h>
 
 enum {
     PAGE = 4096,
+    PATIENCE = 16, /* Idle rounds, before a group suspects that it waits for another. */
     NOBODY = CS_LIMIT_GROUP_SIZE,
     MOST_GUARDS = 16384, /* Each guard page splits a mapping, and a process may have 65,530. */
 };
@@ -67,7 +69,9 @@ static void meet(cs_worker *w, u32 first, u32 end, u32 state)
         leader++;
     cs_place place = w->places[leader];
     u32 flags = w->fibers[leader].flags;
-    for (u32 i = first; i < end && !w->diverged; i++)
+    if (cs_unlikely(cs_logging))
+        cs_log_meeting(w, leader, first, end);
+    for (u32 i = first; i < end && !w->diverged && !cs_logging; i++)
         if (memcmp(&w->places[i], &place, sizeof place) || w->fibers[i].flags != flags)
             report_divergence(w, leader, i);
 
@@ -160,7 +164,7 @@ void cs_run_fibers(cs_worker *w)
 {
     memset(w->places, 0, w->size * sizeof *w->places);
     w->copy_count = w->pending_count = 0;
-    w->events_issued = 0;
+    w->events_issued = w->idle_turns = 0;
     switch_to(w, &w->home, 0);
     cs_copies_finish(w);
 }
@@ -182,7 +186,9 @@ CS_API void cs_barrier(cs_worker *w, u32 item, u64 site, u64 turn, u32 flags, u3
 }
 
 /* The work-item may be waiting for another one's write. */
-CS_API void cs_yield(cs_worker *w, u32 item, u64 site)
+CS_API void cs_yield(cs_worker *w, u32 item, u64 site, u32 is_idle)
 {
+    if (is_idle && ++w->idle_turns % (PATIENCE * w->size) == 0)
+        cs_let_others_run(w);
     cs_wait(w, item, site, 0, CS_STATE_READY, 0);
 }

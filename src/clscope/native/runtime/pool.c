@@ -3,16 +3,17 @@
 #include "races.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 
-enum { MOST_THREADS = 1024, LONGEST_RUN = 64 };
+enum { MOST_THREADS = 1024, MOST_WAITING = 256, LONGEST_RUN = 64 };
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t begun, ended;
     cs_worker *workers[MOST_THREADS];
     u32 created, wanted, joined, busy;
-    u32 stopping;
+    u32 stopping, ends_only;
     u64 groups, run;
     _Alignas(64) u64 next;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -24,6 +25,12 @@ __thread cs_worker *cs_this_worker;
 /* Groups are handed out in order, so one that waits for an earlier one never waits in vain. */
 bool cs_claim(u64 *first, u64 *end)
 {
+    if (cs_unlikely(pool.ends_only)) {
+        u64 turn = __atomic_fetch_add(&pool.next, 1, __ATOMIC_RELAXED);
+        *first = turn ? pool.groups - 1 : 0;
+        *end = *first + 1;
+        return turn < 2 && turn < pool.groups;
+    }
     *first = __atomic_fetch_add(&pool.next, pool.run, __ATOMIC_RELAXED);
     *end = *first + pool.run < pool.groups ? *first + pool.run : pool.groups;
     return *first < pool.groups;
@@ -79,6 +86,22 @@ static u32 hire(u32 count)
     return pool.created < count ? pool.created : count;
 }
 
+/* A group keeps waiting. If it is for one that has not started, that needs a thread of its own:
+ * OpenCL promises no such thing, but programs count on it for as many groups as a GPU holds. */
+void cs_let_others_run(cs_worker *w)
+{
+    sched_yield();
+    if (w->job->threads_are_fixed || cs_load(pool.next) >= pool.groups || pool.wanted >= MOST_WAITING)
+        return;
+    pthread_mutex_lock(&pool.lock);
+    if (pool.joined == pool.wanted && hire(pool.wanted + 1) > pool.wanted) {
+        pool.workers[pool.wanted]->job = w->job;
+        pool.wanted++;
+        pthread_cond_signal(&pool.begun);
+    }
+    pthread_mutex_unlock(&pool.lock);
+}
+
 enum { RAN_CLEAN, HAS_OUTPUT, NO_MEMORY };
 
 /* Drops the last job's events and output, and any request to stop it. */
@@ -101,10 +124,11 @@ CS_API u32 cs_run(const cs_job *job)
     u32 threads = hire(groups < job->threads ? groups : job->threads);
     if (!threads || !cs_races_begin_job(job, groups))
         return NO_MEMORY;
-    cs_records.threaded = threads > 1;
+    bool threaded = cs_records.threaded = threads > 1 || job->spins;
     u64 run = job->spins ? 1 : groups / (16 * threads);
     pool.run = run < 1 ? 1 : run > LONGEST_RUN ? LONGEST_RUN : run;
     pool.groups = groups;
+    pool.ends_only = job->ends_only;
     pool.next = 0;
     for (u32 i = 0; i < pool.created; i++) {
         pool.workers[i]->job = job;
@@ -113,7 +137,7 @@ CS_API u32 cs_run(const cs_job *job)
     if (cs_load(pool.stopping))
         cs_request_stop();
 
-    if (threads > 1) {
+    if (threaded) {
         pthread_mutex_lock(&pool.lock);
         pool.joined = 1;
         pool.wanted = threads;
@@ -121,8 +145,9 @@ CS_API u32 cs_run(const cs_job *job)
         pthread_mutex_unlock(&pool.lock);
     }
     cs_work(pool.workers[0]);
-    if (threads > 1) {
+    if (threaded) {
         pthread_mutex_lock(&pool.lock);
+        threads = pool.joined;
         pool.wanted = 0;
         while (pool.busy)
             pthread_cond_wait(&pool.ended, &pool.lock);

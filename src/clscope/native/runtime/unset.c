@@ -3,7 +3,7 @@
  * Compiled code carries an origin with each doubtful value: the variable and offset that it was
  * loaded from. When such a value is stored in private or local memory, a note keeps its origin,
  * so that a later load from there leads back to the variable that was really never set. */
-#include "worker.h"
+#include "log.h"
 
 #define NO_OFFSET (((u64)1 << CS_ORIGIN_BITS_VARIABLE) - 1)
 
@@ -27,7 +27,7 @@ static u64 first_origin(cs_worker *w, u32 item, u64 origin)
 CS_API void cs_unset(cs_worker *w, u32 item, u64 site, u64 origin)
 {
     if (!w->diverged && !cs_follows_fault(w, item, site)) {
-        origin = first_origin(w, item, origin);
+        origin = cs_logging ? origin : first_origin(w, item, origin);
         cs_event *event = cs_record(w, CS_KIND_UNSET, item, cs_site_number(site), 0,
                                     origin >> CS_ORIGIN_BITS_VARIABLE);
         if (event)
@@ -58,7 +58,7 @@ CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u6
             cs_unset_store(w, item, to + at, 1, from + at);
             at |= 3;
         } else if (!used || used[at]) {
-            cs_unset(w, item, site, from + at);
+            cs_unset(w, item, site, cs_logging ? to : from + at);
             return;
         }
     }

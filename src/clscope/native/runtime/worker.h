@@ -85,7 +85,7 @@ typedef struct cs_chunk cs_chunk;
 typedef struct {
     cs_context context; /* First, since compiled code is given a pointer to the worker. */
     const cs_job *job;
-    u64 group, serial, groups_done;
+    u64 group, serial, groups_done, idle_turns;
     u32 size, current;
     bool faulted, diverged, slow_ordering, fenced_global;
     void *outside, *home; /* Parked stack pointers: the thread's own, and the group loop's. */
@@ -155,6 +155,7 @@ CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u6
 
 /* pool.c and groups.c */
 bool cs_claim(u64 *first, u64 *end);
+void cs_let_others_run(cs_worker *w);
 void cs_work(cs_worker *w);
 _Noreturn void cs_abandon(cs_worker *w);
 _Noreturn void cs_exhausted(cs_worker *w, u64 bytes);

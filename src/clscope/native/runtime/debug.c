@@ -1,0 +1,152 @@
+/* Where kernels that were compiled for debugging meet gdb. They run on one thread, on fibers.
+ *
+ * gdb keeps a breakpoint on `cs_debug_hook`, and reads and writes `cs_debug`. A visit costs about
+ * a millisecond, so the tests of whether gdb cares are made here. */
+#include "worker.h"
+
+enum { RED_ZONE = 128 };
+
+CS_API cs_debug_state cs_debug;
+
+static struct {
+    u64 serial;
+    u32 item;
+    u32 events; /* Those that have been explained. */
+    bool stops;
+    void *fiber;
+} last;
+
+CS_API __attribute__((noinline)) void cs_debug_hook(void)
+{
+    __asm__ volatile("nop" ::: "memory");
+}
+
+static void tell(u32 notice)
+{
+    cs_debug.notice = notice;
+    cs_debug_hook();
+}
+
+CS_API u32 cs_run(const cs_job *job);
+
+CS_API u32 cs_debug_run(const cs_job *job)
+{
+    last.serial = last.events = 0;
+    tell(CS_NOTICE_LAUNCH);
+    u32 status = cs_run(job);
+    cs_debug.context = NULL;
+    tell(CS_NOTICE_END);
+    return status;
+}
+
+static void call_python(cs_worker *w)
+{
+    (void)w;
+    last.stops = ((int (*)(void))cs_debug.explain)();
+    void *ended;
+    cs_switch(&ended, last.fiber);
+}
+
+/* Python needs more stack than a fiber has, so it runs on the free part of its thread's own. */
+static void explain_events(cs_worker *w)
+{
+    last.events = w->event_count;
+    char *top = (char *)(((uintptr_t)w->outside - RED_ZONE) & -(uintptr_t)16);
+    cs_switch(&last.fiber, cs_prepare_stack(top, call_python, w));
+    if (last.stops)
+        tell(CS_NOTICE_FINDING);
+}
+
+static bool is_wanted(const cs_worker *w)
+{
+    const cs_context *c = &w->context;
+    u64 id[3];
+    for (int d = 0; d < 3; d++)
+        id[d] = c->global_offset[d] + c->group_id[d] * c->enqueued_local_size[d] +
+                w->items[w->current].local_id[d];
+    for (u64 i = 0; i < cs_debug.wanted_count; i++)
+        if (!memcmp(&cs_debug.wanted[3 * i], id, sizeof id))
+            return true;
+    return false;
+}
+
+/* What one work-item finds about another, such as divergence, waits for that one's turn. */
+static bool has_news(const cs_worker *w)
+{
+    if (last.events == w->event_count)
+        return false;
+    const cs_event *event = &w->events[last.events];
+    return event->item == w->current || event->group != w->group ||
+           w->places[event->item].state != CS_STATE_READY;
+}
+
+static __attribute__((noinline)) void arrive(void *resume, u32 notice)
+{
+    cs_worker *w = cs_this_worker;
+    cs_debug.resume = resume;
+    bool switched = w->current != last.item || w->serial != last.serial;
+    last.item = w->current;
+    last.serial = w->serial;
+    if (cs_debug.stop_next || (switched && (cs_debug.watching || is_wanted(w))))
+        tell(notice);
+    if (notice != CS_NOTICE_START && has_news(w))
+        explain_events(w);
+}
+
+CS_API void cs_debug_enter(void)
+{
+    if (!cs_debug.explain)
+        return;
+    cs_worker *w = cs_this_worker;
+    cs_debug.context = &w->context;
+    cs_debug.current = &w->current;
+    cs_debug.places = w->places;
+    cs_debug.parked = &w->fibers[0].pointer;
+    cs_debug.parked_stride = sizeof(cs_fiber);
+    arrive(__builtin_return_address(0), CS_NOTICE_START);
+}
+
+/* While gdb shows a parked work-item, the processor holds that one's registers, and it is that one
+ * which goes on, as far as this call. gdb then puts the running one back: `tell` does not return.
+ * Only the general registers are put back, so nothing on the way may touch the others. */
+CS_API void cs_debug_point(void)
+{
+    if (cs_debug.viewing)
+        tell(CS_NOTICE_VIEW_LEFT);
+    if (cs_debug.explain)
+        arrive(__builtin_return_address(0), CS_NOTICE_TURN);
+}
+
+/* The last work-item of a group has its copies checked while it still has a frame to stop in. */
+CS_API void cs_debug_leave(void)
+{
+    cs_worker *w = cs_this_worker;
+    if (!cs_debug.explain)
+        return;
+    if (w->copy_count || w->pending_count) {
+        u32 done = 0;
+        for (u32 i = 0; i < w->size; i++)
+            done += w->places[i].state == CS_STATE_DONE;
+        if (done == w->size - 1)
+            cs_copies_finish(w);
+    }
+    cs_debug.resume = __builtin_return_address(0);
+    if (has_news(w))
+        explain_events(w);
+}
+
+/* Comes before `cs_stop` and `cs_trap`, which do not return, and which count the event again. */
+CS_API void cs_debug_ending(u32 kind, u64 site)
+{
+    cs_worker *w = cs_this_worker;
+    if (!cs_debug.explain)
+        return;
+    cs_event *event = cs_record(w, kind, w->current, cs_site_number(site), 0, 0);
+    if (!event)
+        return;
+    w->places[w->current].site = cs_site_number(site);
+    cs_keep_places(w, event);
+    cs_debug.resume = __builtin_return_address(0);
+    explain_events(w);
+    event->count--;
+}
