@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         Access,
         Finding,
         Frame,
+        KernelRun,
         LaunchInfo,
         MemoryObject,
         Problem,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         WorkItem,
         check,
         load,
+        run_kernel,
         save,
     )
 
@@ -28,6 +30,7 @@ __all__ = [
     "ClscopeError",
     "Finding",
     "Frame",
+    "KernelRun",
     "LaunchInfo",
     "MemoryObject",
     "Problem",
@@ -36,6 +39,7 @@ __all__ = [
     "WorkItem",
     "check",
     "load",
+    "run_kernel",
     "save",
 ]
 

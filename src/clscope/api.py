@@ -4,6 +4,8 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from clscope.errors import ClscopeError
 from clscope.launch.checking import Check, check_program
@@ -19,10 +21,14 @@ from clscope.settings import Settings, parse_checks
 from clscope.toolchain.tools import require_supported_platform
 from clscope.views import notebook
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 __all__ = [
     "Access",
     "Finding",
     "Frame",
+    "KernelRun",
     "LaunchInfo",
     "MemoryObject",
     "Problem",
@@ -31,6 +37,7 @@ __all__ = [
     "WorkItem",
     "check",
     "load",
+    "run_kernel",
     "save",
 ]
 
@@ -104,6 +111,75 @@ def check(
         screen=sys.stderr if report else None,
         pass_signals=False,
     )
+
+
+@dataclass(frozen=True, eq=False)
+class KernelRun:
+    """What `run_kernel` found, and what the kernel left in its buffers and images."""
+
+    results: Results
+    arrays: "dict[str, NDArray[Any]]"
+    """By parameter, in the type and shape that was given. Empty if the launch was stopped."""
+
+    def __getitem__(self, parameter: str) -> "NDArray[Any]":
+        return self.arrays[parameter]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.results.findings
+
+    @property
+    def passed(self) -> bool:
+        return self.results.passed
+
+    def __str__(self) -> str:
+        return str(self.results)
+
+    def _repr_html_(self) -> str:
+        return str(self.results._repr_html_())  # type: ignore[attr-defined]
+
+
+def run_kernel(
+    source: StrPath,
+    global_size: int | Sequence[int],
+    arguments: Sequence[object] | Mapping[str, object] = (),
+    *,
+    kernel: str | None = None,
+    local_size: int | Sequence[int] | None = None,
+    global_offset: int | Sequence[int] | None = None,
+    build_options: str = "",
+    checks: str | Iterable[str] = "all",
+    suppressions: StrPath | Iterable[StrPath] = (),
+    uniform_writes: bool = False,
+    kernel_timeout: float | None = None,
+    report: bool = False,
+) -> KernelRun:
+    """Launches one kernel under the checks, with no host code. The given arrays do not change.
+
+    `source` is OpenCL C, or the path of a file of it. `kernel` may be left out if there is only
+    one. `arguments` go in order or by name: a numpy array or None for a buffer, an array for an
+    image, a number, list or dict for a value, and a number of elements for local memory. The
+    masked elements of a masked array are uninitialised.
+
+    Findings raise nothing. `ClscopeError` means that the kernel could not be launched as asked.
+    """
+    require_supported_platform()
+    from clscope.sessions import arrays
+    from clscope.sessions.model import Place
+
+    if kernel_timeout is not None and not kernel_timeout > 0:
+        raise ClscopeError("kernel_timeout must be above 0")
+    settings = Settings(
+        checks=parse_checks(checks),
+        uniform_writes=bool(uniform_writes),
+        kernel_timeout=kernel_timeout and float(kernel_timeout),
+    )
+    caller = sys._getframe(1)
+    place = Place(caller.f_code.co_filename, caller.f_lineno)
+    sizes = arrays.sizes_of(global_size, local_size, global_offset)
+    call = arrays.Call(source, kernel, *sizes, arguments, build_options, place)
+    screen = sys.stderr if report else None
+    return KernelRun(*arrays.run(call, Check(settings, _strings(suppressions)), screen))
 
 
 def load(path: StrPath, *more: StrPath) -> Results:

@@ -13,6 +13,7 @@ COMMANDS = {
     "check": "Run a program and report the faults of its kernels.",
     "new": "Write a session, which runs a kernel with no host program.",
     "run": "Run a session, and compare its outputs with the expected ones.",
+    "analyze": "Time a session on real devices, and write a report.",
     "capture": "Save a program's launches as sessions.",
     "report": "Show saved results again, merged or against a baseline.",
     "doctor": "Say what works on this machine, and how to fix what does not.",

@@ -48,7 +48,7 @@ class Measurement:
 
     device: str
     status: str
-    """"ok"; timed but unable to win: "wrong", "faulty" or "unchecked"; or "failed"."""
+    """"ok"; timed, but "wrong", "differs", "faulty" or "unchecked"; or "failed" or "unfit"."""
     cause: str = ""
     samples: tuple[float, ...] = ()
     """The time of all its launches together, in each iteration."""
@@ -129,6 +129,7 @@ class VariablePreview:
     description: str
     before: Preview | None
     after: Preview | None = None
+    is_value: bool = False
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,13 @@ def duration(seconds: float) -> str:
     return f"{value:.{2 if value < 9.995 else 1 if value < 99.95 else 0}f} {unit}"
 
 
+def amount(size: int) -> str:
+    for shift, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if size >> shift:
+            return f"{size / (1 << shift):.4g} {unit}"
+    return f"{size} bytes"
+
+
 def spread(measurement: Measurement) -> str:
     """Half the distance between the quartiles."""
     time = measurement.time
@@ -58,11 +65,13 @@ def comparison_lines(comparison: Comparison) -> list[Line]:
 
 
 def standing(analysis: Analysis, index: int, measurement: Measurement) -> str:
-    """ "best", "tied" or its status. A verdict across configurations does not count."""
+    """Its status, or "best" or "tied" in the narrowest verdict that it is part of."""
+    name = analysis.trials[index].configuration
     for verdict in analysis.verdicts:
-        is_own = verdict.device == measurement.device and len(verdict.configurations) == 1
-        if is_own and index in verdict.contenders:
-            return "best" if verdict.winner == index else "tied"
+        if verdict.device == measurement.device and name in verdict.configurations:
+            if index in verdict.contenders:
+                return "best" if verdict.winner == index else "tied"
+            break
     return measurement.status
 
 

@@ -90,8 +90,10 @@ class Runner:
                 for kernel, step in zip(kernels, task.steps, strict=True)
             ]
             at(task.steps[-1].site, self._queue.finish)
-            for event in events:
-                at(task.steps[-1].site, event.wait)
+            for step, event in zip(task.steps, events, strict=True):
+                if (status := event.command_execution_status) < 0:
+                    code = cl.status_code.to_string(status, "error %d")
+                    raise ClscopeError(f"`{step.kernel}` did not run to its end ({code})")
             read = {name: memory.read(name) for name in task.outputs if keep}
             if warmed < warm_up or (
                 warm_up and warm_time < _WARM_SECONDS and warmed < _MOST_WARM_UP
