@@ -85,7 +85,7 @@ def _code(
 
         ready = unused.pop() if unused else analyse(program, kernel, variant, shape)
         ir, manifest, explanations = codegen.host_ir(ready)
-        codegen.build_library(ir, folder / LIBRARY, optimise=not variant.debug)
+        codegen.build_library(ir, folder / LIBRARY, optimise=not (variant.debug or variant.draft))
         (folder / MANIFEST).write_text(tables.dump(manifest))
         (folder / EXPLANATIONS).write_text(tables.dump(explanations))
 

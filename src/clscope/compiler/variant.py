@@ -22,6 +22,8 @@ class Variant(NamedTuple):
     """Whether a pointer argument may point into the middle of its object."""
     local_size: Triple | None = None
     """If given, every work-group has this size, and all global ids are below 2**31."""
+    draft: bool = False
+    """Whether it is left unoptimised, to be ready sooner."""
 
 
 class Shape(NamedTuple):

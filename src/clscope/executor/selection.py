@@ -1,12 +1,14 @@
 """Chooses the code that runs a launch.
 
 A small launch runs general code. For a large one it pays to work out which checks its numbers make
-needless, and to compile the kernel without them. Both find the same faults.
+needless, and to compile the kernel without them. A small launch of a huge program runs a draft,
+which is not optimised, until that has cost as much as optimising would. All find the same faults.
 """
 
 import math
 import time
 from collections import defaultdict
+from functools import cached_property
 
 from clscope.compiler import backend
 from clscope.compiler.program import Program
@@ -22,6 +24,10 @@ LONG_SECONDS = 0.005
 _FREE_ATTEMPTS = 2
 """After these, specialising may take no longer in all than the kernel has run."""
 _MOST_SHAPES = 1024
+FEW_ITEMS = 1024
+HUGE_PROGRAM = 20_000
+"""In instructions."""
+_SECONDS_TO_OPTIMISE_AN_INSTRUCTION = 2e-4
 
 
 def triple(values: tuple[int, ...], missing: int) -> Triple:
@@ -78,13 +84,29 @@ class KernelCodes:
         self._specialising_seconds = 0.0
         self.relevant = list(range(len(kernel.parameters)))
 
+    @cached_property
+    def _draft_seconds(self) -> float:
+        instructions = self.program.ir().count("\n  ")
+        return instructions * _SECONDS_TO_OPTIMISE_AN_INSTRUCTION * (instructions >= HUGE_PROGRAM)
+
+    def _wants_draft(self, items: int) -> bool:
+        return (
+            self.policy == "auto"
+            and items <= FEW_ITEMS
+            and self.total_seconds < self._draft_seconds
+        )
+
     def is_heavy(self, items: int) -> bool:
+        if self.policy == "auto" and items <= FEW_ITEMS and self._draft_seconds:
+            return not self._wants_draft(items)
         return self.policy == "always" or (
             self.policy == "auto" and (items >= MANY_ITEMS or self.last_seconds >= LONG_SECONDS)
         )
 
     def _promises_work(self, launch: Launch) -> bool:
         """With no time to go by yet, much data is the sign of a long launch."""
+        if self._wants_draft(math.prod(launch.global_size)):
+            return False
         if self.policy == "auto" and not self._loaded:
             data = sum(buffer.size for _, buffer in buffers_of(launch))
             return data >= MANY_BYTES or self.is_heavy(math.prod(launch.global_size))
@@ -99,8 +121,10 @@ class KernelCodes:
                 launch, exact
             ):
                 return code, True
+        variant = variant._replace(draft=self._wants_draft(math.prod(launch.global_size)))
         for known, code in self._general.items():
-            alike = known._replace(unset=variant.unset) == variant
+            as_good = known._replace(draft=known.draft or variant.draft)
+            alike = as_good._replace(unset=variant.unset) == variant
             if alike and set(variant.unset).issubset(known.unset):
                 return code, False
         # Each form allows for the unset buffers of those before it, so a few serve all launches.
