@@ -77,6 +77,7 @@ class Job:
             spins=manifest.spins,
             ticks=manifest.ticks,
             synchronises=manifest.synchronises,
+            flushes_denormals=launch.program.options.flush_denormals,
         )
         self.address = ctypes.addressof(native)
         for number, variable in enumerate(self.variables):

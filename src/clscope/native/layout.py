@@ -194,6 +194,7 @@ class Job(ctypes.Structure):
         ("ticks", c_uint32),
         ("synchronises", c_uint32),
         ("uniform_writes", c_uint32),
+        ("flushes_denormals", c_uint32),
         ("ends_only", c_uint32),
     )
 

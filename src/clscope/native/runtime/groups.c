@@ -149,7 +149,13 @@ void cs_work(cs_worker *w)
     }
     cs_catch_signals();
     cs_this_worker = w;
+    /* Only results are flushed. Builtins and libm need denormal operands to keep their value. */
+    const u32 flush_to_zero = 1 << 15, mode = __builtin_ia32_stmxcsr();
+    if (job->flushes_denormals)
+        __builtin_ia32_ldmxcsr(mode | flush_to_zero);
     cs_switch(&w->outside, cs_prepare_stack(w->stack.bytes + w->stack.size, run_groups, w));
+    if (job->flushes_denormals)
+        __builtin_ia32_ldmxcsr(mode);
     cs_this_worker = NULL;
 }
 
