@@ -196,7 +196,8 @@ _HALF_TURNS = [
         """,
     ),
     Template("cospi", UNARY, _FULL, "@sin(($S)M_PI * (($S)0.5 - @fabs(@_modulo_two(x))))"),
-    Template("tanpi", UNARY, _FULL, "@sinpi(x) / @cospi(x)"),
+    Template("tanpi", UNARY, DOUBLE, "@sinpi(x) / @cospi(x)"),
+    Template("tanpi", UNARY, FLOAT, "$cast(@tanpi<$D>($cast(x, $D)), $T)"),
 ]
 
 # A function with two results is a store around two pure ones, since it is instrumented.
