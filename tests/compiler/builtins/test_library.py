@@ -2,7 +2,6 @@ import dataclasses
 import re
 
 import pytest
-from clscope.compiler.passes.intrinsics import is_lowered
 from compiler.builtins.declarations import declared_symbols, function_types
 
 from clscope.compiler import builtins
@@ -10,6 +9,7 @@ from clscope.compiler.builtins import images
 from clscope.compiler.builtins.mangling import demangle, mangle
 from clscope.compiler.builtins.types import Atomic, Named, Number, Overload, Pointer
 from clscope.compiler.frontend import translate_library
+from clscope.compiler.passes.intrinsics import is_lowered
 from clscope.errors import ClscopeError
 from clscope.executor.launch import ImageLayout
 
