@@ -22,6 +22,19 @@ class Capture:
 
 
 @dataclass(frozen=True)
+class Profiling:
+    """What to measure in the picked launches."""
+
+    period: float = 0.0005
+    """The seconds between two samples of a thread."""
+    counts: bool = False
+    warp: int = 0
+    """The width of a warp in the GPU model; 0 for no model."""
+    events: int = 10_000
+    """How many events of each process the timeline keeps."""
+
+
+@dataclass(frozen=True)
 class Settings:
     checks: tuple[str, ...] = ALL_CHECKS
     kernels: tuple[str, ...] = ()
@@ -46,6 +59,19 @@ class Settings:
     specialise: str = "auto"
     """When a kernel is compiled for the shape of its launch: "auto", "always" or "never"."""
     capture: Capture | None = None
+    profiling: Profiling | None = None
+    instruction_counts: bool = False
+    """After each launch, send the histogram of the instructions that it executed."""
+    occurrences: int = 0
+    """If not 0, faults are not merged: this many single occurrences are reported."""
+    ends_only: bool = False
+    """With `occurrences`, only the first and the last work-group of a launch run."""
+    compute_units: int = 0
+    """What the device says that it has, if not its threads."""
+    failure_notice: str = ""
+    """If given, the message for each call that fails, with {call}, {error} and {reason}."""
+    dump_prefix: str = ""
+    """How the paths start under which each program's source and IR are saved."""
 
     def to_json(self) -> str:
         """One line, without its newline."""

@@ -15,7 +15,10 @@ COMMANDS = {
     "run": "Run a session, and compare its outputs with the expected ones.",
     "analyze": "Time a session on real devices, and write a report.",
     "capture": "Save a program's launches as sessions.",
+    "debug": "Debug kernels in gdb, one work-item at a time.",
     "report": "Show saved results again, merged or against a baseline.",
+    "oclgrind": "Run a program with Oclgrind's flags and reports.",
+    "oclgrind-kernel": "Run a .sim file with Oclgrind's flags and reports.",
     "doctor": "Say what works on this machine, and how to fix what does not.",
     "cache": "Show or clear the cache of compiled kernels.",
     "completion": "Print the script that completes commands in a shell.",
@@ -42,7 +45,7 @@ def main() -> None:
     try:
         require_supported_platform()
         _prepare_streams()
-        if sys.argv[1:2] == ["check"]:
+        if sys.argv[1:2] in (["check"], ["oclgrind"]):
             from clscope.launch.device import start_ahead
 
             start_ahead()

@@ -9,6 +9,7 @@ from clscope.device.api import HANDLERS
 from clscope.device.calls import Call
 from clscope.device.channel import Channel, Disconnected, Garbled
 from clscope.device.mistakes import ApiError
+from clscope.device.notices import Notices
 from clscope.device.sites import NOWHERE, Site
 from clscope.device.state import Device
 from clscope.executor.arenas import OutOfMemory
@@ -43,6 +44,8 @@ class Dispatcher:
         self._device = device
         self._decoders = [_Decoder(entry) for entry in entry_points()]
         self._sites: dict[int, Site] = {}
+        template = device.settings.failure_notice
+        self._notices = Notices(template) if template else None
 
     def drain(self) -> bool:
         """Handles the calls in the ring, which come before any that a thread is waiting on."""
@@ -95,6 +98,8 @@ class Dispatcher:
             raise
         except Exception as error:
             status = self._status_of(call, error)
+            if self._notices:
+                self._notices.tell(call, arguments, channel, status, error)
             # clLinkProgram fails, yet makes a program that holds the log.
             result = fresh if fresh in device.objects.live else 0
         if channel:

@@ -4,12 +4,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from clscope.compiler.program import Program
 from clscope.executor.launch import Launch, Outcome
 from clscope.results.findings import Finding
 from clscope.results.messages import Message
 from clscope.settings import Settings
+
+if TYPE_CHECKING:
+    from clscope.executor.jobs import Job
+    from clscope.executor.libraries import ProgramVariables
 
 
 @dataclass(slots=True)
@@ -39,6 +44,7 @@ class Transfer(Activity):
 class Build(Activity):
     command: str
     options: str
+    source: bytes | None = field(default=None, kw_only=True)
     program: Program | None = None
     """Set by the time of `after`, unless the build failed."""
 
@@ -48,6 +54,9 @@ class Observer:
 
     def before(self, activity: Activity) -> None:
         pass
+
+    def ready(self, launch: Launch, job: "Job", variables: "ProgramVariables") -> None:
+        """Between `before` and `after`: the launch has its code, and is about to run."""
 
     def after(self, activity: Activity) -> None:
         pass
@@ -66,6 +75,18 @@ def observers_for(settings: Settings, send: Callable[[Message], None]) -> list[O
         from clscope.device.capture import Capturer
 
         observers.append(Capturer(settings.capture, send))
+    if settings.dump_prefix:
+        from clscope.device.dumps import Dumper
+
+        observers.append(Dumper(settings.dump_prefix))
+    if settings.profiling:
+        from clscope.device.profiler import Profiler
+
+        observers.append(Profiler(settings, settings.profiling, send))
+    if settings.instruction_counts:
+        from clscope.device.instruction_counts import InstructionCounter
+
+        observers.append(InstructionCounter(settings, send))
     return observers
 
 

@@ -20,7 +20,7 @@ class Reporter:
 
     def __init__(self, control: socket.socket, settings: Settings) -> None:
         self._control = control
-        self._explains = "api" in settings.checks
+        self._explains = "api" in settings.checks and not settings.failure_notice
         self.severity = "error" if settings.strict_api else "warning"
         """Of the host's lesser mistakes."""
         self._lock = threading.Lock()

@@ -18,6 +18,8 @@ from clscope.settings import Settings
 
 if TYPE_CHECKING:
     from clscope.executor.engine import Executor
+    from clscope.executor.jobs import Job
+    from clscope.executor.libraries import ProgramVariables
 
 
 class Runner:
@@ -45,7 +47,7 @@ class Runner:
                 if self._observers:
                     activity = LaunchActivity(launch)
                     with observed(self._observers, activity):
-                        outcome = activity.outcome = executor.run(launch)
+                        outcome = activity.outcome = executor.run(launch, self._ready)
                 else:
                     outcome = executor.run(launch)
             finally:
@@ -71,10 +73,19 @@ class Runner:
         self._abandoned = True
         self.interrupt()
 
+    def _ready(self, launch: Launch, job: "Job", variables: "ProgramVariables") -> None:
+        for observer in self._observers:
+            observer.ready(launch, job, variables)
+
     def _create_executor(self) -> "Executor":
         from clscope.executor.engine import Executor
 
-        self._executor = Executor(self._settings, self._report, self._show_progress)
+        kind = Executor
+        if self._settings.occurrences:
+            from clscope.executor.occurrences import LoggingExecutor
+
+            kind = LoggingExecutor
+        self._executor = kind(self._settings, self._report, self._show_progress)
         return self._executor
 
     def _is_checked(self, launch: Launch) -> bool:

@@ -1,7 +1,7 @@
 """What the executor is asked to run, and how it went."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
@@ -69,6 +69,9 @@ class Launch:
     host_stack: HostStack = tuple
     indirect: tuple[BufferArgument, ...] = ()
     """SVM allocations that the kernel may reach through pointers kept in memory."""
+    mapped: Mapping[int, Sequence[tuple[int, int, bool]]] = field(default_factory=dict)
+    """With `Settings.occurrences`, the parts of arguments that the host has mapped: the start,
+    the end, and whether it may write there."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 READERS = {
     ".toml": "clscope.sessions.reader",
+    ".sim": "clscope.oclgrind.session",
 }
 """For each suffix, the module whose `read(path) -> Session` reads it."""
 CODE_BUILDER_SUFFIX = ".cbsession"

@@ -17,8 +17,12 @@ if TYPE_CHECKING:
 class Context(Object):
     kinds = ("context",)
 
-    def __init__(self, device: Device, property_list: tuple[int, ...]) -> None:
+    def __init__(
+        self, device: Device, property_list: tuple[int, ...], notify: tuple[int, int]
+    ) -> None:
         super().__init__(None)
+        self.notify = notify
+        """The callback for errors, and its user data."""
         self.device = device
         self.property_list = property_list
         self.destructors: list[tuple[int, int]] = []
@@ -54,7 +58,7 @@ def create_context(
     property_list = _read_properties(call, properties)
     require_no_stray_data(notify, user_data)
     require_devices(call, count, devices)
-    return call.create(Context(call.device, property_list))
+    return call.create(Context(call.device, property_list, (notify, user_data)))
 
 
 @handles("clCreateContextFromType")
@@ -64,7 +68,7 @@ def create_context_from_type(
     property_list = _read_properties(call, properties)
     require_no_stray_data(notify, user_data)
     require_device_type(device_type)
-    return call.create(Context(call.device, property_list))
+    return call.create(Context(call.device, property_list, (notify, user_data)))
 
 
 @handles("clGetContextInfo")

@@ -84,6 +84,17 @@ class Memory(Object):
                 what = f"the region ends at byte {box.end}, so it does"
             raise ApiError(cl.INVALID_VALUE, f"{what} not fit {name}, which has {self.size} bytes")
 
+    def mapped(self) -> list[tuple[int, int, bool]]:
+        """The start and end of each part that is mapped, and whether the host may write it."""
+        parts = [
+            (start + owner.offset - self.offset, size, writes)
+            for owner in filter(None, (self, self.base))
+            for maps in owner.maps.values()
+            for box, writes in maps
+            for start, size in box.runs()
+        ]
+        return [(max(at, 0), at + size, writes) for at, size, writes in parts if at + size > 0]
+
     def mark_defined(self, box: Box) -> None:
         if not self.storage.defined:
             for start, size in box.runs():

@@ -71,6 +71,8 @@ def enqueue_kernel(
         call.site,
     )
     action: Action = partial(device.runner.run, launch)
+    if device.settings.occurrences:
+        launch.mapped = {n: parts for n, m in kernel.memories.items() if (parts := m.mapped())}
     if kernel.context.allocations:
         launch.indirect = _reachable(kernel)
     for memory in kernel.memories.values():

@@ -63,7 +63,7 @@ def _produce(
     device = call.device
     bad_options, failure = _FAILURES[call.name]
     program.status, program.options, program.log = cl.BUILD_IN_PROGRESS, options, ""
-    activity = Build(call.name, options)
+    activity = Build(call.name, options, source=program.source)
     try:
         with device.scheduler.unlocked(), observed(device.observers, activity):
             activity.program = job()

@@ -123,7 +123,9 @@ _FIXED = {
     cl.DEVICE_LOCAL_MEM_TYPE: uint(cl.LOCAL),
     cl.DEVICE_ERROR_CORRECTION_SUPPORT: _NO,
     cl.DEVICE_HOST_UNIFIED_MEMORY: _NO,
-    cl.DEVICE_SVM_CAPABILITIES: ulong(cl.DEVICE_SVM_COARSE_GRAIN_BUFFER),
+    cl.DEVICE_SVM_CAPABILITIES: ulong(
+        cl.DEVICE_SVM_COARSE_GRAIN_BUFFER | cl.DEVICE_SVM_FINE_GRAIN_BUFFER
+    ),
     cl.DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT: uint(0),
     cl.DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT: uint(0),
     cl.DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT: uint(0),
@@ -167,7 +169,9 @@ def device_properties(device: Device) -> dict[int, bytes]:
     return {
         **_FIXED,
         cl.DEVICE_PLATFORM: handle(device.platform_id),
-        cl.DEVICE_MAX_COMPUTE_UNITS: uint(device.settings.threads or len(os.sched_getaffinity(0))),
+        cl.DEVICE_MAX_COMPUTE_UNITS: uint(
+            device.settings.compute_units or device.settings.threads or len(os.sched_getaffinity(0))
+        ),
         cl.DEVICE_MAX_WORK_GROUP_SIZE: ulong(group),
         cl.DEVICE_MAX_WORK_ITEM_SIZES: ulong(group, group, group),
         cl.DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: ulong(min(group, SUB_GROUP_SIZE)),

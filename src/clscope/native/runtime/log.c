@@ -97,8 +97,8 @@ static bool repeats(const thread_log *log, const cs_event *event)
     const cs_event *last = log->count ? entry(log, log->count - 1) : NULL;
     if (!last || last->kind != event->kind || last->group != event->group)
         return false;
-    return event->kind == CS_KIND_COPY_UNWAITED ||
-           (event->kind == CS_KIND_COPY_SKIPPED && last->rank == event->rank);
+    bool one_for_a_wait = event->kind == CS_KIND_COPY_SKIPPED || event->kind == CS_KIND_WAIT_INVALID;
+    return event->kind == CS_KIND_COPY_UNWAITED || (one_for_a_wait && last->rank == event->rank);
 }
 
 cs_event *cs_log(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object)
@@ -214,13 +214,13 @@ bool cs_log_wait(cs_worker *w, u32 item, u64 site, const u64 *events, u64 count)
     u64 same = 0;
     while (count == log->awaited_count && same < count && events[same] == log->awaited[same])
         same++;
-    if (count != log->awaited_count || same < count) {
-        bool differs = count == log->awaited_count;
-        u64 mine[] = {count, differs, same, differs ? events[same] : 0};
-        u64 theirs[] = {log->awaited_count, differs, same, differs ? log->awaited[same] : 0};
-        log_values(w, (cs_event){CS_KIND_DIVERGENCE, number, number, .item = item,
-                                 .other_item = leader, .places = kept(w, mine, theirs, 4)});
-    }
+    bool as_many = count == log->awaited_count;
+    if (as_many && same == count)
+        return true;
+    u64 mine[] = {count, as_many, same, as_many ? events[same] : 0};
+    u64 theirs[] = {log->awaited_count, as_many, same, as_many ? log->awaited[same] : 0};
+    log_values(w, (cs_event){CS_KIND_DIVERGENCE, number, number, .item = item, .other_item = leader,
+                             .places = kept(w, mine, theirs, 4)});
     return false;
 }
 

@@ -20,5 +20,5 @@ void cs_log_meeting(cs_worker *w, u32 leader, u32 first, u32 end);
 
 void cs_log_copies(cs_worker *w, u32 item, const cs_copy *first, const cs_copy *mine);
 
-/* Returns whether this is the first work-item at the wait, whose events the group waits for. */
+/* Returns whether these are the events of the first work-item at the wait, which alone count. */
 bool cs_log_wait(cs_worker *w, u32 item, u64 site, const u64 *events, u64 count);

@@ -1,0 +1,1 @@
+"""Oclgrind's command lines, `.sim` files and wording, over clscope's device."""

@@ -1,0 +1,105 @@
+"""`oclgrind-kernel`: runs a `.sim` file. With no host program, it needs no device process."""
+
+import ctypes
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from clscope.compiler import program as compiler
+from clscope.compiler.quoting import initial_bytes, program_data
+from clscope.errors import ClscopeError
+from clscope.executor.explain.occurrences import BUFFER_SHIFT
+from clscope.executor.launch import Argument as LaunchArgument
+from clscope.executor.launch import BufferArgument, Launch, LocalArgument
+from clscope.executor.memory import Storage
+from clscope.executor.occurrences import LoggingExecutor
+from clscope.oclgrind import dumps, simfile, wording
+from clscope.oclgrind.arguments import Argument
+from clscope.oclgrind.diagnostics import Diagnostics
+from clscope.oclgrind.errors import SimError
+from clscope.oclgrind.flags import Invocation
+from clscope.settings import Settings
+
+
+def load(path: str, settings: Settings) -> simfile.Simulation:
+    def build(source: bytes, _: Path) -> compiler.Program:
+        program = None
+        try:
+            program = compiler.build(source, "", Path.cwd(), settings)
+        except compiler.BuildError as error:
+            raise SimError(f"Build failure:\n{wording.with_main_file(error.log)}") from None
+        except compiler.InvalidOptions as error:
+            raise SimError(f"Build failure:\nerror: {error.message}\n") from None
+        finally:
+            if settings.dump_prefix:
+                from clscope.device.dumps import dump_program
+
+                dump_program(settings.dump_prefix, source, program)
+        return program
+
+    simulation = simfile.load(path, build)
+    if simulation.doubt:
+        print(f"clscope: warning: {simulation.doubt}", file=sys.stderr)
+    return simulation
+
+
+def _passed(argument: Argument) -> LaunchArgument:
+    kind, switches = argument.parameter.kind, argument.switches
+    if kind == "local":
+        return LocalArgument(argument.size)
+    if kind != "buffer":
+        return argument.data()
+    if "null" in switches:
+        return None
+    storage = Storage(max(argument.size, 1), defined="noinit" not in switches)
+    if storage.defined:
+        storage.view(0, argument.size)[:] = argument.data()
+    readable, writable = "wo" not in switches, "ro" not in switches
+    return BufferArgument(storage, 0, argument.size, readable=readable, writable=writable)
+
+
+def _program_memory(program: compiler.Program, executor: LoggingExecutor) -> Iterator[bytes]:
+    variables = program_data(program)
+    shown = {name: number << BUFFER_SHIFT for number, name in enumerate(variables, 1)}
+    for name, variable in variables.items():
+        if not variable.constant and (address := executor.address_of(program, name)):
+            yield ctypes.string_at(address, variable.content.size)
+        elif variable.initializer:
+            yield initial_bytes(variable.initializer, shown)
+        else:
+            yield bytes(variable.content.size)
+
+
+def run(invocation: Invocation) -> int:
+    settings, diagnostics = invocation.settings(), Diagnostics(invocation)
+    diagnostics.stream.flush()
+    simulation = load(invocation.operands[0], settings)
+    # Python's own handlers would wait for the kernel, which may never end.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+
+    passed = tuple(map(_passed, simulation.arguments))
+    sizes = simulation.global_size, simulation.local_size, (0, 0, 0)
+    executor, status = LoggingExecutor(settings, diagnostics.finding), 0
+    try:
+        if all(simulation.global_size):
+            outcome = executor.run(Launch(simulation.program, simulation.kernel, passed, *sizes))
+            sys.stdout.buffer.write(outcome.printed)
+    except ClscopeError as error:
+        diagnostics.failure(error.message, error.hint)
+        status = 1
+
+    buffers = [
+        (argument, buffer.storage.view(0, buffer.size))
+        for argument, buffer in zip(simulation.arguments, passed, strict=True)
+        if isinstance(buffer, BufferArgument)
+    ]
+    for argument, data in buffers:
+        if "dump" in argument.switches:
+            sys.stdout.writelines(dumps.argument_dump(argument, data))
+    if invocation.dumps_memory:
+        own = _program_memory(simulation.program, executor)
+        sys.stdout.writelines(dumps.memory_dump([*own, *(data for _, data in buffers)]))
+    return status
