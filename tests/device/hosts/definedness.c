@@ -53,3 +53,16 @@ SCENARIO(transfers) {
   OK(clEnqueueCopyImageToBuffer(queue, image, copy, zero, SIZES(4, 4, 1), 0, 0, NULL, NULL));
   reads_set(copy, 5), reads_unset(copy, 6);
 }
+
+/* The host's stores cannot be seen, so no byte may be reported, whatever was copied there. */
+SCENARIO(fine_grained) {
+  int *shared = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 256, 0);
+  int *never_set = clSVMAlloc(context, 0, 256, 0);
+  OK(clEnqueueSVMMemcpy(queue, CL_TRUE, shared, never_set, 4, 0, NULL, NULL));
+  shared[0] = 20, shared[1] = 22;
+  cl_kernel kernel = kernel_of("kernel void k(global int *a) { a[2] = a[0] + a[1]; }", NULL);
+  OK(clSetKernelArgSVMPointer(kernel, 0, shared));
+  OK(launch(kernel, 1));
+  OK(clFinish(queue));
+  REQUIRE(shared[2] == 42);
+}

@@ -1,4 +1,7 @@
-"""Coarse-grained shared virtual memory: storage that has the same address in both processes."""
+"""Shared virtual memory: storage that has the same address in both processes.
+
+The host writes fine-grained memory with no call that would tell, so all of it counts as set.
+"""
 
 import bisect
 from collections.abc import Iterable
@@ -16,7 +19,6 @@ from clscope.executor.memory import Storage
 
 _ATTEMPTS = 8
 _KEPT_GRAVES = 1000
-_FINE_GRAINED = cl.MEM_SVM_FINE_GRAIN_BUFFER | cl.MEM_SVM_ATOMICS
 
 
 class Allocation(Memory):
@@ -88,12 +90,12 @@ def allocations_of(item: Object) -> Iterable[Allocation]:
     return ()
 
 
-def _shared_storage(call: Call, size: int) -> Storage:
+def _shared_storage(call: Call, size: int, defined: bool) -> Storage:
     """The program may have something else at the address, and then a fresh arena is tried."""
     refused: list[Storage] = []
     try:
         while len(refused) < _ATTEMPTS:
-            storage = call.device.allocate(size, exclusive=bool(refused))
+            storage = call.device.allocate(size, defined=defined, exclusive=bool(refused))
             refused.append(storage)
             if call.host.host_address(storage) == storage.address:
                 return refused.pop()
@@ -105,14 +107,15 @@ def _shared_storage(call: Call, size: int) -> Storage:
 
 @handles("clSVMAlloc")
 def allocate(call: Call, context: Context, flags: int, size: int, alignment: int) -> int:
-    if flags & _FINE_GRAINED:
-        raise ApiError(cl.INVALID_VALUE, "this device supports only coarse-grained SVM")
-    memory_flags.require_valid(flags, memory_flags.KERNEL_ACCESS)
+    if flags & cl.MEM_SVM_ATOMICS:
+        raise ApiError(cl.INVALID_VALUE, "this device does not support CL_MEM_SVM_ATOMICS")
+    memory_flags.require_valid(flags, memory_flags.KERNEL_ACCESS | cl.MEM_SVM_FINE_GRAIN_BUFFER)
     require_size(call, size, cl.INVALID_BUFFER_SIZE)
     if alignment & (alignment - 1):
         raise ApiError(cl.INVALID_VALUE, f"`alignment` is {alignment}, not a power of two")
     alignment = max(alignment, ALIGNMENT)
-    storage = _shared_storage(call, size + alignment - ALIGNMENT)
+    is_fine_grained = bool(flags & cl.MEM_SVM_FINE_GRAIN_BUFFER)
+    storage = _shared_storage(call, size + alignment - ALIGNMENT, is_fine_grained)
     allocation = Allocation(context, flags, storage, -storage.address % alignment, size, call.site)
     allocation.host_pointer = storage.address + allocation.offset
     call.device.objects.add(allocation, 0, call.site)

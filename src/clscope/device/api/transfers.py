@@ -83,9 +83,17 @@ def copy(call: Call, source: Memory, source_box: Box, target: Memory, target_box
                 target.storage.copy_from(source.storage, start, place, origin.width)
         else:
             target.storage.copy_from(source.storage, origin.start, goal.start, origin.size)
+        if _is_fine_grained(target):
+            target.storage.mark_defined(0, target.storage.size)
         target.write_host(channel, target_box)
 
     return as_transfer(call, origin.size, action)
+
+
+def _is_fine_grained(memory: Memory) -> bool:
+    while memory.base:
+        memory = memory.base
+    return bool(memory.flags & cl.MEM_SVM_FINE_GRAIN_BUFFER)
 
 
 def fill(call: Call, memory: Memory, box: Box, pattern: bytes) -> Action:
