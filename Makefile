@@ -7,7 +7,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 JOBS ?= 2
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint test-install dev intel clean
+.PHONY: demo test lint test-install suites dev intel clean
 
 demo: $(VENV)/.demo
 	@echo "examples/smooth/smooth.cl has two bugs. The demo succeeds if clscope reports errors."
@@ -25,6 +25,11 @@ lint: dev
 # Installs the last commit in new environments, from a wheel and from git, and checks the examples.
 test-install: dev
 	bash tests/installation.sh $(BIN)/python
+
+# Other projects' test suites, on our device: see docs/suites.md.
+suites: dev
+	$(BIN)/pip install --quiet mako
+	$(BIN)/python -m suites $(SUITES)
 
 dev: $(VENV)/.dev
 

@@ -1,0 +1,1 @@
+"""Runs other projects' test suites, from their own packages, under `clscope check`."""
