@@ -16,6 +16,7 @@ COMMANDS = {
     "analyze": "Time a session on real devices, and write a report.",
     "capture": "Save a program's launches as sessions.",
     "debug": "Debug kernels in gdb, one work-item at a time.",
+    "profile": "Show where a program's kernels spend their time, and model a GPU.",
     "report": "Show saved results again, merged or against a baseline.",
     "oclgrind": "Run a program with Oclgrind's flags and reports.",
     "oclgrind-kernel": "Run a .sim file with Oclgrind's flags and reports.",
@@ -45,7 +46,7 @@ def main() -> None:
     try:
         require_supported_platform()
         _prepare_streams()
-        if sys.argv[1:2] in (["check"], ["oclgrind"]):
+        if sys.argv[1:2] in (["check"], ["oclgrind"], ["profile"]):
             from clscope.launch.device import start_ahead
 
             start_ahead()

@@ -89,6 +89,11 @@ def profile_text_options(function: F) -> F:
     return function
 
 
+trace_option = click.option(
+    "--trace", type=_OUTPUT, help="Save the timeline of a profile of kernels, for Perfetto."
+)
+
+
 def profile_options(function: F) -> F:
     """Gives `baseline`, and the values for `profile_views_from`."""
     for option in (
@@ -110,7 +115,8 @@ def profile_views_from(values: Mapping[str, Any]) -> "ProfileViews":
 
     from clscope.views.profile.outputs import ProfileViews
 
-    return ProfileViews(**{field.name: values[field.name] for field in fields(ProfileViews)})
+    names = (field.name for field in fields(ProfileViews))
+    return ProfileViews(**{name: values[name] for name in names if name in values})
 
 
 def protect(inputs: Iterable[str | Path], outputs: list[str]) -> None:

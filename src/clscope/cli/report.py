@@ -19,7 +19,7 @@ def _findings(files: Sequence[Document], old: Sequence[Document], values: Mappin
     from clscope.views import report
     from clscope.views.terminal import Terminal
 
-    _refuse(values, ("flat", "graph", "lines", "annotate", "top", "dot"), "findings")
+    _refuse(values, ("flat", "graph", "lines", "annotate", "top", "dot", "trace"), "findings")
     results = merging.merge([saved.from_data(*file) for file in files])
     if values["suppression_files"]:
         results = suppressions.applied(results, suppressions.load(values["suppression_files"]))
@@ -80,6 +80,7 @@ _VIEWERS: dict[str, Callable[[Sequence[Document], Sequence[Document], Mapping[st
 @options.suppressions_option
 @options.findings_output_options
 @binary_options.profile_text_options
+@binary_options.trace_option
 def command(files: tuple[str, ...], baseline: tuple[str, ...], **values: Any) -> None:
     """Show results that were saved with --json, or turn them into another format.
 

@@ -1,8 +1,11 @@
 """From a program's IR to one kernel in the form that analyses and checks work on."""
 
+from collections.abc import Callable
+
 from clscope.compiler.ir.model import Function, Module
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.passes import variables
+from clscope.compiler.passes.alignment import require_natural_alignment
 from clscope.compiler.passes.inline import inline_calls
 from clscope.compiler.passes.intrinsics import lower_intrinsics
 from clscope.compiler.passes.lanes import narrow_lanes
@@ -14,14 +17,20 @@ from clscope.compiler.passes.provenance import keep_provenance
 from clscope.compiler.passes.rows import mark_rows
 from clscope.compiler.passes.simplify import remove_dead, simplify
 from clscope.compiler.program import Program
+from clscope.compiler.tables import USER_PREFIX
 from clscope.compiler.unit import Unit, callees_first
 
 _BODY_PREFIX = "__clang_ocl_kern_imp_"
-USER_PREFIX = "cl."
-"""On the symbols of the user's functions, which may well be called `expf` or `memcpy`."""
 
 
-def prepare(program: Program, kernel: str, debug: bool) -> Unit:
+def prepare(
+    program: Program,
+    kernel: str,
+    debug: bool,
+    mark: Callable[[Module, Function], None] | None = None,
+) -> Unit:
+    """`mark` sees each of the user's functions as it was written. With it, every builtin is
+    inlined, so that all accesses have lines."""
     module = parse(program.ir())
     entry = module.functions.get(_BODY_PREFIX + kernel) or module.functions[kernel]
     own = callees_first(entry)
@@ -30,10 +39,13 @@ def prepare(program: Program, kernel: str, debug: bool) -> Unit:
     builtins = set(library)
     for function in (*library, *own):
         normalise(module, function)
+        if mark and function not in builtins:
+            mark(module, function)
     for function in (*library, *own):
         for call in function.instructions():
             if call.op == "call" and call.detail in builtins:
                 call.attach("via", plain_name(call.detail))
+        require_natural_alignment(function)
         lower_intrinsics(module, function)
         narrow_lanes(module, function)
         mark_padding(module, function)
@@ -46,7 +58,7 @@ def prepare(program: Program, kernel: str, debug: bool) -> Unit:
             promote(function, keep_memory=False)
             simplify(function)
     if not debug:
-        inline_calls(callees_first(entry))
+        inline_calls(callees_first(entry), always=builtins if mark else ())
     functions = callees_first(entry)
     for function in functions:
         remove_unreachable(function)

@@ -10,6 +10,9 @@ Place = tuple[str, str, int, int]
 EXPORTS = "clscope_exports"
 """An array of addresses: the entry, and then each object's, or null if the job provides it."""
 
+USER_PREFIX = "cl."
+"""On the symbols of the user's functions, which may well be called `expf` or `memcpy`."""
+
 FIRST_PRIVATE = 1 << 16
 """Private variables are numbered from here. Lower numbers are places in a job's objects."""
 

@@ -23,6 +23,9 @@ from clscope.settings import Settings
 if TYPE_CHECKING:
     from clscope.executor.explain.account import Account
 
+Ready = Callable[[Launch, Job, ProgramVariables], None]
+"""Called when a launch has its code and is about to run."""
+
 _CLEAN = Outcome()
 _SHORT_SECONDS = 40e-6
 """A job that took less than this is not worth waking other threads for."""
@@ -76,7 +79,7 @@ class Executor:
         self._stop_reason = ""
         self._next_report = _FIRST_REPORT_SECONDS
 
-    def run(self, launch: Launch) -> Outcome:
+    def run(self, launch: Launch, ready: Ready | None = None) -> Outcome:
         with self._turn:
             if self._stop_reason:
                 self._stop_reason = ""
@@ -87,6 +90,8 @@ class Executor:
             job.set_values(launch)
             is_short = job.last_seconds < _SHORT_SECONDS and not job.manifest.spins
             job.native.threads = 1 if is_short else job.threads
+            if ready:
+                ready(launch, job, self._programs[launch.program].variables)
             self._running = launch, job
             monitor = self._monitor
             started = monitor.started = time.monotonic()

@@ -22,6 +22,7 @@ class Library:
             raise ClscopeError(f"cannot load a compiled kernel: {error}") from None
         exports = (ctypes.c_uint64 * count).in_dll(self._library, EXPORTS)
         self.addresses: list[int] = list(exports)
+        self.exports_address = ctypes.addressof(exports)
 
     def close(self) -> None:
         _ctypes.dlclose(self._library._handle)

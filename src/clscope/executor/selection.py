@@ -114,8 +114,8 @@ class KernelCodes:
 
     def choose(self, launch: Launch) -> tuple[LoadedCode, bool]:
         """The code, and whether it is right for this launch's integer arguments alone."""
-        variant = self._variant(launch)
-        if (self._special or self._promises_work(launch)) and _has_regular_groups(launch):
+        variant = self.variant_for(launch)
+        if (self._special or self._promises_work(launch)) and has_regular_groups(launch):
             exact = variant._replace(local_size=triple(launch.local_size, 1))
             if code := self._special.get((exact, self._shape(launch))) or self._specialise(
                 launch, exact
@@ -160,7 +160,7 @@ class KernelCodes:
         loaded = self._special[variant, self._shape(launch)] = self._load(code)
         return loaded
 
-    def _variant(self, launch: Launch) -> Variant:
+    def variant_for(self, launch: Launch) -> Variant:
         buffers = buffers_of(launch)
         unset = (
             {n for n, buffer in buffers if not buffer.storage.defined}
@@ -202,6 +202,6 @@ def room_in(argument: Argument) -> tuple[int, int]:
     return 0, 0
 
 
-def _has_regular_groups(launch: Launch) -> bool:
+def has_regular_groups(launch: Launch) -> bool:
     sizes = zip(launch.global_size, launch.local_size, launch.global_offset, strict=True)
     return all(total % local == 0 and offset + total <= 2**31 for total, local, offset in sizes)

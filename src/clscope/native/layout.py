@@ -168,6 +168,7 @@ class Context(ctypes.Structure):
         ("objects", c_void_p),
         ("items", c_void_p),
         ("saved", c_void_p),
+        ("tally", c_void_p),
         ("stop", c_uint32),
     )
 

@@ -6,6 +6,8 @@ that files which lack it still open.
 
 from dataclasses import dataclass
 
+from clscope.results.profile_kernels import Hint, Host, Kernel
+
 FUNCTION, KERNEL, OVERHEAD, OUTSIDE = "function", "kernel", "overhead", "outside"
 
 
@@ -145,6 +147,12 @@ class Profile:
     ranks: tuple[Rank, ...] = ()
     sources: tuple[Source, ...] = ()
     notes: tuple[Note, ...] = ()
+    kernels: tuple[Kernel, ...] = ()
+    """The slowest first."""
+    host: Host | None = None
+    warp: int = 0
+    """The width of a warp in the GPU model; 0 if there is no model."""
+    hints: tuple[Hint, ...] = ()
 
 
 def hot_lines(profile: Profile) -> list[Line]:

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from clscope.errors import ClscopeError
 from clscope.results.profile import Profile
+from clscope.results.profile_kernels import SPACES, Kernel
 
 _Key = tuple[str, str, str]
 
@@ -28,17 +30,30 @@ class Change:
 
 
 @dataclass(frozen=True)
+class KernelChange:
+    """A figure that is not sampled. It is None where a profile lacks the kernel."""
+
+    kernel: str
+    measure: str
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True)
 class Comparison:
     total: Change
     functions: tuple[Change, ...]
     """The largest difference first."""
+    kernels: tuple[KernelChange, ...] = ()
+
+
+def require_unit(baseline: Profile, unit: str) -> None:
+    if baseline.unit != unit:
+        raise ClscopeError(f"the baseline measures {baseline.unit}, and this profile {unit}")
 
 
 def compare(baseline: Profile, profile: Profile) -> Comparison:
-    if baseline.unit != profile.unit:
-        raise ClscopeError(
-            f"the baseline measures {baseline.unit}, and this profile {profile.unit}"
-        )
+    require_unit(baseline, profile.unit)
     periods = (baseline.sample_period, profile.sample_period)
     old_period, new_period = (period or max(periods) or 1.0 for period in periods)
 
@@ -64,7 +79,31 @@ def compare(baseline: Profile, profile: Profile) -> Comparison:
     return Comparison(
         change("total", (baseline.total_samples, None), (profile.total_samples, None)),
         tuple(sorted(changes, key=lambda each: -abs(each.difference))),
+        tuple(_kernel_changes(baseline, profile)),
     )
+
+
+def _kernel_changes(baseline: Profile, profile: Profile) -> Iterator[KernelChange]:
+    old, new = ({k.name: _measures(k) for k in each.kernels} for each in (baseline, profile))
+    for name in new | old:
+        before, after = old.get(name, {}), new.get(name, {})
+        for measure in after | before:
+            pair = before.get(measure), after.get(measure)
+            if measure == "time" or (None not in pair and pair[0] != pair[1]):
+                yield KernelChange(name, measure, *pair)
+
+
+def _measures(kernel: Kernel) -> dict[str, float]:
+    found = {"time": kernel.seconds, "launches": kernel.launches, "work-items": kernel.work_items}
+    if counts := kernel.counts:
+        found |= {"flops": counts.flops, "math calls": counts.math_calls}
+        found |= {"atomics": counts.atomics, "barriers": counts.barriers}
+        found |= {f"{space} bytes": counts.traffic(space).bytes for space in SPACES}
+    for space, name in ("global", "segments/fewest"), ("local", "passes/fewest"):
+        used = [a for a in kernel.warps.accesses if a.space == space] if kernel.warps else []
+        if fewest := sum(each.fewest for each in used):
+            found[f"modelled {name}"] = round(sum(each.transactions for each in used) / fewest, 1)
+    return found
 
 
 def _repeated_names(profile: Profile) -> set[str]:

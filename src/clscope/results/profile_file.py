@@ -52,6 +52,11 @@ def _faults(profile: Profile) -> Iterator[str]:
         yield "a number is negative, or too large"
     if sum(function.samples for function in profile.functions) != profile.total_samples:
         yield "the samples of its functions do not add up to total_samples"
+    accesses = (
+        each for kernel in profile.kernels if kernel.warps for each in kernel.warps.accesses
+    )
+    if not all(each.space in ("global", "local") for each in accesses):
+        yield "the GPU model has an access to neither global nor local memory"
     count = len(profile.functions)
     if not all(0 <= call.caller < count and 0 <= call.callee < count for call in profile.calls):
         yield "a call names a function that is not there"
@@ -68,5 +73,7 @@ def _numbers(value: object) -> Iterator[float]:
     elif isinstance(value, tuple):
         for item in value:
             yield from _numbers(item)
+    elif isinstance(value, dict):
+        yield from _numbers(tuple(value.values()))
     elif hasattr(value, "__dataclass_fields__"):
         yield from _numbers(tuple(vars(value).values()))

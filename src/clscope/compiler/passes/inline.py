@@ -5,6 +5,7 @@ itself. Large functions with many callers stay functions, so code grows by a bou
 """
 
 from collections import Counter
+from collections.abc import Collection
 
 from clscope.compiler.ir.editing import clone, rename_predecessor
 from clscope.compiler.ir.metadata import Location
@@ -20,8 +21,8 @@ _GROWTH = 2500
 _LARGEST_CALLER = 40_000
 
 
-def inline_calls(functions: list[Function]) -> None:
-    """`functions` has callees first."""
+def inline_calls(functions: list[Function], always: Collection[Function] = ()) -> None:
+    """`functions` has callees first. Those in `always` are inlined whatever their size."""
     calls = Counter(i.detail for f in functions for i in f.instructions() if i.op == "call")
     sizes: dict[Function, int] = {}
     for function in functions:
@@ -31,7 +32,12 @@ def inline_calls(functions: list[Function]) -> None:
         instructions = function.instructions()
         size = len(instructions)
         meets = any(instruction.op in MEETINGS for instruction in instructions)
-        if size <= _ALWAYS or size * (calls[function] - 1) <= _GROWTH or meets:
+        if (
+            size <= _ALWAYS
+            or size * (calls[function] - 1) <= _GROWTH
+            or meets
+            or function in always
+        ):
             sizes[function] = size
 
 

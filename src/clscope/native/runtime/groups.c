@@ -149,6 +149,8 @@ void cs_work(cs_worker *w)
     }
     cs_catch_signals();
     cs_this_worker = w;
+    if (cs_unlikely(cs_sampled))
+        cs_sample_thread();
     /* Only results are flushed. Builtins and libm need denormal operands to keep their value. */
     const u32 flush_to_zero = 1 << 15, mode = __builtin_ia32_stmxcsr();
     if (job->flushes_denormals)

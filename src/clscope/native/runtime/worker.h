@@ -176,6 +176,10 @@ void cs_combine(cs_worker *w, u32 first, u32 end);
 void cs_copies_meet(cs_worker *w);
 void cs_copies_finish(cs_worker *w);
 
+/* sampling.c */
+extern CS_API struct cs_target *cs_sampled; /* Set while a launch is sampled. */
+void cs_sample_thread(void);
+
 /* signals.c */
 void cs_catch_signals(void);
 

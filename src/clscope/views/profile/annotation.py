@@ -19,7 +19,9 @@ _HOT_SHARE = 0.1
 def annotation(profile: Profile, name: str) -> list[Line]:
     functions = _matching(profile, name)
     if not functions:
-        raise ClscopeError(f"the profile has no function called {name}")
+        hosts = [f.name for f in profile.functions if any(each.name == name for each in f.inlined)]
+        hint = f"it was inlined: try --annotate {hosts[0]}" if hosts else None
+        raise ClscopeError(f"the profile has no function called {name}", hint)
     figures = Figures(profile)
     lines: list[Line] = []
     for function in functions:
@@ -80,17 +82,18 @@ def _source(figures: Figures, function: Function, file: str, numbers: set[int]) 
             shown.update(range(max(number - _CONTEXT, 1), min(end, len(text)) + 1))
     counts = {line.line: line for line in function.lines if line.file == file}
     has_inlined = any(line.inlined_samples for line in counts.values())
-    rows = [headings("samples", "inlined" * has_inlined, "line", "")]
+    executions = {number: figures.executions(file, number, function.kernel) for number in shown}
+    executed = "executions" * any(executions.values())
+    rows = [headings("samples", "inlined" * has_inlined, executed, "line", "")]
     for number in sorted(shown):
         if text and len(rows) > 1 and number - 1 not in shown:
-            rows.append(["", "", ("...", "margin"), ""])
+            rows.append(["", "", "", ("...", "margin"), ""])
         line = counts.get(number)
         own, inlined = (line.samples, line.inlined_samples) if line else (0, 0)
         source = figures.text(file, number).expandtabs(4)[:200]
-        rows.append(
-            [_count(function, own), _count(function, inlined), (str(number), "margin"), source]
-        )
-    return lines + (table(">>><", rows) if shown else [])
+        samples = (_count(function, own), _count(function, inlined))
+        rows.append([*samples, executions[number], (str(number), "margin"), source])
+    return lines + (table(">>>><", rows) if shown else [])
 
 
 def _disassembly(figures: Figures, function: Function) -> list[Line]:

@@ -14,6 +14,11 @@ class Figures:
         self._names = Counter((each.kernel, each.name) for each in profile.functions)
         self._sources = {source.file: source for source in profile.sources}
         self._lines: dict[str, list[str]] = {}
+        self._executions = Counter[tuple[str, str, int]]()
+        for kernel in profile.kernels:
+            for line in kernel.lines:
+                for owner in ("", kernel.name):
+                    self._executions[owner, line.file, line.line] += line.executions
 
     def share(self, samples: float) -> str:
         total = self.profile.total_samples
@@ -39,6 +44,11 @@ class Figures:
         if function.kernel not in ("", function.name):
             name += f" in {function.kernel}"
         return name + (f" <cycle {function.cycle}>" if function.cycle else "")
+
+    def executions(self, file: str, line: int, kernel: str = "") -> str:
+        """In one kernel or in all. Empty if the line was not counted."""
+        key = (kernel, file, line)
+        return f"{self._executions[key]:,}" if key in self._executions else ""
 
     def found(self, file: str) -> str:
         source = self._sources.get(file)

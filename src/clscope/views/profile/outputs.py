@@ -7,7 +7,7 @@ from clscope import files
 from clscope.results import profile_file
 from clscope.results.profile import Profile
 from clscope.results.profile_changes import Comparison, compare
-from clscope.views.profile import annotation, call_graph, dot, summary
+from clscope.views.profile import annotation, call_graph, dot, kernels, summary, tables, trace
 from clscope.views.report import Line
 from clscope.views.terminal import Terminal
 
@@ -29,10 +29,11 @@ class ProfileViews:
     json: str | None = None
     html: str | None = None
     dot: str | None = None
+    trace: str | None = None
 
     @property
     def files(self) -> list[str]:
-        return [path for path in (self.json, self.html, self.dot) if path is not None]
+        return [path for path in (self.json, self.html, self.dot, self.trace) if path is not None]
 
     @property
     def is_summary(self) -> bool:
@@ -42,13 +43,20 @@ class ProfileViews:
 def text(profile: Profile, views: ProfileViews, comparison: Comparison | None = None) -> list[Line]:
     top = _DEFAULT_TOP if views.top is None else views.top or None
     fewer = _DEFAULT_TOP_BESIDE_OTHERS if views.top is None and views.is_summary else top
-    lines = summary.heading(profile) + summary.notes(profile, warnings=True)
-    if views.flat or views.is_summary:
+    host = profile.host
+    lines = kernels.heading(profile, host) if host else summary.heading(profile)
+    lines += summary.notes(profile, warnings=True)
+    if host and (views.flat or views.is_summary):
+        lines += kernels.flat(profile, fewer)
+    elif views.flat or views.is_summary:
         lines += summary.flat(profile, top) + summary.spread(profile, fewer)
     if comparison:
+        lines += kernels.shown(tables.kernel_changes(comparison), top)
         lines += summary.changes(profile, comparison, top)
     if views.lines or views.is_summary:
         lines += summary.lines(profile, fewer)
+    if host and views.is_summary:
+        lines += kernels.details(profile, host, fewer, is_brief=views.top is None)
     if views.graph or views.is_summary:
         lines += call_graph.call_graph(profile, fewer)
     for name in views.annotate:
@@ -66,9 +74,17 @@ def show(
     comparison = compare(baseline, profile) if baseline else None
     is_piped = any(path in (STANDARD_OUTPUT, "/dev/stdout") for path in views.files)
     terminal = terminal or Terminal(sys.stderr if is_piped else sys.stdout)
-    terminal.write(text(profile, views, comparison))
+    try:
+        terminal.write(text(profile, views, comparison))
+    finally:  # A mistake in --annotate must not cost the files of a long run.
+        _save_all(profile, views, comparison)
+
+
+def _save_all(profile: Profile, views: ProfileViews, comparison: Comparison | None) -> None:
     if views.json is not None:
         _save(views.json, profile_file.to_json(profile))
+    if views.trace is not None:
+        _save(views.trace, trace.to_trace(profile))
     if views.dot is not None:
         _save(views.dot, dot.to_dot(profile))
     if views.html is not None:

@@ -105,16 +105,18 @@ def lines(profile: Profile, top: int | None) -> list[Line]:
     if not hot:
         return []
     figures = Figures(profile)
-    rows = [headings("self", "samples", "line", "function", "source")]
+    executed = "executions" * any(kernel.lines for kernel in profile.kernels)
+    rows = [headings("self", "samples", executed, "line", "function", "source")]
     for line in hot[:top]:
         place = f"{PurePath(line.file).name}:{line.line}"
-        text = _shortened(" ".join(figures.text(line.file, line.line).split()))
+        text = shortened(" ".join(figures.text(line.file, line.line).split()))
         rows.append(
             [
                 figures.share(line.samples),
                 f"{line.samples:,}",
+                figures.executions(line.file, line.line),
                 place,
-                _shortened(line.function),
+                shortened(line.function),
                 text,
             ]
         )
@@ -122,10 +124,10 @@ def lines(profile: Profile, top: int | None) -> list[Line]:
     remark = (
         f"{figures.share(unplaced)} of the samples are not placed on a line" if unplaced else ""
     )
-    return title("Hot lines", remark) + table(">><<<", rows)
+    return title("Hot lines", remark) + table(">>><<<", rows)
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
 
 

@@ -1,0 +1,51 @@
+"""The accesses of a kernel, as its author would list them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clscope.compiler.analysis.pointers import Pointers
+from clscope.compiler.ir import types
+from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.model import Instruction, Value
+from clscope.compiler.operations import touches
+from clscope.compiler.unit import NULL, WILD
+from clscope.native.layout import Action
+
+
+class Access(NamedTuple):
+    action: str
+    """"load", "store" or "atomic"."""
+    pointer: Value
+    size: Value | None
+    """None for a copy that the work-group makes together."""
+    space: int
+    is_certain: bool
+    """If not, the pointer is generic, and the access is listed for each space that it may be in."""
+
+    def happens(self, builder: Builder) -> Value:
+        space = builder.emit("space_of", types.I32, [self.pointer])
+        return builder.compare("eq", space, self.space)
+
+
+def accesses_of(instruction: Instruction, pointers: Pointers) -> Iterator[Access]:
+    via = instruction.metadata.get("via", "vload")
+    for pointer, size, bits in () if instruction.op == "wait_events" else touches(instruction):
+        action = "atomic" if bits & Action.ATOMIC else "store" if bits & Action.WRITES else "load"
+        spaces = [] if _is_register(pointers.only(pointer)) else _spaces(pointer, pointers)
+        for space in spaces:
+            # A builtin's own variables and tables are not the kernel's.
+            if space in (types.GLOBAL, types.LOCAL) or via.startswith(("vload", "vstore")):
+                yield Access(action, pointer, size, space, len(spaces) == 1)
+
+
+def _is_register(root: Value | None) -> bool:
+    """Whether it is a private scalar or vector, which may be in memory only by our doing."""
+    aggregates = (types.ArrayType, types.StructType)
+    return isinstance(root, Instruction) and not isinstance(root.detail, aggregates)
+
+
+def _spaces(pointer: Value, pointers: Pointers) -> list[int]:
+    if isinstance(pointer.type, types.PointerType) and pointer.type.space != types.GENERIC:
+        return [pointer.type.space]
+    roots = pointers.targets(pointer) - {NULL, WILD}
+    return sorted({pointers.unit.variable(root).space for root in roots})

@@ -1,0 +1,50 @@
+"""What the words of a tally mean. It is kept beside the compiled code."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+COUNTS, WARPS = "counts", "warps"
+
+COUNT = "cs_count"
+"""A call that adds its second operand to the counter that its first names."""
+NOTE_BLOCK, NOTE_ACCESS = "cs_note_block", "cs_note_access"
+"""Calls of the runtime's warps.c."""
+PROBES = (COUNT, NOTE_BLOCK, NOTE_ACCESS)
+
+FLOPS, MATH_CALLS, BARRIERS = "flops", "math_calls", "barriers"
+BLOCK, OPERATION = "block", "operation"
+
+
+class Share(NamedTuple):
+    """What each step of a counter stands for.
+
+    `what` is FLOPS, MATH_CALLS or BARRIERS; BLOCK, with the block's number as `detail`; OPERATION,
+    with the instruction's name; or a field of `Traffic`, with the address space.
+    """
+
+    file: str
+    line: int
+    function: str
+    what: str
+    detail: str
+    amount: int
+
+
+@dataclass(frozen=True)
+class Site:
+    """A block or an access whose work-items are gathered into warps."""
+
+    action: str
+    """"block", "branch" (a block that ends in one of the source's), "load", "store", "atomic"."""
+    file: str
+    line: int
+    column: int
+    function: str
+    space: str = ""
+    variable: str = ""
+    size: int = 0
+    """The bytes of an access, or the instructions of a block."""
+    governs: tuple[int, ...] = ()
+    """The blocks that a warp runs before it is whole again. For a loop's exit, the whole loop."""
+    loop: tuple[int, int] | None = None
+    """For a loop's exit: the loop's first block, and the block before the loop."""
