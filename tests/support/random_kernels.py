@@ -89,7 +89,9 @@ class Kernel:
         (width, height), (across, down) = self.size, self.local
         for y, x in itertools.product(range(height), range(width)):
             lx, ly, group = x % across, y % down, y // down * self.groups[0] + x // across
-            yield dict(x=x, y=y, lx=lx, ly=ly, l=ly * across + lx, g=y * width + x, group=group)
+            yield dict(
+                zip(IDS, (x, y, lx, ly, ly * across + lx, y * width + x, group), strict=False)
+            )
 
 
 class Model:

@@ -7,13 +7,13 @@ load gives is unset. An unset value is reported with where it goes, not where it
 from collections.abc import Callable, Sequence
 
 from clscope.compiler.checks.accesses import Accesses, Body
-from clscope.compiler.checks.emitter import REPORTS
+from clscope.compiler.checks.emitter import INSPECTS, REPORTS
 from clscope.compiler.checks.services import Services
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Block, Instruction, Value, number, zero
-from clscope.compiler.ir.types import I1, I64
+from clscope.compiler.ir.types import I1, I32, I64
 from clscope.compiler.operations import Touch, is_pure, touches
 from clscope.native.layout import Action, OriginBits
 
@@ -52,10 +52,17 @@ class LoggedShadows(Shadows):
     ) -> Instruction | None:
         if shadow:
             origin = self.place(pointer, offset)
-        if shadow and types.LOCAL in self.objects.spaces(pointer):
-            space = self.objects.field(pointer, "space")
-            self.report(shadow, origin, use, self.emitter.compare("eq", space, types.LOCAL))
+            self.require_for_local(shadow, pointer, offset)
         return super().store(type, shadow, origin, pointer, offset, use)
+
+    def require_for_local(self, shadow: Value, pointer: Value, offset: Value) -> None:
+        """A value that is set in part may well be kept in local memory for the sake of that part."""
+        emitter = self.emitter
+        if types.LOCAL in self.objects.spaces(pointer):
+            is_local = emitter.compare("eq", self.objects.field(pointer, "space"), types.LOCAL)
+            is_blank = emitter.invert(emitter.any_bit(emitter.invert(shadow)))
+            both = emitter.binary("and", is_local, is_blank)
+            self.report(shadow, self.place(pointer, offset), "store", both)
 
 
 class LoggedAccesses(Accesses):
@@ -82,6 +89,38 @@ class LoggedAccesses(Accesses):
         self.shadows.bits[access] = self.emitter.select(done, bits, number(type, -1))
         self.shadows.origins[access] = zero(I64)
         return value
+
+    def atomic_shadow(self, atomic: Instruction, type: types.Type, offset: Value) -> Value | None:
+        old = super().atomic_shadow(atomic, type, offset)
+        pointer, _, *values = atomic.operands
+        updates = values and atomic.detail not in ("store", "xchg")
+        is_stored = (
+            self.objects.spaces(pointer) != {types.LOCAL} or self.shadows.bits.keys() & values
+        )
+        if old and updates and not is_stored:
+            self.shadows.require_for_local(old, pointer, offset)
+        return old
+
+    def watch(
+        self,
+        access: Instruction,
+        position: int,
+        offset: Value,
+        value: Value | None = None,
+        in_memory: bool = False,
+    ) -> None:
+        """An exchange that fails only reads."""
+        is_exchange = access.op == "atomic" and access.detail == "cmpxchg"
+        if not is_exchange or (access, position) not in self.facts.proofs.watched:
+            super().watch(access, position, offset, value, in_memory)
+            return
+        emitter, touch = self.emitter, touches(access)[position]
+        expected = access.operands[2]
+        matches = emitter.compare("eq", emitter.load(expected.type, touch.pointer), expected)
+        action = emitter.select(matches, number(I32, touch.action), Action.ATOMIC)
+        where = self.objects.descriptor(touch.pointer), offset, number(I64, expected.type.size)
+        site = self.site(access, position, touch)
+        emitter.runtime("access", INSPECTS, *where, action, zero(types.PTR), site=site)
 
     def guard(
         self, access: Instruction, body: Body, on_skip: Callable[[], None] | None = None
@@ -123,8 +162,10 @@ class LoggedAccesses(Accesses):
 class LoggedServices(Services):
     def divide(self, division: Instruction) -> Value:
         """A division by zero gives zero."""
-        divisor, may_fail = division.operands[1], not is_pure(division)
-        result = super().divide(division)
-        if not may_fail:
-            return result
-        return self.emitter.select(self.emitter.compare("ne", divisor, 0), result, 0)
+        emitter, (dividend, divisor) = self.emitter, division.operands
+        if not is_pure(division):
+            division.operands[0] = emitter.select(emitter.compare("ne", divisor, 0), dividend, 0)
+            if dividend in self.shadows.bits:
+                self.shadows.bits[division.operands[0]] = self.shadows.bits[dividend]
+                self.shadows.origins[division.operands[0]] = zero(I64)
+        return super().divide(division)

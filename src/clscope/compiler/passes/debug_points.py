@@ -37,7 +37,8 @@ def _add_points(unit: Unit, function: Function, builtins: set[Function]) -> None
                 kind, site = number(I32, _ENDINGS[callee]), instruction.operands[-1]
                 builder.external("cs_debug_ending", VOID, kind, site, attributes=_ATTRIBUTES)
             elif instruction.op == "ret" and function is unit.entry:
-                builder.external("cs_debug_leave", VOID, attributes=_ATTRIBUTES)
+                for _ in range(2):  # The first call returns if gdb is to stop here.
+                    builder.external("cs_debug_leave", VOID, attributes=_ATTRIBUTES)
             builder.out.append(instruction)
             if callee and callee not in _ENDINGS and _may_report(instruction, builtins):
                 builder.external("cs_debug_point", VOID, attributes=_ATTRIBUTES)

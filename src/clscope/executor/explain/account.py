@@ -130,7 +130,6 @@ class Account:
         if event.kind in (Kind.BOUNDS, Kind.ROW, Kind.ALIGNMENT):
             return (
                 event.kind,
-                event.object,
                 tuple(map(tuple, self.scene.site(event.site).places)),
                 event.values[2],
             )

@@ -83,7 +83,8 @@ def race(scene: Scene, event: Event) -> Finding:
     return scene.finding(
         event,
         "data-race",
-        f"{'write-write' if both_write else 'read-write'} race on {scene.title(event.object)} in {space} memory",
+        f"{'write' if both_write else 'read'}-write race on {scene.title(event.object)} "
+        f"in {space} memory",
         stack=first.stack,
         work_item=first.work_item,
         label=label(first),

@@ -16,6 +16,9 @@ static struct {
     void *fiber;
 } last;
 
+static cs_entry *kernel;
+static void *exits[CS_LIMIT_GROUP_SIZE][5];
+
 CS_API __attribute__((noinline)) void cs_debug_hook(void)
 {
     __asm__ volatile("nop" ::: "memory");
@@ -29,11 +32,23 @@ static void tell(u32 notice)
 
 CS_API u32 cs_run(const cs_job *job);
 
+/* A kernel ends by jumping back here from `cs_debug_leave`. If it returned, a `next` at its end
+ * would stop in the runtime. As it is, gdb waits for a call that never returns. */
+static void run_item(cs_worker *w, u32 item)
+{
+    if (!__builtin_setjmp(exits[item]))
+        kernel(w, item);
+}
+
 CS_API u32 cs_debug_run(const cs_job *job)
 {
+    static cs_job wrapped;
+    wrapped = *job;
+    wrapped.entry = run_item;
+    kernel = job->entry;
     last.serial = last.events = 0;
     tell(CS_NOTICE_LAUNCH);
-    u32 status = cs_run(job);
+    u32 status = cs_run(&wrapped);
     cs_debug.context = NULL;
     tell(CS_NOTICE_END);
     return status;
@@ -47,14 +62,16 @@ static void call_python(cs_worker *w)
     cs_switch(&ended, last.fiber);
 }
 
-/* Python needs more stack than a fiber has, so it runs on the free part of its thread's own. */
-static void explain_events(cs_worker *w)
+/* Python needs more stack than a fiber has, so it runs on the free part of its thread's own.
+ * Returns whether gdb will stop. */
+static bool explain_events(cs_worker *w)
 {
     last.events = w->event_count;
     char *top = (char *)(((uintptr_t)w->outside - RED_ZONE) & -(uintptr_t)16);
     cs_switch(&last.fiber, cs_prepare_stack(top, call_python, w));
     if (last.stops)
         tell(CS_NOTICE_FINDING);
+    return last.stops;
 }
 
 static bool is_wanted(const cs_worker *w)
@@ -117,7 +134,8 @@ CS_API void cs_debug_point(void)
         arrive(__builtin_return_address(0), CS_NOTICE_TURN);
 }
 
-/* The last work-item of a group has its copies checked while it still has a frame to stop in. */
+/* The last work-item of a group has its copies checked while it still has a frame to stop in.
+ * It returns only to stop there, and is then called again. */
 CS_API void cs_debug_leave(void)
 {
     cs_worker *w = cs_this_worker;
@@ -131,8 +149,8 @@ CS_API void cs_debug_leave(void)
             cs_copies_finish(w);
     }
     cs_debug.resume = __builtin_return_address(0);
-    if (has_news(w))
-        explain_events(w);
+    if (!has_news(w) || !explain_events(w))
+        __builtin_longjmp(exits[w->current], 1);
 }
 
 /* Comes before `cs_stop` and `cs_trap`, which do not return, and which count the event again. */

@@ -2,7 +2,8 @@
  *
  * While `cs_logging` is set, faults that follow from others are kept too, and an access that lies
  * inside its object always goes ahead. An entry is an event whose `rank` says which barrier its
- * group had last passed. */
+ * group had last passed. The `count` of a race is 1, plus the site of a read that the other
+ * work-item made of the same word, if that is known. */
 #pragma once
 #include "worker.h"
 

@@ -8,6 +8,7 @@
  *
  * A word whose bytes are used apart by more than two accesses is split into a cell for each byte.
  * Cells of global memory are shared by the threads and have a lock bit. */
+#include "log.h"
 #include "races.h"
 
 #include <sched.h>
@@ -54,7 +55,7 @@ CS_INLINE bool stands_in_for(u32 action, u32 weaker)
 }
 
 static __attribute__((noinline, cold)) void
-report(cs_worker *w, access a, const cs_clock *clock, u64 old, u32 bytes)
+report(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 beside, u32 bytes)
 {
     if (w->diverged)
         return;
@@ -63,6 +64,8 @@ report(cs_worker *w, access a, const cs_clock *clock, u64 old, u32 bytes)
     cs_event *event = cs_record(w, CS_KIND_RACE, item, cs_site_number(a.site), other_site, a.object->id);
     if (!event)
         return;
+    if (cs_logging && !((old ^ beside) >> cs_records.item_shift) && !action_of(beside) && beside & bytes)
+        event->count += beside >> CS_SITE_SHIFT & cs_records.site_mask;
     bool in_group = cs_in_group(clock, old);
     event->other_group = in_group ? w->group : cs_group_of(old);
     event->other_item = other == cs_records.copier ? 0 : other;
@@ -152,7 +155,7 @@ CS_INLINE bool enter(cs_worker *w, access a, bool local, u64 cell[2], u32 mask, 
             bool same_value = a.action == WRITES && before == WRITES && !(a.changed & shared) &&
                               !w->job->uniform_writes;
             if (cs_unlikely(shared && conflict(a.action, before) && !same_value))
-                report(w, a, clock, old, shared);
+                report(w, a, clock, old, cell[!i], shared);
             if ((before & ~REWRITTEN) == a.action && shared == mask)
                 peers |= 1u << i;
         }

@@ -1,0 +1,127 @@
+"""Which pairs of accesses to report for the races in the log, and in what order.
+
+The race check keeps two accesses for each word, so the pairs that it meets are a matter of chance.
+They are taken apart here and paired again by a fixed rule: each work-item's read and write of an
+address against the first write and the first read of its group, and then each group's against the
+first of the launch. An atomic counts as a read and a write.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from clscope.native.layout import Action, Event, Kind, Relation
+
+_READ, _WRITE = range(2)
+
+
+class _Access(NamedTuple):
+    group: int
+    item: int
+    site: int
+    action: int
+
+    @property
+    def roles(self) -> tuple[int, ...]:
+        writes, atomic = self.action & Action.WRITES, self.action & Action.ATOMIC
+        return (_READ, _WRITE) if writes and atomic else (_WRITE,) if writes else (_READ,)
+
+
+class _Pair(NamedTuple):
+    later: _Access
+    later_role: int
+    earlier: _Access
+    earlier_role: int
+
+
+@dataclass
+class _Firsts:
+    """The first read and write. One that is atomic gives way, since a plain one races with more."""
+
+    accesses: dict[int, _Access]
+
+    def add(self, role: int, access: _Access) -> None:
+        if role not in self.accesses or self.accesses[role].action & Action.ATOMIC:
+            self.accesses[role] = access
+
+    def pairs(self, later: "_Firsts") -> Iterator[_Pair]:
+        for role, other_role in ((_READ, _WRITE), (_WRITE, _READ), (_WRITE, _WRITE)):
+            mine, theirs = later.accesses.get(role), self.accesses.get(other_role)
+            if mine and theirs and not mine.action & theirs.action & Action.ATOMIC:
+                yield _Pair(mine, role, theirs, other_role)
+
+
+def _parties(event: Event) -> tuple[_Access, _Access]:
+    return (
+        _Access(event.group, event.item, event.site, event.values[1]),
+        _Access(event.other_group, event.other_item, event.other_site, event.values[2]),
+    )
+
+
+def _accesses(events: list[Event]) -> list[_Access]:
+    found: dict[_Access, None] = {}
+    for event in events:
+        later, earlier = _parties(event)
+        if read_site := event.count - 1:
+            found[earlier._replace(site=read_site, action=0)] = None
+        found |= dict.fromkeys((earlier, later))
+    return sorted(found, key=lambda access: access[:2])
+
+
+def _paired(events: list[Event], across_groups: bool) -> Iterator[_Pair]:
+    # Two writes of one value do not race, which only the check itself can know.
+    clashing = {
+        party
+        for event in events
+        if event.values[1] & event.values[2] & Action.WRITES
+        for party in _parties(event)
+    }
+    earlier = _Firsts({})
+    for _, accesses in groupby(_accesses(events), lambda a: a[: 1 if across_groups else 2]):
+        own = _Firsts({})
+        for access in accesses:
+            for role in access.roles:
+                own.add(role, access)
+        for pair in earlier.pairs(own):
+            if _READ in (pair.later_role, pair.earlier_role) or pair.later in clashing:
+                yield pair
+        for role, access in own.accesses.items():
+            earlier.add(role, access)
+
+
+def _event(model: Event, pair: _Pair) -> Event:
+    made = Event.from_buffer_copy(model)
+    made.group, made.item, made.site, _ = pair.later
+    made.other_group, made.other_item, made.other_site, _ = pair.earlier
+    made.values[1], made.values[2] = (
+        Action.WRITES if role == _WRITE else 0 for role in (pair.later_role, pair.earlier_role)
+    )
+    return made
+
+
+def is_across_groups(race: Event) -> bool:
+    return bool(race.values[3] == Relation.OTHER_GROUP)
+
+
+def with_regular_races(events: Iterable[Event]) -> list[Event]:
+    """The races take the place and the `sequence` of the first at their address."""
+    kept: list[Event] = []
+    by_address: dict[tuple[int, ...], list[Event]] = defaultdict(list)
+    for event in events:
+        if event.kind != Kind.RACE or event.values[3] == Relation.ASYNC_COPY:
+            kept.append(event)
+        else:
+            scope = () if is_across_groups(event) else (event.group, event.rank)
+            by_address[event.object, event.values[0], *scope].append(event)
+    seen: set[tuple[object, ...]] = set()
+    for _, races in sorted(by_address.items()):
+        pairs = list(_paired(races, is_across_groups(races[0])))
+        kept += () if pairs else races
+        for pair in pairs:
+            # The same two accesses are reported only at their lowest address.
+            if (key := (races[0].object, frozenset((pair[:2], pair[2:])))) not in seen:
+                seen.add(key)
+                kept.append(_event(races[0], pair))
+    return kept
