@@ -6,11 +6,12 @@ have failed. gdb can then be stopped at the return address, which is in the user
 
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Function, Global, Instruction, number
-from clscope.compiler.ir.types import I32, PTR, VOID
+from clscope.compiler.ir.types import I8, I32, PTR, VOID
 from clscope.compiler.unit import Unit
 from clscope.native import layout
 
 _ATTRIBUTES = ("nounwind", "nonlazybind")
+_HIDDEN_PARAMETERS = 4
 _ENDINGS = {"cs_stop": layout.Kind.STOPPED, "cs_trap": layout.Kind.TRAP}
 _QUIET = ("cs_touch", "cs_lookup", "cs_stray", "cs_printf", "cs_unset_store")
 
@@ -28,6 +29,7 @@ def add_debug_points(unit: Unit) -> None:
 
 
 def _add_points(unit: Unit, function: Function, builtins: set[Function]) -> None:
+    worker = function.parameters[0 if function is unit.entry else -_HIDDEN_PARAMETERS]
     for block in function.blocks:
         builder = Builder(unit.module, [])
         for instruction in block.instructions:
@@ -42,6 +44,8 @@ def _add_points(unit: Unit, function: Function, builtins: set[Function]) -> None
             builder.out.append(instruction)
             if callee and callee not in _ENDINGS and _may_report(instruction, builtins):
                 builder.external("cs_debug_point", VOID, attributes=_ATTRIBUTES)
+                # So that the return address is on this line, and not at the start of the next.
+                builder.load(I8, worker).flags = ("volatile",)
         block.instructions = builder.out
 
 

@@ -4,7 +4,7 @@
  * a millisecond, so the tests of whether gdb cares are made here. */
 #include "worker.h"
 
-enum { RED_ZONE = 128 };
+enum { CLEARANCE = 512 };
 
 CS_API cs_debug_state cs_debug;
 
@@ -17,7 +17,13 @@ static struct {
 } last;
 
 static cs_entry *kernel;
-static void *exits[CS_LIMIT_GROUP_SIZE][5];
+static void *exits[CS_LIMIT_GROUP_SIZE];
+
+/* The top of a new stack, in the free part of one that is in use down to about `used`. */
+static char *below(void *used)
+{
+    return (char *)(((uintptr_t)used - CLEARANCE) & -(uintptr_t)16);
+}
 
 CS_API __attribute__((noinline)) void cs_debug_hook(void)
 {
@@ -32,12 +38,16 @@ static void tell(u32 notice)
 
 CS_API u32 cs_run(const cs_job *job);
 
-/* A kernel ends by jumping back here from `cs_debug_leave`. If it returned, a `next` at its end
+static void call_kernel(cs_worker *w)
+{
+    kernel(w, w->current);
+}
+
+/* A kernel ends by switching back here from `cs_debug_leave`. If it returned, a `next` at its end
  * would stop in the runtime. As it is, gdb waits for a call that never returns. */
 static void run_item(cs_worker *w, u32 item)
 {
-    if (!__builtin_setjmp(exits[item]))
-        kernel(w, item);
+    cs_switch(&exits[item], cs_prepare_stack(below(__builtin_frame_address(0)), call_kernel, w));
 }
 
 CS_API u32 cs_debug_run(const cs_job *job)
@@ -67,8 +77,7 @@ static void call_python(cs_worker *w)
 static bool explain_events(cs_worker *w)
 {
     last.events = w->event_count;
-    char *top = (char *)(((uintptr_t)w->outside - RED_ZONE) & -(uintptr_t)16);
-    cs_switch(&last.fiber, cs_prepare_stack(top, call_python, w));
+    cs_switch(&last.fiber, cs_prepare_stack(below(w->outside), call_python, w));
     if (last.stops)
         tell(CS_NOTICE_FINDING);
     return last.stops;
@@ -149,8 +158,9 @@ CS_API void cs_debug_leave(void)
             cs_copies_finish(w);
     }
     cs_debug.resume = __builtin_return_address(0);
+    void *ended;
     if (!has_news(w) || !explain_events(w))
-        __builtin_longjmp(exits[w->current], 1);
+        cs_switch(&ended, exits[w->current]);
 }
 
 /* Comes before `cs_stop` and `cs_trap`, which do not return, and which count the event again. */

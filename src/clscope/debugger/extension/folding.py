@@ -1,0 +1,38 @@
+"""Lists work-items so that those that are alike share a line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .device import Item, Launch
+
+_MOST_RUNS = 6
+
+
+def name_items(launch: Launch, items: Sequence[Item]) -> str:
+    """Such as "(0) to (3), (8)", or "(0), (2), ... (62)" if they are evenly spaced."""
+    names = [launch.brief(item.global_id) for item in items]
+    gaps = {items[at].number - items[at - 1].number for at in range(1, len(items))}
+    if len(items) > _MOST_RUNS and len(gaps) == 1 and gaps != {1}:
+        return f"{names[0]}, {names[1]}, ... {names[-1]}"
+    runs: list[list[str]] = []
+    for at, name in enumerate(names):
+        if at and items[at].number == items[at - 1].number + 1:
+            runs[-1][1:] = [name]
+        else:
+            runs.append([name])
+    parts = [" to ".join(run) for run in runs]
+    return ", ".join(parts if len(parts) <= _MOST_RUNS else [*parts[: _MOST_RUNS - 1], "..."])
+
+
+def fold(launch: Launch, rows: Iterable[tuple[Item, str]], shown: Item | None) -> str:
+    """A table of how many, which, and what they share. `*` marks the one that gdb shows."""
+    alike: dict[str, list[Item]] = {}
+    for item, text in rows:
+        alike.setdefault(text, []).append(item)
+    names = {text: name_items(launch, items) for text, items in alike.items()}
+    width = max(map(len, names.values()))
+    return "".join(
+        f"{'*' if shown in items else ' '} {len(items):4}  {names[text]:{width}}  {text}\n"
+        for text, items in alike.items()
+    )

@@ -1,0 +1,132 @@
+"""Tells the kernel's frames from others, and shows those of a work-item that is parked.
+
+gdb knows one stack for each thread. To show another, its registers are put in the processor.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+import gdb
+
+from .device import read_words
+
+Registers = dict[str, int]
+
+_PARKED = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")
+"""From a parked stack pointer up: see the runtime's switch.c."""
+_PRESERVED = (*_PARKED, "rsp")
+_GENERAL = (*_PRESERVED, "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "eflags")
+RED_ZONE = 128
+_DEEPEST_FOREIGN = 64
+_KERNEL_LIBRARY = "/kernel.so"
+
+
+def is_kernel(frame: gdb.Frame) -> bool:
+    table = frame.find_sal().symtab
+    return bool(table and (table.objfile.filename or "").endswith(_KERNEL_LIBRARY))
+
+
+def kernel_frames() -> list[gdb.Frame]:
+    """Those of the selected thread, innermost first."""
+    found: list[gdb.Frame] = []
+    frame: gdb.Frame | None = gdb.newest_frame()
+    while frame and (found or frame.level() < _DEEPEST_FOREIGN):
+        if is_kernel(frame):
+            found.append(frame)
+        elif found:
+            break
+        frame = frame.older()
+    return found
+
+
+def limit_backtrace(frames: list[gdb.Frame]) -> None:
+    """The kernel becomes the outermost frame, as `main` is in C. No frames means no limit."""
+    limit = frames[-1].level() + 1 if frames else None
+    if gdb.parameter("backtrace limit") != limit:
+        gdb.execute(f"set backtrace limit {limit or 'unlimited'}")
+
+
+def _read(frame: gdb.Frame, names: Iterable[str]) -> Registers:
+    return {name: int(frame.read_register(name)) % 2**64 for name in names}
+
+
+def _write(registers: Registers) -> None:
+    before = _read(gdb.newest_frame(), registers)
+    for name, value in registers.items():
+        if value != before[name]:
+            gdb.newest_frame().select()
+            gdb.parse_and_eval(f"${name} = {value:#x}")
+
+
+class View:
+    """Holds the running work-item's registers while those of parked ones take their place."""
+
+    def __init__(self) -> None:
+        self._running = _read(gdb.newest_frame(), _GENERAL)
+        self._overwritten: tuple[int, bytes] | None = None
+
+    def peek(self, parked: int) -> list[gdb.Frame]:
+        """The kernel's frames on this stack. Nothing may run until `show` or `close`."""
+        self._repair()
+        limit_backtrace([])
+        saved = {_PARKED[at]: word for at, word in enumerate(read_words(parked, len(_PARKED)))}
+        _write({**saved, "rsp": parked + 8 * len(_PARKED)})
+        return kernel_frames()
+
+    def peek_running(self) -> list[gdb.Frame]:
+        self.close()
+        limit_backtrace([])
+        return kernel_frames()
+
+    def show(self, parked: int) -> None:
+        """Makes it look as if the call that parked this stack had returned.
+
+        If gdb resumes it, it overwrites the frames of that call on its way to `cs_debug_point`.
+        """
+        registers = _read(self.peek(parked)[0], _PRESERVED)
+        below = gdb.selected_inferior().read_memory(parked, registers["rsp"] - parked)
+        self._overwritten = parked, bytes(below)
+        _write(registers)
+
+    def close(self) -> None:
+        self._repair()
+        _write(self._running)
+
+    def _repair(self) -> None:
+        if self._overwritten:
+            gdb.selected_inferior().write_memory(*self._overwritten)
+        self._overwritten = None
+
+
+class KernelFramesOnly:
+    """A frame filter, for a stop inside a builtin or the runtime."""
+
+    name = "clscope"
+    priority = 100
+    enabled = True
+
+    def filter(self, frames: Iterable[gdb.FrameDecorator]) -> Iterator[gdb.FrameDecorator]:
+        return (frame for frame in frames if is_kernel(frame.inferior_frame()))
+
+
+def after_prologue(address: int) -> int:
+    """Where `break` puts a breakpoint on the kernel whose prologue holds this address."""
+    first = gdb.find_pc_line(address)
+    assert first.symtab
+    return min(entry.pc for entry in first.symtab.linetable() if entry.pc >= address and entry.line)
+
+
+def print_place() -> None:
+    """As gdb does at a stop, where a frame has no number."""
+    text = gdb.execute("frame", to_string=True) or ""
+    gdb.write(re.sub(r"^#\d+ +(0x\w+ in )?", "", text))
+
+
+def function_block(frame: gdb.Frame) -> gdb.Block:
+    """The scope of the parameters, in which no inner variable hides them."""
+    block = frame.block()
+    while not block.function and block.superblock:
+        block = block.superblock
+    return block

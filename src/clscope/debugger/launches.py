@@ -1,0 +1,96 @@
+"""The device's side of a debugged launch: it tells gdb what runs, and what the checks find."""
+
+import contextlib
+import ctypes
+import io
+import json
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from clscope.debugger.describe import describe_launch
+from clscope.debugger.plan import SOURCES, Plan
+from clscope.executor import runtime
+from clscope.executor.explain.account import Account
+from clscope.executor.jobs import Job
+from clscope.executor.launch import Launch
+from clscope.native.layout import DebugState
+from clscope.results import messages
+from clscope.views import report
+from clscope.views.terminal import Terminal
+
+
+class _Screen(io.StringIO):
+    """Collects what gdb will print."""
+
+    def __init__(self, colour: bool) -> None:
+        super().__init__()
+        self._colour = colour
+
+    def isatty(self) -> bool:
+        return self._colour
+
+
+class Launches:
+    """An `executor.debugging.Debugger`."""
+
+    def __init__(self, plan: Plan, folder: Path, launcher: socket.socket) -> None:
+        self._plan = plan
+        self._sources = folder / SOURCES
+        self._launcher = launcher
+        self._collector = plan.check.collector()
+        self._written: set[str] = set()
+        self._callback = ctypes.CFUNCTYPE(ctypes.c_int)(self._explain)
+        self._texts: dict[str, ctypes.Array[ctypes.c_char]] = {}
+        self._clock: tuple[int, float] | None = None
+        self._ended = 0.0
+
+    @cached_property
+    def _state(self) -> DebugState:
+        runtime.runtime().cs_debug_run.argtypes = [ctypes.c_void_p]
+        state = DebugState.in_dll(runtime.runtime(), "cs_debug")
+        state.explain = ctypes.cast(self._callback, ctypes.c_void_p).value
+        return state
+
+    def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
+        if launch.program.key not in self._written:
+            self._written.add(launch.program.key)
+            launch.program.write_sources(self._sources)
+        self._account = Account(launch, job, self._plan.settings)
+        self._stop_reason = stop_reason
+        self._publish("launch", json.dumps(describe_launch(launch, job.manifest)))
+        clock = time.pthread_getcpuclockid(threading.get_ident())
+        self._clock = clock, time.clock_gettime(clock)
+        try:
+            status: int = runtime.runtime().cs_debug_run(job.address)
+        finally:
+            self._clock, self._ended = None, time.monotonic()
+        return status
+
+    def running_seconds(self, elapsed: float) -> float:
+        if clock := self._clock:
+            return time.clock_gettime(clock[0]) - clock[1]
+        return min(elapsed, time.monotonic() - self._ended)
+
+    def _publish(self, field: str, text: str) -> None:
+        data = text.encode(errors="backslashreplace")
+        kept = self._texts[field] = ctypes.create_string_buffer(data)
+        setattr(self._state, field, ctypes.addressof(kept))
+        setattr(self._state, f"{field}_size", len(data))
+
+    def _explain(self) -> int:
+        """The runtime calls it at each new event, before the access. Says whether to stop."""
+        findings = self._account.update(*runtime.read_events(), self._stop_reason())
+        new = [found for found in map(messages.Found, findings) if self._collector.add(found)]
+        if not new:
+            return 0
+        screen = _Screen(self._plan.colour)
+        for found in new:
+            Terminal(screen).write(report.finding_lines(found.finding))
+            with contextlib.suppress(OSError):
+                self._launcher.sendall(messages.encode(found))
+        self._publish("report", screen.getvalue())
+        return 1
