@@ -23,12 +23,14 @@ from clscope.sessions.host.job import Entry
 from clscope.sessions.planning import Expectation, Plan, Trial
 from clscope.sessions.workers import Worker
 from clscope.views import wording
-from clscope.views.analysis import difference
+from clscope.views.analysis import difference, duration
 
 Outputs = dict[str, str]
 Progress = Callable[[str, float], None]
 
 _DOES_NOT_FIT = ("the local size is too large", "bytes of local memory")
+_BRIEF_SECONDS = 20e-6
+"""An H100's events give about 6 microseconds for a kernel that does next to nothing."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,17 @@ class Analyser:
             trials=tuple(self._result(t, [column[t.index] for column in columns]) for t in trials),
             verdicts=tuple(v for column in columns for v in self._verdicts(column)),
             results=results if len(runs) == 1 else replace(results, debug_arguments=()),
-            notes=tuple(self._notes(devices)),
+            notes=tuple(self._notes(devices, columns)),
         )
 
     def _run_checks(self, trial: Trial) -> _Checked:
         picking = ("-c", trial.configuration.name)
         ran = running.run_checked(self._plan, self._check, [trial], picking=picking, quiet=True)
         ending = ran.endings.get(trial.index, Entry(trial.index, error="its host stopped"))
-        findings = (replace(f, notes=(*f.notes, f"in {trial.label}")) for f in ran.results.findings)
+        findings = (
+            replace(f, notes=(*f.notes, f"in the trial {trial.label}"))
+            for f in ran.results.findings
+        )
         results = replace(ran.results, findings=tuple(findings))
         if ending.outputs is not None:
             self.outputs[trial.index] = ending.outputs
@@ -89,7 +94,7 @@ class Analyser:
             cause = f"its check took over {self._timeout:g} s (see --timeout and --checks)"
             return _Checked(results, None, "unchecked", cause)
         if ending.outputs is None or not results.complete:
-            reasons = [each.message for each in (*results.problems, *results.findings)]
+            reasons = [each.message for each in results.problems or results.findings]
             cause = f"it could not be checked: {next(iter(reasons), ending.error)}"
             return _Checked(results, None, "unchecked", cause)
         return _Checked(results, ending.outputs)
@@ -99,15 +104,15 @@ class Analyser:
 
     def _time(self, worker: Worker, done: int, steps: int) -> dict[int, Measurement]:
         """A faulty kernel may damage its process, so it shares it with no other."""
-        trials, endings, begun = self._plan.trials, {}, {}
+        trials, begun = self._plan.trials, {}
 
         def progress(entry: Entry) -> None:
             begun[entry.task] = entry.fraction
             title = f"timing {trials[entry.task].label} on {worker.name}"
-            self._progress(title, (done + len(begun) - 1 + entry.fraction) / steps)
+            self._progress(title, (done + sum(begun.values())) / steps)
 
         worker.progress = progress
-        endings |= worker.run([trial.index for trial in trials if self._is_clean(trial)])
+        endings = worker.run([trial.index for trial in trials if self._is_clean(trial)])
         for trial in trials:
             if trial.index not in endings:
                 endings |= worker.run([trial.index])
@@ -179,15 +184,13 @@ class Analyser:
         names = [name for name, bound in a.memory.items() if bound.is_output]
         if not names or not {a.index, b.index} <= self.outputs.keys():
             return False
-        return all(_layout(a, name) == _layout(b, name) for name in names) and not any(
-            comparing.compare(
-                a.memory[name],
-                *(self._plan.data(t, name, self.outputs[t.index]) for t in (a, b)),
-                Expectation(name, None),
-                b.label,
-            ).differing
-            for name in names
-        )  # type: ignore[call-arg]
+
+        def agree(name: str) -> bool:
+            found, wanted = (self._plan.data(t, name, self.outputs[t.index]) for t in (a, b))
+            rule = Expectation(name, None)
+            return not comparing.compare(a.memory[name], found, wanted, rule, b.label).differing
+
+        return all(_layout(a, name) == _layout(b, name) and agree(name) for name in names)
 
     def _verdicts(self, column: dict[int, Measurement]) -> list[Verdict]:
         trials = self._plan.trials
@@ -202,6 +205,7 @@ class Analyser:
                 rivals.append([first])
             else:
                 group.append(first)
+        groups: list[tuple[str, ...]]
         groups = [(name,) for name, family in families.items() if len(family) > 1]
         groups += [tuple(t.configuration.name for t in each) for each in rivals if len(each) > 1]
         return [
@@ -229,8 +233,16 @@ class Analyser:
             measurements=tuple(measurements),
         )
 
-    def _notes(self, devices: Sequence[Device | None]) -> list[str]:
+    def _notes(
+        self, devices: Sequence[Device | None], columns: list[dict[int, Measurement]]
+    ) -> list[str]:
         notes = []
+        times = (each.time for column in columns for each in column.values())
+        if any(time and time.median < _BRIEF_SECONDS for time in times):
+            notes.append(
+                f"a time under {duration(_BRIEF_SECONDS)} is mostly the cost of launching; "
+                "a larger global size says more"
+            )
         if None in devices:
             notes.append("times on clscope's device are those of this CPU, with the checks off")
         if not self._checked:

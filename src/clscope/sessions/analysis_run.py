@@ -33,14 +33,15 @@ class _Progress:
     """A bar on a terminal, and in a log a line for each step."""
 
     def __init__(self, terminal: Terminal) -> None:
-        self._terminal, self._title = terminal, ""
+        self._terminal = terminal
+        self._titles: set[str] = set()
 
     def __call__(self, title: str, fraction: float) -> None:
         if sys.stderr.isatty():
             self._terminal.show_progress("analysis", title, min(fraction, 0.999))
-        elif title != self._title:
+        elif title not in self._titles:
             self._terminal.write([[(f"clscope: {fraction:4.0%} {title}", "")]])
-        self._title = title
+        self._titles.add(title)
 
 
 def run(request: Request, folder: Path, *, view: bool = False) -> int:

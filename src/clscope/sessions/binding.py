@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.device import constants as cl
 from clscope.errors import ClscopeError
@@ -200,7 +198,8 @@ class Binder:
         size = size or parent.size - part.offset
         if part.offset + max(size, 0 if parent.svm else 1) > parent.size:
             raise place.error(
-                f"it ends at byte {part.offset + max(size, 0)}, but `{whole.name}` has {parent.size}"
+                f"it ends at byte {part.offset + max(size, 0)}, "
+                f"but `{whole.name}` has {parent.size}"
             )
         if part.offset % _SUB_BUFFER_ALIGNMENT and not parent.svm:
             raise place.at("offset").error(
@@ -291,9 +290,9 @@ def _require_suitable(variable: Variable, parameter: Parameter, role: str) -> No
         if variable.shape or variable.size or content:
             raise mismatch("a buffer", f"give a number, as in `{parameter.name} = 1`")
         raise variable.place.error(f"`value` is missing: {role}")
-    if kind == "buffer" and isinstance(content, model.Fill):
-        if not variable.shape and variable.size is None and np.isscalar(content.value):
-            raise mismatch("one number", f"write `{{ count = 1024, fill = {content.value} }}`")
+    is_number = isinstance(content, model.Fill) and isinstance(content.value, int | float)
+    if kind == "buffer" and is_number and not variable.shape and variable.size is None:
+        raise mismatch("one number", "write it as `{ count = 1024, fill = 1 }`")
     if kind == "image" and variable.type:
         raise mismatch("`type`", "an image has `channels` and `channel-type`")
     if kind not in ("buffer", "image") and (

@@ -77,7 +77,7 @@ def build(
         words, prelude = _portable(options.split(option_text), macros, parsed.forced_includes)
         name = os.path.abspath(session.source) if session.text is None else str(session.source)
         source = b"\n".join([*prelude, line_directives.directive(Origin(name, 1)), source])
-        paths = tuple(dict.fromkeys(map(os.path.abspath, (folder, *parsed.include_paths))))
+        paths = tuple(dict.fromkeys(map(os.path.normpath, (str(folder), *parsed.include_paths))))
         includes = (f"-I {quoted(path)}" for path in paths)
         program = compiler.build(source, " ".join([*words, *includes]), folder, settings)
     except options.InvalidOptions as error:

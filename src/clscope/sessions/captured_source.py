@@ -63,10 +63,10 @@ def copy(program: Program, folder: Path) -> Copied:
     source = mirrored(same[0]) if same else folder / "source" / located.name
     if not same:
         write(source, located.text if len(located.files) > 1 else b"\n".join([*located.lines, b""]))
-    for path in searched:
-        make_folder(mirrored(path))
-        if not any(mirrored(path).iterdir()):  # Version control would drop it.
-            write_atomically(mirrored(path) / ".keep", "")
+    for place in map(mirrored, searched):
+        make_folder(place)
+        if not any(place.iterdir()):  # Version control would drop it.
+            write_atomically(place / ".keep", "")
     words = [f"-I{os.path.relpath(mirrored(path), folder)}" for path in searched]
     for name in program.options.forced_includes:
         words += [

@@ -63,11 +63,10 @@ def compare(
 
 
 def _tolerances(rule: Expectation, expected: Array, is_loose: bool) -> tuple[float, float]:
-    """A sum that cancels has the error of its terms, so `atol` follows the typical magnitude."""
-    if expected.dtype.kind != "f" or rule.absolute is not None:
+    """A sum that cancels has the error of its terms, so the default `atol` follows the median."""
+    if expected.dtype.kind != "f" or (rule.relative, rule.absolute) != (None, None):
         return rule.relative or 0, rule.absolute or 0
-    default = (_LOOSE if is_loose else _RELATIVE)[expected.dtype.itemsize]
-    relative = default if rule.relative is None else rule.relative
+    relative = (_LOOSE if is_loose else _RELATIVE)[expected.dtype.itemsize]
     sample = np.abs(expected[:: len(expected) // _SAMPLE + 1])
     sample = sample[np.isfinite(sample) & (sample > 0)].astype(np.float64)
     return relative, relative * float(np.median(sample)) if sample.size else 0

@@ -55,7 +55,7 @@ def read(
 
 def load_npy(path: Path, place: Place) -> Array:
     try:
-        array: Array = np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call]
+        array: Array = np.lib.format.open_memmap(path, "r")
     except (OSError, ValueError, EOFError, SyntaxError) as error:
         raise place.error(f"cannot read {path} as a .npy file of numbers: {error}") from None
     return np.asarray(array)

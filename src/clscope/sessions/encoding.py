@@ -38,7 +38,9 @@ def converted(numbers: Array, dtype: np.dtype[Any], place: Place) -> Array:
     if wrong.any():
         first = int(np.flatnonzero(wrong)[0])
         where = f" in element {first // numbers.shape[-1]}" if numbers.size > 1 else ""
-        raise place.error(f"found {numbers.flat[first]}{where}, expected a {name}: {expected}")
+        article = "an" if name == "int" else "a"
+        found = f"found {numbers.flat[first]}{where}"
+        raise place.error(f"{found}, expected {article} {name}: {expected}")
     return result
 
 
@@ -101,7 +103,7 @@ def _parts(
 
 def members_of(type: DataType) -> dict[str, tuple[int, DataType]]:
     """By name, with those of anonymous members."""
-    members = {}
+    members: dict[str, tuple[int, DataType]] = {}
     for name, offset, member in type.members:
         inner = {name: (0, member)} if name else members_of(member)
         members |= {key: (offset + at, part) for key, (at, part) in inner.items()}

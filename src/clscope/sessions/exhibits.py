@@ -9,7 +9,7 @@ import numpy as np
 
 from clscope.errors import ClscopeError
 from clscope.listing import host
-from clscope.listing.model import Part
+from clscope.listing.model import Part, Row
 from clscope.listing.vendor import VendorProgram
 from clscope.results.analysis import Analysis, Assembly, Exhibits, Preview, VariablePreview
 from clscope.results.documents import read_text
@@ -91,6 +91,7 @@ def _preview(bound: Bound, data: Bytes) -> Preview:
     type = bound.type
     count = min(len(data) // type.size, _HEAD if type.width == 1 else _HEAD // 2)
     head = tuple(_text(data[n * type.size :], type) for n in range(count))
+    head += ("\N{HORIZONTAL ELLIPSIS}",) * (len(data) // type.size > count)
     if type.scalar is None or not count:
         return Preview(head)
     values = saving.as_array(bound, data)
@@ -132,10 +133,15 @@ def _assemblies(
                 yield Assembly(kernel, title, (), error.message)
                 continue
             rows = tuple(
-                (row.text, *((row.stack[0].file, row.stack[0].line) if row.stack else ("", 0)))
+                (_line_of(row), *((row.stack[0].file, row.stack[0].line) if row.stack else ("", 0)))
                 for row in (code.rows[:_MOST_ROWS] if code else ())
             )
             yield Assembly(kernel, title, rows, "" if rows else "this runtime gives no listing")
+
+
+def _line_of(row: Row) -> str:
+    address = "" if row.address is None else f"{row.address:#7x}:  "
+    return f"{address}{row.text}" + (f"  # {row.note}" if row.note else "")
 
 
 def _part(plan: Plan, trial: Trial, kernel: str, device: Device | None) -> Part:

@@ -8,8 +8,8 @@ from clscope.results.analysis import Measurement, Spread, Verdict
 from clscope.views.analysis import duration
 
 LEAST_ITERATIONS = 5
-LEAST_GAP = 0.05
-"""Trials run one after another, so a smaller gap may be the machine's drift."""
+LEAST_GAP = 0.02
+"""A smaller gap may come from where the code and the buffers happen to lie."""
 LEAST_SECONDS = 1e-6
 """Some devices' timers move in steps of about this."""
 

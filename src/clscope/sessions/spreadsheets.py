@@ -99,7 +99,7 @@ class _Sheet:
             return False
         if self._count is not None:
             return self._count * self._type.width == len(rows)
-        if not all("," in line for line in rows[:-1]):
+        if not all("," in line for line in (rows if start else rows[:-1])):
             return True
         if self._is_whole or self._type.width > 1:
             return False

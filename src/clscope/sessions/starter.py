@@ -174,7 +174,8 @@ class _Guesser:
         if output := next(outputs, None):
             self.comments[f"{key}."] = (
                 "What a buffer should hold afterwards:\n"
-                f'[{key}.expected.{arguments[output.name]}]\nfile = "expected.csv"\nrtol = 1e-5'
+                f"[{key}.expected.{arguments[output.name]}]\n"
+                'file = "expected.csv"\nrtol = 1e-5\natol = 1e-6'
             )
 
     def _argument(self, kernel: KernelSignature, index: int) -> str | Variable:

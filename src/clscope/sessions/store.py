@@ -21,10 +21,11 @@ class Store:
         self._made: dict[tuple[object, ...], tuple[object, Stored]] = {}
 
     def put(self, data: bytes | Bytes) -> str:
-        name = f"{hashlib.sha256(memoryview(data)).hexdigest()[:32]}.bin"
+        view = data if isinstance(data, bytes) else data.data
+        name = f"{hashlib.sha256(view).hexdigest()[:32]}.bin"
         try:
             if not (self.folder / name).exists():
-                (self.folder / name).write_bytes(memoryview(data))
+                (self.folder / name).write_bytes(view)
         except OSError as error:
             hint = "set TMPDIR to a folder with more room"
             raise ClscopeError(f"cannot write in {self.folder}: {error.strerror}", hint) from None

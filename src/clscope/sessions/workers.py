@@ -114,7 +114,7 @@ class Worker:
         errors: IO[bytes],
     ) -> list[Entry]:
         ended: list[Entry] = []
-        doing, heard = "starting", time.monotonic()
+        doing, heard, current = "starting", time.monotonic(), tasks[0]
         while True:
             status = process.poll()
             for entry in log.new_entries():
@@ -122,7 +122,10 @@ class Worker:
                 self.facts |= entry.device
                 if is_last(entry):
                     ended.append(entry)
+                    done = {each.task for each in ended}
+                    current = next((task for task in tasks if task not in done), current)
                 else:
+                    current = entry.task
                     self.progress(entry)
             silence = time.monotonic() - heard
             if len(ended) == len(tasks) or (ended and ended[-1].error and self.timed):
@@ -130,10 +133,10 @@ class Worker:
                     return ended
             elif status is not None:
                 cause = f"{_death(status)} while {doing}{_last_words(errors)}"
-                return [*ended, Entry(tasks[len(ended)], error=cause)]
+                return [*ended, Entry(current, error=cause)]
             elif silence > (limit := max(self.timeout, _LEAST_PATIENCE * (doing != "running"))):
                 cause = f"timed out: still {doing} after {limit:g} s (see --timeout)"
-                return [*ended, Entry(tasks[len(ended)], error=cause)]
+                return [*ended, Entry(current, error=cause)]
             wait(_POLL_SECONDS)
 
 

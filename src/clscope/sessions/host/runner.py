@@ -18,7 +18,6 @@ Progress = Callable[[str, float], None]
 
 _WARM_SECONDS = 0.1
 """A GPU leaves its idle clocks, and a CPU's threads settle, only after some work."""
-_MOST_WARM_UP = 200
 
 
 def find_device(name: str) -> Any:
@@ -27,7 +26,7 @@ def find_device(name: str) -> Any:
         platforms = cl.get_platforms()
     except cl.Error:
         platforms = []
-    places = {}
+    places: dict[str, Any] = {}
     for number, platform in enumerate(platforms):
         try:
             places |= {f"{number}:{n}": each for n, each in enumerate(platform.get_devices())}
@@ -65,6 +64,7 @@ class Runner:
         properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
         self._queue = cl.CommandQueue(cl.Context([device]), properties=properties)
         self._programs: dict[Build, tuple[Any, float]] = {}
+        self._busy_seconds = 0.0
 
     def run(self, task: Task, progress: Progress, keep: bool) -> tuple[dict[str, str], Times]:
         """With `keep`, the outputs are saved, and the first result names their files."""
@@ -76,37 +76,47 @@ class Runner:
         memory = Memory(self._queue, task.blocks, self._folder)
         samplers: list[Any] = []
         kernels = [at(s.site, self._kernel, program, s, memory, samplers) for s in task.steps]
-        steps, writes, reads, outputs = [], [], [], {}
-        total = task.iterations if self._timed else 1
-        warm_up, warm_time = (task.warm_up if self._timed else 0), 0.0
+        if not self._timed:
+            progress("running", 0)
+            self._iterate(task, memory, kernels)
+            return {n: self._save(memory.read(n)[0]) for n in task.outputs if keep}, Times()
         warmed = 0
-        while len(steps) < total:
-            started = time.perf_counter()
-            progress("running", len(steps) / total)
-            written = memory.write(everything=self._timed or not self._is_ours)
-            memory.release_early()
-            events = [
-                at(step.site, self._launch, kernel, step)
-                for kernel, step in zip(kernels, task.steps, strict=True)
-            ]
-            at(task.steps[-1].site, self._queue.finish)
-            for step, event in zip(task.steps, events, strict=True):
-                if (status := event.command_execution_status) < 0:
-                    code = cl.status_code.to_string(status, "error %d")
-                    raise ClscopeError(f"`{step.kernel}` did not run to its end ({code})")
-            read = {name: memory.read(name) for name in task.outputs if keep}
-            if warmed < warm_up or (
-                warm_up and warm_time < _WARM_SECONDS and warmed < _MOST_WARM_UP
-            ):
-                warmed, warm_time = warmed + 1, warm_time + time.perf_counter() - started
-                continue
-            steps.append(tuple(map(_seconds, events)) if self._timed else ())
-            if self._timed:
-                writes.append(float(sum(map(_seconds, written))))
-                reads.append(float(sum(_seconds(event) for _, event in read.values())))
-            if len(steps) == total:
-                outputs = {name: self._save(data) for name, (data, _) in read.items()}
+        while warmed < task.warm_up or (task.warm_up and self._busy_seconds < _WARM_SECONDS):
+            progress("running", 0)
+            started, warmed = time.perf_counter(), warmed + 1
+            self._iterate(task, memory, kernels)
+            for name in task.outputs:
+                memory.read(name)
+            self._busy_seconds += time.perf_counter() - started
+        steps, writes, reads = [], [], []
+        for done in range(task.iterations):
+            progress("running", done / task.iterations)
+            written, launched = self._iterate(task, memory, kernels)
+            read = {name: memory.read(name) for name in task.outputs}
+            steps.append(tuple(map(_seconds, launched)))
+            writes.append(float(sum(map(_seconds, written))))
+            reads.append(float(sum(_seconds(event) for _, event in read.values())))
+        outputs = {name: self._save(data) for name, (data, _) in read.items() if keep}
         return outputs, Times(build_time, tuple(steps), tuple(writes), tuple(reads))
+
+    def _iterate(
+        self, task: Task, memory: Memory, kernels: list[Any]
+    ) -> tuple[list[Any], list[Any]]:
+        """The events of the writes, and of the launches."""
+        written = memory.write(everything=self._timed or not self._is_ours)
+        memory.release_early()
+        pairs = zip(kernels, task.steps, strict=True)
+        events = [at(step.site, self._launch, kernel, step) for kernel, step in pairs]
+        try:
+            at(task.steps[-1].site, self._queue.finish)
+        except cl.Error as error:
+            # NVIDIA's driver answers a bad address with CL_INVALID_COMMAND_QUEUE.
+            raise ClscopeError(f"a kernel crashed on the device ({error})") from None
+        for step, event in zip(task.steps, events, strict=True):
+            if (status := event.command_execution_status) < 0:
+                code = cl.status_code.to_string(status, "error %d")
+                raise ClscopeError(f"`{step.kernel}` did not run to its end ({code})")
+        return written, events
 
     def _save(self, data: Any) -> str:
         name = f"{hashlib.sha256(data).hexdigest()[:32]}.bin"
