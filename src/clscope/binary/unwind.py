@@ -24,6 +24,7 @@ DWARF_NAMES = (
 Registers = Mapping[int, int]
 ReadWord = Callable[[int], int | None]
 
+_GNU_ARGS_SIZE = 0x2E
 # Version 1, a relative pointer to .eh_frame, a 32-bit count, and a table of 32-bit offsets.
 _USUAL_HEADER = bytes([1, 0x1B, 0x03, 0x3B])
 
@@ -72,10 +73,12 @@ class Unwinder:
             entry = self._entry(base + entries[position])
             if offset >= entry["address_range"]:
                 return None
+            # pyelftools fails on this one, which says nothing about registers.
+            entry.instructions = [i for i in entry.instructions if i.opcode != _GNU_ARGS_SIZE]
             wanted = entry["initial_location"] + offset
             rows: list[dict[Any, Any]] = entry.get_decoded().table
             return [row for row in rows if row["pc"] <= wanted][-1]
-        except (DWARFError, ELFError, LookupError, StopIteration):
+        except (DWARFError, ELFError, LookupError, StopIteration, ValueError):
             return None
 
     def _entry(self, address: int) -> Any:

@@ -160,7 +160,7 @@ def _write(request: "Request", target: "Target", output: str | None) -> None:
     else:
         listing = target.text()
         lines = listing_lines(listing, ir=request.emit.startswith("llvm"))
-        notes = () if output is None and sys.stdout.isatty() else listing.notes
+        notes = listing.notes if output else ()
         if output:
             write_atomically(output, plain(lines))
         else:

@@ -4,6 +4,7 @@ import re
 import signal
 from collections.abc import Iterator, Sequence
 
+from clscope.binary import names
 from clscope.binary.disassemble import Disassembler
 from clscope.binary.disassembly import processors
 from clscope.binary.unwind import DWARF_NAMES, RIP, RSP
@@ -12,6 +13,7 @@ from clscope.crash.snapshot import Fault, Snapshot
 from clscope.crash.watching import Watch
 from clscope.results.crash import Call, Crash, Executed, Origin
 from clscope.results.findings import Stack
+from clscope.runtimes.vendors import plain_name, without_wrapper
 
 _BEFORE, _AFTER = 4, 2
 _LONGEST_INSTRUCTION = 15
@@ -37,21 +39,23 @@ _GENERAL_CAUSES = {
 }
 _SYSTEM_LIBRARY = re.compile(r"(ld|libc|libm|libmvec|libpthread|libgcc_s|libstdc\+\+)[-.]")
 _REGISTER = re.compile(r"%(?:[re]?([abcd]x|[sd]i|[sb]p)|(r\d+)[dwb]?)\b")
-_VECTOR_FORM = re.compile(r"^_ZGV\w+?_|^__Vectorized_\.?")
 
 
 def diagnose(snapshot: Snapshot, watch: Watch, source_paths: Sequence[str]) -> Crash:
     fault = snapshot.fault
     process = Process(snapshot, watch, source_paths)
-    frames = list(process.frames())
-    in_kernel = [frame for frame in frames if frame.code and frame.code.is_kernel]
+    frames: list[MachineFrame] = []
+    in_kernel: list[MachineFrame] = []
+    for frame in process.frames():
+        if frame.code and frame.code.is_kernel:
+            in_kernel.append(frame)
+        elif in_kernel:
+            break
+        frames.append(frame)
     last_enqueued = watch.last_launch(snapshot.process)[1]
     origin = Origin.KERNEL if in_kernel else _origin(frames, snapshot, bool(last_enqueued))
-    if in_kernel:
-        frames = frames[: frames.index(in_kernel[-1]) + 1]
-    stack = tuple(place for frame in in_kernel for place in frame.stack)
-    if in_kernel and not in_kernel[0].stack:
-        stack = ()
+    has_line = in_kernel and in_kernel[0].stack
+    stack = without_wrapper(tuple(place for each in in_kernel for place in each.stack if has_line))
     devices = (frame.code.device for frame in frames if frame.code)
     device = next(filter(None, devices), None)
     instructions = _instructions(frames[0], snapshot) if fault.code > 0 else []
@@ -112,7 +116,7 @@ def _host_stack(frames: Sequence[MachineFrame]) -> Stack:
 def _kernel(frame: MachineFrame) -> str:
     assert frame.code is not None
     function = frame.code.symbols.functions.at(frame.inside)
-    symbol = _VECTOR_FORM.sub("", function.symbol) if function else ""
+    symbol = plain_name(function.symbol) if function else ""
     by_lines = frame.stack[-1].function if frame.stack else ""
     return frame.code.lines.kernel_at(frame.inside) or by_lines or symbol
 
@@ -125,7 +129,8 @@ def _call(frame: MachineFrame) -> Call:
     function = code.symbols.functions.at(frame.inside)
     symbol = f"{frame.file_address:#x}"
     if function:
-        symbol = f"{code.symbols.name_of(function)}+{frame.file_address - function.start:#x}"
+        name = names.brief(code.symbols.name_of(function))
+        symbol = f"{name}+{frame.file_address - function.start:#x}"
     return Call(frame.address, symbol, code.name, frame.stack)
 
 
@@ -150,8 +155,8 @@ def _instructions(frame: MachineFrame, snapshot: Snapshot) -> list[Executed]:
 
 def _registers(instructions: Sequence[Executed], fault: Fault) -> dict[str, int]:
     text = next((each.text for each in instructions if each.address == fault.registers[RIP]), "")
-    names = (numbered or f"r{lettered}" for lettered, numbered in _REGISTER.findall(text))
-    return {name: fault.registers[DWARF_NAMES.index(name)] for name in names}
+    used = (numbered or f"r{lettered}" for lettered, numbered in _REGISTER.findall(text))
+    return {name: fault.registers[DWARF_NAMES.index(name)] for name in used}
 
 
 def _is_stack_overflow(snapshot: Snapshot) -> bool:

@@ -1,8 +1,7 @@
 """Code for targets that clscope does not run: SPIR-V, PTX and AMD's GCN."""
 
 import re
-import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from clscope.compiler.builtins import mangling
 from clscope.compiler.options import BuildOptions
 from clscope.compiler.program import Program
 from clscope.errors import ClscopeError
-from clscope.listing import gpu_text, ir_text, processors
+from clscope.listing import gpu_text, ir_text, processors, spirv
 from clscope.listing.model import Code
 from clscope.listing.places import Places
 from clscope.toolchain import tools
@@ -20,12 +19,20 @@ from clscope.toolchain import tools
 _WORK_ITEM_FUNCTIONS = Path(__file__).with_name("gpu_work_items.cl")
 _LINES = ("-debug-info-kind=line-tables-only", "-dwarf-version=4", "-fdebug-compilation-dir=/")
 _DECLARED = re.compile(r"^declare .*?@([\w$.]+)\(", re.MULTILINE)
+_HELPER = re.compile(
+    rb"^define (?:available_externally |dso_local |protected |hidden )*+"
+    rb"(?!internal|private|linkonce|weak|ptx_kernel|amdgpu_kernel)",
+    re.MULTILINE,
+)
+_CALL_OF_BODY = re.compile(rb"^( +call .*@__clang_ocl_kern_imp_.*\))( #\d+)", re.MULTILINE)
+# LLVM's SPIR-V back end knows these operations, but not by these names.
+_COUNTERS = ("-Datomic_inc(p)=atomic_add(p,1)", "-Datomic_dec(p)=atomic_sub(p,1)")
 # These are an instruction or two anywhere. The rest are what a vendor's library makes of them.
 _SIMPLE_BUILTIN = re.compile(
     r"f?(abs|min|max)|clamp|fma|mad|(mad|mul)24|mul_hi|sqrt|floor|ceil|trunc|rint|copysign|dot|mix"
+    r"|is(not)?equal|is(greater|less)(equal)?|native_(sqrt|divide|recip)"
     r"|(bit)?select|any|all|is(nan|inf|finite)|rotate|popcount|clz|convert_[a-z]+\d*(_sat)?"
 )
-_OP_DECORATE, _LINKAGE_ATTRIBUTES, _IMPORT, _HEADER_WORDS = 71, 41, 1, 5
 
 
 @dataclass(frozen=True)
@@ -49,32 +56,24 @@ class _Source:
         self.level = "-O2" if program.options.optimise else "-O0"
 
     def compile(self, title: str, *arguments: str) -> bytes:
-        done = tools.clang(["-cc1", *arguments, *self._language, "-o", "-", "-"], stdin=self._text)
-        if done.returncode:
-            log = done.stderr.decode(errors="replace")
-            errors = re.findall(r"^.*(?:error|ERROR): .*", log, re.MULTILINE)
-            reason = errors[0][:400] if errors else "it crashed"
-            raise ClscopeError(f"LLVM cannot compile this file to {title}: {reason}")
-        return done.stdout
+        return _compile(title, [*arguments, *self._language], self._text)
 
 
-def spirv(program: Program, path: Path) -> tuple[bytes, list[str]]:
-    """The module, and the functions that it imports."""
-    target = ("-triple", "spirv64-unknown-unknown", "-emit-obj", "-O0", "-disable-O0-optnone")
-    module = _Source(program, path).compile("SPIR-V", *target)
-    return module, _readable(name for name in _imports(module) if not name.startswith("__spirv_"))
+def _compile(title: str, arguments: Sequence[str], text: bytes) -> bytes:
+    done = tools.clang(["-cc1", *arguments, "-o", "-", "-"], stdin=text)
+    if done.returncode:
+        log = done.stderr.decode(errors="replace")
+        errors = re.findall(r"^.*(?:error|ERROR): .*", log, re.MULTILINE)
+        reason = errors[0][:400] if errors else "it crashed"
+        raise ClscopeError(f"LLVM cannot compile this file to {title}: {reason}")
+    return done.stdout
 
 
-def _imports(module: bytes) -> Iterator[str]:
-    words = struct.unpack(f"<{len(module) // 4}I", module)
-    position = _HEADER_WORDS
-    while position < len(words):
-        length, operation = divmod(words[position], 1 << 16)
-        end = position + max(length, 1)
-        if operation == _OP_DECORATE and words[position + 2] == _LINKAGE_ATTRIBUTES:
-            name = module[4 * (position + 3) : 4 * end].partition(b"\0")[0]
-            yield from [name.decode(errors="replace")] * (words[end - 1] == _IMPORT)
-        position = end
+def spirv_module(program: Program, path: Path) -> bytes:
+    """Always optimised: without that, LLVM indexes structs in a way that SPIR-V forbids."""
+    target = ("-triple", "spirv64-unknown-unknown", "-emit-obj", "-O2")
+    extension = ("-mllvm", f"-spirv-ext=+{spirv.PRINTF_EXTENSION}")
+    return spirv.mended(_Source(program, path).compile("SPIR-V", *target, *extension, *_COUNTERS))
 
 
 def _plain_name(symbol: str) -> str:
@@ -84,7 +83,7 @@ def _plain_name(symbol: str) -> str:
     return symbol[length.end() :][: int(length[1])] if length else symbol
 
 
-def _readable(symbols: Iterable[str]) -> list[str]:
+def plain_names(symbols: Iterable[str]) -> list[str]:
     return sorted({_plain_name(symbol) for symbol in symbols if not symbol.startswith("llvm.")})
 
 
@@ -111,23 +110,31 @@ class GpuProgram:
         arguments = ["-cc1", *self._target, "-O2", "-emit-llvm-bc", *language, "-o", "-", "-"]
         return tools.checked_clang(arguments, stdin=text.encode()).stdout
 
-    def _compile(self, output: str) -> str:
+    @cached_property
+    def _unoptimised(self) -> bytes:
+        """Only kernels are left external, and their bodies go back into them."""
         with tools.scratch_folder() as folder:
             (folder / "library.bc").write_bytes(self._library)
             linking = ("-mlink-builtin-bitcode", str(folder / "library.bc"))
-            arguments = (*self._target, self._source.level, *_LINES, *linking, output)
-            return self._source.compile(self.title, *arguments).decode("latin-1")
+            output = (self._source.level, "-disable-llvm-passes", "-emit-llvm")
+            ir = self._source.compile(self.title, *self._target, *_LINES, *linking, *output)
+        ir = _HELPER.sub(rb"define internal ", ir)
+        return _CALL_OF_BODY.sub(rb"\1 alwaysinline\2", ir)
+
+    def _optimised(self, output: str) -> str:
+        arguments = [*self._target, self._source.level, output, "-x", "ir"]
+        return _compile(self.title, arguments, self._unoptimised).decode("latin-1")
 
     @cached_property
     def _ir(self) -> str:
-        return self._compile("-emit-llvm")
+        return self._optimised("-emit-llvm")
 
     def ir(self) -> Code:
         return ir_text.ir_code(self._ir, self._places.frame)
 
     def assembly(self) -> Code:
         stacks = ir_text.DebugNodes(self._ir, self._places.frame).locations()
-        return gpu_text.code(self._compile("-S"), self._language, stacks, self._places)
+        return gpu_text.code(self._optimised("-S"), self._language, stacks, self._places)
 
     def unresolved(self) -> list[str]:
-        return _readable(_DECLARED.findall(self._ir))
+        return plain_names(_DECLARED.findall(self._ir))

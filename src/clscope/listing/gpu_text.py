@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from clscope.listing.model import Code, Row
 from clscope.listing.places import Places
-from clscope.results.findings import Stack
+from clscope.results.findings import Frame, Stack
+from clscope.runtimes.vendors import without_wrapper
 
 # LLVM follows each with a comment: "k.cl:3:12 @[ k.cl:11:19 @[ k.cl:17:15 ] ]".
 _LOCATION = re.compile(r"\s*\.loc\s.*?(?://|;) (.*)")
@@ -23,20 +25,20 @@ def code(text: str, language: str, known: Iterable[Stack], places: Places) -> Co
     stack: Stack = ()
     for line in _without_debug_sections(text):
         if location := _LOCATION.match(line):
-            parts = (_PLACE.fullmatch(part) for part in location[1].split(" @[ "))
-            files = [
-                (os.fsdecode(p[1].encode("latin-1")), int(p[2]), int(p[3] or 0)) for p in parts if p
-            ]
-            bare = (places.frame("", *each) for each in files)
-            stack = tuple(
-                places.frame(functions.get((f.file, f.line), ""), f.file, f.line, f.column)
-                for f in bare
-            )
+            frames = _frames(location[1], places)
+            named = (replace(f, function=functions.get((f.file, f.line), "")) for f in frames)
+            stack = without_wrapper(tuple(named))
         elif not _NOISE.match(line):
             is_instruction = _INSTRUCTION.match(line) is not None
             shown = line.removesuffix(", debug") if line.startswith(".target") else line
             rows.append(Row(shown.expandtabs(), stack if is_instruction else (), is_instruction))
     return Code(language, tuple(rows))
+
+
+def _frames(comment: str, places: Places) -> Iterator[Frame]:
+    for place in filter(None, map(_PLACE.fullmatch, comment.split(" @[ "))):
+        file = os.fsdecode(place[1].encode("latin-1"))
+        yield places.frame("", file, int(place[2]), int(place[3] or 0))
 
 
 def _without_debug_sections(text: str) -> Iterator[str]:

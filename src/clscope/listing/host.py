@@ -63,19 +63,18 @@ class HostKernel:
         facts = backend.analyse(self._program, self._name, self._variant, self._shape)
         return codegen.host_ir(facts)[:2]
 
-    def _clang(self, *arguments: str) -> tuple[bytes, str]:
+    def _clang(self, ir: str, *arguments: str) -> tuple[bytes, str]:
         common = codegen.clang_arguments(True, self._form.target)
-        done = tools.checked_clang(
-            [*common, *arguments, "-o", "-"], stdin=self._generated[0].encode()
-        )
+        done = tools.checked_clang([*common, *arguments, "-o", "-"], stdin=ir.encode())
         return done.stdout, done.stderr.decode(errors="surrogateescape")
 
     @cached_property
     def _optimised(self) -> tuple[bytes, str]:
-        return self._clang("-S", "-emit-llvm", "-fno-discard-value-names", *remarks.OPTIONS)
+        marked = remarks.with_marked_loops(self._generated[0])
+        return self._clang(marked, "-S", "-emit-llvm", "-fno-discard-value-names", *remarks.OPTIONS)
 
     def relocatable(self) -> bytes:
-        return self._clang("-c")[0]
+        return self._clang(self._generated[0], "-c")[0]
 
     @cached_property
     def library(self) -> bytes:

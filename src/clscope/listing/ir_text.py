@@ -11,6 +11,7 @@ from functools import cache
 
 from clscope.listing.model import Code, Row
 from clscope.results.findings import Frame, Stack
+from clscope.runtimes.vendors import without_wrapper
 
 MakeFrame = Callable[[str, str, int, int], Frame]
 """From a function, a file, a line and a column."""
@@ -74,7 +75,7 @@ def ir_code(text: str, make_frame: MakeFrame) -> Code:
             continue
         in_function = line.startswith("define ") or (in_function and line != "}")
         attached = _ATTACHMENT.search(line)
-        stack = nodes.stack(attached[1]) if attached else ()
+        stack = without_wrapper(nodes.stack(attached[1])) if attached else ()
         rows.append(Row(_ATTACHMENT.sub("", line), stack, in_function and line.startswith(" ")))
     used = [node for row in rows for node in _REFERENCE.findall(row.text) if node]
     return Code("llvm", (*rows, *_metadata(text, nodes, used)))

@@ -14,7 +14,7 @@ from clscope.compiler import sources
 from clscope.compiler.program import BuildError, InvalidOptions, Program
 from clscope.compiler.variant import KERNEL_CHECKS, Triple
 from clscope.errors import ClscopeError
-from clscope.listing import foreign, host, ir_text, kernels, processors
+from clscope.listing import foreign, host, ir_text, kernels, processors, spirv
 from clscope.listing.model import Listing, Part
 from clscope.listing.places import Places
 from clscope.listing.vendor import VendorProgram
@@ -200,8 +200,9 @@ class _Foreign(Target):
         return Listing(str(request.path), gpu.title, (part,), program.sources, notes)
 
     def file(self) -> tuple[bytes, tuple[str, ...]]:
-        module, imports = foreign.spirv(self._program, self._request.path)
-        return module, _unresolved(imports)
+        module = foreign.spirv_module(self._program, self._request.path)
+        imports = foreign.plain_names(spirv.imports(module))
+        return module, (*_unresolved(imports), *spirv.complaints(module))
 
 
 def _unresolved(names: list[str]) -> tuple[str, ...]:
@@ -223,10 +224,8 @@ class _Vendor(Target):
         notes = [*self._built.notes]
         if self._program is None:
             notes.append("clscope's own compiler refuses this build, so arguments are not listed")
-        if any(part.ir is None for part in parts):
-            if self._request.emit == "llvm-opt":
-                raise ClscopeError(f"{self._request.device} gives no IR that clscope can read")
-            notes.append("this runtime gives no IR that clscope can read")
+        if self._request.emit == "llvm-opt" and any(part.ir is None for part in parts):
+            raise ClscopeError(f"{self._request.device} gives no IR that clscope can read")
         return Listing(str(self._request.path), self._built.title, parts, texts, tuple(notes))
 
     def file(self) -> tuple[bytes, tuple[str, ...]]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from clscope.binary import containers
-from clscope.binary.elf import MAGIC, BadBinary, Elf
+from clscope.binary.elf import BadBinary
 from clscope.binary.functions import Function
 from clscope.binary.symbolize import SourceFrame
 from clscope.compiler import sources
@@ -24,13 +24,11 @@ from clscope.runtimes.devices import Device
 from clscope.runtimes.vendors import VendorCode
 from clscope.toolchain import tools
 
-_INTEL_REMARK = re.compile(
-    r"Kernel (?:[\"<](\w+)[\">] )?was (?:(\d+)-way |successfully |(not) )?vectorized"
-)
+_INTEL_REMARK = r'Kernel "{}" was (?:not vectorized|successfully vectorized \((\d+)\))'
 
 
 class VendorProgram:
-    """`folder` is a scratch folder that must outlast it. `program` is our own build, if any."""
+    """`folder` is a scratch folder that must outlast it."""
 
     def __init__(
         self,
@@ -97,7 +95,7 @@ class VendorProgram:
             return Part((kernel,), "as PTX", gpu_text.code(text, "ptx", (), Places({})))
         code = self.code_of(name)
         assembly = machine.disassembled(code.symbols, self._functions(code, name), code.stack_at)
-        ir = self._ir(code, name)
+        ir = self._ir(code)
         self.notes.update(dict.fromkeys(code.notes))
         kernel = replace(kernel, remarks=tuple(self._remarks(name, assembly)))
         return Part((kernel,), self._form_text(), assembly, ir)
@@ -114,33 +112,29 @@ class VendorProgram:
         if isinstance(code, pocl.PoclCode):
             return sorted(code.own_functions, key=lambda each: each != code.entry)
         others = {*self.build.memory} - {kernel}
-        own = [f for f in code.symbols.functions.functions if _base_name(f.symbol) not in others]
+        own = [
+            f
+            for f in code.symbols.functions.functions
+            if vendors.plain_name(f.symbol) not in others
+        ]
         return sorted(own, key=lambda each: each.symbol != kernel)
 
-    def _ir(self, code: VendorCode, kernel: str) -> Code | None:
-        if isinstance(code, pocl.PoclCode):
-            bitcode = code.final_ir.read_bytes() if code.final_ir.exists() else b""
-        else:
-            outer = (
-                Elf.from_bytes(self.build.binary, "") if self.build.binary[:4] == MAGIC else None
-            )
-            section = outer and outer.section(".ocl.ir")
-            bitcode = outer.data(section) if outer and section else b""
-        arguments = ["-cc1", "-x", "ir", "-disable-llvm-passes", "-emit-llvm", "-w", "-o", "-", "-"]
-        done = tools.clang(["-cc1", "-triple", tools.HOST_TRIPLE, *arguments[1:]], stdin=bitcode)
-        if done.returncode or not bitcode:
+    def _ir(self, code: VendorCode) -> Code | None:
+        """Intel's binaries hold IR too, but in a dialect that LLVM does not read."""
+        if not isinstance(code, pocl.PoclCode) or not code.final_ir.exists():
+            return None
+        printing = ("-x", "ir", "-disable-llvm-passes", "-emit-llvm", "-o", "-", code.final_ir)
+        done = tools.clang(["-cc1", "-triple", tools.HOST_TRIPLE, *printing])
+        if done.returncode:
             return None
         return ir_text.ir_code(
             done.stdout.decode("latin-1"), lambda *at: code.frame(SourceFrame(*at))
         )
 
     def _remarks(self, kernel: str, assembly: Code) -> Iterator[Remark]:
-        said = _INTEL_REMARK.findall(self.build.log)
-        if len(said) == len(self.build.memory):
-            _, width, refusal = said[list(self.build.memory).index(kernel)]
-            wide = f", {width} at a time" if width else ""
-            outcome = "not vectorised" if refusal else f"vectorised{wide}"
-            yield Remark(remarks.WORK_ITEMS, f"{outcome}, says the build log", not refusal)
+        if said := re.search(_INTEL_REMARK.format(re.escape(kernel)), self.build.log):
+            outcome = f"vectorised, {said[1]} at a time" if said[1] else "not vectorised"
+            yield Remark(remarks.WORK_ITEMS, f"{outcome}, says the build log", bool(said[1]))
         instructions = [row.text for row in assembly.rows if row.is_instruction]
         for register, bits in (("%zmm", 512), ("%ymm", 256)):
             if count := sum(register in text for text in instructions):
@@ -148,7 +142,3 @@ class VendorProgram:
                 yield Remark("instructions", share, True)
                 return
         yield Remark("instructions", "none uses a register of more than 128 bits", False)
-
-
-def _base_name(symbol: str) -> str:
-    return re.sub(r"^_ZGV\w+?_", "", symbol).partition(".")[0]

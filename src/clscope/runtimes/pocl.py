@@ -3,15 +3,18 @@
 PoCL compiles a kernel for each work-group size, into CACHE/../KERNEL/SIZE/KERNEL.so, and calls
 `_pocl_kernel_KERNEL_workgroup` in it. In PoCL 3.1 every instruction of that function has its line
 in the IR, but the function has no DISubprogram, so LLVM writes no line table for it. We give it
-the kernel's, and have PoCL's own LLVM generate the code again. The new table is used only if the
-new code is the same, byte for byte.
+the kernel's, and have PoCL's own LLVM generate the code again. As a rule that is the same, byte
+for byte. Where it is not, the new table is used only for the runs of instructions that are.
 """
 
+import difflib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from clscope.binary.disassemble import Disassembler
+from clscope.binary.disassembly.instruction import Instruction
 from clscope.binary.elf import Elf
 from clscope.binary.functions import Function
 from clscope.binary.symbolize import SourceFrame, Symbolizer
@@ -24,6 +27,7 @@ FAMILY = "pocl"
 GENERAL_FORM = "0-0-0"
 
 _PREFIX, _SUFFIX = "_pocl_kernel_", "_workgroup"
+_SHORTEST_RUN = 8
 _SMALL_GRID = 65535
 _FINAL_IR = "parallel.bc"
 
@@ -57,8 +61,9 @@ class PoclCode(VendorCode):
 
     @cached_property
     def own_functions(self) -> list[Function]:
-        """All but the two other forms of the entry, which a CPU device never calls."""
-        unused = (_PREFIX + self.kernel, f"{_PREFIX}{self.kernel}{_SUFFIX}_fast")
+        """Less the two other forms of the entry, unless it calls one, as it does unoptimised."""
+        called = {each.note.removesuffix("@plt") for each in _listed(self.symbols, self.entry)}
+        unused = {_PREFIX + self.kernel, f"{_PREFIX}{self.kernel}{_SUFFIX}_fast"} - called
         return [each for each in self.symbols.functions.functions if each.symbol not in unused]
 
     def kernel_at(self, address: int) -> str:
@@ -68,8 +73,9 @@ class PoclCode(VendorCode):
         frames, entry = self.symbols.frames_at(address), self.entry
         lacks_line = not any(frame.line for frame in frames)
         if lacks_line and entry and entry.start <= address < entry.end and self._again:
-            symbols, start = self._again
-            frames = symbols.frames_at(start + address - entry.start)
+            symbols, twins = self._again
+            twin = twins.get(address - entry.start)
+            frames = frames if twin is None else symbols.frames_at(twin)
         return [
             frame._replace(function=self.kernel) if frame.function.startswith(_PREFIX) else frame
             for frame in frames
@@ -84,8 +90,8 @@ class PoclCode(VendorCode):
         return self._copies[frame.file]
 
     @cached_property
-    def _again(self) -> tuple[Symbolizer, int] | None:
-        """The code generated again, and where the entry starts in it."""
+    def _again(self) -> tuple[Symbolizer, dict[int, int]] | None:
+        """The code generated again, and the address in it for each offset into the entry."""
         unlinked = self._library.with_name(f"{self._library.name}.o")
         if not (self.symbols.debug.is_present and self.final_ir.exists() and unlinked.exists()):
             return None
@@ -104,17 +110,41 @@ class PoclCode(VendorCode):
             self.notes.append(f"PoCL's lines could not be recovered: {error.message}")
             return None
         first = Symbolizer(Elf.from_bytes(unlinked.read_bytes(), unlinked.name))
-        entry = _entry_of(again, self.kernel)
-        if entry is None or _code(again, self.kernel) != _code(first, self.kernel):
-            self.notes.append("PoCL's lines could not be recovered: its code came out differently")
-            return None
-        return again, entry.start
+        ours, theirs = (_listed(each, _entry_of(each, self.kernel)) for each in (again, first))
+        pairs = list(_matching(theirs, ours))
+        if len(pairs) < len(theirs):
+            self.notes.append(
+                f"PoCL's lines for {self.kernel} are recovered by generating its code again, and "
+                f"{len(theirs) - len(pairs)} of {len(theirs)} instructions came out differently: "
+                "those have no line"
+            )
+        start = theirs[0].address if theirs else 0
+        return again, {
+            one.address - start + byte: other.address
+            for one, other in pairs
+            for byte in range(len(one.data))
+        }
 
 
 def _entry_of(symbols: Symbolizer, kernel: str) -> Function | None:
     return next(iter(symbols.functions_called(_PREFIX + kernel + _SUFFIX)), None)
 
 
-def _code(symbols: Symbolizer, kernel: str) -> bytes:
-    entry = _entry_of(symbols, kernel)
-    return symbols.elf.read(entry.start, entry.end - entry.start) if entry else b""
+def _listed(symbols: Symbolizer, function: Function | None) -> list[Instruction]:
+    return Disassembler(symbols).between(function.start, function.end) if function else []
+
+
+def _matching(
+    left: Sequence[Instruction], right: Sequence[Instruction]
+) -> Iterator[tuple[Instruction, Instruction]]:
+    """The same instructions of two listings, in order. A jump may go another distance."""
+    first, second = (
+        [each.data if each.target is None else each.text.split()[0] for each in listing]
+        for listing in (left, right)
+    )
+    if first == second:
+        yield from zip(left, right, strict=True)
+        return
+    for at, other, size in difflib.SequenceMatcher(None, first, second).get_matching_blocks():
+        if size >= _SHORTEST_RUN:
+            yield from zip(left[at : at + size], right[other : other + size], strict=True)

@@ -15,7 +15,7 @@ from clscope.runtimes.devices import Device
 
 # What runtimes call the string that they were given: Intel's counts, and PoCL's writes a file.
 _STRING_NAME = re.compile(r"\d+|tempfile_\w+\.cl|<stdin>|<source>|<kernel>|input\.cl")
-_BODY_PREFIX = "__clang_ocl_kern_imp_"
+_GENERATED_PREFIX = re.compile(r"^(_ZGV\w+?_|__Vectorized_\.?|__clang_ocl_kern_imp_)+")
 
 
 def debug_option(device: Device) -> str:
@@ -23,6 +23,17 @@ def debug_option(device: Device) -> str:
     if device.family == "intel" and device.kind == "cpu":
         return "-gline-tables-only"  # With -g it also stores the work-item's ids in each iteration.
     return "-nv-line-info" if device.family == "nvidia" else "-g"
+
+
+def plain_name(symbol: str) -> str:
+    """The user's function that this is a vectorised form, a clone or the body of."""
+    return _GENERATED_PREFIX.sub("", symbol).partition(".")[0]
+
+
+def without_wrapper(stack: Stack) -> Stack:
+    """clang puts a kernel's body into a function of the same name, which the kernel calls."""
+    is_wrapped = len(stack) > 1 and stack[-1].function == stack[-2].function
+    return stack[:-1] if is_wrapped else stack
 
 
 class SourceString:
@@ -78,7 +89,8 @@ class VendorCode:
     def stack_at(self, address: int) -> Stack:
         """Empty if there is no line for it."""
         frames = self._frames_at(address)
-        return tuple(map(self.frame, frames)) if any(frame.line for frame in frames) else ()
+        has_line = any(frame.line for frame in frames)
+        return without_wrapper(tuple(map(self.frame, frames))) if has_line else ()
 
     def _frames_at(self, address: int) -> list[SourceFrame]:
         return self.symbols.frames_at(address)
@@ -86,11 +98,13 @@ class VendorCode:
     def _strings_for(self, frame: SourceFrame) -> Sequence[SourceString]:
         if len(self._strings) < 2:
             return self._strings
-        definition = re.compile(rb"\b%b\s*\([^;{]*\{" % re.escape(frame.function.encode()))
+        definition = re.compile(
+            rb"\b%b\s*\([^;{]*\{" % re.escape(plain_name(frame.function).encode())
+        )
         return [string for string in self._strings if definition.search(string.text)]
 
     def frame(self, frame: SourceFrame) -> Frame:
-        function = frame.function.removeprefix(_BODY_PREFIX)
+        function = plain_name(frame.function)
         strings = self._strings_for(frame)
         if _STRING_NAME.fullmatch(os.path.basename(frame.file)):
             if len({string.text for string in strings}) != 1:

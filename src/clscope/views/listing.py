@@ -91,9 +91,7 @@ def code_lines(code: Code, comment: str = ";") -> list[Line]:
     width = max((len(f"{row.address:x}") for row in code.rows if row.address), default=1)
     for row in code.rows:
         key = [(frame.file, frame.line) for frame in row.stack]
-        if row.address is not None and not row.is_instruction:
-            shown = ()
-        elif row.text.startswith("define "):
+        if (row.address is not None and not row.is_instruction) or row.text.startswith("define "):
             shown = ()
         elif row.stack and row.stack[0].line and key != shown:
             lines.append(_source_line(row.stack, comment))

@@ -87,11 +87,12 @@
     }
     const keys = [...new Set([...compiled.assembly.own.keys(), ...compiled.ir.own.keys()])];
     keys.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-    hues = new Map(keys.map((key, rank) => [key, (40 + rank * 137.5) % 360]));
+    /* Neighbours get distant hues, and none gets the blue of what is lit. */
+    hues = new Map(keys.map((key, rank) => [key, (275 + ((120 + rank * 103) % 270)) % 360]));
     for (const pane of Object.values(compiled)) pane.tint(hues);
     const used = new Set([part.start[0], ...keys.map((key) => parseInt(key))]);
     byId("file").replaceChildren(...[...used].map((index) => element("option", { value: index }, files[index].name)));
-    byId("file").disabled = used.size < 2;
+    byId("file").hidden = used.size < 2;
     pinned = null;
     layOut();
     showFile(part.start[0]);

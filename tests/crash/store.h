@@ -1,0 +1,4 @@
+__attribute__((noinline)) void store(__global float *to, long at, float value)
+{
+    to[at] = value;
+}

@@ -1,0 +1,58 @@
+"""The page of `clscope compile --html`, in a browser."""
+
+from pathlib import Path
+
+import pytest
+from support import clscope
+from support.browser import open_page
+
+HOSTILE = '// </script><img src=x onerror="alert(1)">\n'
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    (folder / "<b>.cl").write_text(Path(__file__).with_name("kernels.cl").read_text() + HOSTILE)
+    run = clscope("compile", "<b>.cl", "--html", "page.html", cwd=folder)
+    assert (run.returncode, run.stdout) == (0, "")
+    return folder / "page.html"
+
+
+def lit(page, pane, kind="lit"):
+    return page.locator(f"#{pane} .row.{kind} .text").all_text_contents()
+
+
+def test_pointing_searching_and_picking(path):
+    with open_page(path) as page:
+        assert page.inner_text("h1") == "<b>.cl"
+        page.locator("#source .row", has_text="return x * x").hover()
+        assert any("fmul" in text for text in lit(page, "ir"))
+        assert any("mul" in text for text in lit(page, "assembly"))
+
+        page.locator("#assembly .row.lit").first.click()
+        page.mouse.move(0, 0)
+        assert lit(page, "source") == ["static float square(float x) { return x * x; }"]
+        assert len(lit(page, "source", "called")) == 2
+        assert "in square, inlined into energy at <b>.cl:11" in page.inner_text("#status")
+
+        page.select_option("#kernel", label="reverse")
+        assert page.locator("#assembly .row").first.inner_text().strip() == "reverse:"
+        assert "64 bytes" in page.locator(".summary:visible").inner_text()
+
+        page.fill("#search", "TILE[")
+        page.press("#search", "Enter")
+        assert page.inner_text("#matches") == "2 of 3"
+        assert "tile[l] =" in lit(page, "source", "current")[0]
+        page.fill("#search", "onerror")
+        assert lit(page, "source", "found") == [HOSTILE.strip()]
+
+
+def test_it_follows_the_dark_theme_and_can_leave_it(path):
+    def brightness(page):
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return int(colour.removeprefix("rgb(").partition(",")[0])
+
+    with open_page(path, dark=True) as page:
+        assert brightness(page) < 60
+        page.click("#theme")
+        assert brightness(page) > 200
