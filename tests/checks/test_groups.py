@@ -54,16 +54,16 @@ def test_a_report_says_who_went_where(snippet):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("for (int k = l; k < 24; k += 8) { barrier(L); b[i] += k; }", lambda l: 3 * l + 24),
-        ("local int go; int s = 0; do { barrier(L); if (!l) go = s < 3; barrier(L); s++; } while (go); b[i] = s;", lambda l: 4),
-        ("int t[3] = {l, 0, 0}; for (int k = 1; k < 3; k++) { barrier(L); t[k] = t[k - 1] + 1; } b[i] = t[n / 2];", lambda l: l + 2),
-        ("int x = l, y = 1; for (int k = 0; k < n + 1; k++) { barrier(L); int t = x; x = y; y = t; } b[i] = 10 * x + y;", lambda l: 10 + l),
-        ("int x = 1; if (n > 2) { barrier(L); if (l & 1) return; x = 2; } b[i] = x;", lambda l: 0 if l & 1 else 2),
-        ("int k = 0; while (k < l) k++; barrier(L); b[i] = k;", lambda l: l),
-        ("switch (n) { case 3: barrier(G); case 4: case 5: b[i] = l; barrier(L); default: b[i]++; }", lambda l: l + 1),
-        ("for (int k = 0; k < a[3]; k++) { barrier(L); b[i] += l; }", lambda l: 3 * l),
-        ("float s = 0; for (int k = 0; k < 100 * n; k++) s += l & 1 ? 1 : fabs(-2.0f); b[i] = s;", lambda l: 400 if l & 1 else 800),
-        ("local int turn; if (!l) turn = 7; barrier(L); while (atomic_or(&turn, 0) != l); b[i] = atomic_dec(&turn);", lambda l: l),
+        ("for (int k = l; k < 24; k += 8) { barrier(L); b[i] += k; }", lambda lid: 3 * lid + 24),
+        ("local int go; int s = 0; do { barrier(L); if (!l) go = s < 3; barrier(L); s++; } while (go); b[i] = s;", lambda lid: 4),
+        ("int t[3] = {l, 0, 0}; for (int k = 1; k < 3; k++) { barrier(L); t[k] = t[k - 1] + 1; } b[i] = t[n / 2];", lambda lid: lid + 2),
+        ("int x = l, y = 1; for (int k = 0; k < n + 1; k++) { barrier(L); int t = x; x = y; y = t; } b[i] = 10 * x + y;", lambda lid: 10 + lid),
+        ("int x = 1; if (n > 2) { barrier(L); if (l & 1) return; x = 2; } b[i] = x;", lambda lid: 0 if lid & 1 else 2),
+        ("int k = 0; while (k < l) k++; barrier(L); b[i] = k;", lambda lid: lid),
+        ("switch (n) { case 3: barrier(G); case 4: case 5: b[i] = l; barrier(L); default: b[i]++; }", lambda lid: lid + 1),
+        ("for (int k = 0; k < a[3]; k++) { barrier(L); b[i] += l; }", lambda lid: 3 * lid),
+        ("float s = 0; for (int k = 0; k < 100 * n; k++) s += l & 1 ? 1 : fabs(-2.0f); b[i] = s;", lambda lid: 400 if lid & 1 else 800),
+        ("local int turn; if (!l) turn = 7; barrier(L); while (atomic_or(&turn, 0) != l); b[i] = atomic_dec(&turn);", lambda lid: lid),
     ],
 )  # fmt: skip
 def test_values_survive_barriers_and_waits(snippet, text, expected):

@@ -3,7 +3,10 @@
 The compiler proper is imported only when something has to be compiled.
 """
 
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 LIBRARY = "kernel.so"
 MANIFEST = "manifest.json"
 EXPLANATIONS = "explanations.json"
+LARGEST_OPTIMISED = 150_000
+"""In instructions, with the checks. Beyond it, LLVM's optimiser takes many minutes."""
 
 
 @dataclass
@@ -36,11 +41,24 @@ class Code:
         return tables.load_explanations(self._explanations)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The IR is many small objects that all stay alive: searching them takes 40% of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def analyse(program: Program, kernel: str, variant: Variant, shape: Shape | None) -> "Facts":
     from clscope.compiler.checks.facts import Facts
     from clscope.compiler.prepare import prepare
 
-    return Facts(prepare(program, kernel, variant.debug), variant, shape)
+    with _collector_paused():
+        return Facts(prepare(program, kernel, variant.debug), variant, shape)
 
 
 def compile_kernel(program: Program, kernel: str, variant: Variant) -> Code:
@@ -84,8 +102,10 @@ def _code(
         from clscope.compiler import codegen
 
         ready = unused.pop() if unused else analyse(program, kernel, variant, shape)
-        ir, manifest, explanations = codegen.host_ir(ready)
-        codegen.build_library(ir, folder / LIBRARY, optimise=not (variant.debug or variant.draft))
+        with _collector_paused():
+            ir, manifest, explanations = codegen.host_ir(ready)
+        plain = variant.debug or variant.draft or ir.count("\n  ") > LARGEST_OPTIMISED
+        codegen.build_library(ir, folder / LIBRARY, optimise=not plain)
         (folder / MANIFEST).write_text(tables.dump(manifest))
         (folder / EXPLANATIONS).write_text(tables.dump(explanations))
 

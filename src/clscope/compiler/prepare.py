@@ -19,7 +19,9 @@ from clscope.compiler.passes.simplify import remove_dead, simplify
 from clscope.compiler.program import Program
 from clscope.compiler.tables import USER_PREFIX
 from clscope.compiler.unit import Unit, callees_first
+from clscope.errors import ClscopeError
 
+MOST_PRIVATE_BYTES = 256 << 20
 _BODY_PREFIX = "__clang_ocl_kern_imp_"
 
 
@@ -31,6 +33,13 @@ def prepare(
 ) -> Unit:
     """`mark` sees each of the user's functions as it was written. With it, every builtin is
     inlined, so that all accesses have lines."""
+    signature = program.kernels[kernel]
+    if signature.private_bytes > MOST_PRIVATE_BYTES:
+        raise ClscopeError(
+            f"`{kernel}` has {signature.private_bytes} bytes of private memory; "
+            f"the limit is {MOST_PRIVATE_BYTES}",
+            "keep large arrays in a buffer",
+        )
     module = parse(program.ir())
     entry = module.functions.get(_BODY_PREFIX + kernel) or module.functions[kernel]
     own = callees_first(entry)
@@ -63,7 +72,6 @@ def prepare(
     for function in functions:
         remove_unreachable(function)
         keep_provenance(function)
-    signature = program.kernels[kernel]
     objects = variables.list_objects(module, signature, entry, functions)
     return Unit(module, signature, entry, functions, objects, debug)
 

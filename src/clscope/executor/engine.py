@@ -103,6 +103,8 @@ class Executor:
             kernel.codes.total_seconds += job.last_seconds
             with monitor.lock:
                 monitor.started = None
+            for storage in job.lent:
+                storage.settle()
             try:
                 return (
                     _CLEAN if status == runtime.RAN_CLEAN else self._conclude(status, launch, job)
@@ -110,8 +112,6 @@ class Executor:
             finally:
                 self._running = self._account = None
                 self._next_report = _FIRST_REPORT_SECONDS
-                for storage in job.lent:
-                    storage.settle()
                 if not picked:
                     for buffer in job.written():
                         buffer.storage.mark_defined(buffer.offset, buffer.size)

@@ -89,27 +89,21 @@ class KernelCodes:
         instructions = self.program.ir().count("\n  ")
         return instructions * _SECONDS_TO_OPTIMISE_AN_INSTRUCTION * (instructions >= HUGE_PROGRAM)
 
-    def _wants_draft(self, items: int) -> bool:
-        return (
-            self.policy == "auto"
-            and items <= FEW_ITEMS
-            and self.total_seconds < self._draft_seconds
-        )
+    def _wants_draft(self, launch: Launch) -> bool:
+        is_small = math.prod(launch.global_size) <= FEW_ITEMS and not _has_much_data(launch)
+        return self.policy == "auto" and is_small and self.total_seconds < self._draft_seconds
 
     def is_heavy(self, items: int) -> bool:
         if self.policy == "auto" and items <= FEW_ITEMS and self._draft_seconds:
-            return not self._wants_draft(items)
+            return self.total_seconds >= self._draft_seconds
         return self.policy == "always" or (
             self.policy == "auto" and (items >= MANY_ITEMS or self.last_seconds >= LONG_SECONDS)
         )
 
     def _promises_work(self, launch: Launch) -> bool:
         """With no time to go by yet, much data is the sign of a long launch."""
-        if self._wants_draft(math.prod(launch.global_size)):
-            return False
-        if self.policy == "auto" and not self._loaded:
-            data = sum(buffer.size for _, buffer in buffers_of(launch))
-            return data >= MANY_BYTES or self.is_heavy(math.prod(launch.global_size))
+        if self.policy == "auto" and not self._loaded and _has_much_data(launch):
+            return True
         return self.is_heavy(math.prod(launch.global_size))
 
     def choose(self, launch: Launch) -> tuple[LoadedCode, bool]:
@@ -121,7 +115,7 @@ class KernelCodes:
                 launch, exact
             ):
                 return code, True
-        variant = variant._replace(draft=self._wants_draft(math.prod(launch.global_size)))
+        variant = variant._replace(draft=self._wants_draft(launch))
         for known, code in self._general.items():
             as_good = known._replace(draft=known.draft or variant.draft)
             alike = as_good._replace(unset=variant.unset) == variant
@@ -150,15 +144,24 @@ class KernelCodes:
         if not self._promises_work(launch) or not (affordable or self.policy == "always"):
             return None
         start = time.monotonic()
-        code, self.relevant = backend.specialise(
+        self._give_up_on_changing(self._shape(launch))
+        code, relevant = backend.specialise(
             self.program, self.kernel.name, variant, self._shape(launch)
         )
+        self.relevant = [position for position in self.relevant if position in relevant]
         self._attempts += 1
         self._specialising_seconds += time.monotonic() - start
         if len(self._special) >= _MOST_SHAPES:
             self._special.clear()
         loaded = self._special[variant, self._shape(launch)] = self._load(code)
         return loaded
+
+    def _give_up_on_changing(self, shape: Shape) -> None:
+        """An integer that changes while the sizes do not, such as a step's number, would need new
+        proofs for every launch. So from then on they are made for any value of it."""
+        for _, known in self._special:
+            if known._replace(integers=shape.integers) == shape:
+                self.relevant = [n for n in self.relevant if known.integers[n] == shape.integers[n]]
 
     def variant_for(self, launch: Launch) -> Variant:
         buffers = buffers_of(launch)
@@ -200,6 +203,10 @@ def room_in(argument: Argument) -> tuple[int, int]:
     if isinstance(argument, BufferArgument) and not argument.released_at:
         return argument.size * argument.readable, argument.size * argument.writable
     return 0, 0
+
+
+def _has_much_data(launch: Launch) -> bool:
+    return sum(buffer.size for _, buffer in buffers_of(launch)) >= MANY_BYTES
 
 
 def has_regular_groups(launch: Launch) -> bool:

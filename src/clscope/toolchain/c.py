@@ -8,6 +8,9 @@ from types import MappingProxyType
 from clscope.toolchain import cache, tools
 
 _FLAGS = ("-std=gnu17", "-O2", "-g", "-gdwarf-4", "-fPIC", "-Wall", "-Wextra", "-Werror")
+# For clscope's own tests, with libasan preloaded. Stacks are left out, since the runtime switches
+# them behind the sanitizer's back.
+_SANITIZE = ("-fsanitize=address", "-mllvm", "-asan-stack=0")
 _LIBC_HEADERS = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
 _OLDEST_GLIBC_MINOR = 28
 
@@ -37,6 +40,8 @@ def shared_library(
     `generated` holds more files by name: all can be included, and those that end in ".c" or ".S"
     are compiled. A header that `sources` include must be generated or lie beside one of them.
     """
+    if os.environ.get("CLSCOPE_SANITIZE") == "address":
+        flags, link_flags = (*flags, *_SANITIZE), (*link_flags, "-z", "undefs")
     file_name = name if ".so" in name else f"lib{name}.so"
     folders = list(dict.fromkeys(source.absolute().parent for source in sources))
     headers = [header for folder in folders for header in sorted(folder.glob("*.h"))]

@@ -13,6 +13,7 @@ from clscope.compiler.unit import Unit
 Origins = frozenset[Variable | None]
 """The one variable that unset bits come from. With None in it, there may be several."""
 
+_LARGEST_FOLLOWED = 4096
 _CLEAN: Origins = frozenset()
 _SEVERAL: Origins = frozenset({None})
 _ALWAYS_SET = frozenset({"alloca", "id", "printf", "async_copy", "image_field", "space_of"})
@@ -78,7 +79,10 @@ class Unset:
             if instruction.op == "declare":
                 alloca = instruction.operands[0]
                 assert isinstance(alloca, Instruction)
-                missing[alloca] = bytearray(value_bytes(alloca.detail))
+                if alloca.detail.size > _LARGEST_FOLLOWED:
+                    self.born_unset.add(alloca)
+                else:
+                    missing[alloca] = bytearray(value_bytes(alloca.detail))
             elif missing and instruction.op == "call" and instruction.detail.defined:
                 self.born_unset.update(missing)
                 missing.clear()

@@ -104,7 +104,10 @@ class Account:
             events = [
                 e for e in events if e.kind != Kind.RACE or e.values[3] == Relation.OTHER_GROUP
             ]
-        explained = self._damaged | {event.object for event in events if event.kind == Kind.RACE}
+        read_early = {
+            e.object for e in events if e.kind == Kind.RACE and e.values[1] != e.values[2]
+        }
+        explained = self._damaged | read_early
 
         def follows(event: Event) -> bool:
             is_local = self.scene.variable(event.object).space == Space.LOCAL

@@ -60,13 +60,15 @@ def _parties(event: Event) -> tuple[_Access, _Access]:
     )
 
 
-def _accesses(events: list[Event]) -> list[_Access]:
+def _accesses(events: list[Event], across_groups: bool) -> list[_Access]:
     found: dict[_Access, None] = {}
     for event in events:
         later, earlier = _parties(event)
-        if read_site := event.count - 1:
-            found[earlier._replace(site=read_site, action=0)] = None
-        found |= dict.fromkeys((earlier, later))
+        if across_groups or not is_across_groups(event):
+            if read_site := event.count - 1:
+                found[earlier._replace(site=read_site, action=0)] = None
+            found[earlier] = None
+        found[later] = None
     return sorted(found, key=lambda access: access[:2])
 
 
@@ -79,7 +81,8 @@ def _paired(events: list[Event], across_groups: bool) -> Iterator[_Pair]:
         for party in _parties(event)
     }
     earlier = _Firsts({})
-    for _, accesses in groupby(_accesses(events), lambda a: a[: 1 if across_groups else 2]):
+    ordered = _accesses(events, across_groups)
+    for _, accesses in groupby(ordered, lambda access: access[: 1 if across_groups else 2]):
         own = _Firsts({})
         for access in accesses:
             for role in access.roles:
@@ -93,6 +96,8 @@ def _paired(events: list[Event], across_groups: bool) -> Iterator[_Pair]:
 
 def _event(model: Event, pair: _Pair) -> Event:
     made = Event.from_buffer_copy(model)
+    across = pair.later.group != pair.earlier.group
+    made.values[3] = Relation.OTHER_GROUP if across else Relation.NO_BARRIER
     made.group, made.item, made.site, _ = pair.later
     made.other_group, made.other_item, made.other_site, _ = pair.earlier
     made.values[1], made.values[2] = (
@@ -112,16 +117,20 @@ def with_regular_races(events: Iterable[Event]) -> list[Event]:
     for event in events:
         if event.kind != Kind.RACE or event.values[3] == Relation.ASYNC_COPY:
             kept.append(event)
-        else:
-            scope = () if is_across_groups(event) else (event.group, event.rank)
-            by_address[event.object, event.values[0], *scope].append(event)
+            continue
+        # A race with another group may hide one within the group, and the other way round.
+        by_address[event.object, event.values[0], event.group, event.rank].append(event)
+        by_address[event.object, event.values[0]].append(event)
     seen: set[tuple[object, ...]] = set()
-    for _, races in sorted(by_address.items()):
-        pairs = list(_paired(races, is_across_groups(races[0])))
-        kept += () if pairs else races
+    for (number, _, *phase), races in sorted(by_address.items()):
+        if not phase and not any(map(is_across_groups, races)):
+            continue
+        pairs = list(_paired(races, across_groups=not phase))
+        if not pairs:
+            kept += (race for race in races if is_across_groups(race) != bool(phase))
         for pair in pairs:
             # The same two accesses are reported only at their lowest address.
-            if (key := (races[0].object, frozenset((pair[:2], pair[2:])))) not in seen:
+            if (key := (number, *phase, frozenset((pair[:2], pair[2:])))) not in seen:
                 seen.add(key)
                 kept.append(_event(races[0], pair))
     return kept

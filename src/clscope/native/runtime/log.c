@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_LOGS = 1024, KEYS_FOR_AN_ENTRY = 4 };
+enum { MOST_LOGS = 1024, KEYS_FOR_AN_ENTRY = 6 };
 
 typedef struct {
     cs_pages entries, keys;
@@ -63,20 +63,22 @@ static u64 *slot_for(thread_log *log, u64 key)
     return &keys[at];
 }
 
-/* A race is news once for two work-items and their sites. An access races with many earlier ones,
- * and one is enough: for its work-item within a group, and for its group across groups. */
+/* A race is news once between two barriers for two work-items and their sites. An access races
+ * with many earlier ones, and one is enough. Across groups one is enough for the whole group,
+ * until the group writes there, for then its work-items race with each other too. */
 static bool is_new_race(thread_log *log, const cs_event *race)
 {
     u64 pair = party(race->group, race->item, race->site) +
                party(race->other_group, race->other_item, race->other_site);
-    u64 place = mix(mix(race->object, race->values[0]), race->other_site);
-    u64 who = race->values[3] == CS_RELATION_OTHER_GROUP
-                  ? party(race->group, UINT32_MAX, race->site)
-                  : mix(party(race->group, race->item, race->site), race->rank);
-    u64 keys[] = {mix(pair, race->object) | 1, mix(place, who) | 1};
+    u64 address = mix(mix(1, race->object), race->values[0]);
+    u64 written = mix(mix(address, race->group), race->rank) | 1;
+    bool for_group = race->values[3] == CS_RELATION_OTHER_GROUP && !*slot_for(log, written);
+    u64 who = party(race->group, for_group ? UINT32_MAX : race->item, race->site);
+    u64 keys[] = {mix(mix(pair, race->object), race->rank) | 1,
+                  mix(mix(mix(address, race->other_site), who), race->rank) | 1, written};
     if (*slot_for(log, keys[0]) || *slot_for(log, keys[1]))
         return false;
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2 + (race->values[1] == CS_ACTION_WRITES); i++)
         *slot_for(log, keys[i]) = keys[i];
     return log->has_keys = true;
 }

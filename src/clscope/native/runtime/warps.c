@@ -4,7 +4,7 @@
  * than fit, its busiest sites keep only every second key, and their steps count double. */
 #include "tally.h"
 
-enum { NOTES = 1 << 17, SLOTS = 2 * NOTES, MOST_LANES = 128, SEGMENT = 32, BANKS = 32, WORD = 4 };
+enum { MOST_LANES = 128, SEGMENT = 32, BANKS = 32, WORD = 4 };
 enum { WIDEST_ACCESS = 128, MOST_UNITS = MOST_LANES * (WIDEST_ACCESS / WORD + 1) };
 
 /* The words of a site, as executor/profiling/warps.py reads them. */
@@ -27,14 +27,15 @@ typedef struct {
     u64 group; /* From 1. */
     bool is_picked;
     u32 count;
-    note notes[NOTES];
-    u32 slots[SLOTS];
+    site_state *sites;
+    u32 *slots; /* A hash table of steps, twice as long as the notes. */
     u64 units[MOST_UNITS];
-    site_state sites[];
+    note notes[];
 } gatherer;
 
 static struct {
-    u64 sites, warp, stride, picked;
+    u64 sites, stride, picked;
+    u32 warp, notes;
     bool runs_all;
     int64_t *strides;
 } model;
@@ -58,7 +59,7 @@ static bool is_kept(const gatherer *g, u32 site, u64 key)
 
 static void thin_out(gatherer *g)
 {
-    while (g->count > NOTES / 4 * 3) {
+    while (g->count > model.notes / 4 * 3) {
         u64 busy = 0;
         for (u64 site = 0; site < model.sites; site++)
             busy += g->sites[site].kept > 0;
@@ -82,12 +83,12 @@ static void add_note(cs_worker *w, u32 item, u32 site, u64 turn, u64 value, u32 
     if (!g->is_picked)
         return;
     u64 warp = g->group * CS_LIMIT_GROUP_SIZE + item / model.warp;
-    u64 key = mix(mix(turn) + (warp << 24) + site) | (u64)1 << 63;
+    u64 key = mix(turn + ((warp << 24) + site) * 0xA24BAED4963EE407u) | (u64)1 << 63;
     if (!is_kept(g, site, key))
         return;
     g->notes[g->count++] = (note){key, value, site, 0, item % model.warp, size, is_local, false};
     g->sites[site].kept++;
-    if (g->count == NOTES)
+    if (g->count == model.notes)
         thin_out(g);
 }
 
@@ -199,11 +200,12 @@ CS_API void cs_judge_group(cs_worker *w)
     g->count = 0;
 }
 
-/* One of each `stride` groups is picked. The others run only if `runs_all`. `strides` gets, for
- * each site, the last distance that was seen between the addresses of neighbours. */
-CS_API void cs_begin_warps(u64 sites, u64 warp, u64 stride, bool runs_all, int64_t *strides)
+/* One of each `stride` groups is picked, and may leave `notes`, a power of two. The others run
+ * only if `runs_all`. `strides` gets each site's last distance between neighbours' addresses. */
+CS_API void cs_begin_warps(u64 sites, u64 warp, u64 stride, u64 notes, bool runs_all,
+                           int64_t *strides)
 {
-    model = (__typeof__(model)){sites, warp, stride, 0, runs_all, strides};
+    model = (__typeof__(model)){sites, stride, 0, warp, notes, runs_all, strides};
 }
 
 CS_API u64 cs_groups_picked(void)
@@ -211,11 +213,20 @@ CS_API u64 cs_groups_picked(void)
     return model.picked;
 }
 
+static void join(cs_worker *w)
+{
+    size_t size = model.notes * (sizeof(note) + 2 * sizeof(u32)) + model.sites * sizeof(site_state);
+    cs_join_tally(w, sizeof(gatherer) + size);
+    gatherer *g = gatherer_of(w);
+    g->sites = (site_state *)(g->notes + model.notes);
+    g->slots = (u32 *)(g->sites + model.sites);
+}
+
 /* Stands in a job for the entry of a kernel that takes notes. */
 CS_API void cs_warps_entry(cs_worker *w, u32 item)
 {
     if (!w->context.tally)
-        cs_join_tally(w, sizeof(gatherer) + model.sites * sizeof(site_state));
+        join(w);
     gatherer *g = gatherer_of(w);
     if (g->group != w->group + 1) {
         cs_judge_group(w);

@@ -1,0 +1,156 @@
+"""What checking costs, beside PoCL, Intel's CPU runtime and Oclgrind."""
+
+import statistics
+import subprocess
+import sys
+
+from benchmarks.measuring import PROGRAMS, clscope, in_turns, intel, measure, oclgrind, pocl, table
+
+WORKLOADS = [sys.executable, PROGRAMS / "workloads.py"]
+PHOTONS = [sys.executable, PROGRAMS / "photons.py"]
+
+
+def _best(measurements):
+    return {key: min(each.result[key] for each in measurements) for key in measurements[0].result}
+
+
+def _ratios(times, base):
+    ratios = [times[name] / base[name] for name in base]
+    return [
+        f"{ratio:.2f}" if ratio < 100 else f"{ratio:,.0f}"
+        for ratio in (*ratios, statistics.geometric_mean(ratios))
+    ]
+
+
+def _kernels(scratch, size, rounds):
+    runners = [pocl(scratch), intel(scratch), clscope("none"), clscope("memory"), clscope("all")]
+    runs = in_turns(runners, rounds, *WORKLOADS, "--size", size)
+    times = {name: _best(measurements) for name, measurements in runs.items()}
+    base = times.pop("PoCL")
+    rows = [["PoCL, ms", *(f"{1000 * seconds:.1f}" for seconds in base.values()), ""]]
+    rows += [[f"{name} / PoCL", *_ratios(each, base)] for name, each in times.items()]
+    if fastest := times.get("Intel"):
+        rows += [
+            [f"{name} / Intel", *_ratios(times[name], fastest)]
+            for name in ("clscope memory", "clscope all")
+        ]
+    table([f"Size {size}", *base, "Mean"], rows)
+
+
+def kernels(scratch):
+    """Eight kernels, at the size that users bring."""
+    _kernels(scratch, "usual", 3)
+
+
+def large(scratch):
+    """The same kernels at ten times the size."""
+    _kernels(scratch, "large", 1)
+
+
+def interpreter(scratch):
+    """The same kernels at a 64th of the size, which Oclgrind can finish."""
+    if peer := oclgrind(scratch):
+        theirs = measure(peer, *WORKLOADS, "--size", "small", "--launches", "1").result
+        ours = _best(
+            in_turns([clscope("memory")], 2, *WORKLOADS, "--size", "small")["clscope memory"]
+        )
+        table(
+            ["Size small", *ours, "Mean"], [["Oclgrind / clscope memory", *_ratios(theirs, ours)]]
+        )
+
+
+def photons(scratch):
+    """mcxcl with a million photons, and the device's memory at a tenth of that."""
+    runners = [pocl(scratch), intel(scratch), clscope("memory"), clscope("all")]
+    few = in_turns(runners, 2, *PHOTONS, "1e5", watch_memory=True)
+    runs = in_turns(runners, 1, *PHOTONS, "1e6", watch_memory=True)
+    base = runs["PoCL"][0].result["kernel_ms"]
+    rows = [
+        [
+            name,
+            f"{run.result['kernel_ms'] / 1000:.1f}",
+            f"{run.result['kernel_ms'] / base:.2f}",
+            f"{run.result['absorbed']:.4f}",
+            *(
+                f"{each.device_megabytes:.0f}" if each.device_megabytes else ""
+                for each in (few[name][-1], run)
+            ),
+        ]
+        for name, (run,) in runs.items()
+    ]
+    table(["1e6 photons", "Kernel, s", "Over PoCL", "Absorbed", "Device MB at 1e5", "At 1e6"], rows)
+
+
+def build(scratch):
+    """Building mcxcl: a run of 100 photons, less the time to start Python with it loaded."""
+    script = (
+        "import ctypes, json, runpy, sys, time; ctypes.CDLL('libstdc++.so.6', mode=ctypes.RTLD_GLOBAL);"
+        "import pmcxcl; pmcxcl.gpuinfo(); sys.argv = sys.argv[1:]; start = time.perf_counter();"
+        "runpy.run_path(sys.argv[0]); print(json.dumps({'seconds': time.perf_counter() - start}))"
+    )
+    rows = []
+    for runner in (pocl(scratch), clscope("all")):
+        cache = str(scratch / f"cache of {runner.name}")
+        runner = runner.using(POCL_CACHE_DIR=cache, CLSCOPE_CACHE=cache)
+        measure(runner, _host(scratch), "start")  # clscope builds its own C once for each user.
+        times = [
+            measure(runner, sys.executable, "-c", script, PHOTONS[1], "100").result["seconds"]
+            for _ in range(4)
+        ]
+        rows.append([runner.name, f"{times[0]:.2f}", f"{min(times[1:]):.2f}"])
+    table(["Building mcxcl", "First, s", "From the cache, s"], rows)
+
+
+def _host(scratch):
+    program = scratch / "host"
+    if not program.exists():
+        subprocess.run(
+            ["cc", "-O2", "-g", PROGRAMS / "host.c", "-o", program, "-lOpenCL"], check=True
+        )
+    return program
+
+
+def launches(scratch):
+    """A C program with one kernel: run once, and launched 10,000 times with 3 arguments."""
+    runners = [pocl(scratch), clscope("all")]
+    starts = in_turns(runners, 6, _host(scratch), "start")
+    many = in_turns(runners, 5, _host(scratch), "launches")
+    base = _best(many["PoCL"])["seconds"]
+    rows = [
+        [
+            name,
+            f"{min(each.seconds for each in starts[name]):.2f}",
+            f"{100 * _best(many[name])['seconds']:.1f}",
+            f"{_best(many[name])['seconds'] / base:.1f}",
+        ]
+        for name in starts
+    ]
+    table(["C host", "Whole run, s", "One tiny launch, µs", "Over PoCL"], rows)
+
+
+def memory(scratch):
+    """The device's memory as faults, launches and buffers grow."""
+    runs = [
+        ("1 million faults", "faults", 1, 1),
+        ("100 million faults", "faults", 100, 1),
+        ("Scatter into 64 MB, once", "scatter", 64, 1),
+        ("Scatter into 64 MB, 20 times", "scatter", 64, 20),
+        ("Scatter into 256 MB, once", "scatter", 256, 1),
+    ]
+    rows = []
+    for title, mode, amount, repeats in runs:
+        for _ in range(2):  # The first run compiles.
+            run = measure(
+                clscope("all"),
+                _host(scratch),
+                mode,
+                amount,
+                repeats,
+                status=int(mode == "faults"),
+                watch_memory=True,
+            )
+        rows.append([title, f"{run.result['seconds']:.2f}", f"{run.device_megabytes:.0f}"])
+    table(["All checks", "Kernel, s", "Device MB"], rows)
+
+
+PARTS = (kernels, large, interpreter, photons, build, launches, memory)
