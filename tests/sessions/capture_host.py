@@ -24,7 +24,7 @@ kernel void copy(read_only image2d_t from, write_only image2d_t to, sampler_t s,
 
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
-program = cl.Program(context, SOURCE).build('-D STEP="0 + 1"')
+program = cl.Program(context, SOURCE).build(['-D STEP="0 + 1"'])
 flags = cl.mem_flags
 
 

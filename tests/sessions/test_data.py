@@ -34,6 +34,7 @@ def content(folder, keys, type="float"):
         b"sep=;\n1.5;-2.25;\n1234.5;4;\n",
         b'Measured in 2024,\n,\nleft,right\n"1.5","-2.25"\n\n"1,234.5",4.0E+00\n',
         b"value\n1,5\n-2,25\n1234,5\n4\n",
+        b"name,x,y,note\niron,1.5,-2.25,checked\ntin,1234.5,4,\n",
         b",0,1\n0,1.5,-2.25\n1,1234.5,4\n",
         b"# from numpy\n  1.5  -2.25\n 1234.5 4\n",
         "1.5, \N{MINUS SIGN}2.25, 1234.5, 4".encode(),

@@ -41,7 +41,7 @@ def command(session: str, device: str | None, output: str | None, **values: Any)
     kernels, configurations = values["session_kernels"], values["configurations"]
     real = single_run.real_device(device)
     with planning.planned(
-        formats.load(session),
+        formats.load(session, check.settings.build_options),
         kernels,
         configurations,
         settings=None if real else check.settings,

@@ -82,6 +82,9 @@ def build(
         program = compiler.build(source, " ".join([*words, *includes]), folder, settings)
     except options.InvalidOptions as error:
         raise session.place.at("options").error(error.message, error.hint) from None
+    except UnicodeEncodeError as error:
+        problem = f"this locale cannot spell `{error.object}`"
+        raise session.place.at("options").error(problem, "use a UTF-8 locale") from None
     except compiler.BuildError as error:
         given = "".join(f" with {name}={value}" for name, value in defines.items())
         raise place.error(f"{session.source} does not build{given}\n{error.log.rstrip()}") from None

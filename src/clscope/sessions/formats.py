@@ -22,7 +22,8 @@ def is_session(path: str | os.PathLike[str]) -> bool:
     return Path(path).suffix.lower() in (*READERS, CODE_BUILDER_SUFFIX)
 
 
-def load(path: str | os.PathLike[str]) -> "Session":
+def load(path: str | os.PathLike[str], options: str = "") -> "Session":
+    """`options` will be added to its build options. Reading a .sim file takes a build."""
     name, suffix = os.fspath(path), Path(path).suffix.lower()
     if suffix == CODE_BUILDER_SUFFIX:
         raise ClscopeError(
@@ -37,7 +38,6 @@ def load(path: str | os.PathLike[str]) -> "Session":
         inside = sorted([*Path(path).glob("*.toml"), *Path(path).glob("*/session.toml")])
         hint = f"name a session in it, such as {inside[0]}" if inside else None
         raise ClscopeError(f"{name} is a folder, not a session", hint)
-    session: Session = importlib.import_module(READERS.get(suffix, READERS[".toml"])).read(
-        Path(path)
-    )
+    read = importlib.import_module(READERS.get(suffix, READERS[".toml"])).read
+    session: Session = read(Path(path), options) if suffix == ".sim" else read(Path(path))
     return session

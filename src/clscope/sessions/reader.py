@@ -64,7 +64,7 @@ def _options(table: Table) -> str:
     words = table.get("options")
     if isinstance(words, list) and all(isinstance(word, str) for word in words):
         return " ".join(words)
-    return table.text("options")
+    return table.text("options").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _defines(table: Table) -> model.Defines:

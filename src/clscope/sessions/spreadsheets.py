@@ -20,7 +20,7 @@ _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": "
 _NUMERIC = re.compile(
     r"[-+(]?[\d.,' ]*\d[.,]?(e[-+]?\d+)?[f%)]?|[-+]?(0x[\da-f]+|inf(inity)?|nan)|true|false", re.I
 )
-_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|NONE|-|[-+.]?\d\S*", re.I)
+_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|NONE|[-+.]?\d\S*", re.I)
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?"),
@@ -137,9 +137,11 @@ class _Sheet:
         kinds = [bool(_NUMERIC.fullmatch(cell) or _MISSING.fullmatch(cell)) for cell in cells]
         if all(kinds):
             return any(_NUMERIC.fullmatch(cell) for cell in following)
-        has_number = any(_NUMERIC.fullmatch(cell) for cell in cells)
-        goes_on = any(_NUMERIC.fullmatch(cell) for cell in following)
-        return has_number and goes_on and len(cells) == len(following)
+        own, below = (
+            {n for n, cell in enumerate(row) if _NUMERIC.fullmatch(cell)}
+            for row in (cells, following)
+        )
+        return bool(own and below) and (len(cells) == len(following) or min(own) == min(below))
 
     def _chosen_columns(self, header: list[str], body: list[_Row]) -> list[_Row]:
         names = [" ".join(cell.lower().split()) for cell in header]
@@ -160,12 +162,25 @@ class _Sheet:
             columns = [names.index(member) for member in members]
         elif names[:1] == [""] and body[0].cells[0] in ("0", "1"):
             return [_Row(row.line, row.cells[1:]) for row in body]
+        elif labels := self._label_columns(header, body):
+            columns = [n for n in range(max(len(row.cells) for row in body)) if n not in labels]
         else:
             return body
         return [
             _Row(row.line, [row.cells[n] if n < len(row.cells) else "" for n in columns])
             for row in body
         ]
+
+    def _label_columns(self, header: list[str], body: list[_Row]) -> set[int]:
+        """Those under a heading that hold words and never a number."""
+
+        def is_label(column: int) -> bool:
+            cells = (row.cells[column] for row in body if column < len(row.cells))
+            words = [cell for cell in cells if cell]
+            is_data = (_NUMERIC.fullmatch(cell) or _MISSING.fullmatch(cell) for cell in words)
+            return bool(words) and not any(is_data)
+
+        return set(filter(is_label, range(len(header))))
 
     def _decimal_mark(self, body: list[_Row]) -> str:
         doubtful: tuple[int, str] | None = None

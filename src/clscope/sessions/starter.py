@@ -61,8 +61,9 @@ def start(
     elif file.suffix.lower() == ".toml":
         raise ClscopeError(f"{file} is a session already", "name the kernel's source file")
     elif formats.is_session(file):
-        session = formats.load(file)
+        session = formats.load(file, options)
         moved = _moved_options(session.options, session.path.parent, path.parent)
+        moved = f"{moved} {_moved_options(options, Path(), path.parent)}".strip()
         session = replace(session, path=path, options=moved)
         return Started(path, writer.render(session, [f"Converted from {file.name}."]))
 

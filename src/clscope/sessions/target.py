@@ -46,8 +46,9 @@ def program_for(
             raise ClscopeError(f"`{word}` cannot follow a session", "put options before it")
         chosen[_FLAGS[word]].append(value)
     shown = [word for flag, values in chosen.items() for value in values for word in (flag, value)]
+    session = load(words[0], f"{build_options} {settings.build_options if settings else ''}")
     with planned(
-        load(words[0]), chosen["-k"], chosen["-c"], settings=settings, options=build_options
+        session, chosen["-k"], chosen["-c"], settings=settings, options=build_options
     ) as plan:
         yield Program(host_command(plan.job_file, "--device", device), shown=(words[0], *shown))
 
