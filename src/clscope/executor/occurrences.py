@@ -10,15 +10,19 @@ from dataclasses import replace
 
 from clscope.compiler.program import Program
 from clscope.compiler.variant import LOGGED
-from clscope.executor.engine import Executor, _Kernel
+from clscope.executor.engine import Executor, Ready, _Kernel
 from clscope.executor.explain.account import Account
 from clscope.executor.explain.occurrences import Occurrences, Rule
+from clscope.executor.explain.race_pairs import is_across_groups, with_regular_races
 from clscope.executor.jobs import Job
 from clscope.executor.launch import BufferArgument, Launch, Outcome
 from clscope.executor.runtime import runtime
-from clscope.native.layout import Event, Fixed, Kind, Relation, Restriction
+from clscope.native.layout import Event, Fixed, Kind, Restriction, Space
 from clscope.results.findings import Finding
 from clscope.settings import Settings
+
+_ENTRIES_FOR_A_REPORT = 2
+"""Races may become fewer when they are paired again."""
 
 
 def _rules(launch: Launch) -> Iterator[Rule]:
@@ -35,16 +39,14 @@ def _rules(launch: Launch) -> Iterator[Rule]:
                     yield Rule(number, start, end, False, "mapped-read")
 
 
-def _order(event: Event) -> tuple[int, ...]:
-    """A race comes at the barrier after it, or if it is with another group, after its own."""
-    is_race = event.kind == Kind.RACE
-    return (
-        event.group,
-        is_race and event.values[3] == Relation.OTHER_GROUP,
-        event.rank,
-        is_race,
-        event.sequence,
-    )
+def _order(event: Event, job: Job) -> tuple[int, ...]:
+    """A race comes at the barrier after it, or if it is between groups, at the very end."""
+    if event.kind != Kind.RACE:
+        return 0, event.group, event.rank, 0, event.sequence
+    if is_across_groups(event):
+        return 1, event.group, -event.sequence
+    is_global = job.variables[event.object].space != Space.LOCAL
+    return 0, event.group, event.rank, 1, is_global, event.item, -event.sequence
 
 
 class Log:
@@ -79,7 +81,7 @@ class Log:
             else buffer
             for position, buffer in enumerate(launch.arguments)
         )
-        self._runtime.cs_log_begin(max(self._left, 1), table, len(table))
+        self._runtime.cs_log_begin(_ENTRIES_FOR_A_REPORT * self._left + 1, table, len(table))
         try:
             yield replace(launch, arguments=arguments)
         finally:
@@ -87,7 +89,8 @@ class Log:
 
     def send(self, launch: Launch, job: Job, *, has_ended: bool) -> None:
         """Reports what has been logged since the last call."""
-        events = sorted(self._new_events(has_ended), key=_order) if self._left else []
+        events = with_regular_races(self._new_events(has_ended)) if self._left else []
+        events.sort(key=lambda event: _order(event, job))
         if events and not self._explainer:
             self._explainer = Occurrences(launch, job, self._rules, self._numbers)
         for finding in self._explainer.findings(events) if self._explainer else ():
@@ -122,11 +125,11 @@ class LoggingExecutor(Executor):
         self._log_turn = threading.Lock()
         self._logged: Job | None = None
 
-    def run(self, launch: Launch) -> Outcome:
+    def run(self, launch: Launch, ready: Ready | None = None) -> Outcome:
         with self._log_turn, self._log.recording(launch) as prepared:
             self._logged = None
             try:
-                return super().run(prepared)
+                return super().run(prepared, ready)
             finally:
                 self._finish(prepared)
 

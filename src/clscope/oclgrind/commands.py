@@ -22,6 +22,10 @@ def main(command: str, words: Sequence[str]) -> int:
 
 
 def _run(invocation: flags.Invocation) -> int:
+    if invocation.is_on("INTERACTIVE"):
+        from clscope.oclgrind import interactive
+
+        return interactive.run(invocation)
     if invocation.command == flags.KERNEL:
         from clscope.oclgrind import simulation
 

@@ -150,6 +150,7 @@ class Invocation:
             specialise="never",
             # One more, to know that some are left out.
             occurrences=self.max_errors + 1,
+            instruction_counts=self.is_on("INST_COUNTS"),
             ends_only=self.is_on("QUICK"),
             failure_notice=_FAILURE_NOTICE,
             pause_at_findings=True,

@@ -8,6 +8,7 @@ import sys
 from clscope.errors import ClscopeError
 from clscope.launch import program as launcher
 from clscope.launch.server import Server
+from clscope.oclgrind import counts
 from clscope.oclgrind.diagnostics import Diagnostics
 from clscope.oclgrind.errors import Refusal
 from clscope.oclgrind.flags import Invocation
@@ -26,6 +27,8 @@ class _Listener:
                 self._diagnostics.finding(finding, pid)
             case messages.Failure(text, hint):
                 self._diagnostics.failure(text, hint)
+            case _:
+                counts.show(message)
 
     def tick(self) -> None:
         pass

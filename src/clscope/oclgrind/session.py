@@ -1,6 +1,7 @@
 """A `.sim` file as a kernel session."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -78,15 +79,24 @@ def from_simulation(path: Path, simulation: simfile.Simulation, options: str) ->
     )
 
 
-def read(path: Path) -> model.Session:
-    """The build options come from OCLGRIND_BUILD_OPTIONS, since the file has no place for them."""
+def _includes(path: Path, simulation: simfile.Simulation) -> list[str]:
+    """Folders start from the current directory for a .sim file, and from its own for a session."""
+    program, beside = simulation.program, os.path.abspath(simulation.source.parent)
+    folders = program.options.include_paths if len(program.sources) > 1 else ()
+    relative = (os.path.relpath(folder, path.parent) for folder in folders if folder != beside)
+    return ['-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", folder)) for folder in relative]
+
+
+def read(path: Path, added_options: str = "") -> model.Session:
+    """Its own build options are OCLGRIND_BUILD_OPTIONS, since the file has no place for them."""
     options = os.environ.get("OCLGRIND_BUILD_OPTIONS", "")
+    settings = Settings(build_options=added_options)
 
     def build(source: bytes, file: Path) -> compiler.Program:
         try:
-            return compiler.build(source, options, Path.cwd(), Settings(), path=file)
+            return compiler.build(source, options, Path.cwd(), settings, path=file)
         except compiler.BuildError as error:
-            hint = "a .sim file takes its build options from OCLGRIND_BUILD_OPTIONS"
+            hint = "give any options that it needs with --build-options or OCLGRIND_BUILD_OPTIONS"
             raise ClscopeError(f"{file} does not build\n{error.log.rstrip()}", hint) from None
 
     try:
@@ -95,4 +105,6 @@ def read(path: Path) -> model.Session:
         raise ClscopeError(f"{path}: {error.message}") from None
     if simulation.doubt:
         raise ClscopeError(f"{path}: {simulation.doubt}")
-    return from_simulation(path, simulation, options)
+    return from_simulation(
+        path, simulation, " ".join([options, *_includes(path, simulation)]).strip()
+    )

@@ -63,7 +63,7 @@ def parse(text: str, folder: Path, build: Builder) -> Simulation:
     source = _find(name, folder)
     program = build(_read_source(source, name), source)
     if (kernel := program.kernels.get(kernel_name)) is None:
-        raise SimError(f"Failed to create kernel {kernel_name}")
+        raise SimError(f"Failed to create kernel {kernel_name:.1000}")
     _require_runnable(kernel, global_size, local_size)
 
     arguments = []

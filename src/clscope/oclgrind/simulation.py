@@ -71,6 +71,20 @@ def _program_memory(program: compiler.Program, executor: LoggingExecutor) -> Ite
             yield bytes(variable.content.size)
 
 
+def _launch(executor: LoggingExecutor, launch: Launch, settings: Settings) -> None:
+    if not settings.instruction_counts:
+        sys.stdout.buffer.write(executor.run(launch).printed)
+        return
+    from clscope.device.instruction_counts import InstructionCounter
+    from clscope.device.observers import LaunchActivity, observed
+    from clscope.oclgrind import counts
+
+    counter, activity = InstructionCounter(settings, counts.show), LaunchActivity(launch)
+    with observed([counter], activity):
+        activity.outcome = executor.run(launch, counter.ready)
+        sys.stdout.buffer.write(activity.outcome.printed)
+
+
 def run(invocation: Invocation) -> int:
     settings, diagnostics = invocation.settings(), Diagnostics(invocation)
     diagnostics.stream.flush()
@@ -85,8 +99,8 @@ def run(invocation: Invocation) -> int:
     executor, status = LoggingExecutor(settings, diagnostics.finding), 0
     try:
         if all(simulation.global_size):
-            outcome = executor.run(Launch(simulation.program, simulation.kernel, passed, *sizes))
-            sys.stdout.buffer.write(outcome.printed)
+            launch = Launch(simulation.program, simulation.kernel, passed, *sizes)
+            _launch(executor, launch, settings)
     except ClscopeError as error:
         diagnostics.failure(error.message, error.hint)
         status = 1

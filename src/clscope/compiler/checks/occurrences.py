@@ -56,7 +56,7 @@ class LoggedShadows(Shadows):
         return super().store(type, shadow, origin, pointer, offset, use)
 
     def require_for_local(self, shadow: Value, pointer: Value, offset: Value) -> None:
-        """A value that is set in part may well be kept in local memory for the sake of that part."""
+        """A value that is partly set may well be kept in local memory for that part."""
         emitter = self.emitter
         if types.LOCAL in self.objects.spaces(pointer):
             is_local = emitter.compare("eq", self.objects.field(pointer, "space"), types.LOCAL)

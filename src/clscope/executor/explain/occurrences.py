@@ -216,7 +216,7 @@ class Occurrences:
     def _barrier(self, site: int, flags: int, events: tuple[int, ...]) -> Details:
         waits = self._scene.site(site).detail == "wait_group_events"
         count, differs, position, value = events or (int(waits), 0, 0, 0)
-        fence = int(Fence.LOCAL) if waits else flags if flags <= sum(Fence) else 0
+        fence = int(Fence.LOCAL | Fence.GLOBAL) if waits else flags if flags <= sum(Fence) else 0
         facts: Details = {"instruction": self._quote(site), "fence": fence, "events": count}
         return facts | ({"event_index": position, "event": value} if differs else {})
 
