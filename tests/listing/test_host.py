@@ -168,6 +168,7 @@ def test_diagnostics(tmp_path):
         ("kernels.cl --cpu avx3", "did you mean avx"),
         ("kernels.cl --cpu sm_80", "add --emit ptx"),
         ("kernels.cl --options=-fplugin=x", "-fplugin"),
+        ("kernels.cl --local-size 64,64", "at most 1024"),
         ("kernels.cl --local-size 0", "should be like 64"),
         ("kernels.cl --local-size 64 --global-size 100", "does not divide"),
         ("kernels.cl --device pocl --checks", "do not go together"),

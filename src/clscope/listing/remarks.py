@@ -67,7 +67,7 @@ def read(log: str, loops: Sequence[Frame], places: Places, *, fibers: bool) -> t
     users = [each for each in outcomes if _line_of(each) in written]
     own = [replace(each, subject=WORK_ITEMS) for each in own]
     if fibers or not own:
-        own = [Remark(WORK_ITEMS, f"not vectorised: {_why_no_loop(fibers, bool(loops))}", False)]
+        own = [Remark(WORK_ITEMS, f"not vectorised: {_why_no_loop(fibers, bool(users))}", False)]
     elif len({each.outcome for each in own}) == 1:
         own = [replace(own[0], place=None)]
     packed = sorted({int(each[1]) for each in found if each[4] != "loop-vectorize"} - {0})
@@ -113,4 +113,4 @@ def _why_no_loop(fibers: bool, has_loops: bool) -> str:
         return "each runs on a stack of its own, because of how they wait for each other"
     if has_loops:
         return "each has a loop of its own, and only innermost loops are vectorised"
-    return "no loop over them is left for the vectoriser"
+    return "the loop over them holds another, such as a builtin's, or has been unrolled"

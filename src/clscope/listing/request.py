@@ -18,6 +18,7 @@ from clscope.listing import foreign, host, ir_text, kernels, processors, spirv
 from clscope.listing.model import Listing, Part
 from clscope.listing.places import Places
 from clscope.listing.vendor import VendorProgram
+from clscope.native.layout import Limit
 from clscope.runtimes import devices
 from clscope.settings import Settings
 from clscope.toolchain import tools
@@ -51,6 +52,8 @@ class Request:
             if whole:
                 raise ClscopeError("--global-size needs --local-size")
             return None
+        if not self.device and math.prod(local) > Limit.GROUP_SIZE:
+            raise ClscopeError(f"a work-group has at most {Limit.GROUP_SIZE:d} work-items")
         if whole is None:
             rank = 3 if local[2] > 1 else 2 if local[1] > 1 else 1
             side = round(_DEFAULT_ITEMS ** (1 / rank))

@@ -39,9 +39,9 @@
         if (stack[0]?.[1]) add(this.own, keyOf(stack[0]), index);
         for (const key of new Set(stack.slice(1).map(keyOf))) add(this.called, key, index);
       });
-      this.texts = this.rows.map((row) => row.textContent.toLowerCase());
+      this.texts = this.rows.map((row) => row.lastChild.textContent.toLowerCase());
       const longest = this.texts.reduce((most, text) => Math.max(most, text.length), 0);
-      this.code.style.width = `${longest + 20}ch`;
+      this.code.style.setProperty("--text", `${longest + 16}ch`);
       this.code.replaceChildren(...blocks);
       this.scroller.scrollTo(0, 0);
     }
@@ -53,6 +53,10 @@
           this.rows[index].style.setProperty("--hue", hues.get(key));
         }
       }
+    }
+
+    isAt(index, address) {
+      return this === compiled.assembly && this.rows[index].firstChild.textContent === address.replace(/^0x(?=.)/, "");
     }
 
     stackAt(event) {
@@ -108,7 +112,6 @@
         html: `<span class="gutter">${index + 1}</span><span class="cost">${cost}</span><span class="text">${html}</span>`,
       };
     }));
-    source.texts = source.rows.map((row) => row.lastChild.textContent.toLowerCase());
     source.tint(hues);
     point(null);
     search();
@@ -163,7 +166,7 @@
     found = [];
     current = -1;
     for (const pane of wanted ? panes.filter((each) => !each.section.hidden) : []) {
-      pane.texts.forEach((text, index) => text.includes(wanted) && found.push([pane, index]));
+      pane.texts.forEach((text, index) => (text.includes(wanted) || pane.isAt(index, wanted)) && found.push([pane, index]));
     }
     for (const [pane, index] of found) pane.rows[index].classList.add("found");
     byId("matches").textContent = wanted ? `${found.length || "none"} found` : "";
