@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import pytest
 from support import clscope, pocl_runtime, vendors_folder
@@ -84,7 +85,7 @@ def test_markup_stays_text_and_our_device_stands_in(tmp_path):
         configurations."={evil}" = {{ kernel = "k", global = 8, arguments.x = "{evil}" }}
     """)
     env = {"OCL_ICD_VENDORS": vendors_folder(tmp_path / "none"), "INTEL_OPENCL_PREFIX": tmp_path}
-    run = clscope("analyze", f"{evil}.toml", "--device=clscope", "-o", ".", cwd=tmp_path, env=env)
+    run = clscope("analyze", f"{evil}.toml", "-o", ".", cwd=tmp_path, env=env)
     assert run.returncode == 1, run.stderr
     assert f"clscope,'={evil}," in (tmp_path / "analysis.csv").read_text()
     with open_page(tmp_path / "report.html") as page:
@@ -92,6 +93,15 @@ def test_markup_stays_text_and_our_device_stands_in(tmp_path):
             page.click(f"[data-tab={tab}]")
             assert evil in page.inner_text(f"#{tab}-tab")
         assert page.locator("img").count() == 0
+
+
+def test_an_analysis_of_format_1_still_opens(tmp_path):
+    stored = Path(__file__).with_name("stored") / "analysis-1.json"
+    run = clscope("report", stored)
+    assert run.returncode == 0, run.stderr
+    assert "scale: " + json.loads(stored.read_text())["verdicts"][0]["text"] in run.stdout
+    (tmp_path / "newer.json").write_text(stored.read_text().replace('"format": 1', '"format": 2'))
+    assert "has format 2" in clscope("report", tmp_path / "newer.json").stderr
 
 
 def judged(*trials):

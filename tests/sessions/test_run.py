@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import check, clscope, pocl_runtime, vendors_folder
+from support import check, clscope, intel_runtime, pocl_runtime, vendors_folder
 from support.sessions import ADD, ADD_SESSION, write_session
 
 EVERY_KIND = """
@@ -68,10 +68,10 @@ def test_run_says_how_many_differ_the_worst_and_where(tmp_path):
     )
 
 
-@pytest.mark.parametrize("device", ["clscope", "pocl"])
+@pytest.mark.parametrize("device", ["clscope", "pocl", "intel"])
 def test_the_example_with_two_launches_gives_its_sum(device):
-    if device == "pocl":
-        pocl_runtime()
+    if find_runtime := {"pocl": pocl_runtime, "intel": intel_runtime}.get(device):
+        find_runtime()
     example = Path(__file__).parents[2] / "examples" / "sessions" / "sum.toml"
     run = clscope("run", example, "--device", device)
     assert (run.returncode, "outputs as expected" in run.stdout) == (0, True), run.stderr

@@ -55,6 +55,19 @@ def _profiles(files: Sequence[Document], old: Sequence[Document], values: Mappin
     return 0
 
 
+def _analyses(files: Sequence[Document], old: Sequence[Document], values: Mapping[str, Any]) -> int:
+    from clscope.results import analysis
+    from clscope.views.analysis import lines
+    from clscope.views.terminal import Terminal
+
+    _refuse(values, [name for name in values if name != "error_exitcode"], "an analysis")
+    if old:
+        raise ClscopeError("--baseline does not apply to an analysis")
+    for each in [analysis.from_data(*file) for file in files]:
+        Terminal(sys.stdout).write(lines(each))
+    return 0
+
+
 def _refuse(values: Mapping[str, Any], names: Sequence[str], kind: str) -> None:
     for option in click.get_current_context().command.params:
         if option.name in names and values[option.name] not in (None, False, ()):
@@ -64,6 +77,7 @@ def _refuse(values: Mapping[str, Any], names: Sequence[str], kind: str) -> None:
 _VIEWERS: dict[str, Callable[[Sequence[Document], Sequence[Document], Mapping[str, Any]], int]] = {
     "findings": _findings,
     "profile": _profiles,
+    "analysis": _analyses,
 }
 """By the kind of file. Each shows the files against the baseline, and gives the exit status."""
 

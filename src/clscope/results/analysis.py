@@ -1,7 +1,11 @@
 """The results of running and timing a session. Times are in seconds."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+from clscope import records
+from clscope.errors import ClscopeError
+from clscope.results.documents import require_format
 from clscope.results.run import Results
 
 FORMAT = 1
@@ -108,6 +112,17 @@ class Analysis:
 
     def label(self, index: int) -> str:
         return f"{self.trials[index].configuration} ({self.trials[index].choice})"
+
+
+def from_data(data: dict[str, Any], path: str) -> Analysis:
+    require_format(data.get("format"), FORMAT, path)
+    try:
+        analysis = records.from_data(Analysis, data)
+    except records.RecordError as error:
+        raise ClscopeError(f"{path} is damaged: {error.message}") from None
+    if any(len(trial.measurements) != len(analysis.devices) for trial in analysis.trials):
+        raise ClscopeError(f"{path} is damaged: a trial lacks the measurement of a device")
+    return analysis
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from clscope.toolchain.tools import scratch_folder
 from clscope.views.analysis import amount
 
 _HEAD, _BINS, _PICTURE_SIDE, _LONGEST_TEXT = 8, 40, 256, 160
+_CHUNK = 1 << 20
 _MOST_LISTED_KERNELS, _MOST_ROWS, _MOST_SESSION_LINES = 8, 20_000, 2000
 
 
@@ -110,8 +111,11 @@ def _preview(bound: Bound, data: Bytes) -> Preview:
                 per_bin = -(-(high - low + 1) // _BINS) if values.dtype.kind != "f" else 0
                 bins = int(-(-(high - low + 1) // per_bin)) if per_bin else _BINS
                 step = per_bin or high / _BINS - low / _BINS
-                places = np.nan_to_num((finite.astype(np.float64) - low) / step).clip(0, bins - 1)
-                histogram = tuple(np.bincount(places.astype(np.intp), minlength=bins).tolist())
+                counts = np.zeros(bins, np.intp)
+                for part in np.array_split(finite, finite.size // _CHUNK + 1):
+                    places = np.nan_to_num((part.astype(np.float64) - low) / step).clip(0, bins - 1)
+                    counts += np.bincount(places.astype(np.intp), minlength=bins)
+                histogram = tuple(counts.tolist())
     picture = ""
     if saving.can_be_pictured(bound):
         png = saving.picture(bound, data, _PICTURE_SIDE)

@@ -62,7 +62,9 @@ class Runner:
         self._device, self._folder, self._timed = device, folder, timed
         self._is_ours = "clscope" in device.platform.name.lower()
         properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
-        self._queue = cl.CommandQueue(cl.Context([device]), properties=properties)
+        # It is kept because in Intel's runtime a queue does not keep its context valid.
+        self._context = cl.Context([device])
+        self._queue = cl.CommandQueue(self._context, properties=properties)
         self._programs: dict[Build, tuple[Any, float]] = {}
         self._busy_seconds = 0.0
 
