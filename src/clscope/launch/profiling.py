@@ -70,8 +70,8 @@ def profile_program(
     settings = replace(settings, checks=(), profiling=wanted)
     shown = program.shown or program.command
     collector = Check(replace(settings, checks=Settings.checks)).collector(shown, program.directory)
-    terminal = screen and Terminal(screen)
-    reporter = terminal and Reporter(collector, terminal, terminal)
+    terminal = Terminal(screen) if screen else None
+    reporter = Reporter(collector, terminal, terminal) if terminal else None
     listener = _Listener(collector, reporter)
     settings = with_sources(settings, program.command, program.directory)
     with (

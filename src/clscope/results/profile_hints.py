@@ -63,8 +63,8 @@ def hints(kernels: Sequence[Kernel], launches: Sequence[Launches], warp: int) ->
         own = [each for each in launches if each.kernel == kernel.name]
         for each in (*_accesses(warps), *_branches(warps), *_sizes(kernel, warps, own, warp)):
             if each.cost > _LEAST_SHARES[each.kind] * total_cost(warps):
-                kind, *where_and_what, cost = each
-                found.append(Hint(kind, kernel.name, *where_and_what, min(cost / total, 1.0)))
+                share = min(each.cost / total, 1.0)
+                found.append(Hint(each.kind, kernel.name, *each[1:-1], share))
     return tuple(sorted(found, key=lambda hint: -hint.share)[:_MOST_HINTS])
 
 
@@ -88,7 +88,7 @@ def _accesses(warps: Warps) -> Iterator[_Candidate]:
 
 def _coalescing_help(access: Access) -> str:
     if not access.stride:
-        return "the addresses are scattered: order the data or the work so that neighbours share segments"
+        return "order the data or the work so that neighbours use addresses close together"
     if access.stride <= 16 * access.size:
         return (
             "let neighbours use neighbouring elements: keep each field in an array of its own, "

@@ -31,21 +31,23 @@ def accesses_of(instruction: Instruction, pointers: Pointers) -> Iterator[Access
     via = instruction.metadata.get("via", "vload")
     for pointer, size, bits in () if instruction.op == "wait_events" else touches(instruction):
         action = "atomic" if bits & Action.ATOMIC else "store" if bits & Action.WRITES else "load"
-        spaces = [] if _is_register(pointers.only(pointer)) else _spaces(pointer, pointers)
+        spaces = _spaces(pointer, pointers)
         for space in spaces:
             # A builtin's own variables and tables are not the kernel's.
             if space in (types.GLOBAL, types.LOCAL) or via.startswith(("vload", "vstore")):
                 yield Access(action, pointer, size, space, len(spaces) == 1)
 
 
-def _is_register(root: Value | None) -> bool:
+def _is_register(root: Value) -> bool:
     """Whether it is a private scalar or vector, which may be in memory only by our doing."""
     aggregates = (types.ArrayType, types.StructType)
     return isinstance(root, Instruction) and not isinstance(root.detail, aggregates)
 
 
 def _spaces(pointer: Value, pointers: Pointers) -> list[int]:
+    roots = pointers.targets(pointer) - {NULL, WILD}
+    if roots and all(map(_is_register, roots)):
+        return []
     if isinstance(pointer.type, types.PointerType) and pointer.type.space != types.GENERIC:
         return [pointer.type.space]
-    roots = pointers.targets(pointer) - {NULL, WILD}
     return sorted({pointers.unit.variable(root).space for root in roots})

@@ -52,7 +52,7 @@ class Marker:
                 for what, detail, amount in _work(instruction):
                     place = place_of(module, None if what == OPERATION else instruction.location)
                     totals[place, what, detail] += amount
-            shares = tuple(Share(*place, *key, amount) for (place, *key), amount in totals.items())
+            shares = tuple(Share(*key[0], *key[1:], amount) for key, amount in totals.items())
             block.instructions.insert(-1, Instruction(MARK, detail=shares))
 
     def _lines_of(self, module: Module, function: Function, block: Block) -> Iterator[_Place]:

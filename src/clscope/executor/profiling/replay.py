@@ -99,7 +99,7 @@ class Replay(Generic[T]):
             ctypes.memmove(span.address, span.copy, span.size)
         library.cs_begin_tally(c_void_p(self.job.code.entry), c_uint64(len(totals)))
         self.job.native.entry = entry
-        status = library.cs_run(self.job.address)
+        status: int = library.cs_run(self.job.address)
         for span, result in zip(swapped, results, strict=True):
             ctypes.memmove(span.address, result, span.size)
         is_whole = status == runtime.RAN_CLEAN

@@ -16,6 +16,9 @@ from clscope.results.profile_kernels import Access, Branch, Warps
 _ITEMS_MODELLED = 8192
 _FEWEST_GROUPS = 8
 """Of each launch."""
+_NOTES = 1 << 21
+"""Shared among the modelled groups. Past its part, a group's busiest sites are sampled."""
+_FEWEST_NOTES = 1 << 15
 
 
 class _Tally(NamedTuple):
@@ -60,7 +63,8 @@ class WarpSums:
         wanted = max(_ITEMS_MODELLED // math.prod(launch.local_size), _FEWEST_GROUPS)
         # Groups that share data may wait for each other or share out work, so then all must run.
         runs_all = c_bool(replay.writes_shared_memory)
-        sizes = map(c_uint64, (self._code.length, self._warp, max(groups // wanted, 1)))
+        notes = max(_NOTES >> (min(groups, wanted) - 1).bit_length(), _FEWEST_NOTES)
+        sizes = map(c_uint64, (self._code.length, self._warp, max(groups // wanted, 1), notes))
         library.cs_begin_warps(*sizes, runs_all, self._strides)
         totals = (c_uint64 * len(self._sums))()
         if not replay.run(address_of("cs_warps_entry"), totals, address_of("cs_judge_group")):

@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from clscope.results.profile import Function, Place, Profile, Source, hot_lines
 from clscope.results.profile_changes import Comparison
-from clscope.views.html import highlight, page
-from clscope.views.profile import figures, summary
+from clscope.views.html import highlight, page, profile_kernels
+from clscope.views.profile import figures, summary, tables, units
 
 _MOST_LINES = 50
 _MOST_COLOURED_CHARACTERS = 800_000
@@ -20,12 +20,15 @@ def to_html(profile: Profile, comparison: Comparison | None = None) -> str:
     return page.render(
         "profile.html",
         profile=profile,
-        name=PurePath(profile.program).name or profile.program,
+        name=profile.program if profile.host else PurePath(profile.program).name or profile.program,
         figures=shown,
         lines=hot_lines(profile)[:_MOST_LINES],
         comparison=comparison,
         verdict=summary.verdict,
         changed_calls=summary.changed_calls,
+        tables=tables,
+        units=units,
+        timeline=profile.host and profile_kernels.timeline(profile.host),
         data=_Data(shown).all(),
         layout_library=_layout_library() if profile.calls else None,
     )
@@ -54,6 +57,10 @@ class _Data:
             [[self._file(place.file), place.line, place.function] for place in stack]
             for stack in self._stacks
         ]
+        kernels = [
+            [kernel.name, profile_kernels.line_facts(profile, kernel, self._file)]
+            for kernel in profile.kernels
+        ]
         sources = {source.file: source for source in profile.sources}
         return {
             "total": profile.total_samples,
@@ -63,6 +70,7 @@ class _Data:
             "functions": functions,
             "calls": [[c.caller, c.callee, c.count, c.samples] for c in profile.calls],
             "ranks": [[rank.name, rank.samples] for rank in profile.ranks],
+            "kernels": kernels,
             "stacks": stacks,
             "files": [self._source(sources.get(file, Source(file))) for file in self._files],
         }
@@ -76,6 +84,7 @@ class _Data:
             "name": self._figures.name(function),
             "full": function.name,
             "kind": function.kind,
+            "kernel": function.kernel,
             "samples": function.samples,
             "inherited": function.inherited,
             "calls": function.calls,

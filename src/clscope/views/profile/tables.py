@@ -59,7 +59,11 @@ def _share(part: float, whole: float) -> Figure:
 
 
 def _ratio(value: float | None, is_notable: bool = False) -> Figure:
-    return Figure("-" if value is None else f"{value:,.3g}", value or 0, is_notable)
+    return Figure("-" if value is None else _three_digits(value), value or 0, is_notable)
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:.3g}" if value < 100 else f"{value:,.0f}"
 
 
 def _named(kernel: Kernel) -> Link:

@@ -1,6 +1,8 @@
 "use strict";
 /* The flat profile. It sorts the data rather than the rows, as only the first rows are drawn. */
 (() => {
+  profile.views.flat = () => {};
+  if (!byId("flat")) return;
   const PAGE = 200;
   const hasRanks = profile.ranks.length > 1;
   const imbalance = (f) => (f.spread ? (f.spread[1] * profile.ranks.length) / f.samples : 0);
@@ -60,21 +62,6 @@
     limit *= 4;
     draw();
   });
-  document.querySelectorAll("table.sortable").forEach(clscope.sortable);
-
-  for (const anchor of document.querySelectorAll("#lines a")) {
-    anchor.addEventListener("click", () => {
-      const line = Number(anchor.dataset.line);
-      let best = null;
-      for (const f of profile.functions) {
-        for (const [file, number, samples] of f.lines) {
-          const isIt = number === line && profile.files[file].path === anchor.dataset.path;
-          if (isIt && (!best || samples > best.samples)) best = { f, file, samples };
-        }
-      }
-      if (best) profile.go("source", best.f.index, best.file, line);
-    });
-  }
 
   if (hasRanks) {
     const most = profile.ranks.reduce((largest, [, samples]) => Math.max(largest, samples), 1);
@@ -87,5 +74,4 @@
   }
 
   draw();
-  profile.views.flat = () => {};
 })();

@@ -2,9 +2,13 @@
 /* One function's source with heat, beside its disassembly. Each lights its partners in the other. */
 (() => {
   const MOST_LISTED = 500;
+  const MOST_LINES = 30;
+  const MOST_CALLERS = 5;
+  const { lineFacts } = profile;
   const [source, assembly] = [byId("source"), byId("assembly")];
   let current = null;
   let currentFile = null;
+  let currentLine = null;
   let sourceRows = new Map();
   let instructionRows = [];
 
@@ -39,6 +43,47 @@
           class: "entry inlined", title: `${name}, inlined`, onclick: () => selectInlined(name),
         })),
     ]));
+  }
+
+  function drawHottestLines() {
+    const hottest = current.lines.filter((line) => line[2]).sort((a, b) => b[2] - a[2]).slice(0, MOST_LINES);
+    byId("source-lines").replaceChildren(...hottest.map(([file, line, samples]) => {
+      const text = h("span");
+      text.innerHTML = profile.files[file].html?.[line - 1] ?? ""; /* escaped when it was coloured */
+      const name = `${line} ${text.textContent.trim()}`;
+      return h("a", {
+        class: "entry", tabindex: 0, title: `${profile.files[file].name}:${name}`, "data-place": `${file}:${line}`,
+        style: `--share: ${profile.fraction(samples)}`, onclick: () => select(file, line),
+      }, h("span", { class: "clip" }, name), h("span", {}, profile.share(samples)));
+    }));
+  }
+
+  function drawMap(index, most) {
+    const count = profile.files[index].html?.length;
+    byId("source-map").replaceChildren(...current.lines.filter((line) => count && line[0] === index && line[2]).map(([, line, own]) =>
+      h("i", {
+        style: `top: ${(100 * (line - 1)) / count}%; opacity: ${0.15 + (0.85 * own) / most}`,
+        title: `line ${line}: ${profile.share(own)}`, onclick: () => select(index, line),
+      })));
+  }
+
+  function showDetails(line) {
+    const parts = lineFacts.details(lineFacts.of(current, currentFile, line)).filter(Boolean);
+    byId("source-details").replaceChildren(h("div", {}, h("b", {}, `Line ${line}`), callersOf(line)), ...parts);
+  }
+
+  /* Links to the calls at which a line was inlined, the hottest first. */
+  function callersOf(line) {
+    const calls = new Map();
+    for (const { stack, samples } of instructionRows) {
+      const call = stack[stack.findIndex((place) => place[0] === currentFile && place[1] === line) + 1 || -1];
+      if (call) calls.set(placeName(call), [call, samples + (calls.get(placeName(call))?.[1] ?? 0)]);
+    }
+    return [...calls.values()].sort((a, b) => b[1] - a[1]).slice(0, MOST_CALLERS).flatMap(([call, samples], n) => [
+      n ? ", " : "called from ",
+      h("a", { tabindex: 0, onclick: () => select(call[0], call[1]) }, `${call[2]}:${call[1]}`),
+      ` (${profile.share(samples)})`,
+    ]);
   }
 
   function selectInlined(name) {
@@ -82,15 +127,20 @@
       const cell = below
         ? heat(own + below, most, { class: "heat below", title: `${own} here, ${below} in the calls inlined here` })
         : heat(own, most);
-      const row = h("div", { class: "row" }, cell, h("span", { class: "gutter" }, number), text);
-      if (lines.has(number)) {
+      const facts = lineFacts.of(current, index, number);
+      const row = h("div", { class: "row" }, cell, lineFacts.cells(facts), h("span", { class: "gutter" }, number), text);
+      if (lines.has(number) || facts) {
         row.classList.add("linked");
         row.addEventListener("click", () => select(index, number));
-        row.addEventListener("mouseenter", () => mark("hinted", index, number));
+        row.addEventListener("mouseenter", () => {
+          mark("hinted", index, number);
+          showDetails(number);
+        });
         sourceRows.set(number, row);
       }
-      source.append(row);
+      source.append(row, ...lineFacts.below(facts));
     }
+    drawMap(index, most);
   }
 
   function drawAssembly() {
@@ -137,6 +187,8 @@
   function select(file, line, keepsAssembly = false) {
     if (file !== currentFile) drawSource(file);
     mark("lit", file, line);
+    showDetails((currentLine = line));
+    for (const entry of byId("source-lines").children) entry.classList.toggle("lit", entry.dataset.place === `${file}:${line}`);
     reveal(sourceRows.get(line));
     const hottest = hottestOf(instructionRows.filter(({ stack }) => isAt(stack, file, line)));
     if (!keepsAssembly) {
@@ -164,19 +216,30 @@
     current = profile.functions[index] ?? functionOfHottestLine();
     if (!current) return source.replaceChildren(message("The profile holds no source or disassembly."));
     current.byFile ??= linesOf(current);
+    if (lineFacts.of(current, file, line) && !current.byFile.has(file)) current.byFile.set(file, new Map([[line, { own: 0, below: 0 }]]));
     currentFile = null;
     drawList();
+    drawHottestLines();
     drawAssembly();
     byId("source-file").hidden = !current.byFile.size;
     byId("source-file").replaceChildren(...[...current.byFile.keys()].map((each) => h("option", { value: each }, profile.files[each].name)));
-    const start = current.byFile.get(file)?.has(line) ? [file, line] : hottestLine();
+    const start = current.byFile.get(file)?.has(line) || lineFacts.of(current, file, line) ? [file, line] : hottestLine();
     if (start) return select(start[0], start[1]);
     sourceRows = new Map();
+    byId("source-map").replaceChildren();
     byId("source-path").textContent = "";
     source.replaceChildren(message("This function has no line information. Build it with -g."));
     reveal(hottestOf(instructionRows)?.row);
   };
 
+  byId("source-columns").append(
+    h("div", { class: "row" }, h("span", { class: "heat" }, "Samples"), lineFacts.headings(), h("span", { class: "gutter" }, "Line")));
+  byId("source-view").classList.toggle("detailed", lineFacts.isDetailed === true);
+  byId("show-assembly").addEventListener("change", (event) => {
+    assembly.closest(".pane").hidden = !event.target.checked;
+    if (currentLine) select(currentFile, currentLine);
+  });
+  source.addEventListener("mouseleave", () => currentLine && showDetails(currentLine));
   byId("source-search").addEventListener("input", drawList);
   byId("source-file").addEventListener("change", (event) => select(...hottestLine(Number(event.target.value)).slice(0, 2)));
   byId("show-bytes").addEventListener("change", (event) => assembly.classList.toggle("with-bytes", event.target.checked));

@@ -7,6 +7,8 @@ const profile = {
   ...clscope.data("profile"),
   /* Each view adds itself here: a function that shows the numbers in the address after its name. */
   views: {},
+  /* What else is known about a source line. A profile of kernels replaces this. */
+  lineFacts: { of: () => null, headings: () => [], cells: () => [], below: () => [], details: () => [] },
 
   number: (value) => value.toLocaleString("en-US", { maximumFractionDigits: 0 }),
   fraction: (samples) => (profile.total ? samples / profile.total : 0),
@@ -53,7 +55,23 @@ const profile = {
     if (profile.views.graph) return "graph";
     return profile.functions.some(profile.hasCode) ? "source" : "flat";
   },
+  /* To a line in the function where it is hottest; with no line, to the hottest of the kernel. */
+  follow({ kernel, path, line }) {
+    const file = profile.files.findIndex((each) => each.path === path);
+    const weight = (f) => {
+      const sampled = f.lines.find((each) => each[0] === file && each[1] === Number(line));
+      const isThere = f.code.some((each) => profile.stacks[each[4]].some((at) => at[0] === file && at[1] === Number(line)));
+      return sampled ? 3 + sampled[2] : isThere ? 2 : Number(f.kind === "kernel");
+    };
+    const candidates = profile.functions.filter((f) => profile.hasCode(f) && (!kernel || f.kernel === kernel));
+    const [best] = candidates.map((f) => [weight(f), f]).sort((a, b) => b[0] - a[0]);
+    if (best) profile.go("source", best[1].index, file, line);
+  },
   start() {
+    document.querySelectorAll("table.sortable").forEach(clscope.sortable);
+    for (const anchor of document.querySelectorAll("a[data-line]")) {
+      anchor.addEventListener("click", () => profile.follow(anchor.dataset));
+    }
     for (const tab of document.querySelectorAll("[data-view]")) {
       tab.addEventListener("click", () => profile.go(tab.dataset.view));
     }

@@ -1,0 +1,84 @@
+"""Profiles kernels in this process, through the device's observer and the launcher's builder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from clscope.compiler.program import build
+from clscope.device.observers import LaunchActivity, observed, observers_for
+from clscope.executor.engine import Executor
+from clscope.executor.launch import Launch
+from clscope.launch import profile_builder
+from clscope.results import messages
+from clscope.results.profile import Profile
+from clscope.results.profile_messages import HostProfiled, KernelProfiled
+from clscope.settings import Profiling, Settings
+from support.kernels import Buffer
+
+
+@dataclass
+class Observed:
+    messages: list
+    findings: list
+    arrays: list
+    printed: str
+    profile: Profile | None = None
+
+    @property
+    def kernel(self):
+        (only,) = self.profile.kernels
+        return only
+
+    def line(self, number):
+        return next(line for line in self.kernel.lines if line.line == number)
+
+    @property
+    def hints(self):
+        return [(hint.kind, hint.line) for hint in self.profile.hints]
+
+
+def line_of(source, text):
+    (number,) = (n for n, line in enumerate(source.splitlines(), 1) if text in line)
+    return number
+
+
+def _argument(value):
+    if isinstance(value, int | float):
+        value = np.int32(value) if isinstance(value, int) else np.float32(value)
+    if isinstance(value, Buffer):
+        return value.argument
+    return value.tobytes() if isinstance(value, np.generic) else value
+
+
+def observe(settings, source, total, local, *arguments, name=None, options="", launches=1):
+    """The arguments are as for `run_kernel`."""
+    sent, findings, printed = [], [], b""
+    program = build(source.encode(), options, Path.cwd(), settings)
+    kernel = program.kernels[name] if name else next(iter(program.kernels.values()))
+    held = [Buffer(value) if isinstance(value, np.ndarray) else value for value in arguments]
+    total, local = ((size,) if isinstance(size, int) else size for size in (total, local))
+    launch = Launch(program, kernel, tuple(map(_argument, held)), total, local, (0,) * len(total))
+    (observer,) = observers_for(
+        settings, lambda m: sent.append(messages.decode(messages.encode(m)))
+    )
+    executor = Executor(settings, findings.append)
+    for _ in range(launches):
+        activity = LaunchActivity(launch)
+        with observed([observer], activity):
+            activity.outcome = executor.run(launch, observer.ready)
+        printed += activity.outcome.printed
+    observer.close()
+    executor.forget(program)
+    arrays = [value.array if isinstance(value, Buffer) else None for value in held]
+    return Observed(sent, findings, arrays, printed.decode())
+
+
+def profile_kernel(*launch, counts=False, warp=0, period=Profiling.period, **more):
+    wanted = Profiling(period, counts, warp)
+    run = observe(Settings(checks=(), profiling=wanted), *launch, **more)
+    recording = profile_builder.Recording(0)
+    recording.kernels = [each for each in run.messages if isinstance(each, KernelProfiled)]
+    recording.hosts = [(1, each) for each in run.messages if isinstance(each, HostProfiled)]
+    run.profile = profile_builder.build("test", recording, wanted)
+    return run
