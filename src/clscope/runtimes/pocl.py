@@ -111,7 +111,7 @@ class PoclCode(VendorCode):
             return None
         first = Symbolizer(Elf.from_bytes(unlinked.read_bytes(), unlinked.name))
         ours, theirs = (_listed(each, _entry_of(each, self.kernel)) for each in (again, first))
-        pairs = list(_matching(theirs, ours))
+        pairs = list(matching(theirs, ours))
         if len(pairs) < len(theirs):
             self.notes.append(
                 f"PoCL's lines for {self.kernel} are recovered by generating its code again, and "
@@ -134,7 +134,7 @@ def _listed(symbols: Symbolizer, function: Function | None) -> list[Instruction]
     return Disassembler(symbols).between(function.start, function.end) if function else []
 
 
-def _matching(
+def matching(
     left: Sequence[Instruction], right: Sequence[Instruction]
 ) -> Iterator[tuple[Instruction, Instruction]]:
     """The same instructions of two listings, in order. A jump may go another distance."""
