@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from clscope.native.layout import DebugState
 from clscope.results import messages
 from clscope.views import report
 from clscope.views.terminal import Terminal
+
+_RACE_NOTE = "gdb stops before the later of the two accesses; the earlier one has been made"
 
 
 class _Screen(io.StringIO):
@@ -89,7 +92,10 @@ class Launches:
             return 0
         screen = _Screen(self._plan.colour)
         for found in new:
-            Terminal(screen).write(report.finding_lines(found.finding))
+            finding = found.finding
+            if finding.kind == "data-race":
+                finding = replace(finding, notes=(*finding.notes, _RACE_NOTE))
+            Terminal(screen).write(report.finding_lines(finding))
             with contextlib.suppress(OSError):
                 self._launcher.sendall(messages.encode(found))
         self._publish("report", screen.getvalue())

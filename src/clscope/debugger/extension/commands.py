@@ -269,7 +269,7 @@ class _Break(_Command):
         owners = self.control.gate.owners
         if not argument:
             lines = [
-                f"{point.number:<4}{point.location} item {','.join(map(str, owners[point.number]))}\n"
+                f"{point.number:<4}{point.location} item {owners[point.number]}\n"
                 for point in gdb.breakpoints()
                 if point.number in owners and point.location
             ]

@@ -124,9 +124,10 @@ class Control:
         assert device
         notice = device.notice()
         if notice == "LAUNCH":
-            device.read_launch()
+            launch = device.read_launch()
+            self.gate.keep_to_kernels()
             self._thread = gdb.selected_thread()
-            self._thread.name = device.launch and device.launch.kernel
+            self._thread.name = launch.kernel
             device["stop_next"] = self.stop_at_launches or self.stop_at_next_launch
             self.stop_at_next_launch = False
             self._want()
@@ -263,9 +264,9 @@ class Control:
         item = self.shown()
         if not (self.device and item):
             frames.limit_backtrace([])
-            self._filter.enabled = False
+            self._filter.enabled = True
             self.gate.release(None)
-            gdb.write("[no debugged launch is running]\n")
+            gdb.write("[no debugged launch is running, so there is no work-item to show]\n")
             return
         self.device["stop_next"] = False
         moved = self._select_thread()

@@ -105,8 +105,9 @@ class Device:
             gdb.selected_inferior().read_memory(self[field], self[f"{field}_size"])
         ).decode()
 
-    def read_launch(self) -> None:
+    def read_launch(self) -> Launch:
         self.launch = Launch(json.loads(self.text("launch")))
+        return self.launch
 
     def want(self, ids: Sequence[Id]) -> None:
         """The runtime is to say when one of these work-items starts or goes on."""

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from .device import Item, Launch
 
 _MOST_RUNS = 6
+_MOST_IN_ONE_COLUMN = 16
+_WIDTH = 80
 
 
 def name_items(launch: Launch, items: Sequence[Item]) -> str:
@@ -32,7 +34,13 @@ def fold(launch: Launch, rows: Iterable[tuple[Item, str]], shown: Item | None) -
         alike.setdefault(text, []).append(item)
     names = {text: name_items(launch, items) for text, items in alike.items()}
     width = max(map(len, names.values()))
-    return "".join(
-        f"{'*' if shown in items else ' '} {len(items):4}  {names[text]:{width}}  {text}\n"
+    cells = [
+        f"{'*' if shown in items else ' '} {len(items):4}  {names[text]:{width}}  {text}"
         for text, items in alike.items()
+    ]
+    widest = max(map(len, cells)) + 2
+    across = max(1, _WIDTH // widest) if len(cells) > _MOST_IN_ONE_COLUMN else 1
+    return "".join(
+        "".join(cell.ljust(widest) for cell in cells[at : at + across]).rstrip() + "\n"
+        for at in range(0, len(cells), across)
     )

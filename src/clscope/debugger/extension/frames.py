@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import gdb
 
@@ -20,12 +21,12 @@ _PRESERVED = (*_PARKED, "rsp")
 _GENERAL = (*_PRESERVED, "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "eflags")
 RED_ZONE = 128
 _DEEPEST_FOREIGN = 64
-_KERNEL_LIBRARY = "/kernel.so"
+KERNEL_LIBRARY = "/kernel.so"
 
 
 def is_kernel(frame: gdb.Frame) -> bool:
     table = frame.find_sal().symtab
-    return bool(table and (table.objfile.filename or "").endswith(_KERNEL_LIBRARY))
+    return bool(table and (table.objfile.filename or "").endswith(KERNEL_LIBRARY))
 
 
 def kernel_frames() -> list[gdb.Frame]:
@@ -107,8 +108,8 @@ class KernelFramesOnly:
     priority = 100
     enabled = True
 
-    def filter(self, frames: Iterable[gdb.FrameDecorator]) -> Iterator[gdb.FrameDecorator]:
-        return (frame for frame in frames if is_kernel(frame.inferior_frame()))
+    def filter(self, iterator: Iterator[Any]) -> Iterator[Any]:
+        return (frame for frame in iterator if is_kernel(frame.inferior_frame()))
 
 
 def after_prologue(address: int) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 import gdb
 
 from .device import Id
+from .frames import KERNEL_LIBRARY
 
 _CODE = (gdb.BP_BREAKPOINT, gdb.BP_HARDWARE_BREAKPOINT)
 _DATA = (
@@ -51,6 +52,15 @@ class Gate:
             is_mine = running is not None and self.owners.get(point.number, running) == running
             is_mine = is_mine and point.number not in self._expired
             self._set(point, is_mine and (is_followed or is_watchpoint(point)))
+
+    def keep_to_kernels(self) -> None:
+        """A kernel may well have the name of a function in Python or libc."""
+        for point in self._points():
+            if point.type in _CODE:
+                for location in getattr(point, "locations", ()):  # They came with gdb 13.
+                    library = gdb.solib_name(location.address) or ""
+                    if location.enabled and not library.endswith(KERNEL_LIBRARY):
+                        location.enabled = False
 
     def expire(self, has_finished: Callable[[Id], bool]) -> None:
         """A watchpoint on a frame ends with its work-item. `release` deletes it."""

@@ -1,0 +1,64 @@
+"""A finding stops at its line, in its work-item, before the access."""
+
+import re
+import shlex
+
+from support import check
+from support.debugging import at, debug, line, stop, value
+
+FAULTS = "overruns 8 4 races 4 4 diverges 4 4 unset 8 4 divides 8 4 unwaited 4 4"
+
+
+def test_each_finding_stops_once_with_its_report(launching):
+    overrun, backtrace, index, race, shared, *others, end = debug(
+        launching(f"{FAULTS} overruns 8 4"),
+        *("run", "backtrace", "print at", "continue", "print shared", *["continue"] * 5),
+    )
+    assert "error[out-of-bounds-read]" in overrun and "data[9]" in overrun
+    assert stop(overrun) == (line("overrun"), 4) and value(index) == "8"
+    assert re.findall(r"kernels.cl:\d+", backtrace) == [at("overrun"), at("caller")]
+    assert "error[data-race]" in race and stop(race) == (line("race"), 1)
+    assert value(shared) == "100"
+    assert [stop(each) for each in others] == [
+        (line("divergence"), 2),
+        (line("unset"), 2),
+        (line("division"), 3),
+        (line("unwaited"), 3),
+    ]
+    assert [each.count("error[") for each in (overrun, race, *others, end)] == [1] * 6 + [0]
+    assert "6 errors in 7 launches" in end and "exited normally" in end
+
+
+def test_a_finding_interrupts_a_step_and_stepping_goes_on(launching):
+    *_, found, stepped = debug(
+        launching("overruns 8 4"), f"cl break {at('caller')} item 4", "run", "next", "finish"
+    )
+    assert "error[out-of-bounds-read]" in found and stop(found) == (line("overrun"), 4)
+    assert stop(stepped) == (line("caller"), 4)
+
+
+def test_a_suppressed_finding_does_not_stop(launching, tmp_path):
+    known = tmp_path / "known.toml"
+    check(*launching("overruns 8 4"), flags=["--gen-suppressions", known])
+    (output,) = debug(launching("overruns 8 4 races 4 4"), "run", flags=["--suppressions", known])
+    assert "out-of-bounds" not in output and stop(output) == (line("race"), 1)
+
+
+def test_the_command_in_a_report_stops_at_it(launching):
+    report = check(*launching("add 8 4 add 8 4 divides 8 4")).stderr
+    words = shlex.split(re.search(r"help: clscope debug (.*)   stops here", report)[1])
+    split = words.index("--")
+    (output,) = debug(words[split + 1 :], "run", flags=words[:split])
+    assert stop(output) == (line("division"), 3) and "launch 3 of divides" in output
+
+
+def test_a_timeout_stops_in_the_loop_and_leaves_out_time_in_gdb(launching):
+    _, _, stepped, timed_out, end = debug(
+        launching("add 1 1 forever 1 1"),
+        *("start", "shell sleep 1", "next 2", "continue", "continue"),
+        flags=["--kernel-timeout", "0.5"],
+    )
+    assert "error" not in stepped
+    assert "error[timeout]: `forever`" in timed_out
+    assert stop(timed_out)[0] in (line("forever"), line("turn"))
+    assert "error[" not in end and "1 error" in end
