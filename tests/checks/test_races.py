@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.kernels import Buffer, run_kernel
 
+from clscope.executor.launch import BufferArgument
+
 RACE = "data-race"
 C11 = "#define FLAG ((global atomic_int *)b)\n#define DEVICE memory_scope_device\n---"
 LOCK = "while (atomic_cmpxchg(&b[%s], 0, 1)); mem_fence(G);\nb[9] += 1; %s\nmem_fence(G); atomic_xchg(&b[%s], 0);"
@@ -21,6 +23,9 @@ RACES = {
     "first group writes what all read": "int x = a[0]; HERE\nbarrier(G); if (i == 0) a[0] = x + 1; HERE",
     "byte within a word": "if (i == 0) b[0] = 1; HERE\nif (i == 1) ((global char *)b)[3] = 2; HERE",
     "third byte writer": "global char *c = (global char *)b; c[i] = i + 1; HERE\nfresh[i] = c[i ^ 2]; HERE",
+    "packed bytes": "global char *c = (global char *)b; c[a[i]] += 1; HERE\nif (i == 5) fresh[0] = c[6]; HERE",
+    "rows that overlap": "b[i / n * 3 + i % n] = i; HERE",
+    "stride too short": "for (int k = i; k < 64; k += get_global_size(0) - 1) b[k] = i; HERE",
     "overlapping vectors": "vstore4((int4)(i), 0, b + 3 * i); HERE",
     "struct copies": "typedef struct { int x[3]; } S;\n--- S s = {{i, i, i}}; ((global S *)b)[i / 2] = s; HERE",
     "atomic against a store": "local int t; if (!l) t = 0; HERE\natomic_inc(&t); HERE",
@@ -48,6 +53,7 @@ C11_RACES = {
     "collective is no barrier": "local int t[8]; t[l] = l; int s = work_group_reduce_add(l); b[i] = s + t[7 - l];",
 }
 CLEAN = {
+    "bytes in any order": "global char *c = (global char *)b; c[a[i] * 5 % 16] += 1; barrier(G); c[16 + a[i]] += 1;",
     "neighbouring bytes": "global char *c = (global char *)b; c[i] = i; c[i] += 1;",
     "neighbouring local shorts": "local short t[8]; for (int k = 0; k < n; k++) { t[l] = l + k; barrier(L); b[i] += t[7 - l]; barrier(L); }",
     "lanes of one vector": "global int4 *v = (global int4 *)b + i / 4; if (i % 4 == 0) v->x += 1; else if (i % 4 == 1) v->yw += 2; else if (i % 4 == 2) v->z = 3;",
@@ -128,3 +134,11 @@ def test_threads_that_store_the_same_value_at_once_never_seem_to_race():
     source = "kernel void k(global int *flags) { for (int k = 0; k < 4096; k++) flags[k] = k + 1; }"
     for _ in range(20):
         assert run_kernel(source, 8, 1, np.zeros(4096, "i4"), threads=4).findings == []
+
+
+@pytest.mark.parametrize(("gap", "kinds"), [(0, []), (128, [RACE]), (256, [])])
+def test_sub_buffers_race_where_they_overlap(gap, kinds):
+    source = "kernel void k(global int *out, global int *in) { int i = get_global_id(0); out[i] = in[i] + 1; }"
+    whole = Buffer(np.arange(128, dtype="i4"))
+    parts = (BufferArgument(whole.storage, offset, 256) for offset in (gap, 0))
+    assert run_kernel(source, 64, 8, *parts, specialise="always").kinds == kinds

@@ -37,3 +37,5 @@ class Shape(NamedTuple):
     writable: tuple[int, ...]
     integers: tuple[int | None, ...]
     """For each parameter, its value if it is an integer that matters."""
+    starts: tuple[tuple[int, int], ...] = ()
+    """For each buffer that overlaps others, its number and how far it starts after the first."""

@@ -10,6 +10,7 @@ from clscope.compiler import backend
 from clscope.compiler.program import Program
 from clscope.compiler.tables import EXPORTS
 from clscope.errors import ClscopeError
+from clscope.executor import debugging
 from clscope.executor.runtime import runtime
 
 
@@ -30,7 +31,9 @@ class Library:
 
 class LoadedCode(Library):
     def __init__(self, code: backend.Code) -> None:
-        super().__init__(code.library, 1 + len(code.manifest.objects))
+        debugger = debugging.attached
+        path = debugger.library_to_load(code.library) if debugger else code.library
+        super().__init__(path, 1 + len(code.manifest.objects))
         self.code = code
         self.manifest = code.manifest
         self.entry, *self.object_addresses = self.addresses

@@ -193,7 +193,13 @@ class KernelCodes:
             triple(launch.local_size, 1),
             triple(launch.global_offset, 0),
         )
-        return Shape(*sizes, readable, writable, tuple(integers))
+        starts = [
+            (number, buffer.offset - members[0][1].offset)
+            for members in overlapping(buffers_of(launch))
+            for number, buffer in members
+            if members[1:]
+        ]
+        return Shape(*sizes, readable, writable, tuple(integers), tuple(starts))
 
 
 def room_in(argument: Argument) -> tuple[int, int]:

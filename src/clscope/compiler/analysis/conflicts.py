@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.analysis.footprints import Footprint, are_apart
-from clscope.compiler.analysis.intervals import Interval
+from clscope.compiler.analysis.intervals import Interval, add, exactly
 from clscope.compiler.ir.model import Block, Instruction, Integer
 from clscope.compiler.variant import Shape
 from clscope.native.layout import Action, Fence
@@ -22,6 +22,17 @@ class Use(NamedTuple):
     """A bit for each barrier that it may follow with no other between."""
     bytes: Interval | None = None
     footprint: Footprint | None = None
+
+    def anywhere(self) -> "Use":
+        return Use(self.action, self.phases)
+
+    def moved(self, distance: int) -> "Use":
+        """The same use, seen from an object that starts `distance` bytes earlier."""
+        shape = self.footprint
+        return self._replace(
+            bytes=self.bytes and add(self.bytes, exactly(distance)),
+            footprint=shape and shape._replace(constant=shape.constant + distance),
+        )
 
 
 def local_phases(flow: Flow) -> dict[Instruction, int]:
@@ -54,7 +65,7 @@ def local_phases(flow: Flow) -> dict[Instruction, int]:
 
 def conflicting(uses: set[Use], shape: Shape | None, in_group: bool) -> set[Use]:
     if len(uses) > _MOST_COMPARED:
-        coarse = {use: Use(use.action, use.phases) for use in uses}
+        coarse = {use: use.anywhere() for use in uses}
         if len(distinct := set(coarse.values())) > _MOST_COMPARED:
             return uses if any(use.action & Action.WRITES for use in uses) else set()
         found = conflicting(distinct, shape, in_group)

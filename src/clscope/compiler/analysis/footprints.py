@@ -17,13 +17,30 @@ from clscope.compiler.variant import Shape
 Id = tuple[str, int]
 
 _DEEPEST = 24
+_DIVIDING = ("sdiv", "udiv", "srem", "urem", "lshr", "ashr", "and")
 _NAMING = ("local_id", "group_id", "global_id")
+
+
+class Part(NamedTuple):
+    """The quotient or the remainder of an id, as when a row and a column are made of one."""
+
+    id: Id
+    divisor: int
+    is_remainder: bool
+
+
+class Digit(NamedTuple):
+    factor: int
+    extent: int
+    """By how much it can differ between the two accesses."""
+    names_item: bool
 
 
 class Footprint(NamedTuple):
     ids: frozenset[tuple[Id, int]]
     """Each id that the offset depends on, with its factor."""
     id_ranges: frozenset[tuple[Id, Interval]]
+    parts: frozenset[tuple[Part, int]]
     others: frozenset[tuple[int, Interval]]
     """For each positive factor, the range of what it multiplies."""
     constant: int
@@ -50,11 +67,12 @@ def induction_step(phi: Instruction, ranges: Ranges) -> tuple[Value, int] | None
     if header not in ranges.flow.loops or len(phi.operands) != 2:
         return None
     start, following = phi.operands[:: -1 if phi.targets[0] in ranges.flow.loops[header] else 1]
+    following = _uncast(following, ranges)
     if not isinstance(following, Instruction) or following.op not in ("add", "sub"):
         return None
     home = ranges.flow.homes[following]
     step = ranges.at(following.operands[1], home)
-    if following.operands[0] is not phi or not step or step.step or not step.low:
+    if _uncast(following.operands[0], ranges) is not phi or not step or step.step or not step.low:
         return None
     if not ranges.unwrapped(following, home):
         return None
@@ -69,6 +87,7 @@ class Summand:
         self.block = block
         self.ids: dict[Id, int] = {}
         self.id_ranges: dict[Id, Interval] = {}
+        self.parts: dict[Part, int] = {}
         self.others: dict[int, Interval] = {}
         self.constant = 0
         self.budget = 200
@@ -83,6 +102,7 @@ class Summand:
         return Footprint(
             ids,
             frozenset(self.id_ranges.items()),
+            frozenset(self.parts.items()),
             frozenset(self.others.items()),
             self.constant,
             size,
@@ -111,8 +131,23 @@ class Summand:
             steps = steps if factor > 0 else iv.negate(steps)
             self.others[unit] = iv.add(self.others.get(unit, exactly(0)), steps)
 
+    def _part(self, value: Instruction) -> Part | None:
+        if value.op not in _DIVIDING:
+            return None
+        source = _id_behind(value.operands[0], self.ranges)
+        dividend, by = (self.ranges.at(operand, self.block) for operand in value.operands)
+        if not (source and dividend and by) or by.step or min(dividend.low, by.low) < 0:
+            return None
+        if value.op == "and":
+            return None if by.low & by.low + 1 else Part(source, by.low + 1, True)
+        divisor = 1 << min(by.low, 64) if "shr" in value.op else by.low
+        return Part(source, divisor, "rem" in value.op) if divisor else None
+
     def _split(self, value: Instruction, factor: int, depth: int) -> bool:
         op, operands = value.op, value.operands
+        if part := self._part(value):
+            self.parts[part] = self.parts.get(part, 0) + factor
+            return True
         if op == "phi":
             counter, found = induction_step(value, self.ranges), self.ranges.at(value, self.block)
             first = counter and self.ranges.at(counter[0], self.block)
@@ -140,14 +175,18 @@ class Summand:
         return True
 
 
-def _id_behind(value: Value, ranges: Ranges) -> Id | None:
-    """The id that the value is, through casts that keep it."""
+def _uncast(value: Value, ranges: Ranges) -> Value:
+    """The value behind any casts that keep it."""
     while isinstance(value, Instruction) and value.op in CASTS:
-        if value.operands[0].type.bits == 1 or not ranges.unwrapped(
-            value, ranges.flow.homes[value]
-        ):
-            return None
-        value = value.operands[0]
+        source = value.operands[0]
+        if source.type.bits == 1 or not ranges.unwrapped(value, ranges.flow.homes[value]):
+            break
+        value = source
+    return value
+
+
+def _id_behind(value: Value, ranges: Ranges) -> Id | None:
+    value = _uncast(value, ranges)
     if isinstance(value, Instruction) and value.op == "id" and value.detail[0] in _NAMING:
         found: Id = value.detail
         return found
@@ -159,38 +198,58 @@ def compared_ids(ranges: Ranges) -> list[Instruction]:
     return [v for v in compared if isinstance(v, Instruction) and _id_behind(v, ranges)]
 
 
-def are_apart(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> bool:
-    """With `in_group`, only work-items of one group are considered."""
-    if a.ids != b.ids:
-        return False
-    factors = dict(a.ids)
+def _naming_digits(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> list[Digit] | None:
+    """Digits of which one at least differs between two work-items; None if there are none."""
+    factors, parts = dict(a.ids), dict(a.parts)
 
-    def extent(key: Id) -> int:
+    def span(key: Id) -> Interval:
         whole = id_range(*key, shape)
-        both = iv.join(dict(a.id_ranges).get(key, whole), dict(b.id_ranges).get(key, whole))
-        return both.high - both.low
+        return iv.join(dict(a.id_ranges).get(key, whole), dict(b.id_ranges).get(key, whole))
 
-    digits: list[tuple[int, int, bool]] = []  # Factor, extent, and whether it names the work-item.
+    names: list[tuple[Id, int]] = []
     for d in range(3):
         local, group, whole = (factors.get((field, d), 0) for field in _NAMING)
-        if in_group:
-            digits.append((abs(local + whole), extent(("local_id", d)), True))
-        elif not local and not group and (whole or not extent(("global_id", d))):
-            digits.append((abs(whole), extent(("global_id", d)), True))
-        else:
-            digits.append((abs(local + whole), extent(("local_id", d)), True))
-            digits.append((abs(group + whole * shape.local_size[d]), extent(("group_id", d)), True))
+        is_global = (
+            whole or not span(("global_id", d)).step or any(p.id == ("global_id", d) for p in parts)
+        )
+        if is_global and not (in_group or local or group):
+            names.append((("global_id", d), whole))
+            continue
+        names.append((("local_id", d), local + whole))
+        if not in_group:
+            names.append((("group_id", d), group + whole * shape.local_size[d]))
+
+    digits = []
+    for key, factor in names:
+        low, high, _ = span(key)
+        divisor = next((part.divisor for part in parts if part.id == key), 0)
+        if not divisor:
+            digits.append(Digit(abs(factor), high - low, True))
+            continue
+        rows = factor * divisor + parts.pop(Part(key, divisor, False), 0)
+        columns = factor + parts.pop(Part(key, divisor, True), 0)
+        extent = high // divisor - low // divisor
+        digits.append(Digit(abs(rows), extent, True))
+        digits.append(Digit(abs(columns), divisor - 1 if extent else high - low, True))
+    return None if parts else digits
+
+
+def are_apart(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> bool:
+    """With `in_group`, only work-items of one group are considered."""
+    digits = _naming_digits(a, b, shape, in_group) if (a.ids, a.parts) == (b.ids, b.parts) else None
+    if digits is None:
+        return False
     if not any(span for _, span, _ in digits):
         return True
 
     first, second = dict(a.others), dict(b.others)
     for factor in first.keys() | second.keys():
         gap = iv.add(first.get(factor, exactly(0)), iv.negate(second.get(factor, exactly(0))))
-        digits.append((factor, max(-gap.low, gap.high), False))
+        digits.append(Digit(factor, max(-gap.low, gap.high), False))
     if a.constant != b.constant:
-        digits.append((abs(a.constant - b.constant), 1, False))
+        digits.append(Digit(abs(a.constant - b.constant), 1, False))
     reach, named = max(a.size, b.size) - 1, False
-    for factor, span, naming in sorted(digit for digit in digits if digit[1]):
+    for factor, span, naming in sorted(digit for digit in digits if digit.extent):
         named |= naming
         if named and factor <= reach:
             return False

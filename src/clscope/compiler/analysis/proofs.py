@@ -187,7 +187,8 @@ class _Prover:
                 and not self.variant.offset_pointers
             ):
                 self.proofs.aligned.add(key)
-            if offsets and offsets.within(iv.everything(64)) and not isinstance(root, Instruction):
+            is_shared = not isinstance(root, Instruction) and not self.variant.offset_pointers
+            if offsets and offsets.within(iv.everything(64)) and is_shared:
                 use = use._replace(bytes=between(offsets.low, offsets.high + size.value - 1))
             if use.bytes and ranges and self.shape:
                 summand = Summand(ranges, block, compared)
@@ -211,9 +212,18 @@ class _Prover:
         families = [[by_id[number] for number in family] for family in self.variant.aliases]
         families += [[root] for root in self.uses if not any(root in f for f in families)]
         for family in families:
-            entries = [entry for root in family for entry in self.uses.get(root, ())]
-            if len(family) > 1 or INDIRECT in family:  # Offsets in different objects say nothing.
-                entries = [(key, Use(use.action, use.phases)) for key, use in entries]
+            starts = dict(self.shape.starts if self.shape else ()) if family[1:] else {}
+            known = INDIRECT not in family and (bool(starts) or not family[1:])
+            entries = [
+                (
+                    key,
+                    use.moved(starts.get(self.unit.objects[root].id, 0))
+                    if known
+                    else use.anywhere(),
+                )
+                for root in family
+                for key, use in self.uses.get(root, ())
+            ]
             in_group = self.unit.objects[family[0]].space == types.LOCAL
             found = conflicting({use for _, use in entries}, self.shape, in_group)
             self.proofs.watched.update(key for key, use in entries if use in found)

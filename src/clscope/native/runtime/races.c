@@ -7,6 +7,7 @@
  * is why the verdict does not depend on who ran first.
  *
  * A word whose bytes are used apart by more than two accesses is split into a cell for each byte.
+ * It is packed again if neighbouring bytes went to neighbouring work-items, as they mostly do.
  * Cells of global memory are shared by the threads and have a lock bit. */
 #include "log.h"
 #include "races.h"
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 
 #define LOCKED ((u64)1 << 63)
+#define STRIDED ((u64)3 << CS_STRIDE_SHIFT)
 #define WRITES CS_ACTION_WRITES
 #define ATOMIC CS_ACTION_ATOMIC
 #define REWRITTEN CS_ACTION_REWRITTEN
@@ -197,35 +199,73 @@ CS_INLINE bool is_split(const cs_clock *clock, const u64 cell[2])
     return cell[0] >= clock->live && !(cell[0] & WHOLE);
 }
 
+/* With stride 1 each byte is the next work-item's, and with stride 2 each pair of bytes. */
+CS_INLINE u64 items_before(u32 stride, u32 byte)
+{
+    return stride ? (u64)(byte >> (stride - 1)) << cs_records.item_shift : 0;
+}
+
+CS_INLINE u64 record_of_byte(u64 record, u32 byte)
+{
+    u64 plain = (record & ~(STRIDED | WHOLE)) + items_before(record >> CS_STRIDE_SHIFT & 3, byte);
+    return record >> byte & 1 ? plain | 1u << byte : 0;
+}
+
+/* Makes one record of those at the same place in the cells of four bytes, if a stride fits. */
+CS_INLINE bool pack(const u64 *bytes, u64 *packed)
+{
+    u32 mask = (bytes[0] | bytes[2] | bytes[4] | bytes[6]) & WHOLE;
+    u32 first = mask ? __builtin_ctz(mask) : 0;
+    for (u32 stride = 0; stride < 3; stride++) {
+        u64 base = (bytes[2 * first] & ~(u64)WHOLE) - items_before(stride, first);
+        *packed = base | stride << CS_STRIDE_SHIFT | mask;
+        bool fits = !((base ^ bytes[2 * first]) >> cs_records.time_shift);
+        for (u32 byte = 0; byte < 4; byte++)
+            fits &= record_of_byte(*packed, byte) == bytes[2 * byte];
+        if (fits)
+            return true;
+    }
+    return false;
+}
+
 /* Returns false if there is no memory for the split. */
 static __attribute__((noinline)) bool enter_bytes(cs_worker *w, access a, bool local, u64 cell[2], u32 mask)
 {
     const cs_clock *clock = &w->clocks[!local];
-    u64 *bytes = (u64 *)(cell[1] << 1);
-    if (!is_split(clock, cell)) {
+    bool was_split = is_split(clock, cell);
+    u64 unpacked[8], *bytes = was_split ? (u64 *)(cell[1] << 1) : unpacked;
+    for (u32 i = 0; i < 8 && !was_split; i++)
+        bytes[i] = cell[i % 2] < clock->live ? 0 : record_of_byte(cell[i % 2], i / 2);
+    for (u32 byte = 0; byte < 4; byte++)
+        if (mask >> byte & 1)
+            enter(w, a, local, &bytes[2 * byte], 1u << byte, true);
+
+    if (!was_split) {
+        if (!local && pack(bytes, &cell[0]) && pack(bytes + 1, &cell[1]))
+            return true;
         u64 slab_word = a.object->slab_offset / 4 + a.word;
         bytes = local ? (u64 *)w->slab_byte_cells.bytes + 8 * slab_word : new_byte_cells(w);
         if (!bytes)
             return false;
-        for (u32 byte = 0; byte < 4; byte++)
-            for (int i = 0; i < 2; i++)
-                bytes[2 * byte + i] = cell[i] >> byte & 1 ? (cell[i] & ~(u64)WHOLE) | 1u << byte : 0;
+        memcpy(bytes, unpacked, sizeof unpacked);
     }
     cell[0] = clock->now;
     cell[1] = (uintptr_t)bytes >> 1;
-    for (u32 byte = 0; byte < 4; byte++)
-        if (mask >> byte & 1)
-            enter(w, a, local, &bytes[2 * byte], 1u << byte, true);
     return true;
 }
 
 CS_INLINE bool enter_word(cs_worker *w, access a, bool local, u64 cell[2], u32 mask)
 {
+    const cs_clock *clock = &w->clocks[!local];
     if (cs_unlikely(!(cell[0] & WHOLE) && cell[0])) {
-        if (is_split(&w->clocks[!local], cell))
+        if (is_split(clock, cell))
             return enter_bytes(w, a, local, cell, mask);
         cell[0] = cell[1] = 0;
     }
+    /* Going byte by byte keeps like accesses at the same place in their cells, so they pack. */
+    bool is_live = cell[0] >= clock->live || cell[1] >= clock->live;
+    if (!local && is_live && cs_unlikely(mask != WHOLE || (cell[0] | cell[1]) & STRIDED))
+        return enter_bytes(w, a, local, cell, mask);
     return cs_likely(enter(w, a, local, cell, mask, false)) || enter_bytes(w, a, local, cell, mask);
 }
 
@@ -247,7 +287,7 @@ CS_INLINE bool is_known(const cs_clock *clock, access a, const u64 *cell, u32 ma
 {
     u64 first = cs_load(cell[0]) & ~LOCKED, second = cs_load(cell[1]);
     u64 me = clock->now | (u64)a.item << cs_records.item_shift;
-    if (first < clock->live || action_of(first) != a.action || mask & ~first)
+    if (first < clock->live || action_of(first) != a.action || mask & ~first || (first | second) & STRIDED)
         return false;
     if (!((first ^ me) >> cs_records.item_shift))
         return true;

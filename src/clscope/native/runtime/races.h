@@ -1,13 +1,14 @@
 /* Race records, and the clocks and histories that order them.
  *
- * A record is one access in 63 bits. From the top: time, work-item, site, action, byte mask. The
- * widths are chosen for each job. Times only grow, from job to job too, so a record that is too
+ * A record is one access in 63 bits. From the top: time, work-item, site, stride, action, byte
+ * mask. The widths are chosen for each job. Times only grow, from job to job too, so a record that is too
  * old to matter is just a small number and shadow cells need no clearing. */
 #pragma once
 #include "worker.h"
 
 #define CS_ACTION_SHIFT 4
-#define CS_SITE_SHIFT 7
+#define CS_STRIDE_SHIFT 7
+#define CS_SITE_SHIFT 9
 
 typedef struct {
     u32 item_shift, time_shift, group_shift;
