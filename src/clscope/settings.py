@@ -25,7 +25,7 @@ class Capture:
 class Profiling:
     """What to measure in the picked launches."""
 
-    period: float = 0.0005
+    period: float = 0.001
     """The seconds between two samples of a thread."""
     counts: bool = False
     warp: int = 0

@@ -1,11 +1,15 @@
 """Exact counts, against those worked out from the source."""
 
+import threading
+import time
+
 import numpy as np
 import pytest
 from support.kernels import Buffer
 from support.profiles import line_of, observe, profile_kernel
 
 from clscope.executor.launch import BufferArgument, LocalArgument
+from clscope.executor.profiling import replay
 from clscope.results.profile_kernels import Counts, Traffic
 from clscope.settings import Settings
 
@@ -238,3 +242,19 @@ def test_instructions_are_counted_for_each_launch_beside_the_checks():
         **dict.fromkeys(("store global", "ret"), 16),
     }
     assert first.bytes == {"load global": 128, "store global": 64}
+
+
+def test_a_second_run_that_waits_for_the_host_is_given_up(monkeypatch):
+    monkeypatch.setattr(replay, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(replay, "_PATIENCE_FACTOR", 0)
+    source = "kernel void k(volatile global int *flag) { flag[0] = 1; while (!flag[1]) {} }"
+    flags = Buffer(np.zeros(2, "i4"))
+
+    def answer():
+        while not flags.array[0]:
+            time.sleep(0.01)
+        flags.storage.view(4, 1)[0] = 1
+
+    threading.Thread(target=answer, daemon=True).start()
+    run = counted(source, 1, 1, flags, launches=2)
+    assert (run.findings, run.kernel.launches, run.kernel.counted_launches) == ([], 2, 1)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.tally.build import TallyCode
@@ -40,6 +41,7 @@ from clscope.settings import Profiling, Settings
 
 _ALWAYS_MODELLED = 16
 """Launches of one size. Later ones are drawn by lot, ever more rarely."""
+_MOST_PLANS = 256
 _NOTICEABLE_NANOSECONDS = 1_000_000
 
 _Sizes = tuple[tuple[int, ...], tuple[int, ...]]
@@ -94,17 +96,30 @@ class _Kernel:
         )
 
 
-@dataclass(slots=True)
-class _Running:
-    kernel: _Kernel
-    times: _Times
+class _Plan(NamedTuple):
+    """What is the same each time that a job runs."""
+
     job: Job
-    compiled: int
-    """When the kernel's code was there."""
-    started: int = 0
+    times: _Times
+    target: int | None
+    """For the sampler, if the launch is picked."""
+    is_tallied: bool
+
+
+@dataclass(slots=True)
+class _Tallies:
+    """The second runs of the running launch."""
+
+    begun: int
     counting: Replay[Counters] | None = None
     modelling: Replay[WarpSums] | None = None
     weight: float = 1.0
+
+    def run(self, launch: Launch) -> bool:
+        counting, modelling = self.counting, self.modelling
+        if counting and not counting.sums.add(counting):
+            return False
+        return not modelling or modelling.sums.add(modelling, launch, self.weight)
 
 
 class Profiler(Observer):
@@ -120,7 +135,12 @@ class Profiler(Observer):
         self._lots = random.Random(0)
         self._kernels: dict[tuple[str, str, bool], _Kernel] = {}
         self._libraries: set[Path] = set()
-        self._running: _Running | None = None
+        self._plans: dict[Job, _Plan] = {}
+        self._running: _Plan | None = None
+        self._tallies: _Tallies | None = None
+        self._started = 0
+        self._compiled = 0
+        """When the running launch got its code, if that code is new."""
         self._sources: dict[str, str] = {}
         self._notes: dict[Note, None] = {}
         self._lock = threading.Lock()
@@ -132,27 +152,18 @@ class Profiler(Observer):
         self._omitted_events = 0
 
     def ready(self, launch: Launch, job: Job, variables: ProgramVariables) -> None:
-        kernel = self._kernel(launch)
-        sizes = launch.global_size, launch.local_size
-        times = kernel.times.get(sizes) or kernel.times.setdefault(sizes, _Times())
-        running = self._running = _Running(kernel, times, job, time.monotonic_ns())
-        if kernel.is_picked:
-            library = job.code.code.library
-            if (samples := kernel.samples.get(library)) is None:
-                samples = kernel.samples[library] = Samples(library)
-                self._keep_sources(launch)
-            if self._counting or self._modelling:
-                self._prepare_tallies(running, launch, variables)
-            self._sampler.start(samples, job.code)
-        running.started = time.monotonic_ns()
+        plan = self._running = self._plans.get(job) or self._plan(launch, job)
+        if plan.is_tallied:
+            self._tallies = self._prepare_tallies(plan, launch, variables)
+        self._sampler.target.value = plan.target
+        self._started = time.monotonic_ns()
 
     def after(self, activity: Activity) -> None:
         start, end = activity.start, activity.end
         if isinstance(activity, LaunchActivity):
-            self._sampler.stop()
-            running, self._running = self._running, None
-            if running:
-                self._launched(activity, running)
+            if plan := self._running:
+                self._running = None
+                self._launched(activity, plan)
         elif isinstance(activity, Transfer):
             with self._lock:
                 for name, amount in ("count", 1), ("bytes", activity.size), ("time", end - start):
@@ -162,6 +173,7 @@ class Profiler(Observer):
             self._built(activity.command, _subject(activity), activity.options, start, end)
 
     def close(self) -> None:
+        self._sampler.target.value = None
         kernels, sums = list(self._kernels.values()), self._transfers
         for kernel in kernels:
             if kernel.is_picked and kernel.launches():
@@ -193,6 +205,22 @@ class Profiler(Observer):
             )
         )
 
+    def _plan(self, launch: Launch, job: Job) -> _Plan:
+        kernel, library, target = self._kernel(launch), job.code.code.library, None
+        if library not in self._libraries:
+            self._libraries.add(library)
+            self._compiled = time.monotonic_ns()
+        if kernel.is_picked:
+            if library not in kernel.samples:
+                kernel.samples[library] = Samples(library)
+                self._keep_sources(launch)
+            target = kernel.samples[library].aim(job.code)
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        times = kernel.times.setdefault((launch.global_size, launch.local_size), _Times())
+        is_tallied = kernel.is_picked and bool(self._counting or self._modelling)
+        return self._plans.setdefault(job, _Plan(job, times, target, is_tallied))
+
     def _kernel(self, launch: Launch) -> _Kernel:
         key = launch.kernel.name, launch.kernel.file, is_picked(self._settings, launch)
         return self._kernels.get(key) or self._kernels.setdefault(
@@ -211,31 +239,39 @@ class Profiler(Observer):
         return self._kernel(launch).warps.setdefault(code.folder, WarpSums(code, self._wanted.warp))
 
     def _prepare_tallies(
-        self, running: _Running, launch: Launch, variables: ProgramVariables
-    ) -> None:
-        running.weight = max((running.times.count + 1) / _ALWAYS_MODELLED, 1.0)
+        self, plan: _Plan, launch: Launch, variables: ProgramVariables
+    ) -> _Tallies:
+        tallies = _Tallies(time.monotonic_ns())
         try:
             if self._counting:
-                running.counting = self._counting.prepare(launch, running.job, variables)
-            if self._modelling and self._lots.random() * running.weight < 1:
-                running.modelling = self._modelling.prepare(launch, running.job, variables)
+                tallies.counting = self._counting.prepare(launch, plan.job, variables)
+            if self._modelling:
+                tallies.weight = max((plan.times.count + 1) / _ALWAYS_MODELLED, 1.0)
+                if self._lots.random() * tallies.weight < 1:
+                    tallies.modelling = self._modelling.prepare(launch, plan.job, variables)
         except ClscopeError as error:
             self._warn("counts", f"`{launch.kernel.name}` was not counted: {error.message}")
+        return tallies
 
-    def _launched(self, activity: LaunchActivity, running: _Running) -> None:
-        launch, started = activity.launch, running.started
-        name, seconds = launch.kernel.name, running.job.last_seconds
-        if (library := running.job.code.code.library) not in self._libraries:
-            self._libraries.add(library)
-            self._built("first launch", name, "", activity.start, running.compiled)
-        running.times.add(seconds)
-        detail = launch.number, launch.global_size, launch.local_size
-        self._event(LAUNCH, name, started, started + int(seconds * 1e9), detail)
-        if running.counting or running.modelling:
-            if not (activity.outcome and activity.outcome.completed and _tally(running, launch)):
-                self._warn("counts", f"a launch of `{name}` ended early, and was not counted")
-            now = time.monotonic_ns()
-            for start, end in (running.compiled, started), (activity.end, now):
+    def _launched(self, activity: LaunchActivity, plan: _Plan) -> None:
+        launch, started, seconds = activity.launch, self._started, plan.job.last_seconds
+        name = launch.kernel.name
+        if self._compiled:
+            self._built("first launch", name, "", activity.start, self._compiled)
+            self._compiled = 0
+        plan.times.add(seconds)
+        if len(self._events) < self._wanted.events:
+            detail = launch.number, launch.global_size, launch.local_size
+            self._events.append((LAUNCH, name, started, started + int(seconds * 1e9), detail))
+        else:
+            self._omitted_events += 1
+        if tallies := self._tallies:
+            self._tallies = self._sampler.target.value = None
+            if not (activity.outcome and activity.outcome.completed and tallies.run(launch)):
+                self._warn(
+                    "counts", f"a launch of `{name}` was not counted: it did not reach its end"
+                )
+            for start, end in (tallies.begun, started), (activity.end, time.monotonic_ns()):
                 self._counting_nanoseconds += end - start
                 if end - start > _NOTICEABLE_NANOSECONDS:
                     self._event(OWN_WORK, f"counting {name}", start, end, "")
@@ -252,13 +288,6 @@ class Profiler(Observer):
 
     def _warn(self, topic: str, text: str) -> None:
         self._notes[Note(topic, text)] = None
-
-
-def _tally(running: _Running, launch: Launch) -> bool:
-    counting, modelling = running.counting, running.modelling
-    if counting and not counting.sums.add(counting):
-        return False
-    return not modelling or modelling.sums.add(modelling, launch, running.weight)
 
 
 def _subject(build: Build) -> str:

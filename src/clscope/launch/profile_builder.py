@@ -223,6 +223,10 @@ def _host(recording: Recording) -> Host:
 
 
 def _notes(profile: Profile) -> Iterator[Note]:
+    for kernel in profile.kernels:
+        if 0 < kernel.counted_launches < kernel.launches:
+            part = f"{kernel.counted_launches:,} of its {kernel.launches:,} launches"
+            yield Note("counts", f"the counts of `{kernel.name}` are those of {part}")
     if not profile.kernels:
         was_busy = profile.host and profile.host.launches
         reason = "no launch matched --kernel and --launch" if was_busy else "no kernel was launched"

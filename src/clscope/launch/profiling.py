@@ -95,6 +95,6 @@ def _notes(results: Results) -> Iterator[Note]:
     if results.program_status:
         yield Note("program", wording.remarks(results)[-1])
     for finding in results.findings:
-        yield Note("kernels", f"a launch of `{finding.kernel}` did not end well: {finding.message}")
+        yield Note("kernels", f"{finding.message}; that launch is profiled up to there")
     for problem in results.problems:
         yield Note("device", f"the profile is incomplete: {problem.message}")

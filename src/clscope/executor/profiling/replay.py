@@ -6,6 +6,7 @@ The second run comes after the real one. Whatever it writes is copied before the
 import ctypes
 import math
 import mmap
+import threading
 from collections.abc import Callable
 from ctypes import c_uint64, c_void_p
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ T = TypeVar("T")
 _MOST_KEPT = 64
 _MOST_FIXED_SIZES = 4
 _MARGIN = mmap.PAGESIZE
+_PATIENCE_SECONDS, _PATIENCE_FACTOR = 5, 50
+"""A kernel that waits may wait for the host, which does not answer a second run."""
 _ENDINGS = (Kind.STOPPED, Kind.CRASH, Kind.TRAP, Kind.EXHAUSTED)
 
 
@@ -69,7 +72,7 @@ class Replay(Generic[T]):
     """It serves all launches with the same sizes and buffers. `sums` is where it is tallied."""
 
     def __init__(self, job: Job, code: TallyCode, sums: T, scratch: _Scratch) -> None:
-        self.job = job
+        self.job = self._real = job
         self.code = code
         self.sums = sums
         self._scratch = scratch
@@ -81,8 +84,11 @@ class Replay(Generic[T]):
     def writes_shared_memory(self) -> bool:
         return bool(self._spans)
 
-    def prepare(self, launch: Launch) -> None:
+    def prepare(self, launch: Launch, real: Job) -> None:
         """Call it before the real run."""
+        self._real = real
+        self.job.native.threads = real.native.threads
+        self.job.native.ends_only = real.native.ends_only
         self.job.set_values(launch)
         if self._spans:
             self._scratch.place(self._spans)
@@ -99,7 +105,7 @@ class Replay(Generic[T]):
             ctypes.memmove(span.address, span.copy, span.size)
         library.cs_begin_tally(c_void_p(self.job.code.entry), c_uint64(len(totals)))
         self.job.native.entry = entry
-        status: int = library.cs_run(self.job.address)
+        status = self._run_watched() if self.job.manifest.spins else self._run()
         for span, result in zip(swapped, results, strict=True):
             ctypes.memmove(span.address, result, span.size)
         is_whole = status == runtime.RAN_CLEAN
@@ -109,6 +115,19 @@ class Replay(Generic[T]):
             library.cs_reset()
         library.cs_end_tally(totals if is_whole else None, c_void_p(finish))
         return is_whole
+
+    def _run(self) -> int:
+        return int(runtime.runtime().cs_run(self.job.address))
+
+    def _run_watched(self) -> int:
+        limit = _PATIENCE_SECONDS + _PATIENCE_FACTOR * self._real.last_seconds
+        watchdog = threading.Timer(limit, runtime.runtime().cs_request_stop)
+        watchdog.start()
+        status = self._run()
+        watchdog.cancel()
+        watchdog.join()
+        # The request may have come just too late, and must not reach the next launch.
+        return max(status, runtime.HAS_OUTPUT)
 
 
 def _written_spans(job: Job) -> list[_Span]:
@@ -157,10 +176,8 @@ class Replays(Generic[T]):
                 self._replays.clear()
             job, sums = Job(launch, loaded, variables, real.threads), self._sums_for(launch, code)
             replay = self._replays[key] = Replay(job, code, sums, self._scratch)
-        replay.job.native.threads = real.native.threads
-        replay.job.native.ends_only = real.native.ends_only
         try:
-            replay.prepare(launch)
+            replay.prepare(launch, real)
         except MemoryError:
             raise ClscopeError(
                 f"there is not enough memory to copy the buffers of `{launch.kernel.name}`"

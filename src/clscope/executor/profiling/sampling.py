@@ -55,14 +55,9 @@ class Sampler:
         library = runtime()
         library.cs_prepare_sampling.restype = library.cs_sampling_failed.restype = c_bool
         self.finds_callers: bool = library.cs_prepare_sampling(c_uint64(round(period * 1e9)))
-        self._sampled = c_void_p.in_dll(library, "cs_sampled")
+        self.target = c_void_p.in_dll(library, "cs_sampled")
+        """Set its value to what `Samples.aim` gives for the next launch, or to None."""
 
     @property
     def has_failed(self) -> bool:
         return bool(runtime().cs_sampling_failed())
-
-    def start(self, samples: Samples, code: LoadedCode) -> None:
-        self._sampled.value = samples.aim(code)
-
-    def stop(self) -> None:
-        self._sampled.value = None
