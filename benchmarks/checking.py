@@ -84,7 +84,8 @@ def photons(scratch):
 def build(scratch):
     """Building mcxcl: a run of 100 photons, less the time to start Python with it loaded."""
     script = (
-        "import ctypes, json, runpy, sys, time; ctypes.CDLL('libstdc++.so.6', mode=ctypes.RTLD_GLOBAL);"
+        "import ctypes, json, runpy, sys, time;"
+        "ctypes.CDLL('libstdc++.so.6', mode=ctypes.RTLD_GLOBAL);"
         "import pmcxcl; pmcxcl.gpuinfo(); sys.argv = sys.argv[1:]; start = time.perf_counter();"
         "runpy.run_path(sys.argv[0]); print(json.dumps({'seconds': time.perf_counter() - start}))"
     )

@@ -31,6 +31,10 @@ DIVERGING = {
         "copy-skipped",
     ),
     "copy not waited for": (COPY % "t, a, 8, 0", "copy-not-waited"),
+    "different events": (
+        "local int t[16]; event_t e[2] = {async_work_group_copy(t, a, 8, 0), async_work_group_copy(t + 8, a, 8, 0)};\nwait_group_events(1, e + (l & 1)); HERE",
+        "different-events",
+    ),
     "wait by one": (
         "local int t[8]; event_t e = async_work_group_copy(t, a, 8, 0);\nif (!l) wait_group_events(1, &e); HERE",
         "not-reached",

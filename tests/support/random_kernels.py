@@ -150,7 +150,7 @@ def _index(rng):
         f"{rng.choice([1, 1, 1, 2, 3, 4, 8, -1])} * {name}"
         for name in rng.sample(IDS, rng.randint(1, 2))
     ]
-    whole = rng.choice(["x", "lx"])
+    whole, row, column = map(rng.choice, (["x", "lx"], [1, 3, 4], [1, 1, 4, 9]))
     plain = " + ".join([*terms, str(rng.choice([0, 0, 0, 1, 2, 8, 15, 48]))])
     return rng.choice(
         [
@@ -161,7 +161,7 @@ def _index(rng):
             "k",
             f"({plain}) ^ 1",
             f"({plain}) & {rng.choice([3, 7, 15])}",
-            f"({whole} >> 2) * {rng.choice([1, 3, 4])} + ({whole} & 3) * {rng.choice([1, 1, 4, 9])}",
+            f"({whole} >> 2) * {row} + ({whole} & 3) * {column}",
         ]
     )
 

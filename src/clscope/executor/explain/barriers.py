@@ -63,6 +63,9 @@ def divergence(scene: Scene, event: Event) -> Finding:
             "different-iterations",
             f"work-items reach this {name} in different iterations of a loop",
         )
+    elif name == "wait_group_events":
+        cause, message = "different-events", "work-items wait for different events"
+        label, help, notes = "the events differ", "give the same events in all work-items", []
     else:
         cause, message = "different-flags", f"work-items give this {name} different flags"
         label = f"{_flags(event.values[0])} in one work-item, {_flags(event.values[1])} in another"

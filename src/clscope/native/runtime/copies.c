@@ -116,6 +116,7 @@ CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 turn, u32 count
     bool fits = offset <= object->size && count <= (object->size - offset) / sizeof *events;
     if (cs_logging && !cs_log_wait(w, item, site, events, fits ? count : 0) && fits)
         count = 0;
+    u32 hash = 0; /* Passed as flags that fence nothing, so that different lists diverge. */
     for (u32 e = 0; e < count; e++) {
         if (!may_touch(w, item, site, (side){object, offset + e * sizeof *events, 0}, sizeof *events, 0))
             break;
@@ -123,8 +124,9 @@ CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 turn, u32 count
             cs_record(w, CS_KIND_WAIT_INVALID, item, cs_site_number(site), 0, 0);
         for (u32 i = 0; i < w->pending_count; i++)
             w->pending[i].waited |= w->pending[i].event == events[e];
+        hash = 31 * hash + events[e];
     }
-    cs_wait(w, item, site, turn, CS_STATE_AT_BARRIER, 0);
+    cs_wait(w, item, site, turn, CS_STATE_AT_BARRIER, cs_logging ? 0 : hash << 8 & ~CS_COLLECTS);
 }
 
 /* The whole group has stopped at one place, so all must have made the same copies. */

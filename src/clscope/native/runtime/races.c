@@ -87,6 +87,13 @@ CS_INLINE bool is_ordered(cs_worker *w, u32 item, bool local, u64 old)
     return (local || cs_in_group(clock, old)) && (old < clock->ordered || cs_item_of(old) == item);
 }
 
+CS_INLINE u64 record_of(const cs_clock *clock, access a, u32 mask)
+{
+    u64 site = cs_site_number(a.site) <= cs_records.site_mask ? cs_site_number(a.site) : 0;
+    return clock->now | (u64)a.item << cs_records.item_shift | site << CS_SITE_SHIFT |
+           a.action << CS_ACTION_SHIFT | mask;
+}
+
 /* Both places are taken. Returns false if the word has to be split. */
 CS_INLINE bool make_room(cs_worker *w, bool local, u64 cell[2], u64 record, u32 peers, bool is_byte)
 {
@@ -111,10 +118,7 @@ CS_INLINE bool make_room(cs_worker *w, bool local, u64 cell[2], u64 record, u32 
 CS_INLINE bool enter(cs_worker *w, access a, bool local, u64 cell[2], u32 mask, bool is_byte)
 {
     const cs_clock *clock = &w->clocks[!local];
-    u64 me = clock->now | (u64)a.item << cs_records.item_shift;
-    u32 number = cs_site_number(a.site);
-    u64 record = me | (u64)(number <= cs_records.site_mask ? number : 0) << CS_SITE_SHIFT |
-                 a.action << CS_ACTION_SHIFT | mask;
+    u64 record = record_of(clock, a, mask);
     if (cell[0] < clock->live && cell[1] < clock->live) {
         cell[0] = record;
         cell[1] = 0;
@@ -124,7 +128,7 @@ CS_INLINE bool enter(cs_worker *w, access a, bool local, u64 cell[2], u32 mask, 
     /* A repeat adds nothing. Nor does a read of the work-item's own write: whoever else writes
      * there either races with that write, or stores the same value. */
     for (int i = 0; i < 2; i++) {
-        if ((cell[i] ^ me) >> cs_records.item_shift || mask & ~cell[i])
+        if ((cell[i] ^ record) >> cs_records.item_shift || mask & ~cell[i])
             continue;
         u32 before = action_of(cell[i]);
         if (!is_plain_write(before) || a.action & ATOMIC) {
@@ -228,6 +232,31 @@ CS_INLINE bool pack(const u64 *bytes, u64 *packed)
     return false;
 }
 
+/* The quick way for the next byte or pair of a run, which nobody else has touched. */
+CS_INLINE bool extend(const cs_clock *clock, access a, u64 cell[2], u32 mask)
+{
+    u32 byte = __builtin_ctz(mask), stride = mask >> byte == 1 ? 1 : 2;
+    if (!byte || (mask >> byte != 1 && mask != 12) || a.item < byte >> (stride - 1))
+        return false;
+    u64 record = record_of(clock, a, mask), base = (record & ~(u64)WHOLE) - items_before(stride, byte);
+    u64 *run = NULL;
+    for (u64 *old = cell; old < cell + 2; old++) {
+        if (*old < clock->live)
+            continue;
+        if (*old & mask) {
+            bool is_own_read = !action_of(*old) && (*old & mask) == mask && !(*old & STRIDED & ~(stride << CS_STRIDE_SHIFT)) &&
+                               !((record_of_byte(*old, byte) ^ record) >> cs_records.item_shift);
+            if (!is_own_read || a.action != WRITES)
+                return false;
+        } else if ((*old & ~(u64)WHOLE) == (base | stride << CS_STRIDE_SHIFT) || *old == (base | mask >> byte)) {
+            run = old;
+        }
+    }
+    if (run)
+        *run |= stride << CS_STRIDE_SHIFT | mask;
+    return run;
+}
+
 /* Returns false if there is no memory for the split. */
 static __attribute__((noinline)) bool enter_bytes(cs_worker *w, access a, bool local, u64 cell[2], u32 mask)
 {
@@ -265,7 +294,7 @@ CS_INLINE bool enter_word(cs_worker *w, access a, bool local, u64 cell[2], u32 m
     /* Going byte by byte keeps like accesses at the same place in their cells, so they pack. */
     bool is_live = cell[0] >= clock->live || cell[1] >= clock->live;
     if (!local && is_live && cs_unlikely(mask != WHOLE || (cell[0] | cell[1]) & STRIDED))
-        return enter_bytes(w, a, local, cell, mask);
+        return extend(clock, a, cell, mask) || enter_bytes(w, a, local, cell, mask);
     return cs_likely(enter(w, a, local, cell, mask, false)) || enter_bytes(w, a, local, cell, mask);
 }
 
