@@ -34,6 +34,31 @@ def test_a_new_session_runs_as_it_is(tmp_path):
     assert np.array_equal(given, copied)
 
 
+def test_saved_structs_can_be_expected_in_every_format(tmp_path):
+    (tmp_path / "k.cl").write_text(EVERY_KIND)
+    clscope("new", "k.cl", "-k", "move", "--global", "64", cwd=tmp_path)
+    files = [f"bodies.{suffix}" for suffix in ("npy", "csv", "bin")]
+    clscope("run", "k.toml", *(f"--save={file}" for file in files), cwd=tmp_path)
+    assert np.load(tmp_path / "bodies.npy")["at"][63, :3].tolist() == [1, 1, 1]
+    text = (tmp_path / "k.toml").read_text()
+    for file in files:
+        (tmp_path / "k.toml").write_text(f'{text}[configurations.move.expected]\nbodies = "{file}"')
+        assert "all 320 values match" in clscope("run", "k.toml", cwd=tmp_path).stdout
+
+
+def test_new_fits_the_language_and_the_local_size_to_the_kernel(tmp_path):
+    (tmp_path / "k.cl").write_text("""
+        #define TILE 16
+        kernel void k(global int *out) {
+            local int tile[TILE][TILE + 1];
+            tile[get_local_id(1)][get_local_id(0)] = work_group_reduce_add(1);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[get_global_id(1) * 256 + get_global_id(0)] = tile[TILE - 1][TILE - 1];
+        }""")
+    assert clscope("new", tmp_path / "k.cl").returncode == 0
+    assert check(tmp_path / "k.toml").returncode == 0
+
+
 def test_new_overwrites_only_when_asked(tmp_path):
     (tmp_path / "k.cl").write_text(ADD)
     (tmp_path / "k.toml").write_text("mine")

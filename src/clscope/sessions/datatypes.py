@@ -75,9 +75,19 @@ class DataType:
         elif self.item:
             for index in range(self.length):
                 yield from self.item._fields(f"{path}[{index}]", offset + index * self.item.size)
-        members = sorted(self.members, key=lambda m: -m[2].size)[:1] if self.is_union else None
-        for name, start, member in members or self.members:
-            yield from member._fields(f"{path}.{name}" if name else path, offset + start)
+        for name, start, member in self.distinct_members():
+            yield from member._fields(f"{path}.{name}", offset + start)
+
+    def distinct_members(self) -> list[tuple[str, int, "DataType"]]:
+        """Of a union only the largest, and in place of an anonymous member its own."""
+        chosen = self.members
+        if self.is_union:
+            chosen = tuple(sorted(chosen, key=lambda each: -each[2].size)[:1])
+        return [
+            (inner, start + offset, part)
+            for name, start, member in chosen
+            for inner, offset, part in ([(name, 0, member)] if name else member.distinct_members())
+        ]
 
     @property
     def width(self) -> int:
@@ -102,11 +112,12 @@ class DataType:
             return self.dtype
         if self.item:
             return np.dtype((self.item.numpy(), (self.size // self.item.size,)))
+        members = self.distinct_members()
         return np.dtype(
             {
-                "names": [name or f"_{n}" for n, (name, _, _) in enumerate(self.members)],
-                "offsets": [offset for _, offset, _ in self.members],
-                "formats": [member.numpy() for _, _, member in self.members],
+                "names": [name for name, _, _ in members],
+                "offsets": [offset for _, offset, _ in members],
+                "formats": [member.numpy() for _, _, member in members],
                 "itemsize": self.size,
             }
         )

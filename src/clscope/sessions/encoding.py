@@ -124,9 +124,4 @@ def decoded(data: Bytes, type: DataType) -> object:
         return float(str(number)) if type.dtype.kind == "f" else int(number)
     if type.item:
         return [decoded(data[n * type.item.size :], type.item) for n in range(type.length)]
-    listed = [max(type.members, key=lambda m: m[2].size)] if type.is_union else type.members
-    values: dict[str, object] = {}
-    for name, offset, member in listed:
-        value = decoded(data[offset:], member)
-        values |= value if isinstance(value, dict) and not name else {name: value}
-    return values
+    return {name: decoded(data[at:], member) for name, at, member in type.distinct_members()}

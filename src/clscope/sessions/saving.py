@@ -135,11 +135,7 @@ def save(trial: Trial, name: str, data: Bytes, path: Path) -> None:
     make_folder(path.parent)
     match path.suffix:
         case ".npy":
-            try:
-                content: bytes | str = npy(as_array(bound, data))
-            except ValueError:  # The format cannot describe a union.
-                hint = f"use --save {name}.bin"
-                raise ClscopeError(f"cannot save a `{bound.type.name}` as .npy", hint) from None
+            content: bytes | str = npy(as_array(bound, data))
         case ".csv":
             content = _csv(bound, data)
         case ".png":

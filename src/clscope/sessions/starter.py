@@ -10,7 +10,7 @@ from pathlib import Path
 from clscope.compiler import options as build_options
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.errors import ClscopeError
-from clscope.sessions import building, encoding, formats, images, model, writer
+from clscope.sessions import building, encoding, formats, formulas, images, model, writer
 from clscope.sessions.building import Built
 from clscope.sessions.datatypes import DataType
 from clscope.sessions.model import Configuration, Launch, Place, Session, Variable
@@ -18,6 +18,9 @@ from clscope.sessions.tables import nearest
 from clscope.settings import Settings
 
 _GLOBAL_SIZES = {1: (65536,), 2: (256, 256), 3: (32, 32, 32)}
+_QUADRATIC_SIZE = (1024,)
+"""For a kernel whose every work-item loops over all elements."""
+_LARGEST_TILE = 256
 _LOCAL_SIZES = {1: (32,), 2: (8, 8), 3: (4, 4, 4)}
 _TOTAL = re.compile(r"(?i)(num|n|total).*|.*(count|size|len|length|elements|items|total)")
 _EXTENT = re.compile(
@@ -69,8 +72,7 @@ def start(
 
     place = Place(str(file))
     building.read_source(file)
-    session = Session(Path(file.name), Place(""), file, {}, ())
-    built = building.build(session, options, {}, Settings(), lambda data: "")
+    built, options = _build(file, options)
     known = built.program.kernels
     if not known:
         raise ClscopeError(f"{file} has no kernel", "a kernel is a function marked __kernel")
@@ -90,6 +92,20 @@ def start(
         options=_moved_options(options, Path(), path.parent),
     )
     return Started(path, writer.render(session, [_HEADER], guesser.comments), tuple(notes))
+
+
+def _build(file: Path, options: str) -> tuple[Built, str]:
+    """Also gives the options that it took: the source may need a later OpenCL C."""
+    session = Session(Path(file.name), Place(""), file, {}, ())
+    later = () if "-cl-std=" in options else (f"{options} -cl-std=CL2.0",)
+    errors = []
+    for text in (options, *later):
+        try:
+            return building.build(session, text, {}, Settings(), lambda data: ""), text
+        except ClscopeError as error:
+            errors.append(error)
+    hint = errors[0].hint or "if it needs macros or folders, add --build-options '-D N=8 -I DIR'"
+    raise ClscopeError(errors[0].message.partition(": ")[2], hint)
 
 
 def _beside_code_builder_session(file: Path) -> Path:
@@ -138,7 +154,11 @@ class _Guesser:
             ]
         )
         size = self._global_size or _GLOBAL_SIZES[len(self._local_size) or dimensions]
-        local = self._local_size or required[: len(size)]
+        bounds = re.findall(r"\bfor\s*\([^;]*=\s*0\s*;[^;<]*<\s*(\w+)\s*;", self._text)
+        totals = [p.name for p in kernel.parameters if _TOTAL.fullmatch(p.name)]
+        if size == _GLOBAL_SIZES[1] and not self._global_size and set(bounds) & set(totals):
+            size = _QUADRATIC_SIZE
+        local = self._local_size or required[: len(size)] or self._tile(kernel, len(size))
         local = local or tuple(map(math.gcd, size, _LOCAL_SIZES[len(size)]))
         if not self._global_size:
             size = tuple(-(-a // b) * b for a, b in zip(size, local, strict=True))
@@ -150,6 +170,21 @@ class _Guesser:
         self._explain(name, kernel, arguments)
         launch = Launch(kernel.name, self._place, size, (local,), arguments=arguments)
         return Configuration(name, self._place, (launch,))
+
+    def _tile(self, kernel: KernelSignature, dimensions: int) -> tuple[int, ...]:
+        """The extents of its first local array, if they could be a local size."""
+        found = re.search(r"\b_*local\s[\w\s]+((?:\[[^\]\n]+\])+)", self._text)
+        extents = re.findall(r"\[([^\]]+)", found[1])[::-1] if found else []
+        source = self._built.program.sources.get(kernel.file, "")
+        macros = dict(re.findall(r"#\s*define\s+(\w+)[ \t]+([^\n/]+)", source))
+        try:
+            sizes = [
+                formulas.size(each, macros | self._built.macros, self._place) for each in extents
+            ]
+        except ClscopeError:
+            return ()
+        tile = tuple(1 << size.bit_length() - 1 for size in sizes)  # Less its halo or padding.
+        return tile if len(tile) == dimensions and math.prod(tile) <= _LARGEST_TILE else ()
 
     def _text_of(self, kernel: KernelSignature) -> str:
         """From its first line to the next kernel's, without comments."""

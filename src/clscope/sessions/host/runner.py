@@ -117,7 +117,8 @@ class Runner:
         for step, event in zip(task.steps, events, strict=True):
             if (status := event.command_execution_status) < 0:
                 code = cl.status_code.to_string(status, "error %d")
-                raise ClscopeError(f"`{step.kernel}` did not run to its end ({code})")
+                how = "was stopped" if self._is_ours else f"failed with {code}"
+                raise ClscopeError(f"`{step.kernel}` {how}")
         return written, events
 
     def _save(self, data: Any) -> str:

@@ -96,11 +96,15 @@
     const source = files.views[file]?.querySelector(`[data-line="${line}"]`);
     const code = all(`[data-file="${file}"][data-line="${line}"]`, assemblies.root);
     for (const row of source ? [source, ...code] : []) row.classList.add("lit");
-    return [source, code.find((row) => row.offsetParent)];
+    return [source, code.find((row) => row.offsetParent) ?? code[0]];
   };
   files.root.addEventListener("click", (event) => {
     const row = event.target.closest(".row");
-    if (row) light(files.choice.selectedIndex, row.dataset.line)[1]?.scrollIntoView({ block: "center", inline: "start" });
+    const code = row && light(files.choice.selectedIndex, row.dataset.line)[1];
+    if (code) {
+      assemblies.show(assemblies.views.indexOf(code.closest(".scroll")));
+      code.scrollIntoView({ block: "center", inline: "start" });
+    }
   });
   assemblies.root.addEventListener("click", (event) => {
     const row = event.target.closest(".row");
