@@ -166,7 +166,8 @@ class Analyser:
         comparisons = []
         for name, bound in trial.memory.items():
             peers = (p for p in self._peers(trial) if _layout(p, name) == _layout(trial, name))
-            if bound.is_output and (peer := next(peers, None)):
+            peer = next(peers, None) if bound.is_output else None
+            if peer and self.outputs[peer.index] is not outputs:
                 where = " on clscope's device" if peer.index in self._checked else ""
                 wanted = self._plan.data(peer, name, self.outputs[peer.index])
                 found, rule = self._plan.data(trial, name, outputs), Expectation(name, None)
