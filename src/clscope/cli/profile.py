@@ -73,7 +73,7 @@ def command(program: tuple[str, ...], **values: Any) -> None:
         period=1 / values["rate"],
         counts=values["counts"],
         warp=values["warp"] or (_DEFAULT_WARP if values["gpu_model"] else 0),
-        events=_TRACED_EVENTS if views.trace else Profiling.events,
+        events=_TRACED_EVENTS if views.trace else Profiling.events if views.files else 0,
     )
     picked = {"kernels": values["session_kernels"], "configurations": values["configurations"]}
     listings = bool(views.json or views.html or views.annotate)

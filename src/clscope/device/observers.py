@@ -1,8 +1,7 @@
 """How other features watch the device: what it launches, transfers and builds."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -90,14 +89,21 @@ def observers_for(settings: Settings, send: Callable[[Message], None]) -> list[O
     return observers
 
 
-@contextmanager
-def observed(observers: Sequence[Observer], activity: Activity) -> Iterator[None]:
-    for observer in observers:
-        observer.before(activity)
-    activity.start = time.monotonic_ns()
-    try:
-        yield
-    finally:
-        activity.end = time.monotonic_ns()
-        for observer in reversed(observers):
-            observer.after(activity)
+class observed:
+    """A context for an activity. It is a class since a generator would add to every launch."""
+
+    __slots__ = ("_activity", "_observers")
+
+    def __init__(self, observers: Sequence[Observer], activity: Activity) -> None:
+        self._observers = observers
+        self._activity = activity
+
+    def __enter__(self) -> None:
+        for observer in self._observers:
+            observer.before(self._activity)
+        self._activity.start = time.monotonic_ns()
+
+    def __exit__(self, *_: object) -> None:
+        self._activity.end = time.monotonic_ns()
+        for observer in reversed(self._observers):
+            observer.after(self._activity)
