@@ -10,7 +10,7 @@ import pytest
 from support import check, clscope, needs_module, pocl_runtime
 
 HOST = [sys.executable, Path(__file__).with_name("capture_host.py")]
-PHOTONS = Path(__file__).parents[2] / "benchmarks" / "workloads" / "photons.py"
+PHOTONS = Path(__file__).parents[2] / "benchmarks" / "programs" / "photons.py"
 
 
 def make_project(folder):
