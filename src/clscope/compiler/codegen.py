@@ -35,7 +35,7 @@ def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
     """To compile IR from standard input; for this machine, unless `target` says otherwise."""
     machine = target or ("-target", tools.HOST_TRIPLE, "-march=native")
     level = "-O2" if optimise else "-O0"
-    checks = ("-fverify-intermediate-code", "-Wno-override-module")
+    checks = ("-fverify-intermediate-code", "-Wno-override-module", "-Wno-pass-failed")
     return [*machine, level, "-fPIC", *checks, "-x", "ir", "-"]
 
 

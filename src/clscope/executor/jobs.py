@@ -13,7 +13,6 @@ from clscope.native import layout
 from clscope.native.layout import Fixed, Space
 
 _ALIGNMENT = 128
-_ITEM_PADDING = 16
 _ALL_BITS = 2**64 - 1
 
 
@@ -69,7 +68,7 @@ class Job:
             objects=ctypes.addressof(self.objects),
             object_count=len(self.variables),
             saved_bytes=manifest.saved_bytes
-            * _round_up(math.prod(launch.local_size), _ITEM_PADDING),
+            * _round_up(math.prod(launch.local_size), layout.Limit.SAVED_PADDING),
             stack_bytes=manifest.stack_bytes,
             site_count=manifest.site_count,
             threads=threads,

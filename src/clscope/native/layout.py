@@ -16,6 +16,8 @@ class Limit(IntEnum):
     EVENTS = 4096
     """Different events that one thread keeps in one launch."""
     PRINTED = 256 << 20
+    SAVED_PADDING = 16
+    """Arrays of values saved across a barrier have the group's size, rounded up to this."""
     INLINE_SHADOW = 128
     """The widest access whose shadow compiled code reads or writes by itself."""
 

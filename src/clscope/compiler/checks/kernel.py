@@ -5,7 +5,7 @@ from clscope.compiler.checks.functions import Extra, FunctionInstrumenter
 from clscope.compiler.checks.item_loops import ItemLoops
 from clscope.compiler.checks.regions import plan_regions
 from clscope.compiler.ir import debuginfo, types
-from clscope.compiler.ir.model import Block, Function, Instruction, Value
+from clscope.compiler.ir.model import Block, Function, Value
 from clscope.compiler.ir.types import I64
 from clscope.compiler.tables import FIRST_PRIVATE, Explanations, Manifest, Site, SiteTable, Variable
 
@@ -41,20 +41,14 @@ def instrument(facts: Facts) -> tuple[Manifest, Explanations]:
             offsets = _load_arguments(worker)
         if emitter.is_entry and uniform is not None:
             sizes = [worker.services.of_group("local_size", dimension) for dimension in range(3)]
-            loops = ItemLoops(
-                emitter,
-                local_ids,
-                sizes,
-                {worker.replacements.get(v, v) for v in uniform if v.type is not types.VOID},
-            )
-            loops.wrap()
-            saved_bytes = loops.saved_bytes
-        first = Block("start")
-        first.instructions = [*emitter.group.out, Instruction("br", targets=function.blocks[:1])]
+            shared = {worker.replacements.get(value, value) for value in uniform}
+            saved_bytes = ItemLoops(emitter, local_ids, sizes, shared).wrap()
         if unit.debug:  # gdb looks for the end of the prologue in the first block.
             function.blocks[0].instructions[:0] = emitter.group.out
         else:
-            function.blocks.insert(0, first)
+            emitter.group.jump(function.blocks[0])
+            function.blocks.insert(0, Block("start"))
+            function.blocks[0].instructions = emitter.group.out
 
     def numbers(roots: set[Value]) -> list[int]:
         return sorted(unit.objects[root].id for root in roots)

@@ -18,7 +18,7 @@ from clscope.compiler.operations import is_pure, touches
 _MOST_COPIES = 3
 """Regions may share blocks, which are then copied: by at most this factor in all."""
 _UNROLLED = 400
-"""LLVM unrolls a loop of about this many instructions in all, and then vectorises around it."""
+"""The instructions, in all its iterations, of a loop that is better unrolled."""
 _NARROWEST = 8
 
 
@@ -53,8 +53,13 @@ def plan_regions(facts: Facts) -> set[Value] | None:
     if not anchors.isdisjoint(uniformity.divided) or len(exits) > 1:
         return None if meetings else set()
 
-    turned = [h for h in flow.loops if is_wide and _runs_across(facts, flow, uniformity, h)]
-    anchors.update(turned)
+    for header in flow.loops:
+        if (
+            is_wide
+            and _could_vectorise(facts, flow, uniformity, header)
+            and not _unroll(facts, flow, header)
+        ):
+            anchors.add(header)  # Each iteration then runs for all work-items.
     forks = {
         b: flow.governed_by(b)
         for b in flow.order
@@ -123,14 +128,24 @@ def _split_edges(function: Function, block: Block) -> None:
             phi.targets[phi.targets.index(block)] = edge
 
 
-def _runs_across(facts: Facts, flow: Flow, uniformity: Uniformity, header: Block) -> bool:
-    """Whether to run each iteration of a loop for all work-items, so that LLVM vectorises it."""
+def _unroll(facts: Facts, flow: Flow, header: Block) -> bool:
+    """Has LLVM unroll the loop if it is short, and says whether it is."""
+    size = sum(1 + 2 * (i.op == "call") for block in flow.loops[header] for i in block.instructions)
+    if facts.proofs.trips.get(header, _UNROLLED) * size > _UNROLLED:
+        return False
+    metadata = facts.unit.module.metadata
+    fully = metadata.add('!{!"llvm.loop.unroll.full"}')
+    loop = metadata.add(f"distinct !{{!self, {fully}}}")
+    for latch in flow.latches[header]:
+        latch.last.attach("!llvm.loop", loop)
+    return True
+
+
+def _could_vectorise(facts: Facts, flow: Flow, uniformity: Uniformity, header: Block) -> bool:
+    """Whether only this loop keeps LLVM from vectorising the one over work-items around it."""
     body = flow.loops[header]
     instructions = [i for block in body for i in block.instructions]
     if header in uniformity.divided or any(b in flow.latches and b is not header for b in body):
-        return False
-    calls = sum(i.op == "call" for i in instructions)
-    if facts.proofs.trips.get(header, _UNROLLED) * (len(instructions) + 2 * calls) <= _UNROLLED:
         return False
     for instruction in instructions:
         op = instruction.op

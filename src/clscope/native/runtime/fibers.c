@@ -72,19 +72,22 @@ static void meet(cs_worker *w, u32 first, u32 end, u32 state)
     if (cs_unlikely(cs_logging))
         cs_log_meeting(w, leader, first, end);
     for (u32 i = first; i < end && !w->diverged && !cs_logging; i++)
-        if (memcmp(&w->places[i], &place, sizeof place) || w->fibers[i].flags != flags)
+        if (memcmp(&w->places[i], &place, sizeof place))
+            report_divergence(w, leader, i);
+    if (state == CS_STATE_AT_BARRIER)
+        cs_copies_meet(w);
+    for (u32 i = first; i < end && !w->diverged && !cs_logging; i++)
+        if (w->fibers[i].flags != flags)
             report_divergence(w, leader, i);
 
     if (flags & CS_COLLECTS) {
         cs_combine(w, first, end);
         flags = 0;
     }
-    if (state == CS_STATE_AT_BARRIER) {
-        cs_copies_meet(w);
+    if (state == CS_STATE_AT_BARRIER)
         cs_pass_barrier(w, flags);
-    } else {
+    else
         cs_pass_sub_barrier(w, first / CS_LIMIT_SUB_GROUP_SIZE, flags);
-    }
     for (u32 i = first; i < end; i++)
         if (w->places[i].state == state)
             w->places[i].state = CS_STATE_READY;

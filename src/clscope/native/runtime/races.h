@@ -49,7 +49,9 @@ bool cs_ordering_begin_job(const cs_job *job, u64 groups);
 bool cs_synchronised(const cs_worker *w, u32 item, u32 which_clock, u64 record);
 void cs_share_history(cs_worker *w, u32 flags);
 
-/* races.c */
+/* bytes.c */
 void cs_free_chunks(cs_worker *w);
+
+/* races.c */
 CS_API void cs_access(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
                       u64 size, u32 action, const void *value);

@@ -33,7 +33,7 @@ bool cs_reserve(cs_pages *pages, size_t size);
 void cs_release(cs_pages *pages);
 void cs_zero(cs_pages *pages, size_t size);
 
-/* The clock of local or of global memory. Times are shifted as in a race record: see races.c. */
+/* The clock of local or of global memory. Times are shifted as in a race record: see races.h. */
 typedef struct {
     u64 live;          /* Earlier records can race with nothing. */
     u64 start, end;    /* The times that belong to this group. */
