@@ -47,6 +47,9 @@ def test_every_command_is_described(name):
         ("check app.py", "python app.py"),
         ("check ./script", "its first line"),
         ("check --json app.py cat app.py", "will not write the json output to app.py"),
+        ("check --json app.py true", "it would replace a source file"),
+        ("check --log-file app.py true", "it would replace a source file"),
+        ("check --sarif out --html ./out true", "it would replace the sarif output"),
         ("check --gen-suppressions app.py true", "app.py is not valid TOML"),
     ],
 )
@@ -92,3 +95,19 @@ def test_the_cache_is_shown_and_cleared(tmp_path):
     assert str(tmp_path) in shown and "1 entry" in shown and "7 MB" in shown
     assert "removed 1 entry" in clscope("cache", "clear", env=env).stdout
     assert "0 entries" in clscope("cache", env=env).stdout
+
+
+def test_an_output_replaces_an_earlier_one_but_no_program(tmp_path):
+    (tmp_path / "app").write_bytes(b"\x7fELF")
+    (tmp_path / "out.json").write_text("old")
+    assert (
+        "would replace a program" in clscope("check", "--json", "app", "true", cwd=tmp_path).stderr
+    )
+    assert (tmp_path / "app").read_bytes() == b"\x7fELF"
+    clscope("check", "--json", "out.json", "true", cwd=tmp_path)
+    assert '"findings"' in (tmp_path / "out.json").read_text()
+
+
+def test_a_dash_is_standard_output(tmp_path):
+    assert '"findings"' in clscope("check", "--json", "-", "true", cwd=tmp_path).stdout
+    assert not list(tmp_path.iterdir())

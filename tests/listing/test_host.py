@@ -160,6 +160,13 @@ def test_diagnostics(tmp_path):
     assert "k.cl:1:36: warning: unused variable" in warned.stderr
 
 
+def test_build_options_may_stand_by_themselves(tmp_path):
+    (tmp_path / "k.cl").write_text("#if __OPENCL_C_VERSION__ == 200\n#warning two\n#endif\n")
+    run = clscope("compile", "-cl-std=CL2.0", "k.cl", "--options", "-Werror", "-O2", cwd=tmp_path)
+    assert run.returncode == 1
+    assert "error: two" in run.stderr
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -1,8 +1,7 @@
 """Options of the commands that read machine code, and of those that show a profile."""
 
-import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -119,18 +118,12 @@ def profile_views_from(values: Mapping[str, Any]) -> "ProfileViews":
     return ProfileViews(**{name: values[name] for name in names if name in values})
 
 
-def protect(inputs: Iterable[str | Path], outputs: list[str]) -> None:
-    """Refuses an output that would replace an input, a program, a gmon file or another output."""
-    targets = {os.path.realpath(path): path for path in outputs}
-    if len(targets) < len(outputs):
+def protect(inputs: Sequence[str | Path], outputs: list[str]) -> None:
+    """Refuses a profile's output that cannot be written, or that would replace a user's file."""
+    from clscope.files import require_safe_outputs
+
+    paths = [path for path in outputs if path != "-"]
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise ClscopeError("two outputs have the same file", "give each its own name")
-    clashes = [targets[real] for real in map(os.path.realpath, inputs) if real in targets]
-    for path in filter(os.path.isfile, outputs):
-        with contextlib.suppress(OSError), open(path, "rb") as stream:
-            if stream.read(4) in (b"gmon", b"\x7fELF"):
-                clashes.append(path)
-    if clashes:
-        raise ClscopeError(
-            f"the output would replace {clashes[0]}, which is a program or a profile's input",
-            "--json, --html and --dot each take the name of a file to write",
-        )
+    for path in paths:
+        require_safe_outputs({"profile's": path}, inputs)

@@ -10,6 +10,7 @@ import click
 
 from clscope.cli import options
 from clscope.errors import ClscopeError
+from clscope.files import require_safe_outputs, write_atomically
 from clscope.settings import parse_checks
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _OUTPUTS = ("asm", "llvm", "llvm-opt", "spirv", "ptx", "amdgcn", "object", "binary")
 _ERROR_STATUS = 1
 _MOST_ITEMS = 1 << 31
+_BARE_BUILD_OPTION = re.compile(r"-(cl-\S+|W\S+|w|g|O\d|U\w+|f[a-z]\S+|pedantic\S*)")
 
 
 class _Sizes(click.ParamType[tuple[int, int, int]]):
@@ -36,12 +38,20 @@ class _Sizes(click.ParamType[tuple[int, int, int]]):
 
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`--checks` may stand alone, even just before the file."""
+        """`--checks` may stand alone, even just before the file, and so may build options."""
         words = list(args)
+        options = [param for param in self.params if isinstance(param, click.Option)]
+        take_values = {name for option in options if not option.is_flag for name in option.opts}
         for index, (word, following) in enumerate(zip(args, [*args[1:], "-"], strict=True)):
+            if index and words[index - 1] in take_values:
+                continue
+            if word == "--":
+                break
             is_list = re.fullmatch(r"[a-z][a-z,-]*", following) and not os.path.exists(following)
             if word == "--checks" and not is_list:
                 words[index] = "--checks=all"
+            elif _BARE_BUILD_OPTION.fullmatch(word):
+                words[index] = f"--options={word}"
         return super().parse_args(ctx, words)
 
 
@@ -49,7 +59,13 @@ class _Command(click.Command):
 @click.argument("file", metavar="FILE.cl", type=click.Path(readable=False, path_type=Path))
 @click.option("-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="Define a macro.")
 @click.option("-I", "folders", metavar="DIR", multiple=True, help="Look here for headers.")
-@click.option("--options", "build_options", metavar="TEXT", default="", help="Build options.")
+@click.option(
+    "--options",
+    "build_options",
+    metavar="TEXT",
+    multiple=True,
+    help="Build options. One such as -cl-std=CL2.0 or -Werror may also stand by itself.",
+)
 @click.option("--emit", type=click.Choice(_OUTPUTS), help="What to write. [default: asm]")
 @click.option("-o", "--output", type=options.OUTPUT_FILE, help="Write it here, not to stdout.")
 @click.option(
@@ -90,18 +106,19 @@ def command(file: Path, output: str | None, html: str | None, **values: Any) -> 
     from clscope.listing.request import BINARY_OUTPUTS, compiled
 
     request = _request(file, values)
+    output, html = output if output != "-" else None, html if html != "-" else "/dev/stdout"
     wants_output = bool(output or values["emit"] or not html)
-    if request.emit in BINARY_OUTPUTS and output in (None, "-") and sys.stdout.isatty():
+    if request.emit in BINARY_OUTPUTS and output is None and sys.stdout.isatty():
         raise ClscopeError(f"--emit {request.emit} is not text", "name a file with -o")
     if html and request.emit == "spirv":
         raise ClscopeError("--html cannot show SPIR-V")
-    _protect(file, [path for path in (output, html) if path and path != "-"])
+    outputs = {name: path for name, path in ((request.emit, output), ("html", html)) if path}
+    require_safe_outputs(outputs, [file], any_content=BINARY_OUTPUTS)
     try:
         with compiled(request, _show_log) as target:
             if wants_output:
-                _write(request, target, None if output == "-" else output)
+                _write(request, target, output)
             if html:
-                from clscope.files import write_atomically
                 from clscope.views.html.listing import listing_page
 
                 write_atomically(html, listing_page(target.listing))
@@ -118,7 +135,7 @@ def _request(file: Path, values: dict[str, Any]) -> "Request":
     return Request(
         file=file,
         emit=values["emit"] or "asm",
-        options=" ".join([*map(quoted, words), values["build_options"]]).strip(),
+        options=" ".join([*map(quoted, words), *values["build_options"]]).strip(),
         kernels=values["kernels"],
         cpu=values["cpu"],
         device="" if values["device"] == "clscope" else values["device"],
@@ -127,16 +144,6 @@ def _request(file: Path, values: dict[str, Any]) -> "Request":
         global_size=values["global_size"],
         debug_info=values["debug_info"],
     )
-
-
-def _protect(source: Path, outputs: list[str]) -> None:
-    real = [os.path.realpath(path) for path in outputs]
-    if len(set(real)) < len(real):
-        raise ClscopeError("-o and --html name the same file", "give each its own name")
-    for path in filter(os.path.isfile, outputs):
-        is_input = source.exists() and os.path.samefile(path, source)
-        if is_input or path.lower().endswith((".cl", ".h", ".clh", ".c", ".cpp", ".py")):
-            raise ClscopeError(f"the output would replace {path}, which is a source file")
 
 
 def _show_log(log: str) -> None:
@@ -148,7 +155,6 @@ def _show_log(log: str) -> None:
 
 
 def _write(request: "Request", target: "Target", output: str | None) -> None:
-    from clscope.files import write_atomically
     from clscope.listing.request import BINARY_OUTPUTS
     from clscope.views.listing import listing_lines
     from clscope.views.report import plain

@@ -238,4 +238,5 @@ def outputs_from(values: Mapping[str, Any]) -> "Outputs":
     from clscope.launch.outputs import Outputs
 
     names = ("json", "sarif", "html", "gen_suppressions", "log_file")
-    return Outputs(*(values.get(name) for name in names))
+    paths = (values.get(name) for name in names)
+    return Outputs(*("/dev/stdout" if path == "-" else path for path in paths))

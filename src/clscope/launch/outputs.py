@@ -7,40 +7,11 @@ from dataclasses import dataclass, fields, replace
 from typing import TextIO
 
 from clscope.errors import ClscopeError
-from clscope.files import write_atomically
+from clscope.files import is_stream, require_safe_outputs, write_atomically
 from clscope.launch import cluster
 from clscope.results import documents, saved, suppressions
 from clscope.results.baseline import Changes
 from clscope.results.run import Results
-
-_PROBE_BYTES = 4096
-
-
-def _is_file(path: str) -> bool:
-    """False for a pipe or a device, which cannot take back what it was given."""
-    if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")):
-        return False
-    return os.path.isfile(path) or not os.path.exists(path)
-
-
-def _require_writable(path: str) -> None:
-    if os.path.isdir(path) or path.endswith("/") or not path:
-        raise ClscopeError(f"cannot write `{path}`: it names a folder, not a file")
-    if os.path.exists(path) and not os.access(path, os.W_OK):
-        raise ClscopeError(f"cannot write {path}: Permission denied")
-    if not _is_file(path):
-        return
-    probe = os.path.join(os.path.dirname(os.path.realpath(path)), f".clscope-{os.urandom(6).hex()}")
-    try:
-        with open(probe, "xb") as file:
-            file.write(bytes(_PROBE_BYTES))
-    except OSError as error:
-        absent = isinstance(error, FileNotFoundError)
-        reason = "its folder does not exist" if absent else error.strerror
-        raise ClscopeError(f"cannot write {path}: {reason}") from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(probe)
 
 
 def open_log(path: str) -> TextIO:
@@ -48,7 +19,7 @@ def open_log(path: str) -> TextIO:
         # Opening /dev/stdout anew would give it a position of its own, and lose the program's text.
         if descriptor := {"/dev/stdout": 1, "/dev/stderr": 2}.get(path):
             return open(descriptor, "w", encoding="utf-8", closefd=False)
-        return open(path, "w" if _is_file(path) else "a", encoding="utf-8")
+        return open(path, "a" if is_stream(path) else "w", encoding="utf-8")
     except OSError as error:
         raise ClscopeError(f"cannot write {path}: {error.strerror}") from None
 
@@ -72,19 +43,13 @@ class Outputs:
 
     def require_writable(self, inputs: Sequence[str] = ()) -> None:
         """Fails before a long run and not after it. None may overwrite one of `inputs`."""
-        taken = {os.path.realpath(path): "the command reads it" for path in inputs}
-        for name, path in self.paths().items():
-            _require_writable(path)
-            real = os.path.realpath(path)
-            if real in taken and _is_file(path):
-                raise ClscopeError(f"will not write the {name} output to {path}: {taken[real]}")
-            taken[real] = f"the {name} output goes there"
-        if self.suppressions:
+        if self.suppressions and not os.path.isdir(self.suppressions):
             suppressions.parse(self._old_suppressions(self.suppressions), self.suppressions)
+        require_safe_outputs(self.paths(), inputs, any_content=["suppressions"])
 
     def checkpoint(self, results: Results) -> None:
         """Saves what is known so far, in case clscope itself is killed."""
-        if self.json and _is_file(self.json):
+        if self.json and not is_stream(self.json):
             with contextlib.suppress(ClscopeError):  # `write` will say so.
                 write_atomically(self.json, saved.to_json(results))
 
@@ -116,4 +81,4 @@ class Outputs:
 
     @staticmethod
     def _old_suppressions(path: str) -> str:
-        return documents.read_text(path) if os.path.exists(path) and _is_file(path) else ""
+        return documents.read_text(path) if os.path.exists(path) and not is_stream(path) else ""

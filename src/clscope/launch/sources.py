@@ -5,16 +5,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from clscope.files import KERNEL_SUFFIXES
 from clscope.settings import Settings
 
-_SUFFIXES = (".cl", ".clh", ".clc", ".ocl", ".opencl", ".cl.in")
 _MOST_FOLDERS = 8
 _MOST_NEIGHBOURS = 200
 
 
 def _kernel_files(folder: str) -> list[str]:
     try:
-        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(_SUFFIXES))
+        names = sorted(
+            name for name in os.listdir(folder) if name.lower().endswith(KERNEL_SUFFIXES)
+        )
     except OSError:
         return []
     return [os.path.join(folder, name) for name in names[:_MOST_NEIGHBOURS]]
@@ -33,7 +35,7 @@ def with_sources(
     words = (part for word in command for part in (word, *re.split(r"""[\s=,;'"]+""", word)))
     paths = dict.fromkeys(os.path.normpath(os.path.join(directory, word)) for word in words)
     files = [path for path in paths if os.path.isfile(path)]
-    named = [file for file in files if file.lower().endswith(_SUFFIXES)]
+    named = [file for file in files if file.lower().endswith(KERNEL_SUFFIXES)]
     folders = [
         folder for folder in dict.fromkeys(map(os.path.dirname, files)) if folder != directory
     ]
