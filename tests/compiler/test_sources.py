@@ -240,3 +240,12 @@ def test_the_search_has_limits_and_survives_odd_files(project, monkeypatch):
     assert project.marks(PRELUDE + KERNEL) == {1: (wanted, 6)}
     monkeypatch.setattr(source_search, "MAX_NAMES", 7)
     assert wanted not in source_search.candidates([str(project.folder)])
+
+
+@pytest.mark.parametrize(("directory", "options"), [("moved", ""), ("start", "-I ../moved/cl")])
+def test_the_folders_of_the_build_are_searched_too(project, directory, options):
+    path = project.write("moved/cl/scale.cl", KERNEL)
+    project.write("start/app.c", b"")
+    settings = Settings(source_paths=(str(project.folder / "start"),))
+    program = build(PRELUDE + KERNEL, options, project.folder / directory, settings)
+    assert marks(program) == {1: (path, 6)}

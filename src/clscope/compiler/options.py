@@ -40,10 +40,6 @@ class BuildOptions:
     """The file that Intel's `-s` names as the origin of the source."""
     create_library: bool = False
 
-    @property
-    def fast_math(self) -> bool:
-        return "-cl-fast-relaxed-math" in self.flags
-
 
 _PASSED_ON = re.compile(
     r"""-cl-(single-precision-constant | fp32-correctly-rounded-divide-sqrt | mad-enable

@@ -82,6 +82,8 @@ def _compile(
     directory = directory.absolute()
     options = parse(option_text, directory, appended=settings.build_options)
     paths = [name for name in (options.source_file, *settings.source_paths) if name]
+    if settings.source_paths:
+        paths = source_search.with_folders(paths, [os.fspath(directory), *options.include_paths])
     if path is None:
         main = sources.locate(source, paths)
     else:

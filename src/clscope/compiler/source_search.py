@@ -4,7 +4,9 @@ import os
 import stat
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+from clscope.files import KERNEL_SUFFIXES
 
 MAX_DEPTH = 8
 MAX_NAMES = 20_000
@@ -13,7 +15,6 @@ MAX_FILES = 2_000
 """How many files are taken from one folder."""
 MAX_FILE_SIZE = 32 << 20
 
-_KERNEL_SUFFIXES = (".cl", ".clh", ".clc", ".ocl", ".opencl", ".cl.in")
 _HEADER_SUFFIXES = (".h", ".inc")
 _MAX_HEADERS = 300
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages", "dist-packages")
@@ -30,6 +31,11 @@ def candidates(paths: Sequence[str]) -> list[str]:
     roots = [path for path in absolute if os.path.isdir(path)]
     files = [path for path in absolute if path not in roots]
     return list(dict.fromkeys(files + [file for root in roots for file in _listing(root)]))
+
+
+def with_folders(paths: Sequence[str], folders: Iterable[str]) -> list[str]:
+    """`paths`, and after them the folders that a build names: its own, and those of its headers."""
+    return list(dict.fromkeys(map(os.path.abspath, (*paths, *folders))))
 
 
 def folders(paths: Sequence[str]) -> list[str]:
@@ -56,7 +62,7 @@ def _listing(folder: str) -> list[str]:
     if made is not None and time.monotonic() - made < _LISTING_SECONDS:
         return files
     paths = list(_walk(folder))
-    kernels = [path for path in paths if path.lower().endswith(_KERNEL_SUFFIXES)]
+    kernels = [path for path in paths if path.lower().endswith(KERNEL_SUFFIXES)]
     headers = [path for path in paths if path.lower().endswith(_HEADER_SUFFIXES)]
     files = kernels[:MAX_FILES] + headers[:_MAX_HEADERS]
     if len(paths) > _LARGE_FOLDER:

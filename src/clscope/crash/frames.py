@@ -12,6 +12,7 @@ from clscope.binary.elf import BadBinary, Elf
 from clscope.binary.loaded import LoadedCode
 from clscope.binary.symbolize import Symbolizer
 from clscope.binary.unwind import RIP, RSP, Unwinder
+from clscope.compiler.source_search import with_folders
 from clscope.crash.snapshot import Region, Snapshot
 from clscope.crash.watching import Built, Watch
 from clscope.results.findings import Stack
@@ -67,7 +68,7 @@ class Process:
     def __init__(self, snapshot: Snapshot, watch: Watch, source_paths: Sequence[str]) -> None:
         self._snapshot = snapshot
         self._watch = watch
-        self._paths = source_paths
+        self._source_paths = source_paths
         self._files: dict[str, Code | None] = {}
 
     def frames(self) -> Iterator[MachineFrame]:
@@ -93,6 +94,10 @@ class Process:
     @cached_property
     def programs(self) -> list[Built]:
         return self._watch.programs(self._snapshot.process)
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return with_folders(self._source_paths, (each.directory for each in self.programs))
 
     def _frame(self, address: int, is_return: bool) -> MachineFrame:
         region = self._snapshot.region_at(address - is_return)
