@@ -61,6 +61,34 @@ def test_ways_to_write_an_address(question):
     assert [place.address for place in locator(APP).address(question).places] == [0x12CA]
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "[0x5555555552ca]",
+        "app+0x12ca",
+        "./app(+0x12ca)[0x7f00000012ca]",
+        "app(cloned+0x2a)",
+        "app!cloned+0x2a",
+        "app`cloned + 42",
+    ],
+)
+def test_an_address_as_a_backtrace_gives_it(question):
+    answer = locator(APP, base=0x555555554000).address(question)
+    assert [place.address for place in answer.places] == [0x12CA]
+
+
+def test_an_offset_into_another_file_is_not_answered():
+    assert not locator(APP).address("libc.so.6+0x12ca").places
+
+
+def test_bytes_need_no_quotes():
+    done = clscope(
+        "where", APP, "--bytes", *["48", "81", "fa", "00", "09", "3d", "00"], "--context", "0"
+    )
+    assert done.returncode == 0
+    assert "at 0x12d6" in done.stdout
+
+
 def test_the_base_of_a_fixed_program_is_its_first_segment():
     answer = locator(GMON / "x86_64-ex1/nopie/app", base=0x400000).address("0x4012de")
     assert answer.places[0].frames[0].function == "axpy_asm"
@@ -111,6 +139,17 @@ def test_bytes_match_an_object_whose_operands_were_relocated(tmp_path):
         ("000007FEF1A21104 48 01 C8   add  rax,rcx\n000007FEF1A21107 C3   ret", 0),
         ("000007fe`f1a21104 4801c8  add rax,rcx\n000007fe`f1a21107 c3  ret", 0),
         ("Code: 48 01 c8 <c3>", 3),
+        ("0x1104 <k>:\t0xc3c80148", 0),
+        ("0x1104 <k>:\t0x0148\t0xc3c8", 0),
+        (
+            "k.cl:\n10\t\n11\ta++;\n 0x04 <+4>:\t48 01 c8\tadd\n12\t}\n=> 0x07 <+7>:\tc3\tret",
+            3,
+        ),
+        ("a.out`k:\n    0x1104 <+4>: 48 01 c8  addq %rcx, %rax\n->  0x1107 <+7>: c3  retq", 3),
+        (
+            "  12: a++;\n0x555555555149  <+    4>  48 01 c8  add\n0x55555555514c <+ 7>  c3  ret",
+            0,
+        ),
     ],
 )
 def test_reads_bytes_as_debuggers_show_them(text, focus):

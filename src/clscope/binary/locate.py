@@ -1,6 +1,7 @@
 """Answers `clscope where`: the places in some objects that an address, a symbol or bytes name."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from clscope.errors import ClscopeError
 
 _NUMBER = re.compile(r"(?:0x)?([0-9a-f]+(?:`[0-9a-f]+)?)h?", re.IGNORECASE)
 _OFFSET = re.compile(r"(.*?)\s*\+\s*(0x[0-9a-f]+|\d+)(?:/0x[0-9a-f]+)?", re.IGNORECASE)
+_IN_MODULE = re.compile(r"(.+?)(?:\s*(\+\s*\w+)|[!`](.+)|\((.+)\)\s*(?:\[0x\w+\])?)")
 _MAX_PLACES = 8
 _MAX_LEAD_IN = 1 << 20
 """How far before an address decoding may start, to find where its instruction begins."""
@@ -79,9 +81,13 @@ class Locator:
 
     def address(self, question: str) -> Answer:
         """A hexadecimal address, `symbol` or `symbol+offset`."""
-        text = question.strip().removesuffix(":")
-        if text.startswith("<") and text.endswith(">"):
+        text, base = question.strip().removesuffix(":"), self._base
+        if text[:1] + text[-1:] in ("<>", "[]"):
             text = text[1:-1]
+        if (rest := self._within_module(text)) is not None:
+            text = rest
+            # After a module's name, a bare offset is from where the module was loaded.
+            base = 0 if text.startswith("+") else base
         split = _OFFSET.fullmatch(text)
         name = split[1] if split else text
         offset = int(split[2], 16 if "x" in split[2].lower() else 10) if split else 0
@@ -100,9 +106,20 @@ class Locator:
                 advice += " (the file is stripped)"
             return Answer(question, (), f"no function or label is called {name}{advice}")
         asked = int(number[1].replace("`", ""), 16) + offset
-        places = [(each, each.file_address(asked, self._base)) for each in self._objects]
+        places = [(each, each.file_address(asked, base)) for each in self._objects]
         code = [(each, address) for each, address in places if each.elf.is_code(address)]
-        return self._answer(question, code, places[0][0].why_not_code(places[0][1], self._base))
+        return self._answer(question, code, places[0][0].why_not_code(places[0][1], base))
+
+    def _within_module(self, text: str) -> str | None:
+        """What follows this file's name in `app+0x12`, `app!f+4`, ``app`f + 4`` or `app(f+0x4)`."""
+        found = _IN_MODULE.fullmatch(text)
+        if found is None:
+            return None
+        for each in self._objects:
+            is_named = os.path.basename(found[1]) == os.path.basename(each.elf.name)
+            if is_named and not (found[2] and each.starts(found[1])):
+                return found[2] or found[3] or found[4]
+        return None
 
     def bytes(self, text: str) -> Answer:
         code = pasted.parse(text, self._objects[0].disassembler.processor)

@@ -1,5 +1,6 @@
 """`clscope where`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,25 @@ from clscope.cli import binary_options
 _CANNOT_TELL_STATUS = 1
 
 
-@click.command("where")
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--bytes 48 8b 04` needs no quotes: words of one length are taken together."""
+        words = list(args)
+        if "--bytes" in words:
+            first = words.index("--bytes") + 1
+            end = first
+            while end < len(words) and _are_alike(words[first], words[end]):
+                end += 1
+            if end > first:
+                words[first:end] = [" ".join(words[first:end])]
+        return super().parse_args(ctx, words)
+
+
+def _are_alike(first: str, word: str) -> bool:
+    return len(word) == len(first) and bool(re.fullmatch(r"(0x)?[0-9a-fA-F]+,?", word))
+
+
+@click.command("where", cls=_Command)
 @click.argument(
     "file", metavar="OBJECT", required=False, type=click.Path(readable=False, path_type=Path)
 )
