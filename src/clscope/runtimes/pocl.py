@@ -4,12 +4,14 @@ PoCL compiles a kernel for each work-group size, into CACHE/../KERNEL/SIZE/KERNE
 `_pocl_kernel_KERNEL_workgroup` in it. In PoCL 3.1 every instruction of that function has its line
 in the IR, but the function has no DISubprogram, so LLVM writes no line table for it. We give it
 the kernel's, and have PoCL's own LLVM generate the code again. As a rule that is the same, byte
-for byte. Where it is not, the new table is used only for the runs of instructions that are.
+for byte. Where it is not, the new table is used only for the runs of instructions that are the
+same but for their registers.
 """
 
 import difflib
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -28,6 +30,8 @@ GENERAL_FORM = "0-0-0"
 
 _PREFIX, _SUFFIX = "_pocl_kernel_", "_workgroup"
 _SHORTEST_RUN = 8
+_STACK_SLOT = re.compile(r"(-?0x[0-9a-f]+)?\(%r(sp|bp|bx)\)")
+_REGISTER = re.compile(r"%([xyz]mm|k|)\w+")
 _SMALL_GRID = 65535
 _FINAL_IR = "parallel.bc"
 
@@ -137,14 +141,39 @@ def _listed(symbols: Symbolizer, function: Function | None) -> list[Instruction]
 def matching(
     left: Sequence[Instruction], right: Sequence[Instruction]
 ) -> Iterator[tuple[Instruction, Instruction]]:
-    """The same instructions of two listings, in order. A jump may go another distance."""
-    first, second = (
-        [each.data if each.target is None else each.text.split()[0] for each in listing]
-        for listing in (left, right)
-    )
+    """The same instructions of two listings, in order.
+
+    Runs of equal bytes come first, in which a jump may go another distance. Between them, the
+    instructions of a run may also have been given other registers and stack slots.
+    """
+    return _paired(left, right, (_encoding, _shape))
+
+
+def _paired(
+    left: Sequence[Instruction],
+    right: Sequence[Instruction],
+    keys: Sequence[Callable[[Instruction], object]],
+) -> Iterator[tuple[Instruction, Instruction]]:
+    if not keys:
+        return
+    first, second = list(map(keys[0], left)), list(map(keys[0], right))
     if first == second:
         yield from zip(left, right, strict=True)
         return
+    done = other_done = 0
     for at, other, size in difflib.SequenceMatcher(None, first, second).get_matching_blocks():
-        if size >= _SHORTEST_RUN:
-            yield from zip(left[at : at + size], right[other : other + size], strict=True)
+        is_end = size == 0
+        if size >= _SHORTEST_RUN or is_end:
+            yield from _paired(left[done:at], right[other_done:other], keys[1:])
+            done, other_done = at + size, other + size
+            yield from zip(left[at:done], right[other:other_done], strict=True)
+
+
+def _encoding(instruction: Instruction) -> object:
+    return instruction.data if instruction.target is None else instruction.text.split()[0]
+
+
+def _shape(instruction: Instruction) -> object:
+    if instruction.target is not None:
+        return _encoding(instruction)
+    return _REGISTER.sub(r"%\1", _STACK_SLOT.sub("slot", instruction.text))
