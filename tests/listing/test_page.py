@@ -56,3 +56,15 @@ def test_it_follows_the_dark_theme_and_can_leave_it(path):
         assert brightness(page) < 60
         page.click("#theme")
         assert brightness(page) > 200
+
+
+def test_a_large_listing_is_compressed(tmp_path):
+    filler = "// The same words, line after line.\n" * 40_000
+    (tmp_path / "k.cl").write_text(f"kernel void k(global float *é) {{ *é *= 3; }}\n{filler}")
+    assert clscope("compile", "k.cl", "--html", "page.html", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "page.html").stat().st_size < len(filler) / 10
+    with open_page(tmp_path / "page.html") as page:
+        page.wait_for_function("() => document.querySelector('#source .row')")
+        page.hover("#source .row[data-row='0']")
+        assert "*é *= 3" in lit(page, "source")[0]
+        assert any("mul" in text for text in lit(page, "assembly"))

@@ -1,5 +1,7 @@
 """Renders a template into a page that carries its own styles and scripts."""
 
+import base64
+import gzip
 import json
 from functools import cache
 from pathlib import Path
@@ -8,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 _HERE = Path(__file__).parent
+_LARGEST_UNPACKED = 1 << 20
 _JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
 
 
@@ -22,11 +25,17 @@ def _asset(name: str) -> Markup:
     return Markup((_HERE / "assets" / name).read_text(encoding="utf-8"))
 
 
-def _json_script(value: object, element_id: str) -> Markup:
-    """Data for a script to read. With no `<` left in it, no text can end the element."""
+def _json_script(value: object, element_id: str, *, may_pack: bool = False) -> Markup:
+    """Data for a script to read. With no `<` left in it, no text can end the element.
+
+    With `may_pack`, large data is compressed, and the script must use `clscope.packedData`.
+    """
     text = json.dumps(value, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
-    element = Markup('<script type="application/json" id="{}">{}</script>')
-    return element.format(element_id, Markup(text.translate(_JSON_ESCAPES)))
+    element = Markup('<script type="{}" id="{}">{}</script>')
+    if may_pack and len(text) > _LARGEST_UNPACKED:
+        packed = gzip.compress(text.encode(errors="replace"), compresslevel=6, mtime=0)
+        return element.format("application/gzip", element_id, base64.b64encode(packed).decode())
+    return element.format("application/json", element_id, Markup(text.translate(_JSON_ESCAPES)))
 
 
 @cache

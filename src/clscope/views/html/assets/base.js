@@ -4,6 +4,14 @@ const clscope = {
   /* The value that the json_script filter stored under this id. */
   data: (id) => JSON.parse(document.getElementById(id).textContent),
 
+  /* A promise of that value, if the filter was allowed to compress it. */
+  async packedData(id) {
+    const { type, textContent } = document.getElementById(id);
+    if (type !== "application/gzip") return clscope.data(id);
+    const bytes = Uint8Array.from(atob(textContent), (character) => character.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  },
+
   /* element("td", {class: "number", onclick: f}, "text", child). A tag "svg:rect" is SVG. */
   element(tag, attributes = {}, ...children) {
     const node = tag.startsWith("svg:")

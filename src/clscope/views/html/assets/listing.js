@@ -1,6 +1,6 @@
 "use strict";
-(() => {
-  const { parts, stacks, files } = clscope.data("listing");
+(async () => {
+  const { parts, stacks, files } = await clscope.packedData("listing");
   const { element } = clscope;
   const byId = (id) => document.getElementById(id);
   const ROW_HEIGHT = 20;
