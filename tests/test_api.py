@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from support.samples import OVERRUN, moved
@@ -39,3 +40,9 @@ def test_a_finding_shows_in_a_notebook_and_its_text_stays_text():
     assert all(hasattr(clscope, name) for name in clscope.__all__)
     shown = moved(OVERRUN, text="    mediaid = media[idx]; // <script>")._repr_html_()
     assert "^^^^^^^^^^" in shown and "&lt;script&gt;" in shown and "<script>" not in shown
+
+
+def test_a_path_names_a_program_in_the_current_directory(tmp_path):
+    (tmp_path / "app").write_text("#!/bin/sh\nexit 7\n")
+    (tmp_path / "app").chmod(0o755)
+    assert clscope.check([Path("./app")], cwd=tmp_path).program_status == 7

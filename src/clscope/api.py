@@ -49,6 +49,18 @@ def _strings(values: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     return tuple(os.fsdecode(item) for item in items)
 
 
+def _words(command: StrPath | Sequence[StrPath], cwd: StrPath | None) -> tuple[str, ...]:
+    if isinstance(command, str):
+        return tuple(shlex.split(command))
+    words = _strings(command)
+    program = command if isinstance(command, os.PathLike) or not words else command[0]
+    # Path("./app") drops the dot that tells a file from a name on PATH.
+    is_bare_path = isinstance(program, os.PathLike) and os.sep not in words[0]
+    if is_bare_path and os.path.isfile(os.path.join(cwd or os.curdir, words[0])):
+        return (os.path.join(os.curdir, words[0]), *words[1:])
+    return words
+
+
 def check(
     command: StrPath | Sequence[StrPath],
     *,
@@ -83,7 +95,7 @@ def check(
     the program could not be started as asked.
     """
     require_supported_platform()
-    words = _strings(shlex.split(command) if isinstance(command, str) else command)
+    words = _words(command, cwd)
     if not words:
         raise ClscopeError("the command is empty")
     if threads < 0 or max_findings < 0 or (kernel_timeout is not None and not kernel_timeout > 0):

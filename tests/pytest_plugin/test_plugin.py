@@ -87,3 +87,11 @@ def test_a_suite_that_never_reaches_the_device_fails_only_when_asked(run_pytest,
 def test_a_bad_option_is_a_usage_error(run_pytest):
     run = run_pytest("--clscope", "--clscope-options=--checks speed")
     assert run.returncode == pytest.ExitCode.USAGE_ERROR and "`speed` is not a check" in run.stderr
+
+
+def test_a_bad_marker_is_one_error(run_pytest, tmp_path):
+    (tmp_path / "test_suite.py").write_text(
+        "import pytest\n@pytest.mark.clscope(expect='data-rase')\ndef test_nothing(): pass\n"
+    )
+    run = run_pytest("--clscope")
+    assert "did you mean `data-race`" in run.stdout and "1 error in" in run.stdout.splitlines()[-1]

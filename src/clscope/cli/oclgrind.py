@@ -26,4 +26,4 @@ class Imitation(click.Command):
         ] + [click.Argument(["operands"], nargs=-1, type=click.Path())]
 
 
-command = Imitation("oclgrind")
+command = Imitation("oclgrind", help="Run a program with Oclgrind's flags and reports.")

@@ -2,4 +2,4 @@
 
 from clscope.cli.oclgrind import Imitation
 
-command = Imitation("oclgrind-kernel")
+command = Imitation("oclgrind-kernel", help="Run a .sim file as oclgrind-kernel does.")

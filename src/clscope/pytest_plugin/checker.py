@@ -23,6 +23,8 @@ from clscope.views import report, wording
 from clscope.views.text import short_path
 
 _SEEN = pytest.StashKey[set[str]]()
+_REFUSED = pytest.StashKey[bool]()
+"""A bad marker fails one phase of its test, not each of them."""
 
 Phase = Generator[None, object, object]
 
@@ -109,7 +111,8 @@ class Checker:
         try:
             text, failed = self._examine(item, has_run=phase == "call" and not own_error)
         except ClscopeError as error:
-            text, failed = _explained(error), True
+            text, failed = _explained(error), not item.stash.get(_REFUSED, False)
+            item.stash[_REFUSED] = True
         if failed and (own_error is None or isinstance(own_error, pytest.skip.Exception)):
             raise pytest.fail.Exception(text, pytrace=False)
         if text:
