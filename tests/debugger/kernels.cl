@@ -13,6 +13,7 @@ __kernel void kinds(__global int *data)
     __local int tile[4];
     int l = get_local_id(0); // @kinds
     float4 v = (float4)(l, 1.5f, 2.5f, 3.5f);
+    uchar3 bytes = (uchar3)(0, 65, 200);
     Body body = {l + 10, v.xyz};
     float whole, part = fract(sin(0.0f) + v.y, &whole); // @builtins
     atomic_inc(&visits); // @atomic

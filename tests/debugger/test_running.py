@@ -74,11 +74,19 @@ def test_processes_are_debugged_in_turn_or_picked(launching):
     assert stop(only) == (line("race"), 1)
 
 
+def test_starting_again_ends_all_that_the_program_had_started(launching):
+    # A process that was left behind would hold the output open, and this would time out.
+    script = ["sh", "-c", f"sleep 600 & {shlex.join(launching('add 2 2'))}; echo after"]
+    for output in debug(script, "start", "start", "start"):
+        assert stop(output) == (line("add"), 0) and "after" not in output and "lost" not in output
+
+
 def test_source_that_is_in_no_file_is_listed(host, tmp_path):
     source = "__kernel void lone(__global int *data) {\n    data[0] = 5;\n}\n"
     program = ["sh", "-c", f'echo "$TEXT" | {host} /dev/stdin "" lone 1 1']
     (output,) = debug(program, "start", cwd=tmp_path, env=os.environ | {"TEXT": source})
     assert "program-" in output and "2\t    data[0] = 5;" in output
+    assert "warning" not in output and "lost" not in output
 
 
 def test_a_session_is_debugged_like_a_program():

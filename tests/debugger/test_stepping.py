@@ -44,6 +44,7 @@ def test_every_kind_of_data_prints_and_can_be_set(launching):
         "v.s3": "3.5",
         "body": "{count = 11, where = {1, 1.5, 2.5}}",
         "body.where.y": "1.5",
+        "bytes": "{0, 65, 200}",
         "whole": "1",
         "$global_id(0) * 100 + $local_id(0) * 10 + $group_id(0)": "110",
     }
@@ -100,7 +101,7 @@ def test_watchpoints_last_across_barriers_and_end_with_their_frames(launching):
     assert "deleted because its frame has ended" in out[9] and stop(out[9])[1] == 4
     # A builtin writes it, and the stop is in the kernel all the same.
     assert "New value = 1" in out[11] and stop(out[11]) == (line("builtins"), 4)
-    assert out[12].startswith("#0") and out[12].count("\n") == 1
+    assert out[12].startswith("#0") and "#1" not in out[12]
 
 
 def test_other_work_items_are_listed_shown_and_stepped(launching):
@@ -144,9 +145,15 @@ def test_a_work_item_of_a_large_launch_in_two_dimensions(launching):
 def test_only_picked_launches_stop_and_run_starts_again(launching):
     program = launching("add 8 4 kinds 8 4 add 8 4 add 8 4")
     _, first, again, end = debug(
-        program, "break add if $global_id(0) == 5", "run", "run", "continue", flags=["--launch", 3]
+        program,
+        "break add if data && $global_id(0) == 5",
+        "run",
+        "run",
+        "continue",
+        flags=["--launch", 3],
     )
     assert "launch 3 of add" in first and stop(first) == stop(again) == (line("add"), 5)
+    assert "Error" not in first and "warning" not in first
     assert "sum" not in again and "lost" not in again and "exited normally" in end
 
     _, first, end = debug(

@@ -16,7 +16,7 @@ from clscope.debugger.terminal import TerminalGuard
 from clscope.errors import ClscopeError
 from clscope.launch.collector import Collector
 from clscope.launch.device import start_device
-from clscope.launch.listener import Disconnected, Stop
+from clscope.launch.listener import Disconnected, Started, Stop
 from clscope.launch.program import run
 from clscope.launch.reporter import Reporter
 from clscope.launch.server import Server
@@ -74,6 +74,8 @@ class _Host:
         self.read_device()
         is_new = self._collector.add(message)
         match message:
+            case Started():
+                self._guard.step_aside()
             case messages.Connected():
                 self._connected(pid)
             case messages.Found(finding):
@@ -99,6 +101,7 @@ class _Host:
         except ConnectionError:
             pass
         self.abandoned = True
+        self._guard.kill_program()
         raise Stop
 
     def summarise(self, how: str, status: int) -> None:

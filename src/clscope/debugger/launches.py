@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import io
 import json
+import os
 import socket
 import threading
 import time
@@ -18,6 +19,7 @@ from clscope.executor import runtime
 from clscope.executor.explain.account import Account
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
+from clscope.files import write_atomically
 from clscope.native.layout import DebugState
 from clscope.results import messages
 from clscope.views import report
@@ -42,7 +44,7 @@ class Launches:
 
     def __init__(self, plan: Plan, folder: Path, launcher: socket.socket) -> None:
         self._plan = plan
-        self._sources = folder / SOURCES
+        self._folder = folder
         self._launcher = launcher
         self._collector = plan.check.collector()
         self._written: set[str] = set()
@@ -61,7 +63,9 @@ class Launches:
     def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
         if launch.program.key not in self._written:
             self._written.add(launch.program.key)
-            launch.program.write_sources(self._sources)
+            launch.program.write_sources(self._folder / SOURCES)
+            for path in (self._folder / SOURCES).rglob("*"):
+                os.utime(path, (0, 0))  # Or gdb warns that it is newer than the code.
         self._account = Account(launch, job, self._plan.settings)
         self._stop_reason = stop_reason
         self._publish("launch", json.dumps(describe_launch(launch, job.manifest)))
@@ -72,6 +76,22 @@ class Launches:
         finally:
             self._clock, self._ended = None, time.monotonic()
         return status
+
+    def library_to_load(self, path: Path) -> Path:
+        """gdb would put breakpoints in the optimised forms too, and find no variables there."""
+        from elftools.elf.elffile import ELFFile
+
+        data = path.read_bytes()
+        if b"cs_debug_enter" in data:
+            return path
+        copy = self._folder / f"optimised-{path.parent.name}.so"
+        if not copy.exists():
+            elf = ELFFile(io.BytesIO(data))
+            table = elf.get_section(elf["e_shstrndx"])
+            start, end = table["sh_offset"], table["sh_offset"] + table["sh_size"]
+            names = data[start:end].replace(b".debug_", b".aside_")
+            write_atomically(copy, data[:start] + names + data[end:])
+        return copy
 
     def running_seconds(self, elapsed: float) -> float:
         if clock := self._clock:

@@ -1,4 +1,4 @@
-"""Lets the program go on after it has used the terminal while gdb had it."""
+"""The launcher's part in sharing a terminal among gdb, the device and the program."""
 
 import contextlib
 import os
@@ -8,23 +8,32 @@ from clscope.debugger.extension import program
 
 
 class TerminalGuard:
-    """The terminal stops the whole process group, and gdb resumes only the device."""
-
     def __init__(self, device: int) -> None:
         self._device = device
-        self._stopped = False
         try:
             self._terminal = os.open("/dev/tty", os.O_RDONLY)
         except OSError:
-            return
-        for number in (signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP):
-            signal.signal(number, self._note_stop)
+            self._terminal = -1
+
+    def step_aside(self) -> None:
+        """Leaves the device's process group to the program, which has just started in it.
+
+        With its parent outside, the group is not orphaned when gdb kills the device. If it were,
+        Linux would wake the paused program, which would report its device lost.
+        """
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+        os.setpgid(0, 0)
+
+    def kill_program(self) -> None:
+        """With all that it has started, which may be paused and would then never end."""
+        if os.getpgrp() != self._device:
+            with contextlib.suppress(OSError):
+                os.killpg(self._device, signal.SIGKILL)
 
     def tick(self) -> None:
+        """A program that used the terminal just before gdb gave it back has been stopped for it."""
         with contextlib.suppress(OSError):
-            if self._stopped and os.tcgetpgrp(self._terminal) == self._device:
-                self._stopped = False
-                program.resume(program.processes(self._device))
-
-    def _note_stop(self, number: int, frame: object) -> None:
-        self._stopped = True
+            if os.tcgetpgrp(self._terminal) == self._device:
+                stopped = [p for p in program.processes(self._device) if program.state(p) == "T"]
+                if program.state(self._device) != "t":
+                    program.resume(stopped)

@@ -1,6 +1,7 @@
 """Where a debugger plugs into the executor."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 class Debugger(Protocol):
     def run(self, launch: "Launch", job: "Job", stop_reason: Callable[[], str]) -> int:
         """Stands in for `cs_run` in the launches that were compiled for debugging."""
+
+    def library_to_load(self, path: Path) -> Path:
+        """This compiled kernel, or a copy that the debugger will leave alone."""
 
     def running_seconds(self, elapsed: float) -> float:
         """How long the launch has run, less the time for which the debugger held it."""

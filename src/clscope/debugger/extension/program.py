@@ -12,16 +12,19 @@ import signal
 
 
 def processes(device: int) -> list[int]:
-    """Those in the process group that the device leads, but for itself and its children, of
-    which the launcher is one."""
+    """The others in the process group that the device leads."""
     found = []
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
         with contextlib.suppress(OSError):
             if pid != device and os.getpgid(pid) == device:
-                with open(f"/proc/{pid}/stat", "rb") as file:
-                    parent = int(file.read().rpartition(b")")[2].split()[1])
-                found += [pid] if parent != device else []
+                found.append(pid)
     return found
+
+
+def state(pid: int) -> str:
+    """As in proc(5): "T" if it is stopped, and "t" if by a debugger."""
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()[0].decode()
 
 
 def pause(pids: list[int]) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import gdb
 
 from .control import Control
+from .printers import printer_for
 
 _SETTINGS = (
     "set breakpoint pending on",
@@ -90,6 +91,7 @@ def prepare_gdb(configuration: dict[str, Any], control: Control) -> None:
     gdb.execute(f"set args {configuration['arguments']}")
     if configuration["program"]:
         _name_program(configuration["program"])
+    gdb.pretty_printers.append(printer_for)
     _File()
     _Start(control)
     if configuration["greets"]:
