@@ -10,6 +10,8 @@ from clscope.settings import Settings
 
 _MOST_FOLDERS = 8
 _MOST_NEIGHBOURS = 200
+_MOST_SNIFFED = 50
+_SNIFFED_BYTES = 1 << 18
 
 
 def _kernel_files(folder: str) -> list[str]:
@@ -20,6 +22,16 @@ def _kernel_files(folder: str) -> list[str]:
     except OSError:
         return []
     return [os.path.join(folder, name) for name in names[:_MOST_NEIGHBOURS]]
+
+
+def _may_be_kernel(file: str) -> bool:
+    """For a file with any name: whether it is text that speaks of a kernel."""
+    try:
+        with open(file, "rb") as stream:
+            start = stream.read(_SNIFFED_BYTES)
+    except OSError:
+        return False
+    return b"kernel" in start and b"\0" not in start
 
 
 def with_sources(
@@ -36,6 +48,7 @@ def with_sources(
     paths = dict.fromkeys(os.path.normpath(os.path.join(directory, word)) for word in words)
     files = [path for path in paths if os.path.isfile(path)]
     named = [file for file in files if file.lower().endswith(KERNEL_SUFFIXES)]
+    named += filter(_may_be_kernel, files[:_MOST_SNIFFED])
     folders = [
         folder for folder in dict.fromkeys(map(os.path.dirname, files)) if folder != directory
     ]
