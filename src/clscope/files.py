@@ -1,5 +1,6 @@
-"""Writing files so that nothing is lost: a reader sees the old content or the new, never a part."""
+"""Users' files: text as editors save it, and writing that never leaves a part or loses an input."""
 
+import codecs
 import contextlib
 import errno
 import os
@@ -19,6 +20,16 @@ _SOURCE_SUFFIXES = (
     *(".py", ".ipynb", ".sh", ".sim", ".toml"),
 )
 _MAGIC_NUMBERS = {b"\x7fELF": "a program", b"gmon": "a gmon file"}
+
+
+def decode_text(data: bytes | bytearray) -> str:
+    """UTF-8, UTF-16 with its mark, or else Windows' Latin-1; with plain newlines and no mark."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16", "replace") if is_wide else data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(

@@ -1,11 +1,12 @@
 """Finds the source files that debug information names, after they or the program have moved."""
 
-import codecs
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from clscope.files import decode_text
 
 MAX_SOURCE_BYTES = 16 << 20
 
@@ -47,7 +48,7 @@ class SourceFinder:
             try:
                 if path.is_file():
                     if path.stat().st_size <= MAX_SOURCE_BYTES:
-                        return Found(path, _decode(path.read_bytes()), ())
+                        return Found(path, decode_text(path.read_bytes()), ())
                     searched[f"{path} (larger than {MAX_SOURCE_BYTES >> 20} MiB)"] = None
                 else:
                     searched[str(path)] = None
@@ -82,14 +83,3 @@ class SourceFinder:
                 for name in files:
                     tree.setdefault(name, []).append(Path(root, name))
         return self._trees[folder]
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("latin-1")
-    return text.replace("\r\n", "\n").replace("\r", "\n")

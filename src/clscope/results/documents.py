@@ -1,6 +1,5 @@
 """Reads the JSON and TOML files that users keep, however their editor saved them."""
 
-import codecs
 import contextlib
 import json
 import os
@@ -9,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from clscope.errors import ClscopeError
+from clscope.files import decode_text
 
 StrPath = str | os.PathLike[str]
 
@@ -26,12 +26,7 @@ def read_text(path: StrPath, limit: int = MAX_TOML_BYTES) -> str:
         raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > limit:
         raise ClscopeError(f"{path} is larger than the limit of {limit >> 20} MiB")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode_text(data)
 
 
 def read_json(path: StrPath) -> dict[str, Any]:
