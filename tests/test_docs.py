@@ -36,6 +36,41 @@ def test_the_python_example_runs():
     assert re.search(r"out-of-bounds-read \S*smooth.cl 5 \(1023,\)", output)
 
 
+def test_the_numpy_example_runs():
+    subprocess.run([sys.executable, "-c", blocks("docs/python-api.md", "python")[1]], check=True)
+
+
+@pytest.mark.parametrize(
+    ("page", "number", "folder"),
+    [
+        ("where", 0, "fixtures/gmon/cxx-cycle/pie"),
+        ("where", 1, "."),
+        ("gmon", 0, "fixtures/gmon/x86_64-ex1/pie"),
+    ],
+)
+def test_the_output_shown_is_real(page, number, folder):
+    shown = [text for text in blocks(f"docs/{page}.md") if text.startswith("$ ")][number]
+    command, output = shown.split("\n", 1)
+    assert clscope(*shlex.split(command)[2:], cwd=ROOT / "tests" / folder).stdout == output
+
+
+def test_the_listing_shown_has_real_comments():
+    """Its instructions change with the code generator, so only the comments are compared."""
+    command, *shown = blocks("docs/compile.md")[1].splitlines()
+    listing = clscope(*shlex.split(command)[2:], cwd=ROOT / "tests" / "support").stdout.splitlines()
+    assert [line for line in shown if line.lstrip().startswith(";") and line not in listing] == []
+
+
+def test_the_sim_example_runs(tmp_path):
+    (tmp_path / "saxpy.sim").write_text(blocks("docs/oclgrind.md")[0])
+    (tmp_path / "saxpy.cl").write_text(
+        "kernel void saxpy(float a, global const float *x, global float *y)"
+        "{ y[get_global_id(0)] += a * x[get_global_id(0)]; }"
+    )
+    run = clscope("oclgrind-kernel", "--uninitialized", "saxpy.sim", cwd=tmp_path)
+    assert (run.stderr, run.stdout.split()[-1]) == ("", "8.5")
+
+
 def test_the_toml_examples_are_read(tmp_path, monkeypatch):
     (entry,) = suppressions.parse(blocks("docs/suppressions.md", "toml")[0], "docs")
     assert entry.line == "120-140"
