@@ -78,6 +78,10 @@ FAULTS = {
         "local int t[8]; *(local int *)((local char *)t + 2) = 1; HERE",
         "misaligned-access",
     ),
+    "misaligned struct": (
+        "typedef struct { long x, y; } S;\n--- S s = *(global S *)(a + 1); HERE\nb[i] = s.x;",
+        "misaligned-access",
+    ),
     "misaligned atomic": (
         "atomic_inc((global int *)((global char *)b + 1)); HERE",
         "misaligned-access",

@@ -77,6 +77,7 @@ CLEAN = {
     "copied but not used": "int x, y = x, t[2]; t[l & 1] = y + fresh[i]; b[i] = 1;",
     "not chosen": "int x; b[i] = n ? 1 : x; a[i] = select(x, 1, n) + bitselect(x, 1, -1);",
     "masked": "int x; b[i] = (x & 0) + (x | -1) + ((x << 8) & 0xFF) + ((x * 256) & 0xFF);",
+    "low byte alone": "uint x; *(uchar *)&x = 1; b[i] = x % 256 + convert_uchar(x) + (rotate(x, 8u) >> 8 & 255) + (x << 24) / 4096;",
     "bit by bit": "uint x; x &= ~1u; x |= 2; if (x & 3) b[i] = x & 3; if (x != 0) a[i] = 1;",
     "other lanes": "float4 v; v.xy = 1; v = sqrt(v * v + 1.0f); b[i] = convert_int4(fmin(v, 2.0f)).y + length(v.xy);",
     "shuffled away": "int4 v; v.x = 1; b[i] = shuffle(v, (uint2)(n - 4)).y;",

@@ -17,7 +17,7 @@ from clscope.compiler.passes.library import plain_name
 Shadows = Sequence[Value | None]
 """Of the operands; None for one that is always set."""
 
-_MOVERS = {"select": 2, "bitselect": 2, "shuffle": 1, "shuffle2": 2}
+_MOVERS = {"select": 2, "bitselect": 2, "shuffle": 1, "shuffle2": 2, "rotate": 1}
 """Builtins that only move the bits of their first arguments, and how many those are."""
 
 
@@ -85,6 +85,21 @@ def _shift(builder: Builder, instruction: Instruction, shadows: Shadows) -> Valu
     return _with_control(builder, instruction, moved, shadows[1])
 
 
+def _divide(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+    """By a power of two, an unsigned division is a shift, and its remainder a mask."""
+    divisor, shadow = instruction.operands[1], shadows[0]
+    if not (
+        shadow
+        and isinstance(divisor, Integer)
+        and divisor.value > 0
+        and divisor.value.bit_count() == 1
+    ):
+        return _spread(builder, instruction, shadows)
+    if instruction.op == "urem":
+        return builder.binary("and", shadow, divisor.value - 1)
+    return builder.binary("lshr", shadow, divisor.value.bit_length() - 1)
+
+
 def _cast(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
     source, result = _all(instruction, shadows)[0], shadow_type(instruction.type)
     if instruction.op == "bitcast":
@@ -135,6 +150,9 @@ def _call(builder: Builder, call: Instruction, shadows: Shadows) -> Value:
         doubt = builder.any_bit(builder.compare("slt", shadow, 0))
         undecided = builder.binary("and", doubt, builder.invert(builder.any_bit(decisive)))
         return builder.resize(undecided, call.type)
+    integers = all(isinstance(v.type.scalar, types.IntegerType) for v in (call, *call.operands))
+    if name.startswith("convert_") and "_sat" not in name and integers and (shadow := shadows[0]):
+        return builder.resize(shadow, call.type, signed=True)
     if name == "cross" and call.type.lanes == 4:  # It ignores the fourth lanes.
         shadows = [shadow and builder.shuffle(shadow, [0, 1, 2, 2]) for shadow in shadows]
     return _spread(builder, call, shadows, name.startswith("llvm.") or builtins.is_lanewise(name))
@@ -152,6 +170,7 @@ _RULES: dict[str, Callable[[Builder, Instruction, Shadows], Value]] = {
     **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
     **dict.fromkeys(("extractelement", "insertelement", "shufflevector"), _move_lanes),
     **dict.fromkeys(("freeze", "reload", "derive"), _first),
+    **dict.fromkeys(("udiv", "urem"), _divide),
     "icmp": _compare,
     "select": _select,
     "call": _call,

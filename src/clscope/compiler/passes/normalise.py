@@ -82,6 +82,8 @@ def _normalise(builder: Builder, instruction: Instruction) -> Value | None:
         safe = tuple(flag for flag in flags if flag not in _UNSAFE_FLAGS)
         instruction.flags = _SAFE_MATH if "fast" in flags else safe
     fields = instruction.metadata.get("!tbaa.struct")
+    if instruction.op == "call" and instruction.detail.name.startswith("llvm.mem"):
+        instruction.align = _least_alignment(instruction)
     instruction.metadata = {"fields": fields} if fields else {}
     op = instruction.op
     if op == "addrspacecast" or (op == "bitcast" and instruction.type.host == "ptr"):
@@ -102,14 +104,21 @@ def _normalise(builder: Builder, instruction: Instruction) -> Value | None:
     return instruction
 
 
+def _least_alignment(call: Instruction) -> int:
+    """Of the pointers of a copy: the one that their type needs."""
+    _, each, _ = call.metadata["attributes"]
+    pointers = each[: 1 if "memset" in call.detail.name else 2]
+    given = [[int(word[6:]) for word in words if word.startswith("align ")] for words in pointers]
+    return min(min(alignments, default=1) for alignments in given)
+
+
 def _llvm_call(builder: Builder, call: Instruction) -> Value | None:
     name = call.detail.name
     if name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
         to, source, size = call.operands[:3]
         op = "fill" if name.startswith("llvm.memset.") else "copy"
-        builder.emit(
-            op, types.VOID, (to, source, builder.resize(size, I64))
-        ).metadata = call.metadata
+        made = builder.emit(op, types.VOID, (to, source, builder.resize(size, I64)))
+        made.metadata, made.align = call.metadata, call.align
         return None
     if name.startswith(_IGNORED):
         return None
