@@ -4,6 +4,7 @@ import sys
 import sysconfig
 
 import pytest
+from click.shell_completion import ShellComplete
 from support import clscope
 
 from clscope.cli import COMMANDS
@@ -32,11 +33,18 @@ def test_every_command_is_described(name):
     assert group.get_command(None, name).help
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_completes_its_first_option(name):
+    completer = ShellComplete(group, {}, "clscope", "_CLSCOPE_COMPLETE")
+    assert "--help" in [each.value for each in completer.get_completions([name], "--")]
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
         ("chekc", "Did you mean 'check'?"),
         ("check", "PROGRAM"),
+        ("compile", "FILE.cl"),
         ("check --checks memroy true", "`memroy` is not a check"),
         ("check --launch 0 true", "launches count from 1"),
         ("check --kernel-timeout nan true", "seconds above 0"),

@@ -1,5 +1,6 @@
 """`clscope compile`."""
 
+import itertools
 import os
 import re
 import sys
@@ -42,7 +43,7 @@ class _Command(click.Command):
         words = list(args)
         options = [param for param in self.params if isinstance(param, click.Option)]
         take_values = {name for option in options if not option.is_flag for name in option.opts}
-        for index, (word, following) in enumerate(zip(args, [*args[1:], "-"], strict=True)):
+        for index, (word, following) in enumerate(itertools.pairwise([*args, "-"])):
             if index and words[index - 1] in take_values:
                 continue
             if word == "--":
