@@ -54,11 +54,10 @@ def command(program: tuple[str, ...], **values: Any) -> None:
     The exit status is the program's own if that is not 0. Otherwise it is 2 if the program could
     not be profiled, 1 if a kernel crashed, and 0 if all went well.
     """
-    from clscope.launch.outputs import Outputs
     from clscope.launch.profiling import profile_program
     from clscope.results import profile_changes, profile_file
     from clscope.sessions.target import program_for
-    from clscope.views.profile.outputs import STANDARD_OUTPUT, show
+    from clscope.views.profile.outputs import show
     from clscope.views.terminal import Terminal
 
     views, settings = binary_options.profile_views_from(values), options.settings_from(values)
@@ -67,8 +66,6 @@ def command(program: tuple[str, ...], **values: Any) -> None:
         profile_changes.require_unit(baseline, "seconds")
     paths = _expanded(views, os.getpid()).files
     binary_options.protect(program, paths)
-    for path in set(paths) - {STANDARD_OUTPUT}:
-        Outputs(json=path).require_writable()
     wanted = Profiling(
         period=1 / values["rate"],
         counts=values["counts"],

@@ -12,15 +12,16 @@ from clscope.compiler import program as compiler
 from clscope.compiler.source_match import Origin
 from clscope.compiler.sources import MAX_SOURCE_SIZE
 from clscope.errors import ClscopeError
+from clscope.runtimes.building import quoted
 from clscope.sessions.datatypes import ProgramTypes
 from clscope.sessions.host import job
 from clscope.sessions.model import Place, Session
 from clscope.settings import Settings
 
+_PLAIN_WORD = re.compile(r"[\w=.,+/:()-]+", re.ASCII)
 BINARY_SUFFIX = ".clscope-program"
 
 _PATH_OPTIONS = ("-I", "-isystem", "-iquote")
-_PLAIN_WORD = re.compile(r"[\w=.,+/:()-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,6 @@ class Built:
 
 def site_of(place: Place) -> job.Site:
     return (place.file if place.file.startswith("<") else os.path.abspath(place.file)), place.line
-
-
-def quoted(word: str) -> str:
-    """For a string of build options."""
-    return (
-        word if _PLAIN_WORD.fullmatch(word) else '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", word))
-    )
 
 
 def read_source(path: Path) -> bytes:

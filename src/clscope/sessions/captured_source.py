@@ -9,8 +9,9 @@ from clscope.compiler import line_directives, sources
 from clscope.compiler.program import Program, to_binary
 from clscope.compiler.source_match import Origin
 from clscope.files import write_atomically
+from clscope.runtimes.building import quoted
 from clscope.sessions import model
-from clscope.sessions.building import BINARY_SUFFIX, quoted
+from clscope.sessions.building import BINARY_SUFFIX
 from clscope.sessions.saving import make_folder
 
 _INCLUDE = re.compile(rb'(#\s*include\s*["<])([^">\n]+)')

@@ -13,10 +13,10 @@ from clscope.listing.model import Part, Row
 from clscope.listing.vendor import VendorProgram
 from clscope.results.analysis import Analysis, Assembly, Exhibits, Preview, VariablePreview
 from clscope.results.documents import read_text
+from clscope.runtimes.building import quoted
 from clscope.runtimes.devices import Device
 from clscope.sessions import encoding, saving, shapes
 from clscope.sessions.binding import Bound
-from clscope.sessions.building import quoted
 from clscope.sessions.datatypes import Bytes, DataType
 from clscope.sessions.planning import Plan, Trial
 from clscope.toolchain.tools import scratch_folder

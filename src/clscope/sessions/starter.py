@@ -10,6 +10,7 @@ from pathlib import Path
 from clscope.compiler import options as build_options
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.errors import ClscopeError
+from clscope.runtimes.building import quoted
 from clscope.sessions import building, encoding, formats, formulas, images, model, writer
 from clscope.sessions.building import Built
 from clscope.sessions.datatypes import DataType
@@ -129,7 +130,7 @@ def _moved_options(text: str, old: Path, new: Path) -> str:
             word[len(prefix) :]
         ):
             words[index] = prefix + os.path.relpath(old / word[len(prefix) :], new)
-    return " ".join(map(building.quoted, words))
+    return " ".join(map(quoted, words))
 
 
 class _Guesser:
