@@ -84,7 +84,10 @@ def test_markup_stays_text_and_our_device_stands_in(tmp_path):
         variables."{evil}".count = 8
         configurations."={evil}" = {{ kernel = "k", global = 8, arguments.x = "{evil}" }}
     """)
-    env = {"OCL_ICD_VENDORS": vendors_folder(tmp_path / "none"), "INTEL_OPENCL_PREFIX": tmp_path}
+    # No runtime is to be found, not even one that pip has put in this environment.
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.prefix = {str(tmp_path)!r}")
+    hidden = ("INTEL_OPENCL_PREFIX", "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH")
+    env = {"OCL_ICD_VENDORS": vendors_folder(tmp_path / "none"), **dict.fromkeys(hidden, tmp_path)}
     run = clscope("analyze", f"{evil}.toml", "-o", ".", cwd=tmp_path, env=env)
     assert run.returncode == 1, run.stderr
     assert f"clscope,'={evil}," in (tmp_path / "analysis.csv").read_text()
