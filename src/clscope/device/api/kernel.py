@@ -258,7 +258,7 @@ def set_exec_info(call: Call, kernel: Kernel, name: int, size: int, address: int
         kernel.indirect = tuple(dict.fromkeys(found))
     elif name == cl.KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM and size == 4 and address:
         if any(call.host.read(address, size)):
-            raise ApiError(cl.INVALID_OPERATION, "this device does not support fine-grained system SVM")
+            raise ApiError(cl.INVALID_OPERATION, "this device has no fine-grained system SVM")
     else:
         message = f"`param_name` {name:#x} with a value of {size} bytes is not known"
         raise ApiError(cl.INVALID_VALUE, message)
