@@ -54,3 +54,8 @@ def test_a_draft_finds_the_same_fault_as_optimised_code(monkeypatch):
         assert run.kinds == ["out-of-bounds-read"]
         assert list(run.arrays[0]) == [1, 2, 3, 4, 5, 6, 7, 0]
     assert drafts == [True, False]
+
+
+def test_an_integer_power_that_llvm_leaves_to_a_library():
+    source = "kernel void k(global float *p, int n) { p[0] = __builtin_powif(p[0], n); }"
+    assert run_kernel(source, 1, 1, np.float32([2]), -2).arrays[0].tolist() == [0.25]

@@ -1,5 +1,17 @@
-/* The conversions of `half` that LLVM leaves to a library. They round to the nearest even. */
+/* The arithmetic that LLVM leaves to a library. Conversions of `half` round to the nearest even. */
 #include "worker.h"
+
+#include <math.h>
+
+CS_API double __powidf2(double base, int exponent)
+{
+    return pow(base, exponent);
+}
+
+CS_API float __powisf2(float base, int exponent)
+{
+    return pow(base, exponent);
+}
 
 CS_API float __extendhfsf2(_Float16 value)
 {
