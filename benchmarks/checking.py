@@ -61,7 +61,7 @@ def interpreter(scratch):
 
 def photons(scratch):
     """mcxcl with a million photons, and the device's memory at a tenth of that."""
-    runners = [pocl(scratch), intel(scratch), clscope("memory"), clscope("all")]
+    runners = [pocl(scratch), clscope("memory"), clscope("all")]
     few = in_turns(runners, 2, *PHOTONS, "1e5", watch_memory=True)
     runs = in_turns(runners, 1, *PHOTONS, "1e6", watch_memory=True)
     base = runs["PoCL"][0].result["kernel_ms"]
@@ -90,7 +90,8 @@ def build(scratch):
         "runpy.run_path(sys.argv[0]); print(json.dumps({'seconds': time.perf_counter() - start}))"
     )
     rows = []
-    for runner in (pocl(scratch), clscope("all")):
+    # With fewer photons than work-items, the idle ones really race on mcxcl's seeds.
+    for runner in (pocl(scratch), clscope("all", "--error-exitcode", "0")):
         cache = str(scratch / f"cache of {runner.name}")
         runner = runner.using(POCL_CACHE_DIR=cache, CLSCOPE_CACHE=cache)
         measure(runner, _host(scratch), "start")  # clscope builds its own C once for each user.
