@@ -116,7 +116,7 @@ class Shim:
             values["num_events_in_wait_list"] = values["event_wait_list"] = 0
         for parameter in entry.parameters:
             if parameter.bound and values[parameter.name]:
-                count = values.get(parameter.count, parameter.bound) % 2**32
+                count = values.get(parameter.counted_by, parameter.bound) % 2**32
                 size = count * int(parameter.type[1:]) // 8 if count <= parameter.bound else 0
                 values[parameter.name] = self.words(size // 8 + 1)[:size]
         return values.values()

@@ -24,7 +24,7 @@ class Parameter(NamedTuple):
     """For an array, the type of its elements."""
     bound: int
     """For an array, the most elements that travel; otherwise 0."""
-    count: str
+    counted_by: str
     """The parameter that counts an array's elements; empty if there are always `bound`."""
 
     @property

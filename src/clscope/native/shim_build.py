@@ -51,7 +51,7 @@ def _c_type(parameter: Parameter) -> str:
 def _description(number: int, entry: EntryPoint) -> str:
     names = [parameter.name for parameter in entry.parameters]
     arrays = [
-        f"{{{index}, {names.index(p.count) if p.count else -1},"
+        f"{{{index}, {names.index(p.counted_by) if p.counted_by else -1},"
         f" {_ELEMENT_SIZES[p.type]}, {p.bound}}}"
         for index, p in enumerate(entry.parameters)
         if p.bound
