@@ -35,9 +35,13 @@ int heap_descriptor(void) { return shared_files[HEAP]; }
 
 static bool become_lost(void) { return __atomic_exchange_n(&state, LOST, __ATOMIC_RELAXED) != LOST; }
 
+/* Several threads notice at once. None may go on, and perhaps exit, before one has said so. */
 void device_lost(void) {
+  static pthread_mutex_t telling = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&telling);
   if (become_lost())
     dprintf(STDERR_FILENO, "clscope: lost the device process; OpenCL calls will now fail\n");
+  pthread_mutex_unlock(&telling);
 }
 
 bool send_all(int socket, const void *data, size_t size) {
