@@ -39,8 +39,9 @@ static bool become_lost(void) { return __atomic_exchange_n(&state, LOST, __ATOMI
 void device_lost(void) {
   static pthread_mutex_t telling = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&telling);
-  if (become_lost())
+  if (__atomic_load_n(&state, __ATOMIC_RELAXED) != LOST)
     dprintf(STDERR_FILENO, "clscope: lost the device process; OpenCL calls will now fail\n");
+  become_lost();
   pthread_mutex_unlock(&telling);
 }
 
