@@ -11,6 +11,7 @@ import os
 import threading
 from collections.abc import Callable
 
+from clscope.compiler.ir.types import round_up
 from clscope.errors import ClscopeError
 
 ALIGNMENT = 128
@@ -56,17 +57,13 @@ def view_of(address: int, size: int) -> memoryview:
 _everything = memoryview((ctypes.c_ubyte * (1 << 62)).from_address(1)).cast("B")
 
 
-def _round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
-
-
 def _map(size: int, descriptor: int = -1, offset: int = 0, preferred: int = 0) -> int:
     """Map part of a file, or private zeros, on a huge page's boundary."""
     private = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
     room: int = _libc.mmap(preferred, size + HUGE_PAGE, 0, private, -1, 0)
     if room == -1:
         raise OutOfMemory(size, os.strerror(ctypes.get_errno()))
-    start = _round_up(room, HUGE_PAGE)
+    start = round_up(room, HUGE_PAGE)
     flags = _MAP_FIXED | (private if descriptor < 0 else mmap.MAP_SHARED)
     if _libc.mmap(start, size, _READ_WRITE, flags, descriptor, offset) == -1:
         reason = os.strerror(ctypes.get_errno())
@@ -126,7 +123,7 @@ class Arena:
 def _slot_size(size: int) -> int:
     """A block and its gap, rounded to one of four sizes for each doubling."""
     size += ALIGNMENT
-    return _round_up(size, max(ALIGNMENT, 1 << (size.bit_length() - 3)))
+    return round_up(size, max(ALIGNMENT, 1 << (size.bit_length() - 3)))
 
 
 class Heap:
@@ -144,7 +141,7 @@ class Heap:
     def allocate(self, size: int, exclusive: bool = False) -> tuple[Arena, int]:
         with self._lock:
             if exclusive or size > _LARGEST_SHARED_BLOCK:
-                arena = self._new_arena(_round_up(size + ALIGNMENT, mmap.PAGESIZE), True)
+                arena = self._new_arena(round_up(size + ALIGNMENT, mmap.PAGESIZE), True)
                 return arena, arena.address
             slot = _slot_size(size)
             if free := self._free.get(slot):
@@ -167,7 +164,7 @@ class Heap:
                 self._free.setdefault(_slot_size(size), []).append((arena, address))
 
     def _new_arena(self, size: int, exclusive: bool) -> Arena:
-        end = self._file_size + _round_up(size, HUGE_PAGE)
+        end = self._file_size + round_up(size, HUGE_PAGE)
         try:
             os.ftruncate(self.descriptor, end)
         except (OSError, OverflowError) as error:

@@ -4,6 +4,7 @@ import ctypes
 import math
 from dataclasses import astuple
 
+from clscope.compiler.ir.types import round_up
 from clscope.compiler.tables import FIRST_PRIVATE, Variable
 from clscope.errors import ClscopeError
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
@@ -14,10 +15,6 @@ from clscope.native.layout import Fixed, Space
 
 _ALIGNMENT = 128
 _ALL_BITS = 2**64 - 1
-
-
-def _round_up(value: int, step: int) -> int:
-    return -(-value // step) * step
 
 
 class Job:
@@ -68,7 +65,7 @@ class Job:
             objects=ctypes.addressof(self.objects),
             object_count=len(self.variables),
             saved_bytes=manifest.saved_bytes
-            * _round_up(math.prod(launch.local_size), layout.Limit.SAVED_PADDING),
+            * round_up(math.prod(launch.local_size), layout.Limit.SAVED_PADDING),
             stack_bytes=manifest.stack_bytes,
             site_count=manifest.site_count,
             threads=threads,
@@ -137,7 +134,7 @@ class Job:
         entry.write_size = 0 if variable.space == Space.CONSTANT else writable
         if variable.space == Space.LOCAL:
             entry.slab_offset = self.native.local_bytes
-            self.native.local_bytes += _round_up(size + 1, _ALIGNMENT)
+            self.native.local_bytes += round_up(size + 1, _ALIGNMENT)
             entry.shadow_mask = _ALL_BITS if number in manifest.shadowed else 0
             entry.first_cell = 0 if number in manifest.watched else -1
 

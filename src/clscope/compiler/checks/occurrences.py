@@ -26,9 +26,9 @@ class LoggedShadows(Shadows):
         low_bits = self.emitter.binary("and", offset, (1 << OriginBits.VARIABLE) - 1)
         return self.place(pointer, low_bits)
 
-    def require(self, value: Value, use: str, only_if: Value | None = None) -> None:
+    def require(self, value: Value, use: str) -> None:
         if use != "address":  # `LoggedAccesses` reports it, with the address.
-            super().require(value, use, only_if)
+            super().require(value, use)
 
     def follow(self, instruction: Instruction) -> None:
         position = _LANE_INDICES.get(instruction.op)

@@ -58,10 +58,10 @@ class Shadows:
             )
         self.origins[value] = origin
 
-    def require(self, value: Value, use: str, only_if: Value | None = None) -> None:
+    def require(self, value: Value, use: str) -> None:
         """Reports the value if any bit of it is unset."""
         if value in self.bits:
-            self.report(self.bits[value], self.origin(value), use, only_if)
+            self.report(self.bits[value], self.origin(value), use)
 
     def report(self, shadow: Value, origin: Value, use: str, only_if: Value | None = None) -> None:
         emitter = self.emitter
