@@ -3,19 +3,24 @@
 import os
 import re
 
-# Open MPI; MPICH, Intel MPI and MVAPICH; then Slurm, whose variables those inherit.
+# Open MPI; MPICH, Intel MPI and MVAPICH; HPE's PALS; Flux; then Slurm. A launcher comes before
+# those that it may run inside, since its processes inherit their variables.
 _RANK_VARIABLES = (
     "OMPI_COMM_WORLD_RANK",
     "PMIX_RANK",
     "PMI_RANK",
     "PMI_ID",
     "MV2_COMM_WORLD_RANK",
+    "PALS_RANKID",
+    "FLUX_TASK_RANK",
     "SLURM_PROCID",
 )
 _SIZE_VARIABLES = (
     "OMPI_COMM_WORLD_SIZE",
     "PMI_SIZE",
     "MV2_COMM_WORLD_SIZE",
+    "PALS_LOCAL_SIZE",  # PALS counts only the ranks of one node.
+    "FLUX_JOB_SIZE",
     "SLURM_STEP_NUM_TASKS",
 )
 
@@ -38,4 +43,5 @@ def expand(pattern: str, pid: int) -> str:
 def is_shared(pattern: str) -> bool:
     """Whether the other ranks of this job seem to have been given the same file."""
     own = "%r" in pattern or "%p" in pattern or str(rank()) in pattern
-    return (_first_number(_SIZE_VARIABLES) or 1) > 1 and not own
+    has_other_ranks = (_first_number(_SIZE_VARIABLES) or 1) > 1 or bool(rank())
+    return has_other_ranks and not own
