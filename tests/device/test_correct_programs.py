@@ -8,8 +8,14 @@ from support import check, clscope, needs, pocl_runtime, vendors_folder
 
 SOURCE = Path(__file__).with_name("hosts") / "correct.c"
 SCENARIOS = re.findall(r"^SCENARIO\((\w+)\)", SOURCE.read_text(), re.MULTILINE)
-# PoCL has no non-uniform groups, and crashes on filling a 1-D buffer image.
-BEYOND_POCL = {"uneven_groups_and_sub_groups", "images_of_every_type"}
+# PoCL crashes on filling a 1-D buffer image, and lacks the features of the others.
+BEYOND_POCL = {
+    "images_of_every_type",
+    "srgb_writes_come_with_their_extension",
+    "sub_groups_make_independent_progress",
+    "the_suggested_local_size_is_the_one_that_a_launch_gets",
+    "uneven_groups_and_sub_groups",
+}
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import check, needs_module
+from support import build_c_host, check, needs_module
 
 SOURCE = Path(__file__).with_name("hosts") / "mistakes.c"
 
@@ -30,11 +30,30 @@ def assert_explained(run, scenario):
         assert words in reports[line]
 
 
-@pytest.mark.parametrize("scenario", ["arguments", "sizes", "memory", "events", "programs"])
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        *("arguments", "sizes", "memory", "events", "programs", "handles_as_arguments"),
+        *("other_contexts", "overlapping_maps", "linked", "suggestions", "unknown_slots"),
+    ],
+)
 def test_a_failing_call_is_a_warning_at_its_line(host, scenario):
     run = check(host("mistakes"), scenario)
     assert_explained(run, scenario)
     assert run.returncode == 0
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-g0", "-s"]])
+def test_a_layer_of_the_loader_is_not_taken_for_the_host(host, tmp_path, flags):
+    layer = build_c_host(SOURCE.with_name("layer.c"), tmp_path, "-shared", "-fPIC", *flags)
+    run = check(host("mistakes"), "memory", env={"OPENCL_LAYERS": layer})
+    assert "the layer saw clCreateBuffer" in run.stderr
+    assert_explained(run, "memory")
+    assert {frame["file"] for f in run.findings for frame in f["stack"]} <= {
+        str(SOURCE),
+        str(SOURCE.with_name("host.h")),
+        str(host("mistakes")),
+    }
 
 
 def test_strict_api_makes_it_an_error(host):

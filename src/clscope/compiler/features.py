@@ -15,6 +15,7 @@ EXTENSIONS = (
     "cl_khr_int64_extended_atomics",
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
+    "cl_khr_srgb_image_writes",
     "cl_khr_subgroups",
 )
 """The extensions of the language. Those of the API alone, such as cl_khr_icd, are the device's."""

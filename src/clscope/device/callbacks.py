@@ -29,6 +29,12 @@ class Callbacks:
         self._due.append((function, arguments, then))
         self._changed.notify_all()
 
+    def run(self, function: int, arguments: tuple[int, ...]) -> None:
+        """Schedules one, and waits until it has returned or the program has gone."""
+        returned = threading.Event()
+        self.schedule(function, arguments, returned.set)
+        self._changed.wait_for(returned.is_set)
+
     def linger(self) -> None:
         """Lets those that are due run before a call returns, as many programs assume.
 

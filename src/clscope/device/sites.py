@@ -1,10 +1,10 @@
 """The places in the user's program from which it calls OpenCL."""
 
 import functools
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from clscope.results.findings import Frame, Stack
 
@@ -55,16 +55,32 @@ def _resolve(description: bytes) -> Stack:
             native.append((file, int(position)))
 
     in_python = bool(python) or any(_INTERPRETER.search(path) for path, _ in native)
-    frames = [*_native_frames(native, in_python), *python]
+    native = [place for place in native if not _LOADER.search(place[0])]
+    callers = [place for place in native if not _is_layer(place[0])]
+    # A layer is the caller only on a thread of its own.
+    frames = [*_native_frames(callers, in_python), *python] or [*_native_frames(native, in_python)]
     # A wrapper is the user's own code if nothing else is.
     frames = [frame for frame in frames if not _WRAPPER.search(frame.file)] or frames
     return tuple(map(_with_text, frames[:_MOST_FRAMES]))
 
 
+@functools.lru_cache(maxsize=64)
+def _is_layer(path: str) -> bool:
+    """Whether it is a layer of the loader (cl_loader_layers). Each must export this function."""
+    from clscope.binary.elf import BadBinary, Elf
+
+    try:
+        elf = Elf.open(Path(path))
+        names = elf.section(".dynstr")
+        return names is not None and b"clGetLayerInfo\0" in elf.data(names)
+    except (OSError, BadBinary):
+        return False
+
+
 def _native_frames(addresses: Iterable[tuple[str, int]], in_python: bool) -> Iterator[Frame]:
     from clscope.binary.symbolize import frames_at
 
-    for path, address in itertools.dropwhile(lambda place: _LOADER.search(place[0]), addresses):
+    for path, address in addresses:
         if _C_LIBRARY.search(path) or _INTERPRETER.search(path):
             return
         found = frames_at(path, address - 1)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from clscope.native.api_table import ENTRY_POINTS
+from clscope.native.api_table import ENTRY_POINTS, OTHER_ENTRY_POINTS
 
 SCALAR_TYPES = ("u32", "i32", "u64", "ptr")
 
@@ -53,7 +53,8 @@ def dispatch_slots() -> list[str]:
 
 def entry_points() -> list[EntryPoint]:
     """Those that the shim forwards. A call names its entry point by its index here."""
-    return [_read(match) for match in _ENTRY.finditer(ENTRY_POINTS) if match[2] is not None]
+    matches = _ENTRY.finditer(ENTRY_POINTS + OTHER_ENTRY_POINTS)
+    return [_read(match) for match in matches if match[2] is not None]
 
 
 def _read(match: re.Match[str]) -> EntryPoint:

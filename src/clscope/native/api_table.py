@@ -196,7 +196,7 @@ clGetDeviceAndHostTimer(device device, ptr device_timestamp, ptr host_timestamp)
 clGetHostTimer(device device, ptr host_timestamp)
 clGetKernelSubGroupInfo(kernel kernel, ptr device, u32 param_name, u64 input_value_size,
     ptr input_value, u64 param_value_size, ptr param_value, ptr param_value_size_ret)
-clSetDefaultDeviceCommandQueue(context context, device device, queue command_queue)
+clSetDefaultDeviceCommandQueue(context context, device device, ptr command_queue)
 clSetProgramReleaseCallback(program program, ptr pfn_notify, ptr user_data)
 clSetProgramSpecializationConstant(program program, u32 spec_id, u64 spec_size, ptr spec_value)
 clCreateBufferWithProperties(context context, ptr properties, u64 flags, u64 size, ptr host_ptr,
@@ -204,4 +204,16 @@ clCreateBufferWithProperties(context context, ptr properties, u64 flags, u64 siz
 clCreateImageWithProperties(context context, ptr properties, u64 flags, u32[2] image_format,
     ptr image_desc, ptr host_ptr, STATUS) -> handle
 clSetContextDestructorCallback(context context, ptr pfn_notify, ptr user_data)
+clGetKernelSuggestedLocalWorkSize(queue command_queue, kernel kernel, u32 work_dim,
+    u64[work_dim<=3] global_work_offset, u64[work_dim<=3] global_work_size,
+    ptr suggested_local_work_size)
+"""
+
+# These have no slot of their own. A program asks for the first by name. The second is no function
+# of OpenCL: it fills every slot that the table above leaves open.
+OTHER_ENTRY_POINTS = """
+clGetKernelSuggestedLocalWorkSizeKHR(queue command_queue, kernel kernel, u32 work_dim,
+    u64[work_dim<=3] global_work_offset, u64[work_dim<=3] global_work_size,
+    ptr suggested_local_work_size)
+clUnknownFunction()
 """

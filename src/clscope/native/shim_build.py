@@ -12,6 +12,9 @@ FLAGS = ("-D_GNU_SOURCE", "-fvisibility=hidden")
 # Its threads outlive a dlclose by the loader, so its code must too. Its table must hold its own
 # functions, not the loader's of the same names.
 _LINK_FLAGS = ("-z", "nodelete", "-Bsymbolic")
+# A loader jumps through the slot of a newer function without asking for the platform's version,
+# so the table has room for far more functions than OpenCL has.
+_TABLE_SLOTS = 1024
 _FIELD_TYPES = {"Q": "uint64_t", "I": "uint32_t", "i": "int32_t", "H": "uint16_t"}
 _NUMBER_TYPES = {"u32": "uint32_t", "i32": "int32_t", "u64": "uint64_t"}
 _ELEMENT_SIZES = {"u8": 1, "u32": 4, "u64": 8}
@@ -40,7 +43,9 @@ def _protocol_header() -> str:
 
 def _entries_source() -> str:
     stubs = [_stub(number, entry) for number, entry in enumerate(entry_points())]
-    slots = ",\n  ".join(name or "0" for name in dispatch_slots())
+    names = dispatch_slots()
+    names += [""] * (_TABLE_SLOTS - len(names))
+    slots = ",\n  ".join(name or "clUnknownFunction" for name in names)
     return "\n".join(['#include "shim.h"', *stubs, f"void *const dispatch[] = {{\n  {slots}}};\n"])
 
 

@@ -325,6 +325,7 @@ SCENARIO(questions_whose_answer_is_no) {
 }
 
 static void free_them(cl_command_queue from, cl_uint count, void **pointers, void *done) {
+  usleep(200000);
   clSVMFree(context, pointers[0]);
   *(atomic_int *)done = count;
 }
@@ -342,7 +343,73 @@ SCENARIO(a_buffer_over_shared_virtual_memory) {
   void *list[] = {shared};
   OK(clEnqueueSVMFree(queue, 1, list, free_them, &done, 0, NULL, NULL));
   OK(clFinish(queue));
-  while (!done) usleep(100);
+  REQUIRE(done);
+}
+
+SCENARIO(the_suggested_local_size_is_the_one_that_a_launch_gets) {
+  clGetKernelSuggestedLocalWorkSizeKHR_fn ways[] = {
+      slot_after_3_0(1),
+      clGetExtensionFunctionAddressForPlatform(platform, "clGetKernelSuggestedLocalWorkSizeKHR")};
+#define SIZES_KERNEL                                                      \
+  "kernel void k(global int *a) {"                                        \
+  "  if (get_global_id(0) + get_global_id(1) == 0)"                       \
+  "    a[0] = get_local_size(0), a[1] = get_local_size(1); }"
+  const char *sources[] = {SIZES_KERNEL,
+                           "__attribute__((reqd_work_group_size(5, 2, 1))) " SIZES_KERNEL};
+  cl_mem buffer = buffer_of(8, NULL);
+  for (int i = 0; i < 2; i++) {
+    cl_kernel kernel = kernel_of(sources[i], "");
+    size_t global[] = {30, 100}, local[] = {0, 0, 7};
+    OK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
+    OK(ways[i](queue, kernel, 2, NULL, global, local));
+    OK(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, global, NULL, 0, NULL, NULL));
+    REQUIRE(int_at(buffer, 0) == local[0] && int_at(buffer, 1) == local[1] && local[2] == 7);
+  }
+}
+
+/* Each sub-group waits for the one after it, so they must end in the reverse of their order. */
+SCENARIO(sub_groups_make_independent_progress) {
+  cl_bool promised;
+  OK(clGetDeviceInfo(device, CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS, 4, &promised, NULL));
+  REQUIRE(promised);
+  const char *source =
+      "kernel void k(global atomic_int *turn) {"
+      "  int mine = get_num_sub_groups() - 1 - get_sub_group_id();"
+      "  bool leads = get_sub_group_local_id() == 0;"
+      "  WAIT;"
+      "  sub_group_barrier(CLK_GLOBAL_MEM_FENCE);"
+      "  if (leads) atomic_fetch_add(turn, 1); }";
+  const char *waits[] = {
+      "-cl-std=CL3.0 -D WAIT='while (atomic_load(turn) != mine)'",
+      "-cl-std=CL3.0 -D WAIT='if (leads) while (atomic_fetch_add(turn, 0) != mine)'",
+      "-cl-std=CL3.0 -D WAIT='while (sub_group_any(atomic_load(turn) != mine))'",
+      "-cl-std=CL3.0 -D WAIT='for (int n = 0; atomic_load(turn) != mine; n++)'",
+  };
+  for (size_t i = 0; i < COUNT(waits); i++) {
+    cl_mem turn = buffer_of(4, &(int){0});
+    cl_kernel kernel = kernel_of(source, waits[i]);
+    OK(clSetKernelArg(kernel, 0, sizeof turn, &turn));
+    OK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, SIZES(128), SIZES(128), 0, NULL, NULL));
+    REQUIRE(int_at(turn, 0) == 4);
+  }
+}
+
+SCENARIO(srgb_writes_come_with_their_extension) {
+  char names[4096];
+  OK(clGetPlatformInfo(platform, CL_PLATFORM_EXTENSIONS, sizeof names, names, NULL));
+  REQUIRE(strstr(names, "cl_khr_srgb_image_writes"));
+  cl_kernel kernel = kernel_of(
+      "#pragma OPENCL EXTENSION cl_khr_srgb_image_writes : enable\n"
+      "kernel void k(write_only image2d_t i) {"
+      "  write_imagef(i, (int2)0, (float4)0.2f * cl_khr_srgb_image_writes); }",
+      "-Werror -cl-std=CL3.0");
+  cl_image_format format = {CL_sRGBA, CL_UNORM_INT8};
+  cl_mem image = clCreateImage2D(context, CL_MEM_WRITE_ONLY, &format, 1, 1, 0, NULL, NULL);
+  unsigned char pixel[4];
+  OK(clSetKernelArg(kernel, 0, sizeof image, &image));
+  OK(launch(kernel, 1));
+  OK(clEnqueueReadImage(queue, image, 1, SIZES(0, 0, 0), SIZES(1, 1, 1), 0, 0, pixel, 0, 0, NULL));
+  REQUIRE(pixel[0] == 124 && pixel[3] == 51);
 }
 
 SCENARIO(uneven_groups_and_sub_groups) {

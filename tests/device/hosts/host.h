@@ -1,6 +1,7 @@
 /* What the test programs share. Each runs the scenario that its first argument names. */
-#include <CL/cl.h>
+#include <CL/cl_icd.h>
 #include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,6 +78,12 @@ static inline cl_int status_of(cl_event event) {
   cl_int value;
   OK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof value, &value, NULL));
   return value;
+}
+
+/* What a loader calls for a function that is newer than OpenCL 3.0. */
+static inline void *slot_after_3_0(int distance) {
+  size_t last = offsetof(cl_icd_dispatch, clSetContextDestructorCallback) / sizeof(void *);
+  return (*(void ***)queue)[last + distance];
 }
 
 #define ADD "kernel void k(global int *a, int n) { a[get_global_id(0)] += n; }"

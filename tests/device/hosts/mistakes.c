@@ -118,3 +118,93 @@ SCENARIO(limited) {
   for (int i = 0; i < 3; i++) buffer_of(256 << 20, NULL);
   REFUSED(CL_MEM_OBJECT_ALLOCATION_FAILURE, clCreateBuffer(context, 0, 256 << 20, NULL, &status)); // says: are in use
 }
+
+static cl_mem image_in(cl_context owner, cl_channel_order order) {
+  return clCreateImage2D(owner, 0, &(cl_image_format){order, CL_FLOAT}, 8, 8, 0, NULL, NULL);
+}
+
+SCENARIO(handles_as_arguments) {
+  cl_kernel kernel = kernel_of("kernel void k(sampler_t s, image2d_t i, image2d_depth_t d, int n) {}", "");
+  cl_mem red = image_in(context, CL_R), depth = image_in(context, CL_DEPTH);
+  GIVES(CL_INVALID_SAMPLER, clSetKernelArg(kernel, 0, 8, NULL)); // says: `s` is null; it must be a sampler
+  GIVES(CL_INVALID_MEM_OBJECT, clSetKernelArg(kernel, 1, 8, NULL)); // says: `i` is null; it must be an image
+  GIVES(CL_INVALID_MEM_OBJECT, clSetKernelArg(kernel, 2, 8, &red)); // says: is not CL_DEPTH
+  OK(clSetKernelArg(kernel, 2, 8, &depth));
+  GIVES(CL_INVALID_ARG_VALUE, clSetKernelArg(kernel, 3, 4, NULL)); // says: `n` is null
+  GIVES(CL_INVALID_OPERATION, clSetDefaultDeviceCommandQueue(context, device, NULL)); // says: device-side queues
+}
+
+SCENARIO(other_contexts) {
+  cl_context other = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+  cl_kernel kernel = kernel_of("kernel void k(global int *a, image2d_t i, sampler_t s) {}", "");
+  cl_mem buffer = clCreateBuffer(other, 0, 64, NULL, NULL), image = image_in(other, CL_R);
+  cl_sampler sampler = clCreateSampler(other, 0, CL_ADDRESS_NONE, CL_FILTER_NEAREST, NULL);
+  cl_event event = clCreateUserEvent(other, NULL);
+  cl_image_desc over_buffer = {CL_MEM_OBJECT_IMAGE1D_BUFFER, 4, .buffer = buffer};
+  GIVES(CL_INVALID_CONTEXT, clSetKernelArg(kernel, 0, 8, &buffer)); // says: the buffer for argument 0 `a` belong to different contexts
+  GIVES(CL_INVALID_CONTEXT, clSetKernelArg(kernel, 1, 8, &image)); // says: the image for argument 1
+  GIVES(CL_INVALID_CONTEXT, clSetKernelArg(kernel, 2, 8, &sampler)); // says: the sampler for argument 2
+  REFUSED(CL_INVALID_CONTEXT, clCreateImage(context, 0, &(cl_image_format){CL_R, CL_FLOAT}, &over_buffer, 0, &status)); // says: different contexts
+  GIVES(CL_INVALID_CONTEXT, clEnqueueCopyBuffer(queue, buffer_of(4, NULL), buffer, 0, 0, 4, 0, 0, 0)); // says: `dst_buffer`
+  GIVES(CL_INVALID_CONTEXT, clEnqueueMigrateMemObjects(queue, 1, &image, 0, 0, 0, 0)); // says: `mem_objects[0]`
+  GIVES(CL_INVALID_CONTEXT, clEnqueueMarkerWithWaitList(queue, 1, &event, NULL)); // says: another context
+}
+
+#define MAP(buffer, flags, at, size) clEnqueueMapBuffer(queue, buffer, 1, flags, at, size, 0, 0, 0, &status)
+#define MAP_COLUMNS(image, at, count) \
+  clEnqueueMapImage(queue, image, 1, CL_MAP_WRITE, SIZES(at, 0, 0), SIZES(count, 8, 1), &(size_t){0}, 0, 0, 0, 0, &status)
+
+SCENARIO(overlapping_maps) {
+  cl_mem buffer = buffer_of(512, NULL), image = image_in(context, CL_R);
+  cl_mem part = clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, SIZES(128, 256), NULL);
+  void *first = MAP(buffer, CL_MAP_WRITE, 0, 192);
+  REFUSED(CL_INVALID_OPERATION, MAP(buffer, CL_MAP_WRITE_INVALIDATE_REGION, 191, 8)); // says: a part of this buffer that is still mapped for writing
+  REFUSED(CL_INVALID_OPERATION, MAP(part, CL_MAP_WRITE, 0, 8)); // says: a related buffer
+  REQUIRE(MAP(part, CL_MAP_WRITE, 64, 8));
+  REFUSED(CL_INVALID_OPERATION, MAP(buffer, CL_MAP_WRITE, 196, 8)); // says: a related buffer
+  OK(clReleaseMemObject(part));
+  REQUIRE(MAP(buffer, CL_MAP_WRITE, 196, 8));
+
+  REQUIRE(MAP(buffer, CL_MAP_WRITE, 0, 192) == first); // says: still mapped for writing
+  OK(clEnqueueUnmapMemObject(queue, buffer, first, 0, 0, 0));
+  REFUSED(CL_INVALID_OPERATION, MAP(buffer, CL_MAP_WRITE, 0, 8)); // says: still mapped for writing
+  OK(clEnqueueUnmapMemObject(queue, buffer, first, 0, 0, 0));
+  REQUIRE(MAP(buffer, CL_MAP_READ, 0, 8) && MAP(buffer, CL_MAP_READ, 4, 8));
+  REQUIRE(MAP(buffer, CL_MAP_WRITE, 8, 8)); // says: still mapped for reading
+
+  REQUIRE(MAP_COLUMNS(image, 0, 4) && MAP_COLUMNS(image, 4, 2));
+  REFUSED(CL_INVALID_OPERATION, MAP_COLUMNS(image, 5, 3)); // says: a part of this image
+
+  char *shared = clSVMAlloc(context, 0, 64, 0);
+  for (int at = 0; at < 2; at++) OK(clEnqueueSVMMap(queue, 1, CL_MAP_WRITE, shared + at, 8, 0, 0, 0));
+}
+
+SCENARIO(linked) {
+  cl_program object = program_of("kernel void k() {}");
+  OK(clCompileProgram(object, 0, 0, "", 0, 0, 0, 0, 0));
+  GIVES(CL_INVALID_PROGRAM_EXECUTABLE, clGetProgramInfo(object, CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT, 4, &(cl_bool){0}, 0));
+  cl_program linked = clLinkProgram(context, 0, 0, "", 1, &object, 0, 0, 0);
+  GIVES(CL_INVALID_OPERATION, clBuildProgram(linked, 0, 0, "", 0, 0)); // says: made by clLinkProgram
+  OK(launch(clCreateKernel(linked, "k", NULL), 1));
+}
+
+SCENARIO(suggestions) {
+  clGetKernelSuggestedLocalWorkSizeKHR_fn suggest = slot_after_3_0(1);
+  cl_kernel kernel = kernel_of("kernel void k(int n) {}", "");
+  size_t local[3];
+  GIVES(CL_INVALID_KERNEL_ARGS, suggest(queue, kernel, 1, 0, SIZES(8), local)); // says: not set
+  OK(clSetKernelArg(kernel, 0, 4, &(int){0}));
+  GIVES(CL_INVALID_KERNEL, suggest(queue, NULL, 1, 0, SIZES(8), local)); // says: is null
+  GIVES(CL_INVALID_WORK_DIMENSION, suggest(queue, kernel, 0, 0, SIZES(8), local)); // says: `work_dim` is 0
+  GIVES(CL_INVALID_GLOBAL_WORK_SIZE, suggest(queue, kernel, 2, 0, SIZES(8, 0), local)); // says: has a 0
+  GIVES(CL_INVALID_GLOBAL_WORK_SIZE, suggest(queue, kernel, 1, 0, NULL, local)); // says: is null
+  GIVES(CL_INVALID_GLOBAL_OFFSET, suggest(queue, kernel, 1, SIZES(-1), SIZES(8), local)); // says: overflows
+  GIVES(CL_INVALID_VALUE, suggest(queue, kernel, 1, 0, SIZES(8), NULL)); // says: `suggested_local_work_size` is null
+}
+
+SCENARIO(unknown_slots) {
+  for (int distance = 2; distance < 800; distance += 7) {
+    cl_int (*function)(cl_command_queue) = slot_after_3_0(distance);
+    GIVES(CL_INVALID_OPERATION, function(queue)); // says: newer than OpenCL 3.1
+  }
+}

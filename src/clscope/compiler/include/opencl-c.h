@@ -15,6 +15,7 @@
  * defines few of those itself before OpenCL C 3.0. */
 #define __opencl_c_named_address_space_builtins 1
 #define __opencl_subgroup_builtins 1
+#define cl_khr_srgb_image_writes 1
 #define cl_khr_subgroups 1
 #if __OPENCL_C_VERSION__ == 200
 #define __opencl_c_atomic_order_acq_rel 1

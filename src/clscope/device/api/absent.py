@@ -31,6 +31,9 @@ _ABSENT = {
         "clGetGLTextureInfo": cl.INVALID_GL_OBJECT,
         "clGetGLContextInfoKHR": cl.INVALID_OPERATION,
     },
+    "functions newer than OpenCL 3.1, or those for Direct3D": {
+        "clUnknownFunction": cl.INVALID_OPERATION
+    },
     "sharing with EGL": {
         "clCreateFromEGLImageKHR": cl.INVALID_OPERATION,
         "clCreateEventFromEGLSyncKHR": cl.INVALID_OPERATION,

@@ -8,7 +8,7 @@ from clscope.device import info
 from clscope.device.api import flags as memory_flags
 from clscope.device.api import formats, properties, transfers
 from clscope.device.api.buffer import Buffer, take_contents
-from clscope.device.api.context import Context
+from clscope.device.api.context import Context, require_same_context
 from clscope.device.api.memory import Memory, read_properties, require_size
 from clscope.device.boxes import Box, Triple, packed, region_of, triple
 from clscope.device.calls import Call, handles
@@ -143,6 +143,8 @@ def _create(
         raise ApiError(cl.INVALID_IMAGE_DESCRIPTOR, "`image_desc` is null")
     memory_flags.require_host_pointer(flags, pointer)
     buffer = _buffer_of(call, descriptor, pointer)
+    if buffer:
+        require_same_context(context, buffer.context, "the new image", "`image_desc->buffer`")
     extents = _extents(call, descriptor)
     pixel_size = formats.pixel_size(pair, descriptor.image_type)
 

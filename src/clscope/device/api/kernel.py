@@ -8,6 +8,7 @@ from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api import flags
 from clscope.device.api.buffer import Buffer
+from clscope.device.api.context import require_same_context
 from clscope.device.api.image import Image
 from clscope.device.api.memory import Memory
 from clscope.device.api.program import Program
@@ -134,23 +135,16 @@ def set_argument(call: Call, kernel: Kernel, index: int, size: int, value: bytes
         _set_local(call, kernel, index, size, value)
     elif size != parameter.size:
         raise _wrong_size(kernel, index, size)
-    elif parameter.kind == "buffer":
-        _set_buffer(call, kernel, index, int.from_bytes(value or b"", "little"))
-    elif value is None:
-        raise ApiError(cl.INVALID_ARG_VALUE, f"the value for {kernel.describe(index)} is null")
     elif parameter.kind == "value":
+        if value is None:
+            raise ApiError(cl.INVALID_ARG_VALUE, f"the value for {kernel.describe(index)} is null")
         if len(value) != size:
             message = f"{kernel.describe(index)} has {size} bytes, past the device's limit"
             raise ApiError(cl.INVALID_ARG_SIZE, message, "pass it in a buffer")
         kernel.arguments[index] = value
         call.permit = PERMIT_SHAPE
-    elif parameter.kind == "image":
-        _set_image(call, kernel, index, int.from_bytes(value, "little"))
-    else:
-        handle = int.from_bytes(value, "little")
-        sampler = call.device.objects.find(Sampler, handle, kernel.describe(index))
-        kernel.arguments[index] = sampler.argument
-        call.permit = PERMIT_HANDLE
+    else:  # A null `arg_value` counts as a null handle.
+        _HANDLE_SETTERS[parameter.kind](call, kernel, index, int.from_bytes(value or b"", "little"))
     if kernel.unset:
         kernel.unset.discard(index)
 
@@ -209,6 +203,9 @@ def _set_image(call: Call, kernel: Kernel, index: int, handle: int) -> None:
     if parameter.element_type.replace("_depth", "") != image.shape.kernel_type:
         message = f"{name} is an {parameter.element_type}; an {image.shape.kernel_type} was given"
         raise ApiError(cl.INVALID_MEM_OBJECT, message)
+    if "_depth" in parameter.element_type and image.layout.channel_order != cl.DEPTH:
+        message = f"{name} is an {parameter.element_type}, but the image's order is not CL_DEPTH"
+        raise ApiError(cl.INVALID_MEM_OBJECT, message)
     if forbidden := image.flags & _FORBIDDEN_FLAGS.get(parameter.access, 0):
         message = f"{name} is {parameter.access}, but the image is {flags.names(forbidden)}"
         raise ApiError(cl.INVALID_ARG_VALUE, message)
@@ -216,10 +213,21 @@ def _set_image(call: Call, kernel: Kernel, index: int, handle: int) -> None:
     call.permit = PERMIT_HANDLE
 
 
+def _set_sampler(call: Call, kernel: Kernel, index: int, handle: int) -> None:
+    name = kernel.describe(index)
+    sampler = call.device.objects.find(Sampler, handle, name)
+    require_same_context(kernel.context, sampler.context, "the kernel", f"the sampler for {name}")
+    kernel.arguments[index] = sampler.argument
+    call.permit = PERMIT_HANDLE
+
+
+_HANDLE_SETTERS = {"buffer": _set_buffer, "image": _set_image, "sampler": _set_sampler}
+
+
 def _set_memory(call: Call, kernel: Kernel, index: int, memory: Memory | None) -> None:
     if memory and memory.context is not kernel.context:
-        message = f"{kernel.describe(index)} is {memory.noun} of another context"
-        raise ApiError(cl.INVALID_MEM_OBJECT, message)
+        name = f"the {memory.kinds[0]} for {kernel.describe(index)}"
+        require_same_context(kernel.context, memory.context, "the kernel", name)
     if kernel.oversized_constants:
         kernel.oversized_constants.pop(index, None)
     if memory is None:

@@ -8,7 +8,7 @@ from clscope.device import info
 from clscope.device.api.buffer import Buffer
 from clscope.device.api.flags import require_host_access
 from clscope.device.api.image import Image
-from clscope.device.api.memory import Memory
+from clscope.device.api.memory import Map, Memory
 from clscope.device.api.transfers import as_transfer
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
@@ -35,6 +35,10 @@ def map_box(
     memory.require_holds(box, name)
     require_host_access(memory.flags, name, reads=flags & cl.MAP_READ, writes=flags & ~cl.MAP_READ)
     writes = flags != cl.MAP_READ
+    region = Map(memory, box.moved(memory.offset), writes)
+    is_exclusive = command_type != cl.COMMAND_SVM_MAP  # Maps of SVM may overlap.
+    if is_exclusive:
+        _require_no_overlap(call, region)
     start = memory.host_pointer or call.host.host_address(memory.storage) + memory.offset
 
     def action(channel: Channel) -> None:
@@ -44,7 +48,38 @@ def map_box(
     watched = as_transfer(call, box.size, action)
     call.enqueue(queue, command_type, watched, blocking=blocking, at_once=True)
     memory.maps.setdefault(start + box.start, []).append((box, writes))
+    if is_exclusive:
+        memory.related_maps[region] = memory.related_maps.get(region, 0) + 1
     return start + box.start
+
+
+def _require_no_overlap(call: Call, new: Map) -> None:
+    """OpenCL forbids "overlapping regions being mapped for writing", though few runtimes check.
+
+    Two cases are only reported. The rule is unclear on an overlap of which one side only reads.
+    And many hosts map the same part of a buffer again before they let go of the old map.
+    """
+    overlapping = [
+        old
+        for old in new.memory.related_maps
+        if (old.writes or new.writes) and old.box.overlaps(new.box)
+    ]
+    if not overlapping:
+        return
+    is_buffer = isinstance(new.memory, Buffer)
+    forbidden = [
+        old for old in overlapping if old.writes and new.writes and not (is_buffer and old == new)
+    ]
+    old = (forbidden or overlapping)[0]
+    owner = "this" if old.memory is new.memory else "a related"
+    message = (
+        f"the region overlaps a part of {owner} {old.memory.kinds[0]} that is still mapped for"
+        f" {'writing' if old.writes else 'reading'}"
+    )
+    help = "unmap that part first; only maps for reading may overlap"
+    if forbidden:
+        raise ApiError(cl.INVALID_OPERATION, message, help)
+    call.tolerate(cl.INVALID_OPERATION, message, help)
 
 
 def unmap(call: Call, queue: Queue, command_type: int, memory: Memory, pointer: int) -> None:
@@ -62,8 +97,19 @@ def unmap(call: Call, queue: Queue, command_type: int, memory: Memory, pointer: 
 
     size = max((box.size for box in written), default=0)
     call.enqueue(queue, command_type, as_transfer(call, size, action), at_once=True)
-    if remaining := memory.maps.pop(pointer, [])[:-1]:
-        memory.maps[pointer] = remaining
+    _forget_map(memory, pointer)
+
+
+def _forget_map(memory: Memory, pointer: int) -> None:
+    if pointer not in memory.maps:  # Another thread has unmapped it meanwhile.
+        return
+    box, writes = memory.maps[pointer].pop()
+    if not memory.maps[pointer]:
+        del memory.maps[pointer]
+    region = Map(memory, box.moved(memory.offset), writes)
+    count = memory.related_maps.pop(region, 0)
+    if count > 1:
+        memory.related_maps[region] = count - 1
 
 
 @handles("clEnqueueMapBuffer")

@@ -1,6 +1,6 @@
 """What buffers, images and SVM allocations have in common."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from clscope.device import constants as cl
 from clscope.device import info
@@ -17,6 +17,13 @@ from clscope.executor.memory import Storage
 from clscope.native import protocol
 
 _LARGEST_REREAD = 64 << 20
+
+
+class Map(NamedTuple):
+    memory: "Memory"
+    box: Box
+    """Counted from the start of the storage."""
+    writes: bool
 
 
 class Memory(Object):
@@ -61,6 +68,8 @@ class Memory(Object):
         self.property_list: tuple[int, ...] = ()
         self.maps: dict[int, list[tuple[Box, bool]]] = {}
         """For each pointer that is out: what it covers, and whether the host may write it."""
+        self.related_maps: dict[Map, int] = base.related_maps if base else {}
+        """How often each region is mapped, of this object and all that share its storage."""
         self.destructors: list[tuple[int, int]] = []
         readable, writable = not flags & cl.MEM_WRITE_ONLY, not flags & cl.MEM_READ_ONLY
         self.argument = BufferArgument(
@@ -69,6 +78,9 @@ class Memory(Object):
 
     def destroy(self) -> None:
         self.is_gone = True
+        if self.maps:
+            for own in [each for each in self.related_maps if each.memory is self]:
+                del self.related_maps[own]
         if self.base is None:
             self.context.device.free(self.storage)
         self.context.device.run_destructors(self.handle, self.destructors)

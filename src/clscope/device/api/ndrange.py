@@ -36,14 +36,7 @@ def enqueue_kernel(
     group: bytes | None,
     command_type: int = cl.COMMAND_NDRANGE_KERNEL,
 ) -> None:
-    if queue.context is not kernel.context:
-        require_same_context(queue.context, kernel.context, "the queue", "the kernel")
-    if kernel.unset:
-        listed = ", ".join(map(kernel.describe, sorted(kernel.unset)))
-        verb = "is" if len(kernel.unset) == 1 else "are"
-        raise ApiError(
-            cl.INVALID_KERNEL_ARGS, f"{listed} of `{kernel.signature.name}` {verb} not set"
-        )
+    _require_ready(queue, kernel)
     key = (dimensions, offset, size, group)
     shape = kernel.shapes.get(key)
     if shape is None:
@@ -86,6 +79,37 @@ def enqueue_kernel(
 @handles("clEnqueueTask")
 def enqueue_task(call: Call, queue: Queue, kernel: Kernel) -> None:
     enqueue_kernel(call, queue, kernel, 1, None, _ONE, _ONE, cl.COMMAND_TASK)
+
+
+@handles("clGetKernelSuggestedLocalWorkSize", "clGetKernelSuggestedLocalWorkSizeKHR")
+def suggest_local_size(
+    call: Call,
+    queue: Queue,
+    kernel: Kernel,
+    dimensions: int,
+    offset: bytes | None,
+    size: bytes | None,
+    answer: int,
+) -> None:
+    """Gives the local size that the same launch would get if it named none."""
+    _require_ready(queue, kernel)
+    global_size, local_size, _ = _shape(call, kernel, dimensions, offset, size, None)
+    if not all(global_size):
+        raise ApiError(cl.INVALID_GLOBAL_WORK_SIZE, "`global_work_size` is null, or has a 0")
+    if not answer:
+        raise ApiError(cl.INVALID_VALUE, "`suggested_local_work_size` is null")
+    call.host.write(answer, ulong(*local_size))
+
+
+def _require_ready(queue: Queue, kernel: Kernel) -> None:
+    if queue.context is not kernel.context:
+        require_same_context(queue.context, kernel.context, "the queue", "the kernel")
+    if kernel.unset:
+        listed = ", ".join(map(kernel.describe, sorted(kernel.unset)))
+        verb = "is" if len(kernel.unset) == 1 else "are"
+        raise ApiError(
+            cl.INVALID_KERNEL_ARGS, f"{listed} of `{kernel.signature.name}` {verb} not set"
+        )
 
 
 def _with_care(kernel: Kernel, launch: Launch, run: Action) -> Action:

@@ -38,6 +38,8 @@ class Program(Object):
         self.had_options = False
         """False if they were null."""
         self.kernel_count = 0
+        self.is_linked = False
+        """Whether clLinkProgram made it."""
 
     def executable(self) -> compiler.Program:
         usable = self.status in (cl.BUILD_SUCCESS, cl.BUILD_NONE)
@@ -141,6 +143,12 @@ def build(
     require_devices(call, count, devices, optional=True)
     require_no_stray_data(notify, data)
     _require_changeable(program)
+    if program.is_linked:
+        raise ApiError(
+            cl.INVALID_OPERATION,
+            "the program was made by clLinkProgram, not from source or a binary",
+            "a linked program needs no build; to make an executable of a library, link it",
+        )
     options, directory = _read_options(call, address), call.host.directory()
     source, binary = program.source, program.built
     program.had_options = bool(address)
@@ -148,8 +156,7 @@ def build(
     def job() -> compiler.Program:
         if source is not None:
             return compiler.build(source, options, directory, call.device.settings)
-        if binary is None:
-            raise ApiError(cl.INVALID_OPERATION, "the program is what a failed link left")
+        assert binary
         parse(options, directory)
         return binary if binary.kind == "executable" else compiler.link([binary], "")
 
@@ -220,6 +227,7 @@ def link(
         inputs.append(given.built)
     options = _read_options(call, address)
     program = Program(context, None)
+    program.is_linked = True
     try:
         _produce(call, program, options, lambda: compiler.link(inputs, options))
     except Declined:  # The program is made all the same, to hold the log.

@@ -1,6 +1,6 @@
 """What a program tells of itself."""
 
-from clscope.compiler.program import to_binary
+from clscope.compiler import program as compiler
 from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.program import Program
@@ -16,7 +16,7 @@ _BINARY_TYPES = {
 
 
 def _binary(program: Program) -> bytes:
-    return to_binary(program.built) if program.built else b""
+    return compiler.to_binary(program.built) if program.built else b""
 
 
 def _give_binary(call: Call, program: Program) -> bytes:
@@ -27,9 +27,9 @@ def _give_binary(call: Call, program: Program) -> bytes:
     return info.ulong(place)
 
 
-def _kernel_names(program: Program) -> list[str]:
+def _executable(program: Program) -> compiler.Program:
     try:
-        return list(program.executable().kernels)
+        return program.executable()
     except ApiError as error:  # Wrappers ask, to learn whether it is built.
         raise Declined(error.code) from None
 
@@ -42,9 +42,12 @@ def get_program_info(call: Call, program: Program, name: int) -> bytes | None:
         case cl.PROGRAM_BINARIES:
             return _give_binary(call, program)
         case cl.PROGRAM_NUM_KERNELS:
-            return info.ulong(len(_kernel_names(program)))
+            return info.ulong(len(_executable(program).kernels))
         case cl.PROGRAM_KERNEL_NAMES:
-            return info.text(";".join(_kernel_names(program)))
+            return info.text(";".join(_executable(program).kernels))
+        case cl.PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | cl.PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT:
+            _executable(program)
+            return info.uint(0)
     return {
         cl.PROGRAM_REFERENCE_COUNT: info.references(program),
         cl.PROGRAM_CONTEXT: info.handle(program.context),
@@ -52,8 +55,6 @@ def get_program_info(call: Call, program: Program, name: int) -> bytes | None:
         cl.PROGRAM_DEVICES: info.handle(call.device.device_id),
         cl.PROGRAM_SOURCE: (program.source or b"") + b"\0",
         cl.PROGRAM_IL: b"",
-        cl.PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT: info.uint(0),
-        cl.PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT: info.uint(0),
     }.get(name)
 
 

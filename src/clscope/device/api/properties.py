@@ -17,7 +17,7 @@ IMAGE_3D_SIZE = 2048
 IMAGE_ARRAY_SIZE = 2048
 IMAGE_BUFFER_SIZE = 1 << 27
 
-_EXTENSIONS = (*EXTENSIONS, "cl_khr_icd")
+_EXTENSIONS = (*EXTENSIONS, "cl_khr_icd", "cl_khr_suggested_local_work_size")
 _IEEE = (
     cl.FP_DENORM
     | cl.FP_INF_NAN
@@ -44,8 +44,9 @@ PLATFORM = {
     cl.PLATFORM_NUMERIC_VERSION: version(3, 0),
     cl.PLATFORM_NAME: text(NAME),
     cl.PLATFORM_VENDOR: text(NAME),
-    cl.PLATFORM_EXTENSIONS: text("cl_khr_icd"),
-    cl.PLATFORM_EXTENSIONS_WITH_VERSION: named_version("cl_khr_icd", 1, 0),
+    # A platform lists each extension that all its devices have.
+    cl.PLATFORM_EXTENSIONS: _EXTENSION_NAMES,
+    cl.PLATFORM_EXTENSIONS_WITH_VERSION: _EXTENSION_VERSIONS,
     cl.PLATFORM_HOST_TIMER_RESOLUTION: ulong(1),
     cl.PLATFORM_ICD_SUFFIX_KHR: text("CLSCOPE"),
 }
@@ -112,7 +113,8 @@ _FIXED = {
     cl.DEVICE_EXECUTION_CAPABILITIES: ulong(cl.EXEC_KERNEL),
     cl.DEVICE_QUEUE_ON_HOST_PROPERTIES: ulong(QUEUE_PROPERTIES),
     cl.DEVICE_PROFILING_TIMER_RESOLUTION: ulong(1),
-    cl.DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS: _NO,
+    # cl_khr_subgroups requires it. A work-item that spins yields to the others of its group.
+    cl.DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS: _YES,
     cl.DEVICE_PREFERRED_INTEROP_USER_SYNC: _YES,
     # Memory
     cl.DEVICE_MEM_BASE_ADDR_ALIGN: uint(8 * ALIGNMENT),

@@ -92,22 +92,25 @@ def free(call: Call, queue: Queue, count: int, address: int, function: int, user
 def _free_by_callback(
     call: Call, queue: Queue, pointers: tuple[int, ...], function: int, user_data: int
 ) -> None:
-    """The program may reuse its list at once, so the callback gets a copy in shared memory."""
+    """The function is the command's work, so the command ends only when it has returned."""
     device = call.device
-    copy = device.allocate(8 * len(pointers) or 1, defined=True)
-    copy.view(0, 8 * len(pointers))[:] = ulong(*pointers)
-    arguments = (queue.handle, len(pointers), call.host.host_address(copy), user_data)
-
-    def tidy() -> None:
-        device.free(copy)
-        device.objects.let_go(queue)
 
     def action(channel: Channel) -> None:
+        # The program may have reused its list, so the function gets a copy in shared memory.
         with device.lock:
-            device.callbacks.schedule(function, arguments, tidy)
+            copy = device.allocate(8 * len(pointers) or 1, defined=True)
+        try:
+            copy.view(0, 8 * len(pointers))[:] = ulong(*pointers)
+            arguments = (queue.handle, len(pointers), channel.host_address(copy), user_data)
+            with device.lock:
+                device.callbacks.run(function, arguments)
+        finally:
+            with device.lock:
+                device.free(copy)
 
     call.enqueue(queue, cl.COMMAND_SVM_FREE, action)
     queue.holds += 1
+    device.scheduler.after_pending(lambda: device.objects.let_go(queue))
 
 
 @handles("clEnqueueSVMMigrateMem")

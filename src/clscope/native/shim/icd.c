@@ -6,6 +6,8 @@
 EXPORTED int32_t clGetPlatformInfo(void *, uint32_t, uint64_t, void *, void *);
 EXPORTED int32_t clGetKernelSubGroupInfoKHR(void *, void *, uint32_t, uint64_t, void *, uint64_t,
                                             void *, void *);
+EXPORTED int32_t clGetKernelSuggestedLocalWorkSizeKHR(void *, void *, uint32_t, void *, void *,
+                                                      void *);
 
 EXPORTED int32_t clIcdGetPlatformIDsKHR(uint32_t num_entries, void *platforms,
                                         void *num_platforms) {
@@ -19,6 +21,7 @@ void *clGetExtensionFunctionAddress(const char *name) {
   } functions[] = {
       {"clIcdGetPlatformIDsKHR", clIcdGetPlatformIDsKHR},
       {"clGetKernelSubGroupInfoKHR", clGetKernelSubGroupInfoKHR},
+      {"clGetKernelSuggestedLocalWorkSizeKHR", clGetKernelSuggestedLocalWorkSizeKHR},
       {"clGetPlatformInfo", clGetPlatformInfo}, /* ocl-icd looks for it here */
   };
   for (size_t i = 0; name && i < sizeof functions / sizeof *functions; i++)
