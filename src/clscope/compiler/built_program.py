@@ -9,12 +9,14 @@ import json
 import os
 import struct
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from clscope import records
 from clscope.compiler.options import BuildOptions
+from clscope.compiler.recipes import Compilation, Linking, Recipe
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
@@ -48,6 +50,8 @@ class Program:
     sources: dict[str, str] = field(repr=False)
     """The text of each file, by its name in the debug info."""
     ir_bytes: bytes = field(repr=False)
+    recipe: Recipe | None = field(default=None, repr=False)
+    """None if it comes from a binary of a release that kept none."""
 
     @cached_property
     def key(self) -> str:
@@ -83,6 +87,10 @@ def to_binary(program: Program) -> bytes:
         "log": program.log,
         "sources": program.sources,
     }
+    if isinstance(program.recipe, Linking):
+        description["linking"] = records.to_data(program.recipe)
+    elif program.recipe:  # Its source and files are the program's own, and are stored once.
+        description["compilation"] = records.to_data(replace(program.recipe, source="", files={}))
     parts = (json.dumps(description).encode(), program.source, program.ir_bytes)
     body = b"".join(parts)
     return _HEADER.pack(_MAGIC, BINARY_VERSION, zlib.crc32(body), *map(len, parts)) + body
@@ -122,9 +130,19 @@ def from_binary(data: bytes) -> Program:
             source=data[source_at:ir_at],
             sources=description["sources"],
             ir_bytes=data[ir_at:end],
+            recipe=_recipe(description, data[source_at:ir_at]),
         )
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, records.RecordError):
         raise damaged from None
+
+
+def _recipe(description: dict[str, Any], source: bytes) -> Recipe | None:
+    if "linking" in description:
+        return records.from_data(Linking, description["linking"])
+    if "compilation" in description:
+        recipe = records.from_data(Compilation, description["compilation"])
+        return replace(recipe, source=source.decode("latin-1"), files=description["sources"])
+    return None
 
 
 def _kernel(fields: dict[str, Any]) -> KernelSignature:

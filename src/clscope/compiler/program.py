@@ -10,6 +10,7 @@ from clscope.compiler import build_cache, frontend, source_search, sources
 from clscope.compiler.built_program import InvalidBinary, Program, from_binary, to_binary
 from clscope.compiler.frontend import BuildError
 from clscope.compiler.options import BuildOptions, InvalidOptions, parse, parse_link
+from clscope.compiler.recipes import Compilation, Linking
 from clscope.compiler.signature import KernelSignature
 from clscope.settings import Settings
 from clscope.toolchain import cache
@@ -21,6 +22,7 @@ __all__ = [
     "Program",
     "build",
     "compile_object",
+    "compile_recipe",
     "from_binary",
     "link",
     "to_binary",
@@ -34,14 +36,22 @@ def build(
 
     `path` says that the source is that file: it is not searched for, and headers lie beside it.
     """
-    return _compile("executable", source, options, directory, settings, {}, path)
+    recipe = replace(_recipe(source, options, directory, settings), path=os.fspath(path or ""))
+    return compile_recipe("executable", recipe, settings.source_paths)
 
 
 def compile_object(
     source: bytes, options: str, directory: Path, settings: Settings, headers: Mapping[str, bytes]
 ) -> Program:
     """Compile for `link`. `headers` are the embedded ones, by the names that include them."""
-    return _compile("object", source, options, directory, settings, headers, None)
+    texts = {name: text.decode("latin-1") for name, text in headers.items()}
+    recipe = replace(_recipe(source, options, directory, settings), headers=texts)
+    return compile_recipe("object", recipe, settings.source_paths)
+
+
+def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> Compilation:
+    place = os.fspath(directory.absolute())
+    return Compilation(options, settings.build_options, place, source=source.decode("latin-1"))
 
 
 def link(programs: Sequence[Program], options: str) -> Program:
@@ -67,30 +77,32 @@ def link(programs: Sequence[Program], options: str) -> Program:
         return to_binary(_finish(kind, ir, "", parsed, texts))
 
     key = cache.key("link", repr(parsed), json.dumps(texts), *(each.key for each in programs))
-    return from_binary(build_cache.cached(key, "", run))
+    recipes = tuple(program.recipe for program in programs if program.recipe)
+    recipe = Linking(options, recipes) if len(recipes) == len(programs) else None
+    return replace(from_binary(build_cache.cached(key, "", run)), recipe=recipe)
 
 
-def _compile(
-    kind: str,
-    source: bytes,
-    option_text: str,
-    directory: Path,
-    settings: Settings,
-    headers: Mapping[str, bytes],
-    path: Path | None,
+def compile_recipe(
+    kind: str, recipe: Compilation, source_paths: Sequence[str], last_folders: Sequence[str] = ()
 ) -> Program:
-    directory = directory.absolute()
-    options = parse(option_text, directory, appended=settings.build_options)
-    paths = [name for name in (options.source_file, *settings.source_paths) if name]
-    if settings.source_paths:
-        paths = source_search.with_folders(paths, [os.fspath(directory), *options.include_paths])
-    if path is None:
-        main = sources.locate(source, paths)
-    else:
-        main = sources.locate(source, (), os.path.abspath(directory / path))
-        options = replace(options, include_paths=(*options.include_paths, os.fspath(directory)))
+    """`last_folders` are searched for headers too, and do not become part of the recipe."""
+    source, directory = recipe.source.encode("latin-1"), Path(recipe.directory)
+    options = parse(recipe.options, directory, appended=recipe.added_options)
+    include_paths = [*options.include_paths, *recipe.include_paths]
+    paths = [name for name in (options.source_file, *source_paths) if name]
+    if source_paths:
+        paths = source_search.with_folders(paths, [recipe.directory, *include_paths])
+    if recipe.path:
+        main = sources.locate(source, (), os.path.abspath(directory / recipe.path))
+        include_paths.append(recipe.directory)
         directory = Path(main.name).parent
-    embedded = {name: sources.locate(text, paths, name) for name, text in headers.items()}
+    else:
+        main = sources.locate(source, paths)
+    options = replace(options, include_paths=(*include_paths, *last_folders))
+    embedded = {
+        name: sources.locate(text.encode("latin-1"), paths, name)
+        for name, text in recipe.headers.items()
+    }
 
     def run(inputs: build_cache.Inputs) -> bytes:
         ir, log, texts = _translate(main, embedded, options, directory, paths, inputs)
@@ -99,7 +111,8 @@ def _compile(
     parts = (part for name, header in embedded.items() for part in (name, header.text))
     key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
     place = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
-    return replace(from_binary(build_cache.cached(key, place, run)), source=source)
+    program = from_binary(build_cache.cached(key, place, run))
+    return replace(program, source=source, recipe=replace(recipe, files=program.sources))
 
 
 def _translate(
@@ -113,7 +126,12 @@ def _translate(
     """The IR, the log and the texts. Every file that they depend on is read through `inputs`."""
     headers = {name: header.text for name, header in embedded.items()}
     translation = frontend.translate(main.text, options, directory, headers)
-    contents = {_normalised(name): inputs.read(name) for name in translation.included}
+    contents: dict[str, bytes | None] = {}
+    for name in translation.included:
+        if stand_in := embedded.get(_normalised(name)):  # clang has read it in place of the file.
+            contents[_normalised(name)] = b"\n".join([*stand_in.lines, b""])
+        else:
+            contents[_normalised(name)] = inputs.read(name)
     included = {name: data for name, data in contents.items() if data is not None}
     if len(included) < len(contents):  # A header that we cannot read could change unnoticed.
         inputs.is_repeatable = False

@@ -13,7 +13,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from clscope import records
-from clscope.compiler.program import to_binary
+from clscope.compiler.program import Program, to_binary
+from clscope.compiler.recipes import with_permanent_options
 from clscope.device.observers import Activity, LaunchActivity, Observer
 from clscope.errors import ClscopeError
 from clscope.executor.launch import BufferArgument, ImageLayout, Launch, LocalArgument
@@ -176,7 +177,7 @@ class Capturer(Observer):
         if self._folder is None:
             self._folder = Path(self._wish.folder, f"{os.getpid()}-{self._launch.number}")
             self._saved += 1
-            files = {PROGRAM: to_binary(self._launch.program), **self._inputs, **files}
+            files = {PROGRAM: _binary_of(self._launch.program), **self._inputs, **files}
             self._inputs = {}
         manifest = json.dumps(records.to_data(self._manifest)).encode()
         self._write(self._folder, {**files, MANIFEST: manifest})
@@ -189,3 +190,10 @@ class Capturer(Observer):
         except (OSError, ClscopeError) as error:
             self._manifest = None
             self._send(Failure(f"a launch could not be saved: {error}"))
+
+
+def _binary_of(program: Program) -> bytes:
+    """A capture is replayed without this run's `--build-options`, yet must run the same code."""
+    if program.recipe:
+        program = replace(program, recipe=with_permanent_options(program.recipe))
+    return to_binary(program)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import sys
 import threading
 import traceback
 from dataclasses import replace
@@ -28,6 +29,7 @@ class Reporter:
         self._mistakes: dict[tuple[Site, str, int], Finding] = {}
         self._repeats: dict[tuple[Site, str, int], int] = {}
         self._failures: set[str] = set()
+        self._warnings: set[str] = set()
         self._pauses = settings.pause_at_findings
         self._sent = self._answered = 0
         self._answer = threading.Condition(self._lock)
@@ -71,6 +73,13 @@ class Reporter:
         if failure.message not in self._failures:
             self._failures.add(failure.message)
             self.send(failure)
+
+    def warn(self, text: str) -> None:
+        """Tells the user, once, of a doubt about the run that is no fault of the program's."""
+        if text not in self._warnings:
+            self._warnings.add(text)
+            with contextlib.suppress(OSError):
+                print(f"clscope: warning: {text}", file=sys.stderr, flush=True)
 
     def mistake(self, call: str, site: Site, error: ApiError) -> None:
         if not (self._explains and error.message):

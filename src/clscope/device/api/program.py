@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from clscope.compiler import program as compiler
 from clscope.compiler.options import parse
+from clscope.compiler.rebuilding import with_current_options
 from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import Context, require_same_context
@@ -115,6 +116,29 @@ def create_with_source(call: Call, context: Context, count: int, strings: int, l
     return call.create(Program(context, b"".join(piece.partition(b"\0")[0] for piece in pieces)))
 
 
+def _load(call: Call, binary: bytes) -> compiler.Program:
+    """A binary that cannot get this run's options is refused: most hosts then use their source."""
+    device, directory = call.device, call.host.directory()
+    try:
+        with device.scheduler.unlocked():
+            built = with_current_options(compiler.from_binary(binary), directory, device.settings)
+    except compiler.InvalidBinary as error:
+        raise ApiError(cl.INVALID_BINARY, error.message, error.hint or "") from None
+    except compiler.BuildError as error:
+        device.reporter.send(BuildFailed(error.log))
+        raise ApiError(
+            cl.INVALID_BINARY,
+            "the program binary cannot be rebuilt with this run's --build-options",
+            "delete the stored binary, so that the program is built from its source",
+        ) from None
+    if built.recipe is None:
+        device.reporter.warn(
+            "an earlier clscope linked this program binary, and it keeps any --build-options that"
+            " it had then; delete it to be sure of none"
+        )
+    return built
+
+
 @handles("clCreateProgramWithBinary")
 def create_with_binary(
     call: Call, context: Context, count: int, devices: int, lengths: int, binaries: int, status: int
@@ -125,10 +149,7 @@ def create_with_binary(
     try:
         if not (size and address):
             raise ApiError(cl.INVALID_VALUE, "the binary is null or has the length 0")
-        try:
-            built = compiler.from_binary(call.host.read(address, size))
-        except compiler.InvalidBinary as error:
-            raise ApiError(cl.INVALID_BINARY, error.message, error.hint or "") from None
+        built = _load(call, call.host.read(address, size))
     except ApiError as error:
         call.host.write(status, info.uint(error.code) * count)
         raise

@@ -1,0 +1,99 @@
+"""Gives a program binary this run's `--build-options`, whichever run stored it.
+
+Hosts cache binaries by their own source and options. They know nothing of the options that clscope
+adds, so a binary is built again when those differ. Nothing else about it changes: its headers are
+the ones that it was made with.
+"""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from clscope.compiler import program as compiler
+from clscope.compiler import source_search, sources
+from clscope.compiler.options import BuildOptions, parse, split
+from clscope.compiler.program import BuildError, InvalidOptions, Program
+from clscope.compiler.recipes import Compilation, Linking, Recipe, compilations
+from clscope.settings import Settings
+
+_REFUSAL = "error: the program binary was made with other --build-options, and cannot be rebuilt"
+
+
+def with_current_options(program: Program, directory: Path, settings: Settings) -> Program:
+    """`directory` is the host's current one. Raises `BuildError` if it cannot be done."""
+    try:
+        recipe = program.recipe
+        if recipe is None and not program.source:
+            if split(settings.build_options):
+                raise BuildError("note: an earlier clscope linked it, and kept no source\n")
+            return program
+        if recipe is None:
+            recipe = _inferred_recipe(program, directory, settings)
+            if _same_code(
+                program.options, parse(recipe.options, directory, appended=recipe.added_options)
+            ):
+                return replace(program, recipe=recipe)
+        elif all(
+            split(each.added_options) == split(settings.build_options)
+            for each in compilations(recipe)
+        ):
+            return program
+        return _rebuild(program.kind, recipe, directory, settings)
+    except BuildError as error:
+        raise BuildError(f"{_REFUSAL}\n{error.log}") from None
+    except InvalidOptions as error:
+        raise BuildError(f"{_REFUSAL}\nerror: {error.message}\n") from None
+
+
+def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> Compilation:
+    """For a binary without one. Its options show whether it was made with the current ones."""
+    # Embedded headers are among the texts that are in no file.
+    headers = {
+        name: _as_stored(text)
+        for name, text in program.sources.items()
+        if program.kind == "object" and not os.path.isabs(name)
+    }
+    return Compilation(
+        program.options.text,
+        settings.build_options,
+        os.fspath(directory),
+        headers=headers,
+        include_paths=program.options.include_paths,
+        source=program.source.decode("latin-1"),
+        files=program.sources,
+    )
+
+
+def _same_code(stored: BuildOptions, wanted: BuildOptions) -> bool:
+    """Paths depend on the host's directory at the time, so they are only counted."""
+    comparable = replace(stored, include_paths=wanted.include_paths, source_file=wanted.source_file)
+    return comparable == wanted and len(stored.include_paths) == len(wanted.include_paths)
+
+
+def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> Program:
+    if isinstance(recipe, Linking):
+        inputs = [_rebuild("object", each, directory, settings) for each in recipe.inputs]
+        return compiler.link(inputs, recipe.options)
+    # The added options are relative to where the host is now.
+    folders = (*parse(settings.build_options, directory).include_paths, os.fspath(directory))
+    recipe = replace(
+        recipe,
+        added_options=settings.build_options,
+        headers=_changed_files(recipe) | recipe.headers,
+    )
+    return compiler.compile_recipe(kind, recipe, settings.source_paths, folders)
+
+
+def _changed_files(recipe: Compilation) -> dict[str, str]:
+    """The old text of each file that has since been edited or removed."""
+    changed = {}
+    for name, text in recipe.files.items():
+        if os.path.isabs(name):
+            data = source_search.read(name)
+            if data is None or sources.decode(data) != text:
+                changed[name] = _as_stored(text)
+    return changed
+
+
+def _as_stored(text: str) -> str:
+    return text.encode(errors="replace").decode("latin-1")

@@ -1,0 +1,45 @@
+"""What a program was made from. Its binary keeps this, so that it can be built again."""
+
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """One source with its options. Bytes are kept as Latin-1 text, which JSON can hold."""
+
+    options: str
+    """As the host gave them."""
+    added_options: str
+    """The user's `--build-options` at the time."""
+    directory: str
+    path: str = ""
+    """The source's own file, if that was given."""
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    """The embedded ones, by the names that include them."""
+    include_paths: tuple[str, ...] = ()
+    """Searched after those that the options name."""
+    source: str = field(default="", repr=False)
+    files: dict[str, str] = field(default_factory=dict, repr=False)
+    """As `Program.sources`."""
+
+
+@dataclass(frozen=True)
+class Linking:
+    options: str
+    inputs: "tuple[Compilation | Linking, ...]"
+
+
+Recipe = Compilation | Linking
+
+
+def compilations(recipe: Recipe) -> list[Compilation]:
+    if isinstance(recipe, Compilation):
+        return [recipe]
+    return [compilation for each in recipe.inputs for compilation in compilations(each)]
+
+
+def with_permanent_options(recipe: Recipe) -> Recipe:
+    """The added options become the program's own, so that no later run takes them away."""
+    if isinstance(recipe, Linking):
+        return replace(recipe, inputs=tuple(map(with_permanent_options, recipe.inputs)))
+    return replace(recipe, options=f"{recipe.options}\n{recipe.added_options}", added_options="")
