@@ -1,140 +1,175 @@
-"""Findings as SARIF 2.1.0, for code scanning and editors."""
+"""Findings as SARIF 2.1.0, for editors and within the rules of GitHub's code scanning."""
 
+import gzip
 import hashlib
 import json
 import os
+import re
 from collections import Counter
+from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
 from clscope.results.baseline import Changes, fingerprint
 from clscope.results.findings import Finding, Frame, Stack
-from clscope.results.kinds import KINDS
 from clscope.results.merging import identity
 from clscope.results.run import Results
 from clscope.views import wording
-from clscope.views.excerpt import marked_range
-from clscope.views.text import printable
+from clscope.views.sarif_locations import ROOT_ID, Json, Repository
+from clscope.views.sarif_rules import rule
+from clscope.views.text import counted, printable
 
-Json = dict[str, Any]
+# GitHub rejects a file that is past either of these.
+MOST_RESULTS = 25_000
+LARGEST_GZIPPED = 10_000_000
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
-_ROOT = "%SRCROOT%"
-_LONGEST_SNIPPET = 1000
+_MOST_FRAMES = 100
+_LONGEST_TEXT = 10_000
 
 
-def _repository(directory: str) -> Path:
-    """The top of the repository that the program ran in, or else its directory."""
-    start = Path(os.path.abspath(directory))
-    return next((f for f in (start, *start.parents) if os.path.exists(f / ".git")), start)
+def _plain(text: str) -> str:
+    """Keeps text from being read as a placeholder (section 3.11.5) or a link (3.11.6).
+
+    Brackets have an escape only inside a link, so elsewhere "](" is split by a space.
+    """
+    text = printable(text[:_LONGEST_TEXT])
+    return text.replace("{", "{{").replace("}", "}}").replace("](", "] (")
 
 
-def _message(text: str) -> Json:
-    # Single braces would be placeholders (section 3.11.5).
-    return {"text": printable(text).replace("{", "{{").replace("}", "}}")}
+def _link(frame: Frame, location_id: int) -> str:
+    name = os.path.basename(frame.file)
+    text = _plain(f"{name}:{frame.line}" if frame.line > 0 else name)
+    escaped = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
+    return f"[{escaped}]({location_id})"
 
 
-def _artifact(file: str, root: Path) -> Json:
-    path = Path(os.path.normpath(root / file))
-    if not path.is_relative_to(root):
-        path = Path(os.path.realpath(path))
-    if not path.is_relative_to(root):
-        return {"uri": path.as_uri()}
-    return {"uri": quote(os.fsencode(path.relative_to(root))), "uriBaseId": _ROOT}
-
-
-def _region(frame: Frame) -> Json:
-    region: Json = {"startLine": frame.line}
-    if frame.text and not frame.text.isspace():
-        start, end = marked_range(frame)
-        snippet = printable(frame.text[start:end][:_LONGEST_SNIPPET])
-        region |= {"startColumn": start + 1, "endColumn": end + 1, "snippet": {"text": snippet}}
-    elif frame.column > 0:
-        region["startColumn"] = frame.column
-    return region
-
-
-def _location(frame: Frame, root: Path, label: str = "") -> Json:
+def _location(frame: Frame, repository: Repository, label: str = "") -> Json:
     location: Json = {}
     if frame.file:
-        location["physicalLocation"] = {"artifactLocation": _artifact(frame.file, root)}
-        if frame.line > 0:
-            location["physicalLocation"]["region"] = _region(frame)
+        location["physicalLocation"] = repository.physical_location(frame)
     if frame.function:
         location["logicalLocations"] = [{"name": printable(frame.function), "kind": "function"}]
     if label:
-        location["message"] = _message(label)
+        location["message"] = {"text": _plain(label)}
     return location
 
 
-def _stack(stack: Stack, title: str, root: Path) -> Json:
-    return {"message": _message(title), "frames": [{"location": _location(f, root)} for f in stack]}
+def _stack(stack: Stack, title: str, repository: Repository) -> Json:
+    frames = [{"location": _location(frame, repository)} for frame in stack[:_MOST_FRAMES]]
+    return {"message": {"text": title}, "frames": frames}
 
 
-def _result(finding: Finding, root: Path) -> Json:
-    sentences = [finding.message, finding.label, *wording.facts(finding)]
-    sentences.append(finding.help and f"help: {finding.help}")
-    related = [
-        (finding.other_stack, finding.other_label or "the other party"),
+def _related(finding: Finding, anchor: Frame, repository: Repository) -> list[tuple[Frame, str]]:
+    """The other places that a finding speaks of, each with its label."""
+    stacks = [
+        (finding.other_stack[:1], finding.other_label or "the other party"),
         (finding.object.created_at if finding.object else (), "created here"),
         (finding.launch.host_stack if finding.launch else (), "launched here"),
     ]
+    if finding.stack and finding.stack[0] != anchor:
+        stacks.insert(0, (finding.stack[:1], "it happens here"))
+    return [(frame, label) for stack, label in stacks if (frame := repository.best(stack))]
+
+
+def _sentences(finding: Finding) -> list[str]:
+    """Without the host's lines, which follow as links."""
+    if finding.object:
+        finding = replace(finding, object=replace(finding.object, created_at=()))
+    if finding.launch:
+        finding = replace(finding, launch=replace(finding.launch, host_stack=()))
+    sentences = [finding.message or finding.kind, finding.label, *wording.facts(finding)]
+    if finding.help:
+        sentences.append(f"help: {finding.help}")
+    return [_plain(sentence) for sentence in sentences if sentence]
+
+
+def _result(finding: Finding, anchor: Frame, repository: Repository) -> Json:
+    related = list(enumerate(_related(finding, anchor, repository), 1))
+    # GitHub shows a related location only if the message links to it.
+    links = [f"{_plain(label)}: {_link(frame, number)}" for number, (frame, label) in related]
     stacks = [(finding.stack, "calls"), (finding.other_stack, "calls of the other party")]
     return {
         "ruleId": finding.kind,
         "level": "error" if finding.severity == "error" else "warning",
-        "message": _message("\n".join(filter(None, sentences))),
-        "locations": [_location(frame, root, finding.label) for frame in finding.stack[:1]],
+        "message": {"text": "\n".join([*_sentences(finding), *links])},
+        "locations": [_location(anchor, repository, finding.label)],
         "relatedLocations": [
-            {"id": number} | _location(stack[0], root, label)
-            for number, (stack, label) in enumerate(related, 1)
-            if stack
+            {"id": number} | _location(frame, repository, label)
+            for number, (frame, label) in related
         ],
-        "stacks": [_stack(stack, title, root) for stack, title in stacks if stack],
+        "stacks": [_stack(stack, title, repository) for stack, title in stacks if stack],
         "occurrenceCount": max(1, finding.count),
     }
 
 
-def _invocation(results: Results) -> Json:
+def _results(
+    findings: list[Finding], kinds: list[str], changes: Changes | None, repository: Repository
+) -> list[Json]:
+    new = set(map(identity, changes.new)) if changes else None
+    repeats: Counter[str] = Counter()
+    taken: set[tuple[str, str, int]] = set()
+    entries = []
+    for finding in findings:
+        anchor = repository.anchor(finding)
+        digest = hashlib.sha256(ascii(fingerprint(finding)).encode()).hexdigest()[:32]
+        repeats[digest] += 1
+        own = f"{digest}:{repeats[digest]}"
+        # GitHub reads only the line's hash, and would take two that share it for one alert.
+        place = (finding.kind, anchor.file, anchor.line)
+        line_hash = None if place in taken else repository.line_hash(anchor)
+        taken.add(place)
+        entry = _result(finding, anchor, repository) | {
+            "ruleIndex": kinds.index(finding.kind),
+            "partialFingerprints": {"clscope/v1": own, "primaryLocationLineHash": line_hash or own},
+        }
+        if new is not None:
+            entry["baselineState"] = "new" if identity(finding) in new else "unchanged"
+        entries.append(entry)
+    return entries
+
+
+def _invocation(results: Results, left_out: int) -> Json:
     notices = [("error", problem.message) for problem in wording.problems(results)]
     notices += [("error", f"a program failed to build:\n{log}") for log in results.build_failures]
+    if left_out:
+        notices.append(
+            ("warning", f"{counted(left_out, 'finding')} left out, to fit code scanning")
+        )
     notices += [
         ("note", remark) for remark in (*wording.remarks(results), wording.summary(results))
     ]
     return {
         "executionSuccessful": results.complete,
         "toolExecutionNotifications": [
-            {"level": level, "message": _message(text)} for level, text in notices
+            {"level": level, "message": {"text": _plain(text)}} for level, text in notices
         ],
     }
 
 
-def render(results: Results, changes: Changes | None = None) -> str:
-    root = _repository(results.directory)
-    kinds = list(dict.fromkeys(finding.kind for finding in results.findings))
-    new = set(map(identity, changes.new)) if changes else None
-    entries = []
-    repeats: Counter[str] = Counter()
-    for finding in results.findings:
-        digest = hashlib.sha256(ascii(fingerprint(finding)).encode()).hexdigest()[:32]
-        repeats[digest] += 1
-        entry = _result(finding, root) | {
-            "ruleIndex": kinds.index(finding.kind),
-            "partialFingerprints": {"clscope/v1": f"{digest}:{repeats[digest]}"},
-        }
-        if new is not None:
-            entry["baselineState"] = "new" if identity(finding) in new else "unchanged"
-        entries.append(entry)
-    rules = [{"id": kind, "shortDescription": _message(KINDS.get(kind, kind))} for kind in kinds]
+def _log(results: Results, changes: Changes | None, room: int) -> str:
+    """With at most `room` results. Warnings are left out before errors."""
+    findings = list(results.findings)
+    if len(findings) > room:
+        findings = sorted(findings, key=lambda finding: finding.severity != "error")[:room]
+    repository = Repository(results)
+    kinds = list(dict.fromkeys(finding.kind for finding in findings))
+    driver = {"name": "clscope", "version": version("clscope"), "rules": list(map(rule, kinds))}
     run = {
-        "tool": {"driver": {"name": "clscope", "version": version("clscope"), "rules": rules}},
-        "invocations": [_invocation(results)],
-        "originalUriBaseIds": {_ROOT: {"uri": root.as_uri().removesuffix("/") + "/"}},
+        "tool": {"driver": driver},
+        "invocations": [_invocation(results, len(results.findings) - len(findings))],
+        "originalUriBaseIds": {ROOT_ID: {"uri": repository.root.as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
-        "results": entries,
+        "results": _results(findings, kinds, changes, repository),
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def render(results: Results, changes: Changes | None = None) -> str:
+    room = min(len(results.findings), MOST_RESULTS)
+    text = _log(results, changes, room)
+    while room and len(gzip.compress(text.encode(), compresslevel=6)) > LARGEST_GZIPPED:
+        room //= 2
+        text = _log(results, changes, room)
+    return text
