@@ -29,7 +29,8 @@ int main(int count, char **words)
     clGetDeviceIDs(platform, CL_DEVICE_TYPE_GPU, 1, &device, NULL);
     cl_context context = clCreateContext(NULL, 1, &device, notify, getenv("USER_DATA"), NULL);
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
-    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    const char *strings[] = {getenv("PREAMBLE") ? getenv("PREAMBLE") : "", source};
+    cl_program program = clCreateProgramWithSource(context, 2, strings, NULL, NULL);
     clBuildProgram(program, 0, NULL, "", NULL, NULL);
     cl_kernel kernel = clCreateKernel(program, "add", NULL);
     int data[4] = {0}, one = 1;
@@ -37,17 +38,23 @@ int main(int count, char **words)
     clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
     clSetKernelArg(kernel, 1, sizeof one, &one);
     void *mapped = NULL;
+    size_t offset = 0;
 
     for (char **word = words + 1; *word; word++) {
         size_t items = atoi(*word), group = 1;
         if (items) {
-            clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL);
+            clEnqueueNDRangeKernel(queue, kernel, 1, &offset, &items, &group, 0, NULL, NULL);
             clFinish(queue);
         } else if (!strncmp(*word, "map", 3)) {
             cl_map_flags flags = strstr(*word, "write") ? CL_MAP_WRITE : CL_MAP_READ;
             size_t start = strstr(*word, "end") ? 8 : 0;
             mapped = clEnqueueMapBuffer(queue, buffer, CL_TRUE, flags, start, 8, 0, NULL, NULL,
                                         NULL);
+        } else if (!strcmp(*word, "offset")) {
+            offset = 1;
+        } else if (!strcmp(*word, "echo")) {
+            char line[80];
+            fputs(fgets(line, sizeof line, stdin) ? line : "nothing\n", stdout);
         } else if (!strcmp(*word, "unmap")) {
             clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, NULL);
         } else if (!strcmp(*word, "print")) {

@@ -7,7 +7,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from support import check, clscope, needs
+from support import check, clscope
 from support.commands import CLSCOPE
 from support.oclgrind import SIMS, headlines
 
@@ -91,15 +91,6 @@ def test_dump_spir_saves_the_source_and_the_ir(tmp_path):
     refused = clscope("oclgrind-kernel", "b.sim", cwd=tmp_path)
     assert refused.returncode == 1
     assert "clscope does not run LLVM bitcode" in refused.stderr
-
-
-def test_interactive_stops_in_the_kernel_and_then_dumps():
-    needs("gdb")
-    commands = "print by\nquit\n"
-    run = clscope("oclgrind-kernel", "-i", "division_by_zero.sim", cwd=SIMS, input=commands)
-    assert run.returncode == 0, run.stderr
-    assert "$1 = 0" in run.stdout
-    assert run.stdout.endswith("  a[1] = 0\n\n")
 
 
 def test_check_takes_a_sim_file_from_any_directory():

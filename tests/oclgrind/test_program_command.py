@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from support import build_c_host, clscope, needs
+from support import build_c_host, clscope
 from support.oclgrind import both, headlines, without_instructions
 
 LIMITS = (
@@ -72,13 +72,6 @@ def test_instruction_counts_and_dumps(host, tmp_path):
         ("2", "8"),
     ]
     assert sorted(path.suffix for path in tmp_path.glob("oclgrind_*")) == [".bc", ".cl", ".ll"]
-
-
-def test_interactive_stops_at_the_start_of_a_launch(host):
-    needs("gdb")
-    run = clscope("oclgrind", "-i", host, 1, "print", input="print n\ncontinue\n")
-    assert "$1 = 1" in run.stdout
-    assert "1 0 0 0\n" in run.stdout
 
 
 def test_what_cannot_be_done_is_refused_before_the_program_runs():

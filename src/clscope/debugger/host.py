@@ -16,7 +16,7 @@ from clscope.debugger.terminal import TerminalGuard
 from clscope.errors import ClscopeError
 from clscope.launch.collector import Collector
 from clscope.launch.device import start_device
-from clscope.launch.listener import Disconnected, Started, Stop
+from clscope.launch.listener import Disconnected, Listener, Started, Stop
 from clscope.launch.program import run
 from clscope.launch.reporter import Reporter
 from clscope.launch.server import Server
@@ -51,12 +51,18 @@ class _Host:
     """The listener of the run, and the starter of its devices."""
 
     def __init__(
-        self, plan: Plan, settings: Settings, collector: Collector, device: socket.socket
+        self,
+        plan: Plan,
+        settings: Settings,
+        collector: Collector,
+        device: socket.socket,
+        reports: Listener | None,
     ) -> None:
         self.server = Server(settings, self, starter=self._start_device, spare=False)
         self.abandoned = False
         """gdb has killed the device."""
         self._plan = plan
+        self._reports = reports
         self._settings = settings
         self._collector = collector
         self._device = device
@@ -78,11 +84,13 @@ class _Host:
                 self._guard.step_aside()
             case messages.Connected():
                 self._connected(pid)
+            case Disconnected() if pid == self._served:
+                self._busy = False
+            case _ if self._reports:
+                self._reports.receive(pid, message)
             case messages.Found(finding):
                 if is_new and identity(finding) not in self._shown:
                     self._screen.write(report.finding_lines(finding))
-            case Disconnected() if pid == self._served:
-                self._busy = False
             case messages.BuildFailed() | messages.Failure():
                 self._reporter.show(pid, message, is_new)
 
@@ -134,7 +142,9 @@ class _Host:
                 self._screen.write([[(notice, "")]])
 
 
-def _run(plan: Plan, words: Sequence[str], device: socket.socket) -> tuple[int, _Host]:
+def _run(
+    plan: Plan, words: Sequence[str], device: socket.socket, reports: Listener | None
+) -> tuple[int, _Host]:
     if not words[0]:
         raise ClscopeError("no program is named", "name it with gdb's `file PROGRAM`")
     with program_for(words, plan.settings) as program:
@@ -142,22 +152,25 @@ def _run(plan: Plan, words: Sequence[str], device: socket.socket) -> tuple[int, 
         own = {n: v for n, v in os.environ.items() if not n.startswith("CLSCOPE_GDB_")}
         program = replace(program, environment=own)
         settings = with_sources(plan.settings, program.command)
-        host = _Host(plan, settings, plan.check.collector(program.shown or words), device)
+        host = _Host(plan, settings, plan.check.collector(program.shown or words), device, reports)
         with host.server as server:
             server.watch(device.fileno(), host.read_device)
             ending = run(program, server)
-    if not host.abandoned:
+    if not (host.abandoned or reports):
         host.summarise(ending.how, ending.status)
     return ending.status, host
 
 
-def run_host(plan: Plan, words: Sequence[str], device: socket.socket) -> None:
+def run_host(
+    plan: Plan, words: Sequence[str], device: socket.socket, reports: Listener | None = None
+) -> None:
+    """`reports` takes the devices' messages, in place of our own reports and summary."""
     # Blocked as well as ignored, for the programs that install a handler of their own.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     # When gdb dies the terminal may hang up, and there is still the program to kill.
     signal.signal(signal.SIGHUP, lambda *_: None)
     try:
-        status, _host = _run(plan, words, device)  # It holds the control sockets open.
+        status, _host = _run(plan, words, device, reports)  # It holds the control sockets open.
     except ClscopeError as error:
         Terminal(sys.stderr).write(report.problem_lines(Problem(error.message, error.hint)))
         status = _FAILURE_STATUS

@@ -1,5 +1,6 @@
 """The device's side of a debugged launch: it tells gdb what runs, and what the checks find."""
 
+import abc
 import contextlib
 import ctypes
 import io
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from clscope.debugger.describe import describe_launch
 from clscope.debugger.plan import SOURCES, Plan
@@ -39,19 +41,28 @@ class _Screen(io.StringIO):
         return self._colour
 
 
-class Launches:
-    """An `executor.debugging.Debugger`."""
+class Launches(abc.ABC):
+    """An `executor.debugging.Debugger`. A subclass says what becomes of the checks' events."""
 
-    def __init__(self, plan: Plan, folder: Path, launcher: socket.socket) -> None:
-        self._plan = plan
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._launcher = launcher
-        self._collector = plan.check.collector()
         self._written: set[str] = set()
-        self._callback = ctypes.CFUNCTYPE(ctypes.c_int)(self._explain)
+        self._callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_bool)(self.explain)
         self._texts: dict[str, ctypes.Array[ctypes.c_char]] = {}
         self._clock: tuple[int, float] | None = None
         self._ended = 0.0
+
+    @abc.abstractmethod
+    def explain(self, has_synchronised: bool) -> int:
+        """The runtime calls it at each new event, before the access. Says whether to stop.
+
+        While it keeps a log, it also calls after the barrier or the group that had events, and
+        then `has_synchronised` is true.
+        """
+
+    def describe(self, launch: Launch, job: Job) -> dict[str, Any]:
+        """What gdb is told of a launch that is about to run."""
+        return describe_launch(launch, job.manifest)
 
     @cached_property
     def _state(self) -> DebugState:
@@ -66,9 +77,7 @@ class Launches:
             launch.program.write_sources(self._folder / SOURCES)
             for path in (self._folder / SOURCES).rglob("*"):
                 os.utime(path, (0, 0))  # Or gdb warns that it is newer than the code.
-        self._account = Account(launch, job, self._plan.settings)
-        self._stop_reason = stop_reason
-        self._publish("launch", json.dumps(describe_launch(launch, job.manifest)))
+        self._publish("launch", json.dumps(self.describe(launch, job)))
         clock = time.pthread_getcpuclockid(threading.get_ident())
         self._clock = clock, time.clock_gettime(clock)
         try:
@@ -104,8 +113,22 @@ class Launches:
         setattr(self._state, field, ctypes.addressof(kept))
         setattr(self._state, f"{field}_size", len(data))
 
-    def _explain(self) -> int:
-        """The runtime calls it at each new event, before the access. Says whether to stop."""
+
+class ReportingLaunches(Launches):
+    """Has gdb print each new finding, and stop there."""
+
+    def __init__(self, plan: Plan, folder: Path, launcher: socket.socket) -> None:
+        super().__init__(folder)
+        self._plan = plan
+        self._launcher = launcher
+        self._collector = plan.check.collector()
+
+    def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
+        self._account = Account(launch, job, self._plan.settings)
+        self._stop_reason = stop_reason
+        return super().run(launch, job, stop_reason)
+
+    def explain(self, has_synchronised: bool) -> int:
         findings = self._account.update(*runtime.read_events(), self._stop_reason())
         new = [found for found in map(messages.Found, findings) if self._collector.add(found)]
         if not new:

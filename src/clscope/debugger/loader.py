@@ -1,15 +1,14 @@
-"""Run by gdb's own Python, which cannot import clscope: imports `extension` as `clscope_gdb`."""
+"""Run by gdb's own Python, in which clscope is not installed: imports the extension."""
 
-import importlib.util
+import importlib
 import os
 import sys
+import types
 from typing import Any
 
 
 def load(configuration: "dict[str, Any]") -> None:
-    path = os.path.join(os.path.dirname(configuration["loader"]), "extension", "__init__.py")
-    specification = importlib.util.spec_from_file_location("clscope_gdb", path)
-    assert specification and specification.loader
-    module = sys.modules["clscope_gdb"] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    module.install(configuration)
+    # An empty package stands for `clscope`, whose own modules need a newer Python and libraries.
+    package = sys.modules["clscope"] = types.ModuleType("clscope")
+    package.__path__ = [os.path.dirname(os.path.dirname(configuration["loader"]))]
+    importlib.import_module(configuration["extension"]).install(configuration)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,18 @@ _LOAD = (
     f"(lambda c: runpy.run_path(c['loader'])['load'](c))"
     f"(json.loads(os.environ['{_CONFIGURATION}']))"
 )
+
+
+@dataclass(frozen=True)
+class Front:
+    """The modules that make up a debugger. A tool that imitates another brings its own."""
+
+    extension: str = "clscope.debugger.extension"
+    """gdb imports it, and calls its `install`."""
+    inferior: tuple[str, ...] = ("clscope.debugger.inferior",)
+    """What gdb runs, with its first arguments. The private folder and the program follow."""
+    takes_sessions: bool = True
+    """False leaves it to the inferior to make sense of the program's name."""
 
 
 def find_gdb(name: str = "gdb") -> str:
@@ -79,15 +91,16 @@ def debug_program(
     gdb: str = "gdb",
     stop_at_launches: bool = False,
     process: int = 0,
+    front: Front | None = None,
 ) -> int:
     """Runs gdb on this terminal, and returns its exit status.
 
     `words` are a program or a session, with its arguments. If there are none, gdb's `file` and
     `set args` give them, as they do when an editor drives gdb.
     """
-    path = find_gdb(gdb)
+    path, front = find_gdb(gdb), front or Front()
     check.collector()  # A bad suppression file is refused now, and not at each `run`.
-    if words:
+    if words and front.takes_sessions:
         with program_for(words, check.settings) as program:
             program.require_runnable()
     machine = _is_machine_interface(gdb_arguments)
@@ -105,7 +118,9 @@ def debug_program(
         configuration = {
             "loader": str(_LOADER),
             "python": sys.executable,
-            "wrapper": _wrapper(folder, variables),
+            "extension": front.extension,
+            "folder": str(folder),
+            "wrapper": _wrapper(front, folder, variables),
             "program": words[0] if words else "",
             "arguments": " ".join(_quoted(word, variables) for word in words[1:]),
             "sources": str(folder / SOURCES),
@@ -132,9 +147,9 @@ def _quoted(word: str, variables: dict[str, str]) -> str:
     return f'"${name}"'
 
 
-def _wrapper(folder: Path, variables: dict[str, str]) -> str:
+def _wrapper(front: Front, folder: Path, variables: dict[str, str]) -> str:
     """gdb gives it Python's path and the program's arguments, so `run ARGS < FILE` works."""
-    command = shlex.join([sys.executable, "-P", "-m", "clscope.debugger.inferior", str(folder)])
+    command = shlex.join([sys.executable, "-P", "-m", *front.inferior, str(folder)])
     script = folder / "start"
     script.write_bytes(os.fsencode(f'shift\nexec {command} "$CLSCOPE_GDB_PROGRAM" "$@"\n'))
     return f"/bin/sh {_quoted(str(script), variables)}"
@@ -147,11 +162,12 @@ def _placeholder_symbols() -> Path:
 
 
 def _layout() -> dict[str, Any]:
-    structs = (layout.DebugState, layout.Context, layout.Place)
+    structs = (layout.DebugState, layout.Context, layout.Place, layout.Object)
     return {
         **{s.__name__: {f[0]: getattr(s, f[0]).offset for f in s._fields_} for s in structs},
         **{e.__name__: {m.value: m.name for m in e} for e in (layout.Notice, layout.State)},
         "place_size": layout.size_of(layout.Place),
+        "object_size": layout.size_of(layout.Object),
         "most_wanted": layout.DebugState.wanted.size // (3 * 8),
     }
 

@@ -2,15 +2,20 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from clscope.oclgrind import flags
 from clscope.oclgrind.errors import Refusal
 
 
 def main(command: str, words: Sequence[str]) -> int:
+    return status_of(lambda: _run(flags.parse(command, words, os.environ)))
+
+
+def status_of(run: Callable[[], int]) -> int:
+    """Prints what ends a command early."""
     try:
-        return _run(flags.parse(command, words, os.environ))
+        return run()
     except flags.Shown as shown:
         sys.stdout.write(shown.text)
         return shown.status
@@ -23,9 +28,9 @@ def main(command: str, words: Sequence[str]) -> int:
 
 def _run(invocation: flags.Invocation) -> int:
     if invocation.is_on("INTERACTIVE"):
-        from clscope.oclgrind import interactive
+        from clscope.oclgrind.interactive import start
 
-        return interactive.run(invocation)
+        return start.run(invocation)
     if invocation.command == flags.KERNEL:
         from clscope.oclgrind import simulation
 

@@ -4,17 +4,23 @@ from collections.abc import Iterable, Iterator
 
 from clscope.executor.explain.occurrences import BUFFER_SHIFT
 from clscope.oclgrind.arguments import Argument
+from clscope.oclgrind.scalars import Number
 
 _PIECE = 1 << 16
 _ROW = 4
 
 
-def argument_dump(argument: Argument, data: bytes | memoryview) -> Iterator[str]:
+def argument_dump(argument: Argument, data: bytes | memoryview, capitals: bool) -> Iterator[str]:
     name, type, in_hex = argument.parameter.name, argument.type, "hex" in argument.switches
+
+    def show(value: Number) -> str:
+        text = type.show(value, in_hex)
+        return text.upper().replace("0X", "0x") if capitals else text
+
     yield f"\nArgument '{name}': {len(data)} bytes\n"
     for start in range(0, len(data), _PIECE):
         values = enumerate(type.unpack(data[start : start + _PIECE]), start // type.size)
-        yield "".join(f"  {name}[{n}] = {type.show(value, in_hex)}\n" for n, value in values)
+        yield "".join(f"  {name}[{n}] = {show(value)}\n" for n, value in values)
     yield "\n"
 
 

@@ -41,7 +41,7 @@ FLAGS = (
     Flag("--global-mem-size", "BYTES", "The device's global memory [134217728]"),
     Flag("--help", "", "Show this text", "-h"),
     Flag("--inst-counts", "", "Count the operations of each launch"),
-    Flag("--interactive", "", "Open clscope's debugger", "-i"),
+    Flag("--interactive", "", "Debug each launch, with commands from standard input", "-i"),
     Flag("--local-mem-size", "BYTES", "The device's local memory [32768]"),
     Flag("--log", "LOGFILE", "Write reports here, not to stderr"),
     Flag("--max-errors", "NUM", "Stop reporting after this many [1000]"),

@@ -15,7 +15,9 @@ from clscope.oclgrind.flags import Invocation
 from clscope.results import messages
 
 
-class _Listener:
+class Reports:
+    """The listener of a run."""
+
     def __init__(self, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
 
@@ -45,7 +47,7 @@ def program_of(invocation: Invocation) -> launcher.Program:
 
 
 def run(invocation: Invocation) -> int:
-    settings, listener = invocation.settings(), _Listener(Diagnostics(invocation))
+    settings, listener = invocation.settings(), Reports(Diagnostics(invocation))
     program = program_of(invocation)
     with launcher.caught_signals() as signals, Server(settings, listener) as server:
         ending = launcher.run(program, server, signals)

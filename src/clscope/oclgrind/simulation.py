@@ -4,7 +4,9 @@ import ctypes
 import signal
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clscope.compiler import program as compiler
 from clscope.compiler.quoting import initial_bytes, program_data
@@ -21,12 +23,17 @@ from clscope.oclgrind.errors import SimError
 from clscope.oclgrind.flags import Invocation
 from clscope.settings import Settings
 
+if TYPE_CHECKING:
+    from clscope.oclgrind.interactive.launches import PromptLaunches
+
 
 def load(path: str, settings: Settings) -> simfile.Simulation:
-    def build(source: bytes, _: Path) -> compiler.Program:
+    def build(source: bytes, file: Path) -> compiler.Program:
         program = None
         try:
-            program = compiler.build(source, "", Path.cwd(), settings)
+            # gdb's own commands need the file's name.
+            named = replace(settings, source_paths=(str(file.absolute()),))
+            program = compiler.build(source, "", Path.cwd(), named if settings.debug else settings)
         except compiler.BuildError as error:
             raise SimError(f"Build failure:\n{wording.with_main_file(error.log)}") from None
         except compiler.InvalidOptions as error:
@@ -85,8 +92,9 @@ def _launch(executor: LoggingExecutor, launch: Launch, settings: Settings) -> No
         sys.stdout.buffer.write(activity.outcome.printed)
 
 
-def run(invocation: Invocation) -> int:
-    settings, diagnostics = invocation.settings(), Diagnostics(invocation)
+def run(invocation: Invocation, debugger: "PromptLaunches | None" = None) -> int:
+    settings = debugger.settings if debugger else invocation.settings()
+    diagnostics = Diagnostics(invocation)
     diagnostics.stream.flush()
     simulation = load(invocation.operands[0], settings)
     # Python's own handlers would wait for the kernel, which may never end.
@@ -96,7 +104,8 @@ def run(invocation: Invocation) -> int:
 
     passed = tuple(map(_passed, simulation.arguments))
     sizes = simulation.global_size, simulation.local_size, (0, 0, 0)
-    executor, status = LoggingExecutor(settings, diagnostics.finding), 0
+    make_executor = debugger.executor if debugger else LoggingExecutor
+    executor, status = make_executor(settings, diagnostics.finding), 0
     try:
         if all(simulation.global_size):
             launch = Launch(simulation.program, simulation.kernel, passed, *sizes)
@@ -110,9 +119,10 @@ def run(invocation: Invocation) -> int:
         for argument, buffer in zip(simulation.arguments, passed, strict=True)
         if isinstance(buffer, BufferArgument)
     ]
+    capitals = debugger is not None and debugger.prints_capitals()
     for argument, data in buffers:
         if "dump" in argument.switches:
-            sys.stdout.writelines(dumps.argument_dump(argument, data))
+            sys.stdout.writelines(dumps.argument_dump(argument, data, capitals))
     if invocation.dumps_memory:
         own = _program_memory(simulation.program, executor)
         sys.stdout.writelines(dumps.memory_dump([*own, *(data for _, data in buffers)]))

@@ -7,10 +7,13 @@ and `lasting` are what the user types.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .control import Control
 
 
-def install(configuration: dict[str, Any]) -> None:
+def install(configuration: dict[str, Any]) -> Control:
     from .commands import add_commands
     from .control import Control
     from .lasting import add_lasting_commands
@@ -20,3 +23,4 @@ def install(configuration: dict[str, Any]) -> None:
     prepare_gdb(configuration, control)
     add_commands(control)
     add_lasting_commands(control)
+    return control

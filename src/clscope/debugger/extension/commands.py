@@ -155,7 +155,8 @@ class _Item(_Command):
                     f"`cl break LOCATION item {argument}` and `run` again."
                 )
             if state == "NEW":
-                control.run_to(id)
+                control.aim_at(id)
+                gdb.execute("continue")
                 return
         assert item
         control.show(item)

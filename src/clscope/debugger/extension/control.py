@@ -40,6 +40,8 @@ class Control:
         """The focus and the goal need room too."""
         self.stop_at_launches: bool = configuration["stop_at_launches"]
         self.stop_at_next_launch = False
+        self.findings = 0
+        """How many times a finding has asked for a stop."""
         self.is_machine: bool = configuration["machine"]
         self._is_running = False
         self._paused: list[int] = []
@@ -113,9 +115,9 @@ class Control:
             self._viewed, device["viewing"] = item, True
         self._present(item)
 
-    def run_to(self, id: Id) -> None:
+    def aim_at(self, id: Id) -> None:
+        """The next `continue` stops when this work-item starts or goes on."""
         self._goal = id
-        gdb.execute("continue")
 
     # The runtime's notices. gdb is in the middle of a breakpoint, so none may be deleted here.
 
@@ -140,7 +142,9 @@ class Control:
             device.launch = self._focus = self._goal = None
             self.gate.admit(None)
         elif notice == "FINDING":
-            gdb.write("\n" + device.text("report"))
+            self.findings += 1
+            if device["report_size"]:
+                gdb.write("\n" + device.text("report"))
             self._land("TURN")
         elif notice == "VIEW_LEFT":
             self._steps()

@@ -135,6 +135,12 @@ class Device:
         value = read_words(place + self._layout["Place"]["state"])[0] & 0xFFFFFFFF
         return str(self._layout["State"][str(value)])
 
+    def base_of(self, number: int) -> int:
+        """Where one of the launch's objects is. Local memory has a place only while it runs."""
+        objects = read_words(self["context"] + self._layout["Context"]["objects"])[0]
+        entry = objects + number * self._layout["object_size"]
+        return read_words(entry + self._layout["Object"]["base"])[0]
+
     def parked_at(self, item: Item) -> int:
         """Its stack pointer, while another work-item runs."""
         return read_words(self["parked"] + item.number * self["parked_stride"])[0]

@@ -53,7 +53,7 @@ def _read(frame: gdb.Frame, names: Iterable[str]) -> Registers:
     return {name: int(frame.read_register(name)) % 2**64 for name in names}
 
 
-def _write(registers: Registers) -> None:
+def write_registers(registers: Registers) -> None:
     before = _read(gdb.newest_frame(), registers)
     for name, value in registers.items():
         if value != before[name]:
@@ -73,7 +73,7 @@ class View:
         self._repair()
         limit_backtrace([])
         saved = {_PARKED[at]: word for at, word in enumerate(read_words(parked, len(_PARKED)))}
-        _write({**saved, "rsp": parked + 8 * len(_PARKED)})
+        write_registers({**saved, "rsp": parked + 8 * len(_PARKED)})
         return kernel_frames()
 
     def peek_running(self) -> list[gdb.Frame]:
@@ -89,11 +89,11 @@ class View:
         registers = _read(self.peek(parked)[0], _PRESERVED)
         below = gdb.selected_inferior().read_memory(parked, registers["rsp"] - parked)
         self._overwritten = parked, bytes(below)
-        _write(registers)
+        write_registers(registers)
 
     def close(self) -> None:
         self._repair()
-        _write(self._running)
+        write_registers(self._running)
 
     def _repair(self) -> None:
         if self._overwritten:

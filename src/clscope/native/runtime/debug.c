@@ -2,7 +2,7 @@
  *
  * gdb keeps a breakpoint on `cs_debug_hook`, and reads and writes `cs_debug`. A visit costs about
  * a millisecond, so the tests of whether gdb cares are made here. */
-#include "worker.h"
+#include "log.h"
 
 enum { CLEARANCE = 512 };
 
@@ -15,6 +15,13 @@ static struct {
     bool stops;
     void *fiber;
 } last;
+
+/* While the log is kept, events go there. Races in it are paired up at the barrier after them. */
+static struct {
+    u32 count;           /* The entries that have been explained. */
+    u64 serial, barrier; /* Where the last of them came. */
+    bool awaits_barrier;
+} logged;
 
 static cs_entry *kernel;
 static void *exits[CS_LIMIT_GROUP_SIZE];
@@ -37,6 +44,7 @@ static void tell(u32 notice)
 }
 
 CS_API u32 cs_run(const cs_job *job);
+CS_API const cs_event *cs_log_entries(u32 thread, u32 *count, u32 job_has_ended);
 
 static void call_kernel(cs_worker *w)
 {
@@ -56,7 +64,8 @@ CS_API u32 cs_debug_run(const cs_job *job)
     wrapped = *job;
     wrapped.entry = run_item;
     kernel = job->entry;
-    last.serial = last.events = 0;
+    last.serial = last.events = logged.count = 0;
+    logged.awaits_barrier = false;
     tell(CS_NOTICE_LAUNCH);
     u32 status = cs_run(&wrapped);
     cs_debug.context = NULL;
@@ -64,10 +73,29 @@ CS_API u32 cs_debug_run(const cs_job *job)
     return status;
 }
 
+/* No entry is half made at a debug point, so the last one can be counted too. */
+static u32 log_count(void)
+{
+    u32 count = 0;
+    if (cs_logging)
+        cs_log_entries(0, &count, true);
+    return count;
+}
+
+static bool has_synchronised(const cs_worker *w)
+{
+    return logged.awaits_barrier &&
+           (w->serial != logged.serial || w->clocks[CS_GLOBAL_CLOCK].barrier != logged.barrier);
+}
+
 static void call_python(cs_worker *w)
 {
-    (void)w;
-    last.stops = ((int (*)(void))cs_debug.explain)();
+    bool synchronised = has_synchronised(w);
+    logged.awaits_barrier = log_count() != logged.count || (logged.awaits_barrier && !synchronised);
+    logged.count = log_count();
+    logged.serial = w->serial;
+    logged.barrier = w->clocks[CS_GLOBAL_CLOCK].barrier;
+    last.stops = ((int (*)(bool))cs_debug.explain)(synchronised);
     void *ended;
     cs_switch(&ended, last.fiber);
 }
@@ -99,6 +127,8 @@ static bool is_wanted(const cs_worker *w)
 /* What one work-item finds about another, such as divergence, waits for that one's turn. */
 static bool has_news(const cs_worker *w)
 {
+    if (log_count() != logged.count || has_synchronised(w))
+        return true;
     if (last.events == w->event_count)
         return false;
     const cs_event *event = &w->events[last.events];

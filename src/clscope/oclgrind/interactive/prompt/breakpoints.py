@@ -1,0 +1,57 @@
+"""Oclgrind's breakpoints, which are hit each time that a work-item comes to their line.
+
+Each is also one of gdb's, so that both kinds share their numbers and gdb's commands act on it.
+Once it has a condition, an ignore count or commands, gdb alone decides when it is hit.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+import gdb
+
+from .running import quietly
+from .source import Line, Source
+
+
+def listed() -> list[gdb.Breakpoint]:
+    return [point for point in gdb.breakpoints() if point.visible]
+
+
+def is_set_at(address: int) -> bool:
+    """Whether gdb would stop there. Only since gdb 13 can it be asked."""
+    places = (place for p in listed() if p.enabled for place in getattr(p, "locations", ()))
+    return any(place.enabled and place.address == address for place in places)
+
+
+class Breakpoints:
+    def __init__(self) -> None:
+        self.places: dict[int, tuple[Source, Line]] = {}
+        """By number."""
+
+    def add(self, source: Source, line: Line) -> None:
+        quietly(lambda: gdb.Breakpoint(source=line.file, line=line.number))
+        self.places[listed()[-1].number] = source, line
+
+    @contextlib.contextmanager
+    def taken_over(self, source: Source | None) -> Iterator[dict[Line, int]]:
+        """Keeps gdb from stopping for them, and gives the first on each line of this program."""
+        plain = [
+            point
+            for point in listed()
+            if point.number in self.places
+            and point.enabled
+            and not (point.condition or point.ignore_count or point.commands)
+        ]
+        lines: dict[Line, int] = {}
+        for point in plain:
+            point.enabled = False
+            owner, line = self.places[point.number]
+            if owner is source:
+                lines.setdefault(line, point.number)
+        try:
+            yield lines
+        finally:
+            for point in filter(gdb.Breakpoint.is_valid, plain):
+                point.enabled = True
