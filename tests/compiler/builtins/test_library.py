@@ -44,6 +44,15 @@ def test_every_provided_builtin_compiles_with_the_declared_type(declared, pure):
         assert is_lowered(overload.name) or (overload.is_pure and builtins.provides(symbol))
 
 
+def test_no_pure_builtin_promises_the_optimiser_anything(declared):
+    """No pass cleans their bodies, and they must be defined for any argument."""
+    pure = [s for s in declared if builtins.provides(s) and demangle(s).is_pure]
+    ir = translate_library(builtins.source_for(pure))
+    code = "\n".join(line for line in ir.splitlines() if line.startswith("  "))
+    flags = "nsw|nuw|exact|nneg|disjoint|samesign|noundef|nnan|ninf|nsz|arcp|afn|reassoc|fast"
+    assert set(re.findall(rf" ({flags}|[su]div|[su]rem|unreachable)(?=\s)", code)) == set()
+
+
 def test_every_declared_symbol_is_read_and_written_back(declared):
     assert [symbol for symbol in declared if mangle(demangle(symbol)) != symbol] == []
 
