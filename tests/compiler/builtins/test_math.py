@@ -220,3 +220,28 @@ def test_native_and_half_functions_are_within_the_bound_for_half():
     huge = np.float32([1e10, -3e20, 3e38])
     calls.append(lanewise("fabs(native_sin(a)) <= 1", [huge], np.int32, np.ones(3), 1))
     assert_calls(calls)
+
+
+def test_fma_of_halves_rounds_once():
+    """Each product lies halfway between two halves, and the addend is too small for a float."""
+    a, b, c = combinations(
+        np.float16([1025, 1027, -1029]), np.float16([1.5, 24]), np.float16([2**-24, -(2**-24)])
+    )
+    expected = a.astype(float) * b.astype(float) + c.astype(float)
+    assert_calls([lanewise("fma(a, b, c)", [a, b, c], np.float16, expected, w) for w in (1, 4)])
+
+
+@pytest.mark.parametrize(("dtype", "options"), BUILDS)
+def test_fmin_and_its_kin_pass_over_a_signalling_nan(dtype, options):
+    infinity = np.array([np.inf], dtype)
+    a = (infinity.view(f"u{infinity.itemsize}") + 1).view(dtype)
+    calls = [f"{name}({order})" for name in EITHER_ZERO for order in ("a, b", "b, a")]
+    one = np.ones(1, dtype)
+    assert_calls(
+        [
+            lanewise(call, [a, one], dtype, one, width)
+            for call in [*calls, "clamp(a, b, b + b)"]
+            for width in (1, 4)
+        ],
+        options,
+    )

@@ -1,7 +1,8 @@
 """Geometric functions.
 
 `length`, `distance` and `normalize` must not overflow or underflow on the way. Halves and floats
-are squared as doubles, and doubles are scaled by a power of two first.
+are squared as doubles, and doubles are scaled by a power of two first. The products
+of halves in `dot` and `cross` are floats.
 """
 
 from functools import partial
@@ -27,7 +28,10 @@ def _cross(gentype: Number) -> str:
 TEMPLATES = [
     _geometric("dot", _MEASURE_OF_TWO, FLOAT + DOUBLE, _dot),
     _geometric("dot", _MEASURE_OF_TWO, HALF, "@dot<$F>($cast(x, $F), $cast(y, $F))"),
-    Template("cross", BINARY, REALS, _cross, widths=(3, 4), lanewise=False),
+    _geometric("cross", BINARY, FLOAT + DOUBLE, _cross, widths=(3, 4)),
+    _geometric(
+        "cross", BINARY, HALF, "$cast(@cross<$F>($cast(x, $F), $cast(y, $F)), $T)", widths=(3, 4)
+    ),
     _geometric(
         "_safe_scale",
         _MEASURE,
@@ -59,20 +63,26 @@ TEMPLATES = [
         "normalize",
         UNARY,
         DOUBLE,
-        "x = @_finite_direction(x); return @fast_normalize(x * @_safe_scale(x));",
+        """
+        x = @_finite_direction(x);
+        double scale = @_safe_scale(x), size = @fast_length(x * scale);
+        // Scaling down comes last: before the division it would flush the small lanes.
+        return x * @max<double>(scale, 1.0) / (size == 0 ? 1.0 : size) * @min<double>(scale, 1.0);
+        """,
     ),
     _geometric(
         "normalize",
         UNARY,
         HALF + FLOAT,
-        "$cast(@fast_normalize<$D>($cast(@_finite_direction(x), $D)), $T)",
+        "$cast(@_unit<$D>($cast(@_finite_direction(x), $D)), $T)",
     ),
     _geometric("fast_length", _MEASURE, FLOAT + DOUBLE, "@sqrt<$S>(@dot(x, x))"),
     _geometric("fast_distance", _MEASURE_OF_TWO, FLOAT, "@fast_length(x - y)"),
     _geometric(
-        "fast_normalize",
+        "_unit",  # The sum of the squares must be zero or a normal number.
         UNARY,
         FLOAT + DOUBLE,
         "$S size = @fast_length(x); return x / (size == 0 ? ($S)1 : size);",
     ),
+    _geometric("fast_normalize", UNARY, FLOAT, "@_unit(@dot(x, x) < FLT_MIN ? x * 0x1p100f : x)"),
 ]
