@@ -10,6 +10,7 @@ from clscope import ClscopeError
 NUMBERS = [1.5, -2.25, 1234.5, 4.0]
 STRUCT = """
 typedef struct { char tag; float3 at; struct { short n; double w[2]; } inner; } Body;
+struct Pair { float mass, speed; };
 """
 
 
@@ -36,6 +37,9 @@ def content(folder, keys, type="float"):
         b"value\n1,5\n-2,25\n1234,5\n4\n",
         b"name,x,y,note\niron,1.5,-2.25,checked\ntin,1234.5,4,\n",
         b",0,1\n0,1.5,-2.25\n1,1234.5,4\n",
+        b"x,y\nkg,m/s\n1.5,-2.25\nx,y\nkg,m/s\n1234.5,4\n",
+        b"value\r\r\n1.5\r\r\n-2.25\r\r\n1234.5\r\r\n4\r\r\n",
+        b'\n1.5\n# a note\n-2.25\n1234.5\n4\n\n""\n',
         b"# from numpy\n  1.5  -2.25\n 1234.5 4\n",
         "1.5, \N{MINUS SIGN}2.25, 1234.5, 4".encode(),
     ],
@@ -55,6 +59,17 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, data):
         ("1.0,,3\n", "an empty cell"),
         ("1.0,2\n3\n4,5\n", "x.csv:2: found 1 cells, expected 2"),
         ("left,right\n", "holds no numbers"),
+        ('10\n""\n30\n', "x.csv:2: found an empty cell"),
+        ('""\n20\n30\n', "x.csv:1: found an empty cell"),
+        ("10\n\n30\n40\n", "x.csv:2: this row is empty"),
+        ("mass\n\n20\n30\n", "x.csv:2: this row is empty"),
+        ("1.0,2\n,\n5,6\n", "x.csv:2: this row is empty"),
+        ("x,y\n1.0,2\n3,\n", "x.csv:3: found 1 cells, expected 2"),
+        (",5.0\n1,2\n3,4\n", "x.csv:1: found an empty cell"),
+        ("mass\nabout 10\n20\n", "where the values start"),
+        ("10\noops\n30\n40\n", "where the values start"),
+        ("10\nNA\n30\n40\n", 'x.csv:2: found "NA"'),
+        ("id,mass\n,kg\n0,5\n1,6\n", "may hold values or row numbers"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_line(tmp_path, text, cause):
@@ -71,6 +86,34 @@ def test_keys_settle_what_a_table_leaves_open(tmp_path):
     (tmp_path / "y.csv").write_text("Name,Mass\niron,18446744073709551615\ntin,7\n")
     masses = content(tmp_path, 'file = "y.csv", column = "mass"', "ulong")
     assert masses.tolist() == [2**64 - 1, 7]
+
+
+@pytest.mark.parametrize("text", ["10\n\n30\n40\n50\n", "10.0,30\n,\n40,50\n"])
+def test_an_empty_row_is_skipped_only_if_the_count_says_so(tmp_path, text):
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(ClscopeError) as caught:
+        content(tmp_path, 'file = "x.csv", count = 5')
+    assert "`count = 4`" in caught.value.hint
+    assert content(tmp_path, 'file = "x.csv", count = 4').ravel().tolist() == [10, 30, 40, 50]
+
+
+@pytest.mark.parametrize("units", ["m/s,kg", "[m/s],", "(1/s),(%)", "-,kg"])
+def test_headings_name_columns_above_a_row_of_units(tmp_path, units):
+    (tmp_path / "x.csv").write_text(f"Mass\nspeed,mass\n{units}\n1,2\n3,4\n")
+    assert content(tmp_path, 'file = "x.csv", column = "mass"').tolist() == [2, 4]
+    bodies = content(tmp_path, 'file = "x.csv"', "struct Pair")
+    assert bodies["mass"].ravel().tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [("mass,mass\n1,2\n", "`column = 2`"), ("speed,mass\nm/s,1\n1,2\n3,4\n", "put # before")],
+)
+def test_a_column_that_can_be_read_in_two_ways_is_refused(tmp_path, text, hint):
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(ClscopeError) as caught:
+        content(tmp_path, 'file = "x.csv", column = "mass"')
+    assert hint in caught.value.hint
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -1,8 +1,8 @@
 """Reads a table of numbers as spreadsheets, editors and scripts save it."""
 
 import csv
+import itertools
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from clscope.sessions.tables import nearest, shown
 MAX_BYTES = 256 << 20
 
 _SAMPLE_LINES = 200
+_MOST_ABOVE = 20
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u200b": None})
 _NUMERIC = re.compile(
     r"[-+(]?[\d.,' ]*\d[.,]?(e[-+]?\d+)?[f%)]?|[-+]?(0x[\da-f]+|inf(inity)?|nan)|true|false", re.I
@@ -55,16 +56,24 @@ class _Sheet:
 
     def numbers(self) -> Array:
         self._separator = self._find_separator()
-        rows = self._split()
+        every_row = self._split()
+        rows = [row for row in every_row if row.cells]
         start = next((n for n in range(len(rows)) if self._is_data(rows, n)), None)
         if start is None:
             raise self._error(0, "it holds no numbers")
-        header = rows[start - 1].cells if start else []
-        body = [row for row in rows[start:] if row.cells != header]
-        body = self._chosen_columns(header, body)
+        above = rows[:start]
+        repeats = {tuple(row.cells) for row in above}
+        whole = [row for row in rows[start:] if tuple(row.cells) not in repeats]
+        body = self._chosen_columns(above, whole)
+        count = sum(len(row.cells) for row in body) // self._type.width
+        self._refuse_gaps(every_row, above, whole, count)
+        self._refuse_lost_values(above, whole, count)
         width = len(body[0].cells)
+        # A list that is wrapped over lines may end short. A table under its headings may not.
+        may_end_short = width == 1 or not above or len(above[-1].cells) != width
         for row in body:
-            if len(row.cells) != width and not (row is body[-1] and len(row.cells) < width):
+            is_short_end = may_end_short and row is body[-1] and len(row.cells) < width
+            if len(row.cells) != width and not is_short_end:
                 found = f"found {len(row.cells)} cells, expected {width} as in line {body[0].line}"
                 raise self._error(row.line, found)
         mark = self._file.decimal or self._decimal_mark(body)
@@ -73,10 +82,54 @@ class _Sheet:
         )
         return numbers if numbers.size % width else numbers.reshape(-1, width)
 
+    def _refuse_gaps(
+        self, every_row: list[_Row], above: list[_Row], body: list[_Row], count: int
+    ) -> None:
+        """Skipping a row whose values are missing would move all later values up.
+
+        Spreadsheets save such a row as its separators alone, and in one column as "" or as a blank
+        line. But they save a spacer the same way, so only the count can tell the two apart.
+        """
+        first, last = above[-1].line if above else 0, body[-1].line
+        empty = [row.line for row in every_row if not row.cells and first < row.line < last]
+        spelled = [line for line in empty if self._lines[line - 1].strip(" ")]
+        gaps = spelled
+        if all(len(row.cells) == 1 for row in body):
+            if quoted := [line for line in spelled if self._lines[line - 1].strip() == '""']:
+                raise self._error(quoted[0], "found an empty cell, expected a number")
+            # Python's csv module on Windows can put a blank line after every row.
+            is_double_spaced = len(body) > 2 and all(
+                below.line == row.line + 2 for row, below in itertools.pairwise(body)
+            )
+            gaps = spelled if is_double_spaced else empty
+        if not above:
+            gaps = [line for line in gaps if line > body[0].line or line in spelled]
+        if gaps and self._count != count:
+            raise self._error(
+                gaps[0],
+                "this row is empty: its values may be missing, or it may be a spacer",
+                f"fill it in, or skip empty rows with `count = {count}`",
+            )
+
+    def _refuse_lost_values(self, above: list[_Row], body: list[_Row], count: int) -> None:
+        """A full row of numbers above a row of words may be headings, such as years, or values.
+        So may "about 10" under the heading of a lone column."""
+        if self._count == count:
+            return
+        for row in _full_rows(above, body):
+            text = " ".join(row.cells)
+            is_second_heading = len(body[0].cells) == 1 and row is above[-1] and len(above) > 1
+            if all(map(_NUMERIC.fullmatch, row.cells)) or (
+                is_second_heading and any(map(_NUMERIC.fullmatch, text.split()))
+            ):
+                problem = f"{shown(text)} may be a heading, or may be where the values start"
+                hint = f"start the values at line {body[0].line} with `count = {count}`"
+                raise self._error(row.line, problem, hint)
+
     def _find_separator(self) -> str:
         """ " " stands for any space, and "" for a file of one column."""
         if stated := re.fullmatch(r'"?sep=(.)"?[;,\t]*', self._lines[0], re.I):
-            self._lines[0] = ""
+            self._lines[0] = "#"
             return stated[1]
         lines = [line for line in self._lines if line.strip(" \t,;|") and not _is_comment(line)]
         bare = [re.sub(r'"[^"]*"', "0", line) for line in lines[-_SAMPLE_LINES:]]
@@ -110,6 +163,7 @@ class _Sheet:
         )
 
     def _split(self) -> list[_Row]:
+        """An empty row has no cells, and a comment is no row."""
         lines = ["" if _is_comment(line) else line for line in self._lines]
         if self._separator == " ":
             lines = [" ".join(line.split()) for line in lines]
@@ -120,11 +174,11 @@ class _Sheet:
                 cells = [cell.strip().removeprefix("=").strip("\"'").strip() for cell in cells]
                 while cells and not cells[-1].strip(",;"):
                     cells.pop()
-                if cells:
+                if not _is_comment(self._lines[reader.line_num - 1]):
                     rows.append(_Row(reader.line_num, cells))
         except csv.Error as error:
             raise self._error(reader.line_num, str(error), "is a quote left open?") from None
-        while rows and not any(row.cells[0] for row in rows):
+        while any(row.cells for row in rows) and not any(any(row.cells[:1]) for row in rows):
             rows = [_Row(row.line, row.cells[1:]) for row in rows]
         return rows
 
@@ -132,55 +186,99 @@ class _Sheet:
         """A first row with a slip in it must not pass for a header."""
         cells = rows[index].cells
         following = rows[index + 1].cells if index + 1 < len(rows) else cells
-        if not cells[0] and following[0] in ("0", "1"):  # The header over a column of row numbers.
+        if _heads_row_numbers(cells, following):
             return False
-        kinds = [bool(_NUMERIC.fullmatch(cell) or _MISSING.fullmatch(cell)) for cell in cells]
+        kinds = map(_is_number_or_missing, cells)
         if all(kinds):
-            return any(_NUMERIC.fullmatch(cell) for cell in following)
+            is_before_heading = any(
+                row.cells == following for row in rows[: min(index, _MOST_ABOVE)]
+            )
+            return is_before_heading or any(map(_is_number_or_missing, following))
         own, below = (
             {n for n, cell in enumerate(row) if _NUMERIC.fullmatch(cell)}
             for row in (cells, following)
         )
         return bool(own and below) and (len(cells) == len(following) or min(own) == min(below))
 
-    def _chosen_columns(self, header: list[str], body: list[_Row]) -> list[_Row]:
-        names = [" ".join(cell.lower().split()) for cell in header]
+    def _chosen_columns(self, above: list[_Row], body: list[_Row]) -> list[_Row]:
+        """`above` has the titles, headings and units, any of which may name columns."""
         members = [
-            field.label(n).lstrip(".").lower()
-            for field in self._type.fields
-            for n in range(field.count)
+            field.label(n).lstrip(".") for field in self._type.fields for n in range(field.count)
         ]
-        columns: Iterable[int]
         if column := self._file.column:
-            if column.lower().strip() in names:
-                columns = [names.index(column.lower().strip())]
-            elif column.isdecimal() and 0 < int(column) <= len(body[0].cells):
-                columns = [int(column) - 1]
-            else:
-                raise self._error(0, f"it has no column {shown(column)}", nearest(column, header))
-        elif self._type.members and set(members) <= set(names):
-            columns = [names.index(member) for member in members]
-        elif names[:1] == [""] and body[0].cells[0] in ("0", "1"):
+            columns = [self._given_column(column, above, body)]
+        elif self._type.members and (named := self._named_columns(members, above, body)):
+            columns = named
+        elif self._has_row_numbers(above, body):
             return [_Row(row.line, row.cells[1:]) for row in body]
-        elif labels := self._label_columns(header, body):
+        elif labels := self._label_columns(above, body):
             columns = [n for n in range(max(len(row.cells) for row in body)) if n not in labels]
         else:
             return body
+        self._refuse_units(body, columns)
         return [
             _Row(row.line, [row.cells[n] if n < len(row.cells) else "" for n in columns])
             for row in body
         ]
 
-    def _label_columns(self, header: list[str], body: list[_Row]) -> set[int]:
+    def _given_column(self, column: str, above: list[_Row], body: list[_Row]) -> int:
+        width = max(len(row.cells) for row in body)
+        is_number = column.isdecimal() and 0 < int(column) <= width
+        # "1" among the units must not pass for a heading.
+        headings = [] if is_number and len(_full_rows(above, body)) > 1 else above
+        if named := self._named_columns([column], headings, body):
+            return named[0]
+        if is_number:
+            return int(column) - 1
+        names = [cell for row in _full_rows(above, body) or above for cell in row.cells]
+        raise self._error(0, f"it has no column {shown(column)}", nearest(column, names))
+
+    def _named_columns(self, names: list[str], above: list[_Row], body: list[_Row]) -> list[int]:
+        """The column of each name, or nothing if no row holds them all."""
+        wanted = [_folded(name) for name in names]
+        rows = [row for row in above if set(wanted) <= set(map(_folded, row.cells))]
+        places: dict[str, set[int]] = {name: set() for name in wanted}
+        for row in _full_rows(rows, body) or rows[-1:]:
+            for index, cell in enumerate(map(_folded, row.cells)):
+                if cell in places:
+                    places[cell].add(index)
+                    if len(places[cell]) > 1:
+                        problem = f"{shown(row.cells[index])} heads more than one column"
+                        hint = f"rename one, or pick one by its number: `column = {index + 1}`"
+                        raise self._error(row.line, problem, hint)
+        return [min(places[name]) for name in wanted] if rows else []
+
+    def _has_row_numbers(self, above: list[_Row], body: list[_Row]) -> bool:
+        """As pandas and R write them, in a first column with no heading."""
+        if not above or above[-1].cells[0] or body[0].cells[0] not in ("0", "1"):
+            return False
+        for row in _full_rows(above, body):
+            if row.cells[0] and row.line == above[-1].line - 1:
+                problem = f"the column under {shown(row.cells[0])} may hold values or row numbers"
+                hint = "pick one column with `column`, or put # before the line that is no heading"
+                raise self._error(row.line, problem, hint)
+        return True
+
+    def _refuse_units(self, body: list[_Row], columns: list[int]) -> None:
+        """A row of units such as "kg,1" must not give a number to the column that has none."""
+        for index, cell in enumerate(body[0].cells):
+            if index in columns or not cell or _is_number_or_missing(cell):
+                continue
+            below = [row.cells[index] for row in body[1:] if index < len(row.cells)]
+            if below and all(map(_NUMERIC.fullmatch, below)):
+                problem = f"the row with {shown(cell)} may hold units or values"
+                hint = "put # before a row of units, or a number in that cell"
+                raise self._error(body[0].line, problem, hint)
+
+    def _label_columns(self, above: list[_Row], body: list[_Row]) -> set[int]:
         """Those under a heading that hold words and never a number."""
 
         def is_label(column: int) -> bool:
             cells = (row.cells[column] for row in body if column < len(row.cells))
             words = [cell for cell in cells if cell]
-            is_data = (_NUMERIC.fullmatch(cell) or _MISSING.fullmatch(cell) for cell in words)
-            return bool(words) and not any(is_data)
+            return bool(words) and not any(map(_is_number_or_missing, words))
 
-        return set(filter(is_label, range(len(header))))
+        return set(filter(is_label, range(max((len(row.cells) for row in above), default=0))))
 
     def _decimal_mark(self, body: list[_Row]) -> str:
         doubtful: tuple[int, str] | None = None
@@ -220,6 +318,27 @@ class _Sheet:
             found = shown(cell) if cell else "an empty cell"
             hint = "`column` picks one column" if len(row.cells) > 1 else None
             raise self._error(row.line, f"found {found}, expected a number", hint) from None
+
+
+def _heads_row_numbers(cells: list[str], following: list[str]) -> bool:
+    """Whether it is the header that pandas writes, which has 0, 1, 2 for columns with no names."""
+    if cells[0] or following[0] not in ("0", "1"):
+        return False
+    is_counting = cells[1:] == [str(number) for number in range(len(cells) - 1)]
+    return is_counting or not all(map(_NUMERIC.fullmatch, cells[1:]))
+
+
+def _full_rows(rows: list[_Row], body: list[_Row]) -> list[_Row]:
+    """Those that are as wide as the table, as headings are and most titles are not."""
+    return [row for row in rows if len(row.cells) >= len(body[0].cells)]
+
+
+def _folded(heading: str) -> str:
+    return " ".join(heading.lower().split())
+
+
+def _is_number_or_missing(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell) or _MISSING.fullmatch(cell))
 
 
 def _is_comment(line: str) -> bool:
