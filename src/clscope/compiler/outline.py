@@ -27,6 +27,8 @@ def outlines(ir: str, module: Module) -> dict[Function, Outline]:
     """For each function that `ir`, the text of `module`, defines."""
     preamble, *definitions = ir.split("\ndefine ")
     reader = ValueReader(module, dict(_STRUCT.findall(preamble)))
+    for name in reader.struct_lines:  # A type past a limit should fail the build, not a launch.
+        reader.named_struct(name)
     known: dict[str, Function | Global] = {**module.functions, **module.globals}
     found = {}
     for text in definitions:

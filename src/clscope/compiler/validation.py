@@ -18,6 +18,7 @@ from clscope.compiler.ir.model import (
 )
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.ir.tokens import IRError
+from clscope.compiler.ir.values import TypeTooLarge
 from clscope.compiler.outline import Outline, outlines
 
 CallGraph = dict[Function, Outline]
@@ -27,6 +28,8 @@ Position = tuple[str, int, int]
 """File, line and column; the last two are 0 if unknown."""
 
 MAX_ERRORS = 20
+MAX_CALL_DEPTH = 256
+"""Passes recurse over the chain of calls that were inlined."""
 
 _ABSENT_FEATURES = {
     "device-side enqueue is": r'^declare .*@__(?:enqueue_kernel|get_kernel_)|"spirv\.Queue"',
@@ -48,6 +51,8 @@ class Review:
         self._refuse_absent_features()
         try:
             self.module = parse(ir)
+        except TypeTooLarge as error:
+            raise BuildError(f"{log}error: {error.message}\n") from None
         except IRError as error:
             problem = f"error: the program uses something that is not supported: {error.message}\n"
             raise BuildError(log + problem) from None
@@ -62,8 +67,12 @@ class Review:
         )
 
     def resolve_calls(self) -> CallGraph:
-        """Refuse recursion and undefined symbols, in what kernels can reach."""
-        defined = outlines(self._ir, self.module)
+        """Refuse recursion, calls that nest too deeply and undefined symbols, in what kernels can
+        reach."""
+        try:
+            defined = outlines(self._ir, self.module)
+        except TypeTooLarge as error:
+            raise BuildError(f"{self._log}error: {error.message}\n") from None
         graph: CallGraph = {}
         pending = [function for function in defined if function.is_kernel]
         while pending:
@@ -77,7 +86,9 @@ class Review:
             order = list(graphlib.TopologicalSorter(callees).static_order())
         except graphlib.CycleError as error:
             raise BuildError(self._log + self._recursion(error.args[1][::-1])) from None
-        return {function: graph[function] for function in order}
+        graph = {function: graph[function] for function in order}
+        self.fail(self._deep_calls(graph))
+        return graph
 
     def fail(self, diagnostics: Iterable[str]) -> None:
         if text := "".join(itertools.islice(diagnostics, MAX_ERRORS)):
@@ -111,6 +122,19 @@ class Review:
                         message = f"the {what} '{name}' is declared, but defined nowhere"
                         position = _position(self.module.metadata, instruction.location)
                         yield self.diagnostic(position, message)
+
+    def _deep_calls(self, graph: CallGraph) -> Iterator[str]:
+        depths: dict[Function, int] = {}
+        for function, outline in graph.items():
+            # A kernel's entry only forwards to its body, which is no call in the source.
+            step = 0 if function.is_kernel else 1
+            depths[function] = max((step + depths[each] for each in outline.callees), default=0)
+            if function.is_kernel and depths[function] > MAX_CALL_DEPTH:
+                message = (
+                    f"calls nest {depths[function]} deep in the kernel '{function.name}': "
+                    f"the limit is {MAX_CALL_DEPTH}"
+                )
+                yield self.diagnostic(definition_position(self.module, function), message)
 
     def _is_missing(self, function: Function) -> bool:
         if function.defined or _FROM_CLANG.fullmatch(function.name):

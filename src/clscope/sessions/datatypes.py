@@ -149,7 +149,7 @@ class ProgramTypes:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._known: dict[str, DataType] = {}
+        self._known: dict[tuple[str, int], DataType] = {}
 
     @functools.cached_property
     def _module(self) -> "Module":
@@ -183,15 +183,17 @@ class ProgramTypes:
             if parameter.kind not in ("image", "sampler")
         }
 
-    def _convert(self, node: "Node | None") -> DataType:
+    def _convert(self, node: "Node | None", outer: int = 0) -> DataType:
+        """`outer` is the number of structs and arrays that enclose it."""
         if node is None:
             return VOID
-        if node.reference not in self._known:
-            self._known[node.reference] = self._read(node)
-        return self._known[node.reference]
+        if (node.reference, outer) not in self._known:
+            self._known[node.reference, outer] = self._read(node, outer)
+        return self._known[node.reference, outer]
 
-    def _read(self, node: "Node") -> DataType:
+    def _read(self, node: "Node", outer: int) -> DataType:
         from clscope.compiler.ir import debuginfo
+        from clscope.compiler.ir.values import require_nesting
 
         bare, size = debuginfo.unqualified(node, typedefs=True), debuginfo.size_of(node)
         if bare is None or not size:
@@ -200,18 +202,22 @@ class ProgramTypes:
         listed = bare.node("elements")
         elements = [each for each in listed.nodes() if each] if listed else []
         if tag == "DW_TAG_array_type":
-            item = self._convert(bare.node("baseType"))
             if "DIFlagVector" in bare.fields.get("flags", ""):
-                return DataType(name, size, item=item, length=elements[0].number("count"))
+                lane = self._convert(bare.node("baseType"))
+                return DataType(name, size, item=lane, length=elements[0].number("count"))
+            require_nesting(outer + len(elements))
+            item = self._convert(bare.node("baseType"), outer + len(elements))
             for extent in reversed(elements):
                 length = max(extent.number("count"), 0)
                 item = DataType(f"{item.name}[{length}]", item.size * length, None, item, length)
             return item
         if tag in ("DW_TAG_structure_type", "DW_TAG_union_type"):
+            require_nesting(outer + 1)
             members = tuple(
                 (each.string("name"), each.number("offset") // 8, member)
                 for each in elements
-                if each.number("size") and (member := self._convert(each.node("baseType")))
+                if each.number("size")
+                and (member := self._convert(each.node("baseType"), outer + 1))
             )
             return DataType(name, size, members=members, is_union="union" in tag)
         if tag == "DW_TAG_enumeration_type":

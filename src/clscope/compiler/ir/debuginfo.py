@@ -57,18 +57,19 @@ def size_of(type: Node | None) -> int:
 
 
 def name_of(type: Node | None) -> str:
-    type = unqualified(type)
-    if type is None:
-        return "void"
-    name, tag = type.string("name"), type.fields.get("tag", "")
-    if tag in ("DW_TAG_structure_type", "DW_TAG_union_type"):
-        return f"{tag.split('_')[2].removesuffix('ure')} {name}".strip()
-    if name:
-        return _SPELLINGS.get(name, name)
-    base = name_of(type.node("baseType"))
-    if "DIFlagVector" in type.fields.get("flags", ""):
-        return base + "".join(map(str, _extents(type)))
-    return base + ("*" if tag == "DW_TAG_pointer_type" else "[]")
+    suffix = ""
+    while type := unqualified(type):
+        name, tag = type.string("name"), type.fields.get("tag", "")
+        if tag in ("DW_TAG_structure_type", "DW_TAG_union_type"):
+            return f"{tag.split('_')[2].removesuffix('ure')} {name}".strip() + suffix
+        if name:
+            return _SPELLINGS.get(name, name) + suffix
+        if "DIFlagVector" in type.fields.get("flags", ""):
+            suffix = "".join(map(str, _extents(type))) + suffix
+        else:
+            suffix = ("*" if tag == "DW_TAG_pointer_type" else "[]") + suffix
+        type = type.node("baseType")
+    return "void" + suffix
 
 
 def array_shape(type: Node | None) -> tuple[Node | None, tuple[int, ...]]:

@@ -10,6 +10,9 @@ from functools import cache
 PRIVATE, GLOBAL, CONSTANT, LOCAL, GENERIC = range(5)
 SPACE_NAMES = ("private", "global", "constant", "local", "generic")
 
+MAX_NESTING = 100
+"""Of structs, unions and arrays in one type. Passes recurse over types. C99 promises 63."""
+
 
 class Type:
     def __init__(self, text: str, size: int = 0, align: int = 1, host: str = "") -> None:
@@ -24,6 +27,8 @@ class Type:
         self.lanes = 1
         self.bits = 8 * size
         """Of one lane."""
+        self.nesting = 0
+        """The levels of structs and arrays in it."""
 
     def __repr__(self) -> str:
         return self.text
@@ -63,6 +68,7 @@ class ArrayType(Type):
         super().__init__(text, element.size * count, element.align, host)
         self.element = element
         self.count = count
+        self.nesting = 1 + element.nesting
 
 
 class StructType(Type):
@@ -80,6 +86,7 @@ class StructType(Type):
         self.body = self.enclose([field.text for field in fields])
         host = self.enclose([field.host for field in fields])
         super().__init__(name or self.body, round_up(end, align), align, host)
+        self.nesting = 1 + max((field.nesting for field in fields), default=0)
 
     def enclose(self, parts: Sequence[str]) -> str:
         inner = f"{{ {', '.join(parts)} }}" if parts else "{}"

@@ -2,7 +2,7 @@
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Aggregate, Expression, Module, Value, literal, number
-from clscope.compiler.ir.tokens import Tokens, unescape
+from clscope.compiler.ir.tokens import IRError, Tokens, unescape
 from clscope.compiler.ir.types import Type
 
 CASTS = frozenset(
@@ -20,6 +20,20 @@ FLAGS = frozenset(
 _SIMPLE = {t.text: t for t in (types.VOID, types.HALF, types.FLOAT, types.DOUBLE)}
 _WORDS = frozenset({"null", "undef", "poison", "zeroinitializer", "none"})
 _NOT_ATTRIBUTES = _WORDS | CASTS | BINARY | {"getelementptr", "splat", "true", "false"}
+_LONGEST_SPELLING = 64 << 20
+"""Of a type for the host, in which each struct is written out. It can double with each level."""
+
+
+class TypeTooLarge(IRError):
+    """Valid IR, with a type that is past one of our limits."""
+
+
+def require_nesting(levels: int) -> None:
+    if levels > types.MAX_NESTING:
+        raise TypeTooLarge(
+            f"a type nests structs, unions or arrays too deeply: the limit is {types.MAX_NESTING}"
+            " levels"
+        )
 
 
 def name_of(token: str) -> str:
@@ -39,7 +53,8 @@ class ValueReader:
         integer = token[0] == "i" and token[1:].isdigit()
         return integer or token in _SIMPLE or token in ("ptr", "target") or token[0] in "%<[{"
 
-    def type(self, tokens: Tokens) -> Type:
+    def type(self, tokens: Tokens, outer: int = 0) -> Type:
+        """`outer` is the number of structs and arrays that enclose it."""
         token = tokens.take()
         if token[0] == "i":
             return types.integer(int(token[1:]))
@@ -48,19 +63,28 @@ class ValueReader:
         if token in _SIMPLE:
             return _SIMPLE[token]
         if token[0] == "%":
-            return self.named_struct(token)
+            struct = self.named_struct(token, outer)
+            require_nesting(outer + struct.nesting)
+            return struct
         if token == "target":
             return types.handle(token + tokens.take_bracketed())
         if token == "{" or (token == "<" and tokens.accept("{")):
+            require_nesting(outer + 1)
             fields = []
             while not tokens.accept("}"):
-                fields.append(self.type(tokens))
+                fields.append(self.type(tokens, outer + 1))
                 tokens.accept(",")
+            if sum(len(field.host) for field in fields) > _LONGEST_SPELLING:
+                raise TypeTooLarge(
+                    "a struct has too many members, with those of the structs in it: "
+                    f"the limit is {_LONGEST_SPELLING >> 20} MiB when they are written out"
+                )
             return types.structure(tuple(fields), token == "<" and tokens.accept(">"))
         if token in ("<", "["):
             count = int(tokens.take())
             tokens.expect("x")
-            element = self.type(tokens)
+            require_nesting(outer + (token == "["))
+            element = self.type(tokens, outer + 1)
             tokens.take()
             return types.vector(element, count) if token == "<" else types.array(element, count)
         raise ValueError(f"unknown type `{token}`")
@@ -68,10 +92,10 @@ class ValueReader:
     def space(self, tokens: Tokens) -> int:
         return int(tokens.take_bracketed()[1:-1]) if tokens.accept("addrspace") else 0
 
-    def named_struct(self, name: str) -> types.StructType:
+    def named_struct(self, name: str, outer: int = 0) -> types.StructType:
         if name not in self.module.structs:
             text = self.struct_lines[name]
-            body = self.type(Tokens("{}" if text == "opaque" else text))
+            body = self.type(Tokens("{}" if text == "opaque" else text), outer)
             if not isinstance(body, types.StructType):
                 raise ValueError(f"{name} is not a struct")
             self.module.structs[name] = types.StructType(body.fields, body.packed, name)
