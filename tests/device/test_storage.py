@@ -4,6 +4,7 @@ import random
 import pytest
 
 from clscope.device.boxes import Box
+from clscope.executor.file_ranges import FileRanges
 from clscope.executor.memory import Storage
 
 
@@ -21,6 +22,21 @@ def test_blocks_are_zeroed_aligned_and_apart():
     assert all(a.address + a.size + 128 <= b.address for a, b in itertools.pairwise(live))
     for storage in live:
         storage.free()
+
+
+def test_ranges_of_a_file_never_overlap_and_join_when_freed():
+    generator, ranges, live = random.Random(2), FileRanges(), []
+    for _ in range(2000):
+        size, alignment = generator.randint(1, 40), generator.choice([1, 16])
+        offset = ranges.take(size, alignment)
+        assert offset % alignment == 0
+        assert all(offset + size <= start or start + length <= offset for start, length in live)
+        live.append((offset, size))
+        if len(live) > 20:
+            ranges.give_back(*live.pop(generator.randrange(len(live))))
+    for each in live:
+        ranges.give_back(*each)
+    assert ranges.take(10_000, 1) == 0
 
 
 @pytest.mark.parametrize("seed", range(20))

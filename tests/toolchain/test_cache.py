@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from clscope.errors import ClscopeError
-from clscope.toolchain import cache, tools
+from clscope.toolchain import cache, holds, tools
 
 NOBODY = 65534
 
@@ -175,6 +175,23 @@ def test_entries_unused_for_longest_go_when_the_limit_is_passed(monkeypatch, cac
     age(cache_root / "compiled/.trimmed", 100)
     cache.entry("new", Builder(bytes(600_000)))
     assert [name for name in ("used", "oldest", "old", "new") if not cache.find(name)] == ["oldest"]
+
+
+def test_a_held_entry_outlasts_trimming_and_clearing_by_any_process(monkeypatch, cache_root):
+    monkeypatch.setenv("CLSCOPE_CACHE_SIZE", "0")
+    held, other = cache.entry("held", Builder()), cache.entry("other", Builder())
+    for change in (holds.acquire, holds.acquire, holds.release):
+        change(held)
+    for path in (held, other, cache_root / "compiled/.trimmed"):
+        age(path, 9000)
+    python("cache.entry('new', lambda folder: None)").communicate()
+    assert held.exists() and not other.exists()
+    cache.clear()
+    python("cache.clear()").communicate()
+    assert held.exists()
+    holds.release(held)
+    python("cache.clear()").communicate()
+    assert not held.exists()
 
 
 def test_a_bad_limit_is_named(monkeypatch):

@@ -14,7 +14,7 @@ from types import MappingProxyType
 from clscope.compiler.features import EXTENSIONS, FEATURES
 from clscope.compiler.options import BuildOptions
 from clscope.errors import ClscopeError
-from clscope.toolchain import cache, tools
+from clscope.toolchain import cache, memfd, tools
 
 TRIPLE = "spir64-unknown-unknown"
 HEADER = Path(__file__).with_name("include") / "opencl-c.h"
@@ -107,7 +107,7 @@ def translate_library(source: str) -> str:
 
 def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
     # The list of headers goes to memory, so that a run that is killed leaves no file behind.
-    with open(os.memfd_create("headers"), "rb") as listing:
+    with open(memfd.create("headers"), "rb") as listing:
         dependencies = ["-dependency-file", f"/proc/self/fd/{listing.fileno()}", *_LISTING_FORMAT]
         result = tools.clang(
             [*_ir_arguments(), *_DEBUG_INFO, *dependencies, *arguments, "-"],

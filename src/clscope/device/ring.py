@@ -14,11 +14,12 @@ from clscope.native.protocol import (
     RING_START,
     RING_TAIL,
 )
+from clscope.toolchain import memfd
 
 
 class Ring:
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("clscope-calls")
+        self.descriptor = memfd.create("clscope-calls")
         os.ftruncate(self.descriptor, RING_START + RING_SIZE)
         self.doorbell = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._memory = mmap.mmap(self.descriptor, RING_START + RING_SIZE)

@@ -2,7 +2,8 @@
 
 All of it is one anonymous file, so that the user's program needs one descriptor to map any part.
 An arena is a mapped window of that file. Small blocks share arenas and a large one has its own;
-no address space is reserved ahead of need.
+no address space is reserved ahead of need. A closed arena's part of the file is used again, since
+`ulimit -f` counts holes too. Its addresses are not, so that a stale pointer finds no new buffer.
 """
 
 import ctypes
@@ -13,6 +14,8 @@ from collections.abc import Callable
 
 from clscope.compiler.ir.types import round_up
 from clscope.errors import ClscopeError
+from clscope.executor.file_ranges import FileRanges
+from clscope.toolchain import memfd
 
 ALIGNMENT = 128
 """Of every block. It is also the least gap between neighbours."""
@@ -77,14 +80,14 @@ def _map(size: int, descriptor: int = -1, offset: int = 0, preferred: int = 0) -
 
 
 class Arena:
-    def __init__(self, descriptor: int, file_offset: int, size: int, exclusive: bool) -> None:
+    def __init__(
+        self, descriptor: int, file_offset: int, size: int, exclusive: bool, preferred_address: int
+    ) -> None:
         self.file_offset = file_offset
         self.size = size
         self.exclusive = exclusive
         """Whether it holds one block, and goes when that is freed."""
-        self.address = _map(
-            size, descriptor, file_offset, _QUIET_REGION + (_SKEW + file_offset) % _SPAN
-        )
+        self.address = _map(size, descriptor, file_offset, preferred_address)
         self.host_address = 0
         """Where the user's program has mapped it, if it has."""
         self._shadow = 0
@@ -130,10 +133,12 @@ class Heap:
     """Hands out zeroed blocks."""
 
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("clscope-buffers")
+        self.descriptor = memfd.create("clscope-buffers")
         self.on_close: Callable[[Arena], None] | None = None
         self._lock = threading.RLock()
         self._file_size = 0
+        self._ranges = FileRanges()
+        self._addresses_used = 0
         self._free: dict[int, list[tuple[Arena, int]]] = {}
         self._open: Arena | None = None
         self._used = 0
@@ -159,19 +164,32 @@ class Heap:
             arena.close()
             if self.on_close:
                 self.on_close(arena)
+            with self._lock:
+                self._ranges.give_back(arena.file_offset, arena.size)
         else:
             with self._lock:
                 self._free.setdefault(_slot_size(size), []).append((arena, address))
 
     def _new_arena(self, size: int, exclusive: bool) -> Arena:
-        end = self._file_size + round_up(size, HUGE_PAGE)
+        # Only a range that is aligned in the file can get huge pages.
+        offset = self._ranges.take(size, HUGE_PAGE if size >= HUGE_PAGE else mmap.PAGESIZE)
+        address = _QUIET_REGION + (_SKEW + self._addresses_used) % _SPAN
         try:
-            os.ftruncate(self.descriptor, end)
-        except (OSError, OverflowError) as error:
-            raise OutOfMemory(size, str(error)) from None
-        arena = Arena(self.descriptor, self._file_size, size, exclusive)
-        self._file_size = end
+            self._grow_file(offset + size, size)
+            arena = Arena(self.descriptor, offset, size, exclusive, address)
+        except OutOfMemory:
+            self._ranges.give_back(offset, size)
+            raise
+        self._addresses_used += round_up(size, HUGE_PAGE)
         return arena
+
+    def _grow_file(self, end: int, wanted: int) -> None:
+        if end > self._file_size:
+            try:
+                os.ftruncate(self.descriptor, end)
+            except (OSError, OverflowError) as error:
+                raise OutOfMemory(wanted, str(error)) from None
+            self._file_size = end
 
 
 _heaps: dict[int, Heap] = {}

@@ -2,9 +2,12 @@
 
 import _ctypes
 import ctypes
+import itertools
 import os
+import threading
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from clscope.compiler import backend
 from clscope.compiler.program import Program
@@ -12,31 +15,65 @@ from clscope.compiler.tables import EXPORTS
 from clscope.errors import ClscopeError
 from clscope.executor import debugging
 from clscope.executor.runtime import runtime
+from clscope.toolchain import cache, holds
 
 
 class Library:
-    def __init__(self, path: Path | str, count: int) -> None:
+    """Holds its cache entry while it is loaded, since gdb and the profiler read the file later."""
+
+    def __init__(self, path: Path, count: int, entry: Path) -> None:
         runtime()
         try:
             self._library = ctypes.CDLL(os.fspath(path))
         except OSError as error:
             raise ClscopeError(f"cannot load a compiled kernel: {error}") from None
+        self._entry = entry
+        holds.acquire(entry)
         exports = (ctypes.c_uint64 * count).in_dll(self._library, EXPORTS)
         self.addresses: list[int] = list(exports)
         self.exports_address = ctypes.addressof(exports)
 
     def close(self) -> None:
         _ctypes.dlclose(self._library._handle)
+        holds.release(self._entry)
 
 
 class LoadedCode(Library):
     def __init__(self, code: backend.Code) -> None:
         debugger = debugging.attached
         path = debugger.library_to_load(code.library) if debugger else code.library
-        super().__init__(path, 1 + len(code.manifest.objects))
+        super().__init__(path, 1 + len(code.manifest.objects), code.folder)
         self.code = code
         self.manifest = code.manifest
         self.entry, *self.object_addresses = self.addresses
+
+
+class _Instance(Library):
+    """A library with data of its own. The loader maps a file only once, so if the file is loaded
+    already, a numbered copy of it is taken from the cache."""
+
+    _loaded: ClassVar[set[tuple[Path, int]]] = set()
+    _lock = threading.Lock()
+
+    def __init__(self, original: Path, count: int) -> None:
+        with self._lock:
+            number = next(n for n in itertools.count() if (original, n) not in self._loaded)
+            path = original
+            if number:
+                key = cache.content_key("copy", os.fspath(original), str(number))
+                path = cache.entry(key, lambda folder: _copy(original, folder)) / original.name
+            super().__init__(path, count, path.parent)
+            self._identity = original, number
+            self._loaded.add(self._identity)
+
+    def close(self) -> None:
+        with self._lock:
+            super().close()
+            self._loaded.remove(self._identity)
+
+
+def _copy(file: Path, folder: Path) -> None:
+    (folder / file.name).write_bytes(file.read_bytes())
 
 
 class ProgramVariables:
@@ -44,21 +81,15 @@ class ProgramVariables:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._descriptor = -1
         self._library: Library | None = None
 
     @cached_property
     def addresses(self) -> dict[str, int]:
         path, symbols = backend.compile_variables(self._program)
-        # The loader knows a library by its name, and each program needs variables of its own.
-        self._descriptor = os.memfd_create("clscope-variables")
-        with open(self._descriptor, "wb", closefd=False) as copy:
-            copy.write(path.read_bytes())
-        # gdb opens the same path, so it must not say "self".
-        self._library = Library(f"/proc/{os.getpid()}/fd/{self._descriptor}", len(symbols))
+        self._library = _Instance(path, len(symbols))
         return dict(zip(symbols, self._library.addresses, strict=True))
 
     def close(self) -> None:
         if self._library:
             self._library.close()
-            os.close(self._descriptor)
+            self._library = None

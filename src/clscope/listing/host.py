@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from clscope.binary.elf import Elf
 from clscope.binary.symbolize import Symbolizer
@@ -124,8 +123,7 @@ def link(objects: Sequence[bytes]) -> bytes:
         for path, data in zip(paths, objects, strict=True):
             path.write_bytes(data)
         options = ("-shared", "-Bsymbolic", "--allow-multiple-definition")
-        tools.checked_lld([*options, "-o", folder / "linked", *paths])
-        return Path(folder, "linked").read_bytes()
+        return tools.checked_lld([*options, "-o", "-", *paths]).stdout
 
 
 def kernel_listing(program: Program, kernel: str, form: Form | None = None) -> Listing:

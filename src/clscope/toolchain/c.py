@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from clscope.toolchain import cache, tools
+from clscope.toolchain import cache, holds, tools
 
 _FLAGS = ("-std=gnu17", "-O2", "-g", "-gdwarf-4", "-fPIC", "-Wall", "-Wextra", "-Werror")
 # For clscope's own tests, with libasan preloaded. Stacks are left out, since the runtime switches
@@ -39,6 +39,7 @@ def shared_library(
 
     `generated` holds more files by name: all can be included, and those that end in ".c" or ".S"
     are compiled. A header that `sources` include must be generated or lie beside one of them.
+    The file stays for as long as this process lives, since its children may load it at any time.
     """
     if os.environ.get("CLSCOPE_SANITIZE") == "address":
         flags, link_flags = (*flags, *_SANITIZE), (*link_flags, "-z", "undefs")
@@ -70,4 +71,6 @@ def shared_library(
         for path in objects:
             path.unlink()
 
-    return cache.entry(key, build) / file_name
+    entry = cache.entry(key, build)
+    holds.acquire(entry)
+    return entry / file_name

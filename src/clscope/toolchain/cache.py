@@ -3,6 +3,9 @@
 An entry is built in a scratch folder and renamed into place, so it is whole or absent. Its
 manifest holds a checksum of each file, so a damaged entry is rebuilt instead of being run. The
 locks only save work: nothing is wrong if two processes build the same entry.
+
+Trimming spares an entry for ten minutes after it was last asked for. Whoever needs its files for
+longer takes a hold on it: see `holds`.
 """
 
 import contextlib
@@ -18,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clscope.errors import ClscopeError
-from clscope.toolchain import tools
+from clscope.toolchain import holds, tools
 
 DEFAULT_LIMIT_MEGABYTES = 2048
 
@@ -75,10 +78,11 @@ def limit() -> int:
 def find(key: str) -> Path | None:
     """The entry's folder, if it is there and undamaged."""
     for store in _stores():
-        if _is_trusted(store) and _is_intact(store / key):
+        if _is_trusted(store):
             with contextlib.suppress(OSError):
-                os.utime(store / key)
-            return store / key
+                os.utime(store / key)  # First, so that nobody trims it once it has been checked.
+            if _is_intact(store / key):
+                return store / key
     return None
 
 
@@ -116,11 +120,12 @@ def usage() -> Usage:
 
 
 def clear() -> Usage:
-    """Remove every entry, and say what was removed. Builds that are under way go on."""
+    """Remove every entry that no live run holds, and say what was removed."""
     before = usage()
     for store in _stores():
         for _, _, folder in _survey(store):
-            _discard(folder)
+            if not holds.is_held(folder):
+                _discard(folder)
         _remove_abandoned(store)
     after = usage()
     return Usage(max(before.entries - after.entries, 0), max(before.size - after.size, 0))
@@ -170,6 +175,8 @@ def _is_trusted(store: Path) -> bool:
 
 
 def _prepare(store: Path) -> None:
+    if "\n" in os.fspath(store):  # An .icd file names a library on one line.
+        raise OSError(errno.EINVAL, "its path has a line break")
     store.parent.mkdir(0o700, parents=True, exist_ok=True)
     if store.parent.stat().st_uid in (0, os.geteuid()):  # Under sudo, $HOME may be the user's.
         store.mkdir(0o700, exist_ok=True)
@@ -292,12 +299,20 @@ def _trim(store: Path) -> None:
         stamp.touch(0o600)
         entries = _survey(store)
         total = sum(size for _, size, _ in entries)
-        for used, size, folder in entries:
-            if total <= allowed or now - used < _IN_USE_SECONDS:
+        for _, size, folder in entries:
+            if total <= allowed:
                 break
-            _discard(folder)
-            total -= size
+            if not _is_in_use(folder):
+                _discard(folder)
+                total -= size
         _remove_abandoned(store)
+
+
+def _is_in_use(folder: Path) -> bool:
+    try:
+        return time.time() - folder.stat().st_mtime < _IN_USE_SECONDS or holds.is_held(folder)
+    except FileNotFoundError:  # Another process has just removed it.
+        return False
 
 
 def _remove_abandoned(store: Path) -> None:

@@ -110,7 +110,9 @@ def link_shared(objects: Arguments, output: str | Path, extra: Arguments = ()) -
     The system's libraries are named because symbols otherwise bind to glibc's oldest versions.
     """
     options = ["-shared", "--eh-frame-hdr", "--build-id", "-z", "defs", "-z", "noexecstack"]
-    checked_lld([*options, "-o", output, *objects, *extra, "--as-needed", *system_libraries()])
+    # Given a path, lld makes a temporary name from it by replacing each "%", in its folders too.
+    done = checked_lld([*options, "-o", "-", *objects, *extra, "--as-needed", *system_libraries()])
+    Path(output).write_bytes(done.stdout)
 
 
 @functools.cache

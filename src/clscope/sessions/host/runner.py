@@ -1,10 +1,10 @@
 """Runs and times tasks on one device."""
 
+import functools
 import hashlib
 import math
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -55,6 +55,16 @@ def describe(device: Any) -> dict[str, str]:
 
 def _seconds(event: Any) -> float:
     return float(event.profile.end - event.profile.start) * 1e-9
+
+
+def _is_utf8(path: str) -> bool:
+    return not re.search("[\ud800-\udfff]", path)
+
+
+@functools.cache
+def _plain_name(folder: str) -> str:
+    """Another path to the folder, which lasts as long as this process."""
+    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_PATH)}"
 
 
 class Runner:
@@ -143,14 +153,14 @@ class Runner:
         return self._programs[build]
 
     def _include_option(self, path: str) -> str:
-        """Runtimes disagree on quotes, so they get an awkward folder through a link."""
+        """Runtimes disagree on quotes, so they get an awkward folder through a descriptor."""
+        if not _is_utf8(path):  # PyOpenCL takes no other options.
+            path = os.path.relpath(os.path.realpath(path))
         if re.fullmatch(r"[\w/.+-]+", path, re.ASCII):
             return f"-I {path}"
-        if self._is_ours:
+        if self._is_ours and _is_utf8(path):
             return '-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", path))
-        link = os.path.join(tempfile.mkdtemp(dir=self._folder), "include")
-        os.symlink(path, link)
-        return f"-I {link}"
+        return f"-I {_plain_name(os.path.abspath(path))}" if os.path.isdir(path) else ""
 
     def _kernel(self, program: Any, step: Step, memory: Memory, samplers: list[Any]) -> Any:
         kernel = cl.Kernel(program, step.kernel)
