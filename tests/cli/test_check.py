@@ -209,4 +209,4 @@ def test_doctor_runs_a_kernel_and_names_what_is_missing(tmp_path):
     verdicts = {subject: word for word, subject in re.findall(r"^(\w+) +(\w+)", run.stdout, re.M)}
     assert run.returncode == 0, run.stdout
     assert [verdicts[subject] for subject in ("toolchain", "device", "loader")] == ["ok"] * 3
-    assert verdicts["gdb"] == "absent" and "libgone.so, which does not load" in run.stdout
+    assert verdicts["gdb"] == "absent" and "libgone.so, which cannot be used" in run.stdout

@@ -11,12 +11,13 @@ def command() -> None:
 
     It builds and checks a small kernel. The exit status is 1 if `clscope check` cannot work.
     """
+    from clscope.debugger.session import find_gdb
     from clscope.launch.doctor import Verdict, examine
     from clscope.views.terminal import Terminal
 
     roles = {Verdict.OK: "other", Verdict.ABSENT: "warning", Verdict.BROKEN: "error"}
     terminal, healthy = Terminal(sys.stdout), True
-    for subject, diagnosis in examine():
+    for subject, diagnosis in examine(find_gdb):
         verdict = (f"{diagnosis.verdict:<8}", roles[diagnosis.verdict])
         lines = [[verdict, (f"{subject:<11}", "strong"), (diagnosis.detail, "")]]
         if diagnosis.cure:

@@ -6,9 +6,12 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from clscope.compiler import line_directives, source_match, source_search
 from clscope.compiler.frontend import BuildError
+from clscope.errors import ClscopeError
+from clscope.files import decode_text
 
 MAX_SOURCE_SIZE = 64 << 20
 
@@ -28,6 +31,23 @@ class Source:
     """Without them."""
     files: tuple[str, ...]
     """`name` and the files that matched; the one with the most lines first."""
+
+
+def read_file(path: Path) -> bytes:
+    """A user's kernel file as clang needs it: not in UTF-16, and with no byte order mark.
+
+    Any other bytes are kept, since they may be those of a string literal.
+    """
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_SOURCE_SIZE + 1)
+    except OSError as error:
+        raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_SOURCE_SIZE:
+        raise ClscopeError(f"{path} is too large: the limit is {MAX_SOURCE_SIZE >> 20} MiB")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return decode_text(data).encode()
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> Source:
@@ -76,13 +96,12 @@ def name_files(
 
 
 def decode(data: bytes) -> str:
-    """Text as UTF-8 or else Latin-1, line by line, with plain newlines and no byte order mark."""
+    """Like `decode_text`, but line by line, since a source may be joined from several files."""
     data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         return data.decode()
     except UnicodeDecodeError:
-        lines = data.split(b"\n")
-        return "\n".join(map(decode, lines)) if len(lines) > 1 else data.decode("latin-1")
+        return "\n".join(map(decode_text, data.split(b"\n")))
 
 
 def _clean_lines(source: bytes) -> list[bytes]:

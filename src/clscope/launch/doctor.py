@@ -9,13 +9,13 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from clscope.errors import ClscopeError
 from clscope.launch import probe
 from clscope.launch.checking import Check, check_program
 from clscope.launch.program import Program
 from clscope.native.shim_build import shim_library
+from clscope.runtimes import devices
 from clscope.settings import Settings
 from clscope.toolchain import cache, tools
 from clscope.views import wording
@@ -106,14 +106,10 @@ def _loader() -> Diagnosis:
     return _run_probe(_SYSTEM_LOADER, f"through {_SYSTEM_LOADER}")
 
 
-def _gdb() -> Diagnosis:
-    cure = "install gdb, built with Python (Debian: gdb, not gdb-minimal)"
-    version = _output("gdb", "--version")
-    if not version:
-        return Diagnosis(Verdict.ABSENT, "there is no gdb, which `clscope debug` needs", cure)
-    if _output("gdb", "-nx", "-batch", "-ex", "python print(6 * 7)") != "42\n":
-        return Diagnosis(Verdict.ABSENT, "gdb has no Python, which `clscope debug` needs", cure)
-    return Diagnosis(Verdict.OK, f"{version.splitlines()[0]}, with Python")
+def _gdb(find_gdb: Callable[[], str]) -> Diagnosis:
+    path = find_gdb()
+    version = (_output(path, "--version") or path).splitlines()[0]
+    return Diagnosis(Verdict.OK, f"{version}, with Python")
 
 
 def _pyopencl() -> Diagnosis:
@@ -124,35 +120,35 @@ def _pyopencl() -> Diagnosis:
 
 
 def _runtimes() -> Diagnosis:
-    vendors = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-    files = [vendors] if vendors.suffix == ".icd" else sorted(vendors.glob("*.icd"))
-    libraries = {file: file.read_text(errors="replace").strip() for file in files}
-    broken = [file for file, library in libraries.items() if not _loads(library)]
-    if broken:
-        detail = "; ".join(
-            f"{file} names {libraries[file]}, which does not load" for file in broken
-        )
-        return Diagnosis(Verdict.ABSENT, detail, "reinstall that runtime, or remove the file")
-    if not files:
-        detail = f"none in {vendors}; only commands that run on a real device need one"
+    found = devices.survey()
+    working = ", ".join(device.name for device in found.devices)
+    if found.unusable:
+        parts = [
+            f"{runtime.origin} names {runtime.library}, which cannot be used: {reason}"
+            for runtime, reason in found.unusable
+        ]
+        if working:
+            parts.append(f"these work: {working}")
+        return Diagnosis(Verdict.ABSENT, "; ".join(parts), "reinstall that runtime, or remove it")
+    if not working:
+        detail = "none is installed; only commands that run on a real device need one"
         return Diagnosis(Verdict.ABSENT, detail, "install your vendor's, or pocl-opencl-icd")
-    return Diagnosis(Verdict.OK, ", ".join(file.stem for file in files))
+    return Diagnosis(Verdict.OK, working)
 
 
-_EXAMINATIONS: tuple[tuple[str, Callable[[], Diagnosis], Verdict], ...] = (
-    ("toolchain", _toolchain, Verdict.BROKEN),
-    ("cache", _cache, Verdict.BROKEN),
-    ("device", _device, Verdict.BROKEN),
-    ("loader", _loader, Verdict.BROKEN),
-    ("gdb", _gdb, Verdict.ABSENT),
-    ("pyopencl", _pyopencl, Verdict.ABSENT),
-    ("runtimes", _runtimes, Verdict.ABSENT),
-)
-"""The subject, how to examine it, and the verdict if that raises an error."""
-
-
-def examine() -> Iterator[tuple[str, Diagnosis]]:
-    for subject, examination, on_error in _EXAMINATIONS:
+def examine(find_gdb: Callable[[], str]) -> Iterator[tuple[str, Diagnosis]]:
+    """`find_gdb` is the debugger's own test, which lies in a layer above this one."""
+    # The subject, how to examine it, and the verdict if that raises an error.
+    examinations: tuple[tuple[str, Callable[[], Diagnosis], Verdict], ...] = (
+        ("toolchain", _toolchain, Verdict.BROKEN),
+        ("cache", _cache, Verdict.BROKEN),
+        ("device", _device, Verdict.BROKEN),
+        ("loader", _loader, Verdict.BROKEN),
+        ("gdb", lambda: _gdb(find_gdb), Verdict.ABSENT),
+        ("pyopencl", _pyopencl, Verdict.ABSENT),
+        ("runtimes", _runtimes, Verdict.ABSENT),
+    )
+    for subject, examination, on_error in examinations:
         try:
             yield subject, examination()
         except ClscopeError as error:

@@ -18,8 +18,10 @@ def open_log(path: str) -> TextIO:
     try:
         # Opening /dev/stdout anew would give it a position of its own, and lose the program's text.
         if descriptor := {"/dev/stdout": 1, "/dev/stderr": 2}.get(path):
-            return open(descriptor, "w", encoding="utf-8", closefd=False)
-        return open(path, "a" if is_stream(path) else "w", encoding="utf-8")
+            return open(descriptor, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
+        return open(
+            path, "a" if is_stream(path) else "w", encoding="utf-8", errors="backslashreplace"
+        )
     except OSError as error:
         raise ClscopeError(f"cannot write {path}: {error.strerror}") from None
 

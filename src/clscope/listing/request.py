@@ -131,11 +131,7 @@ def compiled(request: Request, show_log: Callable[[str], None]) -> Iterator[Targ
 
 
 def _read(file: Path) -> bytes:
-    try:
-        with open(file, "rb") as stream:
-            data = stream.read(sources.MAX_SOURCE_SIZE + 1)
-    except OSError as error:
-        raise ClscopeError(f"cannot read {file}: {error.strerror}") from None
+    data = sources.read_file(file)
     if data.startswith((b"\x7fELF", b"poclbin")):
         raise ClscopeError(f"{file} is a binary, not OpenCL C", "`clscope where` reads binaries")
     return data

@@ -15,6 +15,10 @@ StrPath = str | os.PathLike[str]
 MAX_JSON_BYTES = 1 << 30
 MAX_TOML_BYTES = 16 << 20
 
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+# U+DC80 to U+DCFF are left out: they stand for the bytes of a file name that is not UTF-8.
+_STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+
 
 def read_text(path: StrPath, limit: int = MAX_TOML_BYTES) -> str:
     try:
@@ -33,6 +37,8 @@ def read_json(path: StrPath) -> dict[str, Any]:
     text = read_text(path, MAX_JSON_BYTES)
     try:
         data = json.loads(text)
+        if _SURROGATE_ESCAPE.search(text):  # JSON can spell half a character; no encoder takes it.
+            data = json.loads(_STRAY_SURROGATE.sub("\ufffd", json.dumps(data, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         reason = error if text.strip() else "it is empty"
         raise ClscopeError(f"{path} is not JSON: {reason}") from None

@@ -1,6 +1,5 @@
 """Builds a session's source, to learn its signatures and to tell the host how to build it."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -10,8 +9,7 @@ from pathlib import Path
 from clscope.compiler import line_directives, options
 from clscope.compiler import program as compiler
 from clscope.compiler.source_match import Origin
-from clscope.compiler.sources import MAX_SOURCE_SIZE
-from clscope.errors import ClscopeError
+from clscope.compiler.sources import read_file
 from clscope.runtimes.building import quoted
 from clscope.sessions.datatypes import ProgramTypes
 from clscope.sessions.host import job
@@ -38,18 +36,6 @@ def site_of(place: Place) -> job.Site:
     return (place.file if place.file.startswith("<") else os.path.abspath(place.file)), place.line
 
 
-def read_source(path: Path) -> bytes:
-    """As UTF-8 if a Windows editor saved it as UTF-16, and without a byte order mark."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_SOURCE_SIZE + 1)
-    except OSError as error:
-        raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
-
-
 def build(
     session: Session,
     option_text: str,
@@ -59,7 +45,7 @@ def build(
 ) -> Built:
     """`store` saves bytes in the job's folder, and names the file."""
     place = session.place.at("source")
-    source = read_source(session.source) if session.text is None else session.text.encode()
+    source = read_file(session.source) if session.text is None else session.text.encode()
     folder = Path(os.path.abspath(session.source)).parent
     if session.source.suffix == BINARY_SUFFIX:
         program = compiler.from_binary(source)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clscope.compiler import options as build_options
+from clscope.compiler import sources
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.errors import ClscopeError
 from clscope.runtimes.building import quoted
@@ -72,7 +73,7 @@ def start(
         return Started(path, writer.render(session, [f"Converted from {file.name}."]))
 
     place = Place(str(file))
-    building.read_source(file)
+    sources.read_file(file)
     built, options = _build(file, options)
     known = built.program.kernels
     if not known:

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from clscope.errors import ClscopeError
 from clscope.sessions import model
 from clscope.sessions.model import Configuration, Content, Launch, Session, Sizes, Variable
 
@@ -25,6 +26,9 @@ def _comment(text: str) -> list[str]:
 
 
 def _string(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        problem = f"a session cannot hold `{text}`: it has a byte that is not UTF-8"
+        raise ClscopeError(problem, "rename it, or write the session in the same folder")
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
