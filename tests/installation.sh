@@ -64,7 +64,7 @@ env/bin/python -m pip install --quiet --no-compile --root-user-action ignore whe
 expect_findings ./smooth
 expect_findings env/bin/python smooth.py
 
-echo 'global int step = 2; kernel void add(global int *a) { a[get_global_id(0)] += step; }' >add.cl
+echo 'global int amount = 2; kernel void add(global int *a) { a[get_global_id(0)] += amount; }' >add.cl
 cat >add.toml <<'SESSION'
 format = 1
 source = "add.cl"
