@@ -1,8 +1,9 @@
 """What the user asked of a run. The launcher sends it to each device."""
 
 import json
+import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clscope import records
 from clscope.errors import ClscopeError
@@ -57,7 +58,12 @@ class Settings:
     debug: bool = False
     """Compile the picked launches for gdb."""
     specialise: str = "auto"
-    """When a kernel is compiled for the shape of its launch: "auto", "always" or "never"."""
+    """When a kernel is compiled for the shape of its launch: "auto", "always" or "never". With
+    "draft" it is not, and is not optimised either."""
+    audit: bool = field(
+        default_factory=lambda: os.environ.get("CLSCOPE_AUDIT", "") not in ("", "0")
+    )
+    """Test the compiler's proofs as the kernel runs, and fail the launch if one is wrong."""
     capture: Capture | None = None
     profiling: Profiling | None = None
     instruction_counts: bool = False

@@ -3,16 +3,11 @@
 from pathlib import Path
 
 import pytest
-from support.kernels import Case
+from support.kernels import FORMS, Case
 
 from clscope.compiler.program import BuildError
 
 CASES = [Case(path) for path in sorted((Path(__file__).parent.parent / "cases").glob("*.cl"))]
-FORMS = {
-    "general": {},
-    "specialised": {"specialise": "always", "threads": 1},
-    "debug": {"debug": True},
-}
 
 
 def cases(wanted):

@@ -153,3 +153,15 @@ def test_printf_comes_in_the_order_of_the_groups(snippet):
         'if (!l) printf("%s %d %v2hlf\\n", "group", group, (float2)(0.5f));', size=64, threads=2
     )
     assert run.printed == "".join(f"group {n} 0.500000,0.500000\n" for n in range(8))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "event_t e = 0;\nwait_group_events(1, &e); HERE",
+        "event_t e;\nwait_group_events(1, &e); HERE",
+        "local int t[8]; event_t none = 0, e[2] = {async_work_group_copy(t, a, 8, 0), none};\nwait_group_events(2, e); HERE",
+    ],
+)
+def test_a_wait_for_an_event_that_no_copy_returned(snippet, text):
+    assert "invalid event" in snippet(text, DIVERGENCE).findings[0].message

@@ -36,3 +36,23 @@ def test_each_launch_is_checked_for_its_own_arguments(specialise):
         executor.run(Launch(program, program.kernels["k"], arguments, (ITEMS,), (64,), (0,)))
         assert [finding.kind for finding in findings] == expected
         findings.clear()
+
+
+WRAPPING = b"""typedef struct { uint state; } Random;
+    kernel void k(global uint *out, uint seed) {
+        Random random; random.state = seed * seed;
+        int bins[512] = {0};
+        bins[random.state >> 22] = 1;
+        out[get_global_id(0)] = (random.state >> 22) + bins[get_global_id(0) % 512]; }"""
+
+
+def test_no_proof_outlives_an_argument_that_reaches_an_index_only_through_memory():
+    settings, findings = Settings(), []
+    program = build(WRAPPING, "", Path.cwd(), settings)
+    executor, out = Executor(settings, findings.append), Buffer(ITEMS)
+    for seed, expected in [(1, []), (46400, ["out-of-bounds-write"]), (2, [])]:
+        arguments = out.argument, np.uint32(seed).tobytes()
+        executor.run(Launch(program, program.kernels["k"], arguments, (ITEMS,), (64,), (0,)))
+        assert [finding.kind for finding in findings] == expected
+        assert out.array[1] == seed * seed >> 22
+        findings.clear()

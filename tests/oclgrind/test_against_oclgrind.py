@@ -12,7 +12,9 @@ from clscope.oclgrind.wording import HEADLINES
 
 FILES = sorted(path.stem for path in SIMS.glob("*.sim"))
 # We point at the copy that nobody waits for, and Oclgrind at the kernel's end.
-PLACED_ELSEWHERE = ("copy_not_waited", "events_differ")
+PLACED_ELSEWHERE = ("copy_not_waited", "events_differ", "copy_changed_late")
+# We point at a copy that overruns, and Oclgrind at its wait.
+PLACED_AT_THE_COPY = ("copy_out_of_bounds",)
 
 
 def words_for(name):
@@ -29,6 +31,8 @@ def test_the_output_is_the_same(name):
     reports = [without_instructions(run.stderr) for run in (ours, theirs)]
     if name in PLACED_ELSEWHERE:
         reports = [re.sub(r"(for events\n.*\n.*\n).*\n.*\n", r"\1", text) for text in reports]
+    if name in PLACED_AT_THE_COPY:
+        reports = [re.sub(r"(Entity: Group.*\n).*\n.*\n", r"\1", text) for text in reports]
     assert reports[0] == reports[1]
 
 

@@ -18,6 +18,15 @@ DTYPES = {
 }  # fmt: skip
 
 
+FORMS = {
+    "general": {"specialise": "never"},
+    "specialised": {"specialise": "always", "threads": 1},
+    "audited": {"specialise": "always", "audit": True},
+    "debug": {"debug": True},
+}
+"""Settings for the ways in which a kernel is compiled."""
+
+
 class Buffer:
     """From an array, or from a count of unset elements."""
 

@@ -66,26 +66,28 @@ def compile_kernel(program: Program, kernel: str, variant: Variant) -> Code:
     return _code(program, kernel, variant, None, "", None)
 
 
-def specialise(
-    program: Program, kernel: str, variant: Variant, shape: Shape
-) -> tuple[Code, list[int]]:
-    """Code without the checks that this shape is proven to pass, and the parameters whose values
-    the proofs can depend on. Launches with the same proofs share their code."""
+def specialise(program: Program, kernel: str, variant: Variant, shape: Shape) -> tuple[Code, Shape]:
+    """Code without the checks that this shape is proven to pass, and the shape that it is for.
+
+    That shape is all that the analyses were told about the launch, so the code is right for every
+    launch that matches it. It leaves out the integers that are not worth knowing. Launches with
+    the same proofs share their code.
+    """
     facts = None
 
     def summarise(folder: Path) -> None:
-        from clscope.compiler.analysis.proofs import relevant_parameters
-
         nonlocal facts
         facts = analyse(program, kernel, variant, shape)
-        summary = [facts.proofs.digest(facts.unit), relevant_parameters(facts.unit)]
+        assert facts.shape
+        summary = [facts.proven.digest(facts.unit), facts.shape.known_positions]
         (folder / "proofs.json").write_text(json.dumps(summary))
 
     folder = cache.entry(
         cache.key("proofs", program.key, kernel, repr((variant, shape))), summarise
     )
-    digest, relevant = json.loads((folder / "proofs.json").read_text())
-    return _code(program, kernel, variant, shape, digest, facts), relevant
+    digest, known_positions = json.loads((folder / "proofs.json").read_text())
+    assumed = shape.knowing_only(known_positions)
+    return _code(program, kernel, variant, assumed, digest, facts), assumed
 
 
 def _code(

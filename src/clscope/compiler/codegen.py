@@ -14,6 +14,11 @@ from clscope.compiler.program import Program
 from clscope.compiler.tables import Explanations, Manifest
 from clscope.toolchain import tools
 
+_NO_ACCESS_GROUPING = ("-mllvm", "-enable-interleaved-mem-accesses=false")
+"""The vectoriser joins strided accesses by moving loads up and stores down, past any that it knows
+no dependence for. In a loop that is marked parallel it has looked for none, so it would move a
+work-item's load ahead of that work-item's own store."""
+
 
 def host_ir(facts: Facts) -> tuple[str, Manifest, Explanations]:
     """It uses `facts` up."""
@@ -36,7 +41,7 @@ def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
     machine = target or ("-target", tools.HOST_TRIPLE, "-march=native")
     level = "-O2" if optimise else "-O0"
     checks = ("-fverify-intermediate-code", "-Wno-override-module", "-Wno-pass-failed")
-    return [*machine, level, "-fPIC", *checks, "-x", "ir", "-"]
+    return [*machine, level, *_NO_ACCESS_GROUPING, "-fPIC", *checks, "-x", "ir", "-"]
 
 
 def build_library(ir: str, library: Path, optimise: bool) -> None:

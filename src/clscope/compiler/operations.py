@@ -3,7 +3,7 @@
 op            operands                              detail
 id                                                  (field of the context, dimension)
 atomic        pointer, order, values…               the operation
-copy          to, from, size                        a byte for each: 0 if it is padding
+copy          to, from, size                        a `padding.Layout`, if one is known
 fill          to, byte, size
 row           pointer, index                        the array's length; gives the pointer
 derive        integer, pointer it was made from     gives the integer as a pointer
@@ -71,6 +71,11 @@ def touches(instruction: Instruction) -> tuple[Touch, ...]:
         case "wait_events":
             return (Touch(operands[1], None, READ),)
     return ()
+
+
+def only_writes(instruction: Instruction, touch: Touch) -> bool:
+    """Whether the access needs no right to read."""
+    return touch.action == WRITE or (instruction.op == "atomic" and instruction.detail == "store")
 
 
 def is_pure(instruction: Instruction) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ class Variable:
     """If not, `name` describes a temporary."""
     symbol: str = ""
     id: int = -1
+    alignment: int = 1
 
 
 class Site(NamedTuple):
@@ -42,6 +44,8 @@ class Site(NamedTuple):
     action: str
     places: list[Place]
     detail: Any = None
+    proven: Sequence[str] = ()
+    """In an audit, which of its checks were proven to pass, as in `explain.audit`."""
 
 
 @dataclass
@@ -67,9 +71,9 @@ class SiteTable:
         function, outer = self.entry, list[Place]()
         while True:
             index = bisect_right(self.starts[function], number) - 1
-            action, places, detail = self.sites[function][index]
+            action, places, detail, proven = self.sites[function][index]
             if action != "call":
-                return Site(action, [*places, *outer], detail)
+                return Site(action, [*places, *outer], detail, proven)
             number -= self.starts[function][index]
             function, outer = detail, [*places, *outer]
 
@@ -85,6 +89,8 @@ class Manifest:
     """The objects that need race cells."""
     shadowed: list[int]
     """The objects whose shadow it uses."""
+    given_unset: list[int]
+    """The buffers that it may copy unset bytes into. They need a shadow even if they are set."""
     argument_offsets: list[int]
     saved_bytes: int
     """For each work-item."""
@@ -92,6 +98,11 @@ class Manifest:
     site_count: int
     fibers: bool
     spins: bool
+    """Whether a work-item may give way to others in the middle of a loop."""
+    claims_work: bool
+    """Whether work-items may take work from an atomic, so that they must take turns to race."""
+    overlaps_groups: bool
+    """Whether that goes for groups too."""
     ticks: bool
     synchronises: bool
     barriers: int

@@ -1,5 +1,6 @@
 """What a compiled form of a kernel checks, and what it takes for granted about its launch."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
@@ -24,6 +25,8 @@ class Variant(NamedTuple):
     """If given, every work-group has this size, and all global ids are below 2**31."""
     draft: bool = False
     """Whether it is left unoptimised, to be ready sooner."""
+    audit: bool = False
+    """Whether it tests what was proven about it, instead of relying on that."""
 
 
 class Shape(NamedTuple):
@@ -36,6 +39,15 @@ class Shape(NamedTuple):
     """For each parameter, the bytes that may be read through it."""
     writable: tuple[int, ...]
     integers: tuple[int | None, ...]
-    """For each parameter, its value if it is an integer that matters."""
+    """For each parameter, its value if it is an integer that proofs may rely on."""
     starts: tuple[tuple[int, int], ...] = ()
     """For each buffer that overlaps others, its number and how far it starts after the first."""
+
+    def knowing_only(self, positions: Collection[int]) -> "Shape":
+        """The same shape, with the values of all other parameters unknown."""
+        integers = (value if n in positions else None for n, value in enumerate(self.integers))
+        return self._replace(integers=tuple(integers))
+
+    @property
+    def known_positions(self) -> list[int]:
+        return [n for n, value in enumerate(self.integers) if value is not None]

@@ -68,6 +68,7 @@ class Executor:
         self._report = report
         self._progress = progress
         self._checks = tuple(check for check in KERNEL_CHECKS if check in settings.checks)
+        self._audit = settings.audit
         self._picks_all = not (settings.kernels or settings.launches)
         self._threads = settings.threads or len(os.sched_getaffinity(0))
         self._runtime = runtime.runtime()
@@ -88,7 +89,7 @@ class Executor:
             kernel = self._kernel(launch, picked)
             job = self._job(kernel, launch)
             job.set_values(launch)
-            is_short = job.last_seconds < _SHORT_SECONDS and not job.manifest.spins
+            is_short = job.last_seconds < _SHORT_SECONDS
             job.native.threads = 1 if is_short else job.threads
             if ready:
                 ready(launch, job, self._programs[launch.program].variables)
@@ -136,7 +137,7 @@ class Executor:
         if kernel is None:
             checks, debug = self._checks if picked else (), picked and self._settings.debug
             codes = KernelCodes(
-                launch.program, launch.kernel, checks, debug, self._settings.specialise
+                launch.program, launch.kernel, checks, debug, self._settings.specialise, self._audit
             )
             kernel = loaded.kernels[launch.kernel.name, picked] = _Kernel(codes)
         return kernel
@@ -151,16 +152,13 @@ class Executor:
             *objects,
         )
         job = kernel.jobs.get(key)
-        if job and job.fits(launch) and (job.is_special or not kernel.codes.is_heavy(job.items)):
+        if job and job.fits(launch) and (job.shape or not kernel.codes.is_heavy(job.items)):
             return job
-        code, is_special = kernel.codes.choose(launch)
+        code, shape = kernel.codes.choose(launch)
         # gdb shows `__local` variables only where there is one copy of them.
         threads = 1 if kernel.codes.debug else self._threads
-        job = Job(launch, code, self._programs[launch.program].variables, threads)
-        job.native.threads_are_fixed = kernel.codes.debug
+        job = Job(launch, code, self._programs[launch.program].variables, threads, shape)
         job.native.uniform_writes = self._settings.uniform_writes
-        if is_special:
-            job.tie_to(launch, kernel.codes.relevant)
         if not job.lent:
             if len(kernel.jobs) >= _MOST_JOBS:
                 kernel.jobs.clear()

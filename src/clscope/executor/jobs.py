@@ -6,6 +6,7 @@ from dataclasses import astuple
 
 from clscope.compiler.ir.types import round_up
 from clscope.compiler.tables import FIRST_PRIVATE, Variable
+from clscope.compiler.variant import Shape
 from clscope.errors import ClscopeError
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.libraries import LoadedCode, ProgramVariables
@@ -21,15 +22,22 @@ class Job:
     """It can run again, with other values, for as long as its buffers stay wholly set."""
 
     def __init__(
-        self, launch: Launch, code: LoadedCode, variables: ProgramVariables, threads: int
+        self,
+        launch: Launch,
+        code: LoadedCode,
+        variables: ProgramVariables,
+        threads: int,
+        shape: Shape | None = None,
     ) -> None:
+        """`shape` is what `code` was specialised to, if it was."""
         self.code = code
         self.manifest = manifest = code.manifest
         self.items = math.prod(launch.global_size)
         self.threads = threads
         self.last_seconds = math.inf
-        self.is_special = False
-        self._tied: list[tuple[int, object]] = []
+        self.shape = shape
+        known = shape.known_positions if shape else []
+        self._assumed = [(position, launch.arguments[position]) for position in known]
         self.variables = list(manifest.objects)
         self.buffers = dict(buffer for buffer in buffers_of(launch) if buffer[0] >= 0)
         self._indirect = len(self.variables) - 1
@@ -42,7 +50,8 @@ class Job:
         self.lent = [
             buffer.storage
             for n, buffer in self.buffers.items()
-            if self._has(manifest.shadowed, n) and not buffer.storage.defined
+            if self._has(manifest.given_unset, n)
+            or (self._has(manifest.shadowed, n) and not buffer.storage.defined)
         ]
 
         offsets = manifest.argument_offsets
@@ -71,6 +80,8 @@ class Job:
             threads=threads,
             fibers=manifest.fibers,
             spins=manifest.spins,
+            claims_work=manifest.claims_work,
+            overlaps_groups=manifest.overlaps_groups,
             ticks=manifest.ticks,
             synchronises=manifest.synchronises,
             flushes_denormals=launch.program.options.flush_denormals,
@@ -81,17 +92,12 @@ class Job:
         if manifest.watched:
             self._place_cells()
 
-    def tie_to(self, launch: Launch, positions: list[int]) -> None:
-        """Says that the code is right only for these arguments' present values."""
-        self.is_special = True
-        self._tied = [(position, launch.arguments[position]) for position in positions]
-
     def fits(self, launch: Launch) -> bool:
         """For a launch with the same sizes and buffers."""
         for storage in self._storages:
             if not storage.defined:
                 return False
-        return not self._tied or all(launch.arguments[n] == value for n, value in self._tied)
+        return not self._assumed or all(launch.arguments[n] == value for n, value in self._assumed)
 
     def set_values(self, launch: Launch) -> None:
         arguments, block = launch.arguments, self._bytes
@@ -117,6 +123,9 @@ class Job:
             entry.base = buffer.storage.address + buffer.offset
             if buffer.storage in self.lent:
                 entry.shadow, entry.shadow_mask = buffer.storage.shadow() + buffer.offset, _ALL_BITS
+                buffer.storage.defined = False  # Until `settle` has looked at the shadow.
+            entry.is_buffer, entry.bytes_before = True, buffer.offset
+            entry.bytes_after = buffer.storage.size - buffer.offset - buffer.size
             if buffer.image:
                 entry.image = astuple(buffer.image)
             if argument:
@@ -133,8 +142,8 @@ class Job:
         entry.size, entry.read_size = size, readable
         entry.write_size = 0 if variable.space == Space.CONSTANT else writable
         if variable.space == Space.LOCAL:
-            entry.slab_offset = self.native.local_bytes
-            self.native.local_bytes += round_up(size + 1, _ALIGNMENT)
+            entry.slab_offset = round_up(self.native.local_bytes, variable.alignment)
+            self.native.local_bytes = entry.slab_offset + round_up(size + 1, _ALIGNMENT)
             entry.shadow_mask = _ALL_BITS if number in manifest.shadowed else 0
             entry.first_cell = 0 if number in manifest.watched else -1
 
@@ -145,7 +154,7 @@ class Job:
             (n, buffer) for n, buffer in self.buffers.items() if self._has(manifest.watched, n)
         ]
         for family in overlapping(watched):
-            if any(buffer.writable and self._has(manifest.written, n) for n, buffer in family):
+            if any(self._has(manifest.written, n) for n, _ in family):
                 first = family[0][1].offset
                 for number, buffer in family:
                     self.objects[number].first_cell = used + (buffer.offset - first) // 4

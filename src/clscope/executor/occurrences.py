@@ -121,6 +121,7 @@ class LoggingExecutor(Executor):
     ) -> None:
         super().__init__(settings, report, progress)
         self._checks += (LOGGED,)
+        self._audit = False  # The log would take an audited check for one of the kernel's own.
         self._log = Log(settings.occurrences, report)
         self._log_turn = threading.Lock()
         self._logged: Job | None = None

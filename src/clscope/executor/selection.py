@@ -69,11 +69,13 @@ class KernelCodes:
         checks: tuple[str, ...],
         debug: bool,
         policy: str,
+        audit: bool = False,
     ) -> None:
         self.program = program
         self.kernel = kernel
         self.checks = checks
         self.debug = debug
+        self.audit = audit
         self.policy = "never" if debug else policy
         self.last_seconds = 0.0
         self.total_seconds = 0.0
@@ -82,7 +84,8 @@ class KernelCodes:
         self._loaded: dict[object, LoadedCode] = {}
         self._attempts = 0
         self._specialising_seconds = 0.0
-        self.relevant = list(range(len(kernel.parameters)))
+        self._steady = list(range(len(kernel.parameters)))
+        """The parameters whose values the next specialised form is told."""
 
     @cached_property
     def _draft_seconds(self) -> float:
@@ -90,6 +93,8 @@ class KernelCodes:
         return instructions * _SECONDS_TO_OPTIMISE_AN_INSTRUCTION * (instructions >= HUGE_PROGRAM)
 
     def _wants_draft(self, launch: Launch) -> bool:
+        if self.policy == "draft":
+            return True
         is_small = math.prod(launch.global_size) <= FEW_ITEMS and not _has_much_data(launch)
         return self.policy == "auto" and is_small and self.total_seconds < self._draft_seconds
 
@@ -106,27 +111,28 @@ class KernelCodes:
             return True
         return self.is_heavy(math.prod(launch.global_size))
 
-    def choose(self, launch: Launch) -> tuple[LoadedCode, bool]:
-        """The code, and whether it is right for this launch's integer arguments alone."""
+    def choose(self, launch: Launch) -> tuple[LoadedCode, Shape | None]:
+        """The code, and the shape that it was compiled for if it is specialised."""
         variant = self.variant_for(launch)
         if (self._special or self._promises_work(launch)) and has_regular_groups(launch):
             exact = variant._replace(local_size=triple(launch.local_size, 1))
-            if code := self._special.get((exact, self._shape(launch))) or self._specialise(
-                launch, exact
-            ):
-                return code, True
+            shape = self._shape(launch)
+            if code := self._special.get((exact, shape)):
+                return code, shape
+            if made := self._specialise(launch, exact):
+                return made
         variant = variant._replace(draft=self._wants_draft(launch))
         for known, code in self._general.items():
             as_good = known._replace(draft=known.draft or variant.draft)
             alike = as_good._replace(unset=variant.unset) == variant
             if alike and set(variant.unset).issubset(known.unset):
-                return code, False
+                return code, None
         # Each form allows for the unset buffers of those before it, so a few serve all launches.
         unset = {*variant.unset, *(number for known in self._general for number in known.unset)}
         variant = variant._replace(unset=tuple(sorted(unset)))
         code = self._load(backend.compile_kernel(self.program, self.kernel.name, variant))
         self._general[variant] = code
-        return code, False
+        return code, None
 
     def close(self) -> None:
         for code in self._loaded.values():
@@ -137,7 +143,7 @@ class KernelCodes:
             self._loaded[code.folder] = LoadedCode(code)
         return self._loaded[code.folder]
 
-    def _specialise(self, launch: Launch, variant: Variant) -> LoadedCode | None:
+    def _specialise(self, launch: Launch, variant: Variant) -> tuple[LoadedCode, Shape] | None:
         affordable = (
             self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
         )
@@ -145,23 +151,23 @@ class KernelCodes:
             return None
         start = time.monotonic()
         self._give_up_on_changing(self._shape(launch))
-        code, relevant = backend.specialise(
+        code, shape = backend.specialise(
             self.program, self.kernel.name, variant, self._shape(launch)
         )
-        self.relevant = [position for position in self.relevant if position in relevant]
+        self._steady = shape.known_positions
         self._attempts += 1
         self._specialising_seconds += time.monotonic() - start
         if len(self._special) >= _MOST_SHAPES:
             self._special.clear()
-        loaded = self._special[variant, self._shape(launch)] = self._load(code)
-        return loaded
+        loaded = self._special[variant, shape] = self._load(code)
+        return loaded, shape
 
     def _give_up_on_changing(self, shape: Shape) -> None:
         """An integer that changes while the sizes do not, such as a step's number, would need new
         proofs for every launch. So from then on they are made for any value of it."""
         for _, known in self._special:
             if known._replace(integers=shape.integers) == shape:
-                self.relevant = [n for n in self.relevant if known.integers[n] == shape.integers[n]]
+                self._steady = [n for n in self._steady if known.integers[n] == shape.integers[n]]
 
     def variant_for(self, launch: Launch) -> Variant:
         buffers = buffers_of(launch)
@@ -176,12 +182,14 @@ class KernelCodes:
                 families[-1 if -1 in numbers else position] |= numbers
         aliases = tuple(sorted(tuple(sorted(family)) for family in families.values()))
         shifted = any(buffer.pointer_offset for _, buffer in buffers)
-        return Variant(self.checks, self.debug, tuple(sorted(unset)), aliases, shifted)
+        return Variant(
+            self.checks, self.debug, tuple(sorted(unset)), aliases, shifted, audit=self.audit
+        )
 
     def _shape(self, launch: Launch) -> Shape:
         integers = [
             int.from_bytes(value, "little", signed=True)
-            if isinstance(value, bytes) and position in self.relevant and len(value) <= 8
+            if isinstance(value, bytes) and position in self._steady and len(value) <= 8
             else None
             for position, value in enumerate(launch.arguments)
         ]

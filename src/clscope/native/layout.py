@@ -18,6 +18,8 @@ class Limit(IntEnum):
     PRINTED = 256 << 20
     SAVED_PADDING = 16
     """Arrays of values saved across a barrier have the group's size, rounded up to this."""
+    ALIGNMENT = 4096
+    """Of local memory, and of the arrays of saved values."""
     INLINE_SHADOW = 128
     """The widest access whose shadow compiled code reads or writes by itself."""
 
@@ -56,6 +58,8 @@ class Action(IntEnum):
     WRITES = 1
     ATOMIC = 2
     REWRITTEN = 4
+    ONLY_STORES = 8
+    """An atomic that does not read. Only `cs_fault` is told."""
 
 
 class Kind(IntEnum):
@@ -72,10 +76,11 @@ class Kind(IntEnum):
     COPY_SKIPPED = 11
     COPY_UNWAITED = 12
     WAIT_INVALID = 13
-    STOPPED = 14
-    CRASH = 15
-    TRAP = 16
-    EXHAUSTED = 17
+    REFUTED = 14
+    STOPPED = 15
+    CRASH = 16
+    TRAP = 17
+    EXHAUSTED = 18
 
 
 class Relation(IntEnum):
@@ -142,6 +147,9 @@ class Object(ctypes.Structure):
         ("space", c_uint32),
         ("slab_offset", c_uint64),
         ("first_cell", c_int64),
+        ("is_buffer", c_uint64),
+        ("bytes_before", c_uint64),  # Of a sub-buffer: what its parent has on either side.
+        ("bytes_after", c_uint64),
         ("image", c_uint64 * 8),
     )
 
@@ -151,7 +159,6 @@ class Item(ctypes.Structure):
         ("privates", c_void_p),
         ("local_id", c_uint32 * 3),
         ("faults", c_uint32),
-        ("spins", c_uint32),
     )
 
 
@@ -191,9 +198,10 @@ class Job(ctypes.Structure):
         ("cell_count", c_uint64),
         ("site_count", c_uint64),
         ("threads", c_uint32),
-        ("threads_are_fixed", c_uint32),
         ("fibers", c_uint32),
         ("spins", c_uint32),
+        ("claims_work", c_uint32),
+        ("overlaps_groups", c_uint32),
         ("ticks", c_uint32),
         ("synchronises", c_uint32),
         ("uniform_writes", c_uint32),

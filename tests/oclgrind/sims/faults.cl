@@ -127,3 +127,32 @@ kernel void bad_load(global int *out, global int *in) {
     int i = get_global_id(0);
     out[i] = in[i + 1];
 }
+
+kernel void copy_read_early(global int *a, local int *scratch) {
+    scratch[get_local_id(0)] = 7;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    event_t copy = async_work_group_copy(scratch, a, 2, 0);
+    a[2 + get_local_id(0)] = scratch[get_local_id(0)];
+    wait_group_events(1, &copy);
+    a[4 + get_local_id(0)] = scratch[get_local_id(0)];
+}
+
+kernel void copy_changed_late(global int *a, local int *scratch) {
+    scratch[get_local_id(0)] = 7;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    event_t waited = async_work_group_copy(a, scratch, 2, 0);
+    async_work_group_copy(a + 2, scratch, 2, 0);
+    scratch[get_local_id(0)] = 9;
+    wait_group_events(1, &waited);
+}
+
+kernel void copy_out_of_bounds(global int *a, local int *scratch) {
+    event_t copy = async_work_group_copy(scratch, a + 7, 2, 0);
+    a[8 + get_local_id(0)] = 1;
+    wait_group_events(1, &copy);
+}
+
+kernel void zero_event(global int *a, local int *scratch) {
+    event_t none = 0;
+    wait_group_events(1, &none);
+}

@@ -13,7 +13,7 @@ from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.ranges import Ranges
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Argument, Block, Function, Instruction, Integer, Value
-from clscope.compiler.operations import DIVISIONS, Touch, is_pure, touches
+from clscope.compiler.operations import DIVISIONS, Touch, is_pure, only_writes, touches
 from clscope.compiler.unit import INDIRECT, NULL, WILD, Unit
 from clscope.compiler.variant import Shape, Variant
 from clscope.native.layout import Action, Fixed
@@ -21,6 +21,8 @@ from clscope.native.layout import Action, Fixed
 Access = tuple[Instruction, int]
 """An instruction, and which of its `touches`."""
 
+MANY_TRIPS = 1 << 17
+"""As a bound on a loop's iterations, it stands for this many or more."""
 _SMALL_OBJECT = 32 << 10
 
 
@@ -38,22 +40,37 @@ class Proofs:
     """For a loop's header, a power of two that it runs no more often than."""
     watched_objects: set[Value] = field(default_factory=set)
     written: set[Value] = field(default_factory=set)
+    shared: set[Access] = field(default_factory=set)
+    """Those that would be watched if none could be proven apart."""
+    shared_objects: set[Value] = field(default_factory=set)
+
+    def leave_a_check(self, instruction: Instruction) -> bool:
+        """Whether the instruction still needs a check of the memory kind."""
+        if instruction.op == "row" or (instruction.op in DIVISIONS and not is_pure(instruction)):
+            return instruction not in self.safe
+        keys = [(instruction, position) for position in range(len(touches(instruction)))]
+        return any(key not in self.in_bounds or key not in self.aligned for key in keys)
+
+    def unproven(self) -> "Proofs":
+        """What remains if no proof is relied on, as in an audit."""
+        return Proofs(
+            watched=self.shared, watched_objects=self.shared_objects, written=self.written
+        )
 
     def digest(self, unit: Unit) -> str:
-        """Equal for two launches if the same code does for both."""
-        groups = (self.in_bounds, self.aligned, self.watched, self.sequential)
-        facts = [
-            (
-                self.trips.get(block),
-                i in self.safe,
-                [(i, n) in group for group in groups for n in (0, 1)],
-            )
-            for function in unit.functions
-            for block in function.blocks
-            for i in block.instructions
+        """Equal for two launches if the same code does for both. It covers every field."""
+        blocks = [block for function in unit.functions for block in function.blocks]
+        everything = [*unit.objects, *blocks, *(i for block in blocks for i in block.instructions)]
+        numbers: dict[object, int] = {thing: n for n, thing in enumerate(everything)}
+
+        def numbered(entry: object) -> tuple[int, ...]:
+            return (numbers[entry[0]], entry[1]) if isinstance(entry, tuple) else (numbers[entry],)
+
+        parts = [
+            sorted(map(numbered, part.items() if isinstance(part, dict) else part))
+            for part in vars(self).values()
         ]
-        objects = [root in self.watched_objects for root in unit.objects]
-        return hashlib.sha256(repr((facts, objects)).encode()).hexdigest()
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: Shape | None) -> Proofs:
@@ -66,7 +83,8 @@ def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: Shape | None)
 
 
 def relevant_parameters(unit: Unit) -> list[int]:
-    """The integer parameters whose values can change a proof."""
+    """The integer parameters that are worth specialising on: those that reach an address, a
+    branch or a division. The prover is not told the others, so a wrong guess only costs speed."""
     instructions = unit.entry.instructions()
     pending = [
         v for i in instructions if i.op in ("getelementptr", "br", *DIVISIONS) for v in i.operands
@@ -139,26 +157,22 @@ class _Prover:
                 counter, found = induction_step(phi, ranges), ranges.at(phi, header)
                 if counter and found:
                     trips = (found.high - found.low) // abs(counter[1])
-                    self.proofs.trips[header] = 1 << min(max(trips - 1, 0).bit_length(), 17)
+                    self.proofs.trips[header] = min(1 << max(trips - 1, 0).bit_length(), MANY_TRIPS)
 
-    def room(self, root: Value, action: int) -> int:
+    def room(self, root: Value, reads: bool, writes: bool) -> int:
         """The bytes of the object that are sure to be there for this kind of access."""
         variable = self.unit.variable(root)
+        if writes and variable.space == types.CONSTANT:
+            return 0
         if variable.size or not isinstance(root, Argument):
-            return (
-                0 if action & Action.WRITES and variable.space == types.CONSTANT else variable.size
-            )
+            return variable.size
         if not self.shape or self.variant.offset_pointers:
             return 0
         position = variable.id - Fixed.COUNT
         readable, writable = self.shape.readable[position], self.shape.writable[position]
-        return (
-            min(readable, writable)
-            if action == Action.WRITES | Action.ATOMIC
-            else writable
-            if action & Action.WRITES
-            else readable
-        )
+        if reads and writes:
+            return min(readable, writable)
+        return writable if writes else readable
 
     def access(
         self,
@@ -178,7 +192,7 @@ class _Prover:
         use = Use(action, ANY_PHASE)
         if root and plain and isinstance(size, Integer):
             offsets = _offsets(plain, block, ranges)
-            room = self.room(root, action)
+            room = self.room(root, not only_writes(key[0], touch), bool(action & Action.WRITES))
             if offsets and 0 <= offsets.low <= offsets.high <= room - size.value:
                 self.proofs.in_bounds.add(key)
             if (
@@ -229,6 +243,9 @@ class _Prover:
             self.proofs.watched.update(key for key, use in entries if use in found)
             if found:
                 self.proofs.watched_objects.update(family)
+            if not self.proofs.written.isdisjoint(family):
+                self.proofs.shared.update(key for key, _ in entries)
+                self.proofs.shared_objects.update(family)
 
 
 def _offsets(

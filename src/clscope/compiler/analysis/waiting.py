@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.ir import types
+from clscope.compiler.ir.editing import users
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
-from clscope.compiler.operations import MEETINGS
+from clscope.compiler.operations import MEETINGS, is_pure
 from clscope.compiler.unit import Unit
 
 _LARGEST_IDLE_LOOP = 40
@@ -40,6 +41,51 @@ def listeners(unit: Unit) -> set[Value]:
             if i in used and (i.op == "atomic" or shared):
                 direct.add(i)
     return calling(unit, direct)
+
+
+def repeated_listeners(unit: Unit, listening: set[Value]) -> list[Instruction]:
+    """The atomics and volatile loads among `listening` that a work-item may run many times."""
+    found: list[Instruction] = []
+    called_in_loop: set[Function] = set()
+    for function in reversed(unit.functions):
+        if function not in listening:
+            continue
+        flow = Flow(function)
+        blocks = set(flow.order) if function in called_in_loop else _in_loops(flow)
+        for instruction in function.instructions():
+            if instruction in listening and flow.homes[instruction] in blocks:
+                if instruction.op == "call":
+                    called_in_loop.add(instruction.detail)
+                else:
+                    found.append(instruction)
+    return found
+
+
+def _in_loops(flow: Flow) -> set[Block]:
+    return {block for header in flow.latches for block in flow.loops.get(header, flow.order)}
+
+
+def may_claim_work(listener: Instruction) -> bool:
+    """Whether it can give each work-item another answer, as a counter or a flag does."""
+    return listener.op == "atomic" and listener.detail != "load"
+
+
+def decides_a_branch(function: Function, values: list[Instruction]) -> bool:
+    """Whether one of the values, or what is computed from it, may decide a branch."""
+    uses = users(function)
+    pending, seen = list(values), set(values)
+    while pending:
+        value = pending.pop()
+        if value.op in ("br", "switch"):
+            return True
+        followers = [
+            user
+            for user in uses.get(value, ())
+            if user not in seen and (user.op in ("br", "switch", "phi") or is_pure(user))
+        ]
+        seen.update(followers)
+        pending += followers
+    return False
 
 
 def long_loops(flow: Flow, trips: Mapping[Block, int]) -> list[Block]:

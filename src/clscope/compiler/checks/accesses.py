@@ -1,17 +1,18 @@
 """Loads, stores, atomics and copies, each behind its guard and with its shadows.
 
-A guard that fails reports, and the access is skipped. A skipped load gives zero.
+A guard that fails reports the fault. The access is then skipped only if it would corrupt memory,
+so that results stay those of a real device wherever they can. A skipped load gives zero.
 """
 
 from collections.abc import Callable, Sequence
 
-from clscope.compiler.checks.emitter import INSPECTS, REPORTS, SWITCHES, Emitter
+from clscope.compiler.checks.emitter import INSPECTS, REPORTS, SWITCHES, UPDATES, Emitter
 from clscope.compiler.checks.objects import Objects
 from clscope.compiler.checks.shadows import UNSET_BIT, Shadows
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Block, Instruction, Integer, Value, number, zero
 from clscope.compiler.ir.types import I32, I64, VOID
-from clscope.compiler.operations import READ, WRITE, Touch, touches
+from clscope.compiler.operations import READ, WRITE, Touch, only_writes, touches
 from clscope.native.layout import Action, Order
 
 _WORD_CHECKS = {
@@ -103,9 +104,9 @@ class Accesses:
 
         def body(offsets: list[Value]) -> list[Value]:
             self.watch(atomic, 0, offsets[0])
-            # A write marks its shadow first, since another thread may see it at once.
-            replaces = operation in ("store", "xchg")
-            shadow = self.atomic_shadow(atomic, type, offsets[0]) if replaces else None
+            # What sets bits marks their shadow first, since another thread may see them at once.
+            sets_bits = operation in ("store", "xchg", "and", "or")
+            shadow = self.atomic_shadow(atomic, type, offsets[0]) if sets_bits else None
             reach = order
             if self.objects.spaces(pointer) == {types.LOCAL}:
                 reach = emitter.binary("and", order, ~Order.DEVICE)
@@ -114,7 +115,7 @@ class Accesses:
             result = self.perform(atomic, type)
             if self.facts.synchronises and atomic in self.facts.listeners:
                 emitter.runtime("after_atomic", SWITCHES, pointer, reach)
-            shadow = shadow if replaces else self.atomic_shadow(atomic, type, offsets[0])
+            shadow = shadow if sets_bits else self.atomic_shadow(atomic, type, offsets[0])
             return [] if atomic.type is VOID else [result, shadow] if shadow else [result]
 
         return self.loaded(atomic, body)
@@ -123,26 +124,44 @@ class Accesses:
         """Updates the shadow in memory, and returns that of the old value."""
         pointer, _, *values = atomic.operands
         emitter, shadows = self.emitter, self.shadows
-        old = (
-            emitter.invert(shadows.load(type, pointer, offset))
-            if self.facts.unset.behind(pointer)
-            else None
-        )
+        old = None
+        if self.facts.unset.behind(pointer):
+            old = emitter.invert(shadows.load(type, pointer, offset))
         if not values:
             return old
-        new = old if atomic.detail not in ("store", "xchg") else None
-        origin = shadows.place(pointer, offset) if new else zero(I64)
+        kept = None if atomic.detail in ("store", "xchg") else old
+        if old and atomic.detail in ("and", "or"):
+            kept = self.decide_bits(atomic, old, offset)
+        new, origin = kept, shadows.place(pointer, offset) if kept else zero(I64)
         for value in values:
             if bits := shadows.bits.get(value):
                 origin = emitter.select(emitter.any_bit(bits), shadows.origin(value), origin)
                 new = emitter.binary("or", new, bits) if new else bits
-        if new is not old or (old and types.GLOBAL in self.objects.spaces(pointer)) or not old:
-            if new is old and old:  # Writing only when needed spares a contended cache line.
-                with emitter.when(emitter.any_bit(old)):
-                    shadows.store(type, new, origin, pointer, offset, "atomic")
-            else:
+        if kept and new is kept and types.GLOBAL not in self.objects.spaces(pointer):
+            return old
+        if kept and new:
+            # The shadow is right unless there is something to report or to add. Leaving it alone
+            # spares a contended cache line, and keeps the bits that another thread is setting.
+            is_news = emitter.any_bit(new)
+            if self.facts.unset.is_set_bit_by_bit(atomic):
+                is_news = emitter.compare("ne", new, kept)
+            with emitter.when(is_news):
                 shadows.store(type, new, origin, pointer, offset, "atomic")
+        else:
+            shadows.store(type, new, origin, pointer, offset, "atomic")
         return old
+
+    def decide_bits(self, atomic: Instruction, old: Value, offset: Value) -> Value:
+        """Marks as set the bits that an `and` clears or an `or` sets. Returns those still unset."""
+        emitter, (pointer, _, value) = self.emitter, atomic.operands
+        decided = emitter.invert(value) if atomic.detail == "and" else value
+        if bits := self.shadows.bits.get(value):
+            decided = emitter.binary("and", decided, emitter.invert(bits))
+        with emitter.when(emitter.any_bit(emitter.binary("and", old, decided))):
+            address = self.shadows.address(pointer, offset)
+            marking = emitter.emit("atomicrmw", value.type, (address, decided), "seq_cst")
+            marking.flags, marking.align = ("or",), value.type.size
+        return emitter.binary("and", old, emitter.invert(decided))
 
     def perform(self, atomic: Instruction, type: types.Type) -> Value:
         pointer, _, *values = atomic.operands
@@ -189,9 +208,23 @@ class Accesses:
             size = touch.size.value if isinstance(touch.size, Integer) else 0
             detail = {"size": size, "align": access.align, "via": access.metadata.get("via", "")}
             self.sites[position] = self.emitter.site(
-                "access", detail, causes.bits.get(access, 0), feeding
+                "access",
+                detail,
+                causes.bits.get(access, 0),
+                feeding,
+                self.audited(access, position),
             )
         return self.sites[position]
+
+    def audited(self, access: Instruction, position: int) -> list[str]:
+        """The checks of this access that are there only to test their proofs."""
+        proven, key = self.facts.proven, (access, position)
+        claims = {
+            "bounds": key in proven.in_bounds,
+            "alignment": key in proven.aligned,
+            "race": key not in proven.watched,
+        }
+        return [name for name, holds in claims.items() if holds and self.facts.variant.audit]
 
     def watch(
         self,
@@ -209,18 +242,20 @@ class Accesses:
             self.site(access, position, touch),
             (self.objects.descriptor(touch.pointer), offset),
         )
+        effects = UPDATES if touch.action == WRITE else INSPECTS
         if touch.size is number(I64, 4) and touch.action in _WORD_CHECKS and not in_memory:
             word = [emitter.reinterpret(value, I32)] if value else []
-            emitter.runtime(_WORD_CHECKS[touch.action], INSPECTS, *where, *word, site=site)
+            emitter.runtime(_WORD_CHECKS[touch.action], effects, *where, *word, site=site)
             return
         if value and not in_memory:
             emitter.store(value, emitter.scratch(value.type))
             value = emitter.scratch(value.type)
         assert touch.size
         action = number(I32, touch.action)
-        emitter.runtime(
-            "access", INSPECTS, *where, touch.size, action, value or zero(types.PTR), site=site
-        )
+        if value:
+            emitter.runtime("write_bytes", UPDATES, *where, touch.size, value, site=site)
+        else:
+            emitter.runtime("access", INSPECTS, *where, touch.size, action, site=site)
 
     def guard(
         self, access: Instruction, body: Body, on_skip: Callable[[], None] | None = None
@@ -234,7 +269,7 @@ class Accesses:
             offsets.append(self.objects.offset(touch.pointer) if self.facts.guards else zero(I64))
             if self.facts.guards:
                 guarded |= self.check_bounds(access, position, touch, offsets[-1], skip)
-                guarded |= self.check_rows(access, touch, offsets[-1], skip)
+                guarded |= self.check_rows(touch, offsets[-1], None if self.always_asks else skip)
         results = body(offsets)
         if not guarded:
             return results
@@ -256,10 +291,10 @@ class Accesses:
         assert size
         tests = []
         if key not in proofs.in_bounds:
-            needs = ["write_size"] * bool(action & Action.WRITES) + ["read_size"] * (
-                action != WRITE
-            )
-            tests += [self.fits(offset, size, pointer, field) for field in needs]
+            if action & Action.WRITES:
+                tests.append(self.fits(offset, size, pointer, "write_size"))
+            if not only_writes(access, touch):
+                tests.append(self.fits(offset, size, pointer, "read_size"))
         if key not in proofs.aligned:
             tests.append(emitter.compare("eq", emitter.binary("and", offset, access.align - 1), 0))
         if not tests:
@@ -272,11 +307,13 @@ class Accesses:
         emitter.enter(fault)
         facts = self.objects.field(pointer, "id"), self.objects.field(pointer, "size"), offset, size
         site = self.site(access, position, touch)
+        if action & Action.ATOMIC and only_writes(access, touch):
+            action |= Action.ONLY_STORES
         harmless = emitter.runtime(
             "fault", REPORTS, *facts, number(I32, action), site=site, result=I32
         )
-        may_be_write_only = action != WRITE and types.GLOBAL in self.objects.spaces(pointer)
-        if may_be_write_only or key not in proofs.aligned or self.always_asks:
+        may_be_in_buffer = bool(self.objects.spaces(pointer) & {types.GLOBAL, types.CONSTANT})
+        if may_be_in_buffer or key not in proofs.aligned or self.always_asks:
             emitter.branch(emitter.compare("ne", harmless, 0), go, skip)
         else:
             emitter.jump(skip)
@@ -300,8 +337,10 @@ class Accesses:
 
         return emitter.compare("ult", offset, emitter.hoist((room, slack), limit))
 
-    def check_rows(self, access: Instruction, touch: Touch, offset: Value, skip: Block) -> bool:
-        emitter, row, checked = self.emitter, touch.pointer, False
+    def check_rows(self, touch: Touch, offset: Value, skip: Block | None = None) -> bool:
+        """Running past a row, but not out of the object, goes ahead. Only a write past an array in
+        a struct goes to `skip`, since it would corrupt another member. Returns whether one may."""
+        emitter, row, may_skip = self.emitter, touch.pointer, False
         while isinstance(row, Instruction) and row.op == "row":
             if row not in self.facts.proofs.safe:
                 index = emitter.resize(row.operands[1], I64, signed=True)
@@ -310,15 +349,17 @@ class Accesses:
                 emitter.enter(fault)
                 size = touch.size.value if isinstance(touch.size, Integer) else 0
                 detail = {"size": size, "action": int(touch.action), "length": row.detail}
-                causes = (
-                    emitter.causes.feeding(*row.operands) | (row in self.shadows.bits) << UNSET_BIT
-                )
-                site = emitter.site("row", detail, emitter.causes.bits[row], causes)
-                emitter.runtime(
-                    "row_fault", REPORTS, self.objects.field(row, "id"), offset, index, site=site
-                )
-                emitter.jump(skip)
+                causes = emitter.causes.feeding(*row.operands)
+                causes |= (row in self.shadows.bits) << UNSET_BIT
+                proven = ["row"] if row in self.facts.proven.safe else []
+                site = emitter.site("row", detail, emitter.causes.bits[row], causes, proven)
+                variable = self.objects.field(row, "id")
+                emitter.runtime("row_fault", REPORTS, variable, offset, index, site=site)
+                if skip and touch.action & Action.WRITES and row.metadata["member"]:
+                    emitter.jump(skip)
+                    may_skip = True
+                else:
+                    emitter.jump(go)
                 emitter.enter(go)
-                checked = True
             row = row.operands[0]
-        return checked
+        return may_skip

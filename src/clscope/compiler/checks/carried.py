@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.checks import audit
 from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.regions import crosses_cut
 from clscope.compiler.ir import types
@@ -49,7 +50,8 @@ class Carried:
         self._recompute(Flow(self.emitter.function))
         self._save(Flow(self.emitter.function))
         for alloca in [i for i in self.group.out if i.metadata.get("kept")]:
-            size = types.round_up(alloca.detail.size, min(alloca.align, Limit.SAVED_PADDING))
+            size = types.round_up(alloca.detail.size, alloca.align)
+            self.bytes_for_an_item = types.round_up(self.bytes_for_an_item, alloca.align)
             self.kept[alloca] = self._array(size), size
         self.group.out[:] = [i for i in self.group.out if i not in self.kept]
 
@@ -76,7 +78,10 @@ class Carried:
         ]
         for saved in made:
             target = saved.following or self._element(saved, item)
-            emitter.store(emitter.load(saved.type, saved.slot), target).attach("parallel", True)
+            value = emitter.load(saved.type, saved.slot)
+            if saved.following:
+                audit.uniform(emitter, value, target, item)
+            emitter.store(value, target).attach("parallel", True)
         return made
 
     def advance(self, made: list[Saved]) -> None:

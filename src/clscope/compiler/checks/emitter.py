@@ -4,7 +4,7 @@ Every function gets four more parameters: the worker, the work-item's number in 
 first site number of this call, and the turn of the loops around this call.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,6 +23,9 @@ _QUIET = ("nounwind", "nonlazybind", "willreturn")
 REPORTS = ("cold", *_QUIET, "memory(inaccessiblemem: readwrite)")
 """For runtime functions that touch none of the kernel's memory."""
 INSPECTS = (*_QUIET, "memory(read, inaccessiblemem: readwrite)")
+"""For those that only read it."""
+UPDATES = _QUIET
+"""For those that may write it too, as the race check does with a value that is being stored."""
 QUERIES = (*_QUIET, "memory(read)")
 SWITCHES = ("nounwind", "nonlazybind")
 """For those during which other work-items run."""
@@ -75,11 +78,11 @@ class Emitter(Builder):
         """Memory for passing a value to the runtime."""
         return self.hoist(("scratch", type), lambda: self.group.alloca(type))
 
-    def add_site(self, action: str, detail: Any = None) -> int:
+    def add_site(self, action: str, detail: Any = None, proven: Sequence[str] = ()) -> int:
         if self.location not in self._places:
             self._places[self.location] = debuginfo.places(self.module.metadata, self.location)
         start = self.sites.add(
-            self.function.name, Site(action, self._places[self.location], detail)
+            self.function.name, Site(action, self._places[self.location], detail, proven)
         )
         if self.sites.counts[self.function.name] >> layout.SiteBits.OWN:
             raise ClscopeError(
@@ -88,11 +91,18 @@ class Emitter(Builder):
             )
         return start
 
-    def site(self, action: str, detail: Any = None, own: int = 0, causes: int = 0) -> int:
+    def site(
+        self,
+        action: str,
+        detail: Any = None,
+        own: int = 0,
+        causes: int = 0,
+        proven: Sequence[str] = (),
+    ) -> int:
         """A new site, as the constant part of its site word."""
         causes &= ~(1 << own) if action != "unset" else causes
         return (
-            self.add_site(action, detail)
+            self.add_site(action, detail, proven)
             | own << layout.SiteBits.OWN
             | causes << layout.SiteBits.CAUSES
         )

@@ -1,12 +1,14 @@
 """All that is known about a kernel before it is instrumented."""
 
+from collections.abc import Iterable
+
 from clscope.compiler.analysis import waiting
 from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.analysis.pointers import Pointers
-from clscope.compiler.analysis.proofs import prove
+from clscope.compiler.analysis.proofs import prove, relevant_parameters
 from clscope.compiler.analysis.unset import Unset
+from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Instruction, Integer, Value
-from clscope.compiler.operations import DIVISIONS, is_pure, touches
 from clscope.compiler.unit import INDIRECT, WILD, Unit
 from clscope.compiler.variant import LOGGED, Shape, Variant
 from clscope.native.layout import Fence, Order
@@ -25,13 +27,20 @@ class Facts:
         self.guards = bool(variant.checks)
         """Shadows are indexed like their objects, so every check needs accesses kept in bounds."""
         self.pointers = Pointers(unit, variant.offset_pointers)
-        self.proofs = prove(unit, self.pointers, variant, shape)
-        self.unset = Unset(
-            unit,
-            self.pointers,
-            variant.unset if "uninitialized" in variant.checks else None,
-            self._skippable_loads() if LOGGED in variant.checks else (),
+        self.shape = shape and shape.knowing_only(relevant_parameters(unit))
+        """All that the proofs know about the launch. The code is right wherever this holds."""
+        self.proven = prove(unit, self.pointers, variant, self.shape)
+        self.proofs = self.proven.unproven() if variant.audit else self.proven
+        """The proofs that the code relies on."""
+        buffers = variant.unset if "uninitialized" in variant.checks else None
+        skippable = self._skippable_loads() if LOGGED in variant.checks else ()
+        self.unset = self.proven_unset = Unset(
+            unit, self.pointers, buffers, skippable, variant.aliases
         )
+        if variant.audit:
+            self.unset = Unset(
+                unit, self.pointers, buffers, skippable, variant.aliases, trusts_filling=False
+            )
         self.meetings = waiting.meetings(unit)
         self.listeners = waiting.listeners(unit)
         self.spinning = {
@@ -42,6 +51,17 @@ class Facts:
         }
         self.watches = bool(self.proofs.watched)
         self.synchronises = self.watches and self._has_release_and_acquire()
+        repeated = waiting.repeated_listeners(unit, self.listeners)
+        self.claims = [i for i in repeated if self.watches and waiting.may_claim_work(i)]
+        """The atomics from which work-items may take work. Whoever runs first would take it all,
+        and so race with nobody, unless others get a turn."""
+        self.overlaps_groups = any(
+            self._has_global(self.pointers.targets(claim.operands[0])) for claim in self.claims
+        ) and self._has_global(self.proofs.watched_objects)
+        self.gives_way_after = set(repeated if self.claims or self.spinning else ())
+
+    def _has_global(self, roots: Iterable[Value]) -> bool:
+        return any(self.unit.variable(root).space == types.GLOBAL for root in roots)
 
     def _has_release_and_acquire(self) -> bool:
         everything = [i for function in self.unit.functions for i in function.instructions()]
@@ -59,12 +79,7 @@ class Facts:
 
     def can_fail(self, instruction: Instruction) -> bool:
         """Whether it keeps a check of the memory kind."""
-        if instruction.op == "row" or (instruction.op in DIVISIONS and not is_pure(instruction)):
-            return instruction not in self.proofs.safe
-        keys = [(instruction, position) for position in range(len(touches(instruction)))]
-        return any(
-            key not in self.proofs.in_bounds or key not in self.proofs.aligned for key in keys
-        )
+        return self.proofs.leave_a_check(instruction)
 
     def is_fixed(self, pointer: Value) -> bool:
         """Whether nothing that the pointer leads to is written during the launch."""

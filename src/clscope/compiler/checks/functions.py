@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from clscope.compiler.analysis import waiting
 from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.checks import audit
 from clscope.compiler.checks.accesses import Accesses
 from clscope.compiler.checks.emitter import SWITCHES, Emitter
 from clscope.compiler.checks.facts import Facts
@@ -24,7 +25,7 @@ from clscope.compiler.ir.model import (
     number,
     zero,
 )
-from clscope.compiler.ir.types import I32, I64, PTR, VOID
+from clscope.compiler.ir.types import I1, I32, I64, PTR, VOID
 from clscope.compiler.operations import DIVISIONS
 from clscope.compiler.tables import SiteTable
 from clscope.compiler.variant import LOGGED
@@ -75,7 +76,8 @@ class FunctionInstrumenter:
         self.replacements: dict[Value, Value] = {}
         self.tails: dict[Block, Block] = {}
         self.phis: list[tuple[Instruction, Instruction, Callable[[Value], Value]]] = []
-        self.turns: dict[Block, Instruction] = {}
+        self.iterations: dict[Block, Instruction] = {}
+        """For some loops, by their headers: how often each has repeated since it was entered."""
         self.polled: set[Block] = set()
 
     def run(self) -> None:
@@ -151,12 +153,16 @@ class FunctionInstrumenter:
         for phi in instructions:
             if phi.op == "phi":
                 self.start_phi(phi)
-        if block in self.counted:
-            self.turns[block] = emitter.phi(I64)
-        if block in self.polled:
+        audits_trips = self.facts.variant.audit and block in self.facts.proven.trips
+        if block in self.counted or block in self.facts.spinning or audits_trips:
+            self.iterations[block] = emitter.phi(I64)
+        if block in self.polled or audits_trips:
             emitter.location = instructions[-1].location or next(
                 (i.location for i in instructions if i.location), None
             )
+        if audits_trips:
+            audit.trips(emitter, self.iterations[block], self.facts.proven.trips[block])
+        if block in self.polled:
             self.look_up_from_loop(block)
         for instruction in instructions:
             if instruction.op == "phi":
@@ -164,24 +170,40 @@ class FunctionInstrumenter:
             emitter.location = instruction.location
             if instruction in self.facts.meetings:
                 emitter.turn = self.turn_at(block)
+            self.shadows.current = instruction
             result = self.handlers.get(instruction.op, self.compute)(instruction)
             if result is not None and instruction.type is not VOID:
                 if result is not instruction:
                     self.replacements[instruction] = result
                 self.objects.follow(instruction, result)
+            if instruction in self.facts.gives_way_after:
+                claimed = emitter.resize(self.changed_memory(instruction, result), I32)
+                emitter.runtime("give_way", SWITCHES, claimed, site=emitter.site("loop"))
         self.tails[block] = emitter.block
+
+    def changed_memory(self, access: Instruction, old: Value | None) -> Value:
+        """Whether an atomic that returned `old` has changed its variable, as one that claims a
+        piece of work does."""
+        if access not in self.facts.claims or old is None:
+            return zero(I1)
+        emitter, operation = self.emitter, access.detail
+        bits = types.integer(old.type.bits)
+        old, given = (emitter.reinterpret(value, bits) for value in (old, access.operands[2]))
+        if operation == "cmpxchg":
+            return emitter.compare("eq", old, given)
+        if operation == "xchg":
+            return emitter.compare("ne", old, given)
+        if operation in ("add", "sub", "and", "or", "xor"):
+            return emitter.compare("ne", old, emitter.binary(operation, old, given))
+        return number(I1, 1)
 
     def look_up_from_loop(self, header: Block) -> None:
         emitter = self.emitter
         site = emitter.site("loop")
         emitter.poll(site, emitter.item)
         if header in self.facts.spinning:
-            place = emitter.item_field(emitter, "spins")
-            spins = emitter.binary("add", emitter.load(I32, place, 4), 1)
-            emitter.store(spins, place, 4)
-            with emitter.when(
-                emitter.compare("eq", emitter.binary("urem", spins, _SPINS_FOR_A_TURN), 0)
-            ):
+            spins = emitter.binary("urem", self.iterations[header], _SPINS_FOR_A_TURN)
+            with emitter.when(emitter.compare("eq", spins, _SPINS_FOR_A_TURN - 1)):
                 emitter.runtime(
                     "yield", SWITCHES, number(I32, self.facts.spinning[header]), site=site
                 )
@@ -190,8 +212,8 @@ class FunctionInstrumenter:
         """The innermost loop's iteration in the low half, and a hash of the outer ones' above."""
         emitter = self.emitter
         turn: Value = emitter.first_turn
-        for header, counter in self.turns.items():
-            if block in self.flow.loops[header]:
+        for header, counter in self.iterations.items():
+            if header in self.counted and block in self.flow.loops[header]:
                 mixed = emitter.binary(
                     "add", emitter.binary("mul", turn, 0x9E3779B1), emitter.binary("lshr", turn, 32)
                 )
@@ -220,12 +242,12 @@ class FunctionInstrumenter:
     def finish_phis(self) -> None:
         for beside, phi, source in self.phis:
             beside.operands, beside.targets = [source(value) for value in phi.operands], phi.targets
-        for header, counter in self.turns.items():
+        for header, counter in self.iterations.items():
             following = Instruction("add", I64, (counter, number(I64, 1)))
             header.instructions.insert(len(list(header.phis())), following)
             counter.targets = self.flow.predecessors[header]
             counter.operands = [
-                following if b in self.flow.loops[header] else zero(I64) for b in counter.targets
+                following if b in self.flow.latches[header] else zero(I64) for b in counter.targets
             ]
         for block in self.flow.order:
             for phi in block.phis():
@@ -235,6 +257,8 @@ class FunctionInstrumenter:
         if instruction in self.facts.proofs.safe:
             instruction.flags = ("nsw",)
         self.emitter.out.append(instruction)
+        if self.facts.variant.audit and instruction in self.facts.proven.safe:
+            audit.no_wrap(self.emitter, instruction)
         self.shadows.follow(instruction)
         return instruction
 

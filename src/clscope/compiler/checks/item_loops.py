@@ -1,6 +1,7 @@
 """Wraps each region of an instrumented kernel in a loop over the work-items of the group."""
 
 from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.checks import audit
 from clscope.compiler.checks.carried import Carried
 from clscope.compiler.checks.emitter import SWITCHES, Emitter
 from clscope.compiler.checks.regions import Cut, region_from
@@ -54,6 +55,7 @@ class ItemLoops:
         made = self.carried.leave(set(blocks), end, loops.index)
         decisions = {value: emitter.group.alloca(value.type) for value in branch.operands[:1]}
         for value, place in decisions.items():
+            audit.uniform(emitter, value, place, loops.index)
             emitter.store(value, place)
         for instruction in (i for block in emitter.blocks[first:] for i in block.instructions):
             if instruction.metadata.get("parallel"):

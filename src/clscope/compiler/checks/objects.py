@@ -6,7 +6,7 @@ Any other pointer travels with a second one, to a `layout.Object` that describes
 
 from clscope.compiler.analysis.footprints import index_terms
 from clscope.compiler.analysis.pointers import is_pointer
-from clscope.compiler.checks.emitter import QUERIES, REPORTS, Emitter
+from clscope.compiler.checks.emitter import INSPECTS, QUERIES, Emitter
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Argument, Global, Instruction, Value, number, zero
@@ -145,7 +145,7 @@ class Objects:
         if self.spaces(pointer) - {types.PRIVATE}:
             outside = self.emitter.compare("ugt", self.offset(pointer), self.field(pointer, "size"))
             with self.emitter.when(outside):
-                self.emitter.runtime("stray", REPORTS, pointer, self.descriptor(pointer))
+                self.emitter.runtime("stray", INSPECTS, pointer, self.descriptor(pointer))
 
     def register_escaped(self) -> None:
         """Lists the private objects that `cs_lookup` may be asked for."""

@@ -7,7 +7,7 @@ load gives is unset. An unset value is reported with where it goes, not where it
 from collections.abc import Callable, Sequence
 
 from clscope.compiler.checks.accesses import Accesses, Body
-from clscope.compiler.checks.emitter import INSPECTS, REPORTS
+from clscope.compiler.checks.emitter import INSPECTS
 from clscope.compiler.checks.services import Services
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
@@ -15,17 +15,12 @@ from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Block, Instruction, Value, number, zero
 from clscope.compiler.ir.types import I1, I32, I64
 from clscope.compiler.operations import Touch, is_pure, touches
-from clscope.native.layout import Action, OriginBits
+from clscope.native.layout import Action
 
 _LANE_INDICES = {"extractelement": 1, "insertelement": 2}
 
 
 class LoggedShadows(Shadows):
-    def target(self, pointer: Value, offset: Value) -> Value:
-        """Like `place`, for an offset that has not been checked."""
-        low_bits = self.emitter.binary("and", offset, (1 << OriginBits.VARIABLE) - 1)
-        return self.place(pointer, low_bits)
-
     def require(self, value: Value, use: str) -> None:
         if use != "address":  # `LoggedAccesses` reports it, with the address.
             super().require(value, use)
@@ -120,14 +115,14 @@ class LoggedAccesses(Accesses):
         action = emitter.select(matches, number(I32, touch.action), Action.ATOMIC)
         where = self.objects.descriptor(touch.pointer), offset, number(I64, expected.type.size)
         site = self.site(access, position, touch)
-        emitter.runtime("access", INSPECTS, *where, action, zero(types.PTR), site=site)
+        emitter.runtime("access", INSPECTS, *where, action, site=site)
 
     def guard(
         self, access: Instruction, body: Body, on_skip: Callable[[], None] | None = None
     ) -> Sequence[Value]:
         for pointer, _, action in touches(access):
             if bits := self.shadows.bits.get(pointer):
-                target = self.shadows.target(pointer, self.objects.offset(pointer))
+                target = self.shadows.place(pointer, self.objects.offset(pointer))
                 use = "write-address" if action & Action.WRITES else "read-address"
                 self.shadows.report(bits, target, use)
         return super().guard(access, body, on_skip)
@@ -141,22 +136,10 @@ class LoggedAccesses(Accesses):
         inside = Block()
         emitter.jump(inside)
         emitter.enter(outside)
-        self.check_rows(access, touch, offset, skip)
+        self.check_rows(touch, offset)
         emitter.jump(skip)
         emitter.enter(inside)
         return True
-
-    def check_rows(self, access: Instruction, touch: Touch, offset: Value, skip: Block) -> bool:
-        emitter, row = self.emitter, touch.pointer
-        while isinstance(row, Instruction) and row.op == "row":
-            if row not in self.facts.proofs.safe:
-                index = emitter.resize(row.operands[1], I64, signed=True)
-                with emitter.when(emitter.compare("uge", index, row.detail)):
-                    site = emitter.site("row", {"action": int(touch.action), "length": row.detail})
-                    variable = self.objects.field(row, "id")
-                    emitter.runtime("row_fault", REPORTS, variable, offset, index, site=site)
-            row = row.operands[0]
-        return False
 
 
 class LoggedServices(Services):

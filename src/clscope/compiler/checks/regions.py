@@ -7,6 +7,7 @@ kernel whose barriers are not provably reached by all runs on fibers instead, wh
 
 from dataclasses import dataclass
 
+from clscope.compiler.analysis import waiting
 from clscope.compiler.analysis.flow import Flow, reachable
 from clscope.compiler.analysis.uniformity import Uniformity
 from clscope.compiler.checks.facts import Facts
@@ -14,6 +15,7 @@ from clscope.compiler.ir import types
 from clscope.compiler.ir.editing import rename_predecessor
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
 from clscope.compiler.operations import is_pure, touches
+from clscope.native.layout import Limit
 
 _MOST_COPIES = 3
 """Regions may share blocks, which are then copied: by at most this factor in all."""
@@ -41,6 +43,12 @@ def plan_regions(facts: Facts) -> set[Value] | None:
     meetings = [i for i in function.instructions() if i in facts.meetings]
     if facts.unit.debug or facts.spinning or not all(map(_is_plain_barrier, meetings)):
         return None
+    if facts.claims and any(
+        waiting.decides_a_branch(each, facts.claims) for each in facts.unit.functions
+    ):
+        return None  # Only on fibers can the next work-item claim work before this one is done.
+    if any(i.op == "alloca" and i.align > Limit.ALIGNMENT for i in function.instructions()):
+        return None if meetings else set()
     fixed = facts.variant.local_size
     is_wide = bool(fixed and fixed[0] >= _NARROWEST)
     if not meetings and not is_wide:
@@ -131,7 +139,7 @@ def _split_edges(function: Function, block: Block) -> None:
 def _unroll(facts: Facts, flow: Flow, header: Block) -> bool:
     """Has LLVM unroll the loop if it is short, and says whether it is."""
     size = sum(1 + 2 * (i.op == "call") for block in flow.loops[header] for i in block.instructions)
-    if facts.proofs.trips.get(header, _UNROLLED) * size > _UNROLLED:
+    if facts.proven.trips.get(header, _UNROLLED) * size > _UNROLLED:
         return False
     metadata = facts.unit.module.metadata
     fully = metadata.add('!{!"llvm.loop.unroll.full"}')
@@ -150,14 +158,14 @@ def _could_vectorise(facts: Facts, flow: Flow, uniformity: Uniformity, header: B
     for instruction in instructions:
         op = instruction.op
         if isinstance(instruction.type, types.VectorType) or (
-            facts.guards and facts.can_fail(instruction)
+            facts.guards and facts.proven.leave_a_check(instruction)
         ):
             return False
         if op in ("load", "store"):
             pointer, key = touches(instruction)[0].pointer, (instruction, 0)
-            steady = key in facts.proofs.sequential or pointer not in uniformity.varying
+            steady = key in facts.proven.sequential or pointer not in uniformity.varying
             doubtful = op == "store" and facts.unset.of(instruction.operands[0])
-            if not steady or doubtful or key in facts.proofs.watched or facts.unset.of(pointer):
+            if not steady or doubtful or key in facts.proven.watched or facts.unset.of(pointer):
                 return False
         elif op == "br":
             if any(map(facts.unset.of, instruction.operands)):

@@ -68,9 +68,9 @@ class Services:
             if "memory" in self.facts.variant.checks:
                 causes = emitter.causes
                 with emitter.when(emitter.any_bit(is_zero)):
-                    site = emitter.site(
-                        "division", division.op, causes.bits[division], causes.feeding(divisor)
-                    )
+                    proven = ["division"] if division in self.facts.proven.safe else []
+                    own, feeding = causes.bits[division], causes.feeding(divisor)
+                    site = emitter.site("division", division.op, own, feeding, proven)
                     emitter.runtime("division_fault", REPORTS, site=site)
             if division.op[0] == "s":
                 least = emitter.compare("eq", dividend, 1 << dividend.type.bits - 1)

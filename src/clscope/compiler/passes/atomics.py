@@ -3,7 +3,7 @@
 from clscope.compiler.builtins.types import Atomic, Number, Overload, Pointer
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
-from clscope.compiler.ir.model import Instruction, Integer, Value, number
+from clscope.compiler.ir.model import Function, Instruction, Integer, Value, number
 from clscope.compiler.ir.types import I32, VOID
 from clscope.native.layout import Order
 
@@ -114,6 +114,17 @@ def _fence(builder: Builder, call: Instruction, overload: Overload) -> Value:
     flags, *rest = call.operands
     order = _order(builder, rest) if rest else number(I32, _FENCES[overload.name] | Order.DEVICE)
     return builder.emit("mem_fence", VOID, (flags, order))
+
+
+def mark_stores(function: Function) -> None:
+    """OpenCL 1.x has no atomic store: programs write an exchange, and ignore its result."""
+    instructions = function.instructions()
+    exchanges = [i for i in instructions if i.op == "atomic" and i.detail == "xchg"]
+    if exchanges:
+        used = {value for instruction in instructions for value in instruction.operands}
+        for exchange in exchanges:
+            if exchange not in used:
+                exchange.detail, exchange.type = "store", VOID
 
 
 LOWERINGS = {

@@ -7,6 +7,7 @@ from clscope.compiler.ir.model import Aggregate, Function, Global, Module, Value
 from clscope.compiler.passes.debug_points import add_debug_points
 from clscope.compiler.passes.intrinsics import lower_intrinsics
 from clscope.compiler.passes.library import link_builtins
+from clscope.compiler.passes.normalise import remove_poison
 from clscope.compiler.passes.variables import globals_in, globals_of
 from clscope.compiler.tables import EXPORTS
 from clscope.compiler.unit import Unit, callees_first
@@ -23,6 +24,7 @@ def retarget(unit: Unit) -> None:
         add_debug_points(unit)
     for function in link_builtins(module, unit.functions, pure=True):
         lower_intrinsics(module, function)
+        remove_poison(module, function)
         for instruction in function.instructions():
             instruction.metadata = {}
     functions = callees_first(unit.entry)

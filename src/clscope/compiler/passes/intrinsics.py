@@ -32,6 +32,7 @@ def is_lowered(name: str) -> bool:
 
 def lower_intrinsics(module: Module, function: Function) -> None:
     rewrite(module, function, _lower)
+    atomics.mark_stores(function)
 
 
 def _lower(builder: Builder, call: Instruction) -> Value:

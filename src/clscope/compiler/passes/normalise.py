@@ -14,12 +14,13 @@ from clscope.compiler.ir.model import (
     Expression,
     Function,
     Instruction,
+    Integer,
     Module,
     Value,
     number,
     zero,
 )
-from clscope.compiler.ir.types import I64
+from clscope.compiler.ir.types import I1, I64
 from clscope.errors import ClscopeError
 
 _SAFE_MATH = ("reassoc", "nsz", "arcp", "contract", "afn")
@@ -27,6 +28,8 @@ _UNSAFE_FLAGS = frozenset(
     {"nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "inbounds", "samesign", "nnan", "ninf"}
 )
 _IGNORED = ("llvm.lifetime.", "llvm.assume", "llvm.prefetch", "llvm.experimental.noalias.")
+_WITH_POISON_FLAG = ("llvm.abs.", "llvm.ctlz.", "llvm.cttz.")
+"""Their last operand says whether the least integer, or zero, gives poison."""
 _TRAPS = ("llvm.trap", "llvm.debugtrap")
 
 
@@ -35,6 +38,11 @@ def normalise(module: Module, function: Function) -> None:
     _expand_phi_operands(module, function)
     rewrite(module, function, _normalise)
     _copy_by_value(module, function)
+
+
+def remove_poison(module: Module, function: Function) -> None:
+    """For a pure builtin, which needs no other normalising: its result may become an index."""
+    rewrite(module, function, _without_poison)
 
 
 def remove_unreachable(function: Function) -> Flow:
@@ -78,9 +86,6 @@ def _normalise(builder: Builder, instruction: Instruction) -> Value | None:
         _operand(builder, value) if isinstance(value, Constant | Expression) else value
         for value in instruction.operands
     ]
-    if flags := instruction.flags:
-        safe = tuple(flag for flag in flags if flag not in _UNSAFE_FLAGS)
-        instruction.flags = _SAFE_MATH if "fast" in flags else safe
     fields = instruction.metadata.get("!tbaa.struct")
     if instruction.op == "call" and instruction.detail.name.startswith("llvm.mem"):
         instruction.align = _least_alignment(instruction)
@@ -88,19 +93,30 @@ def _normalise(builder: Builder, instruction: Instruction) -> Value | None:
     op = instruction.op
     if op == "addrspacecast" or (op == "bitcast" and instruction.type.host == "ptr"):
         return instruction.operands[0]
+    if op == "unreachable":
+        builder.emit("trap")
+    result = _without_poison(builder, instruction)
+    if op == "call" and instruction.detail.name.startswith("llvm."):
+        return _llvm_call(builder, instruction)
+    return result
+
+
+def _without_poison(builder: Builder, instruction: Instruction) -> Value:
+    """Poison would let LLVM drop a check that depends on it."""
+    op, operands = instruction.op, instruction.operands
+    if flags := instruction.flags:
+        safe = tuple(flag for flag in flags if flag not in _UNSAFE_FLAGS)
+        instruction.flags = _SAFE_MATH if "fast" in flags else safe
     if op in ("fptosi", "fptoui"):  # Out of range they give poison.
         return builder.emit(
-            "freeze", instruction.type, [builder.emit(op, instruction.type, instruction.operands)]
+            "freeze", instruction.type, [builder.emit(op, instruction.type, operands)]
         )
-    if op in ("extractelement", "insertelement") and isinstance(
-        instruction.operands[-1], Instruction
-    ):
-        lanes = instruction.operands[0].type.lanes
-        instruction.operands[-1] = builder.binary("urem", instruction.operands[-1], lanes)
-    elif op == "unreachable":
-        builder.emit("trap")
-    elif op == "call" and instruction.detail.name.startswith("llvm."):
-        return _llvm_call(builder, instruction)
+    if op in ("extractelement", "insertelement"):
+        index, lanes = operands[-1], operands[0].type.lanes
+        if not (isinstance(index, Integer) and 0 <= index.value < lanes):
+            operands[-1] = builder.binary("urem", index, lanes)
+    elif op == "call" and instruction.detail.name.startswith(_WITH_POISON_FLAG):
+        operands[-1] = zero(I1)
     return instruction
 
 

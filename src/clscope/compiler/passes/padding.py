@@ -1,7 +1,8 @@
-"""Notes which bytes of each struct copy hold values, since unset padding is no fault."""
+"""Notes, for each copy of a struct or union, which of its bytes must have been set."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.metadata import Node
@@ -11,55 +12,133 @@ from clscope.compiler.operations import address_steps
 _LARGEST = 1 << 16
 _SPARE_NAME = re.compile(r"_*(pad|padding|unused|reserved|dummy|spare|filler)[_\d]*", re.I)
 """Padding that is written out as a field, to match the host's layout."""
+_AGGREGATES = ("DW_TAG_structure_type", "DW_TAG_union_type")
+
+
+class Layout(NamedTuple):
+    """What a copy to global memory makes of unset bytes. Each mask has 0xFF or 0 for each byte.
+
+    Bytes in neither mask are padding: they hold no value, and count as set afterwards.
+    """
+
+    required: bytes
+    """These are reported, and then count as set."""
+    optional: bytes
+    """These are not reported, and stay unset, so that a later use is: a field that is named like
+    padding, and all but the first byte of a union, since its smallest member may be in use."""
+
+    @property
+    def has_optional(self) -> bool:
+        return any(self.optional)
+
+    @property
+    def required_or_optional(self) -> bytes:
+        return bytes(a | b for a, b in zip(self.required, self.optional, strict=True))
 
 
 def mark_padding(module: Module, function: Function) -> None:
-    spare: dict[types.Type, list[range]] = {}
+    declared = {
+        record.operands[0]: module.metadata[record.detail[0]].node("type")
+        for record in function.instructions()
+        if record.op == "#dbg_declare"
+    }
+    named: dict[types.Type, Node | None] = {}
     for copy in function.instructions():
-        if (
-            copy.op == "copy"
-            and isinstance(size := copy.operands[2], Integer)
-            and 0 < size.value <= _LARGEST
-        ):
-            pointees = map(_pointee, copy.operands[:2])
-            known = next((type for type in pointees if type and type.size == size.value), None)
-            by_type = bytearray(value_bytes(known)) if known else bytearray()
-            if known and known not in spare:
-                spare[known] = _spare_fields(module, known)
-            for field in spare[known] if known else ():
-                by_type[field.start : field.stop] = bytes(len(field))
-            copy.detail = _used_bytes(module, copy, size.value, bytes(by_type) or None)
+        size = copy.operands[2] if copy.op == "copy" else None
+        if not isinstance(size, Integer) or not 0 < size.value <= _LARGEST:
+            continue
+        pointees = map(_pointee, copy.operands[:2])
+        known = next((type for type in pointees if type and type.size == size.value), None)
+        if known and known not in named:
+            named[known] = _source_type(module, known)
+        candidates = [named.get(known) if known else None]
+        candidates += [_declared_pointee(pointer, declared) for pointer in copy.operands[:2]]
+        source_type = next((c for c in candidates if debuginfo.size_of(c) == size.value), None)
+        by_type = value_bytes(known) if known else None
+        values = _bytes_with_values(module, copy, size.value, by_type)
+        if values is not None or source_type:
+            required = bytearray(values or b"\xff" * size.value)
+            optional = bytearray(size.value)
+            unions = _union_tails(known, 0) if known else ()
+            for span in (*unions, *_optional_within(source_type, 0)):
+                required[span.start : span.stop] = bytes(len(span))
+                optional[span.start : span.stop] = b"\xff" * len(span)
+            copy.detail = Layout(bytes(required), bytes(optional))
 
 
-def _spare_fields(module: Module, type: types.Type) -> list[range]:
+def value_bytes(type: types.Type) -> bytes:
+    """A byte for each of the type's: 0 if it is padding. A union has none."""
+    if isinstance(type, types.ArrayType):
+        return value_bytes(type.element) * type.count
+    if not isinstance(type, types.StructType):
+        return (b"\xff" * type.stored).ljust(type.size, b"\0")
+    if _is_union(type):
+        return b"\xff" * type.size
+    used = b""
+    for offset, field in zip(type.offsets, type.fields, strict=True):
+        used = used.ljust(offset, b"\0") + value_bytes(field)
+    return used.ljust(type.size, b"\0")
+
+
+def _is_union(type: types.StructType) -> bool:
+    return type.name.lstrip('%"').startswith("union.")
+
+
+def _union_tails(type: types.Type, start: int) -> Iterator[range]:
+    if isinstance(type, types.ArrayType):
+        inner = list(_union_tails(type.element, start))
+        for distance in range(0, type.size, type.element.size) if inner else ():
+            yield from (range(span.start + distance, span.stop + distance) for span in inner)
+    elif isinstance(type, types.StructType) and _is_union(type):
+        yield range(start + 1, start + type.size)
+    elif isinstance(type, types.StructType):
+        for offset, field in zip(type.offsets, type.fields, strict=True):
+            yield from _union_tails(field, start + offset)
+
+
+def _source_type(module: Module, type: types.Type) -> Node | None:
     """clang names a struct's type after its tag, or failing that its typedef."""
     if not isinstance(type, types.StructType) or not type.name:
-        return []
+        return None
     named = 'name: "{}"'.format(type.name.strip('%"').split(".")[1])
     for reference, text in module.metadata.texts.items():
-        if named in text and ("DW_TAG_structure_type" in text or "DW_TAG_typedef" in text):
+        if named in text and any(tag in text for tag in (*_AGGREGATES, "DW_TAG_typedef")):
             node = module.metadata[reference]
             if debuginfo.size_of(node) == type.size:
-                return list(_spare_within(node, 0))
-    return []
+                return node
+    return None
 
 
-def _spare_within(type: Node | None, start: int) -> Iterator[range]:
+def _declared_pointee(pointer: Value, declared: dict[Value, Node | None]) -> Node | None:
+    """The source's type of a variable, or of what a pointer variable points to."""
+    if pointer in declared:
+        return declared[pointer]
+    if not isinstance(pointer, Instruction) or pointer.op != "load":
+        return None
+    type = debuginfo.unqualified(declared.get(pointer.operands[0]), typedefs=True)
+    is_pointer = type and type.fields.get("tag") == "DW_TAG_pointer_type"
+    return type.node("baseType") if type and is_pointer else None
+
+
+def _optional_within(type: Node | None, start: int) -> Iterator[range]:
     element, _ = debuginfo.array_shape(type)
     struct, stride = debuginfo.unqualified(element, typedefs=True), debuginfo.size_of(element)
-    if not (struct and stride and struct.fields.get("tag") == "DW_TAG_structure_type"):
+    if not (struct and stride and struct.fields.get("tag") in _AGGREGATES):
         return
     members = struct.node("elements")
     for first in range(start, start + debuginfo.size_of(type), stride):
+        if struct.fields["tag"] == "DW_TAG_union_type":
+            yield range(first + 1, first + stride)
+            continue
         for member in filter(None, members.nodes() if members else ()):
             offset = first + member.number("offset") // 8
             if _SPARE_NAME.fullmatch(member.string("name")):
                 yield range(offset, offset + member.number("size") // 8)
             else:
-                yield from _spare_within(member.node("baseType"), offset)
+                yield from _optional_within(member.node("baseType"), offset)
 
 
-def _used_bytes(
+def _bytes_with_values(
     module: Module, copy: Instruction, size: int, by_type: bytes | None
 ) -> bytes | None:
     """clang's list of fields leaves out padding, but not that within an array or a 3-vector."""
@@ -82,17 +161,3 @@ def _pointee(pointer: Value) -> types.Type | None:
     if isinstance(pointer, Instruction) and pointer.op == "getelementptr":
         return address_steps(pointer)[2]
     return pointer.detail if isinstance(pointer, Instruction) and pointer.op == "alloca" else None
-
-
-def value_bytes(type: types.Type) -> bytes:
-    """A byte for each of the type's: 0 if it is padding."""
-    if isinstance(type, types.ArrayType):
-        return value_bytes(type.element) * type.count
-    if not isinstance(type, types.StructType):
-        return (b"\xff" * type.stored).ljust(type.size, b"\0")
-    if type.name.lstrip('%"').startswith("union."):  # Any member may be in use, the smallest too.
-        return b"\xff".ljust(type.size, b"\0")[: type.size]
-    used = b""
-    for offset, field in zip(type.offsets, type.fields, strict=True):
-        used = used.ljust(offset, b"\0") + value_bytes(field)
-    return used.ljust(type.size, b"\0")

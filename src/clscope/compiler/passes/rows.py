@@ -19,13 +19,15 @@ def mark_rows(module: Module, function: Function) -> None:
 
 def _mark(builder: Builder, access: Instruction) -> Value:
     for position in _POINTERS.get(access.op, ()):
-        for index, length in _indices(access.operands[position]):
+        for index, length, is_member in _indices(access.operands[position]):
             pointer = access.operands[position]
-            access.operands[position] = builder.emit("row", pointer.type, (pointer, index), length)
+            row = builder.emit("row", pointer.type, (pointer, index), length)
+            access.operands[position] = row.attach("member", is_member)
     return access
 
 
-def _indices(pointer: Value) -> list[tuple[Value, int]]:
+def _indices(pointer: Value) -> list[tuple[Value, int, bool]]:
+    """Each index, with the length of its array and whether that is a member of a struct."""
     found = []
     while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
         _, (first, *steps), _ = address_steps(pointer)
@@ -41,11 +43,18 @@ def _indices(pointer: Value) -> list[tuple[Value, int]]:
                 and not open_ended
                 and not (isinstance(index, Integer) and 0 <= index.value < length)
             ):
-                found.append((index, length))
+                found.append((index, length, _is_struct(pointer) or _is_struct(base)))
         if not stays_inside:
             break
         pointer = base
     return found
+
+
+def _is_struct(pointer: Value) -> bool:
+    """Whether it is a struct variable, or an address that is computed from a struct's type."""
+    if isinstance(pointer, Global):
+        return isinstance(pointer.content, types.StructType)
+    return isinstance(pointer, Instruction) and isinstance(pointer.detail, types.StructType)
 
 
 def _is_whole_variable(base: Value, type: types.Type) -> bool:

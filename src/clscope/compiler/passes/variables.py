@@ -10,6 +10,8 @@ from clscope.compiler.ir.model import Aggregate, Function, Global, Instruction, 
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.tables import Variable
 from clscope.compiler.unit import INDIRECT, NULL, WILD
+from clscope.errors import ClscopeError
+from clscope.native.layout import Limit
 
 
 def declare_privates(module: Module, function: Function, keep_records: bool) -> None:
@@ -149,7 +151,12 @@ def list_objects(
             if node
             else Variable(kind, "a constant", space, each.content.size, named=False)
         )
-        objects[each].symbol = each.name
+        objects[each].symbol, objects[each].alignment = each.name, each.align or 1
+        if kind == "local" and each.align > Limit.ALIGNMENT:
+            raise ClscopeError(
+                f"`{objects[each].name}` asks for an alignment of {each.align} bytes; "
+                f"the limit in local memory is {Limit.ALIGNMENT}"
+            )
     objects[INDIRECT] = Variable("indirect", "an SVM allocation", types.GLOBAL, named=False)
     for position, variable in enumerate(objects.values()):
         variable.id = position

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 from clscope.errors import ClscopeError
-from clscope.executor.explain import barriers, endings, memory, races, unset
+from clscope.executor.explain import audit, barriers, endings, memory, races, unset
 from clscope.executor.explain.scene import Scene
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
@@ -40,6 +40,7 @@ class Account:
         self._sent: dict[Hashable, Finding] = {}
         self._damaged: set[int] = set()
         self._problem: ClscopeError | None = None
+        self._wrong_proof: ClscopeError | None = None
 
     def update(self, events: list[Event], lost: int, stop_reason: str) -> Iterable[Finding]:
         """What is new since the last call. `events` are all of the launch's so far."""
@@ -48,6 +49,8 @@ class Account:
             key=lambda e: (e.rank, e.sequence),
         )
         self._note_damage(events, lost)
+        if self.settings.audit:
+            self._wrong_proof = audit.wrong_proof(self.scene, self._without_trails(events))
         bugs: dict[Hashable, list[Event]] = {}
         for event in self._without_trails([e for e in events if self._is_wanted(e)]):
             bugs.setdefault(self._bug(event), []).append(event)
@@ -66,8 +69,8 @@ class Account:
         damaged = [job.buffers[number] for number in self._damaged if number in job.buffers]
         for buffer in job.written() if self.ended_early else damaged:
             buffer.storage.mark_defined(buffer.offset, buffer.size)
-        if self._problem:
-            raise self._problem
+        if problem := self._wrong_proof or self._problem:
+            raise problem
 
     def _is_wanted(self, event: Event) -> bool:
         return event.kind in _EXPLAINERS and _EXPLAINERS[event.kind][0] in (
@@ -84,12 +87,16 @@ class Account:
                 self._problem = ClscopeError(
                     message, "use smaller work-groups or fewer `--threads`, or raise `ulimit -v`"
                 )
-            action = (
-                self.scene.site(event.site).detail["action"]
-                if event.kind == Kind.ROW
-                else event.values[2]
-            )
-            if event.kind in (Kind.BOUNDS, Kind.PERMISSION, Kind.ROW) and action & Action.WRITES:
+            if event.kind == Kind.ROW:
+                # The write went to another element than the one that it was meant for.
+                is_lost_write = self.scene.site(event.site).detail["action"] & Action.WRITES
+            else:
+                _, _, action, was_skipped = event.values
+                is_fault = event.kind == Kind.BOUNDS or (
+                    event.kind == Kind.PERMISSION and was_skipped
+                )
+                is_lost_write = is_fault and action & Action.WRITES
+            if is_lost_write:
                 self._damaged.add(event.object)
         if lost:
             message = (
@@ -98,12 +105,14 @@ class Account:
             self._problem = ClscopeError(message, "fix those that are shown, and run it again")
 
     def _without_trails(self, events: list[Event]) -> list[Event]:
-        """Diverging work-items seem to race, and a race or a skipped write leaves memory unset."""
+        """Diverging work-items seem to race and lack their events, and a race or a skipped write
+        leaves memory unset."""
         diverged = any(event.kind in _DIVERGING for event in events)
         if diverged:
             events = [
                 e for e in events if e.kind != Kind.RACE or e.values[3] == Relation.OTHER_GROUP
             ]
+            events = [e for e in events if e.kind != Kind.WAIT_INVALID]
         read_early = {
             e.object for e in events if e.kind == Kind.RACE and e.values[1] != e.values[2]
         }

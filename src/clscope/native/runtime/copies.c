@@ -1,10 +1,14 @@
 /* Async copies. Every work-item of a group makes the same call. The first to come does the copy,
  * with all checks, and the others only compare their arguments with its. Until it is waited for,
- * the copy is pending, and nothing is ordered after it. */
+ * the copy is pending, and nothing is ordered after it.
+ *
+ * While the log is on, the bytes move only at the wait, as they do in Oclgrind. */
 #include "log.h"
 #include "races.h"
 
 #include <stdlib.h>
+
+enum { TO_OFFSET, FROM_OFFSET, COUNT, STRIDE }; /* Places among a copy's arguments. */
 
 typedef struct {
     const cs_object *object;
@@ -41,17 +45,36 @@ static void copy_element(cs_worker *w, u32 item, u64 site, side to, side from, u
     if (may_touch(w, item, site, from, size, 0)) {
         value = (u8 *)from.object->base + from.offset;
         shadow = (u8 *)from.object->shadow + (from.offset & from.object->shadow_mask);
-        cs_access(w, cs_records.copier, site, from.object, from.offset, size, 0, NULL);
+        cs_watch(w, cs_records.copier, site, from.object, from.offset, size, 0, NULL);
     }
     if (!may_touch(w, item, site, to, size, CS_ACTION_WRITES))
         return;
-    cs_access(w, cs_records.copier, site, to.object, to.offset, size, CS_ACTION_WRITES, value);
+    cs_watch(w, cs_records.copier, site, to.object, to.offset, size, CS_ACTION_WRITES, value);
     memmove((char *)to.object->base + to.offset, value, size);
     bool to_global = to.object->space == CS_SPACE_GLOBAL;
     cs_unset_copy(w, item, site, shadow, used, cs_origin(to.object->id, to.offset),
                   cs_origin(from.object->id, from.offset), to_global, NULL);
     if (to.object->shadow_mask)
         memmove((char *)to.object->shadow + to.offset, to_global ? w->all_set : shadow, size);
+}
+
+static void perform(cs_worker *w, cs_copy *copy)
+{
+    u64 count = copy->arguments[COUNT], stride = copy->arguments[STRIDE], size = copy->size;
+    bool gathers = copy->to->space == CS_SPACE_LOCAL;
+    side to = {copy->to, copy->arguments[TO_OFFSET], gathers ? size : stride * size};
+    side from = {copy->from, copy->arguments[FROM_OFFSET], gathers ? stride * size : size};
+    cs_tick(w);
+    for (int c = 0; c < CS_CLOCKS; c++)
+        copy->times[c] = w->clocks[c].now;
+    /* One side is local memory, so a larger count can only add more of the same fault. */
+    u64 most = w->job->local_bytes / size + 1;
+    for (u64 i = 0; i < count && i < most; i++) {
+        copy_element(w, copy->item, copy->site_word, to, from, size, copy->used);
+        to.offset += to.stride;
+        from.offset += from.stride;
+    }
+    cs_tick(w);
 }
 
 static void compare(cs_worker *w, u32 item, const cs_copy *first, const cs_copy *mine)
@@ -79,7 +102,8 @@ CS_API u64 cs_async_copy(cs_worker *w, u32 item, u64 site, u64 turn, const cs_ob
                          u64 to_offset, const cs_object *from_object, u64 from_offset, u64 count,
                          u64 stride, u64 event, u32 size, u32 used)
 {
-    cs_copy copy = {.site = cs_site_number(site), .turn = turn, .item = item,
+    cs_copy copy = {.site = cs_site_number(site), .site_word = site, .turn = turn, .item = item,
+                    .to = to_object, .from = from_object, .size = size, .used = used,
                     .arguments = {to_offset, from_offset, count, stride, event,
                                   (u64)to_object->id << 32 | from_object->id}};
     u32 number = w->fibers[item].copies++;
@@ -89,23 +113,13 @@ CS_API u64 cs_async_copy(cs_worker *w, u32 item, u64 site, u64 turn, const cs_ob
     }
     copy.event = event ? event : ++w->events_issued;
     w->slow_ordering = true;
-    cs_tick(w);
-    for (int c = 0; c < CS_CLOCKS; c++)
-        copy.times[c] = w->clocks[c].now;
     *append(w, &w->copies, &w->copy_count, &w->copy_room) = copy;
-    *append(w, &w->pending, &w->pending_count, &w->pending_room) = copy;
-
-    bool gathers = to_object->space == CS_SPACE_LOCAL;
-    side to = {to_object, to_offset, gathers ? size : stride * size};
-    side from = {from_object, from_offset, gathers ? stride * size : size};
-    /* One side is local memory, so a larger count can only add more of the same fault. */
-    u64 most = w->job->local_bytes / size + 1;
-    for (u64 i = 0; i < count && i < most; i++) {
-        copy_element(w, item, site, to, from, size, used);
-        to.offset += to.stride;
-        from.offset += from.stride;
-    }
-    cs_tick(w);
+    cs_copy *pending = append(w, &w->pending, &w->pending_count, &w->pending_room);
+    *pending = copy;
+    if (cs_logging)
+        memset(pending->times, 0xFF, sizeof pending->times); /* A time that never comes. */
+    else
+        perform(w, pending);
     return copy.event;
 }
 
@@ -120,7 +134,7 @@ CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 turn, u32 count
     for (u32 e = 0; e < count; e++) {
         if (!may_touch(w, item, site, (side){object, offset + e * sizeof *events, 0}, sizeof *events, 0))
             break;
-        if (events[e] > w->events_issued && !w->diverged)
+        if ((!events[e] || events[e] > w->events_issued) && !w->diverged)
             cs_record(w, CS_KIND_WAIT_INVALID, item, cs_site_number(site), 0, 0);
         for (u32 i = 0; i < w->pending_count; i++)
             w->pending[i].waited |= w->pending[i].event == events[e];
@@ -146,6 +160,9 @@ void cs_copies_meet(cs_worker *w)
         w->fibers[i].copies = 0;
     }
     w->copy_count = 0;
+    for (u32 i = 0; cs_logging && i < w->pending_count; i++)
+        if (w->pending[i].waited)
+            perform(w, &w->pending[i]);
     u32 kept = 0;
     for (u32 i = 0; i < w->pending_count; i++)
         if (!w->pending[i].waited)

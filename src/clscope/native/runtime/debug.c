@@ -9,9 +9,9 @@ enum { CLEARANCE = 512 };
 CS_API cs_debug_state cs_debug;
 
 static struct {
+    const cs_worker *worker;
     u64 serial;
     u32 item;
-    u32 events; /* Those that have been explained. */
     bool stops;
     void *fiber;
 } last;
@@ -24,7 +24,6 @@ static struct {
 } logged;
 
 static cs_entry *kernel;
-static void *exits[CS_LIMIT_GROUP_SIZE];
 
 /* The top of a new stack, in the free part of one that is in use down to about `used`. */
 static char *below(void *used)
@@ -44,7 +43,7 @@ static void tell(u32 notice)
 }
 
 CS_API u32 cs_run(const cs_job *job);
-CS_API const cs_event *cs_log_entries(u32 thread, u32 *count, u32 job_has_ended);
+CS_API const cs_event *cs_log_entries(u32 worker, u32 *count, u32 job_has_ended);
 
 static void call_kernel(cs_worker *w)
 {
@@ -55,7 +54,8 @@ static void call_kernel(cs_worker *w)
  * would stop in the runtime. As it is, gdb waits for a call that never returns. */
 static void run_item(cs_worker *w, u32 item)
 {
-    cs_switch(&exits[item], cs_prepare_stack(below(__builtin_frame_address(0)), call_kernel, w));
+    void *start = cs_prepare_stack(below(__builtin_frame_address(0)), call_kernel, w);
+    cs_switch(&w->fibers[item].exit, start);
 }
 
 CS_API u32 cs_debug_run(const cs_job *job)
@@ -64,7 +64,8 @@ CS_API u32 cs_debug_run(const cs_job *job)
     wrapped = *job;
     wrapped.entry = run_item;
     kernel = job->entry;
-    last.serial = last.events = logged.count = 0;
+    last.worker = NULL;
+    logged.count = 0;
     logged.awaits_barrier = false;
     tell(CS_NOTICE_LAUNCH);
     u32 status = cs_run(&wrapped);
@@ -76,10 +77,10 @@ CS_API u32 cs_debug_run(const cs_job *job)
 /* No entry is half made at a debug point, so the last one can be counted too. */
 static u32 log_count(void)
 {
-    u32 count = 0;
-    if (cs_logging)
-        cs_log_entries(0, &count, true);
-    return count;
+    u32 total = 0, count;
+    for (u32 worker = 0; cs_logging && cs_log_entries(worker, &count, true); worker++)
+        total += count;
+    return total;
 }
 
 static bool has_synchronised(const cs_worker *w)
@@ -104,7 +105,7 @@ static void call_python(cs_worker *w)
  * Returns whether gdb will stop. */
 static bool explain_events(cs_worker *w)
 {
-    last.events = w->event_count;
+    w->events_explained = w->event_count;
     cs_switch(&last.fiber, cs_prepare_stack(below(w->outside), call_python, w));
     if (last.stops)
         tell(CS_NOTICE_FINDING);
@@ -129,9 +130,9 @@ static bool has_news(const cs_worker *w)
 {
     if (log_count() != logged.count || has_synchronised(w))
         return true;
-    if (last.events == w->event_count)
+    if (w->events_explained == w->event_count)
         return false;
-    const cs_event *event = &w->events[last.events];
+    const cs_event *event = &w->events[w->events_explained];
     return event->item == w->current || event->group != w->group ||
            w->places[event->item].state != CS_STATE_READY;
 }
@@ -140,7 +141,13 @@ static __attribute__((noinline)) void arrive(void *resume, u32 notice)
 {
     cs_worker *w = cs_this_worker;
     cs_debug.resume = resume;
-    bool switched = w->current != last.item || w->serial != last.serial;
+    cs_debug.context = &w->context;
+    cs_debug.current = &w->current;
+    cs_debug.places = w->places;
+    cs_debug.parked = &w->fibers[0].pointer;
+    cs_debug.parked_stride = sizeof(cs_fiber);
+    bool switched = w != last.worker || w->current != last.item || w->serial != last.serial;
+    last.worker = w;
     last.item = w->current;
     last.serial = w->serial;
     if (cs_debug.stop_next || (switched && (cs_debug.watching || is_wanted(w))))
@@ -151,15 +158,8 @@ static __attribute__((noinline)) void arrive(void *resume, u32 notice)
 
 CS_API void cs_debug_enter(void)
 {
-    if (!cs_debug.explain)
-        return;
-    cs_worker *w = cs_this_worker;
-    cs_debug.context = &w->context;
-    cs_debug.current = &w->current;
-    cs_debug.places = w->places;
-    cs_debug.parked = &w->fibers[0].pointer;
-    cs_debug.parked_stride = sizeof(cs_fiber);
-    arrive(__builtin_return_address(0), CS_NOTICE_START);
+    if (cs_debug.explain)
+        arrive(__builtin_return_address(0), CS_NOTICE_START);
 }
 
 /* While gdb shows a parked work-item, the processor holds that one's registers, and it is that one
@@ -190,7 +190,7 @@ CS_API void cs_debug_leave(void)
     cs_debug.resume = __builtin_return_address(0);
     void *ended;
     if (!has_news(w) || !explain_events(w))
-        cs_switch(&ended, exits[w->current]);
+        cs_switch(&ended, w->fibers[w->current].exit);
 }
 
 /* Comes before `cs_stop` and `cs_trap`, which do not return, and which count the event again. */

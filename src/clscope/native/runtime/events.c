@@ -66,6 +66,6 @@ void cs_forget_events(cs_worker *w)
     for (u32 i = 0; i < w->event_count; i++)
         free(w->events[i].places);
     memset(w->event_slots, 0, sizeof w->event_slots);
-    w->event_count = 0;
+    w->event_count = w->events_explained = 0;
     w->events_lost = 0;
 }

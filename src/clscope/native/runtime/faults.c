@@ -7,10 +7,9 @@ enum { NULL_PAGE = 4096, NEAR = 4096 };
 /* Notes that the site gave this work-item a made-up value. */
 void cs_blame(cs_worker *w, u32 item, u64 site)
 {
-    if (cs_logging)
-        return;
-    w->items[item].faults |= 1u << (site >> CS_SITE_BITS_OWN & 31);
     w->faulted = true;
+    if (!cs_logging)
+        w->items[item].faults |= 1u << (site >> CS_SITE_BITS_OWN & 31);
 }
 
 static void report(cs_worker *w, u32 kind, u32 item, u64 site, u32 object, u64 first, u64 second)
@@ -24,36 +23,56 @@ static void report(cs_worker *w, u32 kind, u32 item, u64 site, u32 object, u64 f
     }
 }
 
-/* `room` is the object's size. Returns whether the access may go ahead all the same: one that is
- * inside its object and harms nothing does, so that the program's results stay as they were. */
+static const cs_object *object_of(const cs_worker *w, u32 number)
+{
+    return number < w->job->object_count ? (cs_object *)w->context.objects + number : NULL;
+}
+
+/* Whether bytes that are outside a sub-buffer are still inside the buffer that it is a part of. */
+bool cs_is_in_parent(const cs_worker *w, u32 object, u64 offset, u64 size)
+{
+    const cs_object *known = object_of(w, object);
+    if (!known || !known->is_buffer)
+        return false;
+    u64 start = known->bytes_before + offset;
+    u64 room = known->bytes_before + known->size + known->bytes_after;
+    return start < room && size <= room - start;
+}
+
+/* `room` is the object's size. Returns whether the access goes ahead all the same, as it does
+ * unless it would corrupt memory: the program's results then stay those of a real device. */
 CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
                     u32 action)
 {
     if (cs_logging)
         return cs_log_fault(w, item, site, object, room, offset, size, action);
-    u32 kind = CS_KIND_ALIGNMENT;
-    bool harmless = !(action & CS_ACTION_ATOMIC);
-    if (offset >= room || size > room - offset) {
-        kind = CS_KIND_BOUNDS;
-        harmless = false;
-    } else if (object < w->job->object_count) {
-        const cs_object *known = (cs_object *)w->context.objects + object;
-        bool forbidden = action & CS_ACTION_WRITES && !known->write_size;
-        if (forbidden || (action != CS_ACTION_WRITES && !known->read_size))
-            kind = CS_KIND_PERMISSION;
-        harmless = !forbidden && (harmless || (kind == CS_KIND_PERMISSION && offset % size == 0));
-    }
+    const cs_object *known = object_of(w, object);
+    bool writes = action & CS_ACTION_WRITES;
+    bool reads = action != CS_ACTION_WRITES && !(action & CS_ACTION_ONLY_STORES);
+    bool is_outside = offset >= room || size > room - offset;
+    bool is_forbidden = known && ((writes && !known->write_size) || (reads && !known->read_size));
+    /* Compiled code counts on constant memory never changing. */
+    bool is_skipped = (is_outside && !cs_is_in_parent(w, object, offset, size)) ||
+                      (writes && known && known->space == CS_SPACE_CONSTANT);
+    u32 kind = is_outside ? CS_KIND_BOUNDS : is_forbidden ? CS_KIND_PERMISSION : CS_KIND_ALIGNMENT;
     if (!cs_follows_fault(w, item, site)) {
         cs_event *event = cs_record(w, kind, item, cs_site_number(site), 0, object);
         if (event) {
             event->values[0] = offset;
             event->values[1] = size;
-            event->values[2] = action;
+            event->values[2] = action & ~CS_ACTION_ONLY_STORES;
+            event->values[3] = is_skipped;
         }
     }
-    if (!harmless)
+    if (is_outside || is_skipped)
         cs_blame(w, item, site);
-    return harmless;
+    return !is_skipped;
+}
+
+/* An audit has found a claim of the compiler's to be false. */
+CS_API void cs_refuted(cs_worker *w, u32 item, u64 site)
+{
+    cs_record(w, CS_KIND_REFUTED, item, cs_site_number(site), 0, 0);
 }
 
 CS_API void cs_row_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 offset, u64 index)

@@ -10,7 +10,9 @@
 
 enum {
     PAGE = 4096,
-    PATIENCE = 16, /* Idle rounds, before a group suspects that it waits for another. */
+    PATIENCE = 512,   /* Idle turns, beyond a few for each work-item, that make a stall. */
+    EARLY_CLAIMS = 256,
+    POLLS_FOR_A_TURN = 1024,
     NOBODY = CS_LIMIT_GROUP_SIZE,
     MOST_GUARDS = 16384, /* Each guard page splits a mapping, and a process may have 65,530. */
 };
@@ -191,7 +193,28 @@ CS_API void cs_barrier(cs_worker *w, u32 item, u64 site, u64 turn, u32 flags, u3
 /* The work-item may be waiting for another one's write. */
 CS_API void cs_yield(cs_worker *w, u32 item, u64 site, u32 is_idle)
 {
-    if (is_idle && ++w->idle_turns % (PATIENCE * w->size) == 0)
-        cs_let_others_run(w);
+    if (is_idle) {
+        bool is_stalled = ++w->idle_turns % (PATIENCE + 4 * w->size) == 0;
+        cs_let_others_run(w, is_stalled ? CS_STALLED : CS_WAITS);
+    }
     cs_wait(w, item, site, 0, CS_STATE_READY, 0);
+}
+
+/* The work-item has just read an atomic or volatile variable in a loop. If it changed the variable
+ * too, it may have `claimed` a piece of work. On a GPU the next piece would go to somebody else
+ * while this one is being done, and only then can the two race. So the first pieces are dealt out
+ * to all groups and work-items; irregularly, lest pieces a fixed distance apart always go to the
+ * same one. Later on, a turn now and then keeps a paused group from holding a lock for ever. */
+CS_API void cs_give_way(cs_worker *w, u32 item, u64 site, u32 claimed)
+{
+    if (cs_unlikely(++w->polls % POLLS_FOR_A_TURN == 0))
+        cs_let_others_run(w, CS_GAVE_WAY);
+    if (cs_likely(w->claims >= EARLY_CLAIMS || !claimed))
+        return;
+    u32 claims = ++w->claims;
+    bool keeps_turn = claims > 1 && (claims * 0x9E3779B1 + w->number * 0x85EBCA77) >> 30 == 0;
+    if (!keeps_turn)
+        cs_let_others_run(w, CS_GAVE_WAY);
+    if (w->job->fibers && w->job->claims_work)
+        cs_wait(w, item, site, 0, CS_STATE_READY, 0);
 }

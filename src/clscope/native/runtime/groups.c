@@ -122,7 +122,8 @@ static void run_groups(cs_worker *w)
     cs_switch(&w->home, w->outside);
 }
 
-void cs_work(cs_worker *w)
+/* Returns false if there is no memory for the worker's stack. */
+static bool start(cs_worker *w)
 {
     const cs_job *job = w->job;
     cs_context *c = &w->context;
@@ -143,22 +144,55 @@ void cs_work(cs_worker *w)
             cs_event *event = cs_record(w, CS_KIND_EXHAUSTED, 0, 0, 0, 0);
             if (event)
                 event->values[0] = size;
-            return;
+            return false;
         }
         mprotect(w->stack.bytes, PAGE, PROT_NONE);
     }
+    w->paused = cs_prepare_stack(w->stack.bytes + w->stack.size, run_groups, w);
+    w->has_started = true;
+    return true;
+}
+
+/* Runs the worker on this thread, until it has no groups left or lets others run. */
+cs_pause cs_work(cs_worker *w)
+{
+    if (!w->has_started && !start(w))
+        return CS_FINISHED;
     cs_catch_signals();
     cs_this_worker = w;
     if (cs_unlikely(cs_sampled))
         cs_sample_thread();
     /* Only results are flushed. Builtins and libm need denormal operands to keep their value. */
     const u32 flush_to_zero = 1 << 15, mode = __builtin_ia32_stmxcsr();
-    if (job->flushes_denormals)
+    if (w->job->flushes_denormals)
         __builtin_ia32_ldmxcsr(mode | flush_to_zero);
-    cs_switch(&w->outside, cs_prepare_stack(w->stack.bytes + w->stack.size, run_groups, w));
-    if (job->flushes_denormals)
+    w->pause = CS_FINISHED;
+    cs_switch(&w->outside, w->paused);
+    if (w->job->flushes_denormals)
         __builtin_ia32_ldmxcsr(mode);
     cs_this_worker = NULL;
+    return w->pause;
+}
+
+/* Under gdb each `__local` variable has one address, which all workers share. A worker that is
+ * paused keeps its own values in its slab, which has room for them anyway. */
+static void copy_fixed_locals(cs_worker *w, bool saves)
+{
+    const cs_object *objects = w->job->objects;
+    for (const cs_object *object = objects; object < objects + w->job->object_count; object++) {
+        if (object->space == CS_SPACE_LOCAL && object->base) {
+            char *kept = w->slab.bytes + object->slab_offset;
+            memcpy(saves ? kept : object->base, saves ? object->base : kept, object->size);
+        }
+    }
+}
+
+void cs_pause_worker(cs_worker *w, cs_pause why)
+{
+    copy_fixed_locals(w, true);
+    w->pause = why;
+    cs_switch(&w->paused, w->outside);
+    copy_fixed_locals(w, false);
 }
 
 _Noreturn void cs_abandon(cs_worker *w)

@@ -1,4 +1,4 @@
-/* Each thread fills a log of its own. Its groups ascend, so the first N entries of all logs
+/* Each worker fills a log of its own. Its groups ascend, so the first N entries of all logs
  * together are among the first N of each. */
 #include "log.h"
 
@@ -8,11 +8,12 @@ enum { MOST_LOGS = 1024, KEYS_FOR_AN_ENTRY = 6 };
 
 typedef struct {
     cs_pages entries, keys;
+    u64 job;
     u32 count, settled;
     bool has_keys;
     const u64 *awaited;
     u64 awaited_count;
-} thread_log;
+} worker_log;
 
 bool cs_logging;
 
@@ -20,16 +21,18 @@ static struct {
     u32 room, restriction_count, used;
     const cs_restriction *restrictions;
     u64 job;
-    thread_log logs[MOST_LOGS];
+    worker_log logs[MOST_LOGS];
 } all;
 
-static thread_log *own_log(cs_worker *w)
+static worker_log *own_log(cs_worker *w)
 {
-    static __thread u64 job;
-    static __thread thread_log *log;
-    if (job != all.job) {
-        job = all.job;
-        log = &all.logs[__atomic_fetch_add(&all.used, 1, __ATOMIC_ACQ_REL)];
+    worker_log *log = &all.logs[w->number];
+    if (log->job != all.job) {
+        log->job = all.job;
+        for (u32 seen = cs_load(all.used); seen <= w->number;)
+            if (__atomic_compare_exchange_n(&all.used, &seen, w->number + 1, false, __ATOMIC_ACQ_REL,
+                                            __ATOMIC_ACQUIRE))
+                break;
         size_t size = all.room * sizeof(cs_event);
         if (!cs_reserve(&log->entries, size) ||
             !cs_reserve(&log->keys, KEYS_FOR_AN_ENTRY * all.room * sizeof(u64)))
@@ -38,7 +41,7 @@ static thread_log *own_log(cs_worker *w)
     return log;
 }
 
-static cs_event *entry(const thread_log *log, u32 number)
+static cs_event *entry(const worker_log *log, u32 number)
 {
     return (cs_event *)log->entries.bytes + number;
 }
@@ -55,7 +58,7 @@ static u64 party(u64 group, u32 item, u32 site)
 }
 
 /* Where the key is, or would go. */
-static u64 *slot_for(thread_log *log, u64 key)
+static u64 *slot_for(worker_log *log, u64 key)
 {
     u64 *keys = (u64 *)log->keys.bytes, size = KEYS_FOR_AN_ENTRY * all.room, at = key % size;
     while (keys[at] && keys[at] != key)
@@ -66,7 +69,7 @@ static u64 *slot_for(thread_log *log, u64 key)
 /* A race is news once between two barriers for two work-items and their sites. An access races
  * with many earlier ones, and one is enough. Across groups one is enough for the whole group,
  * until the group writes there, for then its work-items race with each other too. */
-static bool is_new_race(thread_log *log, const cs_event *race)
+static bool is_new_race(worker_log *log, const cs_event *race)
 {
     u64 pair = party(race->group, race->item, race->site) +
                party(race->other_group, race->other_item, race->other_site);
@@ -84,7 +87,7 @@ static bool is_new_race(thread_log *log, const cs_event *race)
 }
 
 /* A race is filled in after it is logged, so it is judged when the next entry comes. */
-static void settle(thread_log *log)
+static void settle(worker_log *log)
 {
     if (log->count > log->settled) {
         const cs_event *last = entry(log, log->count - 1);
@@ -94,7 +97,7 @@ static void settle(thread_log *log)
 }
 
 /* These are faults of a group as a whole. */
-static bool repeats(const thread_log *log, const cs_event *event)
+static bool repeats(const worker_log *log, const cs_event *event)
 {
     const cs_event *last = log->count ? entry(log, log->count - 1) : NULL;
     if (!last || last->kind != event->kind || last->group != event->group)
@@ -105,7 +108,7 @@ static bool repeats(const thread_log *log, const cs_event *event)
 
 cs_event *cs_log(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object)
 {
-    thread_log *log = own_log(w);
+    worker_log *log = own_log(w);
     settle(log);
     if (log->count == all.room || kind == CS_KIND_DIVISION)
         return NULL;
@@ -135,13 +138,16 @@ static void log_values(cs_worker *w, cs_event event)
 u32 cs_log_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
                  u32 action)
 {
+    bool reads = action != CS_ACTION_WRITES && !(action & CS_ACTION_ONLY_STORES);
+    bool writes = action & CS_ACTION_WRITES;
+    action &= ~CS_ACTION_ONLY_STORES;
     cs_event event = {CS_KIND_BOUNDS, cs_site_number(site), 0, object, .item = item,
                       .values = {offset, size, action, -1}};
     if (offset >= room || size > room - offset) {
         log_values(w, event);
-        return false;
+        cs_blame(w, item, site);
+        return cs_is_in_parent(w, object, offset, size);
     }
-    bool reads = action != CS_ACTION_WRITES, writes = action & CS_ACTION_WRITES;
     const cs_object *known = NULL;
     if (object < w->job->object_count)
         known = (cs_object *)w->context.objects + object;
@@ -160,8 +166,7 @@ u32 cs_log_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 off
             rule->start < offset + size)
             log_values(w, event);
     }
-    /* An atomic access across cache lines may trap. */
-    return !(action & CS_ACTION_ATOMIC) || offset % 64 + size <= 64;
+    return true;
 }
 
 void cs_log_meeting(cs_worker *w, u32 leader, u32 first, u32 end)
@@ -202,7 +207,7 @@ void cs_log_copies(cs_worker *w, u32 item, const cs_copy *first, const cs_copy *
 
 bool cs_log_wait(cs_worker *w, u32 item, u64 site, const u64 *events, u64 count)
 {
-    thread_log *log = own_log(w);
+    worker_log *log = own_log(w);
     u32 leader = 0, number = cs_site_number(site);
     while (leader < w->size && w->places[leader].state != CS_STATE_AT_BARRIER)
         leader++;
@@ -226,7 +231,7 @@ bool cs_log_wait(cs_worker *w, u32 item, u64 site, const u64 *events, u64 count)
     return false;
 }
 
-/* The next job logs up to `room` entries in each thread. The restrictions must outlive it. */
+/* The next job logs up to `room` entries in each worker. The restrictions must outlive it. */
 CS_API void cs_log_begin(u32 room, const cs_restriction *restrictions, u32 count)
 {
     all.room = room;
@@ -236,12 +241,12 @@ CS_API void cs_log_begin(u32 room, const cs_restriction *restrictions, u32 count
     cs_logging = true;
 }
 
-/* One thread's entries, or NULL past the last thread. They may be read while the job runs. */
-CS_API const cs_event *cs_log_entries(u32 thread, u32 *count, u32 job_has_ended)
+/* One worker's entries, or NULL past the last. They may be read while the job runs. */
+CS_API const cs_event *cs_log_entries(u32 worker, u32 *count, u32 job_has_ended)
 {
-    if (thread >= cs_load(all.used))
+    if (worker >= cs_load(all.used))
         return NULL;
-    thread_log *log = &all.logs[thread];
+    worker_log *log = &all.logs[worker];
     if (job_has_ended)
         settle(log);
     static const cs_event none;
@@ -251,12 +256,12 @@ CS_API const cs_event *cs_log_entries(u32 thread, u32 *count, u32 job_has_ended)
 
 CS_API void cs_log_end(void)
 {
-    for (thread_log *log = all.logs; log < all.logs + all.used; log++) {
+    for (worker_log *log = all.logs; log < all.logs + all.used; log++) {
         for (u32 i = 0; i < log->count; i++)
             free(entry(log, i)->places);
         if (log->has_keys)
             cs_zero(&log->keys, log->keys.size);
-        *log = (thread_log){.entries = log->entries, .keys = log->keys};
+        *log = (worker_log){.entries = log->entries, .keys = log->keys};
     }
     all.used = 0;
     cs_logging = false;

@@ -1,24 +1,45 @@
-/* The threads, and what Python calls. The calling thread is itself the first worker, so a small
- * job wakes nobody. */
+/* The threads, the workers that they run, and what Python calls.
+ *
+ * Mostly each thread runs one worker until no groups are left, and the calling thread is itself the
+ * first, so a small job wakes nobody. But a group that waits for another, or takes work from an
+ * atomic, pauses its worker. That joins a queue, from which any thread may take it up again. So
+ * there can be more groups under way than threads, as on a GPU. */
 #include "races.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <time.h>
 
-enum { MOST_THREADS = 1024, MOST_WAITING = 256, LONGEST_RUN = 64 };
+enum {
+    MOST_WORKERS = 1024,
+    MOST_WAITING = 256, /* Groups under way, when they wait for later ones. */
+    OVERLAPPING = 8,    /* The fewest, when they take work from an atomic. */
+    MOST_WAITS = 8,     /* That a thread sees before it rests. */
+    LONGEST_RUN = 64,
+    MILLISECOND = 1000 * 1000,
+    BUSY_SPELL = MILLISECOND,
+    SHORTEST_REST = MILLISECOND / 8,
+    LONGEST_REST = 128 * MILLISECOND,
+};
 
 static struct {
     pthread_mutex_t lock;
-    pthread_cond_t begun, ended;
-    cs_worker *workers[MOST_THREADS];
-    u32 created, wanted, joined, busy;
+    pthread_cond_t begun, ended, changed;
+    const cs_job *job;
+    cs_worker *workers[MOST_WORKERS];
+    u32 created, enlisted;     /* Workers: in all, and in this job. */
+    u32 helpers, wanted, busy; /* Threads but the caller: in all, called for, and in this job. */
+    cs_worker *first, *last;   /* The workers that wait for a thread. */
+    u32 running;
+    u32 newcomers; /* Overlapping workers that have yet to pause. The others wait for them. */
     u32 stopping, ends_only;
     u64 groups, run;
     _Alignas(64) u64 next;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
           .begun = PTHREAD_COND_INITIALIZER,
-          .ended = PTHREAD_COND_INITIALIZER};
+          .ended = PTHREAD_COND_INITIALIZER,
+          .changed = PTHREAD_COND_INITIALIZER};
 
 __thread cs_worker *cs_this_worker;
 
@@ -36,17 +57,153 @@ bool cs_claim(u64 *first, u64 *end)
     return *first < pool.groups;
 }
 
+static bool has_groups_left(void)
+{
+    return cs_load(pool.next) < pool.groups;
+}
+
+static u64 groups_done(void)
+{
+    u64 done = 0;
+    for (u32 i = 0; i < cs_load(pool.enlisted); i++)
+        done += cs_load(pool.workers[i]->groups_done);
+    return done;
+}
+
+static void enqueue(cs_worker *w)
+{
+    w->next = NULL;
+    if (pool.first)
+        pool.last->next = w;
+    else
+        cs_store(pool.first, w);
+    pool.last = w;
+}
+
+/* Gives the job one more worker, if there is memory for it. */
+static bool enlist(void)
+{
+    if (pool.enlisted == pool.created) {
+        cs_pages pages = {0};
+        if (pool.created == MOST_WORKERS || !cs_reserve(&pages, sizeof(cs_worker)))
+            return false;
+        pool.workers[pool.created] = (cs_worker *)pages.bytes;
+        __atomic_fetch_add(&pool.created, 1, __ATOMIC_SEQ_CST);
+        if (cs_load(pool.stopping))
+            cs_request_stop();
+    }
+    cs_worker *w = pool.workers[pool.enlisted];
+    w->job = pool.job;
+    w->number = pool.enlisted;
+    w->has_started = false;
+    w->groups_done = w->progress_when_stalled = w->polls = w->claims = 0;
+    cs_store(pool.enlisted, pool.enlisted + 1);
+    enqueue(w);
+    return true;
+}
+
+static void rest(u64 nanoseconds)
+{
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    nanoseconds += end.tv_nsec;
+    end.tv_sec += nanoseconds / (1000 * MILLISECOND);
+    end.tv_nsec = nanoseconds % (1000 * MILLISECOND);
+    pthread_cond_timedwait(&pool.changed, &pool.lock, &end);
+}
+
+static u64 thread_cpu_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * (u64)(1000 * MILLISECOND) + now.tv_nsec;
+}
+
+/* A thread's rests grow for as long as it finds little to do between them. */
+typedef struct {
+    u64 length, cpu_time_at_last;
+} backoff;
+
+/* This thread's groups keep waiting, perhaps for one that another thread is running, and the system
+ * may have taken that thread's core away. So this one rests. The other can run all the groups,
+ * whereas threads that pass a fair lock around get nowhere unless each has a core. */
+static void back_off(backoff *rests)
+{
+    u64 now = thread_cpu_time();
+    bool was_busy = now - rests->cpu_time_at_last > BUSY_SPELL;
+    rests->cpu_time_at_last = now;
+    rests->length = was_busy ? SHORTEST_REST : 2 * rests->length;
+    rests->length = rests->length < LONGEST_REST ? rests->length : LONGEST_REST;
+    rest(rests->length);
+}
+
+/* A group has long been waiting, and no other thread is at work. If no group has ended meanwhile, it
+ * may be waiting for one that has not started, so one more is started. OpenCL promises no such
+ * thing, but programs count on it for as many groups as a GPU holds. */
+static void end_stall(cs_worker *w)
+{
+    u64 before = w->progress_when_stalled;
+    if ((w->progress_when_stalled = groups_done()) != before)
+        return;
+    if (!has_groups_left() || pool.enlisted >= MOST_WAITING || !enlist()) {
+        pthread_mutex_unlock(&pool.lock);
+        sched_yield();
+        pthread_mutex_lock(&pool.lock);
+    }
+}
+
+/* Runs workers until none waits for a thread. Call it with the lock held. */
+static void serve(void)
+{
+    backoff rests = {.length = SHORTEST_REST};
+    u32 waits = 0;
+    for (cs_worker *w; (w = pool.first);) {
+        bool is_new = !w->has_started;
+        if (!is_new && pool.newcomers) {
+            pthread_cond_wait(&pool.changed, &pool.lock);
+            continue;
+        }
+        cs_store(pool.first, w->next);
+        cs_pause pause = CS_FINISHED;
+        if (!is_new || has_groups_left()) {
+            pool.running++;
+            pthread_mutex_unlock(&pool.lock);
+            pause = cs_work(w);
+            pthread_mutex_lock(&pool.lock);
+            pool.running--;
+        }
+        if (is_new && pool.newcomers) {
+            cs_store(pool.newcomers, pool.newcomers - 1);
+            if (!pool.newcomers)
+                pthread_cond_broadcast(&pool.changed);
+        }
+        if (pause != CS_FINISHED)
+            enqueue(w);
+        bool keeps_waiting = pause == CS_STALLED || (pause == CS_WAITS && ++waits % MOST_WAITS == 0);
+        if (keeps_waiting && pool.running)
+            back_off(&rests);
+        else if (pause == CS_STALLED)
+            end_stall(w);
+    }
+    pthread_cond_broadcast(&pool.changed);
+}
+
+/* Pauses the worker, if that can help. It may go on in another thread. */
+void cs_let_others_run(cs_worker *w, cs_pause why)
+{
+    if (why == CS_STALLED || cs_load(pool.first) || cs_load(pool.newcomers))
+        cs_pause_worker(w, why);
+}
+
 static void *help(void *unused)
 {
     pthread_mutex_lock(&pool.lock);
     for (;;) {
-        while (pool.joined >= pool.wanted)
+        while (!pool.wanted)
             pthread_cond_wait(&pool.begun, &pool.lock);
-        cs_worker *w = pool.workers[pool.joined++];
+        pool.wanted--;
         pool.busy++;
-        pthread_mutex_unlock(&pool.lock);
-        cs_work(w);
-        pthread_mutex_lock(&pool.lock);
+        serve();
         if (--pool.busy == 0)
             pthread_cond_signal(&pool.ended);
     }
@@ -71,37 +228,6 @@ static bool start_thread(void)
     return !error;
 }
 
-/* Returns how many workers there are, which may be fewer than asked for. */
-static u32 hire(u32 count)
-{
-    while (pool.created < count && pool.created < MOST_THREADS) {
-        cs_pages pages = {0};
-        if (!cs_reserve(&pages, sizeof(cs_worker)) || (pool.created && !start_thread())) {
-            cs_release(&pages);
-            break;
-        }
-        pool.workers[pool.created] = (cs_worker *)pages.bytes;
-        cs_store(pool.created, pool.created + 1);
-    }
-    return pool.created < count ? pool.created : count;
-}
-
-/* A group keeps waiting. If it is for one that has not started, that needs a thread of its own:
- * OpenCL promises no such thing, but programs count on it for as many groups as a GPU holds. */
-void cs_let_others_run(cs_worker *w)
-{
-    sched_yield();
-    if (w->job->threads_are_fixed || cs_load(pool.next) >= pool.groups || pool.wanted >= MOST_WAITING)
-        return;
-    pthread_mutex_lock(&pool.lock);
-    if (pool.joined == pool.wanted && hire(pool.wanted + 1) > pool.wanted) {
-        pool.workers[pool.wanted]->job = w->job;
-        pool.wanted++;
-        pthread_cond_signal(&pool.begun);
-    }
-    pthread_mutex_unlock(&pool.lock);
-}
-
 enum { RAN_CLEAN, HAS_OUTPUT, NO_MEMORY };
 
 /* Drops the last job's events and output, and any request to stop it. */
@@ -121,60 +247,54 @@ CS_API u32 cs_run(const cs_job *job)
     u64 groups = 1;
     for (int d = 0; d < 3; d++)
         groups *= (job->global_size[d] + job->local_size[d] - 1) / job->local_size[d];
-    u32 threads = hire(groups < job->threads ? groups : job->threads);
-    if (!threads || !cs_races_begin_job(job, groups))
+    if (!cs_races_begin_job(job, groups))
         return NO_MEMORY;
-    bool threaded = cs_records.threaded = threads > 1 || job->spins;
+    u64 threads = groups < job->threads ? groups : job->threads, workers = threads;
+    if (job->overlaps_groups && workers < OVERLAPPING)
+        workers = groups < OVERLAPPING ? groups : OVERLAPPING;
     u64 run = job->spins ? 1 : groups / (16 * threads);
+
+    pthread_mutex_lock(&pool.lock);
+    pool.job = job;
     pool.run = run < 1 ? 1 : run > LONGEST_RUN ? LONGEST_RUN : run;
     pool.groups = groups;
     pool.ends_only = job->ends_only;
     pool.next = 0;
-    for (u32 i = 0; i < pool.created; i++) {
-        pool.workers[i]->job = job;
-        pool.workers[i]->groups_done = 0;
-    }
-    if (cs_load(pool.stopping))
-        cs_request_stop();
-
-    if (threaded) {
-        pthread_mutex_lock(&pool.lock);
-        pool.joined = 1;
-        pool.wanted = threads;
+    cs_store(pool.enlisted, 0);
+    while (pool.enlisted < workers && enlist())
+        continue;
+    pool.newcomers = job->overlaps_groups ? pool.enlisted : 0;
+    while (pool.helpers + 1 < threads && pool.helpers + 1 < pool.enlisted && start_thread())
+        pool.helpers++;
+    pool.wanted = threads - 1 < pool.helpers ? threads - 1 : pool.helpers;
+    cs_records.threaded = pool.wanted;
+    if (pool.wanted)
         pthread_cond_broadcast(&pool.begun);
-        pthread_mutex_unlock(&pool.lock);
-    }
-    cs_work(pool.workers[0]);
-    if (threaded) {
-        pthread_mutex_lock(&pool.lock);
-        threads = pool.joined;
-        pool.wanted = 0;
-        while (pool.busy)
-            pthread_cond_wait(&pool.ended, &pool.lock);
-        pthread_mutex_unlock(&pool.lock);
-    }
+    serve();
+    pool.wanted = 0;
+    while (pool.busy)
+        pthread_cond_wait(&pool.ended, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+
     bool has_output = cs_printed_size();
-    for (u32 i = 0; i < threads; i++) {
+    for (u32 i = 0; i < pool.enlisted; i++) {
         cs_free_chunks(pool.workers[i]);
         has_output |= pool.workers[i]->event_count;
     }
-    return has_output ? HAS_OUTPUT : RAN_CLEAN;
+    return !pool.enlisted ? NO_MEMORY : has_output ? HAS_OUTPUT : RAN_CLEAN;
 }
 
 /* Safe from any thread and from a signal handler. */
 CS_API void cs_request_stop(void)
 {
-    cs_store(pool.stopping, 1);
+    __atomic_store_n(&pool.stopping, 1, __ATOMIC_SEQ_CST);
     for (u32 i = 0; i < cs_load(pool.created); i++)
         cs_store(pool.workers[i]->context.stop, 1);
 }
 
 CS_API double cs_progress(void)
 {
-    u64 done = 0;
-    for (u32 i = 0; i < cs_load(pool.created); i++)
-        done += cs_load(pool.workers[i]->groups_done);
-    return pool.groups ? (double)done / pool.groups : 0;
+    return pool.groups ? (double)groups_done() / pool.groups : 0;
 }
 
 /* The events of one worker, or NULL past the last worker. They may be read while the job runs. */

@@ -110,16 +110,18 @@ CS_INLINE void touch(cs_worker *w, access a, u32 mask, u32 value)
         cs_exhausted(w, 4 << 20);
 }
 
-CS_INLINE bool is_watched(const cs_worker *w, u32 item, u64 site, const cs_object *object)
+/* An access that overruns a sub-buffer goes ahead, but has no cells. */
+CS_INLINE bool is_watched(const cs_worker *w, u32 item, u64 site, const cs_object *object,
+                          u64 offset, u64 size)
 {
-    return object->cells && (item >= w->size || !cs_follows_fault(w, item, site));
+    return object->cells && offset < object->size && size <= object->size - offset &&
+           (item >= w->size || !cs_follows_fault(w, item, site));
 }
 
-/* Any access. For a plain write, `value` points at the bytes that are about to be stored. */
-CS_API void cs_access(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
-                      u64 size, u32 action, const void *value)
+void cs_watch(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset, u64 size,
+              u32 action, const void *value)
 {
-    if (!is_watched(w, item, site, object))
+    if (!is_watched(w, item, site, object, offset, size))
         return;
     for (u64 done = 0, count; done < size; done += count) {
         u32 skipped = (offset + done) % 4, word = 0;
@@ -138,10 +140,23 @@ CS_INLINE void access_word(cs_worker *w, u32 item, u64 site, const cs_object *ob
 {
     if (cs_unlikely(offset % 4 || w->faulted)) {
         u32 copy = value;
-        cs_access(w, item, site, object, offset, 4, action, &copy);
+        cs_watch(w, item, site, object, offset, 4, action, &copy);
     } else if (object->cells) {
         touch(w, (access){object, site, offset / 4, item, action, 0}, WHOLE, value);
     }
+}
+
+/* A read or an atomic, of any size. */
+CS_API void cs_access(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
+                      u64 size, u32 action)
+{
+    cs_watch(w, item, site, object, offset, size, action, NULL);
+}
+
+CS_API void cs_write_bytes(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
+                           u64 size, const void *value)
+{
+    cs_watch(w, item, site, object, offset, size, WRITES, value);
 }
 
 CS_API void cs_read_word(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset)

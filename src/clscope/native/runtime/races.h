@@ -52,6 +52,6 @@ void cs_share_history(cs_worker *w, u32 flags);
 /* bytes.c */
 void cs_free_chunks(cs_worker *w);
 
-/* races.c */
-CS_API void cs_access(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
-                      u64 size, u32 action, const void *value);
+/* races.c. Any access. For a plain write, `value` points at the bytes that are about to be stored. */
+void cs_watch(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset, u64 size,
+              u32 action, const void *value);

@@ -5,8 +5,6 @@
  * so that a later load from there leads back to the variable that was really never set. */
 #include "log.h"
 
-#define NO_OFFSET (((u64)1 << CS_ORIGIN_BITS_VARIABLE) - 1)
-
 enum { MOST_NOTED_BYTES = 4096 };
 
 static cs_note *note_for(cs_worker *w, u32 item, u64 origin, u64 *key)
@@ -20,7 +18,7 @@ static u64 first_origin(cs_worker *w, u32 item, u64 origin)
 {
     u64 key;
     const cs_note *note = note_for(w, item, origin, &key);
-    bool noted = (origin & NO_OFFSET) != NO_OFFSET && note->key == key && note->group == w->serial;
+    bool noted = (origin & CS_NO_OFFSET) != CS_NO_OFFSET && note->key == key && note->group == w->serial;
     return noted ? note->origin : origin;
 }
 
@@ -31,7 +29,7 @@ CS_API void cs_unset(cs_worker *w, u32 item, u64 site, u64 origin)
         cs_event *event = cs_record(w, CS_KIND_UNSET, item, cs_site_number(site), 0,
                                     origin >> CS_ORIGIN_BITS_VARIABLE);
         if (event)
-            event->values[0] = (origin & NO_OFFSET) == NO_OFFSET ? -1 : (int64_t)(origin & NO_OFFSET);
+            event->values[0] = (origin & CS_NO_OFFSET) == CS_NO_OFFSET ? -1 : (int64_t)(origin & CS_NO_OFFSET);
     }
     cs_blame(w, item, site);
 }
@@ -62,6 +60,15 @@ CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u6
             return;
         }
     }
+}
+
+/* Gives a buffer the shadow of a copy: bytes stay unset only where `optional` allows it. */
+CS_API void cs_carry_unset(cs_worker *w, u32 item, u8 *to, const u8 *from, u64 size,
+                           const u8 *optional)
+{
+    (void)w, (void)item;
+    for (u64 at = 0; at < size; at++)
+        to[at] = from[at] | (u8)~optional[at];
 }
 
 /* Does nothing, but the optimiser must assume that it fills the memory. */

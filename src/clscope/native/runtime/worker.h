@@ -1,6 +1,7 @@
-/* The runtime runs one job at a time. Each thread has a worker, which runs one work-group at a
- * time, so nothing in a worker is shared. Compiled kernels call the CS_API functions with their
- * worker, their work-item's number in the group, and a site word that says where they are. */
+/* The runtime runs one job at a time. A worker runs one work-group at a time, and is itself run by
+ * one thread at a time, so nothing in a worker is shared. Compiled kernels call the CS_API functions
+ * with their worker, their work-item's number in the group, and a site word that says where they
+ * are. */
 #pragma once
 #define _GNU_SOURCE
 #include <stdbool.h>
@@ -20,6 +21,7 @@ typedef uint64_t u64;
 #define cs_load(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define cs_store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
+#define CS_NO_OFFSET (((u64)1 << CS_ORIGIN_BITS_VARIABLE) - 1)
 #define CS_SUB_GROUPS (CS_LIMIT_GROUP_SIZE / CS_LIMIT_SUB_GROUP_SIZE)
 
 /* Private pages that grow on demand and are kept from job to job. */
@@ -59,14 +61,16 @@ typedef struct {
 typedef struct {
     void *pointer; /* The stack pointer while it is parked. */
     char *stack;
+    void *exit; /* Under gdb, the stack pointer to go on from when the kernel ends. */
     u32 flags, copies;
     u64 value, operand; /* Of a work-group function. */
 } cs_fiber;
 
 typedef struct {
-    u64 site, turn, arguments[6], event;
+    u64 site, site_word, turn, arguments[6], event;
     u64 times[CS_CLOCKS];
-    u32 item;
+    const cs_object *to, *from;
+    u32 item, size, used;
     bool waited;
 } cs_copy;
 
@@ -82,13 +86,24 @@ typedef struct {
 
 typedef struct cs_chunk cs_chunk;
 
-typedef struct {
+/* Why a worker gave its thread back: see pool.c. */
+typedef enum { CS_FINISHED, CS_GAVE_WAY, CS_WAITS, CS_STALLED } cs_pause;
+
+typedef struct cs_worker {
     cs_context context; /* First, since compiled code is given a pointer to the worker. */
     const cs_job *job;
     u64 group, serial, groups_done, idle_turns;
     u32 size, current;
     bool faulted, diverged, slow_ordering, fenced_global;
     void *outside, *home; /* Parked stack pointers: the thread's own, and the group loop's. */
+
+    u32 number;
+    bool has_started;
+    cs_pause pause;
+    void *paused;            /* The stack pointer, while no thread runs it. */
+    struct cs_worker *next;  /* In the queue of those that wait for a thread. */
+    u32 polls, claims;       /* Of this job, as `cs_give_way` counts them. */
+    u64 progress_when_stalled;
 
     cs_clock clocks[CS_CLOCKS];
     cs_history group_history, newest;
@@ -107,7 +122,7 @@ typedef struct {
     cs_stray_pointer strays[16];
     u8 all_set[CS_LIMIT_INLINE_SHADOW];
 
-    u32 event_count;
+    u32 event_count, events_explained;
     u64 sequence, events_lost;
     uint16_t event_slots[2 * CS_LIMIT_EVENTS];
     cs_item items[CS_LIMIT_GROUP_SIZE];
@@ -135,7 +150,7 @@ CS_INLINE bool cs_follows_fault(const cs_worker *w, u32 item, u64 site)
 
 CS_INLINE u64 cs_origin(u32 variable, u64 offset)
 {
-    return (u64)variable << CS_ORIGIN_BITS_VARIABLE | offset;
+    return (u64)variable << CS_ORIGIN_BITS_VARIABLE | (offset & CS_NO_OFFSET);
 }
 
 /* events.c. Counts the event. Returns it if this is its lowest work-item so far, so that the
@@ -146,6 +161,7 @@ void cs_forget_events(cs_worker *w);
 
 /* faults.c */
 void cs_blame(cs_worker *w, u32 item, u64 site);
+bool cs_is_in_parent(const cs_worker *w, u32 object, u64 offset, u64 size);
 CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
                     u32 action);
 
@@ -155,8 +171,9 @@ CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u6
 
 /* pool.c and groups.c */
 bool cs_claim(u64 *first, u64 *end);
-void cs_let_others_run(cs_worker *w);
-void cs_work(cs_worker *w);
+void cs_let_others_run(cs_worker *w, cs_pause why);
+cs_pause cs_work(cs_worker *w);
+void cs_pause_worker(cs_worker *w, cs_pause why);
 _Noreturn void cs_abandon(cs_worker *w);
 _Noreturn void cs_exhausted(cs_worker *w, u64 bytes);
 CS_API void cs_request_stop(void);

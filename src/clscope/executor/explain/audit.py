@@ -1,0 +1,37 @@
+"""The verdict of an audit: whether a check failed that the compiler had proven to pass."""
+
+from collections.abc import Iterable
+
+from clscope.errors import ClscopeError
+from clscope.executor.explain.scene import Scene
+from clscope.native.layout import Event, Kind
+
+_CLAIMS = {
+    "bounds": ((Kind.BOUNDS, Kind.PERMISSION), "the access stays inside its object"),
+    "alignment": ((Kind.ALIGNMENT,), "the access is aligned"),
+    "row": ((Kind.ROW,), "the index stays inside its array"),
+    "division": ((Kind.DIVISION,), "the divisor is not zero"),
+    "race": ((Kind.RACE,), "the access cannot race"),
+    "set": ((Kind.UNSET,), "the value has been set"),
+    "no-wrap": ((Kind.REFUTED,), "the arithmetic does not wrap"),
+    "trips": ((Kind.REFUTED,), "the loop ends sooner"),
+    "uniform": ((Kind.REFUTED,), "a value is the same in the whole work-group"),
+}
+"""For each name in a site's `proven`: the events that refute it, and what it says."""
+
+
+def wrong_proof(scene: Scene, events: Iterable[Event]) -> ClscopeError | None:
+    for event in events:
+        sites = (event.site, event.other_site) if event.kind == Kind.RACE else (event.site,)
+        for site in sites:
+            for name in scene.site(site).proven:
+                kinds, claim = _CLAIMS[name]
+                if event.kind in kinds:
+                    frame = scene.stack(site)[0]
+                    return ClscopeError(
+                        f"audit failed: clscope proved that {claim} at {frame.file}:{frame.line}, "
+                        f"but launch {scene.launch.number} of `{scene.launch.kernel.name}` "
+                        "shows otherwise",
+                        "this is a bug in clscope: please report it with the kernel and its launch",
+                    )
+    return None
