@@ -7,7 +7,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 JOBS ?= 2
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint test-install suites benchmark dev intel clean
+.PHONY: demo test lint test-install suites fuzz benchmark dev intel clean
 
 demo: $(VENV)/.demo
 	@echo "examples/smooth/smooth.cl has two bugs. The demo succeeds if clscope reports errors."
@@ -30,6 +30,10 @@ test-install: dev
 suites: dev
 	$(BIN)/pip install --quiet mako
 	$(BIN)/python -m suites $(SUITES)
+
+# Random kernels, against a model and Intel's runtime: see docs/suites.md.
+fuzz: dev intel
+	$(BIN)/python -m fuzz --jobs $(JOBS) $(FUZZ)
 
 # Speed and memory beside PoCL, Intel's runtime and Oclgrind: see docs/performance.md.
 benchmark: dev

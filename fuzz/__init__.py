@@ -1,0 +1,1 @@
+"""A differential fuzzer for clscope's compiler: see docs/suites.md."""

@@ -1,0 +1,91 @@
+"""Runs kernels on clscope, in this process. No other file of the fuzzer imports clscope."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from clscope.compiler import codegen
+from clscope.compiler.program import build
+from clscope.executor import launch as device
+from clscope.executor.engine import Executor
+from clscope.executor.memory import Storage
+from clscope.results.findings import Finding
+from clscope.settings import Settings
+from clscope.toolchain import cache, tools
+from fuzz.launch import Argument, Buffer, Fault, Launch, Local, Observed, View
+from fuzz.trials import CHECK_SETS, FORMS, Trial
+
+
+class _Buffers:
+    """Keeps buffers from one launch to the next where it can, as a host program would, since only
+    then does clscope reuse what it prepared for a launch."""
+
+    def __init__(self) -> None:
+        self.storages: dict[int, Storage] = {}
+        self._arguments: dict[tuple[Storage, View], device.BufferArgument] = {}
+        self._made: list[Storage] = []
+
+    def fill(self, number: int, buffer: Buffer) -> None:
+        size, storage = len(buffer.contents), self.storages.get(number)
+        if not storage or storage.size != size or buffer.is_unset:
+            storage = self.storages[number] = Storage(size)
+            self._made.append(storage)
+        if not buffer.is_unset:
+            storage.view(0, size)[:] = buffer.contents.tobytes()
+            storage.mark_defined(0, size)
+
+    def argument(self, given: Argument) -> device.Argument:
+        if isinstance(given, View):
+            storage = self.storages[given.buffer]
+            new = device.BufferArgument(storage, given.offset, given.size)
+            return self._arguments.setdefault((storage, given), new)
+        return device.LocalArgument(given.size) if isinstance(given, Local) else given.tobytes()
+
+    def free(self) -> None:
+        for storage in self._made:
+            storage.free()
+
+
+def run(source: str, launches: Sequence[Launch], trial: Trial) -> list[Observed]:
+    """One executor makes all the launches, so that code can outlive the launch it was made for."""
+    settings = Settings(CHECK_SETS[trial.checks], threads=trial.threads, **FORMS[trial.form])
+    program = build(source.encode(), "", Path.cwd(), settings)
+    (kernel,) = program.kernels.values()
+    findings: list[Finding] = []
+    executor, buffers, observed = Executor(settings, findings.append), _Buffers(), []
+    try:
+        for number, launch in enumerate(launches, 1):
+            for position, buffer in enumerate(launch.buffers):
+                buffers.fill(position, buffer)
+            arguments = tuple(map(buffers.argument, launch.arguments))
+            executor.run(device.Launch(program, kernel, arguments, *launch.range, number))
+            storages = [buffers.storages[position] for position in range(len(launch.buffers))]
+            contents = [np.array(storage.view(0, storage.size), "u1") for storage in storages]
+            observed.append(Observed(contents, frozenset(_faults(findings))))
+            findings.clear()
+    finally:
+        executor.forget(program)
+        buffers.free()
+    return observed
+
+
+def _faults(findings: list[Finding]) -> Iterator[Fault]:
+    for finding in findings:
+        yield Fault(finding.kind, finding.stack[0].line if finding.stack else 0)
+        if finding.kind == "data-race" and finding.other_stack:
+            yield Fault(finding.kind, finding.other_stack[0].line)
+
+
+def clear_cache() -> None:
+    cache.clear()
+
+
+def is_vectorised(source: str, launch: Launch, checks: str) -> bool:
+    """Whether LLVM vectorises a loop of the specialised form, which must not be in the cache."""
+    with mock.patch.object(codegen, "build_library", wraps=codegen.build_library) as spy:
+        run(source, [launch], Trial("specialised", checks, 1))
+    arguments = [*codegen.clang_arguments(True), "-Rpass=loop-vectorize", "-S", "-o", "-"]
+    compiled = tools.checked_clang(arguments, stdin=spy.call_args.args[0].encode())
+    return b"vectorized loop" in compiled.stderr
