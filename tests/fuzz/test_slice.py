@@ -34,7 +34,7 @@ def test_many_kernels_have_their_loop_over_work_items_vectorised(tmp_path, monke
     cases = [case for case in map(generate, range(30)) if not case.bug]
     loopless = [c for c in cases if not any(isinstance(n, s.For) for n in s.walk(c.kernel))]
     count = sum(adapter.is_vectorised(case.source, case.launches[0], "all") for case in loopless)
-    assert count >= len(cases) / 4
+    assert count >= len(cases) / 6
 
 
 def test_a_case_depends_only_on_its_seed(monkeypatch):

@@ -10,7 +10,9 @@ _PIECE = 1 << 16
 _ROW = 4
 
 
-def argument_dump(argument: Argument, data: bytes | memoryview, capitals: bool) -> Iterator[str]:
+def argument_dump(
+    argument: Argument, data: bytes | memoryview, capitals: bool = False
+) -> Iterator[str]:
     name, type, in_hex = argument.parameter.name, argument.type, "hex" in argument.switches
 
     def show(value: Number) -> str:
