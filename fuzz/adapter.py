@@ -6,8 +6,8 @@ from unittest import mock
 
 import numpy as np
 
-from clscope.compiler import codegen
-from clscope.compiler.program import build
+from clscope.compiler.build import build
+from clscope.compiler.targets.cpu import codegen
 from clscope.executor import launch as device
 from clscope.executor.engine import Executor
 from clscope.executor.memory import Storage

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from clscope.errors import ClscopeError
-from clscope.launch.checking import Check, check_program
-from clscope.launch.collector import DEFAULT_MAX_FINDINGS
-from clscope.launch.outputs import Outputs
-from clscope.launch.program import Program, Stream
+from clscope.launcher.checking import Check, check_program
+from clscope.launcher.collector import DEFAULT_MAX_FINDINGS
+from clscope.launcher.outputs import Outputs
+from clscope.launcher.program import Program, Stream
 from clscope.results import saved
 from clscope.results.documents import StrPath
 from clscope.results.findings import Access, Finding, Frame, LaunchInfo, MemoryObject, WorkItem
@@ -177,7 +177,7 @@ def run_kernel(
     """
     require_supported_platform()
     from clscope.sessions import arrays
-    from clscope.sessions.model import Place
+    from clscope.sessions.file.model import Place
 
     if kernel_timeout is not None and not kernel_timeout > 0:
         raise ClscopeError("kernel_timeout must be above 0")

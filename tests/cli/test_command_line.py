@@ -20,7 +20,7 @@ def modules_after(code):
 
 def test_help_imports_no_command():
     modules = modules_after("from clscope.cli import main; sys.argv[1:] = ['--help']; main()")
-    assert not modules & {"rich", "numpy", "clscope.cli.check", "clscope.launch"}
+    assert not modules & {"rich", "numpy", "clscope.cli.check", "clscope.launcher"}
 
 
 def test_importing_the_package_and_the_plugin_loads_nothing_else():

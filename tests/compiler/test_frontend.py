@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from support.tools import missing
 
-from clscope.compiler import features, frontend
-from clscope.compiler.frontend import BuildError
-from clscope.compiler.options import parse
+from clscope.compiler.frontend import clang, features
+from clscope.compiler.frontend.clang import BuildError
+from clscope.compiler.frontend.options import parse
 
 HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
 
 
 def translate(source, options=""):
-    return frontend.translate(source.encode(), parse(options, Path.cwd()), Path.cwd())
+    return clang.translate(source.encode(), parse(options, Path.cwd()), Path.cwd())
 
 
 def assert_all_hold(conditions, options=""):
@@ -59,9 +59,9 @@ def test_the_optional_features_compile(language):
 
 
 def test_clang_defines_just_what_the_device_advertises():
-    arguments = frontend.language_arguments(parse("-cl-std=CL3.0", Path.cwd()))
-    command = ["-cc1", "-triple", frontend.TRIPLE, *arguments, "-E", "-dM"]
-    macros = frontend.tools.checked_clang(command).stdout.decode()
+    arguments = clang.language_arguments(parse("-cl-std=CL3.0", Path.cwd()))
+    command = ["-cc1", "-triple", clang.TRIPLE, *arguments, "-E", "-dM"]
+    macros = clang.tools.checked_clang(command).stdout.decode()
     defined = set(re.findall(r"#define (cl_\w+|__opencl_c_\w+)", macros))
     defined.remove("__opencl_c_named_address_space_builtins")
     assert defined == {*features.EXTENSIONS, *features.FEATURES}
@@ -105,7 +105,7 @@ def test_image_constants_agree_with_the_khronos_header():
     if not api.exists():
         missing("CL/cl.h (Debian package opencl-headers)")
     numbers = dict(re.findall(r"#define CL_(\w+) +(0x10[B-E]\w)\b", api.read_text()))
-    ours = re.findall(r"#define CLK_(\w+) 0x10\w\w", frontend.HEADER.read_text())
+    ours = re.findall(r"#define CLK_(\w+) 0x10\w\w", clang.HEADER.read_text())
     assert len(ours) > 30
     assert_all_hold(f"CLK_{name} == {numbers[name]}" for name in ours)
 
@@ -125,6 +125,6 @@ def test_a_global_pointer_is_not_a_private_one_before_opencl_c_2():
 
 
 def test_a_library_has_no_debug_info():
-    ir = frontend.translate_library(HALF + "half twice(half *x) { return 2 * *x; }")
+    ir = clang.translate_library(HALF + "half twice(half *x) { return 2 * *x; }")
     assert "half @twice(ptr addrspace(4)" in ir
     assert "!dbg" not in ir

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from clscope.compiler import frontend
-from clscope.compiler.options import InvalidOptions, parse, parse_link, split
-from clscope.compiler.program import build
+from clscope.compiler.build import build
+from clscope.compiler.frontend import clang
+from clscope.compiler.frontend.options import InvalidOptions, parse, parse_link, split
 from clscope.settings import Settings
 
 HERE = Path("/project")
@@ -57,7 +57,7 @@ def test_appended_options_win():
 
 @pytest.mark.parametrize("text", [STANDARD, VENDORS])
 def test_clang_takes_all_that_we_accept_and_writes_nothing(text, tmp_path):
-    translation = frontend.translate(b"kernel void k() {}", parse(text, tmp_path), tmp_path)
+    translation = clang.translate(b"kernel void k() {}", parse(text, tmp_path), tmp_path)
     assert "@k(" in translation.ir
     assert translation.log == ""
     assert os.listdir(tmp_path) == []

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from clscope.compiler import frontend
-from clscope.compiler.program import (
+from clscope.compiler.build import (
     BuildError,
     InvalidBinary,
     build,
@@ -14,6 +13,7 @@ from clscope.compiler.program import (
     link,
     to_binary,
 )
+from clscope.compiler.frontend import clang
 from clscope.settings import Settings
 
 STORE = "kernel void k(global int *a) { a[0] = VALUE; }"
@@ -123,8 +123,8 @@ class TestCache:
     @pytest.fixture
     def clang_runs(self, tmp_path, monkeypatch):
         monkeypatch.setenv("CLSCOPE_CACHE", str(tmp_path / "cache"))
-        runs, translate = [], frontend.translate
-        monkeypatch.setattr(frontend, "translate", lambda *a: runs.append(1) or translate(*a))
+        runs, translate = [], clang.translate
+        monkeypatch.setattr(clang, "translate", lambda *a: runs.append(1) or translate(*a))
         return runs
 
     def test_a_second_build_keeps_the_log_and_runs_no_clang(self, clang_runs, tmp_path):
@@ -181,7 +181,7 @@ class TestCache:
             assert stored(built("#include <v.h>\n" + STORE, directory=tmp_path / name)) == value
 
     def test_a_header_edited_during_a_build_is_not_cached_wrongly(self, tmp_path, monkeypatch):
-        header, translate = tmp_path / "v.h", frontend.translate
+        header, translate = tmp_path / "v.h", clang.translate
 
         def translate_then_edit(*arguments):
             result = translate(*arguments)
@@ -190,7 +190,7 @@ class TestCache:
 
         header.write_text("#define VALUE 1")
         with monkeypatch.context() as patch:
-            patch.setattr(frontend, "translate", translate_then_edit)
+            patch.setattr(clang, "translate", translate_then_edit)
             assert stored(built(STORE, "-include v.h", tmp_path)) == 1
         assert stored(built(STORE, "-include v.h", tmp_path)) == 2
 

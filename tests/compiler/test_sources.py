@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from clscope.compiler import source_search
+from clscope.compiler.build import BuildError, build
 from clscope.compiler.ir import debuginfo, parser
-from clscope.compiler.program import BuildError, build
+from clscope.compiler.sources import search
 from clscope.settings import Settings
 
 PRELUDE = b"void mark(int n) {}\n"
@@ -235,11 +235,11 @@ def test_the_search_has_limits_and_survives_odd_files(project, monkeypatch):
     os.mkfifo(project.folder / "pipe.cl")
     (project.folder / "a/loop").symlink_to(project.folder)
     (project.folder / "self").symlink_to("self")
-    listed = source_search.candidates([str(project.folder)])
+    listed = search.candidates([str(project.folder)])
     assert listed == [str(project.folder / "pipe.cl"), wanted]
     assert project.marks(PRELUDE + KERNEL) == {1: (wanted, 6)}
-    monkeypatch.setattr(source_search, "MAX_NAMES", 7)
-    assert wanted not in source_search.candidates([str(project.folder)])
+    monkeypatch.setattr(search, "MAX_NAMES", 7)
+    assert wanted not in search.candidates([str(project.folder)])
 
 
 @pytest.mark.parametrize(("directory", "options"), [("moved", ""), ("start", "-I ../moved/cl")])

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from clscope.launch.device import device_command
+from clscope.launcher.device import device_command
 from clscope.native import protocol
 from clscope.native.api import entry_points
 from clscope.results import messages

@@ -10,7 +10,7 @@ from pathlib import Path
 from support.commands import CLSCOPE, clscope
 from support.tools import needs
 
-KERNELS = Path(__file__).parent.parent / "debugger" / "kernels.cl"
+KERNELS = Path(__file__).parent.parent / "tools" / "debugger" / "kernels.cl"
 PATIENCE_SECONDS = 120
 
 _MARK = "<<next command>>"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from clscope.compiler.program import build
+from clscope.compiler.build import build
 from clscope.executor.engine import Executor
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.memory import Storage

@@ -8,7 +8,7 @@ from pathlib import Path
 from support.commands import clscope
 from support.tools import needs
 
-SIMS = Path(__file__).parent.parent / "oclgrind" / "sims"
+SIMS = Path(__file__).parent.parent / "tools" / "oclgrind" / "sims"
 
 
 def original(command, *words, env=None, **options):

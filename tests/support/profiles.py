@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from clscope.compiler.program import build
-from clscope.device.observers import LaunchActivity, observed, observers_for
+from clscope.compiler.build import build
+from clscope.device.commands.observers import LaunchActivity, observed, observers_for
 from clscope.executor.engine import Executor
 from clscope.executor.launch import Launch
-from clscope.launch import profile_builder
+from clscope.profiles.model import Profile
 from clscope.results import messages
-from clscope.results.profile import Profile
-from clscope.results.profile_messages import HostProfiled, KernelProfiled
 from clscope.settings import Profiling, Settings
+from clscope.tools.profiler import builder
+from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
 from support.kernels import Buffer
 
 
@@ -77,8 +77,8 @@ def observe(settings, source, total, local, *arguments, name=None, options="", l
 def profile_kernel(*launch, counts=False, warp=0, period=Profiling.period, **more):
     wanted = Profiling(period, counts, warp)
     run = observe(Settings(checks=(), profiling=wanted), *launch, **more)
-    recording = profile_builder.Recording(0)
+    recording = builder.Recording(0)
     recording.kernels = [each for each in run.messages if isinstance(each, KernelProfiled)]
     recording.hosts = [(1, each) for each in run.messages if isinstance(each, HostProfiled)]
-    run.profile = profile_builder.build("test", recording, wanted)
+    run.profile = builder.build("test", recording, wanted)
     return run

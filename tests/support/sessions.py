@@ -1,6 +1,8 @@
 """Writes sessions for tests, and plans them in this process."""
 
-from clscope.sessions import formats, planning, saving
+from clscope.sessions import formats
+from clscope.sessions.data import saving
+from clscope.sessions.plan import planning
 
 ADD = """
 __kernel void Add_1D(__global const float *a, __global const float *b, __global float *c, int n)

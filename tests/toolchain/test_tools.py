@@ -57,7 +57,7 @@ def test_a_cached_build_imports_neither_the_ir_reader_nor_subprocess():
     code = """
 import sys
 from pathlib import Path
-from clscope.compiler.program import build
+from clscope.compiler.build import build
 from clscope.settings import Settings
 assert "k" in build(b"kernel void k() {}", "", Path.cwd(), Settings()).kernels
 print(sorted({"subprocess", "clscope.compiler.ir.parser"} & sys.modules.keys()))

@@ -47,7 +47,7 @@ def main() -> None:
         require_supported_platform()
         _prepare_streams()
         if sys.argv[1:2] in (["check"], ["oclgrind"], ["profile"]):
-            from clscope.launch.device import start_ahead
+            from clscope.launcher.device import start_ahead
 
             start_ahead()
         from clscope.cli.group import group

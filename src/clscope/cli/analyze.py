@@ -53,8 +53,10 @@ def command(session: str, output: str | None, force: bool, view: bool, **values:
     """
     from dataclasses import replace
 
-    from clscope.launch.checking import Check
-    from clscope.sessions import analysis_run, formats, saving, workers
+    from clscope.launcher.checking import Check
+    from clscope.sessions import formats, workers
+    from clscope.sessions.data import saving
+    from clscope.tools.analyze import running
 
     loaded = formats.load(session)
     if count := values["iterations"]:
@@ -62,8 +64,8 @@ def command(session: str, output: str | None, force: bool, view: bool, **values:
         loaded = replace(loaded, configurations=tuple(changed))
     check = Check(Settings(parse_checks(values["checks"])), values["suppression_files"])
     folder = Path(output or f"{Path(session).with_suffix('')}-analysis")
-    saving.require_new((folder / name for name in analysis_run.FILES), force)
-    request = analysis_run.Request(
+    saving.require_new((folder / name for name in running.FILES), force)
+    request = running.Request(
         loaded,
         values["session_kernels"],
         values["configurations"],
@@ -72,4 +74,4 @@ def command(session: str, output: str | None, force: bool, view: bool, **values:
         check,
         values["timeout"],
     )
-    sys.exit(analysis_run.run(request, folder, view=view))
+    sys.exit(running.run(request, folder, view=view))

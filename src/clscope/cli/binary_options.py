@@ -11,7 +11,7 @@ from clscope.errors import ClscopeError
 
 if TYPE_CHECKING:
     from clscope.binary.sources import SourceFinder
-    from clscope.views.profile.outputs import ProfileViews
+    from clscope.profiles.views.outputs import ProfileViews
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -112,7 +112,7 @@ def profile_options(function: F) -> F:
 def profile_views_from(values: Mapping[str, Any]) -> "ProfileViews":
     from dataclasses import fields
 
-    from clscope.views.profile.outputs import ProfileViews
+    from clscope.profiles.views.outputs import ProfileViews
 
     names = (field.name for field in fields(ProfileViews))
     return ProfileViews(**{name: values[name] for name in names if name in values})

@@ -34,18 +34,19 @@ def command(program: tuple[str, ...], output: str, force: bool, **values: Any) -
     Each has the source, the inputs, and the outputs as expected values, and replays without the
     program. The exit status is the program's own, or 2 if a launch could not be saved.
     """
-    from clscope.launch.checking import Check
-    from clscope.launch.program import Program
+    from clscope.launcher.checking import Check
+    from clscope.launcher.program import Program
     from clscope.results.run import FAILURE_STATUS
-    from clscope.sessions import capture, saving
+    from clscope.sessions.data import saving
+    from clscope.tools.capture import running
 
     settings = options.settings_from(values)
     kernels = (*settings.kernels, *values["short_kernels"])
     wish = Capture(output, kernels, settings.launches, limit=values["max_launches"])
-    saving.require_new(capture.earlier_captures(Path(output)), force)
+    saving.require_new(running.earlier_captures(Path(output)), force)
     # Every launch is checked: one that was not would hide which bytes it left unset.
     check = Check(replace(settings, kernels=(), launches=()), values["suppression_files"])
-    captured = capture.capture(Program(program), check, wish, overwrite=force)
+    captured = running.capture(Program(program), check, wish, overwrite=force)
     captured.show()
     results = captured.results
     if not (captured.sessions or captured.failures or results.exit_status(0)):

@@ -9,7 +9,7 @@ import click
 from clscope.cli import options, session_options
 
 if TYPE_CHECKING:
-    from clscope.launch.checking import Check
+    from clscope.launcher.checking import Check
 
 
 @click.command("check", cls=session_options.TakesSession, context_settings=options.RUNS_A_PROGRAM)
@@ -47,14 +47,14 @@ def command(program: tuple[str, ...], **values: Any) -> None:
     The exit status is the program's own if that is not 0. Otherwise it is 2 if the program could
     not be checked, 1 if there are errors, and 0 if there are none.
     """
-    from clscope.launch.checking import check_program
+    from clscope.launcher.checking import check_program
     from clscope.sessions.target import program_for
 
     check = _check_from(values)
     picks = {"kernels": values["session_kernels"], "configurations": values["configurations"]}
     with program_for(program, check.settings, **picks) as target:
         if values["save_repro"]:
-            from clscope.sessions.capture import save_repros
+            from clscope.tools.capture.running import save_repros
 
             results = save_repros(target, check, values["save_repro"])
         else:
@@ -63,7 +63,7 @@ def command(program: tuple[str, ...], **values: Any) -> None:
 
 
 def _check_from(values: Mapping[str, Any]) -> "Check":
-    from clscope.launch.checking import Check
+    from clscope.launcher.checking import Check
 
     limit = values["max_findings"]
     return Check(

@@ -15,7 +15,7 @@ from clscope.files import require_safe_outputs, write_atomically
 from clscope.settings import parse_checks
 
 if TYPE_CHECKING:
-    from clscope.listing.request import Request, Target
+    from clscope.tools.listing.request import Request, Target
 
 _OUTPUTS = ("asm", "llvm", "llvm-opt", "spirv", "ptx", "amdgcn", "object", "binary")
 _ERROR_STATUS = 1
@@ -103,8 +103,8 @@ def command(file: Path, output: str | None, html: str | None, **values: Any) -> 
 
     The exit status is 1 if the source has errors.
     """
-    from clscope.compiler.program import BuildError
-    from clscope.listing.request import BINARY_OUTPUTS, compiled
+    from clscope.compiler.build import BuildError
+    from clscope.tools.listing.request import BINARY_OUTPUTS, compiled
 
     request = _request(file, values)
     output, html = output if output != "-" else None, html if html != "-" else "/dev/stdout"
@@ -120,7 +120,7 @@ def command(file: Path, output: str | None, html: str | None, **values: Any) -> 
             if wants_output:
                 _write(request, target, output)
             if html:
-                from clscope.views.html.listing import listing_page
+                from clscope.tools.listing.page import listing_page
 
                 write_atomically(html, listing_page(target.listing))
     except BuildError as error:
@@ -129,8 +129,8 @@ def command(file: Path, output: str | None, html: str | None, **values: Any) -> 
 
 
 def _request(file: Path, values: dict[str, Any]) -> "Request":
-    from clscope.listing.request import Request
-    from clscope.runtimes.building import quoted
+    from clscope.tools.listing.request import Request
+    from clscope.vendors.building import quoted
 
     words = [*(f"-D{macro}" for macro in values["macros"]), *(f"-I{f}" for f in values["folders"])]
     return Request(
@@ -156,8 +156,8 @@ def _show_log(log: str) -> None:
 
 
 def _write(request: "Request", target: "Target", output: str | None) -> None:
-    from clscope.listing.request import BINARY_OUTPUTS
-    from clscope.views.listing import listing_lines
+    from clscope.tools.listing.request import BINARY_OUTPUTS
+    from clscope.tools.listing.view import listing_lines
     from clscope.views.report import plain
     from clscope.views.terminal import Terminal
 

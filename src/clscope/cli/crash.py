@@ -40,9 +40,9 @@ def command(
 
     The exit status is the program's own on the real runtime: 128+N after signal N.
     """
-    from clscope.crash.investigation import Investigation
-    from clscope.launch.checking import Check
+    from clscope.launcher.checking import Check
     from clscope.sessions.target import program_for
+    from clscope.tools.crash.investigation import Investigation
 
     check = Check(options.settings_from(values), values["suppression_files"])
     picks = {"kernels": values["session_kernels"], "configurations": values["configurations"]}

@@ -73,9 +73,9 @@ def command(ctx: click.Context, /, program: tuple[str, ...], **values: Any) -> N
 
     The exit status is gdb's.
     """
-    from clscope.debugger.session import debug_program
-    from clscope.launch.checking import Check
+    from clscope.launcher.checking import Check
     from clscope.sessions.formats import is_session
+    from clscope.tools.debugger.gdb import debug_program
 
     if not program and not values["interpreter"]:
         raise click.UsageError("Missing argument 'PROGRAM'.")

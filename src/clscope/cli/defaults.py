@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from clscope.errors import ClscopeError
-from clscope.launch import project
+from clscope.launcher import project
 from clscope.results.documents import suggestion
 from clscope.views.text import short_path
 

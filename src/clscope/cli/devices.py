@@ -12,7 +12,7 @@ def command(as_json: bool) -> None:
     import json
 
     from clscope.records import to_data
-    from clscope.runtimes.devices import survey
+    from clscope.vendors.devices import survey
     from clscope.views.devices import survey_lines
     from clscope.views.terminal import Terminal
 

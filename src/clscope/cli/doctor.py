@@ -11,8 +11,8 @@ def command() -> None:
 
     It builds and checks a small kernel. The exit status is 1 if `clscope check` cannot work.
     """
-    from clscope.debugger.session import find_gdb
-    from clscope.launch.doctor import Verdict, examine
+    from clscope.tools.debugger.gdb import find_gdb
+    from clscope.tools.doctor.examination import Verdict, examine
     from clscope.views.terminal import Terminal
 
     roles = {Verdict.OK: "other", Verdict.ABSENT: "warning", Verdict.BROKEN: "error"}

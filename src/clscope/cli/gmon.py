@@ -21,14 +21,14 @@ def command(program: Path, gmon: tuple[Path, ...], force: bool, **values: Any) -
 
     GMON is gmon.out by default. Several files, or a folder of them, are summed.
     """
-    from clscope.gmon.build import Detail, build
-    from clscope.gmon.inputs import gmon_files
-    from clscope.gmon.program import Program
-    from clscope.results import profile_file
-    from clscope.views.profile.outputs import show
+    from clscope.profiles import file
+    from clscope.profiles.views.outputs import show
+    from clscope.tools.gmon.build import Detail, build
+    from clscope.tools.gmon.inputs import gmon_files
+    from clscope.tools.gmon.program import Program
 
     views = binary_options.profile_views_from(values)
-    baseline = profile_file.load(values["baseline"]) if values["baseline"] else None
+    baseline = file.load(values["baseline"]) if values["baseline"] else None
     code = Program(program, values["cpu"], values["objdump"])
     files = gmon_files(code, gmon)
     binary_options.protect([program, *files], views.files)

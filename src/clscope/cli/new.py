@@ -42,7 +42,8 @@ def command(
     FILE is OpenCL C, a .sim file to convert, or a .cbsession with a program.cl beside it.
     """
     from clscope.files import write_atomically
-    from clscope.sessions import saving, starter
+    from clscope.sessions import starter
+    from clscope.sessions.data import saving
     from clscope.views.text import printable
     from clscope.views.wording import shell_command
 

@@ -11,13 +11,13 @@ class Imitation(click.Command):
         return []
 
     def invoke(self, ctx: click.Context) -> None:
-        from clscope.oclgrind.commands import main
+        from clscope.tools.oclgrind.commands import main
 
         ctx.exit(main(self.name or "", ctx.meta["words"]))
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         """For completion in the shell."""
-        from clscope.oclgrind.flags import FLAGS
+        from clscope.tools.oclgrind.flags import FLAGS
 
         return [
             click.Option([flag.name], is_flag=not flag.value, help=flag.help)

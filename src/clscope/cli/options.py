@@ -20,7 +20,7 @@ from clscope.settings import ALL_CHECKS, Settings, parse_checks
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from clscope.launch.outputs import Outputs
+    from clscope.launcher.outputs import Outputs
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -235,7 +235,7 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
 
 
 def outputs_from(values: Mapping[str, Any]) -> "Outputs":
-    from clscope.launch.outputs import Outputs
+    from clscope.launcher.outputs import Outputs
 
     names = ("json", "sarif", "html", "gen_suppressions", "log_file")
     paths = (values.get(name) for name in names)

@@ -11,7 +11,7 @@ from clscope.cli import binary_options, options, session_options
 from clscope.settings import Profiling
 
 if TYPE_CHECKING:
-    from clscope.views.profile.outputs import ProfileViews
+    from clscope.profiles.views.outputs import ProfileViews
 
 _DEFAULT_WARP = 32
 _TRACED_EVENTS = 250_000
@@ -54,16 +54,16 @@ def command(program: tuple[str, ...], **values: Any) -> None:
     The exit status is the program's own if that is not 0. Otherwise it is 2 if the program could
     not be profiled, 1 if a kernel crashed, and 0 if all went well.
     """
-    from clscope.launch.profiling import profile_program
-    from clscope.results import profile_changes, profile_file
+    from clscope.profiles import changes, file
+    from clscope.profiles.views.outputs import show
     from clscope.sessions.target import program_for
-    from clscope.views.profile.outputs import show
+    from clscope.tools.profiler.running import profile_program
     from clscope.views.terminal import Terminal
 
     views, settings = binary_options.profile_views_from(values), options.settings_from(values)
-    baseline = profile_file.load(values["baseline"]) if values["baseline"] else None
+    baseline = file.load(values["baseline"]) if values["baseline"] else None
     if baseline:
-        profile_changes.require_unit(baseline, "seconds")
+        changes.require_unit(baseline, "seconds")
     paths = _expanded(views, os.getpid()).files
     binary_options.protect(program, paths)
     wanted = Profiling(
@@ -82,7 +82,7 @@ def command(program: tuple[str, ...], **values: Any) -> None:
 
 
 def _expanded(views: "ProfileViews", process: int) -> "ProfileViews":
-    from clscope.launch import cluster
+    from clscope.launcher import cluster
 
     given = {name: getattr(views, name) for name in ("json", "html", "dot", "trace")}
     paths: dict[str, Any] = {n: cluster.expand(path, process) for n, path in given.items() if path}

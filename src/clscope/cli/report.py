@@ -41,8 +41,8 @@ def _findings(files: Sequence[Document], old: Sequence[Document], values: Mappin
 
 
 def _profiles(files: Sequence[Document], old: Sequence[Document], values: Mapping[str, Any]) -> int:
-    from clscope.results import profile_file
-    from clscope.views.profile.outputs import show
+    from clscope.profiles import file as profile_file
+    from clscope.profiles.views.outputs import show
 
     _refuse(values, ("sarif", "gen_suppressions", "suppression_files"), "profiles")
     views = binary_options.profile_views_from(values)
@@ -56,8 +56,8 @@ def _profiles(files: Sequence[Document], old: Sequence[Document], values: Mappin
 
 
 def _analyses(files: Sequence[Document], old: Sequence[Document], values: Mapping[str, Any]) -> int:
-    from clscope.results import analysis
-    from clscope.views.analysis import lines
+    from clscope.tools.analyze import results as analysis
+    from clscope.tools.analyze.table import lines
     from clscope.views.terminal import Terminal
 
     _refuse(values, [name for name in values if name != "error_exitcode"], "an analysis")

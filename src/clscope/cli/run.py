@@ -34,8 +34,10 @@ def command(session: str, device: str | None, output: str | None, **values: Any)
     The exit status is 1 if an output differs or a check finds an error, 2 if it could not be run,
     and otherwise 0.
     """
-    from clscope.launch.checking import Check
-    from clscope.sessions import formats, planning, saving, single_run
+    from clscope.launcher.checking import Check
+    from clscope.sessions import formats, single_run
+    from clscope.sessions.data import saving
+    from clscope.sessions.plan import planning
 
     check = Check(options.settings_from(values), values["suppression_files"])
     kernels, configurations = values["session_kernels"], values["configurations"]

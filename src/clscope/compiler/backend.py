@@ -101,7 +101,7 @@ def _code(
     unused = [facts] if facts else []
 
     def build(folder: Path) -> None:
-        from clscope.compiler import codegen
+        from clscope.compiler.targets.cpu import codegen
 
         ready = unused.pop() if unused else analyse(program, kernel, variant, shape)
         with _collector_paused():
@@ -119,7 +119,7 @@ def compile_variables(program: Program) -> tuple[Path, list[str]]:
     """A library with the program-scope variables, and the symbols whose addresses it exports."""
 
     def build(folder: Path) -> None:
-        from clscope.compiler import codegen
+        from clscope.compiler.targets.cpu import codegen
 
         ir, symbols = codegen.variables_ir(program)
         codegen.build_library(ir, folder / LIBRARY, optimise=False)

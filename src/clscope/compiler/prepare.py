@@ -14,8 +14,8 @@ from clscope.compiler.passes.normalise import normalise, remove_unreachable
 from clscope.compiler.passes.padding import mark_padding
 from clscope.compiler.passes.promote import promote
 from clscope.compiler.passes.provenance import keep_provenance
-from clscope.compiler.passes.rows import mark_rows
 from clscope.compiler.passes.simplify import remove_dead, simplify
+from clscope.compiler.passes.subscripts import mark_rows
 from clscope.compiler.program import Program
 from clscope.compiler.tables import USER_PREFIX
 from clscope.compiler.unit import Unit, callees_first

@@ -1,170 +1,154 @@
-"""Builds, compiles and links programs. What comes from the cache runs no clang and reads no IR."""
+"""A program that has been built, and the binary in which it is stored.
 
+A binary holds the source and the uninstrumented IR, so a host that keeps binaries is checked like
+any other. After the header come a JSON description, the source and the IR.
+"""
+
+import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import struct
+import zlib
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from clscope.compiler import build_cache, frontend, source_search, sources
-from clscope.compiler.built_program import InvalidBinary, Program, from_binary, to_binary
-from clscope.compiler.frontend import BuildError
-from clscope.compiler.options import BuildOptions, InvalidOptions, parse, parse_link
-from clscope.compiler.recipes import Compilation, Linking
-from clscope.compiler.signature import KernelSignature
-from clscope.settings import Settings
-from clscope.toolchain import cache
+from clscope import records
+from clscope.compiler.frontend.options import BuildOptions
+from clscope.compiler.recipes import Compilation, Linking, Recipe
+from clscope.compiler.signature import KernelSignature, Parameter
+from clscope.errors import ClscopeError
+from clscope.files import write_atomically
 
-__all__ = [
-    "BuildError",
-    "InvalidBinary",
-    "InvalidOptions",
-    "Program",
-    "build",
-    "compile_object",
-    "compile_recipe",
-    "from_binary",
-    "link",
-    "to_binary",
-]
+BINARY_VERSION = 1
+
+_MAGIC = b"\x89clscope"
+_HEADER = struct.Struct("<8sIIQQQ")
+"""The magic, the version, a CRC-32 of the three parts, and their sizes."""
+_FOREIGN = {
+    b"\x7fELF": "an ELF file",
+    b"\x03\x02\x23\x07": "SPIR-V",
+    b"BC\xc0\xde": "LLVM bitcode",
+    b"poclbin": "a binary of PoCL",
+}
 
 
-def build(
-    source: bytes, options: str, directory: Path, settings: Settings, *, path: Path | None = None
-) -> Program:
-    """Compile and link. `directory` is the host's current one.
-
-    `path` says that the source is that file: it is not searched for, and headers lie beside it.
-    """
-    recipe = replace(_recipe(source, options, directory, settings), path=os.fspath(path or ""))
-    return compile_recipe("executable", recipe, settings.source_paths)
+class InvalidBinary(ClscopeError):
+    """The bytes are not a program binary that this release can read."""
 
 
-def compile_object(
-    source: bytes, options: str, directory: Path, settings: Settings, headers: Mapping[str, bytes]
-) -> Program:
-    """Compile for `link`. `headers` are the embedded ones, by the names that include them."""
-    texts = {name: text.decode("latin-1") for name, text in headers.items()}
-    recipe = replace(_recipe(source, options, directory, settings), headers=texts)
-    return compile_recipe("object", recipe, settings.source_paths)
+@dataclass(frozen=True, eq=False)
+class Program:
+    kind: str
+    """One of "executable", "object" and "library". Only an executable has `kernels`."""
+    kernels: dict[str, KernelSignature]
+    options: BuildOptions
+    log: str = field(repr=False)
+    source: bytes = field(repr=False)
+    """As it was given; empty for a program that was linked."""
+    sources: dict[str, str] = field(repr=False)
+    """The text of each file, by its name in the debug info."""
+    ir_bytes: bytes = field(repr=False)
+    recipe: Recipe | None = field(default=None, repr=False)
+    """None if it comes from a binary of a release that kept none."""
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for programs that compile to the same code."""
+        digest = hashlib.sha256(self.ir_bytes)
+        digest.update(bytes([self.options.flush_denormals, self.options.optimise]))
+        return digest.hexdigest()[:40]
+
+    def ir(self) -> str:
+        """The spir64 IR, before any pass."""
+        return self.ir_bytes.decode("latin-1")
+
+    def write_sources(self, folder: Path) -> None:
+        """Write the texts that are in no file, so that gdb finds them after `directory FOLDER`."""
+        for name, text in self.sources.items():
+            if os.path.isabs(name) and os.path.isfile(name):
+                continue
+            parts = [part for part in name.split("/") if part not in ("", ".")]
+            target = folder.joinpath(*(parts[-1:] if ".." in parts else parts))
+            if parts and parts[-1] != "..":
+                try:
+                    target.parent.mkdir(0o700, parents=True, exist_ok=True)
+                except OSError as error:
+                    raise ClscopeError(f"cannot make {target.parent}: {error.strerror}") from None
+                write_atomically(target, text)
 
 
-def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> Compilation:
-    place = os.fspath(directory.absolute())
-    return Compilation(options, settings.build_options, place, source=source.decode("latin-1"))
-
-
-def link(programs: Sequence[Program], options: str) -> Program:
-    """Link objects and libraries into an executable, or with `-create-library` into a library."""
-    parsed = parse_link(options)
-    if not programs:
-        raise BuildError("error: there is nothing to link\n")
-    parsed = replace(
-        parsed,
-        language=max(program.options.language for program in programs),
-        optimise=all(program.options.optimise for program in programs),
-        argument_info=any(program.options.argument_info for program in programs),
-        flush_denormals=parsed.flush_denormals
-        or all(program.options.flush_denormals for program in programs),
-    )
-    texts = {name: text for program in programs for name, text in program.sources.items()}
-
-    def run(_: build_cache.Inputs) -> bytes:
-        from clscope.compiler import object_linking
-
-        ir = object_linking.link([program.ir() for program in programs], texts)
-        kind = "library" if parsed.create_library else "executable"
-        return to_binary(_finish(kind, ir, "", parsed, texts))
-
-    key = cache.key("link", repr(parsed), json.dumps(texts), *(each.key for each in programs))
-    recipes = tuple(program.recipe for program in programs if program.recipe)
-    recipe = Linking(options, recipes) if len(recipes) == len(programs) else None
-    return replace(from_binary(build_cache.cached(key, "", run)), recipe=recipe)
-
-
-def compile_recipe(
-    kind: str, recipe: Compilation, source_paths: Sequence[str], last_folders: Sequence[str] = ()
-) -> Program:
-    """`last_folders` are searched for headers too, and do not become part of the recipe."""
-    source, directory = recipe.source.encode("latin-1"), Path(recipe.directory)
-    options = parse(recipe.options, directory, appended=recipe.added_options)
-    include_paths = [*options.include_paths, *recipe.include_paths]
-    paths = [name for name in (options.source_file, *source_paths) if name]
-    if source_paths:
-        paths = source_search.with_folders(paths, [recipe.directory, *include_paths])
-    if recipe.path:
-        main = sources.locate(source, (), os.path.abspath(directory / recipe.path))
-        include_paths.append(recipe.directory)
-        directory = Path(main.name).parent
-    else:
-        main = sources.locate(source, paths)
-    options = replace(options, include_paths=(*include_paths, *last_folders))
-    embedded = {
-        name: sources.locate(text.encode("latin-1"), paths, name)
-        for name, text in recipe.headers.items()
+def to_binary(program: Program) -> bytes:
+    description = {
+        "kind": program.kind,
+        "kernels": [asdict(kernel) for kernel in program.kernels.values()],
+        "options": asdict(program.options),
+        "log": program.log,
+        "sources": program.sources,
     }
-
-    def run(inputs: build_cache.Inputs) -> bytes:
-        ir, log, texts = _translate(main, embedded, options, directory, paths, inputs)
-        return to_binary(_finish(kind, ir, log, options, texts))
-
-    parts = (part for name, header in embedded.items() for part in (name, header.text))
-    key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
-    place = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
-    program = from_binary(build_cache.cached(key, place, run))
-    return replace(program, source=source, recipe=replace(recipe, files=program.sources))
+    if isinstance(program.recipe, Linking):
+        description["linking"] = records.to_data(program.recipe)
+    elif program.recipe:  # Its source and files are the program's own, and are stored once.
+        description["compilation"] = records.to_data(replace(program.recipe, source="", files={}))
+    parts = (json.dumps(description).encode(), program.source, program.ir_bytes)
+    body = b"".join(parts)
+    return _HEADER.pack(_MAGIC, BINARY_VERSION, zlib.crc32(body), *map(len, parts)) + body
 
 
-def _translate(
-    main: sources.Source,
-    embedded: Mapping[str, sources.Source],
-    options: BuildOptions,
-    directory: Path,
-    paths: Sequence[str],
-    inputs: build_cache.Inputs,
-) -> tuple[str, str, dict[str, str]]:
-    """The IR, the log and the texts. Every file that they depend on is read through `inputs`."""
-    headers = {name: header.text for name, header in embedded.items()}
-    translation = frontend.translate(main.text, options, directory, headers)
-    contents: dict[str, bytes | None] = {}
-    for name in translation.included:
-        if stand_in := embedded.get(_normalised(name)):  # clang has read it in place of the file.
-            contents[_normalised(name)] = b"\n".join([*stand_in.lines, b""])
-        else:
-            contents[_normalised(name)] = inputs.read(name)
-    included = {name: data for name, data in contents.items() if data is not None}
-    if len(included) < len(contents):  # A header that we cannot read could change unnoticed.
-        inputs.is_repeatable = False
-    inputs.watch_search(
-        translation.included,
-        [os.fspath(directory), *options.include_paths],
-        [main.text, *headers.values(), *included.values(), *map(os.fsencode, options.macros)],
-    )
-
-    def find(name: str) -> tuple[str, bytes] | None:
-        if not os.path.isabs(name):
-            inputs.depend_on_place()
-        matched = [file for file in main.files if file.endswith(f"/{name}")]
-        folders = (os.fspath(directory), *source_search.folders(paths))
-        for candidate in (*matched, *(os.path.join(folder, name) for folder in folders)):
-            if (data := inputs.read(candidate)) is not None:
-                return _normalised(candidate), data
-        return None
-
-    ir, texts = sources.name_files(translation.ir, [main, *embedded.values()], included, find)
-    return ir, translation.log, texts
-
-
-def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str, str]) -> Program:
-    from clscope.compiler import signature_reader, validation
-
-    kernels: dict[str, KernelSignature] = {}
-    review = validation.Review(ir, texts, log)
-    if kind == "executable":
-        kernels = signature_reader.read(review.module, review.resolve_calls())
-    return Program(kind, kernels, options, log, b"", texts, ir.encode("latin-1"))
+def from_binary(data: bytes) -> Program:
+    """Zeros after the end are allowed: hosts often load a file as a C string."""
+    rebuild = "delete the stored binary, so that the program is built from its source"
+    if not data.startswith(_MAGIC):
+        what = next((name for magic, name in _FOREIGN.items() if data.startswith(magic)), None)
+        detail = f" (it is {what})" if what else ""
+        raise InvalidBinary(f"the program binary was not made by clscope{detail}", rebuild)
+    _, version, checksum, *sizes = _HEADER.unpack_from(data[: _HEADER.size].ljust(_HEADER.size))
+    if len(data) >= _HEADER.size and version > BINARY_VERSION:
+        raise InvalidBinary(
+            f"the program binary has format {version}; this clscope reads up to {BINARY_VERSION}",
+            "upgrade clscope",
+        )
+    source_at = _HEADER.size + sizes[0]
+    ir_at, end = source_at + sizes[1], source_at + sizes[1] + sizes[2]
+    if len(data) < end:
+        raise InvalidBinary(f"the program binary is cut short, at {len(data)} bytes", rebuild)
+    damaged = InvalidBinary("the program binary is damaged", rebuild)
+    if (
+        version < 1
+        or zlib.crc32(memoryview(data)[_HEADER.size : end]) != checksum
+        or any(data[end:])
+    ):
+        raise damaged
+    try:
+        description = json.loads(data[_HEADER.size : source_at])
+        return Program(
+            kind=description["kind"],
+            kernels={kernel["name"]: _kernel(kernel) for kernel in description["kernels"]},
+            options=BuildOptions(**_with_tuples(description["options"])),
+            log=description["log"],
+            source=data[source_at:ir_at],
+            sources=description["sources"],
+            ir_bytes=data[ir_at:end],
+            recipe=_recipe(description, data[source_at:ir_at]),
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, records.RecordError):
+        raise damaged from None
 
 
-def _normalised(path: str) -> str:
-    """A ".." may follow a symbolic link, so it cannot simply be struck out."""
-    return os.path.realpath(path) if ".." in path.split("/") else os.path.normpath(path)
+def _recipe(description: dict[str, Any], source: bytes) -> Recipe | None:
+    if "linking" in description:
+        return records.from_data(Linking, description["linking"])
+    if "compilation" in description:
+        recipe = records.from_data(Compilation, description["compilation"])
+        return replace(recipe, source=source.decode("latin-1"), files=description["sources"])
+    return None
+
+
+def _kernel(fields: dict[str, Any]) -> KernelSignature:
+    parameters = tuple(Parameter(**_with_tuples(each)) for each in fields["parameters"])
+    return KernelSignature(**_with_tuples(fields | {"parameters": parameters}))
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

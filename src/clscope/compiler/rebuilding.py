@@ -9,11 +9,11 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from clscope.compiler import program as compiler
-from clscope.compiler import source_search, sources
-from clscope.compiler.options import BuildOptions, parse, split
-from clscope.compiler.program import BuildError, InvalidOptions, Program
+from clscope.compiler import build as compiler
+from clscope.compiler.build import BuildError, InvalidOptions, Program
+from clscope.compiler.frontend.options import BuildOptions, parse, split
 from clscope.compiler.recipes import Compilation, Linking, Recipe, compilations
+from clscope.compiler.sources import files, search
 from clscope.settings import Settings
 
 _REFUSAL = "error: the program binary was made with other --build-options, and cannot be rebuilt"
@@ -89,8 +89,8 @@ def _changed_files(recipe: Compilation) -> dict[str, str]:
     changed = {}
     for name, text in recipe.files.items():
         if os.path.isabs(name):
-            data = source_search.read(name)
-            if data is None or sources.decode(data) != text:
+            data = search.read(name)
+            if data is None or files.decode(data) != text:
                 changed[name] = _as_stored(text)
     return changed
 

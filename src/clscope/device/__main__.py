@@ -7,7 +7,7 @@ import resource
 import socket
 import sys
 
-from clscope.device.reporter import Reporter
+from clscope.device.link.reporter import Reporter
 from clscope.device.server import Server
 from clscope.device.state import Device
 from clscope.settings import Settings

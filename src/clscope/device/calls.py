@@ -12,11 +12,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from clscope.device import constants as cl
-from clscope.device.callbacks import callback
-from clscope.device.channel import Channel, Garbled, words_of
+from clscope.device.commands.scheduler import Action, Event, Queue
+from clscope.device.link.callbacks import callback
+from clscope.device.link.channel import Channel, Garbled, words_of
 from clscope.device.mistakes import ApiError, Tolerated
 from clscope.device.objects import Object
-from clscope.device.scheduler import Action, Event, Queue
 from clscope.device.sites import Site
 from clscope.device.state import Device
 

@@ -7,14 +7,14 @@ from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api import HANDLERS
 from clscope.device.calls import Call
-from clscope.device.channel import Channel, Disconnected, Garbled
+from clscope.device.link.channel import Channel, Disconnected, Garbled
 from clscope.device.mistakes import ApiError
-from clscope.device.notices import Notices
 from clscope.device.sites import NOWHERE, Site
 from clscope.device.state import Device
 from clscope.executor.arenas import OutOfMemory
 from clscope.native import protocol
 from clscope.native.api import EntryPoint, entry_points
+from clscope.tools.oclgrind.device.notices import Notices
 
 _HEADER = struct.Struct(protocol.format_of("CallHeader"))
 _CODES = {"u32": "I4x", "i32": "i4x"}

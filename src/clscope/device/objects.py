@@ -4,7 +4,7 @@ from collections import deque
 from typing import ClassVar, TypeVar
 
 from clscope.device import constants as cl
-from clscope.device.channel import instruction
+from clscope.device.link.channel import instruction
 from clscope.device.mistakes import ApiError, UsedAfterRelease
 from clscope.device.sites import NOWHERE, Site
 from clscope.native import protocol

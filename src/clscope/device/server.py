@@ -13,9 +13,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from clscope.device.channel import Channel, Disconnected, Garbled
 from clscope.device.dispatch import Dispatcher
 from clscope.device.leaks import leaks
+from clscope.device.link.channel import Channel, Disconnected, Garbled
 from clscope.device.sites import NOWHERE
 from clscope.device.state import Device
 from clscope.errors import ClscopeError

@@ -4,14 +4,14 @@ import threading
 from collections import deque
 
 from clscope.device import limits
-from clscope.device.callbacks import Callbacks
-from clscope.device.channel import instruction
+from clscope.device.commands.observers import observers_for
+from clscope.device.commands.runner import Runner
+from clscope.device.commands.scheduler import Scheduler
+from clscope.device.link.callbacks import Callbacks
+from clscope.device.link.channel import instruction
+from clscope.device.link.reporter import Reporter
+from clscope.device.link.ring import Ring
 from clscope.device.objects import Object, Registry
-from clscope.device.observers import observers_for
-from clscope.device.reporter import Reporter
-from clscope.device.ring import Ring
-from clscope.device.runner import Runner
-from clscope.device.scheduler import Scheduler
 from clscope.executor.arenas import Arena, OutOfMemory, heap
 from clscope.executor.memory import Storage
 from clscope.native import protocol

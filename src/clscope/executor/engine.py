@@ -21,7 +21,7 @@ from clscope.results.findings import Finding
 from clscope.settings import Settings
 
 if TYPE_CHECKING:
-    from clscope.executor.explain.account import Account
+    from clscope.executor.explain.explainer import Account
 
 Ready = Callable[[Launch, Job, ProgramVariables], None]
 """Called when a launch has its code and is about to run."""
@@ -184,7 +184,7 @@ class Executor:
     def _send_findings(self, launch: Launch, job: Job) -> "Account | None":
         events, lost = runtime.read_events()
         if events:
-            from clscope.executor.explain.account import Account
+            from clscope.executor.explain.explainer import Account
 
             self._account = self._account or Account(launch, job, self._settings)
             for finding in self._account.update(events, lost, self._stop_reason):

@@ -14,7 +14,7 @@ import pytest
 from clscope import records
 from clscope.cli.check import check_from_options
 from clscope.errors import ClscopeError
-from clscope.launch.relay import Relay
+from clscope.pytest_plugin.relay import Relay
 from clscope.results.findings import Finding
 from clscope.results.merging import merge
 from clscope.results.run import Results

@@ -11,14 +11,17 @@ import numpy as np
 
 from clscope.compiler.signature import Parameter
 from clscope.errors import ClscopeError
-from clscope.launch.checking import Check
+from clscope.launcher.checking import Check
 from clscope.results.run import Results
-from clscope.sessions import building, datatypes, images, model, planning, running, saving
-from clscope.sessions.binding import Bound
-from clscope.sessions.datatypes import Array, Bytes
-from clscope.sessions.model import Configuration, Launch, Place, Session, Variable
-from clscope.sessions.shapes import Extents
-from clscope.sessions.tables import nearest
+from clscope.sessions import running
+from clscope.sessions.data import datatypes, images, saving
+from clscope.sessions.data.datatypes import Array, Bytes
+from clscope.sessions.file import model
+from clscope.sessions.file.model import Configuration, Launch, Place, Session, Variable
+from clscope.sessions.file.tables import nearest
+from clscope.sessions.plan import building, planning
+from clscope.sessions.plan.binding import Bound
+from clscope.sessions.plan.shapes import Extents
 
 _ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
 _CHANNEL_TYPES = {
@@ -133,7 +136,7 @@ def _variable(value: Any, parameter: Parameter, place: Place) -> Variable:
             raise place.error(f"found {type(value).__name__}, expected its number of elements")
         return replace(variable, shape=(int(value),))
     if parameter.kind == "sampler":
-        from clscope.sessions import variable_reader
+        from clscope.sessions.file import variable_reader
 
         settings = {"filter": "nearest", **(value if isinstance(value, Mapping) else {})}
         if not (value is None or isinstance(value, Mapping)):
@@ -173,7 +176,7 @@ def _variable(value: Any, parameter: Parameter, place: Place) -> Variable:
 def _masked_bytes(
     value: Any, declared: datatypes.DataType | None, place: Place
 ) -> model.ByteRanges:
-    from clscope.sessions.contents import ranges_of
+    from clscope.sessions.data.contents import ranges_of
 
     if value.dtype.names or (declared and declared.length == 3 and value.shape[-1] != 4):
         raise place.error("a masked array must have the very layout of the buffer, with no padding")

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from clscope.errors import ClscopeError
 
 if TYPE_CHECKING:
-    from clscope.sessions.model import Session
+    from clscope.sessions.file.model import Session
 
 READERS = {
-    ".toml": "clscope.sessions.reader",
-    ".sim": "clscope.oclgrind.session",
+    ".toml": "clscope.sessions.file.reader",
+    ".sim": "clscope.sessions.sim.session",
 }
 """For each suffix, the module whose `read(path) -> Session` reads it."""
 CODE_BUILDER_SUFFIX = ".cbsession"

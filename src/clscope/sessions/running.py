@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TextIO
 
 from clscope import records
-from clscope.launch.checking import Check, check_program
-from clscope.launch.listener import Listener
-from clscope.launch.program import Program
+from clscope.launcher.checking import Check, check_program
+from clscope.launcher.listener import Listener
+from clscope.launcher.program import Program
 from clscope.results.run import Results
-from clscope.sessions.datatypes import Bytes
+from clscope.sessions.data.datatypes import Bytes
 from clscope.sessions.host.job import Entry
-from clscope.sessions.planning import Plan, Trial
+from clscope.sessions.plan.planning import Plan, Trial
 from clscope.sessions.target import host_command
 
 

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clscope.launch.checking import Check
+from clscope.launcher.checking import Check
 from clscope.results.run import FAILURE_STATUS
-from clscope.runtimes.devices import Device
-from clscope.sessions import comparing, running, saving, workers
+from clscope.sessions import running, workers
+from clscope.sessions.data import comparing, saving
 from clscope.sessions.host.job import Entry
-from clscope.sessions.planning import Plan
-from clscope.views.analysis import comparison_lines
+from clscope.sessions.plan.planning import Plan
+from clscope.tools.analyze.table import comparison_lines
+from clscope.vendors.devices import Device
 from clscope.views.report import Line
 from clscope.views.terminal import Terminal
 

@@ -7,17 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from clscope.compiler import options as build_options
-from clscope.compiler import sources
+from clscope.compiler.frontend import options as build_options
 from clscope.compiler.signature import KernelSignature, Parameter
+from clscope.compiler.sources import files
 from clscope.errors import ClscopeError
-from clscope.runtimes.building import quoted
-from clscope.sessions import building, encoding, formats, formulas, images, model, writer
-from clscope.sessions.building import Built
-from clscope.sessions.datatypes import DataType
-from clscope.sessions.model import Configuration, Launch, Place, Session, Variable
-from clscope.sessions.tables import nearest
+from clscope.sessions import formats
+from clscope.sessions.data import encoding, images
+from clscope.sessions.data.datatypes import DataType
+from clscope.sessions.file import formulas, model, writer
+from clscope.sessions.file.model import Configuration, Launch, Place, Session, Variable
+from clscope.sessions.file.tables import nearest
+from clscope.sessions.plan import building
+from clscope.sessions.plan.building import Built
 from clscope.settings import Settings
+from clscope.vendors.building import quoted
 
 _GLOBAL_SIZES = {1: (65536,), 2: (256, 256), 3: (32, 32, 32)}
 _QUADRATIC_SIZE = (1024,)
@@ -73,7 +76,7 @@ def start(
         return Started(path, writer.render(session, [f"Converted from {file.name}."]))
 
     place = Place(str(file))
-    sources.read_file(file)
+    files.read_file(file)
     built, options = _build(file, options)
     known = built.program.kernels
     if not known:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from clscope.errors import ClscopeError
-from clscope.launch.program import Program
+from clscope.launcher.program import Program
 from clscope.sessions.formats import is_session, load
 from clscope.settings import Settings
 
@@ -36,7 +36,7 @@ def program_for(
         yield Program(words)
         return
 
-    from clscope.sessions.planning import planned
+    from clscope.sessions.plan.planning import planned
 
     chosen = {"-k": list(kernels), "-c": list(configurations)}
     rest = iter(words[1:])

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from clscope.launch.checking import Check
-from clscope.launch.server import Server
-from clscope.runtimes import devices
+from clscope.launcher.checking import Check
+from clscope.launcher.server import Server
 from clscope.sessions.host.job import Entry
 from clscope.sessions.running import Log, is_last
 from clscope.sessions.target import host_command
 from clscope.settings import Settings
+from clscope.vendors import devices
 
 OUR_DEVICE = "clscope"
 DEFAULT_TIMEOUT = 60.0

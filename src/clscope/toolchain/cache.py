@@ -26,7 +26,6 @@ from clscope.toolchain import holds, tools
 DEFAULT_LIMIT_MEGABYTES = 2048
 
 _MANIFEST = ".manifest"
-_COMPILING_PACKAGES = ("compiler", "native", "toolchain")
 _LOCK_PATIENCE_SECONDS = 60
 _TRIM_INTERVAL_SECONDS = 60
 _IN_USE_SECONDS = 600
@@ -52,7 +51,7 @@ def content_key(*parts: str | bytes) -> str:
 
 
 def key(*parts: str | bytes) -> str:
-    """The key of an entry that also depends on the code of clscope's compiler."""
+    """The key of an entry that also depends on clscope's own code."""
     return content_key(_fingerprint(), *parts)
 
 
@@ -133,8 +132,8 @@ def clear() -> Usage:
 
 @functools.cache
 def _fingerprint() -> str:
-    package = Path(__file__).parent.parent
-    folders = [os.fspath(package / name) for name in _COMPILING_PACKAGES]
+    """Covers every file of the package, since tools add passes of their own to the compiler."""
+    folders = [os.fspath(Path(__file__).parent.parent)]
     lines = []
     while folders:
         for item in os.scandir(folders.pop()):

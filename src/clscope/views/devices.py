@@ -1,6 +1,6 @@
 """The table of installed devices."""
 
-from clscope.runtimes.devices import Survey
+from clscope.vendors.devices import Survey
 from clscope.views.columns import Cell, headings, table
 from clscope.views.report import Line
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from support import missing
 
-from clscope.compiler import frontend
-from clscope.compiler.options import BuildOptions
+from clscope.compiler.frontend import clang
+from clscope.compiler.frontend.options import BuildOptions
 from clscope.toolchain import tools
 
 CLANG_HEADER = Path("/usr/share/pocl/include/opencl-c.h")
@@ -71,6 +71,6 @@ def _parameters(function_type):
 
 
 def _clang(language, source, *flags):
-    arguments = frontend.language_arguments(BuildOptions(language=language))
-    command = ["-cc1", "-triple", frontend.TRIPLE, *arguments, *flags, "-"]
+    arguments = clang.language_arguments(BuildOptions(language=language))
+    command = ["-cc1", "-triple", clang.TRIPLE, *arguments, *flags, "-"]
     return tools.clang(command, stdin=(PRAGMAS + source).encode())

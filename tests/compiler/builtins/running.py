@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler.builtins.pictures import Picture
 
-from clscope.compiler.program import build
+from clscope.compiler.build import build
 from clscope.executor.engine import Executor
 from clscope.executor.launch import BufferArgument, ImageLayout, Launch
 from clscope.executor.memory import Storage

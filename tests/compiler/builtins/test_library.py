@@ -8,7 +8,7 @@ from clscope.compiler import builtins
 from clscope.compiler.builtins import images
 from clscope.compiler.builtins.mangling import demangle, mangle
 from clscope.compiler.builtins.types import Atomic, Named, Number, Overload, Pointer
-from clscope.compiler.frontend import translate_library
+from clscope.compiler.frontend.clang import translate_library
 from clscope.compiler.passes.intrinsics import is_lowered
 from clscope.errors import ClscopeError
 from clscope.executor.launch import ImageLayout

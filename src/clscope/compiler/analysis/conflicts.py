@@ -3,9 +3,9 @@
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.analysis.footprints import Footprint, are_apart
 from clscope.compiler.analysis.intervals import Interval, add, exactly
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.model import Block, Instruction, Integer
 from clscope.compiler.variant import Shape
 from clscope.native.layout import Action, Fence

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from clscope.compiler.analysis import intervals as iv
 from clscope.compiler.analysis.conflicts import ANY_PHASE, Use, conflicting, local_phases
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.analysis.footprints import Summand, compared_ids, index_terms, induction_step
 from clscope.compiler.analysis.intervals import Interval, between, exactly
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.ranges import Ranges
 from clscope.compiler.ir import types
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.model import Argument, Block, Function, Instruction, Integer, Value
 from clscope.compiler.operations import DIVISIONS, Touch, is_pure, only_writes, touches
 from clscope.compiler.unit import INDIRECT, NULL, WILD, Unit

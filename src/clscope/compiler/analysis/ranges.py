@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 
 from clscope.compiler.analysis import intervals as iv
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.analysis.intervals import Interval, between, everything, exactly
 from clscope.compiler.builtins.mangling import demangle
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.model import Block, Instruction, Integer, Value
 from clscope.compiler.ir.types import IntegerType
 from clscope.compiler.variant import Shape

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.editing import users
 from clscope.compiler.ir.model import Block, Function, Instruction, Value
 from clscope.compiler.operations import DIVISIONS, is_pure

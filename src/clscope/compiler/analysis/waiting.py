@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.ir import types
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.editing import users
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
 from clscope.compiler.operations import MEETINGS, is_pure

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from clscope.compiler.analysis import waiting
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.proofs import prove, relevant_parameters
-from clscope.compiler.analysis.unset import Unset
+from clscope.compiler.analysis.uninitialized import Unset
 from clscope.compiler.ir import types
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.model import Instruction, Integer, Value
 from clscope.compiler.unit import INDIRECT, WILD, Unit
 from clscope.compiler.variant import LOGGED, Shape, Variant

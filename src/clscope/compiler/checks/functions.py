@@ -4,17 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from clscope.compiler.analysis import waiting
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.checks import audit
 from clscope.compiler.checks.accesses import Accesses
 from clscope.compiler.checks.emitter import SWITCHES, Emitter
 from clscope.compiler.checks.facts import Facts
 from clscope.compiler.checks.objects import Objects
-from clscope.compiler.checks.occurrences import LoggedAccesses, LoggedServices, LoggedShadows
 from clscope.compiler.checks.services import Services
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
 from clscope.compiler.ir import types
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.model import (
     Argument,
     Block,
@@ -29,6 +28,7 @@ from clscope.compiler.ir.types import I1, I32, I64, PTR, VOID
 from clscope.compiler.operations import DIVISIONS
 from clscope.compiler.tables import SiteTable
 from clscope.compiler.variant import LOGGED
+from clscope.tools.oclgrind.log.checks import LoggedAccesses, LoggedServices, LoggedShadows
 
 _SERVICES = (
     *("id", "mem_fence", "collective", "async_copy", "wait_events", "printf", "space_of"),

@@ -2,12 +2,12 @@
 
 from clscope.compiler.checks.facts import Facts
 from clscope.compiler.checks.functions import Extra, FunctionInstrumenter
-from clscope.compiler.checks.item_loops import ItemLoops
-from clscope.compiler.checks.regions import plan_regions
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.model import Block, Function, Value
 from clscope.compiler.ir.types import I64
 from clscope.compiler.tables import FIRST_PRIVATE, Explanations, Manifest, Site, SiteTable, Variable
+from clscope.compiler.targets.cpu.regions import plan_regions
+from clscope.compiler.targets.cpu.work_item_loops import ItemLoops
 
 ARGUMENT_ALIGNMENT = 128
 _STACK_MARGIN = 16 << 10

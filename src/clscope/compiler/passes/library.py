@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from clscope.compiler import builtins, frontend
+from clscope.compiler import builtins
 from clscope.compiler.builtins.mangling import demangle
+from clscope.compiler.frontend import clang
 from clscope.compiler.ir.model import Function, Module
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.passes.intrinsics import is_lowered
@@ -25,7 +26,7 @@ def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> li
     wanted = {f.name: f for f in declared if _is_wanted(f, pure)}
     if not wanted:
         return []
-    library = parse(frontend.translate_library(builtins.source_for(sorted(wanted))))
+    library = parse(clang.translate_library(builtins.source_for(sorted(wanted))))
     added = {f: None for name in sorted(wanted) for f in callees_first(library.functions[name])}
     for variable in library.globals.values():
         variable.name = _free_name(module, variable.name)

@@ -4,9 +4,9 @@ It also takes away every licence for the optimiser to assume that the kernel is 
 that makes a value poison, no undefined operand, no alias information.
 """
 
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.editing import keep_predecessors, rewrite
 from clscope.compiler.ir.model import (
     Aggregate,

@@ -5,8 +5,8 @@ debugger the variable also stays in memory: the kernel computes with that, and t
 the SSA value beside it.
 """
 
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.ir import types
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.model import Block, Function, Instruction, Value
 
 

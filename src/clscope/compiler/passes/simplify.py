@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 
-from clscope.compiler.analysis.flow import Flow
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.editing import keep_predecessors, rename_predecessor
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value, number
 from clscope.compiler.operations import is_pure

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from clscope.compiler.analysis.flow import Flow
 from clscope.compiler.ir import debuginfo, types
+from clscope.compiler.ir.control_flow import Flow
 from clscope.compiler.ir.editing import users
 from clscope.compiler.ir.metadata import Node
 from clscope.compiler.ir.model import Aggregate, Function, Global, Instruction, Module, Value

@@ -7,8 +7,8 @@ from clscope.device.api.flags import require_host_access
 from clscope.device.api.memory import Memory
 from clscope.device.boxes import Box, rectangle, region_of
 from clscope.device.calls import Call, handles
+from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError
-from clscope.device.scheduler import Queue
 from clscope.native.protocol import PERMIT_SHAPE
 
 _EXCHANGES = {

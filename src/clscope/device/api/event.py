@@ -4,8 +4,8 @@ from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import Context
 from clscope.device.calls import Call, handles, require_callback
+from clscope.device.commands.scheduler import Event
 from clscope.device.mistakes import ApiError, Declined
-from clscope.device.scheduler import Event
 
 _TIMES = {
     cl.PROFILING_COMMAND_QUEUED: 0,

@@ -7,8 +7,8 @@ from clscope.device.api.buffer_commands import enqueue_copy, exchange
 from clscope.device.api.image import Image, with_pitches
 from clscope.device.boxes import packed
 from clscope.device.calls import Call, handles
+from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError
-from clscope.device.scheduler import Queue
 
 
 @handles("clEnqueueReadImage", "clEnqueueWriteImage")

@@ -12,9 +12,9 @@ from clscope.device.api.memory import Map, Memory
 from clscope.device.api.transfers import as_transfer
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
-from clscope.device.channel import Channel
+from clscope.device.commands.scheduler import Queue
+from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
-from clscope.device.scheduler import Queue
 
 _PLAIN = cl.MAP_READ | cl.MAP_WRITE
 

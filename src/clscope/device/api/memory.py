@@ -7,10 +7,10 @@ from clscope.device import info
 from clscope.device.api.context import Context, require_same_context
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles, require_callback
-from clscope.device.channel import Channel
+from clscope.device.commands.scheduler import Queue
+from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
 from clscope.device.objects import Object
-from clscope.device.scheduler import Queue
 from clscope.device.sites import Site
 from clscope.executor.launch import BufferArgument, ImageLayout
 from clscope.executor.memory import Storage

@@ -10,10 +10,10 @@ from clscope.device.api.kernel import Kernel
 from clscope.device.api.memory import Memory
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.calls import Call, handles
-from clscope.device.channel import Channel, words_of
+from clscope.device.commands.scheduler import Action, Queue
 from clscope.device.info import ulong
+from clscope.device.link.channel import Channel, words_of
 from clscope.device.mistakes import ApiError
-from clscope.device.scheduler import Action, Queue
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native.protocol import PERMIT_EXACT
 

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Callable
 
-from clscope.compiler import program as compiler
-from clscope.compiler.options import parse
+from clscope.compiler import build as compiler
+from clscope.compiler.frontend.options import parse
 from clscope.compiler.rebuilding import with_current_options
 from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import Context, require_same_context
 from clscope.device.api.platform import require_devices
 from clscope.device.calls import Call, handles, require_no_stray_data
+from clscope.device.commands.observers import Build, observed
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import Object
-from clscope.device.observers import Build, observed
 from clscope.errors import ClscopeError
 from clscope.results.messages import BuildFailed
 

@@ -1,6 +1,6 @@
 """What a program tells of itself."""
 
-from clscope.compiler import program as compiler
+from clscope.compiler import build as compiler
 from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.program import Program

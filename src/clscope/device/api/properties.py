@@ -3,7 +3,7 @@
 import functools
 import os
 
-from clscope.compiler.features import EXTENSIONS, FEATURES
+from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
 from clscope.device import constants as cl
 from clscope.device.info import handle, named_version, text, uint, ulong, version
 from clscope.device.state import Device

@@ -5,9 +5,9 @@ from clscope.device import info
 from clscope.device.api.context import Context
 from clscope.device.api.properties import QUEUE_PROPERTIES
 from clscope.device.calls import Call, handles
+from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import Object
-from clscope.device.scheduler import Queue
 from clscope.native.protocol import PERMIT_SHAPE
 
 _ON_DEVICE = cl.QUEUE_ON_DEVICE | cl.QUEUE_ON_DEVICE_DEFAULT

@@ -6,10 +6,10 @@ from clscope.device.api.memory import require_migration_flags
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
-from clscope.device.channel import Channel
+from clscope.device.commands.scheduler import Action, Queue
 from clscope.device.info import ulong
+from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
-from clscope.device.scheduler import Action, Queue
 
 _NAME = "the SVM allocation"
 

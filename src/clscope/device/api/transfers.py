@@ -6,10 +6,10 @@ from clscope.device import constants as cl
 from clscope.device.api.memory import Memory
 from clscope.device.boxes import Box
 from clscope.device.calls import Call
-from clscope.device.channel import Channel
+from clscope.device.commands.observers import Transfer, observed
+from clscope.device.commands.scheduler import Action
+from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
-from clscope.device.observers import Transfer, observed
-from clscope.device.scheduler import Action
 
 _ADDRESS_SPACE = 1 << 64
 _LARGEST_ENCLOSED = 1 << 14

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from clscope.errors import ClscopeError
-from clscope.executor.explain.scene import Scene
+from clscope.executor.explain.context import Scene
 from clscope.native.layout import Event, Kind
 
 _CLAIMS = {

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from clscope.executor.explain.scene import Scene
+from clscope.executor.explain.context import Scene
 from clscope.native.layout import Event, Fence, Limit, State
 from clscope.results.findings import Finding
 

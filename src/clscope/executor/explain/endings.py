@@ -5,7 +5,7 @@ import signal
 from collections import defaultdict
 
 from clscope.executor.explain.barriers import where
-from clscope.executor.explain.scene import Scene, point
+from clscope.executor.explain.context import Scene, point
 from clscope.native.layout import Event, State
 from clscope.results.findings import Finding, Stack
 

@@ -4,7 +4,7 @@ import math
 import struct
 from typing import Any
 
-from clscope.executor.explain.scene import Scene, action_name, point
+from clscope.executor.explain.context import Scene, action_name, point
 from clscope.native.layout import Action, Event, Fixed, Kind, Space
 from clscope.results.findings import Access, Finding
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from clscope.executor.explain.scene import Scene, action_name
+from clscope.executor.explain.context import Scene, action_name
 from clscope.native.layout import Action, Event, Relation, Space
 from clscope.results.findings import Access, Finding, Stack, WorkItem
 

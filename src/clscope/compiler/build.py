@@ -1,0 +1,171 @@
+"""Builds, compiles and links programs. What comes from the cache runs no clang and reads no IR."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from clscope.compiler.frontend import build_cache, clang
+from clscope.compiler.frontend.clang import BuildError
+from clscope.compiler.frontend.options import BuildOptions, InvalidOptions, parse, parse_link
+from clscope.compiler.program import InvalidBinary, Program, from_binary, to_binary
+from clscope.compiler.recipes import Compilation, Linking
+from clscope.compiler.signature import KernelSignature
+from clscope.compiler.sources import files, search
+from clscope.settings import Settings
+from clscope.toolchain import cache
+
+__all__ = [
+    "BuildError",
+    "InvalidBinary",
+    "InvalidOptions",
+    "Program",
+    "build",
+    "compile_object",
+    "compile_recipe",
+    "from_binary",
+    "link",
+    "to_binary",
+]
+
+
+def build(
+    source: bytes, options: str, directory: Path, settings: Settings, *, path: Path | None = None
+) -> Program:
+    """Compile and link. `directory` is the host's current one.
+
+    `path` says that the source is that file: it is not searched for, and headers lie beside it.
+    """
+    recipe = replace(_recipe(source, options, directory, settings), path=os.fspath(path or ""))
+    return compile_recipe("executable", recipe, settings.source_paths)
+
+
+def compile_object(
+    source: bytes, options: str, directory: Path, settings: Settings, headers: Mapping[str, bytes]
+) -> Program:
+    """Compile for `link`. `headers` are the embedded ones, by the names that include them."""
+    texts = {name: text.decode("latin-1") for name, text in headers.items()}
+    recipe = replace(_recipe(source, options, directory, settings), headers=texts)
+    return compile_recipe("object", recipe, settings.source_paths)
+
+
+def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> Compilation:
+    place = os.fspath(directory.absolute())
+    return Compilation(options, settings.build_options, place, source=source.decode("latin-1"))
+
+
+def link(programs: Sequence[Program], options: str) -> Program:
+    """Link objects and libraries into an executable, or with `-create-library` into a library."""
+    parsed = parse_link(options)
+    if not programs:
+        raise BuildError("error: there is nothing to link\n")
+    parsed = replace(
+        parsed,
+        language=max(program.options.language for program in programs),
+        optimise=all(program.options.optimise for program in programs),
+        argument_info=any(program.options.argument_info for program in programs),
+        flush_denormals=parsed.flush_denormals
+        or all(program.options.flush_denormals for program in programs),
+    )
+    texts = {name: text for program in programs for name, text in program.sources.items()}
+
+    def run(_: build_cache.Inputs) -> bytes:
+        from clscope.compiler.frontend import object_linking
+
+        ir = object_linking.link([program.ir() for program in programs], texts)
+        kind = "library" if parsed.create_library else "executable"
+        return to_binary(_finish(kind, ir, "", parsed, texts))
+
+    key = cache.key("link", repr(parsed), json.dumps(texts), *(each.key for each in programs))
+    recipes = tuple(program.recipe for program in programs if program.recipe)
+    recipe = Linking(options, recipes) if len(recipes) == len(programs) else None
+    return replace(from_binary(build_cache.cached(key, "", run)), recipe=recipe)
+
+
+def compile_recipe(
+    kind: str, recipe: Compilation, source_paths: Sequence[str], last_folders: Sequence[str] = ()
+) -> Program:
+    """`last_folders` are searched for headers too, and do not become part of the recipe."""
+    source, directory = recipe.source.encode("latin-1"), Path(recipe.directory)
+    options = parse(recipe.options, directory, appended=recipe.added_options)
+    include_paths = [*options.include_paths, *recipe.include_paths]
+    paths = [name for name in (options.source_file, *source_paths) if name]
+    if source_paths:
+        paths = search.with_folders(paths, [recipe.directory, *include_paths])
+    if recipe.path:
+        main = files.locate(source, (), os.path.abspath(directory / recipe.path))
+        include_paths.append(recipe.directory)
+        directory = Path(main.name).parent
+    else:
+        main = files.locate(source, paths)
+    options = replace(options, include_paths=(*include_paths, *last_folders))
+    embedded = {
+        name: files.locate(text.encode("latin-1"), paths, name)
+        for name, text in recipe.headers.items()
+    }
+
+    def run(inputs: build_cache.Inputs) -> bytes:
+        ir, log, texts = _translate(main, embedded, options, directory, paths, inputs)
+        return to_binary(_finish(kind, ir, log, options, texts))
+
+    parts = (part for name, header in embedded.items() for part in (name, header.text))
+    key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
+    place = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
+    program = from_binary(build_cache.cached(key, place, run))
+    return replace(program, source=source, recipe=replace(recipe, files=program.sources))
+
+
+def _translate(
+    main: files.Source,
+    embedded: Mapping[str, files.Source],
+    options: BuildOptions,
+    directory: Path,
+    paths: Sequence[str],
+    inputs: build_cache.Inputs,
+) -> tuple[str, str, dict[str, str]]:
+    """The IR, the log and the texts. Every file that they depend on is read through `inputs`."""
+    headers = {name: header.text for name, header in embedded.items()}
+    translation = clang.translate(main.text, options, directory, headers)
+    contents: dict[str, bytes | None] = {}
+    for name in translation.included:
+        if stand_in := embedded.get(_normalised(name)):  # clang has read it in place of the file.
+            contents[_normalised(name)] = b"\n".join([*stand_in.lines, b""])
+        else:
+            contents[_normalised(name)] = inputs.read(name)
+    included = {name: data for name, data in contents.items() if data is not None}
+    if len(included) < len(contents):  # A header that we cannot read could change unnoticed.
+        inputs.is_repeatable = False
+    inputs.watch_search(
+        translation.included,
+        [os.fspath(directory), *options.include_paths],
+        [main.text, *headers.values(), *included.values(), *map(os.fsencode, options.macros)],
+    )
+
+    def find(name: str) -> tuple[str, bytes] | None:
+        if not os.path.isabs(name):
+            inputs.depend_on_place()
+        matched = [file for file in main.files if file.endswith(f"/{name}")]
+        folders = (os.fspath(directory), *search.folders(paths))
+        for candidate in (*matched, *(os.path.join(folder, name) for folder in folders)):
+            if (data := inputs.read(candidate)) is not None:
+                return _normalised(candidate), data
+        return None
+
+    ir, texts = files.name_files(translation.ir, [main, *embedded.values()], included, find)
+    return ir, translation.log, texts
+
+
+def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str, str]) -> Program:
+    from clscope.compiler.frontend import signature_reader, validation
+
+    kernels: dict[str, KernelSignature] = {}
+    review = validation.Review(ir, texts, log)
+    if kind == "executable":
+        kernels = signature_reader.read(review.module, review.resolve_calls())
+    return Program(kind, kernels, options, log, b"", texts, ir.encode("latin-1"))
+
+
+def _normalised(path: str) -> str:
+    """A ".." may follow a symbolic link, so it cannot simply be struck out."""
+    return os.path.realpath(path) if ".." in path.split("/") else os.path.normpath(path)

@@ -1,0 +1,1 @@
+"""From OpenCL C to unoptimised LLVM IR, with each kernel's signature."""

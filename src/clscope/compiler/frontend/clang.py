@@ -1,0 +1,171 @@
+"""OpenCL C to unoptimised LLVM IR for spir64, by clang.
+
+The IR is what `-O2` would be given, before any pass has run: it has every access of the source,
+with type-based alias information and the bodies of `inline` functions.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import MappingProxyType
+
+from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
+from clscope.compiler.frontend.options import BuildOptions
+from clscope.errors import ClscopeError
+from clscope.toolchain import cache, memfd, tools
+
+TRIPLE = "spir64-unknown-unknown"
+HEADER = Path(__file__).with_name("include") / "opencl-c.h"
+
+_DEBUG_INFO = (
+    "-debug-info-kind=standalone",
+    "-dwarf-version=4",
+    "-debugger-tuning=gdb",
+    "-fdebug-compilation-dir=/",
+)
+_LISTING_FORMAT = ("-MT", "ir", "-MV", "-sys-header-deps")
+_FOR_HEADER = ("__cl_clang_variadic_functions",)
+# Vendors' compilers are older clangs, which only warn of these.
+_NOT_ERRORS = ("incompatible-pointer-types", "int-conversion", "implicit-int")
+_ABSENT_FEATURES = {
+    "pipes": r"'pipe'|_pipe\w*'|reserve_id",
+    "blocks and device-side enqueue": (
+        r"blocks support|enqueue_(kernel|marker)|ndrange_(t|[123]D)|'queue_t'|clk_event_t"
+        r"|get_default_queue|CLK_ENQUEUE"
+    ),
+}
+
+
+class BuildError(ClscopeError):
+    """The source does not compile or link. `log` has the diagnostics."""
+
+    def __init__(self, log: str) -> None:
+        first_error = next((line for line in log.splitlines() if "error: " in line), log.strip())
+        super().__init__(f"the program does not build: {first_error}")
+        self.log = log
+
+
+@dataclass(frozen=True)
+class Translation:
+    ir: str
+    log: str
+    included: tuple[str, ...]
+    """The files that clang read, each as a folder that it searched joined with a header's name."""
+
+
+def language_arguments(options: BuildOptions) -> list[str]:
+    """The `clang -cc1` arguments that define our OpenCL C, whatever the target and the output."""
+    lenient = () if "-Werror" in options.flags else _NOT_ERRORS
+    return [
+        *("-x", "cl", f"-cl-std={options.language}"),
+        "-cl-ext=-all," + ",".join(f"+{name}" for name in EXTENSIONS + FEATURES + _FOR_HEADER),
+        "-fdeclare-opencl-builtins",
+        "-cl-kernel-arg-info",
+        "-fwrapv",
+        "-no-enable-noundef-analysis",
+        "-nostdsysteminc",
+        "-nobuiltininc",
+        *("-ferror-limit", "20", "-fmacro-backtrace-limit=6", "-fshow-overloads=best"),
+        *(f"-Wno-error={warning}" for warning in lenient),
+        *options.flags,
+        *options.macros,
+        *(f"-I{path}" for path in options.include_paths),
+        *(word for name in (HEADER, *options.forced_includes) for word in ("-include", str(name))),
+    ]
+
+
+def translate(
+    text: bytes,
+    options: BuildOptions,
+    directory: Path,
+    headers: Mapping[str, bytes] = MappingProxyType({}),
+) -> Translation:
+    """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths."""
+    if not headers and os.access(directory, os.X_OK):
+        return _translate(text, [*language_arguments(options), f"-I{directory}"], directory)
+    with tools.scratch_folder() as scratch:
+        start = _write_headers(scratch, headers)
+        search = [f"-I{start}", *_absolute_headers(scratch, headers), f"-I{directory}"]
+        result = _translate(text, [*search, *language_arguments(options)], start)
+    files = tuple(path for path in result.included if not path.startswith(f"{scratch}/"))
+    return replace(result, included=files)
+
+
+def translate_library(source: str) -> str:
+    """The IR of builtins' source: OpenCL C 3.0 with every feature, no debug info, cached."""
+    arguments = [*_ir_arguments(), *language_arguments(BuildOptions(language="CL3.0")), "-"]
+
+    def build(folder: Path) -> None:
+        result = tools.checked_clang(arguments, stdin=source.encode())
+        (folder / "library.ll").write_bytes(result.stdout)
+
+    key = cache.content_key(*arguments, HEADER.read_bytes(), source)
+    return (cache.entry(key, build) / "library.ll").read_text("latin-1")
+
+
+def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
+    # The list of headers goes to memory, so that a run that is killed leaves no file behind.
+    with open(memfd.create("headers"), "rb") as listing:
+        dependencies = ["-dependency-file", f"/proc/self/fd/{listing.fileno()}", *_LISTING_FORMAT]
+        result = tools.clang(
+            [*_ir_arguments(), *_DEBUG_INFO, *dependencies, *arguments, "-"],
+            stdin=text,
+            cwd=start,
+            pass_fds=[listing.fileno()],
+        )
+        paths = [os.path.join(start, name) for name in _dependencies(listing.read())]
+    log = result.stderr.decode(errors="replace")
+    if result.returncode != 0:
+        raise BuildError(_failure_log(log, result.returncode))
+    included = tuple(path for path in paths if path != str(HEADER))
+    return Translation(result.stdout.decode("latin-1"), log, included)
+
+
+def _ir_arguments() -> list[str]:
+    unoptimised = ("-O2", "-disable-llvm-passes", "-disable-lifetime-markers")
+    return ["-cc1", "-triple", TRIPLE, *unoptimised, "-emit-llvm", "-o", "-"]
+
+
+def _write_headers(scratch: Path, headers: Mapping[str, bytes]) -> Path:
+    """Lay out embedded headers under a folder that is deep enough for names with ".." in them."""
+    depth = max((name.split("/").count("..") for name in headers), default=0)
+    folder = scratch.joinpath("headers", *["_"] * depth)
+    folder.mkdir(parents=True)
+    for name, text in headers.items():
+        if not os.path.isabs(name):
+            try:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(text)
+            except OSError as error:
+                message = f"error: `{name}` cannot be the name of a header: {error.strerror}\n"
+                raise BuildError(message) from None
+    return folder
+
+
+def _absolute_headers(scratch: Path, headers: Mapping[str, bytes]) -> Iterator[str]:
+    for number, (name, text) in enumerate(headers.items()):
+        if os.path.isabs(name):
+            copy = scratch / f"{number}.h"
+            copy.write_bytes(text)
+            yield from ("-remap-file", f"{name};{copy}")
+
+
+def _dependencies(listing: bytes) -> list[str]:
+    """Read a dependency file in NMake's format, which quotes awkward names and escapes nothing."""
+    words = re.findall(r'"([^"]*)"|([^ \n]+)', os.fsdecode(listing))
+    return [quoted or bare for quoted, bare in words[1:] if bare not in ("\\", "-")]
+
+
+def _failure_log(log: str, status: int) -> str:
+    if status < 0:
+        return (
+            f"{log}error: clang was killed by signal {-status}: the source may nest too deeply, "
+            "or need more memory than there is\n"
+        )
+    return log + "".join(
+        f"note: {feature} are not supported by this device\n"
+        for feature, pattern in _ABSENT_FEATURES.items()
+        if re.search(f"error: .*(?:{pattern})", log)
+    )

@@ -1,0 +1,1 @@
+"""Finds the files that a program's source string came from, so that reports can name them."""

@@ -1,0 +1,131 @@
+"""Gives a program's source string the names of its files, and keeps their text for reports."""
+
+import codecs
+import hashlib
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from clscope.compiler.frontend.clang import BuildError
+from clscope.compiler.sources import line_directives, matching, search
+from clscope.errors import ClscopeError
+from clscope.files import decode_text
+
+MAX_SOURCE_SIZE = 64 << 20
+
+# PyOpenCL ends the source with an unused variable of a random name, to defeat drivers' caches.
+_CACHE_DEFEATER = re.compile(rb"\n__constant int pyopencl_defeat_cache_\w+ = 0;\s*\Z")
+_FILE_NODE = re.compile(r'^(!\d+ = !DIFile\()filename: "([^"]*)".*$', re.MULTILINE)
+_PREDEFINED = ("<opencl-c>", "<built-in>", "<command line>")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """For the lines that no file has: a name that depends on the text alone."""
+    text: bytes
+    """With `#line` directives, for clang."""
+    lines: tuple[bytes, ...]
+    """Without them."""
+    files: tuple[str, ...]
+    """`name` and the files that matched; the one with the most lines first."""
+
+
+def read_file(path: Path) -> bytes:
+    """A user's kernel file as clang needs it: not in UTF-16, and with no byte order mark.
+
+    Any other bytes are kept, since they may be those of a string literal.
+    """
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_SOURCE_SIZE + 1)
+    except OSError as error:
+        raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_SOURCE_SIZE:
+        raise ClscopeError(f"{path} is too large: the limit is {MAX_SOURCE_SIZE >> 20} MiB")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return decode_text(data).encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> Source:
+    """Match `source` against the files in and under `paths`. `name` replaces the stable name."""
+    lines = _clean_lines(source)
+    name = name or f"program-{_digest(lines)}.cl"
+    origins = matching.origins(lines, search.candidates(paths))
+    sizes = {name: sum(bool(line.strip()) for line in lines) - len(origins)}
+    for origin in origins.values():
+        sizes[origin.path] = sizes.get(origin.path, 0) + 1
+    text = line_directives.insert(lines, name, origins)
+    return Source(name, text, tuple(lines), tuple(sorted(sizes, key=lambda file: -sizes[file])))
+
+
+def name_files(
+    ir: str,
+    sources: Sequence[Source],
+    included: Mapping[str, bytes],
+    find: Callable[[str], tuple[str, bytes] | None],
+) -> tuple[str, dict[str, str]]:
+    """Make each `DIFile` one whole name. Returns the IR, and the text under each name.
+
+    `sources` starts with the main one. `find` gives the path and content of the real file that a
+    name stands for. A name without one gets the lines that were compiled under it.
+    """
+    strings = {source.name: dict(enumerate(source.lines, 1)) for source in sources}
+    compiled: dict[str, dict[int, bytes]] = {}
+    for name, text in (*((source.name, source.text) for source in sources), *included.items()):
+        if name in strings or re.search(rb"#\s*(line|\d)", text):
+            for given, lines in line_directives.numbered(text, name).items():
+                compiled.setdefault(given, dict(strings.get(given, {}))).update(lines)
+    texts = {path: decode(data) for path, data in included.items()}
+
+    def rename(node: re.Match[str]) -> str:
+        name = _from_ir(node[2])
+        name = sources[0].files[0] if name == "<stdin>" else name
+        if name not in _PREDEFINED:
+            if name not in strings and (real := find(name)):
+                name, texts[real[0]] = real[0], decode(real[1])
+            elif lines := compiled.get(name):
+                rows = (lines.get(number, b"") for number in range(1, max(lines) + 1))
+                texts[name] = decode(b"\n".join([*rows, b""]))
+        return f'{node[1]}filename: "{_to_ir(name)}", directory: "")'
+
+    return _FILE_NODE.sub(rename, ir), texts
+
+
+def decode(data: bytes) -> str:
+    """Like `decode_text`, but line by line, since a source may be joined from several files."""
+    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return "\n".join(map(decode_text, data.split(b"\n")))
+
+
+def _clean_lines(source: bytes) -> list[bytes]:
+    if len(source) > MAX_SOURCE_SIZE:
+        raise BuildError(f"error: the source is {len(source)} bytes; the limit is 64 MiB\n")
+    if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise BuildError(
+            "error: the source is in UTF-16, which is not OpenCL C; save it as UTF-8\n"
+        )
+    source = _CACHE_DEFEATER.sub(b"", source.rstrip(b"\0\x1a")).rstrip()
+    return [line.removeprefix(codecs.BOM_UTF8) for line in source.splitlines()]
+
+
+def _digest(lines: list[bytes]) -> str:
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()[:8]
+
+
+def _from_ir(text: str) -> str:
+    def byte(escape: re.Match[bytes]) -> bytes:
+        return b"\\" if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
+
+    return os.fsdecode(re.sub(rb"\\(\\|[0-9A-F]{2})", byte, text.encode("latin-1")))
+
+
+def _to_ir(name: str) -> str:
+    escaped = re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%02X" % byte[0][0], os.fsencode(name))
+    return escaped.decode()

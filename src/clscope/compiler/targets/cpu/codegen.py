@@ -1,0 +1,52 @@
+"""From an analysed kernel to IR for this machine, and from that to a shared library."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from clscope.compiler.checks.facts import Facts
+from clscope.compiler.checks.kernel import instrument
+from clscope.compiler.ir.metadata import MetadataTable
+from clscope.compiler.ir.parser import parse
+from clscope.compiler.ir.printer import render
+from clscope.compiler.passes.variables import shared_globals
+from clscope.compiler.program import Program
+from clscope.compiler.tables import Explanations, Manifest
+from clscope.compiler.targets.cpu import finishing
+from clscope.toolchain import tools
+
+_NO_ACCESS_GROUPING = ("-mllvm", "-enable-interleaved-mem-accesses=false")
+"""The vectoriser joins strided accesses by moving loads up and stores down, past any that it knows
+no dependence for. In a loop that is marked parallel it has looked for none, so it would move a
+work-item's load ahead of that work-item's own store."""
+
+
+def host_ir(facts: Facts) -> tuple[str, Manifest, Explanations]:
+    """It uses `facts` up."""
+    manifest, explanations = instrument(facts)
+    finishing.retarget(facts.unit)
+    return render(facts.unit.module, host=True), manifest, explanations
+
+
+def variables_ir(program: Program) -> tuple[str, list[str]]:
+    module = parse(program.ir())
+    shared = shared_globals(module)
+    symbols = [variable.name for variable in shared]
+    module.functions, module.metadata = {}, MetadataTable()
+    finishing.export(module, shared, [*shared], keep_debug_info=False)
+    return render(module, host=True), symbols
+
+
+def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
+    """To compile IR from standard input; for this machine, unless `target` says otherwise."""
+    machine = target or ("-target", tools.HOST_TRIPLE, "-march=native")
+    level = "-O2" if optimise else "-O0"
+    checks = ("-fverify-intermediate-code", "-Wno-override-module", "-Wno-pass-failed")
+    return [*machine, level, *_NO_ACCESS_GROUPING, "-fPIC", *checks, "-x", "ir", "-"]
+
+
+def build_library(ir: str, library: Path, optimise: bool) -> None:
+    """Calls of the runtime are left undefined, to be bound when the library is loaded."""
+    compiled = library.with_suffix(".o")
+    tools.checked_clang([*clang_arguments(optimise), "-c", "-o", compiled], stdin=ir.encode())
+    tools.link_shared([compiled], library, ["-z", "undefs", "-Bsymbolic"])
+    compiled.unlink()

@@ -1,0 +1,89 @@
+"""The last step before LLVM: what is left of SPIR goes, and the entry is exported."""
+
+import re
+
+from clscope.compiler.ir import types
+from clscope.compiler.ir.model import Aggregate, Function, Global, Module, Value, zero
+from clscope.compiler.passes.intrinsics import lower_intrinsics
+from clscope.compiler.passes.library import link_builtins
+from clscope.compiler.passes.normalise import remove_poison
+from clscope.compiler.passes.variables import globals_in, globals_of
+from clscope.compiler.tables import EXPORTS
+from clscope.compiler.unit import Unit, callees_first
+from clscope.tools.debugger.debug_points import add_debug_points
+
+_SPACE_PREFIX = re.compile(r"DW_OP_constu, \d+, DW_OP_swap, DW_OP_xderef(, )?")
+_OF_DECLARATIONS = ("memory(", "nounwind", "willreturn", "cold", "noreturn", "nonlazybind")
+_DEBUG = ("noinline", "optnone", '"frame-pointer"="all"')
+_ALWAYS = ("nounwind", "uwtable", '"probe-stack"="inline-asm"', '"prefer-vector-width"="512"')
+
+
+def retarget(unit: Unit) -> None:
+    module, own = unit.module, set(unit.functions)
+    if unit.debug:
+        add_debug_points(unit)
+    for function in link_builtins(module, unit.functions, pure=True):
+        lower_intrinsics(module, function)
+        remove_poison(module, function)
+        for instruction in function.instructions():
+            instruction.metadata = {}
+    functions = callees_first(unit.entry)
+    declared = {callee for function in functions for callee in function.callees()}
+    module.functions = {f.name: f for f in (*sorted(declared, key=lambda f: f.name), *functions)}
+    for function in module.functions.values():
+        _retarget_function(function, unit.debug, function in own)
+
+    in_code = ("constant", "local") if unit.debug else ("constant",)
+    addresses = [root if v.kind in in_code else zero(types.PTR) for root, v in unit.objects.items()]
+    kept = [*globals_of(functions), *(g for g in addresses if isinstance(g, Global))]
+    export(module, kept, [unit.entry, *addresses], keep_debug_info=unit.debug)
+    if not unit.debug:
+        _keep_only_lines(module)
+
+
+def export(
+    module: Module, variables: list[Global], addresses: list[Value], keep_debug_info: bool
+) -> None:
+    """Leaves the module with these variables, all internal, and the table of addresses."""
+    module.header = []
+    module.globals = {g.name: g for v in variables for g in (v, *globals_in(v.initializer))}
+    for variable in module.globals.values():
+        variable.linkage = ("private",) if "private" in variable.linkage else ("internal",)
+        if variable.space == types.LOCAL or variable.initializer is None:
+            variable.initializer = zero(variable.content)
+        if not keep_debug_info:
+            variable.metadata = {}
+        variable.name = "cl." + variable.name
+    table = module.globals[EXPORTS] = Global(EXPORTS, types.array(types.PTR, len(addresses)))
+    table.constant, table.initializer = True, Aggregate(table.content, addresses)
+    texts = module.metadata.texts
+    for reference, text in texts.items():
+        if "DW_OP_xderef" in text:
+            texts[reference] = _SPACE_PREFIX.sub("", text)
+
+
+def _retarget_function(function: Function, debug: bool, instrumented: bool) -> None:
+    given, is_users = function.attributes, "!dbg" in function.metadata and function.defined
+    function.metadata = {"!dbg": function.metadata["!dbg"]} if is_users else {}
+    for parameter in function.parameters:
+        parameter.attributes = ()
+    if not function.defined:
+        function.prefix = ()
+        function.attributes = tuple(word for word in given if word.startswith(_OF_DECLARATIONS))
+        return
+    function.prefix = ("internal",)
+    inlining = ("alwaysinline",) if "alwaysinline" in given and not instrumented else ()
+    function.attributes = (*_ALWAYS, *(_DEBUG if debug and is_users else () if debug else inlining))
+    for record in function.instructions() if debug else ():
+        if record.op[0] == "#":
+            record.detail = [_SPACE_PREFIX.sub("", part) for part in record.detail]
+
+
+def _keep_only_lines(module: Module) -> None:
+    for unit in module.metadata["!llvm.dbg.cu"].nodes():
+        if unit:
+            unit.update(emissionKind="LineTablesOnly", globals=None, retainedTypes=None, enums=None)
+    # LLVM crashes on a function that lists its variables in a unit that has only lines.
+    for reference, text in list(module.metadata.texts.items()):
+        if "retainedNodes: " in text:
+            module.metadata[reference].update(retainedNodes=None)

@@ -1,0 +1,1 @@
+"""Enqueued commands: their order, and running them."""

@@ -1,0 +1,109 @@
+"""How other features watch the device: what it launches, transfers and builds."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from clscope.compiler.program import Program
+from clscope.executor.launch import Launch, Outcome
+from clscope.results.findings import Finding
+from clscope.results.messages import Message
+from clscope.settings import Settings
+
+if TYPE_CHECKING:
+    from clscope.executor.jobs import Job
+    from clscope.executor.libraries import ProgramVariables
+
+
+@dataclass(slots=True)
+class Activity:
+    start: int = field(default=0, init=False)
+    """In `time.monotonic_ns`, after every observer's `before`."""
+    end: int = field(default=0, init=False)
+
+
+@dataclass(slots=True)
+class LaunchActivity(Activity):
+    """Launches take turns, so in `before` and `after` no kernel is changing the buffers."""
+
+    launch: Launch
+    outcome: Outcome | None = None
+    """Set by the time of `after`, unless the launch was refused."""
+
+
+@dataclass(slots=True)
+class Transfer(Activity):
+    command: str
+    """The call that enqueued it, such as "clEnqueueReadBuffer"."""
+    size: int
+
+
+@dataclass(slots=True)
+class Build(Activity):
+    command: str
+    options: str
+    source: bytes | None = field(default=None, kw_only=True)
+    program: Program | None = None
+    """Set by the time of `after`, unless the build failed."""
+
+
+class Observer:
+    """Called on the thread that does the work, which differs from one activity to the next."""
+
+    def before(self, activity: Activity) -> None:
+        pass
+
+    def ready(self, launch: Launch, job: "Job", variables: "ProgramVariables") -> None:
+        """Between `before` and `after`: the launch has its code, and is about to run."""
+
+    def after(self, activity: Activity) -> None:
+        pass
+
+    def found(self, finding: Finding) -> None:
+        """A finding of the running launch, before the launcher hears of it."""
+
+    def close(self) -> None:
+        """The program has gone. This is the last chance to send a message."""
+
+
+def observers_for(settings: Settings, send: Callable[[Message], None]) -> list[Observer]:
+    """Those that the settings ask for. `send` reaches the launcher."""
+    observers: list[Observer] = []
+    if settings.capture:
+        from clscope.tools.capture.observer import Capturer
+
+        observers.append(Capturer(settings.capture, send))
+    if settings.dump_prefix:
+        from clscope.tools.oclgrind.device.program_dumps import Dumper
+
+        observers.append(Dumper(settings.dump_prefix))
+    if settings.profiling:
+        from clscope.tools.profiler.observer import Profiler
+
+        observers.append(Profiler(settings, settings.profiling, send))
+    if settings.instruction_counts:
+        from clscope.tools.oclgrind.device.instruction_counts import InstructionCounter
+
+        observers.append(InstructionCounter(settings, send))
+    return observers
+
+
+class observed:
+    """A context for an activity. It is a class since a generator would add to every launch."""
+
+    __slots__ = ("_activity", "_observers")
+
+    def __init__(self, observers: Sequence[Observer], activity: Activity) -> None:
+        self._observers = observers
+        self._activity = activity
+
+    def __enter__(self) -> None:
+        for observer in self._observers:
+            observer.before(self._activity)
+        self._activity.start = time.monotonic_ns()
+
+    def __exit__(self, *_: object) -> None:
+        self._activity.end = time.monotonic_ns()
+        for observer in reversed(self._observers):
+            observer.after(self._activity)

@@ -1,0 +1,110 @@
+"""The device's one way to the executor."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from clscope.compiler.program import Program
+from clscope.device.commands.observers import LaunchActivity, Observer, observed
+from clscope.device.commands.scheduler import CommandFailed
+from clscope.device.link.channel import Channel
+from clscope.device.link.reporter import Reporter
+from clscope.executor.launch import Launch
+from clscope.native import protocol
+from clscope.results.findings import Finding
+from clscope.results.messages import Found, Progress
+from clscope.settings import Settings
+
+if TYPE_CHECKING:
+    from clscope.executor.engine import Executor
+    from clscope.executor.jobs import Job
+    from clscope.executor.libraries import ProgramVariables
+
+
+class Runner:
+    def __init__(
+        self, settings: Settings, reporter: Reporter, observers: Sequence[Observer]
+    ) -> None:
+        self._settings = settings
+        self._checks_all = not (settings.kernels or settings.launches)
+        self._reporter = reporter
+        self._observers = observers
+        self._executor: Executor | None = None
+        self._turn = threading.Lock()
+        self._unwanted: list[Program] = []
+        self._showing_progress = False
+        self._abandoned = False
+
+    def run(self, launch: Launch, channel: Channel) -> None:
+        with self._turn:
+            executor = self._executor or self._create_executor()
+            while self._unwanted:
+                executor.forget(self._unwanted.pop())
+            checked = self._checks_all or self._is_checked(launch)
+            self._reporter.count_launch(launch.kernel.name, checked)
+            try:
+                if self._observers:
+                    activity = LaunchActivity(launch)
+                    with observed(self._observers, activity):
+                        outcome = activity.outcome = executor.run(launch, self._ready)
+                else:
+                    outcome = executor.run(launch)
+            finally:
+                if self._showing_progress:
+                    self._show_progress(launch, 1.0)
+        if outcome.printed:
+            channel.tell(protocol.DO_PRINT, payload=outcome.printed)
+            channel.wait()
+        if not outcome.completed:
+            raise CommandFailed
+
+    def forget(self, program: Program) -> None:
+        """Its code is freed before the next launch, so that this never waits for a kernel."""
+        if self._executor:
+            self._unwanted.append(program)
+
+    def interrupt(self) -> None:
+        if self._executor:
+            self._executor.interrupt()
+
+    def abandon(self) -> None:
+        """Stops a launch that the program did not wait for, which is no fault of the kernel."""
+        self._abandoned = True
+        self.interrupt()
+
+    def _ready(self, launch: Launch, job: "Job", variables: "ProgramVariables") -> None:
+        for observer in self._observers:
+            observer.ready(launch, job, variables)
+
+    def _create_executor(self) -> "Executor":
+        from clscope.executor.engine import Executor
+
+        kind = Executor
+        if self._settings.occurrences:
+            from clscope.tools.oclgrind.log.executor import LoggingExecutor
+
+            kind = LoggingExecutor
+        self._executor = kind(self._settings, self._report, self._show_progress)
+        return self._executor
+
+    def _is_checked(self, launch: Launch) -> bool:
+        from clscope.executor.engine import is_picked
+
+        return is_picked(self._settings, launch)
+
+    def _report(self, finding: Finding) -> None:
+        if self._abandoned and finding.kind == "timeout":
+            finding = replace(
+                finding,
+                severity="warning",
+                message=f"the program exited while `{finding.kernel}` was still running",
+                help="call clFinish before exiting, so that the whole launch is checked",
+            )
+        for observer in self._observers:
+            observer.found(finding)
+        self._reporter.send(Found(finding))
+
+    def _show_progress(self, launch: Launch, fraction: float) -> None:
+        self._showing_progress = fraction < 1
+        self._reporter.send(Progress(launch.kernel.name, launch.number, fraction))

@@ -1,0 +1,1 @@
+"""The device's connections to the user's program and to the launcher."""

@@ -1,0 +1,58 @@
+"""The program's callbacks, which run in its own process."""
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from clscope.device.link.channel import Channel, Disconnected, instruction
+from clscope.native import protocol
+
+_PATIENCE_SECONDS = 0.05
+
+
+def callback(function: int, *arguments: int) -> bytes:
+    return instruction(protocol.DO_CALL, function, *(word % (1 << 64) for word in arguments))
+
+
+class Callbacks:
+    """Runs them in order on a thread that the shim keeps for them. Needs the device's lock."""
+
+    def __init__(self, lock: threading.Lock) -> None:
+        self._lock = lock
+        self._changed = threading.Condition(lock)
+        self._due: deque[tuple[int, tuple[int, ...], Callable[[], None] | None]] = deque()
+
+    def schedule(
+        self, function: int, arguments: tuple[int, ...], then: Callable[[], None] | None = None
+    ) -> None:
+        self._due.append((function, arguments, then))
+        self._changed.notify_all()
+
+    def run(self, function: int, arguments: tuple[int, ...]) -> None:
+        """Schedules one, and waits until it has returned or the program has gone."""
+        returned = threading.Event()
+        self.schedule(function, arguments, returned.set)
+        self._changed.wait_for(returned.is_set)
+
+    def linger(self) -> None:
+        """Lets those that are due run before a call returns, as many programs assume.
+
+        Not for long: a callback may be waiting for the very thread that made the call.
+        """
+        if self._due:
+            self._changed.wait_for(lambda: not self._due, _PATIENCE_SECONDS)
+
+    def serve(self, channel: Channel) -> None:
+        while True:
+            with self._lock:
+                self._changed.wait_for(lambda: self._due)
+                function, arguments, then = self._due[0]
+            channel.tell(protocol.DO_CALL, function, *(word % (1 << 64) for word in arguments))
+            with contextlib.suppress(Disconnected):
+                channel.wait()
+            with self._lock:
+                self._due.popleft()
+                if then:
+                    then()
+                self._changed.notify_all()

@@ -1,0 +1,42 @@
+"""Findings of the check for unset values."""
+
+from clscope.executor.explain.context import Scene
+from clscope.native.layout import Event, Space
+from clscope.results.findings import Finding
+
+_USES = {
+    "branch": ("a branch depends on", "this condition depends on"),
+    "address": ("an address depends on", "this address depends on"),
+    "argument": ("an argument depends on", "an argument depends on"),
+    "store": ("global memory is given", "the value comes from"),
+    "atomic": ("an atomic in global memory works on", "the result depends on"),
+}
+_CURES = {
+    Space.PRIVATE: "give {} a value on every path before this use",
+    Space.LOCAL: "local memory starts with garbage in each work-group: set {}, then call barrier",
+    Space.GLOBAL: "write or fill {} before this launch, or create it with CL_MEM_COPY_HOST_PTR",
+}
+
+
+def unset(scene: Scene, event: Event) -> Finding:
+    use, number, offset = scene.site(event.site).detail, event.object, event.values[0]
+    use = use if isinstance(use, str) else "store"
+    variable, title = scene.variable(number), scene.title(number)
+    headline, lead = _USES[use]
+    indexed = offset >= 0 and variable.named
+    source = scene.element(number, offset) if indexed else variable.name
+    declared = (scene.frame(variable.place),) if variable.place else ()
+    return scene.finding(
+        event,
+        "uninitialized",
+        f"{headline} a value from {title} that was never set",
+        label=f"{lead} {source}",
+        object=scene.memory_object(number),
+        notes=tuple(
+            f"{title} is declared at line {frame.line}, in {frame.function}"
+            for frame in declared
+            if variable.named
+        ),
+        help=_CURES.get(Space(variable.space), _CURES[Space.GLOBAL]).format(title),
+        details={"use": use, "origin": variable.name},
+    )

@@ -1,0 +1,207 @@
+"""Offers our device to programs: each process that connects gets a device process of its own."""
+
+import contextlib
+import os
+import selectors
+import socket
+import struct
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+from clscope.errors import ClscopeError
+from clscope.launcher.device import Device, DeviceStarter, spare_device, start_device
+from clscope.launcher.listener import Disconnected, Listener
+from clscope.records import RecordError
+from clscope.results import messages
+from clscope.settings import Settings
+
+TICK_SECONDS = 0.1
+
+_LONGEST_SOCKET_PATH = 107
+_OTHER_RUNTIMES = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "OCL_ICD_DEFAULT_PLATFORM")
+_PYOPENCL_CHOICES = ("PYOPENCL_CTX", "PYOPENCL_TEST")
+
+
+@contextlib.contextmanager
+def _private_folder() -> Iterator[str]:
+    """Holds the socket and the loader's file, so it must have a short path."""
+    from clscope.native.shim_build import shim_library
+
+    library = os.fsencode(shim_library())
+    reason: str | None = None
+    for base in (os.environ.get("TMPDIR"), "/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm"):
+        folder = os.path.join(os.path.abspath(base or ""), f"clscope-{os.urandom(6).hex()}")
+        if not base or len(os.fsencode(f"{folder}/socket")) > _LONGEST_SOCKET_PATH:
+            continue
+        with contextlib.ExitStack() as cleanup:
+            try:
+                os.mkdir(folder, 0o700)
+                cleanup.callback(_remove, folder)
+                with open(f"{folder}/clscope.icd", "wb") as icd:
+                    icd.write(library + b"\n")
+            except OSError as error:
+                reason = reason or f"{base}: {error.strerror}"
+                continue
+            yield folder
+            return
+    hint = "set TMPDIR to a folder that you can write to"
+    raise ClscopeError(f"cannot make a temporary folder ({reason})", hint)
+
+
+def _remove(folder: str) -> None:
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            os.unlink(os.path.join(folder, name))
+        os.rmdir(folder)
+
+
+def _death(client: int, status: int) -> messages.Failure:
+    how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    hint = "this is a fault in clscope, unless it ran out of memory or was killed on purpose"
+    return messages.Failure(f"the device that served process {client} {how}", hint)
+
+
+class Server:
+    """A context manager. Its owner starts programs in `environment()`, and calls `poll`.
+
+    With `spare`, a device is started ahead of need, so that it loads while the program does.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        listener: Listener,
+        *,
+        starter: DeviceStarter = start_device,
+        spare: bool = True,
+    ) -> None:
+        self.settings = settings
+        self.listener = listener
+        self.devices: list[Device] = []
+        """Those that are serving a process."""
+        self.stranded: dict[int, float] = {}
+        """The processes whose device has died, and when, by `time.monotonic`."""
+        self._starter = starter
+        self._wants_spare = spare
+        self._spare: Device | None = None
+        self._served = 0
+        self._unsynchronised: set[Device] = set()
+
+    def __enter__(self) -> "Server":
+        with contextlib.ExitStack() as cleanup:
+            self._selector = cleanup.enter_context(selectors.PollSelector())
+            cleanup.callback(self._kill_devices)
+            if self._wants_spare:
+                self._spare = spare_device(self._starter)
+            self._folder = cleanup.enter_context(_private_folder())
+            self._socket = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+            try:
+                self._socket.bind(f"{self._folder}/socket")
+            except OSError as error:
+                message = f"cannot make a socket in {self._folder}: {error.strerror}"
+                raise ClscopeError(message, "set TMPDIR to a folder on a local disk") from None
+            self._socket.listen(socket.SOMAXCONN)
+            self.watch(self._socket.fileno(), self._accept)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def environment(self, base: Mapping[str, str] = os.environ) -> dict[str, str]:
+        """`base`, changed so that every OpenCL loader finds our device and no other."""
+        changed = {name: value for name, value in base.items() if name not in _OTHER_RUNTIMES}
+        changed |= {name: "0:0" for name in _PYOPENCL_CHOICES if name in base}
+        # Binaries that PyOpenCL kept would have old file names and miss our build options.
+        changed["PYOPENCL_NO_CACHE"] = "1"
+        # Older Khronos loaders join the folder and the file's name with nothing between.
+        changed["OCL_ICD_VENDORS"] = f"{self._folder}/"
+        changed["CLSCOPE_SOCKET"] = f"{self._folder}/socket"
+        return changed
+
+    def watch(self, descriptor: int, ready: Callable[[], object]) -> None:
+        """Has `poll` call `ready` whenever the descriptor can be read."""
+        self._selector.register(descriptor, selectors.EVENT_READ, ready)
+
+    def unwatch(self, descriptor: int) -> None:
+        self._selector.unregister(descriptor)
+
+    def poll(self, timeout: float = TICK_SECONDS) -> bool:
+        """Handles what has happened, waiting that long for something to. Says if anything had."""
+        events = self._selector.select(timeout)
+        for key, _ in events:
+            key.data()
+        self.listener.tick()
+        return bool(events)
+
+    def interrupt(self) -> None:
+        """Has each running launch stop and report where it was."""
+        for device in self.devices:
+            device.send(messages.INTERRUPT)
+
+    def synchronise(self) -> None:
+        """Returns when the listener has heard of all the work that has been enqueued so far."""
+        self.poll(0)
+        self._unsynchronised = set(self.devices)
+        for device in self.devices:
+            device.send(messages.SYNCHRONISE)
+        while self._unsynchronised:
+            self.poll()
+
+    def _accept(self) -> None:
+        connection, _ = self._socket.accept()
+        with connection:
+            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            client = struct.unpack("3i", credentials)[0]
+            try:
+                device = self._take_device()
+            except ClscopeError as error:
+                self.listener.receive(client, messages.Failure(error.message, error.hint))
+                return
+            self.devices.append(device)
+            self.watch(device.control.fileno(), partial(self._read, device))
+            device.serve(connection, client, self.settings.to_json())
+        self._served += 1
+        # Most programs are one process. After a second, more are likely.
+        if self._wants_spare and self._served > 1:
+            with contextlib.suppress(ClscopeError):
+                self._spare = spare_device(self._starter)
+
+    def _take_device(self) -> Device:
+        spare, self._spare = self._spare, None
+        if spare and spare.process.poll() is None:
+            return spare
+        if spare:
+            spare.kill()
+        return Device(self._starter)
+
+    def _read(self, device: Device) -> None:
+        lines = device.read()
+        if lines is None:
+            self._retire(device)
+        for line in lines or ():
+            try:
+                message = messages.decode(line)
+            except RecordError as error:
+                message = messages.Failure(f"the device sent a damaged message: {error.message}")
+            if isinstance(message, messages.Synchronised):
+                self._unsynchronised.discard(device)
+                continue
+            self.listener.receive(device.client, message)
+            if self.settings.pause_at_findings and isinstance(message, messages.Found):
+                device.send(messages.RESUME)
+
+    def _retire(self, device: Device) -> None:
+        self.unwatch(device.control.fileno())
+        self.devices.remove(device)
+        self._unsynchronised.discard(device)
+        if status := device.wait():
+            self.stranded[device.client] = time.monotonic()
+            self.listener.receive(device.client, _death(device.client, status))
+        self.listener.receive(device.client, Disconnected())
+
+    def _kill_devices(self) -> None:
+        for device in filter(None, (*self.devices, self._spare)):
+            device.kill()
+        self.devices, self._spare = [], None

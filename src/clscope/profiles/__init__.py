@@ -1,0 +1,1 @@
+"""Profiles as data, and their views. `profile`, `gmon` and `report` share them."""

@@ -1,0 +1,129 @@
+"""What changed between two profiles."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from clscope.errors import ClscopeError
+from clscope.profiles.kernels import SPACES, Kernel
+from clscope.profiles.model import Profile
+
+_Key = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    before: float | None
+    after: float | None
+    """In the profiles' unit. None where a profile lacks the function."""
+    calls_before: int | None
+    calls_after: int | None
+    is_noise: bool
+    """Sampling alone would often give a difference this large."""
+
+    @property
+    def difference(self) -> float:
+        return (self.after or 0) - (self.before or 0)
+
+
+@dataclass(frozen=True)
+class KernelChange:
+    """A figure that is not sampled. It is None where a profile lacks the kernel."""
+
+    kernel: str
+    measure: str
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    total: Change
+    functions: tuple[Change, ...]
+    """The largest difference first."""
+    kernels: tuple[KernelChange, ...] = ()
+
+
+def require_unit(baseline: Profile, unit: str) -> None:
+    if baseline.unit != unit:
+        raise ClscopeError(f"the baseline measures {baseline.unit}, and this profile {unit}")
+
+
+def compare(baseline: Profile, profile: Profile) -> Comparison:
+    require_unit(baseline, profile.unit)
+    periods = (baseline.sample_period, profile.sample_period)
+    old_period, new_period = (period or max(periods) or 1.0 for period in periods)
+
+    def change(
+        name: str, old: tuple[int, int | None] | None, new: tuple[int, int | None] | None
+    ) -> Change:
+        (old_samples, old_calls), (new_samples, new_calls) = old or (0, None), new or (0, None)
+        before, after = old_samples * old_period, new_samples * new_period
+        # A count of n samples varies by about its square root.
+        noise = 2 * math.sqrt(before * old_period + after * new_period)
+        return Change(
+            name=name,
+            before=before if old else None,
+            after=after if new else None,
+            calls_before=old_calls,
+            calls_after=new_calls,
+            is_noise=abs(after - before) <= noise,
+        )
+
+    repeated = _repeated_names(baseline) | _repeated_names(profile)
+    old, new = _by_key(baseline, repeated), _by_key(profile, repeated)
+    changes = [change(_title(key), old.get(key), new.get(key)) for key in old | new]
+    return Comparison(
+        change("total", (baseline.total_samples, None), (profile.total_samples, None)),
+        tuple(sorted(changes, key=lambda each: -abs(each.difference))),
+        tuple(_kernel_changes(baseline, profile)),
+    )
+
+
+def _kernel_changes(baseline: Profile, profile: Profile) -> Iterator[KernelChange]:
+    old, new = ({k.name: _measures(k) for k in each.kernels} for each in (baseline, profile))
+    for name in new | old:
+        before, after = old.get(name, {}), new.get(name, {})
+        for measure in after | before:
+            pair = before.get(measure), after.get(measure)
+            if measure == "time" or (None not in pair and pair[0] != pair[1]):
+                yield KernelChange(name, measure, *pair)
+
+
+def _measures(kernel: Kernel) -> dict[str, float]:
+    found = {"time": kernel.seconds, "launches": kernel.launches, "work-items": kernel.work_items}
+    if counts := kernel.counts:
+        found |= {"flops": counts.flops, "math calls": counts.math_calls}
+        found |= {"atomics": counts.atomics, "barriers": counts.barriers}
+        found |= {f"{space} bytes": counts.traffic(space).bytes for space in SPACES}
+    for space, name in ("global", "segments/fewest"), ("local", "passes/fewest"):
+        used = [a for a in kernel.warps.accesses if a.space == space] if kernel.warps else []
+        if fewest := sum(each.fewest for each in used):
+            found[f"modelled {name}"] = round(sum(each.transactions for each in used) / fewest, 1)
+    return found
+
+
+def _repeated_names(profile: Profile) -> set[str]:
+    counts = Counter((function.kernel, function.name) for function in profile.functions)
+    return {name for (_, name), count in counts.items() if count > 1}
+
+
+def _by_key(profile: Profile, repeated: set[str]) -> dict[_Key, tuple[int, int | None]]:
+    """By name, since addresses and lines move; static functions of one name by their files too."""
+    table: dict[_Key, tuple[int, int | None]] = {}
+    for function in profile.functions:
+        file = PurePath(function.file).name if function.name in repeated else ""
+        key = (function.name, function.kernel, file)
+        samples, calls = table.get(key, (0, None))
+        if function.calls is not None:
+            calls = (calls or 0) + function.calls
+        table[key] = (samples + function.samples, calls)
+    return table
+
+
+def _title(key: _Key) -> str:
+    name, kernel, file = key
+    return name + (f" in {kernel}" if kernel not in ("", name) else "") + (file and f" ({file})")

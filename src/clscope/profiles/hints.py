@@ -1,0 +1,142 @@
+"""Ranks what the GPU model found, and says what to do about it.
+
+Costs are in the time that a warp takes to issue one instruction. The weights are rough: they
+only have to put the hints in a sensible order.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from clscope.profiles.kernels import (
+    BANK_CONFLICT,
+    DIVERGENCE,
+    PARTIAL_WARP,
+    UNCOALESCED,
+    Access,
+    Branch,
+    Hint,
+    Kernel,
+    Launches,
+    Warps,
+)
+
+_TRANSACTION_COSTS = {"global": 4, "local": 2}
+_EXCESSIVE = 1.9
+_MANY_DELAYED = 0.25
+"""A padded tile narrower than a warp still has one word in 32 that takes a second pass."""
+_LEAST_SHARES = {UNCOALESCED: 0.01, BANK_CONFLICT: 0.01, DIVERGENCE: 0.03, PARTIAL_WARP: 0.03}
+"""Of its kernel's cost, for a hint to be worth giving."""
+_MOST_HINTS = 50
+_NOUNS = {"load": "load from", "store": "store to", "atomic": "atomic on"}
+
+
+class _Candidate(NamedTuple):
+    kind: str
+    file: str
+    line: int
+    message: str
+    help: str
+    cost: float
+
+
+def is_wasteful(access: Access) -> bool:
+    is_widespread = access.space == "global" or access.delayed_words >= _MANY_DELAYED * access.words
+    return access.excess >= _EXCESSIVE and is_widespread
+
+
+def waste(access: Access) -> float:
+    return _TRANSACTION_COSTS[access.space] * (access.transactions - access.fewest)
+
+
+def total_cost(warps: Warps) -> float:
+    memory = sum(_TRANSACTION_COSTS[each.space] * each.transactions for each in warps.accesses)
+    return warps.instructions + memory
+
+
+def hints(kernels: Sequence[Kernel], launches: Sequence[Launches], warp: int) -> tuple[Hint, ...]:
+    total = sum(total_cost(kernel.warps) for kernel in kernels if kernel.warps)
+    found = []
+    for kernel in kernels:
+        if not (warps := kernel.warps):
+            continue
+        own = [each for each in launches if each.kernel == kernel.name]
+        for each in (*_accesses(warps), *_branches(warps), *_sizes(kernel, warps, own, warp)):
+            if each.cost > _LEAST_SHARES[each.kind] * total_cost(warps):
+                share = min(each.cost / total, 1.0)
+                found.append(Hint(each.kind, kernel.name, *each[1:-1], share))
+    return tuple(sorted(found, key=lambda hint: -hint.share)[:_MOST_HINTS])
+
+
+def _accesses(warps: Warps) -> Iterator[_Candidate]:
+    groups: dict[tuple[str, int, str, str], list[Access]] = defaultdict(list)
+    for access in filter(is_wasteful, warps.accesses):
+        groups[access.file, access.line, access.space, access.variable].append(access)
+    for (file, line, space, variable), group in groups.items():
+        worst = max(group, key=waste)
+        subject = f"the {_NOUNS[worst.action]} {f'`{variable}`' if variable else f'{space} memory'}"
+        actual, fewest = (_amount(n / worst.steps) for n in (worst.transactions, worst.fewest))
+        apart = f"; neighbours are {worst.stride:,} bytes apart" if worst.stride else ""
+        if space == "global":
+            message = f"{subject} touches {actual} segments for a warp, where {fewest} would do"
+            kind, help = UNCOALESCED, _coalescing_help(worst)
+        else:
+            message = f"{subject} takes {actual} passes for a warp, where {fewest} would do"
+            kind, help = BANK_CONFLICT, _banks_help(worst)
+        yield _Candidate(kind, file, line, message + apart, help, sum(map(waste, group)))
+
+
+def _coalescing_help(access: Access) -> str:
+    if not access.stride:
+        return "order the data or the work so that neighbours use addresses close together"
+    if access.stride <= 16 * access.size:
+        return (
+            "let neighbours use neighbouring elements: keep each field in an array of its own, "
+            "or step through the data by the number of work-items"
+        )
+    return (
+        "let get_global_id(0) walk the index that is contiguous in memory, "
+        "or pass a tile through local memory"
+    )
+
+
+def _banks_help(access: Access) -> str:
+    if not access.stride:
+        return "spread the words that a warp uses over the 32 banks, or give each warp its own copy"
+    if access.stride < 8 * access.size:
+        return "let neighbours use neighbouring elements"
+    return "pad each row by one element, as in tile[N][N + 1]"
+
+
+def _branches(warps: Warps) -> Iterator[_Candidate]:
+    groups: dict[tuple[str, int], list[Branch]] = defaultdict(list)
+    for branch in warps.branches:
+        groups[branch.file, branch.line].append(branch)
+    for (file, line), group in groups.items():
+        worst = max(group, key=lambda each: each.cost)
+        if worst.is_loop:
+            message = "work-items leave the loop here at different times, and wait for the last"
+            help = "give neighbours equal amounts of work, for example by sorting it by size"
+        else:
+            rate = worst.divergent / worst.steps
+            message = f"the work-items of a warp go different ways in {rate:.0%} of its visits"
+            help = "give neighbours work that takes the same way, or move work out of the branch"
+        yield _Candidate(DIVERGENCE, file, line, message, help, sum(each.cost for each in group))
+
+
+def _sizes(
+    kernel: Kernel, warps: Warps, launches: Sequence[Launches], warp: int
+) -> Iterator[_Candidate]:
+    if not launches:
+        return
+    size = max(launches, key=lambda each: each.seconds).group_size
+    lanes = -(-size // warp) * warp
+    if size <= 0.75 * lanes:
+        message = f"work-groups of {size} leave {lanes - size} of {lanes} lanes unused"
+        help = f"make the local size a multiple of {warp}"
+        cost = warps.instructions * (1 - size / lanes)
+        yield _Candidate(PARTIAL_WARP, kernel.file, kernel.line, message, help, cost)
+
+
+def _amount(value: float) -> str:
+    return f"{value:.1f}".removesuffix(".0")

@@ -1,0 +1,177 @@
+"""A profile: where a run spent its time, with all that a view needs to show it.
+
+Times are counts of samples. The fields are those of the saved file: a new one needs a default, so
+that files which lack it still open.
+"""
+
+from dataclasses import dataclass
+
+from clscope.profiles.kernels import Hint, Host, Kernel
+
+FUNCTION, KERNEL, OVERHEAD, OUTSIDE = "function", "kernel", "overhead", "outside"
+
+
+@dataclass(frozen=True)
+class Place:
+    function: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Instruction:
+    address: int
+    bytes: str
+    text: str
+    samples: int = 0
+    frames: tuple[Place, ...] = ()
+    """Innermost first: each later one is the place of a call that was inlined."""
+    label: str = ""
+    note: str = ""
+    is_doubtful: bool = False
+    """The word means different things on different cores, and `note` says which."""
+
+
+@dataclass(frozen=True)
+class Line:
+    file: str
+    line: int
+    function: str
+    """The function that the line was written in, which may have been inlined."""
+    samples: int
+    inlined_samples: int = 0
+    """Spent in the calls that were inlined at this line."""
+
+
+@dataclass(frozen=True)
+class Inlined:
+    name: str
+    samples: int
+    """In its own lines, not those of what it inlined in turn."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One function's samples in each rank. The ranks are indexes into `Profile.ranks`."""
+
+    least: int
+    most: int
+    deviation: float
+    least_rank: int
+    most_rank: int
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    samples: int
+    """In its own code, with what was inlined there."""
+    calls: int | None = None
+    """Recursive ones too. None if they were not counted."""
+    kind: str = FUNCTION
+    """FUNCTION, KERNEL, or one of the rows that keep the total whole: OVERHEAD and OUTSIDE."""
+    symbol: str = ""
+    aliases: tuple[str, ...] = ()
+    kernel: str = ""
+    """The kernel whose launches ran it."""
+    file: str = ""
+    line: int = 0
+    address: int = 0
+    size: int = 0
+    recursive_calls: int = 0
+    """Straight from itself."""
+    inherited: float = 0.0
+    """An estimate: its share of its callees' samples, by the number of calls."""
+    cycle: int = 0
+    """Functions that call each other in a circle share a number, from 1."""
+    spread: Spread | None = None
+    lines: tuple[Line, ...] = ()
+    inlined: tuple[Inlined, ...] = ()
+    instructions: tuple[Instruction, ...] = ()
+
+    @property
+    def total(self) -> float:
+        return self.samples + self.inherited
+
+
+@dataclass(frozen=True)
+class Call:
+    """`caller` and `callee` are indexes into `Profile.functions`."""
+
+    caller: int
+    callee: int
+    count: int
+    samples: float = 0.0
+    """An estimate of the time that these calls took. 0 within a cycle."""
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    """As the debug information has it."""
+    path: str = ""
+    text: str | None = None
+    searched: tuple[str, ...] = ()
+    """Where it was looked for, if it was not found."""
+
+
+@dataclass(frozen=True)
+class Rank:
+    name: str
+    samples: int
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the reader must know to trust the figures."""
+
+    topic: str
+    text: str
+    is_warning: bool = True
+
+
+@dataclass(frozen=True)
+class Profile:
+    program: str
+    total_samples: int
+    """The sum of the samples of `functions`."""
+    functions: tuple[Function, ...]
+    """Hottest first."""
+    origin: str = "gmon"
+    """"gmon" or "kernels"."""
+    sample_period: float = 0.0
+    """What one sample stands for, in `unit`. 0 if that is not known."""
+    unit: str = "seconds"
+    processor: str = ""
+    calls: tuple[Call, ...] = ()
+    ranks: tuple[Rank, ...] = ()
+    sources: tuple[Source, ...] = ()
+    notes: tuple[Note, ...] = ()
+    kernels: tuple[Kernel, ...] = ()
+    """The slowest first."""
+    host: Host | None = None
+    warp: int = 0
+    """The width of a warp in the GPU model; 0 if there is no model."""
+    hints: tuple[Hint, ...] = ()
+
+
+def hot_lines(profile: Profile) -> list[Line]:
+    """Each line that has samples of its own, once however often it was inlined. Hottest first."""
+    merged: dict[tuple[str, int], Line] = {}
+    for function in profile.functions:
+        for line in function.lines:
+            if earlier := merged.get((line.file, line.line)):
+                samples = earlier.samples + line.samples
+                inlined = earlier.inlined_samples + line.inlined_samples
+                line = Line(line.file, line.line, earlier.function, samples, inlined)
+            merged[line.file, line.line] = line
+    return sorted((line for line in merged.values() if line.samples), key=lambda x: -x.samples)
+
+
+def cycles(profile: Profile) -> dict[int, list[int]]:
+    """The indexes of the members of each cycle."""
+    members: dict[int, list[int]] = {}
+    for index, function in enumerate(profile.functions):
+        if function.cycle:
+            members.setdefault(function.cycle, []).append(index)
+    return dict(sorted(members.items()))

@@ -1,0 +1,108 @@
+"""Adds up the parts of a kernel's profile: those of several launches, builds or processes."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import astuple, replace
+from typing import Any, TypeVar
+
+from clscope.profiles.kernels import (
+    SPACES,
+    Access,
+    Branch,
+    Builds,
+    Counts,
+    Launches,
+    LineCounts,
+    Traffic,
+    Transfers,
+    Warps,
+)
+
+T = TypeVar("T", Access, Branch, Builds, Launches, LineCounts, Transfers)
+
+
+def _grouped(parts: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for part in parts:
+        groups.setdefault(key(part), []).append(part)
+    return list(groups.values())
+
+
+def _summed(group: Sequence[T], *names: str, **others: Any) -> T:
+    sums: dict[str, Any] = {name: sum(getattr(part, name) for part in group) for name in names}
+    return replace(group[0], **sums, **others)
+
+
+def counts(parts: Sequence[Counts]) -> Counts:
+    memory = {
+        space: Traffic(*map(sum, zip(*found, strict=True)))
+        for space in SPACES
+        if (found := [astuple(part.memory[space]) for part in parts if space in part.memory])
+    }
+    names = ("flops", "math_calls", "atomics", "barriers")
+    return Counts(
+        **{name: sum(getattr(part, name) for part in parts) for name in names}, memory=memory
+    )
+
+
+def lines(parts: Iterable[LineCounts]) -> list[LineCounts]:
+    groups = _grouped(parts, lambda each: (each.file, each.line))
+    merged = [_summed(g, "executions", counts=counts([each.counts for each in g])) for g in groups]
+    return sorted(merged, key=lambda each: (each.file, each.line))
+
+
+def branches(parts: Iterable[Branch]) -> list[Branch]:
+    groups = _grouped(parts, lambda each: (each.file, each.line, each.column, each.is_loop))
+    merged = [_summed(group, "steps", "divergent", "cost") for group in groups]
+    return sorted(merged, key=lambda each: (each.file, each.line, each.column))
+
+
+def accesses(parts: Iterable[Access]) -> list[Access]:
+    groups = _grouped(parts, lambda a: (a.file, a.line, a.column, a.space, a.action, a.variable))
+    names = ("steps", "transactions", "fewest", "words", "delayed_words")
+    merged = [_summed(group, *names, stride=_usual_stride(group)) for group in groups]
+    return sorted(merged, key=lambda each: (each.file, each.line, each.column))
+
+
+def _usual_stride(group: list[Access]) -> int | None:
+    """The stride behind most of the transactions, if one is."""
+    for alike in _grouped(group, lambda each: each.stride):
+        if 2 * sum(a.transactions for a in alike) > sum(a.transactions for a in group):
+            return alike[0].stride
+    return None
+
+
+def warps(parts: Sequence[Warps]) -> Warps:
+    return Warps(
+        groups=sum(part.groups for part in parts),
+        modelled_groups=sum(part.modelled_groups for part in parts),
+        instructions=sum(part.instructions for part in parts),
+        lane_instructions=sum(part.lane_instructions for part in parts),
+        branches=tuple(branches(each for part in parts for each in part.branches)),
+        accesses=tuple(accesses(each for part in parts for each in part.accesses)),
+    )
+
+
+def launches(parts: Iterable[Launches]) -> tuple[Launches, ...]:
+    merged = [
+        _summed(
+            group,
+            "count",
+            "seconds",
+            shortest=min(each.shortest for each in group),
+            longest=max(each.longest for each in group),
+        )
+        for group in _grouped(parts, lambda each: (each.kernel, each.global_size, each.local_size))
+    ]
+    return tuple(sorted(merged, key=lambda each: -each.seconds))
+
+
+def transfers(parts: Iterable[Transfers]) -> tuple[Transfers, ...]:
+    groups = _grouped(parts, lambda each: each.command)
+    merged = [_summed(group, "count", "bytes", "seconds") for group in groups]
+    return tuple(sorted(merged, key=lambda each: -each.seconds))
+
+
+def builds(parts: Iterable[Builds]) -> tuple[Builds, ...]:
+    groups = _grouped(parts, lambda each: (each.command, each.subject, each.options))
+    merged = [_summed(group, "count", "seconds") for group in groups]
+    return tuple(sorted(merged, key=lambda each: -each.seconds))

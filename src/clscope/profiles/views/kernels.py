@@ -1,0 +1,91 @@
+"""The parts of the text that only a profile of kernels has."""
+
+import textwrap
+from pathlib import PurePath
+
+from clscope.profiles.kernels import Host
+from clscope.profiles.model import Profile
+from clscope.profiles.views import summary, tables, units
+from clscope.profiles.views.figures import Figures
+from clscope.views import columns
+from clscope.views.report import Line
+from clscope.views.text import counted
+
+_FEW = 5
+_WIDTH = 100
+
+
+def heading(profile: Profile, host: Host) -> list[Line]:
+    launches = counted(sum(each.count for each in host.launches), "launch", "launches")
+    busy = units.seconds(sum(each.seconds for each in host.launches))
+    facts = f": {launches} took {busy} of {units.seconds(host.seconds)}"
+    if host.counting_seconds:
+        facts += f" (counting took {units.seconds(host.counting_seconds)})"
+    facts += f"; {profile.total_samples:,} sample{'s' * (profile.total_samples != 1)}"
+    return [[(profile.program, "strong"), (facts, "")]]
+
+
+def shown(table: tables.Table, top: int | None) -> list[Line]:
+    if not table.rows:
+        return []
+    sides = "".join(">" if table.is_numeric(n) else "<" for n in range(len(table.headings)))
+    rows = [columns.headings(*table.headings), *([*map(_cell, row)] for row in table.rows[:top])]
+    lines = summary.title(table.title, table.remark) + columns.table(sides, rows)
+    if top and len(table.rows) > top:
+        lines.append([(f"  {counted(len(table.rows) - top, 'more row')}: see --top", "margin")])
+    return lines
+
+
+def _cell(cell: tables.Cell) -> columns.Cell:
+    if isinstance(cell, str):
+        return summary.shortened(cell)
+    return cell.text, "warning" if isinstance(cell, tables.Figure) and cell.is_notable else ""
+
+
+def flat(profile: Profile, top: int | None) -> list[Line]:
+    has_helpers = any(f.inlined or f.name != f.kernel for f in profile.functions if f.samples)
+    functions = shown(tables.functions(profile), top) if has_helpers else []
+    return shown(tables.kernels(profile), top) + functions
+
+
+def details(profile: Profile, host: Host, top: int | None, is_brief: bool) -> list[Line]:
+    """With `is_brief`, the model's tables have only their worst rows."""
+    few = _FEW if is_brief else top
+    lines: list[Line] = []
+    for table, most in (
+        (tables.launches(host), top),
+        (tables.transfers(host), top),
+        (tables.builds(host), few),
+        (tables.operations(profile), top),
+        (tables.memory(profile), top and 4 * top),
+        (tables.warps(profile), top),
+        (tables.branches(profile, only_divergent=is_brief), few),
+        (tables.accesses(profile, "global", only_wasteful=is_brief), few),
+        (tables.accesses(profile, "local", only_wasteful=is_brief), few),
+    ):
+        lines += shown(table, most)
+    return lines + _hints(profile, few)
+
+
+def _hints(profile: Profile, top: int | None) -> list[Line]:
+    if not any(kernel.warps for kernel in profile.kernels):
+        return []
+    figures = Figures(profile)
+    lines = summary.title("Hints", "from the GPU model, by their share of its cost")
+    for rank, hint in enumerate(profile.hints[:top], 1):
+        place = f"{PurePath(hint.file).name}:{hint.line}"
+        remark = (
+            f" in {hint.kernel}, {hint.share:.0%}" if hint.share >= 0.01 else f" in {hint.kernel}"
+        )
+        lines.append([(f"  {rank}. ", ""), (hint.kind, "warning"), (f" at {place}{remark}", "")])
+        source = " ".join(figures.text(hint.file, hint.line).split())
+        lines += [[("     | ", "margin"), (source[: _WIDTH - 7], "")]] if source else []
+        lines += [[(" " * 5 + text, "")] for text in textwrap.wrap(hint.message, _WIDTH - 5)]
+        first, *rest = textwrap.wrap(hint.help, _WIDTH - 11) or [""]
+        lines.append([("     help", "other"), (f": {first}", "")])
+        lines += [[(" " * 11 + text, "")] for text in rest]
+    if not profile.hints:
+        lines.append([("  The model found nothing that is worth changing.", "")])
+    elif top and len(profile.hints) > top:
+        lines.append([(f"  {counted(len(profile.hints) - top, 'more hint')}: see --top", "margin")])
+    return lines

@@ -1,0 +1,290 @@
+"""The tables of a profile of kernels, as cells that both the terminal and the page can show."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from clscope.profiles import hints
+from clscope.profiles.changes import Comparison
+from clscope.profiles.kernels import SPACES, Access, Branch, Host, Kernel, Warps
+from clscope.profiles.model import OVERHEAD, Profile
+from clscope.profiles.views import units
+
+
+@dataclass(frozen=True)
+class Link:
+    """A cell that leads to a line of a kernel's source."""
+
+    text: str
+    kernel: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A cell with a number, and the value that it is sorted by."""
+
+    text: str
+    value: float
+    is_notable: bool = False
+    bar: float | None = None
+
+
+Cell = str | Link | Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    title: str
+    headings: tuple[str, ...]
+    rows: list[list[Cell]]
+    remark: str = ""
+
+    def is_numeric(self, column: int) -> bool:
+        return any(isinstance(row[column], Figure) for row in self.rows)
+
+
+def _exact(value: int) -> Figure:
+    return Figure(f"{value:,}", value)
+
+
+def _time(value: float) -> Figure:
+    return Figure(units.seconds(value), value)
+
+
+def _share(part: float, whole: float) -> Figure:
+    return Figure(units.percent(part, whole), part, bar=part / whole if whole else 0.0)
+
+
+def _ratio(value: float | None, is_notable: bool = False) -> Figure:
+    return Figure("-" if value is None else _three_digits(value), value or 0, is_notable)
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:.3g}" if value < 100 else f"{value:,.0f}"
+
+
+def _named(kernel: Kernel) -> Link:
+    return Link(kernel.name, kernel.name, kernel.file, 0)
+
+
+def _placed(kernel: Kernel, site: Access | Branch) -> Link:
+    text = f"{PurePath(site.file).name}:{site.line}:{site.column}"
+    return Link(text, kernel.name, site.file, site.line)
+
+
+def kernels(profile: Profile) -> Table:
+    total = sum(kernel.seconds for kernel in profile.kernels)
+    rows: list[list[Cell]] = [
+        [
+            _share(kernel.seconds, total),
+            _time(kernel.seconds),
+            _exact(kernel.launches),
+            _time(kernel.seconds / max(kernel.launches, 1)),
+            _exact(kernel.work_items),
+            _exact(kernel.samples),
+            _named(kernel),
+        ]
+        for kernel in profile.kernels
+    ]
+    headings = ("share", "time", "launches", "each", "work-items", "samples", "kernel")
+    return Table("kernels", "Kernels", headings, rows, "time by the clock")
+
+
+def functions(profile: Profile) -> Table:
+    """A function has one row for each kernel, whether it was inlined or not."""
+    samples, called = Counter[tuple[str, str]](), set()
+    hottest: dict[tuple[str, str], tuple[int, str, int]] = {}
+    for function in profile.functions:
+        own = (function.kernel, function.name)
+        called.add(own)
+        samples[own] += function.samples - sum(each.samples for each in function.inlined)
+        samples.update({(function.kernel, each.name): each.samples for each in function.inlined})
+        for line in function.lines if function.kind != OVERHEAD else ():
+            key, place = (function.kernel, line.function), (line.samples, line.file, line.line)
+            hottest[key] = max(hottest.get(key, place), place)
+    rows: list[list[Cell]] = [
+        [
+            _share(count, profile.total_samples),
+            _exact(count),
+            Link(name, kernel, *hottest[kernel, name][1:]) if (kernel, name) in hottest else name,
+            "" if (kernel, name) in called else "inlined",
+            kernel,
+        ]
+        for (kernel, name), count in samples.most_common()
+        if count > 0
+    ]
+    remark = "a builtin's time goes to its caller"
+    return Table(
+        "functions", "Functions", ("self", "samples", "function", "", "kernel"), rows, remark
+    )
+
+
+def operations(profile: Profile) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *map(_exact, (counts.flops, counts.math_calls, counts.atomics, counts.barriers)),
+            _ratio(kernel.flops_per_byte),
+            _named(kernel),
+        ]
+        for kernel in profile.kernels
+        if (counts := kernel.counts)
+    ]
+    headings = ("flops", "math calls", "atomics", "barriers", "flops/byte", "kernel")
+    remark = "exact, over all work-items; bytes of global and constant memory"
+    return Table("operations", "Operations", headings, rows, remark)
+
+
+def memory(profile: Profile) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *map(
+                _exact, (each.loads, each.load_bytes, each.stores, each.store_bytes, each.atomics)
+            ),
+            space,
+            _named(kernel),
+        ]
+        for kernel in profile.kernels
+        for space in SPACES
+        if kernel.counts and (each := kernel.counts.traffic(space)).bytes
+    ]
+    headings = ("loads", "bytes loaded", "stores", "bytes stored", "atomics", "space", "kernel")
+    return Table("memory", "Memory", headings, rows, "exact, as the source has them")
+
+
+def _models(profile: Profile) -> list[tuple[Kernel, Warps]]:
+    return [(kernel, kernel.warps) for kernel in profile.kernels if kernel.warps]
+
+
+def warps(profile: Profile) -> Table:
+    def excess(model: Warps, space: str) -> Figure:
+        used = [each for each in model.accesses if each.space == space]
+        fewest = sum(each.fewest for each in used)
+        ratio = sum(each.transactions for each in used) / fewest if fewest else None
+        return _ratio(ratio, any(map(hints.is_wasteful, used)))
+
+    rows: list[list[Cell]] = [
+        [
+            _share(model.lane_instructions, model.instructions * profile.warp),
+            excess(model, "global"),
+            excess(model, "local"),
+            Figure(f"{model.modelled_groups:,} of {model.groups:,}", model.modelled_groups),
+            _named(kernel),
+        ]
+        for kernel, model in _models(profile)
+    ]
+    headings = ("active lanes", "segments/fewest", "passes/fewest", "groups modelled", "kernel")
+    remark = f"a model, not a measurement: warps of {profile.warp}, 32-byte segments, 32 banks"
+    return Table("warps", "GPU model", headings, rows, remark)
+
+
+def accesses(profile: Profile, space: str, *, only_wasteful: bool = False) -> Table:
+    found = [
+        (kernel, each)
+        for kernel, model in _models(profile)
+        for each in model.accesses
+        if each.space == space and (hints.is_wasteful(each) or not only_wasteful)
+    ]
+    found.sort(key=lambda pair: (-hints.waste(pair[1]), -pair[1].steps))
+    rows: list[list[Cell]] = [
+        [
+            Figure(units.count(each.steps), each.steps),
+            _ratio(each.transactions / (each.steps or 1), hints.is_wasteful(each)),
+            _ratio(each.fewest / (each.steps or 1)),
+            Figure("" if each.stride is None else f"{each.stride:,} B", each.stride or 0),
+            f"{each.action} {each.variable}".rstrip(),
+            _placed(kernel, each),
+            kernel.name,
+        ]
+        for kernel, each in found
+    ]
+    title, unit = ("Coalescing", "segments") if space == "global" else ("Bank conflicts", "passes")
+    headings = ("visits", unit, "fewest", "stride", "access", "line", "kernel")
+    return Table(space, title, headings, rows, f"modelled: {space} memory, for one visit of a warp")
+
+
+def branches(profile: Profile, *, only_divergent: bool = False) -> Table:
+    total = sum(hints.total_cost(model) for _, model in _models(profile))
+    found = [
+        (kernel, each)
+        for kernel, model in _models(profile)
+        for each in model.branches
+        if each.divergent or not only_divergent
+    ]
+    found.sort(key=lambda pair: (-pair[1].cost, -pair[1].steps))
+    rows: list[list[Cell]] = [
+        [
+            Figure(units.count(each.steps), each.steps),
+            Figure(units.percent(each.divergent, each.steps), each.divergent / (each.steps or 1)),
+            Figure(units.percent(each.cost, total), each.cost),
+            "loop exit" if each.is_loop else "branch",
+            _placed(kernel, each),
+            kernel.name,
+        ]
+        for kernel, each in found
+    ]
+    headings = ("visits", "divergent", "cost", "", "line", "kernel")
+    remark = "modelled: the visits in which a warp's work-items part"
+    return Table("branches", "Divergence", headings, rows, remark)
+
+
+def launches(host: Host) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            _time(each.seconds),
+            _exact(each.count),
+            *map(_time, (each.shortest, each.seconds / max(each.count, 1), each.longest)),
+            Figure(units.extent(each.global_size), each.work_items),
+            Figure(units.extent(each.local_size), each.group_size),
+            each.kernel,
+        ]
+        for each in host.launches
+    ]
+    headings = ("time", "launches", "shortest", "mean", "longest", "global", "local", "kernel")
+    return Table("launches", "Launches", headings, rows)
+
+
+def transfers(host: Host) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            _time(each.seconds),
+            _exact(each.count),
+            _exact(each.bytes),
+            Figure(units.size(each.bytes / max(each.count, 1)), each.bytes / max(each.count, 1)),
+            each.command,
+        ]
+        for each in host.transfers
+    ]
+    return Table("transfers", "Transfers", ("time", "calls", "bytes", "each", "command"), rows)
+
+
+def builds(host: Host) -> Table:
+    rows: list[list[Cell]] = [
+        [_time(each.seconds), _exact(each.count), each.command, each.subject, each.options]
+        for each in host.builds
+    ]
+    remark = "machine code is made at a first launch; both steps are cached"
+    return Table("builds", "Builds", ("time", "calls", "step", "of", "options"), rows, remark)
+
+
+def kernel_changes(comparison: Comparison) -> Table:
+    def cell(measure: str, value: float | None) -> Figure:
+        if value is None:
+            return Figure("-", 0)
+        if measure.startswith("time"):
+            return _time(value)
+        return _exact(value) if isinstance(value, int) else _ratio(value)
+
+    rows: list[list[Cell]] = []
+    for each in comparison.kernels:
+        if each.before and each.after is not None:
+            ratio = each.after / each.before - 1
+            change = Figure(f"{ratio:+.0%}", ratio)
+        else:
+            change = Figure("gone" if each.after is None else "new", 0)
+        figures = (cell(each.measure, each.before), cell(each.measure, each.after), change)
+        rows.append([*figures, each.measure, each.kernel])
+    headings = ("before", "after", "change", "measure", "kernel")
+    return Table("kernel-changes", "Kernels since the baseline", headings, rows)

@@ -1,0 +1,1 @@
+"""The session file: its model, and reading and writing it."""

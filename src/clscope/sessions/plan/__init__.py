@@ -1,0 +1,1 @@
+"""Turns a session into work that the host program can run."""

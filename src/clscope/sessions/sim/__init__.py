@@ -1,0 +1,1 @@
+"""Reads Oclgrind's `.sim` files."""

@@ -1,0 +1,1 @@
+"""`clscope analyze`: checks and times a session on several devices."""

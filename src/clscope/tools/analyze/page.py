@@ -1,0 +1,123 @@
+"""An analysis as one web page."""
+
+import os
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from clscope.tools.analyze.results import Analysis, Exhibits, Measurement, TrialResult
+from clscope.tools.analyze.table import amount, difference, duration, spread, standing
+from clscope.views import wording
+from clscope.views.html import findings, page
+from clscope.views.html.highlight import highlight, language_of
+from clscope.views.text import printable, short_path
+
+_TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+@dataclass(frozen=True)
+class Row:
+    index: int
+    trial: TrialResult
+    measurement: Measurement
+    standing: str
+
+
+def _details(analysis: Analysis, row: Row) -> dict[str, object]:
+    """What the panel beside the table shows of one row."""
+    trial, measured = row.trial, row.measurement
+
+    def sizes(size: tuple[int, ...]) -> str:
+        return _TIMES.join(map(str, size)) or "default"
+
+    def transfer(verb: str, size: int, seconds: float) -> tuple[str, str, float, str]:
+        rate = f" at {size / seconds / 1e9:.3g} GB/s" if seconds and size else ""
+        return "transfer", f"{verb} {amount(size)}{rate}", seconds, duration(seconds)
+
+    launches = [
+        (
+            "kernel",
+            f"{s.kernel}, global {sizes(s.global_size)}, local {sizes(s.local_size)}",
+            t,
+            duration(t),
+        )
+        for s, t in zip(trial.launches, measured.launch_times, strict=False)
+    ]
+    phases = [
+        transfer("write", trial.written_bytes, measured.write_time),
+        *launches,
+        transfer("read", trial.read_bytes, measured.read_time),
+    ]
+    validation = [
+        difference(each)
+        if each.differing
+        else f"all {each.total:,} values of `{each.variable}` match "
+        + ("the expected ones" if each.against == "expected" else each.against)
+        for each in measured.comparisons
+    ]
+    time = measured.time
+    return {
+        "title": printable(analysis.label(row.index)),
+        "cause": printable(measured.cause),
+        "samples": measured.samples,
+        "quartiles": time and (time.lower_quartile, time.median, time.upper_quartile),
+        "phases": phases if time else [],
+        "validation": [text for text in validation if text != measured.cause],
+        "build": duration(measured.build_time),
+    }
+
+
+def render(analysis: Analysis, exhibits: Exhibits) -> str:
+    tables = [
+        [
+            Row(
+                index,
+                trial,
+                trial.measurements[n],
+                standing(analysis, index, trial.measurements[n]),
+            )
+            for index, trial in enumerate(analysis.trials)
+        ]
+        for n in range(len(analysis.devices))
+    ]
+    files = list(exhibits.sources)
+
+    def lines(text: str, language: str) -> list[Markup]:
+        return highlight(printable(text), language)
+
+    assemblies = [
+        {
+            "title": each.title,
+            "problem": each.problem,
+            "rows": [
+                (markup, files.index(file) if file in files else -1, line)
+                for markup, (_, file, line) in zip(
+                    lines("".join(f"{row[0]}\n" for row in each.rows), "gas"),
+                    each.rows,
+                    strict=False,
+                )
+            ],
+        }
+        for each in exhibits.assemblies
+    ]
+    return page.render(
+        "analysis.html",
+        analysis=analysis,
+        name=os.path.basename(analysis.session),
+        tables=tables,
+        longest=[
+            max((r.measurement.time.upper_quartile for r in rows if r.measurement.time), default=0)
+            or 1
+            for rows in tables
+        ],
+        details=[[_details(analysis, row) for row in rows] for rows in tables],
+        variables=exhibits.variables,
+        cards=findings.cards(analysis.results),
+        summary=wording.summary(analysis.results),
+        problems=wording.problems(analysis.results),
+        sources=[(short_path(f), lines(exhibits.sources[f], language_of(f))) for f in files],
+        assemblies=assemblies,
+        session_lines=lines(exhibits.session_text, "toml"),
+        duration=duration,
+        spread=spread,
+    )

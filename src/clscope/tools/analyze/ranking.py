@@ -1,0 +1,66 @@
+"""Decides whether one trial is faster than the others by more than the noise."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from clscope.tools.analyze.results import Measurement, Spread, Verdict
+from clscope.tools.analyze.table import duration
+
+LEAST_ITERATIONS = 5
+LEAST_GAP = 0.02
+"""A smaller gap may come from where the code and the buffers happen to lie."""
+LEAST_SECONDS = 1e-6
+"""Some devices' timers move in steps of about this."""
+
+
+def spread_of(samples: Sequence[float]) -> Spread:
+    return Spread(*map(float, np.percentile(samples, (50, 25, 75, 0, 100))))
+
+
+def _is_clearly_faster(fast: Spread, slow: Spread) -> bool:
+    gap = slow.median - fast.median
+    return fast.upper_quartile < slow.lower_quartile and gap > max(
+        LEAST_GAP * fast.median, 1.1 * LEAST_SECONDS
+    )
+
+
+def verdict(
+    device: str,
+    configurations: tuple[str, ...],
+    measurements: Mapping[int, Measurement],
+    name: Callable[[int], str],
+) -> Verdict:
+    """`measurements` are by trial, and `name` tells the trials apart."""
+
+    def result(text: str, contenders: Sequence[int] = (), winner: int | None = None) -> Verdict:
+        return Verdict(device, configurations, winner, tuple(contenders), text)
+
+    times = {
+        index: each.time
+        for index, each in measurements.items()
+        if each.time and each.status in ("ok", "differs")
+    }
+    order = sorted(times, key=lambda index: times[index].median)
+    if not order:
+        return result("no winner: no trial was both timed and valid")
+    best = order[0]
+    fastest = f"{name(best)} at {duration(times[best].median)}"
+    if any(each.status == "differs" for each in measurements.values()):
+        return result(
+            f"no winner: the fastest is {fastest}, but outputs disagree, "
+            "and no expected output says which are right"
+        )
+    if len(order) == 1:
+        return result(f"the only valid trial is {fastest}", order, best)
+    if min(len(measurements[index].samples) for index in order) < LEAST_ITERATIONS:
+        text = f"no clear winner: under {LEAST_ITERATIONS} iterations say nothing of the noise"
+        return result(text, order)
+    tied = [index for index in order if not _is_clearly_faster(times[best], times[index])]
+    if len(tied) > 1:
+        others = name(tied[1]) if len(tied) == 2 else f"{len(tied) - 1} others"
+        return result(f"no clear winner: {fastest} is within the noise of {others}", tied)
+    ratio = times[order[1]].median / max(times[best].median, LEAST_SECONDS / 1000)
+    return result(
+        f"the best is {fastest}, {ratio:.2f} times as fast as {name(order[1])}", tied, best
+    )

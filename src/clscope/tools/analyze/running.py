@@ -1,0 +1,77 @@
+"""An analysis from start to end: its progress, its table and its files."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clscope.files import write_atomically
+from clscope.launcher.checking import Check
+from clscope.sessions.data import saving
+from clscope.sessions.file.model import Session
+from clscope.sessions.plan import planning
+from clscope.tools.analyze import exhibits, page, trials
+from clscope.tools.analyze import table as views
+from clscope.vendors.devices import Device
+from clscope.views import report, wording
+from clscope.views.terminal import Terminal
+
+FILES = JSON, CSV, HTML = "analysis.json", "analysis.csv", "report.html"
+
+
+@dataclass(frozen=True)
+class Request:
+    session: Session
+    kernels: Sequence[str]
+    configurations: Sequence[str]
+    options: str
+    devices: Sequence[Device | None]
+    check: Check
+    timeout: float
+
+
+class _Progress:
+    """A bar on a terminal, and in a log a line for each step."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+        self._titles: set[str] = set()
+
+    def __call__(self, title: str, fraction: float) -> None:
+        if sys.stderr.isatty():
+            self._terminal.show_progress("analysis", title, min(fraction, 0.999))
+        elif title not in self._titles:
+            self._terminal.write([[(f"clscope: {fraction:4.0%} {title}", "")]])
+        self._titles.add(title)
+
+
+def run(request: Request, folder: Path, *, view: bool = False) -> int:
+    """Gives the exit status."""
+    errors, out = Terminal(sys.stderr), Terminal(sys.stdout)
+    progress = _Progress(errors)
+    session = request.session
+    session = replace(session, options=f"{session.options} {request.options}".strip())
+    with planning.planned(session, request.kernels, request.configurations, sweep=True) as plan:
+        saving.make_folder(folder)
+        try:
+            analyser = trials.Analyser(plan, request.check, request.timeout, progress)
+            result = analyser.analyse(request.devices)
+            write_atomically(folder / JSON, views.to_json(result))
+            write_atomically(folder / CSV, views.to_csv(result))
+            progress("writing the report", 1)
+            shown = exhibits.gather(plan, result, analyser.outputs, request.devices)
+            write_atomically(folder / HTML, page.render(result, shown))
+        finally:
+            errors.hide_progress()
+        status = trials.exit_status(plan, result)
+    for finding in result.results.findings:
+        command = wording.debug_command(finding, result.results.debug_arguments)
+        errors.write(report.finding_lines(finding, command))
+    written = [(f"wrote {folder / HTML}, {JSON} and {CSV}", "")]
+    out.write([*views.lines(result), written])
+    if view:
+        import webbrowser
+
+        if not webbrowser.open((folder / HTML).resolve().as_uri()):
+            errors.write([[(f"clscope: no browser was found; open {folder / HTML} in one", "")]])
+    return status

@@ -1,0 +1,142 @@
+"""An analysis as a table for the terminal, as CSV and as JSON."""
+
+import csv
+import io
+import json
+
+from clscope import records
+from clscope.tools.analyze import results as data
+from clscope.tools.analyze.results import Analysis, Comparison, Measurement
+from clscope.views.columns import Cell, headings, table
+from clscope.views.report import Line
+
+_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "\N{MICRO SIGN}s"), (1e-9, "ns"))
+_CSV_COLUMNS = (
+    *("device", "configuration", "defines", "kernel", "global_size", "local_size", "status"),
+    *("best", "iterations", "median_s", "lower_quartile_s", "upper_quartile_s", "minimum_s"),
+    *("maximum_s", "write_s", "read_s", "build_s", "cause"),
+)
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next((pair for pair in _UNITS if seconds >= 0.9995 * pair[0]), _UNITS[-1])
+    value = seconds / scale
+    return f"{value:.{2 if value < 9.995 else 1 if value < 99.95 else 0}f} {unit}"
+
+
+def amount(size: int) -> str:
+    for shift, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if size >> shift:
+            return f"{size / (1 << shift):.4g} {unit}"
+    return f"{size} bytes"
+
+
+def spread(measurement: Measurement) -> str:
+    """Half the distance between the quartiles."""
+    time = measurement.time
+    if time is None or not time.median or len(measurement.samples) < 2:
+        return ""
+    return f"\N{PLUS-MINUS SIGN}{(time.upper_quartile - time.lower_quartile) / time.median / 2:.1%}"
+
+
+def difference(comparison: Comparison) -> str:
+    c = comparison
+    source = "" if c.against == "expected" else f" from {c.against}"
+    return (
+        f"{c.differing:,} of {c.total:,} values of `{c.variable}` differ{source}; "
+        f"the worst is {c.worst} = {c.found}, expected {c.expected}"
+    )
+
+
+def comparison_lines(comparison: Comparison) -> list[Line]:
+    c = comparison
+    within = f" ({c.tolerance})" if c.tolerance else ""
+    if not c.differing:
+        return [[(f"    {c.variable}: all {c.total:,} values match{within}", "")]]
+    return [
+        [
+            (f"    {c.variable}: ", ""),
+            (f"{c.differing:,} of {c.total:,} values differ", "error"),
+            (within, ""),
+        ],
+        [(f"        worst: {c.worst} is {c.found}, expected {c.expected} (off by {c.error})", "")],
+        [(f"        first: {c.first}", "")],
+    ]
+
+
+def standing(analysis: Analysis, index: int, measurement: Measurement) -> str:
+    """Its status, or "best" or "tied" in the narrowest verdict that it is part of."""
+    name = analysis.trials[index].configuration
+    for verdict in analysis.verdicts:
+        if verdict.device == measurement.device and name in verdict.configurations:
+            if index in verdict.contenders:
+                return "best" if verdict.winner == index else "tied"
+            break
+    return measurement.status
+
+
+def lines(analysis: Analysis) -> list[Line]:
+    shown: list[Line] = []
+    for number, device in enumerate(analysis.devices):
+        rows = [headings("configuration", "choice", "median", "spread", "write", "read", "")]
+        causes: list[Line] = []
+        for index, trial in enumerate(analysis.trials):
+            measured = trial.measurements[number]
+            word = standing(analysis, index, measured)
+            role = "error" if measured.cause else "strong" if word == "best" else ""
+            times: list[Cell] = ["", "", "", ""]
+            if measured.time:
+                transfers = (duration(measured.write_time), duration(measured.read_time))
+                times = [(duration(measured.time.median), role), spread(measured), *transfers]
+            rows.append([trial.configuration, trial.choice, *times, (word, role)])
+            if measured.cause:
+                text = measured.cause.replace("\n", "\n      ")
+                causes.append([(f"  {analysis.label(index)}: ", "strong"), (text, "")])
+        model = device.facts.get("Device")
+        shown += [[(device.name, "strong"), (f": {model}" if model else "", "")]]
+        shown += [*table("<<>>>><", rows), [], *causes]
+        shown += [
+            [(f"  {', '.join(verdict.configurations)}: ", "strong"), (verdict.text, "")]
+            for verdict in analysis.verdicts
+            if verdict.device == device.name
+        ]
+        shown += [[]] if shown[-1] else []
+    return shown + [[("note: ", "warning"), (note, "")] for note in analysis.notes]
+
+
+def to_json(analysis: Analysis) -> str:
+    document = {"format": data.FORMAT, "kind": "analysis", **records.to_data(analysis)}
+    return json.dumps(document, indent=1) + "\n"
+
+
+def to_csv(analysis: Analysis) -> str:
+    def sizes(size: tuple[int, ...]) -> str:
+        return "x".join(map(str, size)) or "default"
+
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(_CSV_COLUMNS)
+    for index, trial in enumerate(analysis.trials):
+        for each in trial.measurements:
+            seconds = [""] * 8
+            if each.time:
+                figures = records.to_data(each.time).values()
+                others = (each.write_time, each.read_time, each.build_time)
+                seconds = [f"{figure:.6g}" for figure in (*figures, *others)]
+            cells = (
+                *(each.device, trial.configuration),
+                " ".join(f"{name}={value}" for name, value in trial.defines.items()),
+                " ".join(launch.kernel for launch in trial.launches),
+                " ".join(sizes(launch.global_size) for launch in trial.launches),
+                " ".join(sizes(launch.local_size) for launch in trial.launches),
+                each.status,
+                {"best": "yes", "tied": "tied"}.get(standing(analysis, index, each), "no"),
+                *(str(len(each.samples)), *seconds, each.cause),
+            )
+            writer.writerow(map(_as_text, cells))
+    return stream.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that looks like a formula."""
+    return f"'{cell}" if cell.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else cell

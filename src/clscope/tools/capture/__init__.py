@@ -1,0 +1,1 @@
+"""`clscope capture`: saves a program's launches as sessions."""

@@ -1,0 +1,131 @@
+"""Runs a program under the checks, and saves its launches as sessions."""
+
+import json
+import re
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from clscope import records
+from clscope.errors import ClscopeError
+from clscope.files import write_atomically
+from clscope.launcher.checking import Check, check_program
+from clscope.launcher.program import Program
+from clscope.results.merging import identity
+from clscope.results.run import Results
+from clscope.sessions.data import saving
+from clscope.sessions.file import writer
+from clscope.settings import Capture
+from clscope.tools.capture import launch
+from clscope.tools.capture.launch import SESSION_FILE
+from clscope.tools.capture.observer import MANIFEST, MOST_REPEATS, SKIPPED, Manifest
+from clscope.views import wording
+from clscope.views.text import counted, printable
+
+_MOST_LISTED = 10
+
+
+@dataclass
+class Captured:
+    results: Results
+    sessions: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def show(self) -> None:
+        lines = [f"clscope: warning: {text}" for text in (*self.failures, *self.notes)]
+        if self.sessions:
+            lines.append(f"clscope: saved {counted(len(self.sessions), 'launch', 'launches')}:")
+            lines += [f"    {path}" for path in self.sessions[:_MOST_LISTED]]
+            lines += ["    ..."] * (len(self.sessions) > _MOST_LISTED)
+        sys.stderr.write(printable("".join(f"{line}\n" for line in lines)))
+
+
+def earlier_captures(folder: Path) -> list[Path]:
+    sessions = folder.glob(f"*/{SESSION_FILE}")
+    return sorted(path.parent for path in sessions if re.match(r"\d{4,}-", path.parent.name))
+
+
+def capture(program: Program, check: Check, wish: Capture, *, overwrite: bool = False) -> Captured:
+    """Without `overwrite`, a name that is taken gets a suffix."""
+    program.require_runnable()
+    folder = Path(wish.folder)
+    saving.make_folder(folder)
+    try:
+        staging = tempfile.TemporaryDirectory(prefix=".clscope-", dir=folder.absolute())
+    except OSError as error:
+        raise ClscopeError(f"cannot write in {folder}: {error.strerror}") from None
+    with staging as dumps:
+        settings = replace(check.settings, capture=replace(wish, folder=dumps))
+        captured = Captured(check_program(program, replace(check, settings=settings)))
+        manifests = {
+            path.parent: records.from_data(Manifest, json.loads(path.read_bytes()))
+            for path in Path(dumps).glob(f"*/{MANIFEST}")
+        }
+        reported = set(map(identity, captured.results.findings))
+        for dump, manifest in sorted(manifests.items(), key=lambda m: (m[1].process, m[1].number)):
+            findings = tuple(each for each in manifest.findings if identity(each) in reported)
+            if findings or not wish.only_findings:
+                _save(
+                    replace(manifest, findings=findings), dump, folder, check, captured, overwrite
+                )
+            shutil.rmtree(dump, ignore_errors=True)
+        if Path(dumps, SKIPPED).exists() and captured.sessions:
+            captured.notes.append(
+                f"each finding is saved for its first {MOST_REPEATS} launches only"
+                if wish.only_findings
+                else f"only the first {wish.limit} launches were saved; see --max-launches"
+            )
+    return captured
+
+
+def save_repros(program: Program, check: Check, folder: str) -> Results:
+    wish = Capture(folder, check.settings.kernels, check.settings.launches, True, sys.maxsize)
+    captured = capture(program, check, wish)
+    captured.show()
+    return captured.results
+
+
+def _save(
+    manifest: Manifest, dump: Path, folder: Path, check: Check, captured: Captured, overwrite: bool
+) -> None:
+    title = f"launch {manifest.number} of `{manifest.kernel}`"
+    draft = dump / "session"
+    saving.make_folder(draft)
+    try:
+        session, caveats = launch.convert(manifest, dump, draft)
+    except ClscopeError as error:
+        captured.failures.append(f"{title} cannot be saved: {error.message}")
+        return
+    captured.notes += [f"{title}: {caveat}" for caveat in caveats]
+    header = [f"Captured: {title} in {wording.shell_command(captured.results.command)}"]
+    header += [f"{each.severity}[{each.kind}]: {each.message}" for each in manifest.findings]
+    header += [f"Note: {caveat}." for caveat in caveats]
+    bare = replace(check.settings, build_options="", source_paths=())
+    flags = Check(bare).debug_options()
+    header.append(
+        f"To replay it: {wording.shell_command(['clscope', 'check', *flags, SESSION_FILE])}"
+    )
+    write_atomically(session.path, writer.render(session, header))
+
+    name = f"{manifest.number:04}-{saving.file_name(manifest.kernel)}"
+    target, copies = folder / name, 1
+    if (
+        overwrite
+        and target in earlier_captures(folder)
+        and target / SESSION_FILE not in captured.sessions
+    ):
+        target.rename(dump / "replaced")
+    while True:
+        try:
+            target.mkdir()  # This claims the name, which ranks of a cluster job may compete for.
+            draft.rename(target)
+            break
+        except FileExistsError:
+            copies += 1
+            target = folder / f"{name}-{copies}"
+        except OSError as error:
+            raise ClscopeError(f"cannot write {target}: {error.strerror}") from None
+    captured.sessions.append(target / SESSION_FILE)

@@ -1,0 +1,119 @@
+"""Copies a captured program's source and headers, so that it builds anywhere as it did here."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from clscope.compiler.build import Program, to_binary
+from clscope.compiler.sources import files as sources
+from clscope.compiler.sources import line_directives
+from clscope.compiler.sources.matching import Origin
+from clscope.files import write_atomically
+from clscope.sessions.data.saving import make_folder
+from clscope.sessions.file import model
+from clscope.sessions.plan.building import BINARY_SUFFIX
+from clscope.vendors.building import quoted
+
+_INCLUDE = re.compile(rb'(#\s*include\s*["<])([^">\n]+)')
+_QUOTED = re.compile(r'"([^"\n]+\.\w+)"')
+
+
+@dataclass(frozen=True)
+class Copied:
+    source: Path
+    options: str = ""
+    defines: model.Defines | None = None
+
+
+def copy(program: Program, folder: Path) -> Copied:
+    if not program.source:
+        path = folder / f"linked{BINARY_SUFFIX}"
+        write_atomically(path, to_binary(program))
+        return Copied(path)
+    real = [name for name in program.sources if os.path.isabs(name)]
+    located = sources.locate(program.source, real)
+    texts = {name: program.sources[name].encode(errors="replace") for name in real}
+    named = [name for text in (located.text, *texts.values()) for _, name in _INCLUDE.findall(text)]
+    includes = [*map(os.fsdecode, named), *program.options.forced_includes]
+    macro_texts = (*program.options.macros, *program.sources.values())
+    includes += [name for text in macro_texts for name in _QUOTED.findall(text)]
+    searched = _searched_folders(real, includes, program.options.include_paths)
+    root = os.path.commonpath([*map(os.path.dirname, real), *searched] or ["/"])
+
+    def mirrored(path: str) -> Path:
+        return folder / "source" / os.path.relpath(path, root)
+
+    def write(path: Path, text: bytes) -> None:
+        def relative(name: str) -> str:
+            return os.path.relpath(mirrored(name), path.parent)
+
+        def include(found: re.Match[bytes]) -> bytes:
+            name = os.path.normpath(os.fsdecode(found[2]))
+            return found[1] + os.fsencode(relative(name)) if name in texts else found[0]
+
+        for name in real:
+            old, new = (_spelt(each) for each in (name, relative(name)))
+            text = re.sub(rb"(?m)^(#line \d+ )" + re.escape(old), lambda m: m[1] + new, text)  # noqa: B023
+        make_folder(path.parent)
+        write_atomically(path, _INCLUDE.sub(include, text))
+
+    for name, text in texts.items():
+        write(mirrored(name), text)
+    whole = sources.decode(b"\n".join(located.lines)).rstrip()
+    same = [name for name in real if program.sources[name].rstrip() == whole]
+    source = mirrored(same[0]) if same else folder / "source" / located.name
+    if not same:
+        write(source, located.text if len(located.files) > 1 else b"\n".join([*located.lines, b""]))
+    for place in map(mirrored, searched):
+        make_folder(place)
+        if not any(place.iterdir()):  # Version control would drop it.
+            write_atomically(place / ".keep", "")
+    words = [f"-I{os.path.relpath(mirrored(path), folder)}" for path in searched]
+    for name in program.options.forced_includes:
+        words += [
+            "-include",
+            os.path.relpath(mirrored(name), source.parent) if name in texts else name,
+        ]
+    return Copied(source, " ".join(map(quoted, [*_flags(program), *words])), _defines(program))
+
+
+def _spelt(path: str) -> bytes:
+    return line_directives.directive(Origin(path, 1)).removeprefix(b"#line 1 ")
+
+
+def _searched_folders(files: list[str], includes: list[str], given: tuple[str, ...]) -> list[str]:
+    """Those of -I that were of use, then any other in which a header must have been found."""
+    found = [
+        os.path.normpath(path)
+        for path in given
+        if any(os.path.normpath(os.path.join(path, name)) in files for name in includes)
+    ]
+    for name in dict.fromkeys(map(os.path.normpath, includes)):
+        steps = name.split("/").count("..")
+        tail = "/" + name.removeprefix("../" * steps)
+        if not any(os.path.normpath(os.path.join(path, name)) in files for path in found):
+            roots = [file.removesuffix(tail) or "/" for file in files if file.endswith(tail)]
+            found += [os.path.join(root, *["_"] * steps) for root in roots[:1]]
+    return list(dict.fromkeys(found))
+
+
+def _flags(program: Program) -> list[str]:
+    """Hints to one vendor's compiler are left out, since another would refuse them."""
+    options = program.options
+    words = [flag for flag in options.flags if flag.startswith("-cl-")]
+    words += [f"-cl-std={options.language}"] * (
+        "-cl-std=" in options.text or options.language != type(options)().language
+    )
+    words += ["-cl-opt-disable"] * (not options.optimise)
+    return words + ["-cl-denorms-are-zero"] * options.flush_denormals
+
+
+def _defines(program: Program) -> model.Defines:
+    defines: model.Defines = {}
+    for macro in program.options.macros:
+        name, equals, value = macro[2:].partition("=")
+        defines.pop(name, None)
+        if macro.startswith("-D"):
+            defines[name] = (value if equals else "1",)
+    return defines

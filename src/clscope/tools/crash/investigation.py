@@ -1,0 +1,109 @@
+"""Runs a program on the real runtime, then on ours, and reports on both."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TextIO
+
+from clscope.errors import ClscopeError
+from clscope.launcher.checking import Check, check_program
+from clscope.launcher.program import Program, caught_signals
+from clscope.launcher.sources import with_sources
+from clscope.toolchain.tools import scratch_folder
+from clscope.tools.crash import view
+from clscope.tools.crash.diagnosis import diagnose
+from clscope.tools.crash.results import Crash, Origin
+from clscope.tools.crash.tracer import Trace, trace
+from clscope.tools.crash.verdict import judge
+from clscope.tools.crash.watching import Watch
+from clscope.vendors import devices
+from clscope.vendors.devices import Device
+from clscope.views.terminal import Terminal
+
+_CRASH_STATUS = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    trace: Trace
+    crash: Crash | None
+    saw_launches: bool
+
+
+def run_on_runtime(
+    program: Program, device: str | None, source_paths: Sequence[str], *, debug_info: bool = True
+) -> Run:
+    """With no `device`, the program chooses among the runtimes that it would have had anyway."""
+    program.require_runnable()
+    environment = dict(os.environ if program.environment is None else program.environment)
+    offered = _offered(device)
+    if device:
+        environment["PYOPENCL_CTX"] = f"{offered[0].platform_index}:{offered[0].index}"
+    with scratch_folder() as folder:
+        watch = Watch(folder, offered, debug_info=debug_info)
+        with caught_signals() as signals:
+            traced = trace(program.command, watch.environment(environment), signals)
+        crashes = (diagnose(each, watch, source_paths) for each in traced.fatal)
+        # Virtual machines fault and carry on as a matter of course, but never in a kernel.
+        handled = (
+            diagnose(each, watch, source_paths)
+            for each in traced.handled
+            if each.fault.signal != signal.SIGFPE
+        )
+        in_kernels = (crash for crash in handled if crash.origin == Origin.KERNEL)
+        return Run(traced, next(crashes, None) or next(in_kernels, None), watch.saw_launches())
+
+
+def _offered(name: str | None) -> list[Device]:
+    survey = devices.survey()
+    if name is not None:
+        return [devices.find(name, survey)]
+    if not survey.devices:
+        reasons = "".join(f"; {each.library}: {reason}" for each, reason in survey.unusable)
+        raise ClscopeError(
+            f"no OpenCL runtime works here{reasons}",
+            "install the one that crashes; `clscope check` needs none",
+        )
+    return [each for each in survey.devices if each.runtime.is_registered] or list(survey.devices)
+
+
+@dataclass(frozen=True)
+class Investigation:
+    program: Program
+    check: Check
+    device: str | None = None
+    debug_info: bool = True
+    runs_again: bool = True
+
+    def run(self, screen: TextIO) -> int:
+        """Returns the exit status."""
+        terminal, program = Terminal(screen), self.program
+        source_paths = with_sources(self.check.settings, program.command, None).source_paths
+        input_position = _input_position()
+        run = run_on_runtime(program, self.device, source_paths, debug_info=self.debug_info)
+        status = run.trace.status or (_CRASH_STATUS if run.crash else 0)
+        if run.trace.was_interrupted:
+            return status
+        if run.crash:
+            terminal.write(view.crash_lines(run.crash))
+        else:
+            shown = program.shown or program.command
+            terminal.write(view.survival_lines(status, run.trace.signal, run.saw_launches, shown))
+        # On a GPU, a fault of a kernel comes back as an error code, and the program gives up.
+        if self.runs_again and (run.crash or (status and run.saw_launches)):
+            if input_position is not None:
+                os.lseek(0, input_position, os.SEEK_SET)
+            terminal.write(view.second_run_lines())
+            results = check_program(program, self.check, screen=screen)
+            if run.crash:
+                terminal.write(view.verdict_lines(run.crash, judge(run.crash, results)))
+        return status
+
+
+def _input_position() -> int | None:
+    """Where standard input stands, if it is a file that the second run can read again."""
+    with contextlib.suppress(OSError):
+        return os.lseek(0, 0, os.SEEK_CUR)
+    return None

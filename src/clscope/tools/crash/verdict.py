@@ -1,0 +1,44 @@
+"""Compares a crash with what the checks found."""
+
+from clscope.results.findings import Finding, Stack
+from clscope.results.run import Results
+from clscope.tools.crash.results import Agreement, Crash, Origin, Verdict
+from clscope.tools.crash.tracer import FAULTS
+
+_CORRUPTING = ("out-of-bounds-write", "read-only-write", "use-after-release")
+_CRASHING = (*_CORRUPTING, "out-of-bounds-read", "null-access", "misaligned-access", "crash")
+
+
+def judge(crash: Crash, results: Results) -> Verdict:
+    crashed_again = results.ending == "signalled" and results.program_status - 128 in FAULTS
+    errors = [finding for finding in results.findings if finding.severity == "error"]
+    # An access to the wrong memory first: a race on the same line is seldom why it crashed.
+    errors.sort(key=lambda finding: finding.kind not in _CRASHING)
+    own = [finding for finding in errors if crash.kernel and finding.kernel == crash.kernel]
+    explains = own if not crash.is_stack_overflow else []
+    # On a CPU, a kernel's stray write lands in the process's own memory.
+    corrupting = [finding for finding in errors if finding.kind in _CORRUPTING]
+    if crash.origin in (Origin.RUNTIME, Origin.UNKNOWN):
+        corrupting = corrupting or errors
+    if crash.is_stack_overflow or (crash.origin == Origin.HOST and crashed_again):
+        corrupting = []
+    for agreement, findings in (
+        (Agreement.SAME_LINE, [f for f in explains if _same_line(crash.stack, f)]),
+        (Agreement.SAME_KERNEL, explains),
+        (Agreement.ELSEWHERE, corrupting),
+        (Agreement.UNRELATED, errors),
+    ):
+        if findings:
+            return Verdict(agreement, findings[0], crashed_again)
+    reached = crash.origin != Origin.KERNEL or crash.kernel in results.kernels
+    is_checked = results.complete and reached
+    agreement = Agreement.NOTHING_FOUND if is_checked else Agreement.NOT_CHECKED
+    return Verdict(agreement, None, crashed_again)
+
+
+def _same_line(stack: Stack, finding: Finding) -> bool:
+    return bool(stack) and any(
+        (other[0].file, other[0].line) == (stack[0].file, stack[0].line)
+        for other in (finding.stack, finding.other_stack)
+        if other
+    )

@@ -1,0 +1,181 @@
+"""Lays out a crash, and what the checks make of it."""
+
+import shlex
+import signal
+import textwrap
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from clscope.tools.crash.results import Agreement, Call, Crash, Origin, Verdict
+from clscope.views import wording
+from clscope.views.columns import Cell, table
+from clscope.views.excerpt import excerpt, width
+from clscope.views.report import Line
+
+_INDENT = " " * 4
+_MOST_CALLS = 12
+_WIDTH = 96
+_PLACES = {
+    Origin.RUNTIME: "inside the runtime, not in a kernel",
+    Origin.HOST: "in host code, not in a kernel",
+    Origin.UNKNOWN: "in code that cannot be identified",
+}
+
+
+def crash_lines(crash: Crash) -> list[Line]:
+    where = _PLACES.get(crash.origin) or f"in kernel `{crash.kernel}`"
+    lines: list[Line] = [[("crash", "error"), (f": {crash.signal} {where}", "strong")]]
+    lines += _source(crash)
+    lines += [[(_INDENT + fact, "")] for fact in _facts(crash)]
+    if crash.instructions:
+        lines += [[], *_instructions(crash)]
+    if len(crash.calls) > 1 or not crash.instructions:
+        lines += [[], *_calls(crash.calls)]
+    notes: list[Line] = [[(f"{_INDENT}note", "other"), (f": {note}", "")] for note in crash.notes]
+    return [*lines, *([[]] if notes else []), *notes, []]
+
+
+def _source(crash: Crash) -> list[Line]:
+    frame = next((each for each in crash.stack if each.line), None)
+    if frame is None:
+        return []
+    gutter = max(3, len(str(frame.line)))
+    bar = (" " * gutter + " |", "margin")
+    place = wording.place(frame, column=True)
+    lines: list[Line] = [[(" " * (gutter - 1) + "-->", "margin"), (f" {place}", "")]]
+    if source := excerpt(frame):
+        text = f" {source.before}{source.marked}{source.after}"
+        marks = "^" * max(1, width(source.marked))
+        lines += [[bar], [(f"{frame.line:>{gutter}} |", "margin"), (text, "")]]
+        lines += [[bar, (" " * (1 + width(source.before)), ""), (marks, "error")], [bar]]
+    return lines
+
+
+def _facts(crash: Crash) -> list[str]:
+    facts = []
+    if crash.stack:
+        callers = (f"{each.function} at {wording.place(each)}" for each in crash.stack[1:])
+        facts.append(", called from ".join([f"in {crash.stack[0].function}", *callers]))
+    address = "" if crash.bad_address is None else f"bad address {crash.bad_address:#x}: "
+    facts.append(address + ("the stack has overflowed" if crash.is_stack_overflow else crash.cause))
+    facts.append(f"process {crash.process}" + (f", on {crash.runtime}" if crash.runtime else ""))
+    if crash.last_enqueued and crash.origin != Origin.KERNEL:
+        facts.append(f"the last kernel that it enqueued was `{crash.last_enqueued}`")
+    return facts
+
+
+def _instructions(crash: Crash) -> list[Line]:
+    call = crash.calls[0]
+    rows: list[list[Cell]] = []
+    for each in crash.instructions:
+        is_fault, place = each.address == call.address, each.place
+        rows.append(
+            [
+                ("=>" if is_fault else "", "error"),
+                (f"{each.address:#x}", "margin"),
+                f"{PurePath(place.file).name}:{place.line}" if place and place.line else "",
+                each.data.hex(" "),
+                (each.text, "strong" if is_fault else ""),
+            ]
+        )
+    values = ", ".join(f"{name} = {value:#x}" for name, value in crash.registers.items())
+    return [
+        [(f"{_INDENT}the code that ran, at {_name(call)}:", "")],
+        *table("<><<<", rows, _INDENT),
+        *([[(f"{_INDENT}with {values}", "")]] if values else []),
+    ]
+
+
+def _name(call: Call) -> str:
+    return f"{call.symbol or hex(call.address)} in {call.object}"
+
+
+def _calls(calls: Sequence[Call]) -> list[Line]:
+    rows: list[list[Cell]] = []
+    for depth, call in enumerate(calls[:_MOST_CALLS]):
+        place = next((f" at {wording.place(each)}" for each in call.stack if each.line), "")
+        rows.append([(f"#{depth}", "margin"), _name(call) + place])
+    if len(calls) > _MOST_CALLS:
+        rows.append(["", f"and {len(calls) - _MOST_CALLS} more"])
+    return table("<<", rows, _INDENT)
+
+
+def survival_lines(
+    status: int, number: int, saw_launches: bool, command: Sequence[str]
+) -> list[Line]:
+    ending = f"was ended by {_signal_name(number)}" if number else f"exited with status {status}"
+    lines: list[Line] = [[(f"clscope: the program did not crash: it {ending}", "")]]
+    if not saw_launches:
+        lines.append([("clscope: no kernel was launched through an ICD loader", "")])
+    elif not status:
+        advice = f": clscope check -- {shlex.join(command)}   finds faults that do not crash"
+        lines.append([(f"{_INDENT}help", "other"), (advice, "")])
+    return lines
+
+
+def _signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
+
+
+def second_run_lines() -> list[Line]:
+    return [[("clscope: running it again under `check`, to find the cause", "strong")], []]
+
+
+def verdict_lines(crash: Crash, verdict: Verdict) -> list[Line]:
+    headline, explanation = _verdict(crash, verdict)
+    rows = textwrap.wrap(explanation, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    body: list[Line] = [[(_INDENT + row, "")] for row in rows]
+    return [[], [("verdict", "other"), (f": {headline}", "strong")], *body]
+
+
+def _verdict(crash: Crash, verdict: Verdict) -> tuple[str, str]:
+    finding, agreement = verdict.finding, verdict.agreement
+    found = ""
+    if finding:
+        place = f" at {wording.place(finding.stack[0])}" if finding.stack else ""
+        found = f"{finding.kind}{place}"
+    aside = f" The checks also found {found}, which does not explain it." if finding else ""
+    if crash.is_stack_overflow and crash.origin == Origin.KERNEL:
+        return "the kernel ran out of stack", (
+            "A CPU runtime keeps private variables on a thread's stack, often for all work-items "
+            "of a group at once. Make private arrays or work-groups smaller, or raise "
+            f"`ulimit -s`.{aside}"
+        )
+    if agreement == Agreement.SAME_LINE:
+        return "the two agree", f"The crash is the {found}."
+    if agreement == Agreement.SAME_KERNEL:
+        has_line = bool(crash.stack and crash.stack[0].line)
+        detail = (
+            "but on another line: a fault can crash later code, and optimisation moves code"
+            if has_line
+            else "and the runtime gave no line to compare"
+        )
+        return "the two agree on the kernel", f"The checks found {found}, {detail}. Fix it first."
+    if agreement == Agreement.ELSEWHERE:
+        return "the crash and the checks point at different places", (
+            f"The checks found {found}. On a CPU runtime that can damage memory which other code "
+            "uses later, so it is the likely cause. Fix it first."
+        )
+    if crash.origin == Origin.HOST:
+        if verdict.crashed_again:
+            return "the fault is in host code", f"It crashes on clscope's device too.{aside}"
+        if agreement == Agreement.NOT_CHECKED:
+            return "the crash is in host code", "The second run could not be checked in full."
+        return "the crash is in host code, and no kernel explains it", (
+            "It does not crash on clscope's device. Look for a memory fault in the host with "
+            f"AddressSanitizer or Valgrind; failing that, the runtime itself is a suspect.{aside}"
+        )
+    if verdict.crashed_again:
+        return "the host's calls are the first suspect", (
+            "It crashes on clscope's device too, which a kernel cannot bring about. Look for a "
+            f"bad pointer or size passed to OpenCL, or memory freed while it is in use.{aside}"
+        )
+    if agreement == Agreement.NOT_CHECKED:
+        return "there is nothing to compare", (
+            "The second run did not reach the same point, or could not be checked in full."
+        )
+    nothing = "nothing that explains it" if finding else "nothing"
+    return f"the checks found {nothing}, so the runtime itself is a suspect", (
+        "Try another (`clscope devices`), or build with -cl-opt-disable. A program that takes "
+        f"another path on each device may also have a fault that the checks did not meet.{aside}"
+    )

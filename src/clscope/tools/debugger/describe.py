@@ -1,0 +1,67 @@
+"""A launch, as `cl info` shows it."""
+
+from typing import Any
+
+from clscope.compiler.signature import Parameter
+from clscope.compiler.tables import Manifest
+from clscope.executor.explain.context import point
+from clscope.executor.launch import Argument, BufferArgument, Launch, LocalArgument
+from clscope.results.findings import Frame
+from clscope.views import wording
+from clscope.views.text import counted, printable
+
+
+def describe_launch(launch: Launch, manifest: Manifest) -> dict[str, Any]:
+    kernel = launch.kernel
+    sizes = f"global size {point(launch.global_size)}, local size {point(launch.local_size)}"
+    if any(launch.global_offset):
+        sizes += f", offset {point(launch.global_offset)}"
+    host = launch.host_stack()
+    return {
+        "kernel": kernel.name,
+        "number": launch.number,
+        "global_size": launch.global_size,
+        "local_size": launch.local_size,
+        "global_offset": launch.global_offset,
+        "sizes": sizes,
+        "waits": bool(manifest.barriers or manifest.ticks or manifest.spins),
+        "arguments": [
+            (parameter.name, _declaration(parameter), printable(_given(parameter, argument)))
+            for parameter, argument in zip(kernel.parameters, launch.arguments, strict=True)
+        ],
+        "values": [p.name for p in kernel.parameters if p.kind == "value"],
+        "host": [printable(_host_frame(frame)) for frame in host],
+    }
+
+
+def _declaration(parameter: Parameter) -> str:
+    space = f"__{parameter.space} " if parameter.kind in ("buffer", "local") else ""
+    const = "const " if space and "const" in parameter.qualifiers else ""
+    return f"{space}{const}{parameter.type_name} {parameter.name}".replace("* ", " *")
+
+
+def _given(parameter: Parameter, argument: Argument) -> str:
+    if argument is None:
+        return "a null pointer"
+    if isinstance(argument, bytes):
+        return "a sampler" if parameter.kind == "sampler" else counted(len(argument), "byte")
+    text = counted(argument.size, "byte")
+    if isinstance(argument, BufferArgument) and (image := argument.image):
+        extents = (image.width, image.height, max(image.depth, image.array_size))
+        shape = " x ".join(str(n) for at, n in enumerate(extents) if n > 1 or not at)
+        text = f"{shape} pixels, {text}"
+    elif parameter.element_size:
+        text += f", {argument.size // parameter.element_size} {parameter.element_type}"
+    if isinstance(argument, LocalArgument):
+        return text
+    if not (argument.readable and argument.writable):
+        text += ", read-only" if argument.readable else ", write-only"
+    if argument.released_at:
+        text += ", released"
+    if created := argument.created_at():
+        text += f", created at {wording.place(created[0])}"
+    return text
+
+
+def _host_frame(frame: Frame) -> str:
+    return f"{frame.function} at {wording.place(frame)}" if frame.function else wording.place(frame)

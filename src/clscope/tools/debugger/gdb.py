@@ -1,0 +1,186 @@
+"""Starts gdb, with our extension loaded and the user's program ready to run."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from clscope.errors import ClscopeError
+from clscope.launcher.checking import Check
+from clscope.native import layout
+from clscope.sessions.target import program_for
+from clscope.toolchain import c
+from clscope.tools.debugger.plan import SOURCES, Plan
+
+_LOADER = Path(__file__).with_name("loader.py")
+_OLDEST_GDB = 12
+_OLDEST_PYTHON = (3, 9)
+_PROBE = "python import sys; print('found', gdb.VERSION.split('.')[0], *sys.version_info[:2])"
+_PROBE_SECONDS = 60
+_INSTALL = "install gdb, with `apt install gdb` or `dnf install gdb`, or name one with --gdb"
+
+# No path is written into a gdb command: they all come through this variable.
+_CONFIGURATION = "CLSCOPE_GDB_CONFIGURATION"
+_LOAD = (
+    "python import json, os, runpy; "
+    f"(lambda c: runpy.run_path(c['loader'])['load'](c))"
+    f"(json.loads(os.environ['{_CONFIGURATION}']))"
+)
+
+
+@dataclass(frozen=True)
+class Front:
+    """The modules that make up a debugger. A tool that imitates another brings its own."""
+
+    extension: str = "clscope.tools.debugger.extension"
+    """gdb imports it, and calls its `install`."""
+    inferior: tuple[str, ...] = ("clscope.tools.debugger.inferior",)
+    """What gdb runs, with its first arguments. The private folder and the program follow."""
+    takes_sessions: bool = True
+    """False leaves it to the inferior to make sense of the program's name."""
+
+
+def find_gdb(name: str = "gdb") -> str:
+    """The path of a gdb that can load our extension."""
+    path = shutil.which(name)
+    if not path:
+        raise ClscopeError(f"cannot find `{name}`, which `clscope debug` runs", _INSTALL)
+    try:
+        probe = subprocess.run(
+            [path, "-nx", "-batch", "-ex", _PROBE],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PROBE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ClscopeError(f"cannot run {path}: {error}", _INSTALL) from None
+    answers = [line.split()[1:] for line in probe.stdout.splitlines() if line.startswith("found ")]
+    if not answers:
+        said = probe.stderr.strip().partition("\n")[0]
+        raise ClscopeError(
+            f"{path} has no working Python, which clscope's extension needs"
+            + (f": {said}" if said else ""),
+            "install the full package `gdb`, not `gdb-minimal`, or name another with --gdb",
+        )
+    *_, version, major, minor = answers[0]
+    is_old = version.isdigit() and int(version) < _OLDEST_GDB
+    if is_old or (int(major), int(minor)) < _OLDEST_PYTHON:
+        raise ClscopeError(
+            f"{path} is gdb {version} with Python {major}.{minor}; clscope needs gdb "
+            f"{_OLDEST_GDB} or later, with Python {'.'.join(map(str, _OLDEST_PYTHON))} or later",
+            "conda-forge has a newer one; name it with --gdb",
+        )
+    return path
+
+
+def debug_program(
+    words: Sequence[str],
+    check: Check,
+    *,
+    gdb_arguments: Sequence[str] = (),
+    gdb: str = "gdb",
+    stop_at_launches: bool = False,
+    process: int = 0,
+    front: Front | None = None,
+) -> int:
+    """Runs gdb on this terminal, and returns its exit status.
+
+    `words` are a program or a session, with its arguments. If there are none, gdb's `file` and
+    `set args` give them, as they do when an editor drives gdb.
+    """
+    path, front = find_gdb(gdb), front or Front()
+    check.collector()  # A bad suppression file is refused now, and not at each `run`.
+    if words and front.takes_sessions:
+        with program_for(words, check.settings) as program:
+            program.require_runnable()
+    machine = _is_machine_interface(gdb_arguments)
+    plan = Plan(
+        replace(check.settings, debug=True),
+        tuple(map(os.path.abspath, check.suppression_files)),
+        process,
+        colour=sys.stdout.isatty() and not machine,
+    )
+    with tempfile.TemporaryDirectory(prefix="clscope-debug-") as name:
+        folder = Path(name)
+        plan.save(folder)
+        (folder / SOURCES).mkdir()
+        variables: dict[str, str] = {}
+        configuration = {
+            "loader": str(_LOADER),
+            "python": sys.executable,
+            "extension": front.extension,
+            "folder": str(folder),
+            "wrapper": _wrapper(front, folder, variables),
+            "program": words[0] if words else "",
+            "arguments": " ".join(_quoted(word, variables) for word in words[1:]),
+            "sources": str(folder / SOURCES),
+            "symbols": str(_placeholder_symbols()),
+            "machine": machine,
+            "greets": not machine and "--batch" not in gdb_arguments,
+            "stop_at_launches": stop_at_launches,
+            "layout": _layout(),
+        }
+        environment = os.environ | variables | {_CONFIGURATION: json.dumps(configuration)}
+        return _wait_for([path, "-q", "-iex", _LOAD, *gdb_arguments], environment)
+
+
+def _is_machine_interface(arguments: Sequence[str]) -> bool:
+    return any(word.startswith("--interpreter=mi") for word in arguments)
+
+
+def _quoted(word: str, variables: dict[str, str]) -> str:
+    """For the shell that gdb starts. What a line of gdb cannot hold goes through a variable."""
+    if word.isascii() and word.isprintable():
+        return shlex.quote(word)
+    name = f"CLSCOPE_GDB_WORD_{len(variables)}"
+    variables[name] = word
+    return f'"${name}"'
+
+
+def _wrapper(front: Front, folder: Path, variables: dict[str, str]) -> str:
+    """gdb gives it Python's path and the program's arguments, so `run ARGS < FILE` works."""
+    command = shlex.join([sys.executable, "-P", "-m", *front.inferior, str(folder)])
+    script = folder / "start"
+    script.write_bytes(os.fsencode(f'shift\nexec {command} "$CLSCOPE_GDB_PROGRAM" "$@"\n'))
+    return f"/bin/sh {_quoted(str(script), variables)}"
+
+
+def _placeholder_symbols() -> Path:
+    """Until gdb has some debug info, it answers `break` with advice to load a symbol table."""
+    source = {"clscope.c": "typedef int clscope_placeholder;\n"}
+    return c.shared_library("clscope-symbols", [], source, ["-fno-eliminate-unused-debug-types"])
+
+
+def _layout() -> dict[str, Any]:
+    structs = (layout.DebugState, layout.Context, layout.Place, layout.Object)
+    return {
+        **{s.__name__: {f[0]: getattr(s, f[0]).offset for f in s._fields_} for s in structs},
+        **{e.__name__: {m.value: m.name for m in e} for e in (layout.Notice, layout.State)},
+        "place_size": layout.size_of(layout.Place),
+        "object_size": layout.size_of(layout.Object),
+        "most_wanted": layout.DebugState.wanted.size // (3 * 8),
+    }
+
+
+def _wait_for(command: list[str], environment: dict[str, str]) -> int:
+    """Ctrl-C is gdb's business. A request to end is passed on, so that the folder is removed."""
+    process = subprocess.Popen(command, env=environment, close_fds=False)
+    earlier = {n: signal.signal(n, signal.SIG_IGN) for n in (signal.SIGINT, signal.SIGQUIT)}
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        earlier[number] = signal.signal(number, lambda received, _: process.send_signal(received))
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+    return status if status >= 0 else 128 - status

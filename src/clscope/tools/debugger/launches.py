@@ -1,0 +1,145 @@
+"""The device's side of a debugged launch: it tells gdb what runs, and what the checks find."""
+
+import abc
+import contextlib
+import ctypes
+import io
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from clscope.executor import runtime
+from clscope.executor.explain.explainer import Account
+from clscope.executor.jobs import Job
+from clscope.executor.launch import Launch
+from clscope.files import write_atomically
+from clscope.native.layout import DebugState
+from clscope.results import messages
+from clscope.tools.debugger.describe import describe_launch
+from clscope.tools.debugger.plan import SOURCES, Plan
+from clscope.views import report
+from clscope.views.terminal import Terminal
+
+_RACE_NOTE = "gdb stops before the later of the two accesses; the earlier one has been made"
+
+
+class _Screen(io.StringIO):
+    """Collects what gdb will print."""
+
+    def __init__(self, colour: bool) -> None:
+        super().__init__()
+        self._colour = colour
+
+    def isatty(self) -> bool:
+        return self._colour
+
+
+class Launches(abc.ABC):
+    """An `executor.debugging.Debugger`. A subclass says what becomes of the checks' events."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._written: set[str] = set()
+        self._callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_bool)(self.explain)
+        self._texts: dict[str, ctypes.Array[ctypes.c_char]] = {}
+        self._clock: tuple[int, float] | None = None
+        self._ended = 0.0
+
+    @abc.abstractmethod
+    def explain(self, has_synchronised: bool) -> int:
+        """The runtime calls it at each new event, before the access. Says whether to stop.
+
+        While it keeps a log, it also calls after the barrier or the group that had events, and
+        then `has_synchronised` is true.
+        """
+
+    def describe(self, launch: Launch, job: Job) -> dict[str, Any]:
+        """What gdb is told of a launch that is about to run."""
+        return describe_launch(launch, job.manifest)
+
+    @cached_property
+    def _state(self) -> DebugState:
+        runtime.runtime().cs_debug_run.argtypes = [ctypes.c_void_p]
+        state = DebugState.in_dll(runtime.runtime(), "cs_debug")
+        state.explain = ctypes.cast(self._callback, ctypes.c_void_p).value
+        return state
+
+    def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
+        if launch.program.key not in self._written:
+            self._written.add(launch.program.key)
+            launch.program.write_sources(self._folder / SOURCES)
+            for path in (self._folder / SOURCES).rglob("*"):
+                os.utime(path, (0, 0))  # Or gdb warns that it is newer than the code.
+        self._publish("launch", json.dumps(self.describe(launch, job)))
+        clock = time.pthread_getcpuclockid(threading.get_ident())
+        self._clock = clock, time.clock_gettime(clock)
+        try:
+            status: int = runtime.runtime().cs_debug_run(job.address)
+        finally:
+            self._clock, self._ended = None, time.monotonic()
+        return status
+
+    def library_to_load(self, path: Path) -> Path:
+        """gdb would put breakpoints in the optimised forms too, and find no variables there."""
+        from elftools.elf.elffile import ELFFile
+
+        data = path.read_bytes()
+        if b"cs_debug_enter" in data:
+            return path
+        copy = self._folder / f"optimised-{path.parent.name}.so"
+        if not copy.exists():
+            elf = ELFFile(io.BytesIO(data))
+            table = elf.get_section(elf["e_shstrndx"])
+            start, end = table["sh_offset"], table["sh_offset"] + table["sh_size"]
+            names = data[start:end].replace(b".debug_", b".aside_")
+            write_atomically(copy, data[:start] + names + data[end:])
+        return copy
+
+    def running_seconds(self, elapsed: float) -> float:
+        if clock := self._clock:
+            return time.clock_gettime(clock[0]) - clock[1]
+        return min(elapsed, time.monotonic() - self._ended)
+
+    def _publish(self, field: str, text: str) -> None:
+        data = text.encode(errors="backslashreplace")
+        kept = self._texts[field] = ctypes.create_string_buffer(data)
+        setattr(self._state, field, ctypes.addressof(kept))
+        setattr(self._state, f"{field}_size", len(data))
+
+
+class ReportingLaunches(Launches):
+    """Has gdb print each new finding, and stop there."""
+
+    def __init__(self, plan: Plan, folder: Path, launcher: socket.socket) -> None:
+        super().__init__(folder)
+        self._plan = plan
+        self._launcher = launcher
+        self._collector = plan.check.collector()
+
+    def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
+        self._account = Account(launch, job, self._plan.settings)
+        self._stop_reason = stop_reason
+        return super().run(launch, job, stop_reason)
+
+    def explain(self, has_synchronised: bool) -> int:
+        findings = self._account.update(*runtime.read_events(), self._stop_reason())
+        new = [found for found in map(messages.Found, findings) if self._collector.add(found)]
+        if not new:
+            return 0
+        screen = _Screen(self._plan.colour)
+        for found in new:
+            finding = found.finding
+            if finding.kind == "data-race":
+                finding = replace(finding, notes=(*finding.notes, _RACE_NOTE))
+            Terminal(screen).write(report.finding_lines(finding))
+            with contextlib.suppress(OSError):
+                self._launcher.sendall(messages.encode(found))
+        self._publish("report", screen.getvalue())
+        return 1

@@ -1,0 +1,33 @@
+"""What `clscope debug` leaves in its private folder for each run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from clscope import records
+from clscope.launcher.checking import Check
+from clscope.settings import Settings
+
+PLAN = "plan.json"
+SOURCES = "sources"
+"""A folder for the kernel source that is in no file."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    suppression_files: tuple[str, ...] = ()
+    process: int = 0
+    """Which of the processes that use OpenCL is debugged, from 1. With 0 they take turns."""
+    colour: bool = False
+
+    @property
+    def check(self) -> Check:
+        return Check(self.settings, self.suppression_files, max_findings=0)
+
+    def save(self, folder: Path) -> None:
+        (folder / PLAN).write_text(json.dumps(records.to_data(self)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Plan":
+        return records.from_data(cls, json.loads((folder / PLAN).read_text()), PLAN)

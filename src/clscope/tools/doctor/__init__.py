@@ -1,0 +1,1 @@
+"""`clscope doctor`: tests an installation."""

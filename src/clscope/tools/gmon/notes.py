@@ -1,0 +1,93 @@
+"""What a reader must know before trusting a gmon profile."""
+
+from collections.abc import Iterator, Sequence
+
+from clscope.profiles.model import Function, Note, Source
+from clscope.tools.gmon.program import Program
+from clscope.tools.gmon.totals import Totals
+
+_FEW_SAMPLES = 30
+_COARSE_BIN_BYTES = 16
+_MOST_NAMED = 4
+
+
+def about_the_run(program: Program, totals: Totals, has_calls: bool) -> Iterator[Note]:
+    total = int(totals.samples.sum())
+    if totals.doubt:
+        yield Note("mismatch", totals.doubt)
+    if program.is_stripped:
+        yield Note(
+            "stripped",
+            f"{program.path} is stripped, so its functions have no names and their samples count "
+            "as outside any function. Name the program as it was before `strip`: the same gmon "
+            "files fit it.",
+        )
+    if not totals.widest_bin:
+        yield Note("no-samples", "There are no samples: the run recorded only calls.")
+    elif total == 0:
+        yield Note(
+            "no-samples",
+            "There are no samples. The run was too short, or spent its time waiting, in the kernel "
+            "or in shared libraries. Give it more work, or sum many runs.",
+        )
+    elif total < _FEW_SAMPLES:
+        yield Note("few-samples", f"With a total of {total}, the samples are too few to trust.")
+    if totals.widest_bin and not totals.rate:
+        yield Note("no-rate", "The file gives no sampling rate, so times are shown as samples.")
+    if not has_calls and not program.is_stripped:
+        yield Note(
+            "no-calls",
+            "No calls were counted. The sources were not compiled with -pg (linking with it is "
+            "not enough), or all that they call was inlined.",
+        )
+    if totals.widest_bin > _COARSE_BIN_BYTES:
+        yield Note(
+            "coarse",
+            f"A sample is known only to within {totals.widest_bin:.0f} bytes, so the times of "
+            "lines and of small functions are rough.",
+        )
+    if totals.has_block_counts:
+        yield Note("block-counts", "The file's basic-block counts are not shown.", False)
+    if program.libraries:
+        yield Note(
+            "shared-libraries",
+            f"Time in shared libraries ({_some(program.libraries)}) was never sampled and is not "
+            "in the total. Link with -static to see it.",
+            False,
+        )
+
+
+def about_the_code(
+    program: Program, functions: Sequence[Function], sources: Sequence[Source]
+) -> Iterator[Note]:
+    debug, processor = program.symbols.debug, program.disassembler.processor
+    if not debug.is_present and not debug.problem and not program.is_stripped:
+        text = "The program has no debug information: build it with -g to see source lines."
+        yield Note("no-lines", text, False)
+    if debug.problem:
+        yield Note("no-lines", f"Some source lines are unknown: {debug.problem}.")
+    if missing := [source.file for source in sources if source.text is None]:
+        yield Note(
+            "missing-source",
+            f"Source not found: {_some(missing)}. Use --source-dir DIR or --path-map OLD=NEW; "
+            "--annotate FUNCTION lists where clscope looked.",
+            False,
+        )
+    if processor.evidence:
+        text = f"Decoded for {processor.name}, since the program mentions {processor.evidence}."
+        yield Note("processor", text, False)
+    doubtful = [f.name for f in functions if any(each.is_doubtful for each in f.instructions)]
+    if doubtful:
+        yield Note(
+            "processor",
+            f"Some words in {_some(doubtful)} mean different things on different PowerPC cores, "
+            "and are marked. Name the core with --cpu: ppc450, ppc440, e500 or power.",
+        )
+    if any(f.instructions for f in functions) and not program.disassembler.is_supported:
+        text = f"clscope cannot decode {processor.name}: name its objdump with --objdump."
+        yield Note("processor", text)
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")

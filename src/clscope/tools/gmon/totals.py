@@ -1,0 +1,170 @@
+"""Sums any number of gmon files, one at a time, in memory that only the program's size decides."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clscope.profiles.model import Rank, Spread
+from clscope.tools.gmon import matching
+from clscope.tools.gmon.program import Program
+from clscope.tools.gmon.reader import MAX_HISTOGRAMS, Addresses, BadGmon, Geometry, Gmon
+
+_UNKNOWN = -1
+_FAR = 0xFFFFFFFF
+"""Stands for any address that is more than 4 GiB from the start of the program."""
+
+
+class _Histogram:
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self.counts = np.zeros(geometry.bins, np.int64)
+        self.rows = np.full(geometry.bins, _UNKNOWN, np.int32)
+
+    def spans(self, bins: NDArray[np.intp]) -> tuple[Addresses, Addresses]:
+        return self.geometry.starts(bins), self.geometry.starts(bins + 1)
+
+
+class Totals:
+    def __init__(self, program: Program, *, force: bool = False) -> None:
+        self._program = program
+        self._force = force
+        self._histograms: dict[Geometry, _Histogram] = {}
+        self._shapes: dict[tuple[Geometry, ...], matching.Match] = {}
+        self._arcs = np.empty(0, np.uint64)
+        self._arc_counts = np.empty(0, np.uint64)
+        self._last_arcs = np.empty(0, np.uint64)
+        self._last_slots = np.empty(0, np.intp)
+        rows = program.outside + 1
+        self.samples = np.zeros(rows, np.int64)
+        self._squares = np.zeros(rows, np.float64)
+        self._least = np.full(rows, np.iinfo(np.int64).max)
+        self._most = np.full(rows, -1, np.int64)
+        self._least_rank = np.zeros(rows, np.int64)
+        self._most_rank = np.zeros(rows, np.int64)
+        self.ranks: list[Rank] = []
+        self.rate = 0
+        self.unit = "seconds"
+        self.doubt = ""
+        self.has_block_counts = False
+
+    def add(self, gmon: Gmon, name: str) -> None:
+        if gmon.histograms:
+            if self._histograms and (gmon.rate, gmon.unit) != (self.rate, self.unit):
+                raise BadGmon(
+                    f"{name} has {gmon.rate} samples for each of its {gmon.unit}, but the files "
+                    f"before it have {self.rate} for each of their {self.unit}",
+                    "only runs that were sampled alike can be summed",
+                )
+            self.rate, self.unit = gmon.rate, gmon.unit
+        self.has_block_counts |= gmon.has_block_counts
+        bias = self._match(gmon, name).bias
+        samples = np.zeros_like(self.samples)
+        for geometry, counts in gmon.histograms:
+            moved = replace(geometry, low=geometry.low - bias, high=geometry.high - bias)
+            samples += self._add_histogram(moved, counts, name)
+        self._add_rank(name, samples)
+        self._add_arcs(gmon, bias)
+
+    def _match(self, gmon: Gmon, name: str) -> matching.Match:
+        """Checks a file in full unless it looks like one already checked."""
+        shape = tuple(geometry for geometry, _ in gmon.histograms)
+        known = self._shapes.get(shape)
+        if known is not None and (not len(gmon.callees) or self._are_known(gmon, known.bias)):
+            return known
+        found = matching.match(self._program, gmon, name, force=self._force)
+        if len(self._shapes) < MAX_HISTOGRAMS:
+            self._shapes[shape] = found
+        self.doubt = self.doubt or found.doubt
+        return found
+
+    def _are_known(self, gmon: Gmon, bias: int) -> bool:
+        keys = self._keys(gmon, bias, slice(None, None, max(len(gmon.callees) // 64, 1)))
+        return bool(np.mean(self._slots(keys) != _UNKNOWN) > 0.5)
+
+    def _add_histogram(
+        self, geometry: Geometry, counts: NDArray[np.uint16], name: str
+    ) -> NDArray[np.int64]:
+        if geometry not in self._histograms:
+            if len(self._histograms) == MAX_HISTOGRAMS:
+                raise BadGmon(f"{name} passes the limit of {MAX_HISTOGRAMS} different histograms")
+            self._histograms[geometry] = _Histogram(geometry)
+        histogram = self._histograms[geometry]
+        bins = np.flatnonzero(counts != 0)
+        values = counts[bins]
+        histogram.counts[bins] += values
+        rows = histogram.rows[bins]
+        if len(new := bins[rows == _UNKNOWN]):
+            histogram.rows[new] = self._program.rows_of_bins(*histogram.spans(new))
+            rows = histogram.rows[bins]
+        return np.bincount(rows, values, len(self.samples)).astype(np.int64)
+
+    def _add_rank(self, name: str, samples: NDArray[np.int64]) -> None:
+        self._least_rank[samples < self._least] = len(self.ranks)
+        self._most_rank[samples > self._most] = len(self.ranks)
+        np.minimum(self._least, samples, out=self._least)
+        np.maximum(self._most, samples, out=self._most)
+        self.samples += samples
+        self._squares += np.square(samples, dtype=np.float64)
+        self.ranks.append(Rank(name, int(samples.sum())))
+
+    def _keys(self, gmon: Gmon, bias: int, part: slice = slice(None)) -> Addresses:
+        """Both ends of each arc in one number."""
+        origin = np.uint64(self._program.image.start + bias)
+        callers = np.minimum(gmon.callers[part] - origin, np.uint64(_FAR))
+        callees = np.minimum(gmon.callees[part] - origin, np.uint64(_FAR))
+        keys: Addresses = callers << np.uint64(32) | callees
+        return keys
+
+    def _slots(self, keys: Addresses) -> NDArray[np.intp]:
+        if not len(self._arcs):
+            return np.full(len(keys), _UNKNOWN, np.intp)
+        slots = np.minimum(np.searchsorted(self._arcs, keys), len(self._arcs) - 1)
+        return np.where(self._arcs[slots] == keys, slots, _UNKNOWN)
+
+    def _add_arcs(self, gmon: Gmon, bias: int) -> None:
+        keys = self._keys(gmon, bias)
+        # The ranks of one job mostly record the same arcs in the same order.
+        if not np.array_equal(keys, self._last_arcs):
+            slots = self._slots(keys)
+            if len(new := np.unique(keys[slots == _UNKNOWN])):
+                places = np.searchsorted(self._arcs, new)
+                self._arcs = np.insert(self._arcs, places, new)
+                self._arc_counts = np.insert(self._arc_counts, places, 0)
+                slots = self._slots(keys)
+            self._last_arcs, self._last_slots = keys, slots
+        np.add.at(self._arc_counts, self._last_slots, gmon.counts)
+
+    def arcs(self) -> Iterator[tuple[int, int, int]]:
+        """The caller's row, the callee's row and the count. A pair may come more than once."""
+        origin = np.uint64(self._program.image.start)
+        callees = self._program.rows_at((self._arcs & np.uint64(_FAR)) + origin)
+        callers = self._program.caller_rows((self._arcs >> np.uint64(32)) + origin, callees)
+        return zip(callers.tolist(), callees.tolist(), self._arc_counts.tolist(), strict=True)
+
+    def bins(self, rows: NDArray[np.intp]) -> Iterator[tuple[int, int, int, int]]:
+        """The row, first address, end and samples of each bin that went to one of `rows`."""
+        for histogram in self._histograms.values():
+            bins = np.flatnonzero(histogram.counts)
+            bins = bins[np.isin(histogram.rows[bins], rows)]
+            columns = (histogram.rows[bins], *histogram.spans(bins), histogram.counts[bins])
+            yield from zip(*(column.tolist() for column in columns), strict=True)
+
+    @property
+    def widest_bin(self) -> float:
+        """0 if no file has a histogram."""
+        return max(((each.high - each.low) / each.bins for each in self._histograms), default=0)
+
+    def spread(self, row: int) -> Spread | None:
+        if len(self.ranks) < 2 or not self.samples[row]:
+            return None
+        mean = float(self.samples[row]) / len(self.ranks)
+        variance = float(self._squares[row]) / len(self.ranks) - mean * mean
+        return Spread(
+            least=int(self._least[row]),
+            most=int(self._most[row]),
+            deviation=round(max(variance, 0) ** 0.5, 3),
+            least_rank=int(self._least_rank[row]),
+            most_rank=int(self._most_rank[row]),
+        )

@@ -1,0 +1,28 @@
+"""What can be said of a kernel whatever the target."""
+
+import difflib
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+
+from clscope.compiler.prepare import prepare
+from clscope.compiler.program import Program
+from clscope.errors import ClscopeError
+from clscope.tools.listing.model import Kernel
+
+
+def describe(program: Program, name: str) -> Kernel:
+    signature = program.kernels[name]
+    functions = prepare(program, name, debug=False).functions
+    barriers = sum(
+        each.op == "barrier" for function in functions for each in function.instructions()
+    )
+    return Kernel(name, signature, signature.local_bytes, signature.private_bytes, barriers)
+
+
+def pick(names: Collection[str], patterns: Sequence[str]) -> list[str]:
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            close = difflib.get_close_matches(pattern, names, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"it has: {', '.join(names) or 'none'}"
+            raise ClscopeError(f"the file has no kernel called {pattern}", hint)
+    return [name for name in names if not patterns or any(fnmatchcase(name, p) for p in patterns)]

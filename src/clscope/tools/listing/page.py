@@ -1,0 +1,113 @@
+"""Source, IR and assembly side by side."""
+
+import re
+from typing import Any
+
+from markupsafe import escape
+
+from clscope.results.findings import Stack
+from clscope.tools.listing import view as text_view
+from clscope.tools.listing.model import Code, Listing, Part, Row
+from clscope.views.html import page
+from clscope.views.html.highlight import highlight, language_of
+from clscope.views.text import printable, short_path
+
+_TITLES = {"llvm": "LLVM IR", "x86": "x86-64", "arm": "AArch64", "ptx": "PTX", "amdgcn": "AMD GCN"}
+# Pygments takes a second for each 10,000 instructions, and knows neither iced's AT&T nor GCN.
+_TOKEN = re.compile(
+    r"""(?P<comment>(?://|;\s|;$).*)
+      | (?P<function>^[^\s:]+:|@(?:"[^"]*"|[\w.$]+))
+      | (?P<string>c?"[^"]*")
+      | (?P<variable>%[\w.]+|\b[vsxwdqzpk]\d+\b|\b[vs]\[\d+:\d+\])
+      | (?P<keyword>(?:(?<=^)|(?<=^\ \ )|(?<=^\ {8})|(?<==\ ))(?:tail\ )?[a-z][\w.]*)
+      | (?P<type>\b(?:i\d+|ptr|float|double|half|void|label)\b)
+      | (?P<number>(?<![\w.!\#])[$\#]?-?(?:0x[0-9a-fA-F]+|\d+(?:\.\d+e[+-]\d+)?)\b)""",
+    re.VERBOSE,
+)
+
+
+def listing_page(listing: Listing) -> str:
+    data = _Data(listing)
+    parts = [data.part(part) for part in listing.parts]
+    return page.render(
+        "listing.html",
+        listing=listing,
+        file=short_path(listing.file),
+        facts=text_view.facts,
+        data={"parts": parts, "stacks": data.stacks, "files": data.files},
+    )
+
+
+def _coloured(text: str) -> str:
+    pieces, position = [], 0
+    for token in _TOKEN.finditer(text):
+        plain, marked = escape(text[position : token.start()]), escape(token[0])
+        pieces.append(f'{plain}<span class="t-{token.lastgroup}">{marked}</span>')
+        position = token.end()
+    return "".join([*pieces, str(escape(text[position:]))])
+
+
+class _Data:
+    """Rows name their stacks by number, and frames their files."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._sources = listing.sources
+        self.stacks: list[list[tuple[int, int, str]]] = [[]]
+        self.files: list[dict[str, Any]] = []
+        self._stack_numbers: dict[Stack, int] = {(): 0}
+        self._file_numbers: dict[str, int] = {}
+        self._file(listing.file)
+
+    def part(self, part: Part) -> dict[str, Any]:
+        signature = part.kernels[0].signature if part.kernels else None
+        return {
+            "start": [self._file(signature.file), signature.line] if signature else [0, 1],
+            "ir": self._code(part.ir),
+            "assembly": self._code(part.assembly),
+        }
+
+    def _code(self, code: Code | None) -> dict[str, Any] | None:
+        if code is None:
+            return None
+        rows = _functions_only(code.rows) if code.language == "llvm" else code.rows
+        return {
+            "title": _TITLES[code.language],
+            "instructions": sum(row.is_instruction for row in rows),
+            "rows": [self._row(row, code) for row in rows],
+        }
+
+    def _row(self, row: Row, code: Code) -> tuple[int, str, str, str]:
+        html = _coloured(printable(row.text))
+        if row.note:
+            html += f'  <span class="t-comment"># {escape(printable(row.note))}</span>'
+        address = f"{row.address:x}" if row.data else ""
+        return self._stack(row.stack), html, address, text_view.shown_bytes(row, code)
+
+    def _stack(self, stack: Stack) -> int:
+        if stack not in self._stack_numbers:
+            self._stack_numbers[stack] = len(self.stacks)
+            self.stacks.append([(self._file(f.file), f.line, f.function) for f in stack])
+        return self._stack_numbers[stack]
+
+    def _file(self, file: str) -> int:
+        if file not in self._file_numbers:
+            self._file_numbers[file] = len(self.files)
+            text = self._sources.get(file)
+            language = "opencl" if file.endswith(".h") else language_of(file)
+            lines = highlight(text, language) if text else []
+            self.files.append({"name": printable(short_path(file)), "lines": lines})
+        return self._file_numbers[file]
+
+
+def _functions_only(rows: tuple[Row, ...]) -> list[Row]:
+    """Less the declarations, attributes and metadata, which no source line has."""
+    kept, is_inside = [], False
+    for row in rows:
+        is_inside |= row.text.startswith("define ")
+        if is_inside:
+            text = re.sub(r"(, ![\w.]+ !\d+)+$|\s+; preds = .*", "", row.text)
+            kept.append(Row(text, row.stack, row.is_instruction))
+        if row.text == "}":
+            is_inside = False
+            kept.append(Row(""))
+    return kept

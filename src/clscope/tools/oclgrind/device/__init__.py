@@ -1,0 +1,1 @@
+"""What Oclgrind's mode does inside the device process."""

@@ -1,0 +1,167 @@
+"""The device's side of a launch: it reports each fault at once, and stops gdb at the errors."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from clscope.compiler.program import Program
+from clscope.executor import debugging, runtime
+from clscope.executor.jobs import Job
+from clscope.executor.launch import Launch
+from clscope.files import write_atomically
+from clscope.native.layout import Event, Kind, Space
+from clscope.results.findings import Finding
+from clscope.settings import Settings
+from clscope.tools.debugger.launches import Launches
+from clscope.tools.debugger.plan import Plan
+from clscope.tools.oclgrind.interactive import CAPITALS
+from clscope.tools.oclgrind.interactive.listing import Listing
+from clscope.tools.oclgrind.interactive.passages import describe_functions
+from clscope.tools.oclgrind.log.executor import Log, LoggingExecutor, _order
+from clscope.tools.oclgrind.log.occurrences import BUFFER_SHIFT, Occurrences
+from clscope.tools.oclgrind.log.quoting import initial_bytes, program_data
+from clscope.tools.oclgrind.log.race_pairs import is_across_groups, with_regular_races
+
+
+class _LiveLog(Log):
+    """It is read after every entry, but races come when Oclgrind reports them: at the barrier
+    after them, or between groups at the end of the launch."""
+
+    def __init__(self, limit: int, report: Callable[[Finding], None]) -> None:
+        super().__init__(limit, report)
+        self.has_synchronised = False
+        self._races: list[Event] = []
+        """All of this launch, since the pairs that are reported depend on earlier ones."""
+        self._reported: set[tuple[int, ...]] = set()
+
+    def number_of(self, storage: int) -> int:
+        return self._numbers[storage]
+
+    def send(self, launch: Launch, job: Job, *, has_ended: bool) -> None:
+        new = list(self._new_events(has_ended))
+        races = [event for event in new if event.kind == Kind.RACE]
+        events = [event for event in new if event.kind != Kind.RACE]
+        if has_ended:
+            self._races += races
+            events += self._due_races(across_groups=True)
+            self._races, self._reported = [], set()
+        else:
+            events += self._due_races(across_groups=False) if self.has_synchronised else []
+            self._races += races
+        if events and self._left:
+            events.sort(key=lambda event: _order(event, job))
+            self._explainer = self._explainer or Occurrences(
+                launch, job, self._rules, self._numbers
+            )
+            for finding in itertools.islice(self._explainer.findings(events), self._left):
+                self._left -= 1
+                self._report(finding)
+
+    def _due_races(self, *, across_groups: bool) -> Iterator[Event]:
+        for race in with_regular_races(self._races):
+            parties = race.group, race.item, race.other_group, race.other_item
+            key = (*parties, race.site, race.other_site, race.object, race.rank, *race.values[1:3])
+            if key not in self._reported and (across_groups or not is_across_groups(race)):
+                self._reported.add(key)
+                yield race
+
+
+class _Executor(LoggingExecutor):
+    def use_log(self, log: Log) -> None:
+        self._log = log
+
+
+class _Facts:
+    """About a program. gdb reads them from a file, once."""
+
+    def __init__(self, program: Program, file: Path) -> None:
+        self.listing = Listing(program)
+        self.file = file
+        variables = program_data(program)
+        self.addresses = {name: n << BUFFER_SHIFT for n, name in enumerate(variables, 1)}
+        data = [
+            initial_bytes(each.initializer, self.addresses)
+            if each.initializer
+            else bytes(each.content.size)
+            for each in variables.values()
+        ]
+        facts = {
+            "lines": self.listing.lines,
+            "places": self.listing.places,
+            "files": program.sources,
+            "functions": describe_functions(program),
+            "data": list(zip(self.addresses.values(), map(bytes.hex, data), strict=True)),
+        }
+        write_atomically(file, json.dumps(facts))
+
+
+class PromptLaunches(Launches):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.settings = Plan.load(folder).settings
+        self._programs: dict[str, _Facts] = {}
+        self._has_error = False
+
+    def executor(
+        self,
+        settings: Settings,
+        report: Callable[[Finding], None],
+        progress: Callable[[Launch, float], None] | None = None,
+    ) -> LoggingExecutor:
+        """Makes the executor whose launches this debugs."""
+
+        def report_renumbered(finding: Finding) -> None:
+            self._has_error |= finding.kind != "uninitialized"  # To Oclgrind that is a warning.
+            report(self._facts(self._running[0].program).listing.renumber(finding))
+
+        self._log = _LiveLog(settings.occurrences, report_renumbered)
+        executor = _Executor(settings, report_renumbered)
+        executor.use_log(self._log)
+        debugging.attached = self
+        return executor
+
+    def prints_capitals(self) -> bool:
+        return (self._folder / CAPITALS).exists()
+
+    def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
+        self._running = launch, job
+        return super().run(launch, job, stop_reason)
+
+    def running_seconds(self, elapsed: float) -> float:
+        """There is no time limit here, and nothing is left for another thread to report."""
+        return 0.0
+
+    def explain(self, has_synchronised: bool) -> int:
+        self._has_error, self._log.has_synchronised = False, has_synchronised
+        self._log.send(*self._running, has_ended=False)
+        endings, _ = runtime.read_events()  # Only what ends a launch bypasses the log.
+        return self._has_error or bool(endings)
+
+    def describe(self, launch: Launch, job: Job) -> dict[str, Any]:
+        facts = self._facts(launch.program)
+        return super().describe(launch, job) | {
+            "program": str(facts.file),
+            "objects": list(self._objects(facts, job)),
+            "ends_only": self.settings.ends_only,
+        }
+
+    def _facts(self, program: Program) -> _Facts:
+        if program.key not in self._programs:
+            self._programs[program.key] = _Facts(program, self._folder / f"{program.key}.json")
+        return self._programs[program.key]
+
+    def _objects(self, facts: _Facts, job: Job) -> Iterator[tuple[int, str, int, int]]:
+        """Each one's number, its space, the address that reports give it, and its size."""
+        local_count = 0
+        for number, variable in enumerate(job.variables):
+            size = job.objects[number].size
+            if buffer := job.buffers.get(number):
+                index = len(facts.addresses) + self._log.number_of(buffer.storage.address)
+                yield number, "global", (index << BUFFER_SHIFT) + buffer.offset, size
+            elif variable.symbol in facts.addresses:
+                yield number, "global", facts.addresses[variable.symbol], size
+            elif variable.space == Space.LOCAL:
+                local_count += 1
+                yield number, "local", local_count << BUFFER_SHIFT, size

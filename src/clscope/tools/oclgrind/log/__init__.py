@@ -1,0 +1,1 @@
+"""Reports each occurrence of a fault by itself, as Oclgrind does."""

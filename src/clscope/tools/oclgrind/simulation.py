@@ -1,0 +1,130 @@
+"""`oclgrind-kernel`: runs a `.sim` file. With no host program, it needs no device process."""
+
+import ctypes
+import signal
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clscope.compiler import build as compiler
+from clscope.errors import ClscopeError
+from clscope.executor.launch import Argument as LaunchArgument
+from clscope.executor.launch import BufferArgument, Launch, LocalArgument
+from clscope.executor.memory import Storage
+from clscope.sessions.sim import simfile
+from clscope.sessions.sim.arguments import Argument
+from clscope.sessions.sim.errors import SimError
+from clscope.settings import Settings
+from clscope.tools.oclgrind import dumps, wording
+from clscope.tools.oclgrind.diagnostics import Diagnostics
+from clscope.tools.oclgrind.flags import Invocation
+from clscope.tools.oclgrind.log.executor import LoggingExecutor
+from clscope.tools.oclgrind.log.occurrences import BUFFER_SHIFT
+from clscope.tools.oclgrind.log.quoting import initial_bytes, program_data
+
+if TYPE_CHECKING:
+    from clscope.tools.oclgrind.interactive.launches import PromptLaunches
+
+
+def load(path: str, settings: Settings) -> simfile.Simulation:
+    def build(source: bytes, file: Path) -> compiler.Program:
+        program = None
+        try:
+            # gdb's own commands need the file's name.
+            named = replace(settings, source_paths=(str(file.absolute()),))
+            program = compiler.build(source, "", Path.cwd(), named if settings.debug else settings)
+        except compiler.BuildError as error:
+            raise SimError(f"Build failure:\n{wording.with_main_file(error.log)}") from None
+        except compiler.InvalidOptions as error:
+            raise SimError(f"Build failure:\nerror: {error.message}\n") from None
+        finally:
+            if settings.dump_prefix:
+                from clscope.tools.oclgrind.device.program_dumps import dump_program
+
+                dump_program(settings.dump_prefix, source, program)
+        return program
+
+    simulation = simfile.load(path, build)
+    if simulation.doubt:
+        print(f"clscope: warning: {simulation.doubt}", file=sys.stderr)
+    return simulation
+
+
+def _passed(argument: Argument) -> LaunchArgument:
+    kind, switches = argument.parameter.kind, argument.switches
+    if kind == "local":
+        return LocalArgument(argument.size)
+    if kind != "buffer":
+        return argument.data()
+    if "null" in switches:
+        return None
+    storage = Storage(max(argument.size, 1), defined="noinit" not in switches)
+    if storage.defined:
+        storage.view(0, argument.size)[:] = argument.data()
+    readable, writable = "wo" not in switches, "ro" not in switches
+    return BufferArgument(storage, 0, argument.size, readable=readable, writable=writable)
+
+
+def _program_memory(program: compiler.Program, executor: LoggingExecutor) -> Iterator[bytes]:
+    variables = program_data(program)
+    shown = {name: number << BUFFER_SHIFT for number, name in enumerate(variables, 1)}
+    for name, variable in variables.items():
+        if not variable.constant and (address := executor.address_of(program, name)):
+            yield ctypes.string_at(address, variable.content.size)
+        elif variable.initializer:
+            yield initial_bytes(variable.initializer, shown)
+        else:
+            yield bytes(variable.content.size)
+
+
+def _launch(executor: LoggingExecutor, launch: Launch, settings: Settings) -> None:
+    if not settings.instruction_counts:
+        sys.stdout.buffer.write(executor.run(launch).printed)
+        return
+    from clscope.device.commands.observers import LaunchActivity, observed
+    from clscope.tools.oclgrind import counts
+    from clscope.tools.oclgrind.device.instruction_counts import InstructionCounter
+
+    counter, activity = InstructionCounter(settings, counts.show), LaunchActivity(launch)
+    with observed([counter], activity):
+        activity.outcome = executor.run(launch, counter.ready)
+        sys.stdout.buffer.write(activity.outcome.printed)
+
+
+def run(invocation: Invocation, debugger: "PromptLaunches | None" = None) -> int:
+    settings = debugger.settings if debugger else invocation.settings()
+    diagnostics = Diagnostics(invocation)
+    diagnostics.stream.flush()
+    simulation = load(invocation.operands[0], settings)
+    # Python's own handlers would wait for the kernel, which may never end.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+
+    passed = tuple(map(_passed, simulation.arguments))
+    sizes = simulation.global_size, simulation.local_size, (0, 0, 0)
+    make_executor = debugger.executor if debugger else LoggingExecutor
+    executor, status = make_executor(settings, diagnostics.finding), 0
+    try:
+        if all(simulation.global_size):
+            launch = Launch(simulation.program, simulation.kernel, passed, *sizes)
+            _launch(executor, launch, settings)
+    except ClscopeError as error:
+        diagnostics.failure(error.message, error.hint)
+        status = 1
+
+    buffers = [
+        (argument, buffer.storage.view(0, buffer.size))
+        for argument, buffer in zip(simulation.arguments, passed, strict=True)
+        if isinstance(buffer, BufferArgument)
+    ]
+    capitals = debugger is not None and debugger.prints_capitals()
+    for argument, data in buffers:
+        if "dump" in argument.switches:
+            sys.stdout.writelines(dumps.argument_dump(argument, data, capitals))
+    if invocation.dumps_memory:
+        own = _program_memory(simulation.program, executor)
+        sys.stdout.writelines(dumps.memory_dump([*own, *(data for _, data in buffers)]))
+    return status

@@ -1,0 +1,1 @@
+"""`clscope profile`: samples, exact counts and a model of a GPU."""

@@ -1,0 +1,239 @@
+"""Makes one profile of the messages that the devices of a run have sent."""
+
+import base64
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import PurePath
+
+from clscope.binary.disassemble import Disassembler
+from clscope.binary.disassembly.instruction import Instruction
+from clscope.binary.elf import Elf
+from clscope.binary.symbolize import Symbolizer
+from clscope.compiler.tables import USER_PREFIX
+from clscope.profiles import hints, sums
+from clscope.profiles.annotate import Annotator, files_of
+from clscope.profiles.kernels import Event, Host, Kernel
+from clscope.profiles.model import (
+    FUNCTION,
+    KERNEL,
+    OVERHEAD,
+    Function,
+    Inlined,
+    Line,
+    Note,
+    Profile,
+    Source,
+)
+from clscope.settings import Profiling
+from clscope.tools.profiler.messages import HostProfiled, KernelProfiled, SampledCode
+
+_FEW_SAMPLES = 100
+_RUNTIME = "<scheduling>"
+
+
+@dataclass
+class Recording:
+    """What the launcher has heard. Times are in nanoseconds on the monotonic clock."""
+
+    start: int
+    end: int = 0
+    kernels: list[KernelProfiled] = field(default_factory=list)
+    hosts: list[tuple[int, HostProfiled]] = field(default_factory=list)
+    """With the id of each process."""
+
+
+def build(
+    program: str,
+    recording: Recording,
+    wanted: Profiling,
+    notes: Iterable[Note] = (),
+    *,
+    listings: bool = True,
+) -> Profile:
+    """Without `listings` the functions have no instructions, which a summary does not show."""
+    functions: list[Function] = []
+    kernels: list[Kernel] = []
+    launches = [each for _, host in recording.hosts for each in host.other_launches]
+    for name, parts in _by_kernel(recording.kernels).items():
+        own = _functions(name, parts, listings)
+        functions += own
+        kernels.append(_kernel(name, parts, sum(function.samples for function in own)))
+        launches += [replace(each, kernel=name) for part in parts for each in part.launches]
+    kernels.sort(key=lambda kernel: -kernel.seconds)
+    host = replace(_host(recording), launches=sums.launches(launches))
+    texts = {file: text for _, each in recording.hosts for file, text in each.sources.items()}
+    files = {*files_of(functions), *(line.file for kernel in kernels for line in kernel.lines)}
+    profile = Profile(
+        program=program,
+        total_samples=sum(function.samples for function in functions),
+        functions=tuple(sorted(functions, key=lambda function: -function.samples)),
+        origin="kernels",
+        sample_period=wanted.period,
+        processor="x86-64",
+        sources=tuple(Source(file, text=texts.get(file)) for file in sorted(files)),
+        kernels=tuple(kernels),
+        host=host,
+        warp=wanted.warp,
+        hints=hints.hints(kernels, host.launches, wanted.warp),
+    )
+    told = (note for _, each in recording.hosts for note in each.notes)
+    return replace(profile, notes=tuple(dict.fromkeys((*notes, *told, *_notes(profile)))))
+
+
+def _by_kernel(messages: Sequence[KernelProfiled]) -> dict[str, list[KernelProfiled]]:
+    """Kernels of one name in different files are told apart by them."""
+    files: dict[str, set[str]] = defaultdict(set)
+    for message in messages:
+        files[message.name].add(message.file)
+    groups: dict[str, list[KernelProfiled]] = defaultdict(list)
+    for message in messages:
+        others = files[message.name] - {message.file}
+        short = PurePath(message.file).name
+        file = message.file if any(PurePath(other).name == short for other in others) else short
+        groups[f"{message.name} ({file})" if others else message.name].append(message)
+    return groups
+
+
+def _kernel(name: str, parts: list[KernelProfiled], samples: int) -> Kernel:
+    launches = [each for part in parts for each in part.launches]
+    lines = sums.lines(line for part in parts for line in part.lines)
+    counted = sum(part.counted_launches for part in parts)
+    counts = sums.counts([line.counts for line in lines]) if counted else None
+    models = [part.warps for part in parts if part.warps and part.warps.modelled_groups]
+    return Kernel(
+        name=name,
+        file=parts[0].file,
+        line=parts[0].line,
+        launches=sum(each.count for each in launches),
+        work_items=sum(each.count * each.work_items for each in launches),
+        seconds=sum(each.seconds for each in launches),
+        samples=samples,
+        counts=counts,
+        counted_launches=counted,
+        flops_per_byte=counts.flops / counts.device_bytes
+        if counts and counts.device_bytes
+        else None,
+        lines=tuple(line for line in lines if line.line and counted),
+        warps=sums.warps(models) if models else None,
+    )
+
+
+def _functions(title: str, parts: list[KernelProfiled], listings: bool) -> list[Function]:
+    codes = [code for part in parts for code in part.codes]
+    forms: dict[str, list[Function]] = defaultdict(list)
+    for library, samples in _by_library(codes).items():
+        for function in _annotated(library, samples, listings):
+            forms[function.name].append(function)
+    functions = []
+    for name, same in forms.items():
+        function = replace(_joined(same), kernel=title)
+        if name == parts[0].name:
+            launches = sum(each.count for part in parts for each in part.launches)
+            function = replace(function, name=title, kind=KERNEL, calls=launches)
+        functions.append(function)
+    if elsewhere := sum(code.elsewhere for code in codes):
+        functions.append(Function(_RUNTIME, elsewhere, kind=OVERHEAD, kernel=title))
+    return functions
+
+
+def _by_library(codes: Iterable[SampledCode]) -> dict[str, Counter[int]]:
+    found: dict[str, Counter[int]] = defaultdict(Counter)
+    for code in codes:
+        found[code.library].update(dict(code.samples))
+    return found
+
+
+def _annotated(library: str, samples: Mapping[int, int], listings: bool) -> Iterator[Function]:
+    code = Symbolizer(Elf.from_bytes(base64.b64decode(library), "kernel.so"))
+    disassembler = Disassembler(code)
+    annotator = Annotator(code, disassembler)
+    for each in code.functions.functions:
+        if each.symbol.startswith(USER_PREFIX):
+            own = {at: count for at, count in samples.items() if each.start <= at < each.end}
+            own = _without_skid(own, disassembler.decode(each.start, each.end)) if own else own
+            name = code.frames_at(each.start)[-1].function.removeprefix(USER_PREFIX)
+            function = Function(name, sum(own.values()), kind=FUNCTION, symbol=each.symbol)
+            function = replace(function, address=each.start, size=each.end - each.start)
+            function = annotator.with_lines(function, own)
+            yield annotator.with_instructions(function, own) if listings else function
+
+
+def _without_skid(samples: dict[int, int], code: Iterable[Instruction]) -> Counter[int]:
+    """An interrupt waits for the oldest instruction to finish, and so shows the one after it.
+
+    The sample goes back to the slow one, unless a jump may have led here from elsewhere.
+    """
+    listing = list(code)
+    targets = {each.target for each in listing}
+    before = {
+        following.address: each.address
+        for each, following in pairwise(listing)
+        if following.address not in targets and not each.text.startswith(("jmp", "ret"))
+    }
+    moved = Counter[int]()
+    for address, count in samples.items():
+        moved[before.get(address, address)] += count
+    return moved
+
+
+def _joined(forms: list[Function]) -> Function:
+    """A function may be compiled several times: for other options, or for the size of a launch."""
+    if len(forms) == 1:
+        return forms[0]
+    forms = sorted(forms, key=lambda form: -form.samples)
+    lines: dict[tuple[str, int], Line] = {}
+    inlined = Counter[str]()
+    instructions = []
+    for number, form in enumerate(forms, 1):
+        for line in form.lines:
+            if earlier := lines.get((line.file, line.line)):
+                below = earlier.inlined_samples + line.inlined_samples
+                line = replace(line, samples=earlier.samples + line.samples, inlined_samples=below)
+            lines[line.file, line.line] = line
+        inlined.update({each.name: each.samples for each in form.inlined})
+        label = f"compiled form {number} of {len(forms)}"
+        instructions += [replace(first, label=label) for first in form.instructions[:1]]
+        instructions += form.instructions[1:]
+    return replace(
+        forms[0],
+        samples=sum(form.samples for form in forms),
+        lines=tuple(lines[key] for key in sorted(lines)),
+        inlined=tuple(Inlined(*entry) for entry in inlined.most_common()),
+        instructions=tuple(instructions),
+    )
+
+
+def _host(recording: Recording) -> Host:
+    hosts = [host for _, host in recording.hosts]
+    timeline = [
+        Event(process, e.category, e.name, max(e.start - recording.start, 0), e.duration, e.detail)
+        for process, host in recording.hosts
+        for e in host.timeline
+    ]
+    return Host(
+        seconds=(recording.end - recording.start) / 1e9,
+        transfers=sums.transfers(each for host in hosts for each in host.transfers),
+        builds=sums.builds(each for host in hosts for each in host.builds),
+        counting_seconds=sum(host.counting_seconds for host in hosts),
+        timeline=tuple(sorted(timeline, key=lambda event: event.start)),
+        omitted_events=sum(host.omitted_events for host in hosts),
+    )
+
+
+def _notes(profile: Profile) -> Iterator[Note]:
+    for kernel in profile.kernels:
+        if 0 < kernel.counted_launches < kernel.launches:
+            part = f"{kernel.counted_launches:,} of its {kernel.launches:,} launches"
+            yield Note("counts", f"the counts of `{kernel.name}` are those of {part}")
+    if not profile.kernels:
+        was_busy = profile.host and profile.host.launches
+        reason = "no launch matched --kernel and --launch" if was_busy else "no kernel was launched"
+        yield Note("launches", f"{reason}, so there is nothing to profile")
+    elif profile.total_samples < _FEW_SAMPLES:
+        yield Note(
+            "samples",
+            f"the kernels ran too briefly for the shares of lines to be reliable "
+            f"(fewer than {_FEW_SAMPLES} samples): give them more work, or raise --rate",
+        )

@@ -1,0 +1,61 @@
+"""What a device tells the launcher about the kernels that it has profiled or counted."""
+
+from dataclasses import dataclass, field
+
+from clscope.profiles.kernels import Builds, Event, Launches, LineCounts, Transfers, Warps
+from clscope.profiles.model import Note
+from clscope.results.messages import Message
+
+
+@dataclass(frozen=True)
+class SampledCode:
+    """One compiled form of a kernel."""
+
+    library: str
+    """Its ELF file in base 64, since the cache may drop the file."""
+    samples: tuple[tuple[int, int], ...]
+    """Pairs of an address and its count."""
+    elsewhere: int
+    """The samples outside it, and outside all that it called."""
+
+
+@dataclass(frozen=True)
+class KernelProfiled(Message):
+    """All about one kernel in one process. It is sent when the program has gone."""
+
+    name: str
+    file: str
+    line: int
+    launches: tuple[Launches, ...]
+    codes: tuple[SampledCode, ...] = ()
+    counted_launches: int = 0
+    lines: tuple[LineCounts, ...] = ()
+    """What has no line of its own stands under line 0."""
+    warps: Warps | None = None
+
+
+@dataclass(frozen=True)
+class HostProfiled(Message):
+    """The last message about a process. Its events start on the monotonic clock."""
+
+    other_launches: tuple[Launches, ...]
+    """Those that were not picked."""
+    transfers: tuple[Transfers, ...]
+    builds: tuple[Builds, ...]
+    counting_seconds: float
+    timeline: tuple[Event, ...]
+    omitted_events: int
+    sources: dict[str, str]
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class InstructionsCounted(Message):
+    """After each launch that ran to its end, under `Settings.instruction_counts`."""
+
+    kernel: str
+    launch: int
+    counts: dict[str, int] = field(default_factory=dict)
+    """By LLVM's opcode, `call SYMBOL()`, `load SPACE` or `store SPACE`. The largest is first."""
+    bytes: dict[str, int] = field(default_factory=dict)
+    """For the loads and stores among them."""

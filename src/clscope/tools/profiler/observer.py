@@ -1,0 +1,305 @@
+"""Watches the device for `clscope profile`, and sends what it saw when the program has gone."""
+
+import os
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from clscope.compiler.signature import KernelSignature
+from clscope.device.commands.observers import Activity, Build, LaunchActivity, Observer, Transfer
+from clscope.errors import ClscopeError
+from clscope.executor.engine import is_picked
+from clscope.executor.jobs import Job
+from clscope.executor.launch import Launch
+from clscope.executor.libraries import ProgramVariables
+from clscope.profiles import sums as profile_sums
+from clscope.profiles.kernels import (
+    BUILD,
+    LAUNCH,
+    OWN_WORK,
+    TRANSFER,
+    Builds,
+    Event,
+    Launches,
+    Transfers,
+)
+from clscope.profiles.model import Note
+from clscope.results.messages import Message
+from clscope.settings import Profiling, Settings
+from clscope.tools.profiler.measuring.counting import Counters
+from clscope.tools.profiler.measuring.replay import Replay, Replays
+from clscope.tools.profiler.measuring.sampling import Sampler, Samples
+from clscope.tools.profiler.measuring.warps import WarpSums
+from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
+from clscope.tools.profiler.tally.build import TallyCode
+from clscope.tools.profiler.tally.tables import COUNTS, WARPS
+
+_ALWAYS_MODELLED = 16
+"""Launches of one size. Later ones are drawn by lot, ever more rarely."""
+_MOST_PLANS = 256
+_NOTICEABLE_NANOSECONDS = 1_000_000
+
+_Sizes = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+@dataclass
+class _Times:
+    """The launches of one size."""
+
+    count: int = 0
+    total: float = 0.0
+    shortest: float = float("inf")
+    longest: float = 0.0
+
+    def add(self, seconds: float) -> None:
+        self.count += 1
+        self.total += seconds
+        if seconds < self.shortest:
+            self.shortest = seconds
+        if seconds > self.longest:
+            self.longest = seconds
+
+
+@dataclass
+class _Kernel:
+    signature: KernelSignature
+    is_picked: bool
+    times: dict[_Sizes, _Times] = field(default_factory=dict)
+    samples: dict[Path, Samples] = field(default_factory=dict)
+    counters: dict[Path, Counters] = field(default_factory=dict)
+    warps: dict[Path, WarpSums] = field(default_factory=dict)
+
+    def launches(self) -> tuple[Launches, ...]:
+        return tuple(
+            Launches(self.signature.name, *sizes, t.count, t.total, t.shortest, t.longest)
+            for sizes, t in self.times.items()
+            if t.count
+        )
+
+    def message(self) -> KernelProfiled:
+        codes = [samples.result() for samples in self.samples.values()]
+        models = [sums.result() for sums in self.warps.values()]
+        return KernelProfiled(
+            name=self.signature.name,
+            file=self.signature.file,
+            line=self.signature.line,
+            launches=self.launches(),
+            codes=tuple([code for code in codes if code.samples or code.elsewhere] or codes[-1:]),
+            counted_launches=sum(each.launches for each in self.counters.values()),
+            lines=tuple(line for each in self.counters.values() for line in each.lines()),
+            warps=profile_sums.warps(models) if models else None,
+        )
+
+
+class _Plan(NamedTuple):
+    """What is the same each time that a job runs."""
+
+    job: Job
+    times: _Times
+    target: int | None
+    """For the sampler, if the launch is picked."""
+    is_tallied: bool
+
+
+@dataclass(slots=True)
+class _Tallies:
+    """The second runs of the running launch."""
+
+    begun: int
+    counting: Replay[Counters] | None = None
+    modelling: Replay[WarpSums] | None = None
+    weight: float = 1.0
+
+    def run(self, launch: Launch) -> bool:
+        counting, modelling = self.counting, self.modelling
+        if counting and not counting.sums.add(counting):
+            return False
+        return not modelling or modelling.sums.add(modelling, launch, self.weight)
+
+
+class Profiler(Observer):
+    def __init__(
+        self, settings: Settings, wanted: Profiling, send: Callable[[Message], None]
+    ) -> None:
+        self._settings = settings
+        self._wanted = wanted
+        self._send = send
+        self._sampler = Sampler(wanted.period)
+        self._counting = Replays(COUNTS, self._counters, False) if wanted.counts else None
+        self._modelling = Replays(WARPS, self._warp_sums, False) if wanted.warp else None
+        self._lots = random.Random(0)
+        self._kernels: dict[tuple[str, str, bool], _Kernel] = {}
+        self._libraries: set[Path] = set()
+        self._plans: dict[Job, _Plan] = {}
+        self._running: _Plan | None = None
+        self._tallies: _Tallies | None = None
+        self._started = 0
+        self._compiled = 0
+        """When the running launch got its code, if that code is new."""
+        self._sources: dict[str, str] = {}
+        self._notes: dict[Note, None] = {}
+        self._lock = threading.Lock()
+        """Transfers and builds go on beside a launch."""
+        self._transfers = Counter[tuple[str, str]]()
+        self._builds: list[Builds] = []
+        self._counting_nanoseconds = 0
+        self._events: list[tuple[str, str, int, int, object]] = []
+        self._omitted_events = 0
+
+    def ready(self, launch: Launch, job: Job, variables: ProgramVariables) -> None:
+        plan = self._running = self._plans.get(job) or self._plan(launch, job)
+        if plan.is_tallied:
+            self._tallies = self._prepare_tallies(plan, launch, variables)
+        self._sampler.target.value = plan.target
+        self._started = time.monotonic_ns()
+
+    def after(self, activity: Activity) -> None:
+        start, end = activity.start, activity.end
+        if isinstance(activity, LaunchActivity):
+            if plan := self._running:
+                self._running = None
+                self._launched(activity, plan)
+        elif isinstance(activity, Transfer):
+            with self._lock:
+                for name, amount in ("count", 1), ("bytes", activity.size), ("time", end - start):
+                    self._transfers[activity.command, name] += amount
+            self._event(TRANSFER, activity.command, start, end, activity.size)
+        elif isinstance(activity, Build):
+            self._built(activity.command, _subject(activity), activity.options, start, end)
+
+    def close(self) -> None:
+        self._sampler.target.value = None
+        kernels, sums = list(self._kernels.values()), self._transfers
+        for kernel in kernels:
+            if kernel.is_picked and kernel.launches():
+                self._send(kernel.message())
+        if self._sampler.has_failed:
+            self._warn(
+                "sampling", "the system gave no timer, so samples are missing; see ulimit -i"
+            )
+        if not self._sampler.finds_callers:
+            self._warn("builtins", "without libgcc_s.so.1, time in builtins is not given a line")
+        transfers = [
+            Transfers(name, sums[name, "count"], sums[name, "bytes"], sums[name, "time"] / 1e9)
+            for name in {command for command, _ in sums}
+        ]
+        timeline = [
+            Event(os.getpid(), category, name, start, end - start, _detail(detail))
+            for category, name, start, end, detail in self._events
+        ]
+        self._send(
+            HostProfiled(
+                other_launches=tuple(n for k in kernels if not k.is_picked for n in k.launches()),
+                transfers=tuple(transfers),
+                builds=profile_sums.builds(self._builds),
+                counting_seconds=self._counting_nanoseconds / 1e9,
+                timeline=tuple(timeline),
+                omitted_events=self._omitted_events,
+                sources=self._sources,
+                notes=tuple(self._notes),
+            )
+        )
+
+    def _plan(self, launch: Launch, job: Job) -> _Plan:
+        kernel, library, target = self._kernel(launch), job.code.code.library, None
+        if library not in self._libraries:
+            self._libraries.add(library)
+            self._compiled = time.monotonic_ns()
+        if kernel.is_picked:
+            if library not in kernel.samples:
+                kernel.samples[library] = Samples(library)
+                self._keep_sources(launch)
+            target = kernel.samples[library].aim(job.code)
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        times = kernel.times.setdefault((launch.global_size, launch.local_size), _Times())
+        is_tallied = kernel.is_picked and bool(self._counting or self._modelling)
+        return self._plans.setdefault(job, _Plan(job, times, target, is_tallied))
+
+    def _kernel(self, launch: Launch) -> _Kernel:
+        key = launch.kernel.name, launch.kernel.file, is_picked(self._settings, launch)
+        return self._kernels.get(key) or self._kernels.setdefault(
+            key, _Kernel(launch.kernel, key[-1])
+        )
+
+    def _keep_sources(self, launch: Launch) -> None:
+        for file, text in launch.program.sources.items():
+            if self._sources.setdefault(file, text) != text:
+                self._warn("sources", f"{file} was built with several texts; the first is shown")
+
+    def _counters(self, launch: Launch, code: TallyCode) -> Counters:
+        return self._kernel(launch).counters.setdefault(code.folder, Counters(code))
+
+    def _warp_sums(self, launch: Launch, code: TallyCode) -> WarpSums:
+        return self._kernel(launch).warps.setdefault(code.folder, WarpSums(code, self._wanted.warp))
+
+    def _prepare_tallies(
+        self, plan: _Plan, launch: Launch, variables: ProgramVariables
+    ) -> _Tallies:
+        tallies = _Tallies(time.monotonic_ns())
+        try:
+            if self._counting:
+                tallies.counting = self._counting.prepare(launch, plan.job, variables)
+            if self._modelling:
+                tallies.weight = max((plan.times.count + 1) / _ALWAYS_MODELLED, 1.0)
+                if self._lots.random() * tallies.weight < 1:
+                    tallies.modelling = self._modelling.prepare(launch, plan.job, variables)
+        except ClscopeError as error:
+            self._warn("counts", f"`{launch.kernel.name}` was not counted: {error.message}")
+        return tallies
+
+    def _launched(self, activity: LaunchActivity, plan: _Plan) -> None:
+        launch, started, seconds = activity.launch, self._started, plan.job.last_seconds
+        name = launch.kernel.name
+        if self._compiled:
+            self._built("first launch", name, "", activity.start, self._compiled)
+            self._compiled = 0
+        plan.times.add(seconds)
+        if len(self._events) < self._wanted.events:
+            detail = launch.number, launch.global_size, launch.local_size
+            self._events.append((LAUNCH, name, started, started + int(seconds * 1e9), detail))
+        else:
+            self._omitted_events += 1
+        if tallies := self._tallies:
+            self._tallies = self._sampler.target.value = None
+            if not (activity.outcome and activity.outcome.completed and tallies.run(launch)):
+                self._warn(
+                    "counts", f"a launch of `{name}` was not counted: it did not reach its end"
+                )
+            for start, end in (tallies.begun, started), (activity.end, time.monotonic_ns()):
+                self._counting_nanoseconds += end - start
+                if end - start > _NOTICEABLE_NANOSECONDS:
+                    self._event(OWN_WORK, f"counting {name}", start, end, "")
+
+    def _built(self, command: str, subject: str, options: str, start: int, end: int) -> None:
+        self._builds.append(Builds(command, subject, options, 1, (end - start) / 1e9))
+        self._event(BUILD, f"{command}: {subject}", start, end, options)
+
+    def _event(self, category: str, name: str, start: int, end: int, detail: object) -> None:
+        if len(self._events) < self._wanted.events:
+            self._events.append((category, name, start, end, detail))
+        else:
+            self._omitted_events += 1
+
+    def _warn(self, topic: str, text: str) -> None:
+        self._notes[Note(topic, text)] = None
+
+
+def _subject(build: Build) -> str:
+    if not build.program:
+        return "(failed)"
+    files = [kernel.file for kernel in build.program.kernels.values()] or build.program.sources
+    return PurePath(next(iter(files), "")).name
+
+
+def _detail(detail: object) -> str:
+    """Worded only at the end, to keep a launch cheap."""
+    if isinstance(detail, tuple):
+        total, local = (" x ".join(map(str, size)) for size in detail[1:])
+        return f"launch {detail[0]}: global {total}, local {local}"
+    return f"{detail:,} bytes" if isinstance(detail, int) else str(detail)

@@ -1,0 +1,118 @@
+"""Cuts a kernel down to what decides its branches and the operands of its probes.
+
+What is left mostly writes no buffer and needs no barrier, so it runs much faster than the kernel,
+and without copies of the buffers.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from clscope.compiler.analysis.pointers import Pointers
+from clscope.compiler.ir.model import Argument, Function, Instruction, Value, zero
+from clscope.compiler.ir.types import PRIVATE
+from clscope.compiler.operations import MEETINGS, touches
+from clscope.compiler.unit import INDIRECT, NULL, Unit
+from clscope.native.layout import Action
+from clscope.tools.profiler.tally.tables import PROBES
+
+_ROOTS = frozenset({"br", "switch", "trap", "unreachable", "alloca"})
+_ORDERING = frozenset({"barrier", "mem_fence"})
+
+
+def cut_down(unit: Unit, pointers: Pointers, aliases: Iterable[tuple[int, ...]]) -> None:
+    """`aliases` are the sets of objects that overlap, as in a `Variant`."""
+    needed = _Slice(unit, pointers, aliases).needed
+    for function in unit.functions:
+        for block in function.blocks:
+            block.instructions = [i for i in block.instructions if i in needed or _is_frame(i)]
+            for frame in filter(_is_frame, block.instructions):
+                frame.operands = [
+                    value if is_needed else zero(value.type)
+                    for value, is_needed in _frame_operands(function, frame, needed)
+                ]
+
+
+def _is_frame(instruction: Instruction) -> bool:
+    """Calls and returns stay, though the values that they pass may go."""
+    op = instruction.op
+    return op in ("ret", "declare") or (op == "call" and instruction.detail.defined)
+
+
+def _frame_operands(
+    function: Function, frame: Instruction, needed: set[Value]
+) -> list[tuple[Value, bool]]:
+    if frame.op == "call":
+        pairs = zip(frame.operands, frame.detail.parameters, strict=True)
+        return [(value, parameter in needed) for value, parameter in pairs]
+    return [(value, frame.op == "declare" or function in needed) for value in frame.operands]
+
+
+class _Slice:
+    def __init__(self, unit: Unit, pointers: Pointers, aliases: Iterable[tuple[int, ...]]) -> None:
+        self._unit = unit
+        self._pointers = pointers
+        self._feeds: dict[Value, list[Value]] = defaultdict(list)
+        """For a parameter its arguments, and for a function the values that it returns."""
+        self._writers: dict[Value, list[Instruction]] = defaultdict(list)
+        self._ordering: list[Instruction] = []
+        self._copying: list[Instruction] = []
+        self._pending: list[Value] = []
+        for function in unit.functions:
+            for instruction in function.instructions():
+                self._index(function, instruction)
+        roots = list(unit.objects)
+        for family in aliases:
+            members = [roots[number] if number >= 0 else INDIRECT for number in family]
+            writers = [writer for member in members for writer in self._writers[member]]
+            self._writers.update(dict.fromkeys(members, writers))
+        self.needed: set[Value] = set()
+        while self._pending:
+            if (value := self._pending.pop()) not in self.needed:
+                self.needed.add(value)
+                self._follow(value)
+
+    def _index(self, function: Function, instruction: Instruction) -> None:
+        op = instruction.op
+        if op in _ROOTS or (op == "call" and instruction.detail.name in PROBES):
+            self._pending.append(instruction)
+        elif op == "ret":
+            self._feeds[function] += instruction.operands
+        elif op == "call" and instruction.detail.defined:
+            for value, parameter in zip(
+                instruction.operands, instruction.detail.parameters, strict=True
+            ):
+                self._feeds[parameter].append(value)
+        elif op in _ORDERING:
+            self._ordering.append(instruction)
+        elif op in ("async_copy", "wait_events"):
+            self._copying.append(instruction)
+        for pointer, _, action in touches(instruction):
+            for root in self._pointers.targets(pointer) - {NULL} if action & Action.WRITES else ():
+                self._writers[root].append(instruction)
+
+    def _follow(self, value: Value) -> None:
+        if isinstance(value, Argument | Function):
+            self._pending += self._feeds.get(value, ())
+        elif isinstance(value, Instruction) and _is_frame(value):
+            self._pending.append(value.detail)
+        elif isinstance(value, Instruction):
+            self._pending += value.operands
+            if value.op in MEETINGS:
+                self._keep_order()
+            if value.op == "async_copy":
+                self._pending += self._copying
+                self._copying = []
+            for pointer, _, action in touches(value):
+                if action != Action.WRITES:
+                    self._read(pointer)
+
+    def _read(self, pointer: Value) -> None:
+        for root in self._pointers.targets(pointer):
+            if writers := self._writers.pop(root, None):
+                self._pending += writers
+                if self._unit.variable(root).space != PRIVATE:
+                    self._keep_order()
+
+    def _keep_order(self) -> None:
+        self._pending += self._ordering
+        self._ordering = []

@@ -1,0 +1,44 @@
+"""Has a task done by a process of its own, which a faulty runtime may take down with it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from clscope.errors import ClscopeError
+
+
+def ask(
+    task: str,
+    arguments: Mapping[str, Any],
+    folder: Path,
+    *,
+    seconds: float | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Any:
+    """The result of one of `worker`'s tasks. `folder` is a scratch folder for both sides."""
+    (folder / "request").write_text(json.dumps([task, arguments]))
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "clscope.vendors.worker", folder],
+            env={**os.environ, **(variables or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=seconds,
+        )
+    except subprocess.TimeoutExpired:
+        raise ClscopeError(f"it did not answer within {seconds:g} seconds") from None
+    if not (folder / "answer").exists():
+        status = done.returncode
+        how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with {status}"
+        last_words = done.stdout.decode(errors="replace").strip().splitlines()[-1:]
+        raise ClscopeError(": ".join([f"it {how}", *last_words]))
+    answer = json.loads((folder / "answer").read_text())
+    if "error" in answer:
+        raise ClscopeError(answer["error"])
+    return answer["result"]

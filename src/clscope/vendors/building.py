@@ -1,0 +1,57 @@
+"""Builds a program on an installed runtime."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from clscope.compiler.frontend.clang import BuildError
+from clscope.errors import ClscopeError
+from clscope.vendors.asking import ask
+from clscope.vendors.devices import Device
+
+_BUILD_FAILURE = -11
+_INVALID_OPTIONS = -43
+
+
+@dataclass(frozen=True)
+class VendorBuild:
+    binary: bytes
+    log: str
+    memory: dict[str, tuple[int, int]]
+    """For each kernel, its bytes of local and of private memory as the runtime counts them."""
+
+
+def quoted(word: str) -> str:
+    """As one word of a string of build options."""
+    escaped = re.sub(r'["\\]', r"\\\g<0>", word)
+    return f'"{escaped}"' if re.search(r"""[\s"'\\]""", word) else word
+
+
+def build_on(
+    device: Device,
+    source: bytes,
+    options: str,
+    folder: Path,
+    variables: Mapping[str, str] | None = None,
+) -> VendorBuild:
+    """`folder` is an empty scratch folder."""
+    (folder / "source").write_bytes(source)
+    request = {
+        "library": device.runtime.library,
+        "platform": device.platform_index,
+        "index": device.index,
+        "options": options,
+    }
+    try:
+        answer = ask("build", request, folder, variables=variables)
+    except ClscopeError as error:
+        raise ClscopeError(f"cannot build on {device.name}: {error.message}") from None
+    status, log = answer["status"], answer["log"]
+    if status == _BUILD_FAILURE:
+        raise BuildError(log or f"error: {device.name} cannot build it, and does not say why")
+    if status:
+        what = "refuses the options" if status == _INVALID_OPTIONS else f"gave error {status}"
+        raise ClscopeError(f"{device.name} {what}: {log or options}")
+    memory = {name: (local, private) for name, (local, private) in answer["kernels"].items()}
+    return VendorBuild((folder / "binary").read_bytes(), log, memory)

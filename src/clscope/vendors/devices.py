@@ -1,0 +1,133 @@
+"""The devices of installed runtimes, and the names that `--device` knows them by."""
+
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+from clscope.errors import ClscopeError
+from clscope.toolchain.tools import scratch_folder
+from clscope.vendors.asking import ask
+from clscope.vendors.installed import Runtime, installed_runtimes
+
+_PATIENCE_SECONDS = 60
+_FAMILIES = {
+    "portable computing language": "pocl",
+    "fpga": "fpga",
+    "intel": "intel",
+    "nvidia": "nvidia",
+    "amd": "amd",
+}
+"""A short name for each platform whose name holds these words. Others go by their first word."""
+_OTHER_CHOICES = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "OCL_ICD_DEFAULT_PLATFORM")
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    """Short, and its own on this machine: "pocl", "intel", "nvidia:1"."""
+    family: str
+    runtime: Runtime
+    platform_index: int
+    """Among the platforms of its runtime."""
+    index: int
+    """Among the devices of its platform."""
+    platform: str
+    model: str
+    vendor: str
+    kind: str
+    """"cpu", "gpu", "accelerator", "custom" or "other"."""
+    version: str
+    driver: str
+    compute_units: int
+    memory: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    devices: tuple[Device, ...]
+    unusable: tuple[tuple[Runtime, str], ...]
+    """Each runtime that offers no device, and why."""
+
+
+def survey() -> Survey:
+    runtimes = installed_runtimes()
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(_describe, runtimes))
+    devices: list[Device] = []
+    unusable = []
+    for runtime, answer in zip(runtimes, answers, strict=True):
+        if isinstance(answer, str):
+            unusable.append((runtime, answer))
+            continue
+        for facts in answer:
+            family = _family(facts["platform"])
+            devices.append(Device(name=family, family=family, runtime=runtime, **facts))
+    return Survey(tuple(_numbered(devices)), tuple(unusable))
+
+
+def _describe(runtime: Runtime) -> list[dict[str, Any]] | str:
+    try:
+        with scratch_folder() as folder:
+            found = ask("describe", {"library": runtime.library}, folder, seconds=_PATIENCE_SECONDS)
+    except ClscopeError as error:
+        return error.message
+    return list(found) or "it has no device on this machine"
+
+
+def _family(platform: str) -> str:
+    known = (name for words, name in _FAMILIES.items() if words in platform.lower())
+    return next(known, None) or next(iter(re.findall(r"\w+", platform.lower())), "device")
+
+
+def _numbered(devices: list[Device]) -> Iterator[Device]:
+    total, seen = Counter(device.family for device in devices), Counter[str]()
+    for device in devices:
+        family = device.family
+        yield replace(device, name=f"{family}:{seen[family]}") if total[family] > 1 else device
+        seen[family] += 1
+
+
+def find(name: str, among: Survey | None = None) -> Device:
+    """The device with this name, family, number or kind, or with this text in its description."""
+    found = among or survey()
+    devices, wanted = found.devices, name.strip().casefold()
+    for number, device in enumerate(devices):
+        if wanted in (device.name, device.family, str(number)):
+            return device
+    matches = [device for device in devices if wanted == device.kind]
+    if wanted and not matches and not wanted.isdigit():
+        matches = [d for d in devices if wanted in f"{d.platform} {d.model}".casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    names = ", ".join(device.name for device in matches or devices)
+    if matches:
+        raise ClscopeError(f"several devices match {name!r}", f"name one of them: {names}")
+    for runtime, reason in found.unusable:
+        if wanted and wanted in os.path.basename(runtime.library).casefold():
+            raise ClscopeError(f"cannot use {runtime.library}, from {runtime.origin}: {reason}")
+    if not devices:
+        hint = "install your vendor's runtime, or PoCL (Debian: pocl-opencl-icd)"
+        raise ClscopeError(f"there is no device {name!r}: no OpenCL runtime works here", hint)
+    raise ClscopeError(f"there is no device {name!r}", f"`clscope devices` lists: {names}")
+
+
+def without_choices(environment: Mapping[str, str]) -> dict[str, str]:
+    """Less the variables by which a loader would offer more than $OCL_ICD_VENDORS does."""
+    return {name: value for name, value in environment.items() if name not in _OTHER_CHOICES}
+
+
+@contextlib.contextmanager
+def offering_only(
+    device: Device, base: Mapping[str, str] | None = None
+) -> Iterator[dict[str, str]]:
+    """An environment in which any ICD loader offers this device's runtime and no other."""
+    environment = without_choices(os.environ if base is None else base)
+    with scratch_folder() as folder:
+        (folder / "chosen.icd").write_bytes(os.fsencode(device.runtime.library) + b"\n")
+        choice = f"{device.platform_index}:{device.index}"
+        yield environment | {"OCL_ICD_VENDORS": f"{folder}/", "PYOPENCL_CTX": choice}

@@ -1,0 +1,126 @@
+"""A runtime's machine code, with lines in the user's files rather than in the runtime's copies."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from clscope.binary.elf import Elf
+from clscope.binary.sources import SourceFinder
+from clscope.binary.symbolize import SourceFrame, Symbolizer
+from clscope.compiler.sources import files, line_directives, matching, search
+from clscope.results.findings import Frame, Stack
+from clscope.vendors.devices import Device
+
+# What runtimes call the string that they were given: Intel's counts, and PoCL's writes a file.
+_STRING_NAME = re.compile(r"\d+|tempfile_\w+\.cl|<stdin>|<source>|<kernel>|input\.cl")
+_GENERATED_PREFIX = re.compile(r"^(_ZGV\w+?_|__Vectorized_\.?|__clang_ocl_kern_imp_)+")
+
+
+def debug_option(device: Device) -> str:
+    """The build option that gives line tables and disturbs the code least."""
+    if device.family == "intel" and device.kind == "cpu":
+        return "-gline-tables-only"  # With -g it also stores the work-item's ids in each iteration.
+    return "-nv-line-info" if device.family == "nvidia" else "-g"
+
+
+def plain_name(symbol: str) -> str:
+    """The user's function that this is a vectorised form, a clone or the body of."""
+    return _GENERATED_PREFIX.sub("", symbol).partition(".")[0]
+
+
+def without_wrapper(stack: Stack) -> Stack:
+    """clang puts a kernel's body into a function of the same name, which the kernel calls."""
+    is_wrapped = len(stack) > 1 and stack[-1].function == stack[-2].function
+    return stack[:-1] if is_wrapped else stack
+
+
+class SourceString:
+    """The source of a program as the runtime got it. Lines are named as `check` names them."""
+
+    def __init__(self, text: bytes, paths: Sequence[str]) -> None:
+        located = files.locate(text, ())
+        self.text = text
+        self._name = located.name
+        self._lines = list(located.lines)
+        self._paths = paths
+
+    @cached_property
+    def _numbered(self) -> dict[str, dict[int, bytes]]:
+        """Its lines under the names and numbers that its own `#line`s give them."""
+        return line_directives.numbered(b"\n".join(self._lines), self._name)
+
+    @cached_property
+    def _origins(self) -> dict[int, matching.Origin]:
+        return matching.origins(self._lines, search.candidates(self._paths))
+
+    def place(self, line: int) -> tuple[str, int, str | None]:
+        """The file, line and text for a line that the runtime gives to the string itself."""
+        text = self._numbered.get(self._name, {}).get(line)
+        if self._lines[line - 1 : line] == [text] and (origin := self._origins.get(line - 1)):
+            return origin.path, origin.line, files.decode(text or b"")
+        return self._name, line, None if text is None else files.decode(text)
+
+    def named(self, file: str, line: int) -> tuple[str, int, str] | None:
+        """The same for a line that a `#line` gave to a file which is not there."""
+        for name, lines in self._numbered.items():
+            if line in lines and f"/{file}".endswith(f"/{os.path.normpath(name).lstrip('/')}"):
+                return name, line, files.decode(lines[line])
+        return None
+
+
+class VendorCode:
+    """`strings` has one entry, unless the program was linked from several."""
+
+    def __init__(self, elf: Elf, strings: Sequence[SourceString], folders: Sequence[Path]) -> None:
+        self.elf = elf
+        self.symbols = Symbolizer(elf)
+        self.notes: list[str] = []
+        self._strings = strings
+        self._finder = SourceFinder(None)
+        self._folders = folders
+        self._lines: dict[str, list[str]] = {}
+
+    def kernel_at(self, address: int) -> str:
+        """The kernel that the function at this address belongs to, if that alone tells."""
+        return ""
+
+    def stack_at(self, address: int) -> Stack:
+        """Empty if there is no line for it."""
+        frames = self._frames_at(address)
+        has_line = any(frame.line for frame in frames)
+        return without_wrapper(tuple(map(self.frame, frames))) if has_line else ()
+
+    def _frames_at(self, address: int) -> list[SourceFrame]:
+        return self.symbols.frames_at(address)
+
+    def _strings_for(self, frame: SourceFrame) -> Sequence[SourceString]:
+        if len(self._strings) < 2:
+            return self._strings
+        definition = re.compile(
+            rb"\b%b\s*\([^;{]*\{" % re.escape(plain_name(frame.function).encode())
+        )
+        return [string for string in self._strings if definition.search(string.text)]
+
+    def frame(self, frame: SourceFrame) -> Frame:
+        function = plain_name(frame.function)
+        strings = self._strings_for(frame)
+        if _STRING_NAME.fullmatch(os.path.basename(frame.file)):
+            if len({string.text for string in strings}) != 1:
+                return Frame(function, "<source>", frame.line, frame.column)
+            file, line, text = strings[0].place(frame.line)
+            return Frame(function, file, line, frame.column, text)
+        for path in (frame.file, *(os.path.join(each, frame.file) for each in self._folders)):
+            if lines := self._lines_of(path):
+                text = lines[frame.line - 1] if 0 < frame.line <= len(lines) else None
+                return Frame(function, os.path.abspath(path), frame.line, frame.column, text)
+        named = (string.named(frame.file, frame.line) for string in strings)
+        file, line, text = next(filter(None, named), (frame.file, frame.line, None))
+        return Frame(function, file, line, frame.column, text)
+
+    def _lines_of(self, path: str) -> list[str]:
+        if path not in self._lines:
+            text = self._finder.find(path).text if os.path.isabs(path) else None
+            self._lines[path] = text.split("\n") if text else []
+        return self._lines[path]

@@ -1,0 +1,96 @@
+"""The process that loads a runtime. `python -m clscope.vendors.worker FOLDER` reads the request
+there, and writes the answer beside it: runtimes print to the standard streams as they please.
+"""
+
+import ctypes
+import json
+import os
+import sys
+from collections.abc import Callable
+from ctypes import byref, c_char_p, c_void_p
+from pathlib import Path
+from typing import Any
+
+from clscope.errors import ClscopeError
+from clscope.vendors import icd, llvm
+
+_PLATFORM_NAME = 0x0902
+_DEVICE_TYPE, _COMPUTE_UNITS, _GLOBAL_MEMORY = 0x1000, 0x1002, 0x101F
+_DEVICE_NAME, _DEVICE_VENDOR, _DRIVER_VERSION, _DEVICE_VERSION = 0x102B, 0x102C, 0x102D, 0x102F
+_BINARY_SIZES, _BINARIES, _KERNEL_NAMES, _BUILD_LOG = 0x1165, 0x1166, 0x1168, 0x1183
+_LOCAL_MEMORY, _PRIVATE_MEMORY = 0x11B2, 0x11B4
+_TYPES = {2: "cpu", 4: "gpu", 8: "accelerator", 16: "custom"}
+
+
+def _describe(folder: Path, library: str) -> list[dict[str, Any]]:
+    described = []
+    for platform_index, platform in enumerate(icd.platforms(library)):
+        for index, device in enumerate(icd.devices(platform)):
+            bits = icd.number("clGetDeviceInfo", device, _DEVICE_TYPE)
+            described.append(
+                {
+                    "platform_index": platform_index,
+                    "index": index,
+                    "platform": icd.text("clGetPlatformInfo", platform, _PLATFORM_NAME),
+                    "model": icd.text("clGetDeviceInfo", device, _DEVICE_NAME),
+                    "vendor": icd.text("clGetDeviceInfo", device, _DEVICE_VENDOR),
+                    "kind": next((name for bit, name in _TYPES.items() if bits & bit), "other"),
+                    "version": icd.text("clGetDeviceInfo", device, _DEVICE_VERSION),
+                    "driver": icd.text("clGetDeviceInfo", device, _DRIVER_VERSION),
+                    "compute_units": icd.number("clGetDeviceInfo", device, _COMPUTE_UNITS),
+                    "memory": icd.number("clGetDeviceInfo", device, _GLOBAL_MEMORY),
+                }
+            )
+    return described
+
+
+def _build(folder: Path, library: str, platform: int, index: int, options: str) -> dict[str, Any]:
+    """Builds the file `source`, and writes the file `binary`."""
+    device = icd.devices(icd.platforms(library)[platform])[index]
+    context = icd.create("clCreateContext", device, None, 1, byref(device), None, None)
+    source = c_char_p((folder / "source").read_bytes())
+    program = icd.create("clCreateProgramWithSource", device, context, 1, byref(source), None)
+    status = icd.call("clBuildProgram", program, 1, byref(device), os.fsencode(options), None, None)
+    log = icd.text("clGetProgramBuildInfo", program, device, _BUILD_LOG)
+    if status:
+        return {"status": status, "log": log, "kernels": {}}
+    binary = ctypes.create_string_buffer(icd.number("clGetProgramInfo", program, _BINARY_SIZES))
+    address = c_void_p(ctypes.addressof(binary))
+    icd.call("clGetProgramInfo", program, _BINARIES, ctypes.sizeof(address), byref(address), None)
+    (folder / "binary").write_bytes(binary.raw)
+    kernels = {}
+    for name in filter(None, icd.text("clGetProgramInfo", program, _KERNEL_NAMES).split(";")):
+        kernel = icd.create("clCreateKernel", device, program, name.encode())
+        kernels[name] = [
+            icd.number("clGetKernelWorkGroupInfo", kernel, device, query)
+            for query in (_LOCAL_MEMORY, _PRIVATE_MEMORY)
+        ]
+    return {"status": 0, "log": log, "kernels": kernels}
+
+
+def _regenerate(folder: Path, library: str, bitcode: str, donor: str, receiver: str) -> str:
+    module = llvm.Module(library, Path(bitcode).read_bytes())
+    module.move_subprogram(donor, receiver)
+    module.write_object(module.processor_of(donor), folder / "again.o")
+    return os.fspath(folder / "again.o")
+
+
+_TASKS: dict[str, Callable[..., Any]] = {
+    "describe": _describe,
+    "build": _build,
+    "regenerate": _regenerate,
+}
+
+
+def _main(folder: Path) -> None:
+    task, arguments = json.loads((folder / "request").read_text())
+    try:
+        answer = {"result": _TASKS[task](folder, **arguments)}
+    except ClscopeError as error:
+        answer = {"error": error.message}
+    (folder / "answer").write_text(json.dumps(answer))
+    os._exit(0)  # Some runtimes hang or crash in their destructors.
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))
