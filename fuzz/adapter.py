@@ -34,7 +34,7 @@ class _Buffers:
             self._made.append(storage)
         if not buffer.is_unset:
             storage.view(0, size)[:] = buffer.contents.tobytes()
-            storage.mark_defined(0, size)
+            storage.mark_initialized(0, size)
 
     def argument(self, given: Argument) -> device.Argument:
         if isinstance(given, View):

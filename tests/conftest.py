@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 os.environ.setdefault("CLSCOPE_CACHE", str(Path(__file__).parent.parent / ".clscope_cache"))
+os.environ.setdefault("CLSCOPE_VERIFY", "1")
 os.environ["PYOPENCL_NO_CACHE"] = "1"
 # Without bytecode, each of the many processes that tests start would compile clscope anew.
 for variable in ("FORCE_COLOR", "NO_COLOR", "PYOPENCL_CTX", "PYTHONDONTWRITEBYTECODE"):

@@ -1,7 +1,9 @@
 """Turns dataclasses into JSON's types and back, checking each value against its annotation."""
 
+import contextlib
 import dataclasses
 import functools
+import importlib
 import types
 import typing
 from typing import Any, TypeVar
@@ -23,15 +25,33 @@ class RecordError(ClscopeError):
     """Data does not have the shape of the record that it should hold."""
 
 
-def to_data(value: object) -> Any:
-    """Dataclasses become dictionaries, and tuples become lists."""
-    if dataclasses.is_dataclass(value):
-        return {f.name: to_data(getattr(value, f.name)) for f in dataclasses.fields(value)}
+class Extensible:
+    """The base of dataclasses that other packages add to. Their data names its class, and reading
+    it imports that class's module. So it is only for clscope's own processes, never for a file that
+    a user keeps."""
+
+
+def to_data(value: object, *, defaults: bool = True) -> Any:
+    """Dataclasses become dictionaries, and tuples become lists.
+
+    Without `defaults`, fields that have their default value are left out.
+    """
+    if isinstance(value, str | int):
+        return value
     if isinstance(value, tuple | list):
-        return [to_data(item) for item in value]
+        return [to_data(item, defaults=defaults) for item in value]
     if isinstance(value, dict):
-        return {key: to_data(item) for key, item in value.items()}
-    return value
+        return {key: to_data(item, defaults=defaults) for key, item in value.items()}
+    if not dataclasses.is_dataclass(value):
+        return value
+    data = {}
+    for field in dataclasses.fields(value):
+        item = getattr(value, field.name)
+        if defaults or item != field.default:
+            data[field.name] = to_data(item, defaults=defaults)
+    if isinstance(value, Extensible):
+        data["__class__"] = [type(value).__module__, type(value).__name__]
+    return data
 
 
 def from_data(record: type[T], data: object, where: str = "") -> T:
@@ -65,7 +85,13 @@ def _convert(hint: Any, data: Any, where: str) -> Any:
         raise _mismatch(data, _NAMES[hint], where)
     if dataclasses.is_dataclass(hint):
         return _record(hint, data, where)
+    if isinstance(hint, type) and issubclass(hint, Extensible):
+        return _record(_named_class(hint, data, where), data, where)
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Literal:
+        if data in arguments:
+            return data
+        raise _mismatch(data, f"one of {', '.join(map(repr, arguments))}", where)
     if origin in (types.UnionType, typing.Union):
         errors = []
         for choice in arguments:
@@ -87,6 +113,16 @@ def _convert(hint: Any, data: Any, where: str) -> Any:
             raise _mismatch(data, "a table", where)
         return {k: _convert(arguments[1], item, f"{where}.{k}") for k, item in data.items()}
     raise TypeError(f"a record cannot hold {hint}")
+
+
+def _named_class(base: type, data: object, where: str) -> type:
+    match data:
+        case {"__class__": [str(module), str(name)]} if module.startswith("clscope."):
+            with contextlib.suppress(ImportError):
+                found = getattr(importlib.import_module(module), name, None)
+                if isinstance(found, type) and issubclass(found, base):
+                    return found
+    raise _mismatch(data, f"a {base.__name__}", where)
 
 
 def _record(record: Any, data: object, where: str) -> Any:

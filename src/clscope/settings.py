@@ -2,37 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from clscope import records
 from clscope.errors import ClscopeError
 
 ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
-
-
-@dataclass(frozen=True)
-class Capture:
-    """Which launches to save, and where. They are picked as in `Settings`."""
-
-    folder: str
-    kernels: tuple[str, ...] = ()
-    launches: tuple[int, ...] = ()
-    only_findings: bool = False
-    limit: int = 100
-
-
-@dataclass(frozen=True)
-class Profiling:
-    """What to measure in the picked launches."""
-
-    period: float = 0.001
-    """The seconds between two samples of a thread."""
-    counts: bool = False
-    warp: int = 0
-    """The width of a warp in the GPU model; 0 for no model."""
-    events: int = 10_000
-    """How many events of each process the timeline keeps."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +33,7 @@ class Settings:
     source_paths: tuple[str, ...] = ()
     """Files and folders that may hold the source that a program passes as a string."""
     debug: bool = False
-    """Compile the picked launches for gdb."""
+    """Compile the picked launches without optimising, and with their variables in memory."""
     specialise: str = "auto"
     """When a kernel is compiled for the shape of its launch: "auto", "always" or "never". With
     "draft" it is not, and is not optimised either."""
@@ -64,20 +41,11 @@ class Settings:
         default_factory=lambda: os.environ.get("CLSCOPE_AUDIT", "") not in ("", "0")
     )
     """Test the compiler's proofs as the kernel runs, and fail the launch if one is wrong."""
-    capture: Capture | None = None
-    profiling: Profiling | None = None
-    instruction_counts: bool = False
-    """After each launch, send the histogram of the instructions that it executed."""
-    occurrences: int = 0
-    """If not 0, faults are not merged: this many single occurrences are reported."""
-    ends_only: bool = False
-    """With `occurrences`, only the first and the last work-group of a launch run."""
-    compute_units: int = 0
-    """What the device says that it has, if not its threads."""
-    failure_notice: str = ""
-    """If given, the message for each call that fails, with {call}, {error} and {reason}."""
-    dump_prefix: str = ""
-    """How the paths start under which each program's source and IR are saved."""
+    plugin: records.Extensible | None = None
+    """A tool's `device.plugin.Plugin`, with its options."""
+
+    def picks(self, kernel: str, launch_number: int) -> bool:
+        return is_picked(self.kernels, self.launches, kernel, launch_number)
 
     def to_json(self) -> str:
         """One line, without its newline."""
@@ -86,6 +54,15 @@ class Settings:
     @classmethod
     def from_json(cls, line: str | bytes) -> "Settings":
         return records.from_data(cls, json.loads(line), "settings")
+
+
+def is_picked(
+    kernels: Sequence[str], launches: Sequence[int], kernel: str, launch_number: int
+) -> bool:
+    """Whether `--kernel` and `--launch`, given as the first two, pick this launch."""
+    if launches and launch_number not in launches:
+        return False
+    return not kernels or any(fnmatchcase(kernel, pattern) for pattern in kernels)
 
 
 def parse_checks(names: str | Iterable[str]) -> tuple[str, ...]:

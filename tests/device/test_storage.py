@@ -48,13 +48,13 @@ def test_which_bytes_are_set_agrees_with_a_plain_model(seed):
         to, length = generator.randrange(2), generator.randint(1, size)
         start, origin = (generator.randint(0, size - length) for _ in range(2))
         if generator.random() < 0.3:
-            storages[to].mark_defined(start, length)
+            storages[to].mark_initialized(start, length)
             models[to][start : start + length] = [True] * length
         else:
             storages[to].copy_from(storages[1 - to], origin, start, length)
             models[to][start : start + length] = models[1 - to][origin : origin + length]
         storages[to].settle()
-        assert storages[to].defined == all(models[to])
+        assert storages[to].initialized == all(models[to])
         assert list(map(bool, storages[to].shadow_view(0, size))) == models[to]
 
 

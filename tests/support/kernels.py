@@ -34,7 +34,7 @@ class Buffer:
         is_unset = isinstance(contents, int)
         data = np.zeros(contents, dtype) if is_unset else np.ascontiguousarray(contents)
         self.dtype = data.dtype
-        self.storage = Storage(data.nbytes, defined=not is_unset)
+        self.storage = Storage(data.nbytes, initialized=not is_unset)
         self.storage.view(0, data.nbytes)[:] = data.tobytes()
         self.argument = BufferArgument(self.storage, 0, data.nbytes, **flags)
 

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from clscope.compiler.build import build
-from clscope.device.commands.observers import LaunchActivity, observed, observers_for
+from clscope.device.commands.observers import LaunchActivity, observed
 from clscope.executor.engine import Executor
 from clscope.executor.launch import Launch
 from clscope.profiles.model import Profile
 from clscope.results import messages
-from clscope.settings import Profiling, Settings
+from clscope.settings import Settings
 from clscope.tools.profiler import builder
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
+from clscope.tools.profiler.options import Profiling
+from clscope.tools.profiler.plugin import ProfilerPlugin
 from support.kernels import Buffer
 
 
@@ -59,7 +61,7 @@ def observe(settings, source, total, local, *arguments, name=None, options="", l
     held = [Buffer(value) if isinstance(value, np.ndarray) else value for value in arguments]
     total, local = ((size,) if isinstance(size, int) else size for size in (total, local))
     launch = Launch(program, kernel, tuple(map(_argument, held)), total, local, (0,) * len(total))
-    (observer,) = observers_for(
+    *_, observer = settings.plugin.observers(
         settings, lambda m: sent.append(messages.decode(messages.encode(m)))
     )
     executor = Executor(settings, findings.append)
@@ -76,7 +78,7 @@ def observe(settings, source, total, local, *arguments, name=None, options="", l
 
 def profile_kernel(*launch, counts=False, warp=0, period=Profiling.period, **more):
     wanted = Profiling(period, counts, warp)
-    run = observe(Settings(checks=(), profiling=wanted), *launch, **more)
+    run = observe(Settings(checks=(), plugin=ProfilerPlugin(wanted)), *launch, **more)
     recording = builder.Recording(0)
     recording.kernels = [each for each in run.messages if isinstance(each, KernelProfiled)]
     recording.hosts = [(1, each) for each in run.messages if isinstance(each, HostProfiled)]

@@ -11,7 +11,7 @@ _RELAXED_BYTES = 3
 """A loader may rewrite the opcode before an operand that it fills in."""
 
 
-class LoadedCode:
+class LoadedKernel:
     """For a relocatable object, whose operands are blank until it is loaded."""
 
     def __init__(self, elf: Elf, functions: FunctionTable) -> None:

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from clscope.symbols import USER_PREFIX
+
 _CLONE = re.compile(r"(_Z[^.]+)((?:\.[\w$]+)+)")
 _FORTRAN_MODULE_PROCEDURES = (
     re.compile(r"__([a-z]\w*?)_N?MOD_([\w.]+)"),  # gfortran, IBM XL
@@ -15,7 +17,6 @@ _PIECE = re.compile(
     r"operator(?:<=>|<<=?(?!\w)|>>=?|[<>]=?|->\*?|\(\))|\(anonymous namespace\)|\(\)|\w+|.", re.S
 )
 _RETURN_TYPE = re.compile(r"^(?:(?!operator)[^(])* (?=[^ (]+\()")
-_OUR_PREFIX = "cl."
 """On the user's functions in the objects of clscope's device."""
 _MAX_SYMBOL = 1 << 14
 _BRIEF = 72
@@ -23,7 +24,7 @@ _BRIEF = 72
 
 @lru_cache(maxsize=1 << 16)
 def readable(symbol: str) -> str:
-    symbol = symbol.removeprefix(_OUR_PREFIX)
+    symbol = symbol.removeprefix(USER_PREFIX)
     if symbol.startswith(("_Z", "_R")) and len(symbol) < _MAX_SYMBOL:
         clone = _CLONE.fullmatch(symbol)
         if name := _demangled(clone[1] if clone else symbol):

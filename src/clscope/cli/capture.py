@@ -9,7 +9,7 @@ import click
 
 from clscope.cli import options, session_options
 from clscope.errors import ClscopeError
-from clscope.settings import Capture
+from clscope.tools.capture.options import Capture
 
 
 @click.command("capture", context_settings=options.RUNS_A_PROGRAM)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from clscope.cli import binary_options, options, session_options
-from clscope.settings import Profiling
+from clscope.tools.profiler.options import Profiling
 
 if TYPE_CHECKING:
     from clscope.profiles.views.outputs import ProfileViews

@@ -1,129 +1,155 @@
-"""Compiles one variant of one kernel to a shared library, or finds it in the cache.
+"""Compiles one form of one kernel to a shared library, or finds it in the cache.
 
 The compiler proper is imported only when something has to be compiled.
 """
 
-import gc
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clscope.compiler import tables
+from clscope import records
+from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
-from clscope.compiler.variant import Shape, Variant
+from clscope.compiler.tables import Explanations
+from clscope.compiler.targets.cpu.manifest import Manifest
+from clscope.compiler.variant import LaunchShape, Variant
 from clscope.toolchain import cache, tools
 
 if TYPE_CHECKING:
-    from clscope.compiler.checks.facts import Facts
+    from clscope.compiler.compilation import Compilation
 
-LIBRARY = "kernel.so"
-MANIFEST = "manifest.json"
-EXPLANATIONS = "explanations.json"
+_LIBRARY = "kernel.so"
+_MANIFEST = "manifest.json"
+_EXPLANATIONS = "explanations.json"
+_PROOFS = "proofs.json"
 LARGEST_OPTIMISED = 150_000
 """In instructions, with the checks. Beyond it, LLVM's optimiser takes many minutes."""
 
 
-@dataclass
-class Code:
-    folder: Path
+class CompiledKernel:
+    """An entry of the cache."""
 
-    def __post_init__(self) -> None:
-        self.library = self.folder / LIBRARY
-        self.manifest = tables.load_manifest((self.folder / MANIFEST).read_text())
-        self._explanations = (self.folder / EXPLANATIONS).read_text()
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.library = folder / _LIBRARY
+        self.manifest = records.from_data(Manifest, json.loads((folder / _MANIFEST).read_bytes()))
+        self._explanations = (folder / _EXPLANATIONS).read_bytes()
 
     @cached_property
-    def explanations(self) -> tables.Explanations:
-        return tables.load_explanations(self._explanations)
+    def explanations(self) -> Explanations:
+        return records.from_data(Explanations, json.loads(self._explanations))
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The IR is many small objects that all stay alive: searching them takes 40% of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+class KernelBuild:
+    """One form of one kernel, on its way to the CPU."""
+
+    def __init__(
+        self,
+        program: Program,
+        kernel: str,
+        variant: Variant,
+        shape: LaunchShape | None = None,
+        extensions: Sequence[Extension] = (),
+    ) -> None:
+        from clscope.compiler.pipeline import Pipeline
+        from clscope.compiler.targets.cpu.target import CpuTarget
+
+        self._target = CpuTarget()
+        self._pipeline = Pipeline(program, kernel, variant, shape, self._target, extensions)
+
+    def run(self, through: str | None = None) -> "Compilation":
+        return self._pipeline.run(through)
+
+    @cached_property
+    def ir(self) -> str:
+        """What LLVM is given."""
+        from clscope.compiler.ir.printer import render
+        from clscope.compiler.pipeline import garbage_collection_paused
+
+        with garbage_collection_paused():
+            return render(self.run().unit.module)
+
+    @property
+    def manifest(self) -> Manifest:
+        self.run()
+        return self._target.manifest
+
+    def write(self, folder: Path) -> None:
+        from clscope.compiler.targets.cpu import codegen
+
+        compilation = self.run()
+        variant = compilation.variant
+        is_plain = variant.debug or variant.draft or self.ir.count("\n  ") > LARGEST_OPTIMISED
+        codegen.build_library(self.ir, folder / _LIBRARY, optimise=not is_plain)
+        for name, table in (_MANIFEST, self.manifest), (_EXPLANATIONS, compilation.explanations):
+            (folder / name).write_text(json.dumps(records.to_data(table, defaults=False)))
+        for name, text in compilation.files.items():
+            (folder / name).write_text(text)
 
 
-def analyse(program: Program, kernel: str, variant: Variant, shape: Shape | None) -> "Facts":
-    from clscope.compiler.checks.facts import Facts
-    from clscope.compiler.prepare import prepare
-
-    with _collector_paused():
-        return Facts(prepare(program, kernel, variant.debug), variant, shape)
-
-
-def compile_kernel(program: Program, kernel: str, variant: Variant) -> Code:
+def compile_kernel(
+    program: Program, kernel: str, variant: Variant, extensions: Sequence[Extension] = ()
+) -> CompiledKernel:
     """Code for any launch that fits the variant."""
-    return _code(program, kernel, variant, None, "", None)
+
+    def write(folder: Path) -> None:
+        KernelBuild(program, kernel, variant, None, extensions).write(folder)
+
+    return CompiledKernel(cache.entry(_key(program, kernel, variant, extensions, ""), write))
 
 
-def specialise(program: Program, kernel: str, variant: Variant, shape: Shape) -> tuple[Code, Shape]:
+def specialise(
+    program: Program,
+    kernel: str,
+    variant: Variant,
+    shape: LaunchShape,
+    extensions: Sequence[Extension] = (),
+) -> tuple[CompiledKernel, LaunchShape]:
     """Code without the checks that this shape is proven to pass, and the shape that it is for.
 
     That shape is all that the analyses were told about the launch, so the code is right for every
     launch that matches it. It leaves out the integers that are not worth knowing. Launches with
     the same proofs share their code.
     """
-    facts = None
+    begun: list[KernelBuild] = []
 
-    def summarise(folder: Path) -> None:
-        nonlocal facts
-        facts = analyse(program, kernel, variant, shape)
+    def write_proofs(folder: Path) -> None:
+        begun.append(KernelBuild(program, kernel, variant, shape, extensions))
+        facts = begun[-1].run(through="analyse").facts
         assert facts.shape
         summary = [facts.proven.digest(facts.unit), facts.shape.known_positions]
-        (folder / "proofs.json").write_text(json.dumps(summary))
+        (folder / _PROOFS).write_text(json.dumps(summary))
 
-    folder = cache.entry(
-        cache.key("proofs", program.key, kernel, repr((variant, shape))), summarise
-    )
-    digest, known_positions = json.loads((folder / "proofs.json").read_text())
+    key = cache.key("proofs", program.key, kernel, repr((variant, shape, *extensions)))
+    digest, known_positions = json.loads((cache.entry(key, write_proofs) / _PROOFS).read_bytes())
     assumed = shape.knowing_only(known_positions)
-    return _code(program, kernel, variant, assumed, digest, facts), assumed
+
+    def write(folder: Path) -> None:
+        build = begun.pop() if begun else KernelBuild(program, kernel, variant, assumed, extensions)
+        build.write(folder)
+
+    folder = cache.entry(_key(program, kernel, variant, extensions, digest), write)
+    return CompiledKernel(folder), assumed
 
 
-def _code(
-    program: Program,
-    kernel: str,
-    variant: Variant,
-    shape: Shape | None,
-    digest: str,
-    facts: "Facts | None",
-) -> Code:
-    unused = [facts] if facts else []
-
-    def build(folder: Path) -> None:
-        from clscope.compiler.targets.cpu import codegen
-
-        ready = unused.pop() if unused else analyse(program, kernel, variant, shape)
-        with _collector_paused():
-            ir, manifest, explanations = codegen.host_ir(ready)
-        plain = variant.debug or variant.draft or ir.count("\n  ") > LARGEST_OPTIMISED
-        codegen.build_library(ir, folder / LIBRARY, optimise=not plain)
-        (folder / MANIFEST).write_text(tables.dump(manifest))
-        (folder / EXPLANATIONS).write_text(tables.dump(explanations))
-
-    key = cache.key("kernel", program.key, kernel, repr(variant), digest, tools.host_cpu())
-    return Code(cache.entry(key, build))
+def _key(
+    program: Program, kernel: str, variant: Variant, extensions: Sequence[Extension], proofs: str
+) -> str:
+    form = repr((variant, *extensions))
+    return cache.key("kernel", program.key, kernel, form, proofs, tools.host_cpu())
 
 
 def compile_variables(program: Program) -> tuple[Path, list[str]]:
     """A library with the program-scope variables, and the symbols whose addresses it exports."""
 
-    def build(folder: Path) -> None:
+    def write(folder: Path) -> None:
         from clscope.compiler.targets.cpu import codegen
 
         ir, symbols = codegen.variables_ir(program)
-        codegen.build_library(ir, folder / LIBRARY, optimise=False)
-        (folder / MANIFEST).write_text(json.dumps(symbols))
+        codegen.build_library(ir, folder / _LIBRARY, optimise=False)
+        (folder / _MANIFEST).write_text(json.dumps(symbols))
 
-    folder = cache.entry(cache.key("variables", program.key), build)
-    return folder / LIBRARY, json.loads((folder / MANIFEST).read_text())
+    folder = cache.entry(cache.key("variables", program.key), write)
+    return folder / _LIBRARY, json.loads((folder / _MANIFEST).read_bytes())

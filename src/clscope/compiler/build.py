@@ -10,7 +10,7 @@ from clscope.compiler.frontend import build_cache, clang
 from clscope.compiler.frontend.clang import BuildError
 from clscope.compiler.frontend.options import BuildOptions, InvalidOptions, parse, parse_link
 from clscope.compiler.program import InvalidBinary, Program, from_binary, to_binary
-from clscope.compiler.recipes import Compilation, Linking
+from clscope.compiler.recipes import CompileRecipe, LinkRecipe
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.sources import files, search
 from clscope.settings import Settings
@@ -50,9 +50,9 @@ def compile_object(
     return compile_recipe("object", recipe, settings.source_paths)
 
 
-def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> Compilation:
+def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> CompileRecipe:
     place = os.fspath(directory.absolute())
-    return Compilation(options, settings.build_options, place, source=source.decode("latin-1"))
+    return CompileRecipe(options, settings.build_options, place, source=source.decode("latin-1"))
 
 
 def link(programs: Sequence[Program], options: str) -> Program:
@@ -79,12 +79,12 @@ def link(programs: Sequence[Program], options: str) -> Program:
 
     key = cache.key("link", repr(parsed), json.dumps(texts), *(each.key for each in programs))
     recipes = tuple(program.recipe for program in programs if program.recipe)
-    recipe = Linking(options, recipes) if len(recipes) == len(programs) else None
+    recipe = LinkRecipe(options, recipes) if len(recipes) == len(programs) else None
     return replace(from_binary(build_cache.cached(key, "", run)), recipe=recipe)
 
 
 def compile_recipe(
-    kind: str, recipe: Compilation, source_paths: Sequence[str], last_folders: Sequence[str] = ()
+    kind: str, recipe: CompileRecipe, source_paths: Sequence[str], last_folders: Sequence[str] = ()
 ) -> Program:
     """`last_folders` are searched for headers too, and do not become part of the recipe."""
     source, directory = recipe.source.encode("latin-1"), Path(recipe.directory)
@@ -129,10 +129,10 @@ def _translate(
     translation = clang.translate(main.text, options, directory, headers)
     contents: dict[str, bytes | None] = {}
     for name in translation.included:
-        if stand_in := embedded.get(_normalised(name)):  # clang has read it in place of the file.
-            contents[_normalised(name)] = b"\n".join([*stand_in.lines, b""])
+        if stand_in := embedded.get(_normalized(name)):  # clang has read it in place of the file.
+            contents[_normalized(name)] = b"\n".join([*stand_in.lines, b""])
         else:
-            contents[_normalised(name)] = inputs.read(name)
+            contents[_normalized(name)] = inputs.read(name)
     included = {name: data for name, data in contents.items() if data is not None}
     if len(included) < len(contents):  # A header that we cannot read could change unnoticed.
         inputs.is_repeatable = False
@@ -149,7 +149,7 @@ def _translate(
         folders = (os.fspath(directory), *search.folders(paths))
         for candidate in (*matched, *(os.path.join(folder, name) for folder in folders)):
             if (data := inputs.read(candidate)) is not None:
-                return _normalised(candidate), data
+                return _normalized(candidate), data
         return None
 
     ir, texts = files.name_files(translation.ir, [main, *embedded.values()], included, find)
@@ -166,6 +166,6 @@ def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str
     return Program(kind, kernels, options, log, b"", texts, ir.encode("latin-1"))
 
 
-def _normalised(path: str) -> str:
+def _normalized(path: str) -> str:
     """A ".." may follow a symbolic link, so it cannot simply be struck out."""
     return os.path.realpath(path) if ".." in path.split("/") else os.path.normpath(path)

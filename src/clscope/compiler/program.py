@@ -16,7 +16,7 @@ from typing import Any
 
 from clscope import records
 from clscope.compiler.frontend.options import BuildOptions
-from clscope.compiler.recipes import Compilation, Linking, Recipe
+from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
@@ -87,7 +87,7 @@ def to_binary(program: Program) -> bytes:
         "log": program.log,
         "sources": program.sources,
     }
-    if isinstance(program.recipe, Linking):
+    if isinstance(program.recipe, LinkRecipe):
         description["linking"] = records.to_data(program.recipe)
     elif program.recipe:  # Its source and files are the program's own, and are stored once.
         description["compilation"] = records.to_data(replace(program.recipe, source="", files={}))
@@ -138,9 +138,9 @@ def from_binary(data: bytes) -> Program:
 
 def _recipe(description: dict[str, Any], source: bytes) -> Recipe | None:
     if "linking" in description:
-        return records.from_data(Linking, description["linking"])
+        return records.from_data(LinkRecipe, description["linking"])
     if "compilation" in description:
-        recipe = records.from_data(Compilation, description["compilation"])
+        recipe = records.from_data(CompileRecipe, description["compilation"])
         return replace(recipe, source=source.decode("latin-1"), files=description["sources"])
     return None
 

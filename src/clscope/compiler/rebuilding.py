@@ -12,7 +12,7 @@ from pathlib import Path
 from clscope.compiler import build as compiler
 from clscope.compiler.build import BuildError, InvalidOptions, Program
 from clscope.compiler.frontend.options import BuildOptions, parse, split
-from clscope.compiler.recipes import Compilation, Linking, Recipe, compilations
+from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe, compilations
 from clscope.compiler.sources import files, search
 from clscope.settings import Settings
 
@@ -45,7 +45,7 @@ def with_current_options(program: Program, directory: Path, settings: Settings) 
         raise BuildError(f"{_REFUSAL}\nerror: {error.message}\n") from None
 
 
-def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> Compilation:
+def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> CompileRecipe:
     """For a binary without one. Its options show whether it was made with the current ones."""
     # Embedded headers are among the texts that are in no file.
     headers = {
@@ -53,7 +53,7 @@ def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> C
         for name, text in program.sources.items()
         if program.kind == "object" and not os.path.isabs(name)
     }
-    return Compilation(
+    return CompileRecipe(
         program.options.text,
         settings.build_options,
         os.fspath(directory),
@@ -71,7 +71,7 @@ def _same_code(stored: BuildOptions, wanted: BuildOptions) -> bool:
 
 
 def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> Program:
-    if isinstance(recipe, Linking):
+    if isinstance(recipe, LinkRecipe):
         inputs = [_rebuild("object", each, directory, settings) for each in recipe.inputs]
         return compiler.link(inputs, recipe.options)
     # The added options are relative to where the host is now.
@@ -84,7 +84,7 @@ def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> 
     return compiler.compile_recipe(kind, recipe, settings.source_paths, folders)
 
 
-def _changed_files(recipe: Compilation) -> dict[str, str]:
+def _changed_files(recipe: CompileRecipe) -> dict[str, str]:
     """The old text of each file that has since been edited or removed."""
     changed = {}
     for name, text in recipe.files.items():

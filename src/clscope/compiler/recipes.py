@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
-class Compilation:
+class CompileRecipe:
     """One source with its options. Bytes are kept as Latin-1 text, which JSON can hold."""
 
     options: str
@@ -24,22 +24,22 @@ class Compilation:
 
 
 @dataclass(frozen=True)
-class Linking:
+class LinkRecipe:
     options: str
-    inputs: "tuple[Compilation | Linking, ...]"
+    inputs: "tuple[CompileRecipe | LinkRecipe, ...]"
 
 
-Recipe = Compilation | Linking
+Recipe = CompileRecipe | LinkRecipe
 
 
-def compilations(recipe: Recipe) -> list[Compilation]:
-    if isinstance(recipe, Compilation):
+def compilations(recipe: Recipe) -> list[CompileRecipe]:
+    if isinstance(recipe, CompileRecipe):
         return [recipe]
     return [compilation for each in recipe.inputs for compilation in compilations(each)]
 
 
 def with_permanent_options(recipe: Recipe) -> Recipe:
     """The added options become the program's own, so that no later run takes them away."""
-    if isinstance(recipe, Linking):
+    if isinstance(recipe, LinkRecipe):
         return replace(recipe, inputs=tuple(map(with_permanent_options, recipe.inputs)))
     return replace(recipe, options=f"{recipe.options}\n{recipe.added_options}", added_options="")

@@ -1,131 +1,155 @@
-"""What is kept beside compiled code, to run it and to explain its events."""
+"""The tables that are kept beside compiled code, to explain its events in the source's terms."""
 
-import json
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-Place = tuple[str, str, int, int]
+from clscope.errors import ClscopeError
+from clscope.native.layout import SiteBits
+from clscope.symbols import USER_PREFIX
 
-EXPORTS = "clscope_exports"
-"""An array of addresses: the entry, and then each object's, or null if the job provides it."""
+MOST_SITES = 1 << SiteBits.OWN
 
-USER_PREFIX = "cl."
-"""On the symbols of the user's functions, which may well be called `expf` or `memcpy`."""
+SourcePlace = tuple[str, str, int, int]
+"""Function, file, line and column."""
 
 FIRST_PRIVATE = 1 << 16
-"""Private variables are numbered from here. Lower numbers are places in a job's objects."""
+"""Private variables have ids from here on. A lower id is an index into a job's objects."""
+
+VariableKind = Literal[
+    "null", "wild", "parameter", "local", "constant", "program", "indirect", "private"
+]
+"""A "wild" object stands for any unknown address, and an "indirect" one for all SVM allocations
+that a kernel reaches through pointers in memory. A "program" variable is in global memory."""
 
 
 @dataclass(eq=False)
 class Variable:
-    """A thing that pointers point into, or that can be unset, in the source's terms."""
+    """An object that pointers point into, or a variable that can be uninitialized."""
 
-    kind: str
-    """"null", "wild", "parameter", "local", "constant", "program", "indirect" or "private"."""
+    kind: VariableKind
     name: str
     space: int
     size: int = 0
+    """In bytes; 0 if only the launch decides it."""
     element_type: str = "byte"
     element_size: int = 1
     extents: tuple[int, ...] = ()
-    place: Place | None = None
+    place: SourcePlace | None = None
     named: bool = True
-    """If not, `name` describes a temporary."""
+    """If not, `name` describes it, as in "a temporary value"."""
     symbol: str = ""
     id: int = -1
     alignment: int = 1
 
 
-class Site(NamedTuple):
-    """One check, barrier or call in a function."""
+SiteKind = Literal[
+    "kernel", "call", "access", "subscript", "division", "image", "use", "barrier", "printf",
+    "loop", "trap", "claim",
+]  # fmt: skip
+Use = Literal[
+    "store", "atomic", "branch", "address", "argument", "index", "read-address", "write-address"
+]
+"""What needs a value to be initialized."""
+Claim = Literal[
+    "bounds", "alignment", "subscript", "division", "race", "initialized", "no-wrap", "trips",
+    "uniform",
+]  # fmt: skip
+"""What the compiler can prove about a site."""
 
-    action: str
-    places: list[Place]
-    detail: Any = None
-    proven: Sequence[str] = ()
-    """In an audit, which of its checks were proven to pass, as in `explain.audit`."""
+
+@dataclass(frozen=True)
+class PrintfArgument:
+    type: str
+    """As LLVM spells it, without an address space."""
+    start: int
+    """In the record of the call."""
+    size: int
+
+
+@dataclass(frozen=True)
+class Site:
+    """One check, barrier or call. The fields after `places` each serve the kinds that they name."""
+
+    kind: SiteKind
+    places: tuple[SourcePlace, ...] = ()
+    """Where it is, and then the calls that lead there."""
+    builtin: str = ""
+    """For an access, an image or a barrier: the builtin function that it is part of."""
+    size: int = 0
+    """For an access or a subscript: the bytes, if that is a constant."""
+    alignment: int = 0
+    """For an access."""
+    action: int = 0
+    """For a subscript: bits of `layout.Action`."""
+    length: int = 0
+    """For a subscript: of its array."""
+    is_remainder: bool = False
+    """For a division."""
+    use: Use = "store"
+    """For a use; or for an async copy's access, which stores."""
+    arguments: tuple[PrintfArgument, ...] = ()
+    """For a printf."""
+    callee: str = ""
+    """For a call."""
+    proven: tuple[Claim, ...] = ()
+    """In an audit: the claims that its checks are there to test."""
+
+
+@dataclass
+class FunctionSites:
+    sites: list[Site] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+    """The first number of each site."""
+    count: int = 0
+    """The numbers that they take together."""
 
 
 @dataclass
 class SiteTable:
-    """Numbers each site with its call stack: a call takes as many numbers as its callee has."""
+    """Gives each site a number that also tells its call stack.
 
-    starts: dict[str, list[int]] = field(default_factory=dict)
-    sites: dict[str, list[Site]] = field(default_factory=dict)
-    counts: dict[str, int] = field(default_factory=dict)
+    A function's sites are numbered from 0, and a call takes as many numbers as its callee has. At
+    run time, each call adds its first number to all of the callee's. So a function must have all
+    its sites before a call of it is added.
+    """
+
     entry: str = ""
+    functions: dict[str, FunctionSites] = field(default_factory=dict)
+
+    def count(self, function: str) -> int:
+        return self.functions[function].count if function in self.functions else 0
 
     def add(self, function: str, site: Site) -> int:
-        start = self.counts.get(function, 0)
-        self.starts.setdefault(function, []).append(start)
-        self.sites.setdefault(function, []).append(site)
-        self.counts[function] = start + (
-            self.counts.get(site.detail, 0) if site.action == "call" else 1
-        )
-        return start
+        """Returns its number within the function."""
+        own = self.functions.setdefault(function, FunctionSites())
+        own.sites.append(site)
+        own.starts.append(own.count)
+        own.count += self.count(site.callee) if site.kind == "call" else 1
+        if own.count >= MOST_SITES:
+            raise ClscopeError(
+                f"`{self.entry.removeprefix(USER_PREFIX)}` has more than {MOST_SITES} checks, "
+                "counting each path of calls apart"
+            )
+        return own.starts[-1]
 
     def find(self, number: int) -> Site:
-        """The site with its whole stack."""
-        function, outer = self.entry, list[Place]()
+        """The site, with the places of all the calls that lead to it."""
+        own = self.functions[self.entry]
+        callers: tuple[SourcePlace, ...] = ()
         while True:
-            index = bisect_right(self.starts[function], number) - 1
-            action, places, detail, proven = self.sites[function][index]
-            if action != "call":
-                return Site(action, [*places, *outer], detail, proven)
-            number -= self.starts[function][index]
-            function, outer = detail, [*places, *outer]
-
-
-@dataclass
-class Manifest:
-    """What a launch needs to know about a compiled kernel."""
-
-    objects: list[Variable]
-    written: list[int]
-    """The objects that it may write."""
-    watched: list[int]
-    """The objects that need race cells."""
-    shadowed: list[int]
-    """The objects whose shadow it uses."""
-    given_unset: list[int]
-    """The buffers that it may copy unset bytes into. They need a shadow even if they are set."""
-    argument_offsets: list[int]
-    saved_bytes: int
-    """For each work-item."""
-    stack_bytes: int
-    site_count: int
-    fibers: bool
-    spins: bool
-    """Whether a work-item may give way to others in the middle of a loop."""
-    claims_work: bool
-    """Whether work-items may take work from an atomic, so that they must take turns to race."""
-    overlaps_groups: bool
-    """Whether that goes for groups too."""
-    ticks: bool
-    synchronises: bool
-    barriers: int
-    looks_up: bool
+            index = bisect_right(own.starts, number) - 1
+            site = own.sites[index]
+            if site.kind != "call":
+                return replace(site, places=(*site.places, *callers))
+            number -= own.starts[index]
+            own, callers = self.functions[site.callee], (*site.places, *callers)
 
 
 @dataclass
 class Explanations:
-    """What only a finding needs."""
+    """What only a finding needs, so it is read only for one."""
 
     sites: SiteTable
     privates: list[Variable]
-
-
-def dump(table: Manifest | Explanations) -> str:
-    return json.dumps(table, default=vars)
-
-
-def load_manifest(text: str) -> Manifest:
-    data = json.loads(text)
-    return Manifest(**data | {"objects": [Variable(**entry) for entry in data["objects"]]})
-
-
-def load_explanations(text: str) -> Explanations:
-    data = json.loads(text)
-    return Explanations(SiteTable(**data["sites"]), [Variable(**v) for v in data["privates"]])
+    """By id, from `FIRST_PRIVATE`."""

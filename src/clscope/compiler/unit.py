@@ -1,16 +1,17 @@
-"""One kernel with all that it calls, ready to be analysed and instrumented."""
+"""One kernel with all the functions that it calls: what the passes work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Function, Instruction, Module, Value
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.tables import Variable
 
+# An object is named by its root: the parameter, global or alloca that is its first address. These
+# stand for the objects that have none: see `tables.VariableKind`.
 NULL = Value(types.PTR, "null")
 WILD = Value(types.PTR, "wild")
 INDIRECT = Value(types.PTR, "indirect")
-"""Objects with no name: that of a null pointer, of no known address, and all SVM allocations."""
 
 
 @dataclass
@@ -20,19 +21,20 @@ class Unit:
     entry: Function
     functions: list[Function]
     """Callees come before their callers."""
-    objects: dict[Value, Variable]
-    """All but private ones, in the order of a job's table."""
     debug: bool
+    """Whether variables stay in memory and calls stay calls, for a debugger."""
+    builtins: set[Function] = field(default_factory=set)
+    """The functions that came from the library of builtins."""
+    objects: dict[Value, Variable] = field(default_factory=dict)
+    """All but the private ones, by their roots and in the order of their ids. The pass
+    "list-objects" fills it in."""
 
     def variable(self, root: Value) -> Variable:
-        found: Variable = (
-            root.metadata["variable"] if isinstance(root, Instruction) else self.objects[root]
-        )
-        return found
+        return root.variable if isinstance(root, Instruction) else self.objects[root]
 
 
 def callees_first(entry: Function) -> list[Function]:
-    """The defined functions that `entry` reaches."""
+    """The defined functions that `entry` reaches, each after all that it calls."""
     order: list[Function] = []
     seen = {entry}
     stack = [(entry, iter(entry.callees()))]

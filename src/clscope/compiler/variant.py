@@ -4,18 +4,17 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
-LOGGED = "logged"
-"""Among a variant's checks: each occurrence of a fault is logged, as in `checks.occurrences`."""
 
 Triple = tuple[int, int, int]
 
 
 class Variant(NamedTuple):
-    """Objects are named by their place in the job's table, and SVM allocations together by -1."""
+    """Objects are named by their ids, and SVM allocations together by -1."""
 
     checks: tuple[str, ...] = ()
     debug: bool = False
-    unset: tuple[int, ...] = ()
+    """Whether it is unoptimised and keeps its variables in memory, for a debugger."""
+    uninitialized: tuple[int, ...] = ()
     """The buffers that may hold bytes that were never set."""
     aliases: tuple[tuple[int, ...], ...] = ()
     """Sets of buffers that overlap."""
@@ -29,7 +28,7 @@ class Variant(NamedTuple):
     """Whether it tests what was proven about it, instead of relying on that."""
 
 
-class Shape(NamedTuple):
+class LaunchShape(NamedTuple):
     """The numbers of one launch, from which checks can be proven needless."""
 
     global_size: Triple
@@ -43,7 +42,7 @@ class Shape(NamedTuple):
     starts: tuple[tuple[int, int], ...] = ()
     """For each buffer that overlaps others, its number and how far it starts after the first."""
 
-    def knowing_only(self, positions: Collection[int]) -> "Shape":
+    def knowing_only(self, positions: Collection[int]) -> "LaunchShape":
         """The same shape, with the values of all other parameters unknown."""
         integers = (value if n in positions else None for n, value in enumerate(self.integers))
         return self._replace(integers=tuple(integers))

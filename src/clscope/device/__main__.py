@@ -8,6 +8,7 @@ import socket
 import sys
 
 from clscope.device.link.reporter import Reporter
+from clscope.device.plugin import Plugin, plugin_of
 from clscope.device.server import Server
 from clscope.device.state import Device
 from clscope.settings import Settings
@@ -46,15 +47,17 @@ def _await_program(control: socket.socket) -> tuple[Settings, socket.socket]:
     return Settings.from_json(line), socket.socket(fileno=descriptors[0])
 
 
-def main(control_descriptor: int) -> int:
+def main(control_descriptor: int, plugin: Plugin | None = None) -> int:
+    """A tool that runs the device in a process of its own may give its `plugin` here."""
     os.set_inheritable(control_descriptor, False)
     control = socket.socket(fileno=control_descriptor)
     _prepare()
-    reporter = Reporter(control, Settings())
+    reporter = Reporter(control, Settings(), Plugin())
     try:
         settings, program = _await_program(control)
-        reporter = Reporter(control, settings)
-        Server(Device(settings, reporter), control, program).run()
+        plugin = plugin or plugin_of(settings)
+        reporter = Reporter(control, settings, plugin)
+        Server(Device(settings, plugin, reporter), control, program).run()
     except _NotNeeded:
         pass
     except Exception as error:

@@ -1,20 +1,22 @@
 """From the bytes of a call to its handler, and from the outcome to a status."""
 
 import struct
+from functools import partial
 from typing import Any
 
 from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api import HANDLERS
 from clscope.device.calls import Call
+from clscope.device.commands.observers import FailedCall
 from clscope.device.link.channel import Channel, Disconnected, Garbled
 from clscope.device.mistakes import ApiError
+from clscope.device.notifications import Notifier
 from clscope.device.sites import NOWHERE, Site
 from clscope.device.state import Device
 from clscope.executor.arenas import OutOfMemory
 from clscope.native import protocol
 from clscope.native.api import EntryPoint, entry_points
-from clscope.tools.oclgrind.device.notices import Notices
 
 _HEADER = struct.Struct(protocol.format_of("CallHeader"))
 _CODES = {"u32": "I4x", "i32": "i4x"}
@@ -44,8 +46,7 @@ class Dispatcher:
         self._device = device
         self._decoders = [_Decoder(entry) for entry in entry_points()]
         self._sites: dict[int, Site] = {}
-        template = device.settings.failure_notice
-        self._notices = Notices(template) if template else None
+        self._notifier = Notifier()
 
     def drain(self) -> bool:
         """Handles the calls in the ring, which come before any that a thread is waiting on."""
@@ -98,8 +99,10 @@ class Dispatcher:
             raise
         except Exception as error:
             status = self._status_of(call, error)
-            if self._notices:
-                self._notices.tell(call, arguments, channel, status, error)
+            for observer in device.observers:
+                reason = error.message if isinstance(error, ApiError) else ""
+                notify = partial(self._notifier.notify, call, arguments, channel)
+                observer.failed(FailedCall(call.name, status, reason, notify))
             # clLinkProgram fails, yet makes a program that holds the log.
             result = fresh if fresh in device.objects.live else 0
         if channel:

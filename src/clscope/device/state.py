@@ -4,7 +4,6 @@ import threading
 from collections import deque
 
 from clscope.device import limits
-from clscope.device.commands.observers import observers_for
 from clscope.device.commands.runner import Runner
 from clscope.device.commands.scheduler import Scheduler
 from clscope.device.link.callbacks import Callbacks
@@ -12,6 +11,7 @@ from clscope.device.link.channel import instruction
 from clscope.device.link.reporter import Reporter
 from clscope.device.link.ring import Ring
 from clscope.device.objects import Object, Registry
+from clscope.device.plugin import Plugin
 from clscope.executor.arenas import Arena, OutOfMemory, heap
 from clscope.executor.memory import Storage
 from clscope.native import protocol
@@ -29,8 +29,9 @@ class DeviceId(Object):
 class Device:
     """One lock guards every object. It is given up only to wait, to build or to run a command."""
 
-    def __init__(self, settings: Settings, reporter: Reporter) -> None:
+    def __init__(self, settings: Settings, plugin: Plugin, reporter: Reporter) -> None:
         self.settings = settings
+        self.plugin = plugin
         self.reporter = reporter
         self.limits = limits.parse(settings.device_limits)
         self.lock = threading.Lock()
@@ -42,18 +43,18 @@ class Device:
         self.ring = Ring()
         self.scheduler = Scheduler(self.lock, self.ring, reporter)
         self.callbacks = Callbacks(self.lock)
-        self.observers = observers_for(settings, reporter.send)
-        self.runner = Runner(settings, reporter, self.observers)
+        self.observers = plugin.observers(settings, reporter.send)
+        self.runner = Runner(settings, plugin, reporter, self.observers)
         self.launch_count = 0
         self._allocated = 0
         heap().on_close = self._unmap
 
-    def allocate(self, size: int, *, defined: bool = False, exclusive: bool = False) -> Storage:
+    def allocate(self, size: int, *, initialized: bool = False, exclusive: bool = False) -> Storage:
         if self._allocated + size > self.limits.global_memory:
             reason = f"{self._allocated} of the device's {self.limits.global_memory} are in use"
             raise OutOfMemory(size, reason)
-        defined = defined or "uninitialized" not in self.settings.checks
-        storage = Storage(size, defined=defined, exclusive=exclusive)
+        initialized = initialized or "uninitialized" not in self.settings.checks
+        storage = Storage(size, initialized=initialized, exclusive=exclusive)
         self._allocated += size
         return storage
 

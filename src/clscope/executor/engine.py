@@ -4,24 +4,24 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from clscope.compiler.program import Program
-from clscope.compiler.variant import KERNEL_CHECKS
+from clscope.compiler.variant import KERNEL_CHECKS, Variant
 from clscope.errors import ClscopeError
-from clscope.executor import debugging, runtime
+from clscope.executor import runtime
+from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch, Outcome
 from clscope.executor.libraries import ProgramVariables
 from clscope.executor.monitor import Monitor
-from clscope.executor.selection import KernelCodes
-from clscope.native.layout import Limit
+from clscope.executor.selection import KernelForms
+from clscope.native.layout import Limit, Status
 from clscope.results.findings import Finding
 from clscope.settings import Settings
 
 if TYPE_CHECKING:
-    from clscope.executor.explain.explainer import Account
+    from clscope.executor.explain.explainer import Explainer
 
 Ready = Callable[[Launch, Job, ProgramVariables], None]
 """Called when a launch has its code and is about to run."""
@@ -34,16 +34,9 @@ _PROGRESS_SECONDS = 0.5
 _MOST_JOBS = 64
 
 
-def is_picked(settings: Settings, launch: Launch) -> bool:
-    """Whether `--kernel` and `--launch` let this launch be checked."""
-    if settings.launches and launch.number not in settings.launches:
-        return False
-    return not settings.kernels or any(fnmatchcase(launch.kernel.name, g) for g in settings.kernels)
-
-
 class _Kernel:
-    def __init__(self, codes: KernelCodes) -> None:
-        self.codes = codes
+    def __init__(self, forms: KernelForms) -> None:
+        self.forms = forms
         self.jobs: dict[object, Job] = {}
         """Jobs that can run again, by their sizes and buffers."""
 
@@ -63,59 +56,59 @@ class Executor:
         settings: Settings,
         report: Callable[[Finding], None],
         progress: Callable[[Launch, float], None] | None = None,
+        hooks: ExecutorHooks | None = None,
     ) -> None:
         self._settings = settings
         self._report = report
         self._progress = progress
         self._checks = tuple(check for check in KERNEL_CHECKS if check in settings.checks)
-        self._audit = settings.audit
+        self._hooks = hooks or ExecutorHooks()
         self._picks_all = not (settings.kernels or settings.launches)
         self._threads = settings.threads or len(os.sched_getaffinity(0))
         self._runtime = runtime.runtime()
         self._programs: dict[Program, _Loaded] = {}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._monitor = Monitor(self._look)
         self._running: tuple[Launch, Job] | None = None
-        self._account: Account | None = None
+        self._explainer: Explainer | None = None
         self._stop_reason = ""
         self._next_report = _FIRST_REPORT_SECONDS
 
     def run(self, launch: Launch, ready: Ready | None = None) -> Outcome:
-        with self._turn:
+        with self._lock:
             if self._stop_reason:
                 self._stop_reason = ""
                 self._runtime.cs_reset()
-            picked = self._picks_all or is_picked(self._settings, launch)
+            hooks = self._hooks
+            launch = hooks.before(launch)
+            picked = self._picks_all or self._settings.picks(launch.kernel.name, launch.number)
             kernel = self._kernel(launch, picked)
             job = self._job(kernel, launch)
             job.set_values(launch)
             is_short = job.last_seconds < _SHORT_SECONDS
             job.native.threads = 1 if is_short else job.threads
+            hooks.prepare(job)
             if ready:
                 ready(launch, job, self._programs[launch.program].variables)
             self._running = launch, job
             monitor = self._monitor
             started = monitor.started = time.monotonic()
-            if kernel.codes.debug and debugging.attached:
-                status = debugging.attached.run(launch, job, lambda: self._stop_reason)
-            else:
-                status = self._runtime.cs_run(job.address)
-            job.last_seconds = kernel.codes.last_seconds = time.monotonic() - started
-            kernel.codes.total_seconds += job.last_seconds
+            status = hooks.run(launch, job, self._why_stopped)
+            job.last_seconds = kernel.forms.last_seconds = time.monotonic() - started
+            kernel.forms.total_seconds += job.last_seconds
             with monitor.lock:
                 monitor.started = None
-            for storage in job.lent:
+            for storage in job.shadowed:
                 storage.settle()
             try:
-                return (
-                    _CLEAN if status == runtime.RAN_CLEAN else self._conclude(status, launch, job)
-                )
+                hooks.after(launch, job)
+                return self._conclude(status, launch, job) if status else _CLEAN
             finally:
-                self._running = self._account = None
+                self._running = self._explainer = None
                 self._next_report = _FIRST_REPORT_SECONDS
                 if not picked:
                     for buffer in job.written():
-                        buffer.storage.mark_defined(buffer.offset, buffer.size)
+                        buffer.storage.mark_initialized(buffer.offset, buffer.size)
 
     def interrupt(self) -> None:
         """Stops the running launch, which then reports where it was. Call it from any thread."""
@@ -123,11 +116,16 @@ class Executor:
 
     def forget(self, program: Program) -> None:
         """Frees the program's code and its variables."""
-        with self._turn:
+        with self._lock:
             if loaded := self._programs.pop(program, None):
                 loaded.variables.close()
                 for kernel in loaded.kernels.values():
-                    kernel.codes.close()
+                    kernel.forms.close()
+
+    def variable_address(self, program: Program, symbol: str) -> int | None:
+        """Of a variable at program scope, once a kernel of the program has run."""
+        loaded = self._programs.get(program)
+        return loaded.variables.addresses.get(symbol) if loaded else None
 
     def _kernel(self, launch: Launch, picked: bool) -> _Kernel:
         loaded = self._programs.get(launch.program)
@@ -135,11 +133,15 @@ class Executor:
             loaded = self._programs[launch.program] = _Loaded(launch.program)
         kernel = loaded.kernels.get((launch.kernel.name, picked))
         if kernel is None:
-            checks, debug = self._checks if picked else (), picked and self._settings.debug
-            codes = KernelCodes(
-                launch.program, launch.kernel, checks, debug, self._settings.specialise, self._audit
+            settings, hooks = self._settings, self._hooks
+            base = (
+                Variant(self._checks, settings.debug, audit=settings.audit) if picked else Variant()
             )
-            kernel = loaded.kernels[launch.kernel.name, picked] = _Kernel(codes)
+            extensions = hooks.extensions(base.debug) if picked else ()
+            forms = KernelForms(
+                launch.program, launch.kernel, base, settings.specialise, extensions, hooks
+            )
+            kernel = loaded.kernels[launch.kernel.name, picked] = _Kernel(forms)
         return kernel
 
     def _job(self, kernel: _Kernel, launch: Launch) -> Job:
@@ -152,26 +154,28 @@ class Executor:
             *objects,
         )
         job = kernel.jobs.get(key)
-        if job and job.fits(launch) and (job.shape or not kernel.codes.is_heavy(job.items)):
+        if job and job.fits(launch) and (job.shape or not kernel.forms.is_heavy(job.items)):
             return job
-        code, shape = kernel.codes.choose(launch)
+        loaded, shape = kernel.forms.choose(launch)
         # gdb shows `__local` variables only where there is one copy of them.
-        threads = 1 if kernel.codes.debug else self._threads
-        job = Job(launch, code, self._programs[launch.program].variables, threads, shape)
+        threads = 1 if loaded.manifest.is_debug else self._threads
+        job = Job(launch, loaded, self._programs[launch.program].variables, threads, shape)
         job.native.uniform_writes = self._settings.uniform_writes
-        if not job.lent:
+        if not job.shadowed:
             if len(kernel.jobs) >= _MOST_JOBS:
                 kernel.jobs.clear()
             kernel.jobs[key] = job
         return job
+
+    def _why_stopped(self) -> str:
+        return self._stop_reason
 
     def _stop(self, reason: str) -> None:
         self._stop_reason = self._stop_reason or reason
         self._runtime.cs_request_stop()
 
     def _look(self, seconds: float) -> None:
-        if debugging.attached:
-            seconds = debugging.attached.running_seconds(seconds)
+        seconds = self._hooks.running_seconds(seconds)
         limit = self._settings.kernel_timeout
         if limit is not None and seconds >= limit:
             self._stop("timeout")
@@ -179,31 +183,32 @@ class Executor:
             self._progress(self._running[0], self._runtime.cs_progress())
         if self._running and seconds >= self._next_report and not self._stop_reason:
             self._next_report = seconds + _FIRST_REPORT_SECONDS
+            self._hooks.during(*self._running)
             self._send_findings(*self._running)
 
-    def _send_findings(self, launch: Launch, job: Job) -> "Account | None":
+    def _send_findings(self, launch: Launch, job: Job) -> "Explainer | None":
         events, lost = runtime.read_events()
         if events:
-            from clscope.executor.explain.explainer import Account
+            from clscope.executor.explain.explainer import Explainer
 
-            self._account = self._account or Account(launch, job, self._settings)
-            for finding in self._account.update(events, lost, self._stop_reason):
-                self._report(finding)
-        return self._account
+            self._explainer = self._explainer or Explainer(launch, job, self._settings)
+            for finding in self._explainer.update(events, lost, self._stop_reason):
+                self._report(self._hooks.revise(finding))
+        return self._explainer
 
     def _conclude(self, status: int, launch: Launch, job: Job) -> Outcome:
-        if status == runtime.NO_MEMORY:
+        if status == Status.NO_MEMORY:
             raise ClscopeError(
                 f"there is not enough memory for the shadows of `{launch.kernel.name}`",
                 "leave out the race check with `--checks all,-races`, or raise `ulimit -v`",
             )
         try:
-            account = self._send_findings(launch, job)
+            explainer = self._send_findings(launch, job)
             records, lost = runtime.read_printed()
         finally:
             self._runtime.cs_reset()
-        if account:
-            account.close()
+        if explainer:
+            explainer.close()
         text = b""
         if records:
             from clscope.executor.output import printed_text
@@ -214,4 +219,4 @@ class Executor:
                 lost,
                 Limit.PRINTED >> 20,
             )
-        return Outcome(text, completed=not (account and account.ended_early))
+        return Outcome(text, completed=not (explainer and explainer.ended_early))

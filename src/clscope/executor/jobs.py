@@ -6,32 +6,33 @@ from dataclasses import astuple
 
 from clscope.compiler.ir.types import round_up
 from clscope.compiler.tables import FIRST_PRIVATE, Variable
-from clscope.compiler.variant import Shape
+from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
+from clscope.compiler.variant import LaunchShape
 from clscope.errors import ClscopeError
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
-from clscope.executor.libraries import LoadedCode, ProgramVariables
+from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.selection import buffers_of, overlapping, room_in, triple
 from clscope.native import layout
 from clscope.native.layout import Fixed, Space
 
-_ALIGNMENT = 128
+_LOCAL_ALIGNMENT = 128
 _ALL_BITS = 2**64 - 1
 
 
 class Job:
-    """It can run again, with other values, for as long as its buffers stay wholly set."""
+    """It can run again, with other values, for as long as its buffers stay wholly initialized."""
 
     def __init__(
         self,
         launch: Launch,
-        code: LoadedCode,
+        kernel: LoadedKernel,
         variables: ProgramVariables,
         threads: int,
-        shape: Shape | None = None,
+        shape: LaunchShape | None = None,
     ) -> None:
-        """`shape` is what `code` was specialised to, if it was."""
-        self.code = code
-        self.manifest = manifest = code.manifest
+        """`shape` is what `kernel` was specialised to, if it was."""
+        self.kernel = kernel
+        self.manifest = manifest = kernel.manifest
         self.items = math.prod(launch.global_size)
         self.threads = threads
         self.last_seconds = math.inf
@@ -39,23 +40,24 @@ class Job:
         known = shape.known_positions if shape else []
         self._assumed = [(position, launch.arguments[position]) for position in known]
         self.variables = list(manifest.objects)
-        self.buffers = dict(buffer for buffer in buffers_of(launch) if buffer[0] >= 0)
+        self.buffers = {number: buffer for number, buffer in buffers_of(launch) if number >= 0}
         self._indirect = len(self.variables) - 1
-        for buffer in launch.indirect if manifest.looks_up else ():
+        for buffer in launch.indirect if manifest.looks_up_objects else ():
             self.buffers[len(self.variables)] = buffer
             self.variables.append(manifest.objects[self._indirect])
         if len(self.variables) > FIRST_PRIVATE:
             raise ClscopeError(f"a launch can reach at most {FIRST_PRIVATE} SVM allocations")
         self._storages = {buffer.storage for buffer in self.buffers.values()}
-        self.lent = [
+        self.shadowed = [
             buffer.storage
             for n, buffer in self.buffers.items()
-            if self._has(manifest.given_unset, n)
-            or (self._has(manifest.shadowed, n) and not buffer.storage.defined)
+            if self._has(manifest.given_uninitialized, n)
+            or (self._has(manifest.shadowed, n) and not buffer.storage.initialized)
         ]
+        """The storages whose shadow the kernel uses."""
 
         offsets = manifest.argument_offsets
-        self._block = ctypes.create_string_buffer(offsets[-1] + _ALIGNMENT)
+        self._block = ctypes.create_string_buffer(offsets[-1] + ARGUMENT_ALIGNMENT)
         self._arguments = ctypes.addressof(self._block)
         self._bytes = memoryview(self._block).cast("B")
         self._values = [
@@ -65,7 +67,7 @@ class Job:
         ]
         self.objects = (layout.Object * len(self.variables))()
         self.native = native = layout.Job(
-            entry=code.entry,
+            entry=kernel.entry,
             work_dim=len(launch.global_size),
             global_size=triple(launch.global_size, 1),
             local_size=triple(launch.local_size, 1),
@@ -78,12 +80,12 @@ class Job:
             stack_bytes=manifest.stack_bytes,
             site_count=manifest.site_count,
             threads=threads,
-            fibers=manifest.fibers,
-            spins=manifest.spins,
+            uses_fibers=manifest.uses_fibers,
+            may_yield=manifest.may_yield,
             claims_work=manifest.claims_work,
             overlaps_groups=manifest.overlaps_groups,
-            ticks=manifest.ticks,
-            synchronises=manifest.synchronises,
+            advances_clocks=manifest.advances_clocks,
+            orders_by_atomics=manifest.orders_by_atomics,
             flushes_denormals=launch.program.options.flush_denormals,
         )
         self.address = ctypes.addressof(native)
@@ -95,7 +97,7 @@ class Job:
     def fits(self, launch: Launch) -> bool:
         """For a launch with the same sizes and buffers."""
         for storage in self._storages:
-            if not storage.defined:
+            if not storage.initialized:
                 return False
         return not self._assumed or all(launch.arguments[n] == value for n, value in self._assumed)
 
@@ -121,9 +123,12 @@ class Job:
         if buffer := self.buffers.get(number):
             size, (readable, writable) = buffer.size, room_in(buffer)
             entry.base = buffer.storage.address + buffer.offset
-            if buffer.storage in self.lent:
-                entry.shadow, entry.shadow_mask = buffer.storage.shadow() + buffer.offset, _ALL_BITS
-                buffer.storage.defined = False  # Until `settle` has looked at the shadow.
+            if buffer.storage in self.shadowed:
+                entry.shadow, entry.shadow_mask = (
+                    buffer.storage.use_shadow() + buffer.offset,
+                    _ALL_BITS,
+                )
+                buffer.storage.initialized = False  # Until `settle` has looked at the shadow.
             entry.is_buffer, entry.bytes_before = True, buffer.offset
             entry.bytes_after = buffer.storage.size - buffer.offset - buffer.size
             if buffer.image:
@@ -138,12 +143,12 @@ class Job:
         elif variable.kind == "program":
             entry.base = variables.addresses[variable.symbol]
         else:
-            entry.base = self.code.object_addresses[number]
+            entry.base = self.kernel.object_addresses[number]
         entry.size, entry.read_size = size, readable
         entry.write_size = 0 if variable.space == Space.CONSTANT else writable
         if variable.space == Space.LOCAL:
             entry.slab_offset = round_up(self.native.local_bytes, variable.alignment)
-            self.native.local_bytes = entry.slab_offset + round_up(size + 1, _ALIGNMENT)
+            self.native.local_bytes = entry.slab_offset + round_up(size + 1, _LOCAL_ALIGNMENT)
             entry.shadow_mask = _ALL_BITS if number in manifest.shadowed else 0
             entry.first_cell = 0 if number in manifest.watched else -1
 

@@ -11,9 +11,6 @@ from clscope.results.findings import Stack
 HostStack = Callable[[], Stack]
 """Where the host made a call. It is only worked out if a finding needs it."""
 
-MAX_WORK_GROUP_SIZE = 1024
-SUB_GROUP_SIZE = 32
-
 
 @dataclass(frozen=True, slots=True)
 class ImageLayout:
@@ -70,8 +67,8 @@ class Launch:
     indirect: tuple[BufferArgument, ...] = ()
     """SVM allocations that the kernel may reach through pointers kept in memory."""
     mapped: Mapping[int, Sequence[tuple[int, int, bool]]] = field(default_factory=dict)
-    """With `Settings.occurrences`, the parts of arguments that the host has mapped: the start,
-    the end, and whether it may write there."""
+    """By an argument's position, the parts of it that the host has mapped: the start, the end,
+    and whether the host may write there."""
 
 
 @dataclass(frozen=True, slots=True)

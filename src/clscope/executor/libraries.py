@@ -11,10 +11,9 @@ from typing import ClassVar
 
 from clscope.compiler import backend
 from clscope.compiler.program import Program
-from clscope.compiler.tables import EXPORTS
 from clscope.errors import ClscopeError
-from clscope.executor import debugging
 from clscope.executor.runtime import runtime
+from clscope.symbols import EXPORTS
 from clscope.toolchain import cache, holds
 
 
@@ -38,13 +37,12 @@ class Library:
         holds.release(self._entry)
 
 
-class LoadedCode(Library):
-    def __init__(self, code: backend.Code) -> None:
-        debugger = debugging.attached
-        path = debugger.library_to_load(code.library) if debugger else code.library
-        super().__init__(path, 1 + len(code.manifest.objects), code.folder)
-        self.code = code
-        self.manifest = code.manifest
+class LoadedKernel(Library):
+    def __init__(self, compiled: backend.CompiledKernel, path: Path) -> None:
+        """`path` is its library, or a copy of that."""
+        super().__init__(path, 1 + len(compiled.manifest.objects), compiled.folder)
+        self.compiled = compiled
+        self.manifest = compiled.manifest
         self.entry, *self.object_addresses = self.addresses
 
 

@@ -1,11 +1,11 @@
-"""The bytes of a buffer, image or SVM allocation, and which of them have been set."""
+"""The bytes of a buffer, image or SVM allocation, and which of them are initialized."""
 
 import ctypes
 
 from clscope.executor.arenas import HUGE_PAGE, heap, view_of
 
-_SET = 0xFF
-_SET_RUN = bytes([_SET]) * 65536
+_INITIALIZED = 0xFF
+_INITIALIZED_RUN = bytes([_INITIALIZED]) * 65536
 _LARGEST_POPULATED = 1 << 30
 """A buffer larger than this is often used sparsely, so its pages come as they are touched."""
 
@@ -13,19 +13,28 @@ _LARGEST_POPULATED = 1 << 30
 class Storage:
     """Zeroed memory that the user's program can map too.
 
-    Until every byte is set it may have a shadow: one byte for each of its own, 0xFF where set.
-    A copy of unset bytes into it turns `defined` false again.
+    Until every byte is initialized it may have a shadow: one byte for each of its own, 0xFF where
+    that is initialized. A copy of uninitialized bytes into it turns `initialized` false again.
     """
 
-    __slots__ = ("_lent", "_populated", "_shadow", "_unset", "address", "arena", "defined", "size")
+    __slots__ = (
+        "_last_gap",
+        "_populated",
+        "_shadow",
+        "_shadow_in_use",
+        "address",
+        "arena",
+        "initialized",
+        "size",
+    )
 
-    def __init__(self, size: int, *, defined: bool = False, exclusive: bool = False) -> None:
+    def __init__(self, size: int, *, initialized: bool = False, exclusive: bool = False) -> None:
         self.arena, self.address = heap().allocate(size, exclusive)
         self.size = size
-        self.defined = defined
+        self.initialized = initialized
         self._shadow = 0
-        self._unset = 0  # Where the last search found an unset byte.
-        self._lent = False  # Whether a running kernel may be using the shadow.
+        self._last_gap = 0  # Where the last search found an uninitialized byte.
+        self._shadow_in_use = False  # Whether a running kernel may be using the shadow.
         self._populated = not HUGE_PAGE <= size <= _LARGEST_POPULATED
 
     def view(self, offset: int, size: int) -> memoryview:
@@ -39,74 +48,75 @@ class Storage:
             self._populated = True
             self.arena.use_huge_pages()
 
-    def shadow(self) -> int:
+    def use_shadow(self) -> int:
         """The address of the shadow, which stays there until `settle` or `free`."""
-        self._lent = True
+        self._shadow_in_use = True
         return self._own_shadow()
 
     def shadow_view(self, offset: int, size: int) -> memoryview:
         return view_of(self._own_shadow() + offset, size)
 
-    def mark_defined(self, offset: int, size: int) -> None:
-        if self.defined:
+    def mark_initialized(self, offset: int, size: int) -> None:
+        if self.initialized:
             return
-        if size == self.size and not self._lent:
-            self._become_defined()
+        if size == self.size and not self._shadow_in_use:
+            self._become_initialized()
             return
-        ctypes.memset(self._own_shadow() + offset, _SET, size)
-        if offset <= self._unset < offset + size and self._is_all_set():
-            self._become_defined()
+        ctypes.memset(self._own_shadow() + offset, _INITIALIZED, size)
+        if offset <= self._last_gap < offset + size and self._has_no_gap():
+            self._become_initialized()
 
     def copy_from(self, source: "Storage", source_offset: int, offset: int, size: int) -> None:
-        """Copy bytes, and with them whether they are set."""
+        """Copy bytes, and with them whether they are initialized."""
         ctypes.memmove(self.address + offset, source.address + source_offset, size)
-        if source.defined or source._first_unset(source_offset, source_offset + size) is None:
-            self.mark_defined(offset, size)
+        if source.initialized or source._first_gap(source_offset, source_offset + size) is None:
+            self.mark_initialized(offset, size)
         else:
             ctypes.memmove(self._own_shadow() + offset, source._own_shadow() + source_offset, size)
-            self.defined = False
+            self.initialized = False
 
     def settle(self) -> None:
-        """Drop the shadow if every byte is set. Call it when a launch has finished with it."""
-        self._lent = False
-        if self._shadow and (self.defined or self._is_all_set()):
-            self._become_defined()
+        """Drop the shadow if every byte is initialized. Call it when a launch has finished with it."""
+        self._shadow_in_use = False
+        if self._shadow and (self.initialized or self._has_no_gap()):
+            self._become_initialized()
 
     def free(self) -> None:
         if self.address:
             heap().free(self.arena, self.address, self.size)
             self.address = self._shadow = 0
-            self.defined = True
+            self.initialized = True
 
     def _own_shadow(self) -> int:
         if not self._shadow:
             self._shadow = self.arena.blank_shadow(self.address, self.size)
-            if self.defined:
-                ctypes.memset(self._shadow, _SET, self.size)
+            if self.initialized:
+                ctypes.memset(self._shadow, _INITIALIZED, self.size)
         return self._shadow
 
-    def _become_defined(self) -> None:
-        self.defined = True
-        self._unset = 0
-        if self._shadow and not self._lent:
+    def _become_initialized(self) -> None:
+        self.initialized = True
+        self._last_gap = 0
+        if self._shadow and not self._shadow_in_use:
             self._shadow = 0
             self.arena.drop_shadow()
 
-    def _is_all_set(self) -> bool:
-        # The byte that was unset last time most often still is, so the search starts there.
-        unset = self._first_unset(self._unset, self.size)
-        if unset is None:
-            unset = self._first_unset(0, self._unset)
-        self._unset = unset or 0
-        return unset is None
+    def _has_no_gap(self) -> bool:
+        # The byte that was uninitialized last time most often still is, so the search starts there.
+        gap = self._first_gap(self._last_gap, self.size)
+        if gap is None:
+            gap = self._first_gap(0, self._last_gap)
+        self._last_gap = gap or 0
+        return gap is None
 
-    def _first_unset(self, start: int, end: int) -> int | None:
+    def _first_gap(self, start: int, end: int) -> int | None:
+        """The first byte in this range that is not initialized."""
         if start >= end:
             return None
-        if not self._shadow or view_of(self._shadow + start, 1)[0] != _SET:
+        if not self._shadow or view_of(self._shadow + start, 1)[0] != _INITIALIZED:
             return start
-        for offset in range(start, end, len(_SET_RUN)):
-            run = view_of(self._shadow + offset, min(len(_SET_RUN), end - offset))
-            if not _SET_RUN.startswith(run):
+        for offset in range(start, end, len(_INITIALIZED_RUN)):
+            run = view_of(self._shadow + offset, min(len(_INITIALIZED_RUN), end - offset))
+            if not _INITIALIZED_RUN.startswith(run):
                 return offset + len(run) - len(bytes(run).lstrip(b"\xff"))
         return None

@@ -3,6 +3,7 @@
 import ctypes
 from operator import itemgetter
 
+from clscope.compiler.tables import PrintfArgument
 from clscope.executor import printf
 from clscope.executor.jobs import Job
 from clscope.native import layout
@@ -13,18 +14,19 @@ _HEAD = ctypes.sizeof(layout.Printed)
 
 def printed_text(records: bytes, job: Job) -> bytes:
     """In the order of the work-groups, whichever thread ran them."""
-    sites = job.code.code.explanations.sites
-    layouts: dict[int, list[tuple[str, int, int]]] = {}
+    sites = job.kernel.compiled.explanations.sites
+    layouts: dict[int, tuple[PrintfArgument, ...]] = {}
     strings: dict[bytes, bytes | None] = {}
     pieces = []
     at = 0
     while at < len(records):
         head = layout.Printed.from_buffer_copy(records, at)
         if head.site not in layouts:
-            layouts[head.site] = sites.find(head.site).detail
+            layouts[head.site] = sites.find(head.site).arguments
         arguments = []
-        for type, start, size in layouts[head.site]:
-            value = records[at + _HEAD + start : at + _HEAD + start + size]
+        for argument in layouts[head.site]:
+            type, start = argument.type, at + _HEAD + argument.start
+            value = records[start : start + argument.size]
             if type == "ptr" and value not in strings:
                 strings[value] = _string_at(int.from_bytes(value, "little"), job)
             text = strings[value] if type == "ptr" else None

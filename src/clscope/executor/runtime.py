@@ -1,39 +1,60 @@
-"""The native runtime's functions, as Python calls them."""
+"""Loads the native runtime and tools' additions to it, and reads what a job has left there."""
 
 import ctypes
-from ctypes import POINTER, c_double, c_uint32, c_uint64, c_void_p
-from functools import cache
+from collections.abc import Iterable, Sequence
+from ctypes import byref, c_uint32, c_uint64
+from pathlib import Path
 
-from clscope.executor import debugging
-from clscope.native import layout
-from clscope.native.runtime_build import runtime_library
+from clscope.native import functions
+from clscope.native.events import Event
+from clscope.native.prototypes import Prototype, bind
+from clscope.native.runtime_build import runtime_library, tool_library
 
-RAN_CLEAN, HAS_OUTPUT, NO_MEMORY = range(3)
+_runtime: ctypes.CDLL | None = None
 
 
-@cache
-def runtime() -> ctypes.CDLL:
-    """Loaded so that compiled kernels find its symbols."""
-    # gdb neither steps into code that has no names, nor takes it for the user's.
-    path = runtime_library(link_flags=["--strip-all"] if debugging.attached else [])
+def _load(path: Path, prototypes: Sequence[Prototype]) -> ctypes.CDLL:
+    """Globally, so that the compiled kernels that are loaded later find its symbols."""
     library = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
-    library.cs_run.argtypes = [c_void_p]
-    library.cs_progress.restype = c_double
-    library.cs_events.argtypes = [c_uint32, POINTER(c_uint32), POINTER(c_uint64)]
-    library.cs_events.restype = POINTER(layout.Event)
-    library.cs_printed_size.restype = c_uint64
-    library.cs_printed_bytes.argtypes = [POINTER(c_uint64)]
-    library.cs_printed_bytes.restype = c_void_p
+    bind(library, prototypes)
     return library
 
 
-def read_events() -> tuple[list[layout.Event], int]:
-    """Copies of every thread's events, and how many found no room."""
+def runtime(*, stripped: bool = False) -> ctypes.CDLL:
+    """A process has one runtime, so only the first call's `stripped` counts."""
+    global _runtime
+    if _runtime is None:
+        _runtime = _load(runtime_library(stripped=stripped), functions.FOR_PYTHON)
+    return _runtime
+
+
+def load_tool(
+    name: str,
+    sources: Sequence[Path],
+    declarations: Iterable[str],
+    *,
+    for_kernels: Sequence[Prototype] = (),
+    for_python: Sequence[Prototype] = (),
+    stripped: bool = False,
+) -> ctypes.CDLL:
+    """Builds and loads a tool's C. `NAME_abi.h` gives it the declarations and the prototypes."""
+    runtime()
+    prototypes = [prototype.declaration() for prototype in (*for_kernels, *for_python)]
+    path = tool_library(name, sources, [*declarations, *prototypes], stripped=stripped)
+    return _load(path, for_python)
+
+
+def address_of(library: ctypes.CDLL, symbol: str) -> int:
+    return ctypes.addressof(ctypes.c_char.in_dll(library, symbol))
+
+
+def read_events() -> tuple[list[Event], int]:
+    """Copies of every worker's events, and how many found no room."""
     count, lost = c_uint32(), c_uint64()
-    events: list[layout.Event] = []
+    events: list[Event] = []
     worker = all_lost = 0
-    while array := runtime().cs_events(worker, count, lost):
-        events += (layout.Event.from_buffer_copy(array[i]) for i in range(count.value))
+    while address := runtime().cs_events(worker, byref(count), byref(lost)):
+        events += map(Event.from_buffer_copy, (Event * count.value).from_address(address))
         all_lost += lost.value
         worker += 1
     return events, all_lost
@@ -42,5 +63,5 @@ def read_events() -> tuple[list[layout.Event], int]:
 def read_printed() -> tuple[bytes, int]:
     """The records of the calls of printf, and how many calls found no room."""
     lost = c_uint64()
-    address = runtime().cs_printed_bytes(lost)
+    address = runtime().cs_printed_bytes(byref(lost))
     return ctypes.string_at(address, runtime().cs_printed_size()) if address else b"", lost.value

@@ -8,14 +8,17 @@ which is not optimised, until that has cost as much as optimising would. All fin
 import math
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 from clscope.compiler import backend
+from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
-from clscope.compiler.variant import Shape, Triple, Variant
+from clscope.compiler.variant import LaunchShape, Triple, Variant
+from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.launch import Argument, BufferArgument, Launch, LocalArgument
-from clscope.executor.libraries import LoadedCode
+from clscope.executor.libraries import LoadedKernel
 from clscope.native.layout import Fixed
 
 MANY_ITEMS = 1 << 16
@@ -59,29 +62,30 @@ def overlapping(
     return sets
 
 
-class KernelCodes:
+class KernelForms:
     """The compiled forms of one kernel, with or without checks."""
 
     def __init__(
         self,
         program: Program,
         kernel: KernelSignature,
-        checks: tuple[str, ...],
-        debug: bool,
+        base: Variant,
         policy: str,
-        audit: bool = False,
+        extensions: Sequence[Extension],
+        hooks: ExecutorHooks,
     ) -> None:
+        """`base` has what all its forms share, and `policy` is `Settings.specialise`."""
         self.program = program
         self.kernel = kernel
-        self.checks = checks
-        self.debug = debug
-        self.audit = audit
-        self.policy = "never" if debug else policy
+        self.policy = "never" if base.debug else policy
+        self._base = base
+        self._extensions = extensions
+        self._hooks = hooks
         self.last_seconds = 0.0
         self.total_seconds = 0.0
-        self._general: dict[Variant, LoadedCode] = {}
-        self._special: dict[tuple[Variant, Shape], LoadedCode] = {}
-        self._loaded: dict[object, LoadedCode] = {}
+        self._general: dict[Variant, LoadedKernel] = {}
+        self._special: dict[tuple[Variant, LaunchShape], LoadedKernel] = {}
+        self._loaded: dict[object, LoadedKernel] = {}
         self._attempts = 0
         self._specialising_seconds = 0.0
         self._steady = list(range(len(kernel.parameters)))
@@ -89,8 +93,10 @@ class KernelCodes:
 
     @cached_property
     def _draft_seconds(self) -> float:
+        """For how long the kernel may run as a draft; 0 unless its program is huge."""
         instructions = self.program.ir().count("\n  ")
-        return instructions * _SECONDS_TO_OPTIMISE_AN_INSTRUCTION * (instructions >= HUGE_PROGRAM)
+        is_huge = instructions >= HUGE_PROGRAM
+        return instructions * _SECONDS_TO_OPTIMISE_AN_INSTRUCTION if is_huge else 0.0
 
     def _wants_draft(self, launch: Launch) -> bool:
         if self.policy == "draft":
@@ -111,9 +117,9 @@ class KernelCodes:
             return True
         return self.is_heavy(math.prod(launch.global_size))
 
-    def choose(self, launch: Launch) -> tuple[LoadedCode, Shape | None]:
+    def choose(self, launch: Launch) -> tuple[LoadedKernel, LaunchShape | None]:
         """The code, and the shape that it was compiled for if it is specialised."""
-        variant = self.variant_for(launch)
+        variant = variant_for(launch, self._base)
         if (self._special or self._promises_work(launch)) and has_regular_groups(launch):
             exact = variant._replace(local_size=triple(launch.local_size, 1))
             shape = self._shape(launch)
@@ -122,28 +128,30 @@ class KernelCodes:
             if made := self._specialise(launch, exact):
                 return made
         variant = variant._replace(draft=self._wants_draft(launch))
-        for known, code in self._general.items():
-            as_good = known._replace(draft=known.draft or variant.draft)
-            alike = as_good._replace(unset=variant.unset) == variant
-            if alike and set(variant.unset).issubset(known.unset):
-                return code, None
-        # Each form allows for the unset buffers of those before it, so a few serve all launches.
-        unset = {*variant.unset, *(number for known in self._general for number in known.unset)}
-        variant = variant._replace(unset=tuple(sorted(unset)))
-        code = self._load(backend.compile_kernel(self.program, self.kernel.name, variant))
-        self._general[variant] = code
-        return code, None
+        for known, loaded in self._general.items():
+            if _serves(known, variant):
+                return loaded, None
+        # Each form allows for the uninitialized buffers of those before it, so that a few serve
+        # all launches.
+        buffers = {number for each in (variant, *self._general) for number in each.uninitialized}
+        variant = variant._replace(uninitialized=tuple(sorted(buffers)))
+        compiled = backend.compile_kernel(self.program, self.kernel.name, variant, self._extensions)
+        loaded = self._general[variant] = self._load(compiled)
+        return loaded, None
 
     def close(self) -> None:
         for code in self._loaded.values():
             code.close()
 
-    def _load(self, code: backend.Code) -> LoadedCode:
-        if code.folder not in self._loaded:
-            self._loaded[code.folder] = LoadedCode(code)
-        return self._loaded[code.folder]
+    def _load(self, compiled: backend.CompiledKernel) -> LoadedKernel:
+        if compiled.folder not in self._loaded:
+            path = self._hooks.library_to_load(compiled)
+            self._loaded[compiled.folder] = LoadedKernel(compiled, path)
+        return self._loaded[compiled.folder]
 
-    def _specialise(self, launch: Launch, variant: Variant) -> tuple[LoadedCode, Shape] | None:
+    def _specialise(
+        self, launch: Launch, variant: Variant
+    ) -> tuple[LoadedKernel, LaunchShape] | None:
         affordable = (
             self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
         )
@@ -152,7 +160,7 @@ class KernelCodes:
         start = time.monotonic()
         self._give_up_on_changing(self._shape(launch))
         code, shape = backend.specialise(
-            self.program, self.kernel.name, variant, self._shape(launch)
+            self.program, self.kernel.name, variant, self._shape(launch), self._extensions
         )
         self._steady = shape.known_positions
         self._attempts += 1
@@ -162,31 +170,14 @@ class KernelCodes:
         loaded = self._special[variant, shape] = self._load(code)
         return loaded, shape
 
-    def _give_up_on_changing(self, shape: Shape) -> None:
+    def _give_up_on_changing(self, shape: LaunchShape) -> None:
         """An integer that changes while the sizes do not, such as a step's number, would need new
         proofs for every launch. So from then on they are made for any value of it."""
         for _, known in self._special:
             if known._replace(integers=shape.integers) == shape:
                 self._steady = [n for n in self._steady if known.integers[n] == shape.integers[n]]
 
-    def variant_for(self, launch: Launch) -> Variant:
-        buffers = buffers_of(launch)
-        unset = (
-            {n for n, buffer in buffers if not buffer.storage.defined}
-            if "uninitialized" in self.checks
-            else set()
-        )
-        families: dict[int, set[int]] = defaultdict(set)
-        for position, members in enumerate(overlapping(buffers)):
-            if len(numbers := {n for n, _ in members}) > 1:
-                families[-1 if -1 in numbers else position] |= numbers
-        aliases = tuple(sorted(tuple(sorted(family)) for family in families.values()))
-        shifted = any(buffer.pointer_offset for _, buffer in buffers)
-        return Variant(
-            self.checks, self.debug, tuple(sorted(unset)), aliases, shifted, audit=self.audit
-        )
-
-    def _shape(self, launch: Launch) -> Shape:
+    def _shape(self, launch: Launch) -> LaunchShape:
         integers = [
             int.from_bytes(value, "little", signed=True)
             if isinstance(value, bytes) and position in self._steady and len(value) <= 8
@@ -205,9 +196,35 @@ class KernelCodes:
             (number, buffer.offset - members[0][1].offset)
             for members in overlapping(buffers_of(launch))
             for number, buffer in members
-            if members[1:]
+            if len(members) > 1
         ]
-        return Shape(*sizes, readable, writable, tuple(integers), tuple(starts))
+        return LaunchShape(*sizes, readable, writable, tuple(integers), tuple(starts))
+
+
+def variant_for(launch: Launch, base: Variant) -> Variant:
+    """`base`, with what the launch's buffers are like."""
+    buffers = buffers_of(launch)
+    uninitialized: set[int] = set()
+    if "uninitialized" in base.checks:
+        uninitialized = {number for number, buffer in buffers if not buffer.storage.initialized}
+    families: dict[int, set[int]] = defaultdict(set)
+    for position, members in enumerate(overlapping(buffers)):
+        if len(numbers := {number for number, _ in members}) > 1:
+            families[-1 if -1 in numbers else position] |= numbers
+    return base._replace(
+        uninitialized=tuple(sorted(uninitialized)),
+        aliases=tuple(sorted(tuple(sorted(family)) for family in families.values())),
+        offset_pointers=any(buffer.pointer_offset for _, buffer in buffers),
+    )
+
+
+def _serves(known: Variant, wanted: Variant) -> bool:
+    """Optimised code serves for a draft, and code for more uninitialized buffers for fewer."""
+    return (
+        known._replace(draft=wanted.draft, uninitialized=wanted.uninitialized) == wanted
+        and (wanted.draft or not known.draft)
+        and set(wanted.uninitialized) <= set(known.uninitialized)
+    )
 
 
 def room_in(argument: Argument) -> tuple[int, int]:
@@ -215,7 +232,10 @@ def room_in(argument: Argument) -> tuple[int, int]:
     if isinstance(argument, LocalArgument):
         return argument.size, argument.size
     if isinstance(argument, BufferArgument) and not argument.released_at:
-        return argument.size * argument.readable, argument.size * argument.writable
+        return (
+            argument.size if argument.readable else 0,
+            argument.size if argument.writable else 0,
+        )
     return 0, 0
 
 

@@ -1,20 +1,21 @@
-"""The structs and numbers that Python, the runtime's C and compiled kernels share.
+"""The structs and constants that Python, the runtime's C and compiled kernels share.
 
-They are described once, here, as ctypes. `header` writes the C from them.
+They are described once, here, and the runtime's header is generated from them.
 """
 
 import ctypes
-import re
 from ctypes import c_int64, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
-from typing import Any
+
+from clscope.native import c_header
 
 
 class Limit(IntEnum):
     GROUP_SIZE = 1024
     SUB_GROUP_SIZE = 32
     EVENTS = 4096
-    """Different events that one thread keeps in one launch."""
+    """Different events that one worker keeps in one launch."""
+    WORKERS = 1024
     PRINTED = 256 << 20
     SAVED_PADDING = 16
     """Arrays of values saved across a barrier have the group's size, rounded up to this."""
@@ -32,22 +33,33 @@ class Space(IntEnum):
 
 
 class Fixed(IntEnum):
-    """The objects that every table starts with."""
+    """The ids of the objects that every job starts with. Its arguments follow from `COUNT` on."""
 
     NULL = 0
     WILD = 1
+    """Stands for an address that lies in no known object."""
     COUNT = 2
 
 
 class SiteBits(IntEnum):
-    """A site word: the site's number, its own bit, and the bits of the sites that feed it."""
+    """Where the fields of a site word start.
+
+        63              32 31   27 26            0
+        |      causes     |  own  | site's number |
+
+    `own` and `causes` are explained in `compiler.analysis.causes`.
+    """
 
     OWN = 27
     CAUSES = 32
 
 
 class OriginBits(IntEnum):
-    """An origin word: an offset, or all ones for none, below the number of a variable."""
+    """An origin word says where an uninitialized value came from.
+
+    63         40 39                        0
+    | object id  | offset, or all ones for none |
+    """
 
     VARIABLE = 40
 
@@ -58,41 +70,36 @@ class Action(IntEnum):
     WRITES = 1
     ATOMIC = 2
     REWRITTEN = 4
+    """In a race record: the work-item has written two different values there."""
     ONLY_STORES = 8
     """An atomic that does not read. Only `cs_fault` is told."""
 
 
-class Kind(IntEnum):
-    BOUNDS = 1
-    PERMISSION = 2
-    ALIGNMENT = 3
-    ROW = 4
-    DIVISION = 5
-    IMAGE = 6
-    UNSET = 7
-    RACE = 8
-    DIVERGENCE = 9
-    COPY_DIFFERS = 10
-    COPY_SKIPPED = 11
-    COPY_UNWAITED = 12
-    WAIT_INVALID = 13
-    REFUTED = 14
-    STOPPED = 15
-    CRASH = 16
-    TRAP = 17
-    EXHAUSTED = 18
+class CopyArgument(IntEnum):
+    """What all work-items must give an async copy alike."""
+
+    TO_OFFSET = 0
+    FROM_OFFSET = 1
+    COUNT = 2
+    STRIDE = 3
+    EVENT = 4
+    OBJECTS = 5
+    """The destination's id in the upper 32 bits, and the source's in the lower."""
+    TOTAL = 6
 
 
-class Relation(IntEnum):
-    """Why two accesses of a race are not ordered."""
+class Status(IntEnum):
+    """What `cs_run` returns."""
 
-    NO_BARRIER = 0
-    WRONG_FENCE = 1
-    OTHER_GROUP = 2
-    ASYNC_COPY = 3
+    CLEAN = 0
+    HAS_OUTPUT = 1
+    """There are events or calls of printf to read. Call `cs_reset` before the next job."""
+    NO_MEMORY = 2
 
 
 class State(IntEnum):
+    """Of a work-item on a fiber."""
+
     NEW = 0
     READY = 1
     AT_BARRIER = 2
@@ -101,6 +108,8 @@ class State(IntEnum):
 
 
 class Fence(IntEnum):
+    """The values of OpenCL C's `CLK_..._MEM_FENCE`."""
+
     LOCAL = 1
     GLOBAL = 2
     IMAGE = 4
@@ -132,33 +141,38 @@ class Collective(IntEnum):
 
 
 class Object(ctypes.Structure):
-    """What a pointer may reach. Without a shadow, `shadow_mask` is 0 and `shadow` reads as set."""
+    """The descriptor of a buffer or variable: what a pointer into it may reach."""
 
     _fields_ = (
         ("base", c_void_p),
         ("size", c_uint64),
-        ("read_size", c_uint64),
+        ("read_size", c_uint64),  # 0 if it may not be read, and otherwise `size`.
         ("write_size", c_uint64),
+        # The shadow of a byte is at `shadow + (offset & shadow_mask)`. An object that is wholly
+        # initialized has a mask of 0, and a `shadow` that points at bytes which say so.
         ("shadow", c_void_p),
         ("shadow_mask", c_uint64),
-        ("cells", c_void_p),
-        ("next", c_void_p),
+        ("cells", c_void_p),  # For the race check, or null.
+        ("next", c_void_p),  # In a work-item's list of private objects.
         ("id", c_uint32),
         ("space", c_uint32),
-        ("slab_offset", c_uint64),
-        ("first_cell", c_int64),
+        # A private object's descriptor ends here.
+        ("slab_offset", c_uint64),  # Of a local object, in its worker's local memory.
+        ("first_cell", c_int64),  # Among the job's race cells, or -1.
         ("is_buffer", c_uint64),
         ("bytes_before", c_uint64),  # Of a sub-buffer: what its parent has on either side.
         ("bytes_after", c_uint64),
-        ("image", c_uint64 * 8),
+        ("image", c_uint64 * 8),  # The fields of `executor.launch.ImageLayout`.
     )
 
 
 class Item(ctypes.Structure):
+    """One work-item of the running group."""
+
     _fields_ = (
-        ("privates", c_void_p),
+        ("privates", c_void_p),  # The descriptors of its private objects whose address escapes.
         ("local_id", c_uint32 * 3),
-        ("faults", c_uint32),
+        ("faults", c_uint32),  # The `own` bits of the sites that have failed in it.
     )
 
 
@@ -176,15 +190,18 @@ class Context(ctypes.Structure):
         ("arguments", c_void_p),
         ("objects", c_void_p),
         ("items", c_void_p),
-        ("saved", c_void_p),
-        ("tally", c_void_p),
-        ("stop", c_uint32),
+        ("saved", c_void_p),  # The values that live across a barrier.
+        ("tool_data", c_void_p),  # For the code that a tool adds to a kernel.
+        ("stop", c_uint32),  # Set to ask the kernel to stop.
     )
 
 
 class Job(ctypes.Structure):
+    """One launch. Fields that `compiler.targets.cpu.manifest` has too are explained there."""
+
     _fields_ = (
         ("entry", c_void_p),
+        ("hooks", c_void_p),  # A tool's `cs_hooks`, or null.
         ("work_dim", c_uint64),
         ("global_size", c_uint64 * 3),
         ("local_size", c_uint64 * 3),
@@ -198,48 +215,22 @@ class Job(ctypes.Structure):
         ("cell_count", c_uint64),
         ("site_count", c_uint64),
         ("threads", c_uint32),
-        ("fibers", c_uint32),
-        ("spins", c_uint32),
+        ("uses_fibers", c_uint32),
+        ("may_yield", c_uint32),
         ("claims_work", c_uint32),
         ("overlaps_groups", c_uint32),
-        ("ticks", c_uint32),
-        ("synchronises", c_uint32),
-        ("uniform_writes", c_uint32),
+        ("advances_clocks", c_uint32),
+        ("orders_by_atomics", c_uint32),
+        ("uniform_writes", c_uint32),  # Whether two writes of one value race.
         ("flushes_denormals", c_uint32),
-        ("ends_only", c_uint32),
+        ("first_and_last_group", c_uint32),  # Whether the groups between them are left out.
     )
 
 
-class Place(ctypes.Structure):
+class Position(ctypes.Structure):
     """Where one work-item of a group is."""
 
-    _fields_ = (("state", c_uint32), ("site", c_uint32), ("turn", c_uint64))
-
-
-class Event(ctypes.Structure):
-    """All that happened alike at one site, with the values of its lowest work-item."""
-
-    _fields_ = (
-        ("kind", c_uint32),
-        ("site", c_uint32),
-        ("other_site", c_uint32),
-        ("object", c_uint32),
-        ("count", c_uint64),
-        ("rank", c_uint64),
-        ("sequence", c_uint64),
-        ("group", c_uint64),
-        ("other_group", c_uint64),
-        ("item", c_uint32),
-        ("other_item", c_uint32),
-        ("values", c_int64 * 4),
-        ("places", c_void_p),
-    )
-
-
-class Restriction(ctypes.Structure):
-    """For the log: a part of an object that the kernel must not write, or else not read."""
-
-    _fields_ = (("object", c_uint32), ("writes", c_uint32), ("start", c_uint64), ("end", c_uint64))
+    _fields_ = (("state", c_uint32), ("site", c_uint32), ("iteration", c_uint64))
 
 
 class Printed(ctypes.Structure):
@@ -248,67 +239,9 @@ class Printed(ctypes.Structure):
     _fields_ = (("group", c_uint64), ("site", c_uint32), ("size", c_uint32))
 
 
-class Notice(IntEnum):
-    """Why the runtime calls gdb."""
-
-    LAUNCH = 1
-    END = 2
-    START = 3
-    """A work-item starts."""
-    TURN = 4
-    """A work-item goes on."""
-    FINDING = 5
-    VIEW_LEFT = 6
-
-
-class DebugState(ctypes.Structure):
-    """What the runtime, the device and gdb share. gdb writes the fields from `viewing` on."""
-
-    _fields_ = (
-        ("notice", c_uint64),
-        ("resume", c_void_p),
-        ("explain", c_void_p),
-        ("launch", c_void_p),
-        ("launch_size", c_uint64),
-        ("report", c_void_p),
-        ("report_size", c_uint64),
-        ("context", c_void_p),
-        ("current", c_void_p),
-        ("places", c_void_p),
-        ("parked", c_void_p),
-        ("parked_stride", c_uint64),
-        ("viewing", c_uint64),
-        ("watching", c_uint64),
-        ("stop_next", c_uint64),
-        ("wanted_count", c_uint64),
-        ("wanted", c_uint64 * (3 * 256)),
-    )
-
-
-_C_TYPES = {c_void_p: "void *", c_uint64: "uint64_t ", c_int64: "int64_t ", c_uint32: "uint32_t "}
-
-
-def _snake(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
-
-
-def _member(name: str, type: Any) -> str:
-    if issubclass(type, ctypes.Array):
-        return f"    {_C_TYPES[type._type_]}{name}[{type._length_}];"
-    return f"    {_C_TYPES[type]}{name};"
-
-
-def header() -> str:
-    lines = ["#pragma once", "#include <stdint.h>"]
-    enums = (Limit, Space, Fixed, SiteBits, OriginBits, Action, Kind, Relation, State, Fence)
-    for enum in (*enums, Order, Collective, Notice):
-        prefix = f"CS_{_snake(enum.__name__).upper()}"
-        lines += [f"#define {prefix}_{name} {m.value}u" for name, m in enum.__members__.items()]
-    for struct in (Object, Item, Context, Job, Place, Event, Restriction, Printed, DebugState):
-        members = [_member(field[0], field[1]) for field in struct._fields_]
-        lines += ["typedef struct {", *members, f"}} cs_{_snake(struct.__name__)};"]
-    return "\n".join([*lines, ""])
-
-
-def size_of(struct: type[ctypes.Structure]) -> int:
-    return ctypes.sizeof(struct)
+def declarations() -> list[str]:
+    enums = (Limit, Space, Fixed, SiteBits, OriginBits, Action, CopyArgument, Status, State)
+    return [
+        *map(c_header.constants, (*enums, Fence, Order, Collective)),
+        *map(c_header.struct, (Object, Item, Context, Job, Position, Printed)),
+    ]

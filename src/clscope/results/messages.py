@@ -1,6 +1,6 @@
 """What a device tells the launcher, one line of JSON each, and the bytes that it gets back.
 
-To add a message, define a frozen dataclass here that derives from `Message`.
+To add a message, here or in a tool, define a frozen dataclass that derives from `Message`.
 """
 
 import json
@@ -17,7 +17,7 @@ SYNCHRONISE = b"S"
 """Finish the commands that can run, send all that is held back, then answer `Synchronised`."""
 
 
-class Message:
+class Message(records.Extensible):
     pass
 
 
@@ -71,14 +71,13 @@ class Synchronised(Message):
 
 
 def encode(message: Message) -> bytes:
-    return json.dumps([type(message).__name__, records.to_data(message)]).encode() + b"\n"
+    return json.dumps(records.to_data(message)).encode() + b"\n"
 
 
 def decode(line: bytes) -> Message:
     """Raises `RecordError` for a line that `encode` did not make."""
     try:
-        name, data = json.loads(line)
-        record = {kind.__name__: kind for kind in Message.__subclasses__()}[name]
-    except (ValueError, TypeError, KeyError, RecursionError):
+        data = json.loads(line)
+    except (ValueError, RecursionError):
         raise records.RecordError(f"{line!r:.80} is not a message") from None
-    return records.from_data(record, data, name)
+    return records.from_data(Message, data, "the message")

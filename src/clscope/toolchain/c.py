@@ -34,17 +34,20 @@ def shared_library(
     flags: Sequence[str] = (),
     *,
     link_flags: Sequence[str] = (),
+    header_folders: Sequence[Path] = (),
 ) -> Path:
     """The path of `lib<name>.so`; a name with ".so" in it is used as it is.
 
     `generated` holds more files by name: all can be included, and those that end in ".c" or ".S"
-    are compiled. A header that `sources` include must be generated or lie beside one of them.
+    are compiled. A header that `sources` include must be generated, lie beside one of them,
+    or be in `header_folders`.
+
     The file stays for as long as this process lives, since its children may load it at any time.
     """
     if os.environ.get("CLSCOPE_SANITIZE") == "address":
         flags, link_flags = (*flags, *_SANITIZE), (*link_flags, "-z", "undefs")
     file_name = name if ".so" in name else f"lib{name}.so"
-    folders = list(dict.fromkeys(source.absolute().parent for source in sources))
+    folders = list(dict.fromkeys([*(s.absolute().parent for s in sources), *header_folders]))
     headers = [header for folder in folders for header in sorted(folder.glob("*.h"))]
     key = cache.content_key(
         repr((file_name, _FLAGS, tuple(flags), tuple(link_flags), sorted(generated.items()))),

@@ -11,11 +11,12 @@ from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
 from clscope.compiler.sources import files, line_directives, matching, search
 from clscope.results.findings import Frame, Stack
+from clscope.symbols import BODY_PREFIX
 from clscope.vendors.devices import Device
 
 # What runtimes call the string that they were given: Intel's counts, and PoCL's writes a file.
 _STRING_NAME = re.compile(r"\d+|tempfile_\w+\.cl|<stdin>|<source>|<kernel>|input\.cl")
-_GENERATED_PREFIX = re.compile(r"^(_ZGV\w+?_|__Vectorized_\.?|__clang_ocl_kern_imp_)+")
+_GENERATED_PREFIX = re.compile(rf"^(_ZGV\w+?_|__Vectorized_\.?|{BODY_PREFIX})+")
 
 
 def debug_option(device: Device) -> str:

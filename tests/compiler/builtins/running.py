@@ -49,7 +49,7 @@ def _argument(value):
         return value.to_bytes(8, "little")
     is_image = isinstance(value, Picture)
     data = value.data if is_image else value
-    storage = Storage(len(data), defined=True)
+    storage = Storage(len(data), initialized=True)
     storage.view(0, len(data))[:] = data
     return BufferArgument(
         storage, 0, len(data), image=ImageLayout(**value.layout) if is_image else None

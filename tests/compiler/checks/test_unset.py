@@ -115,10 +115,10 @@ def test_what_one_launch_sets_the_next_may_use():
     assert run_kernel(source, 7, 1, buffer, name="use").findings == []
     (finding,) = run_kernel(source, 8, 1, buffer, name="use").findings
     assert "p[7]" in finding.label
-    assert buffer.storage.defined
+    assert buffer.storage.initialized
 
 
 def test_what_an_unchecked_launch_may_write_counts_as_set():
     buffer = Buffer(8)
     run_kernel("kernel void k(global int *p) { p[0] = 1; }", 1, 1, buffer, kernels=("other",))
-    assert buffer.storage.defined
+    assert buffer.storage.initialized

@@ -11,6 +11,7 @@ from support.profiles import line_of, observe, profile_kernel
 from clscope.executor.launch import BufferArgument, LocalArgument
 from clscope.profiles.kernels import Counts, Traffic
 from clscope.settings import Settings
+from clscope.tools.oclgrind.plugin import OclgrindPlugin
 from clscope.tools.profiler.measuring import replay
 
 SAXPY = """
@@ -230,7 +231,7 @@ def test_a_launch_that_crashes_is_not_counted():
 
 
 def test_instructions_are_counted_for_each_launch_beside_the_checks():
-    settings = Settings(instruction_counts=True)
+    settings = Settings(plugin=OclgrindPlugin(occurrences=1, instruction_counts=True))
     run = observe(settings, SAXPY, 16, 4, ones(12), ones(16), 2.0, launches=2)
     assert [sum(f.count for f in run.findings if f.kind == "out-of-bounds-read")] == [8]
     first, second = run.messages

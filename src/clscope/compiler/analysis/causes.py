@@ -1,7 +1,9 @@
-"""Which faults can follow from which.
+"""Which faults can follow from which, so that one bug gives one finding.
 
-A load that is skipped gives zero, and a division by that, or an index from it, is no second bug.
-Each instruction that can be skipped gets one of 32 bits, and each value the bits that feed it.
+A load that is skipped gives zero, and a division by that zero, or an index made from it, is no
+second bug. So each instruction that can fail gets one of 32 bits as its own, and each value has a
+mask of the bits of the instructions that feed it. At run time a failure sets its bit in the
+work-item, and a check whose mask has a set bit stays silent.
 """
 
 from collections.abc import Callable
@@ -15,6 +17,7 @@ class Causes:
     def __init__(
         self, function: Function, can_fail: Callable[[Instruction], bool], first: int
     ) -> None:
+        """The function's instructions get the bits from `first` on, modulo 32."""
         instructions = function.instructions()
         failing = [instruction for instruction in instructions if can_fail(instruction)]
         self.bits = {i: (first + position) % _BITS for position, i in enumerate(failing)}

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from clscope.compiler.analysis.footprints import Footprint, are_apart
 from clscope.compiler.analysis.intervals import Interval, add, exactly
-from clscope.compiler.ir.control_flow import Flow
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Instruction, Integer
-from clscope.compiler.variant import Shape
+from clscope.compiler.ir.operations import Scope
+from clscope.compiler.variant import LaunchShape
 from clscope.native.layout import Action, Fence
 
 ANY_PHASE = -1
 _MOST_COMPARED = 128
 
 
-class Use(NamedTuple):
+class RaceUse(NamedTuple):
     """What matters, for races, about one access to one object."""
 
     action: int
@@ -23,10 +24,10 @@ class Use(NamedTuple):
     bytes: Interval | None = None
     footprint: Footprint | None = None
 
-    def anywhere(self) -> "Use":
-        return Use(self.action, self.phases)
+    def anywhere(self) -> "RaceUse":
+        return RaceUse(self.action, self.phases)
 
-    def moved(self, distance: int) -> "Use":
+    def moved(self, distance: int) -> "RaceUse":
         """The same use, seen from an object that starts `distance` bytes earlier."""
         shape = self.footprint
         return self._replace(
@@ -35,14 +36,14 @@ class Use(NamedTuple):
         )
 
 
-def local_phases(flow: Flow) -> dict[Instruction, int]:
+def local_phases(flow: ControlFlow) -> dict[Instruction, int]:
     """Two accesses to local memory that share no phase always have a barrier between them."""
     bits = {
         instruction: 0
         for block in flow.order
         for instruction in block.instructions
         if instruction.op == "barrier"
-        and not instruction.detail
+        and instruction.detail is Scope.WORK_GROUP
         and isinstance(flags := instruction.operands[0], Integer)
         and flags.value & Fence.LOCAL
     }
@@ -63,7 +64,7 @@ def local_phases(flow: Flow) -> dict[Instruction, int]:
     return phases
 
 
-def conflicting(uses: set[Use], shape: Shape | None, in_group: bool) -> set[Use]:
+def conflicting(uses: set[RaceUse], shape: LaunchShape | None, in_group: bool) -> set[RaceUse]:
     if len(uses) > _MOST_COMPARED:
         coarse = {use: use.anywhere() for use in uses}
         if len(distinct := set(coarse.values())) > _MOST_COMPARED:
@@ -74,7 +75,7 @@ def conflicting(uses: set[Use], shape: Shape | None, in_group: bool) -> set[Use]
     return {use for pair in pairs if _may_race(*pair, shape, in_group) for use in pair}
 
 
-def _may_race(a: Use, b: Use, shape: Shape | None, in_group: bool) -> bool:
+def _may_race(a: RaceUse, b: RaceUse, shape: LaunchShape | None, in_group: bool) -> bool:
     if not (a.action | b.action) & Action.WRITES or a.action & b.action & Action.ATOMIC:
         return False
     if not a.phases & b.phases:

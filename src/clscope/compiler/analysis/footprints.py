@@ -9,16 +9,14 @@ from typing import NamedTuple
 
 from clscope.compiler.analysis import intervals as iv
 from clscope.compiler.analysis.intervals import Interval, between, exactly
-from clscope.compiler.analysis.ranges import CASTS, Ranges, id_range
+from clscope.compiler.analysis.ranges import INTEGER_CASTS, Ranges, id_range
 from clscope.compiler.ir.model import Block, Instruction, Value
-from clscope.compiler.operations import address_steps
-from clscope.compiler.variant import Shape
-
-Id = tuple[str, int]
+from clscope.compiler.ir.operations import Id, IdField, address_steps
+from clscope.compiler.variant import LaunchShape
 
 _DEEPEST = 24
 _DIVIDING = ("sdiv", "udiv", "srem", "urem", "lshr", "ashr", "and")
-_NAMING = ("local_id", "group_id", "global_id")
+_NAMING: tuple[IdField, ...] = ("local_id", "group_id", "global_id")
 
 
 class Part(NamedTuple):
@@ -51,7 +49,7 @@ def index_terms(pointer: Value, root: Value) -> tuple[int, list[tuple[Value, int
     """The offset from `root` as a constant and indices with their strides, if it is that plain."""
     constant, terms = 0, []
     while pointer is not root:
-        if not isinstance(pointer, Instruction) or pointer.op not in ("getelementptr", "row"):
+        if not isinstance(pointer, Instruction) or pointer.op not in ("getelementptr", "subscript"):
             return None
         if pointer.op == "getelementptr":
             fields, steps, _ = address_steps(pointer)
@@ -63,24 +61,24 @@ def index_terms(pointer: Value, root: Value) -> tuple[int, list[tuple[Value, int
 
 def induction_step(phi: Instruction, ranges: Ranges) -> tuple[Value, int] | None:
     """The start and step of a loop counter that never wraps."""
-    header = ranges.flow.homes[phi]
+    header = ranges.flow.block_of[phi]
     if header not in ranges.flow.loops or len(phi.operands) != 2:
         return None
     start, following = phi.operands[:: -1 if phi.targets[0] in ranges.flow.loops[header] else 1]
     following = _uncast(following, ranges)
     if not isinstance(following, Instruction) or following.op not in ("add", "sub"):
         return None
-    home = ranges.flow.homes[following]
-    step = ranges.at(following.operands[1], home)
+    block = ranges.flow.block_of[following]
+    step = ranges.at(following.operands[1], block)
     if _uncast(following.operands[0], ranges) is not phi or not step or step.step or not step.low:
         return None
-    if not ranges.unwrapped(following, home):
+    if not ranges.unwrapped(following, block):
         return None
     return start, step.low if following.op == "add" else -step.low
 
 
-class Summand:
-    """Takes an offset apart, at one block."""
+class OffsetSum:
+    """Writes an offset as a sum of terms, using what is known at one block."""
 
     def __init__(self, ranges: Ranges, block: Block, id_values: list[Instruction]) -> None:
         self.ranges = ranges
@@ -93,7 +91,7 @@ class Summand:
         self.budget = 200
         for value in id_values:  # `if (lid == 0)` says who is here even if the offset does not.
             source, found = _id_behind(value, ranges), ranges.at(value, block)
-            if source and found and ranges.flow.dominates(ranges.flow.homes[value], block):
+            if source and found and ranges.flow.dominates(ranges.flow.block_of[value], block):
                 known = self.id_ranges.get(source, found)
                 self.id_ranges[source] = iv.clip(known, found.low, found.high) or known
 
@@ -157,12 +155,13 @@ class Summand:
             self.add(counter[0], factor, depth)
             self._add_other(between(0, max(travel, 0) // abs(counter[1])), factor * counter[1])
             return True
-        if op not in (*CASTS, "add", "sub", "mul", "shl") or operands[0].type.bits == 1:
+        if op not in (*INTEGER_CASTS, "add", "sub", "mul", "shl") or operands[0].type.bits == 1:
             return False
         if not self.ranges.unwrapped(value, self.block):
             return False
         if op in ("mul", "shl"):
-            for varying, fixed in (operands, operands[::-1])[: 1 + (op == "mul")]:
+            orders = [operands, operands[::-1]] if op == "mul" else [operands]
+            for varying, fixed in orders:
                 scale = self.ranges.at(fixed, self.block)
                 if scale and not scale.step and not _id_behind(fixed, self.ranges):
                     self.add(
@@ -177,9 +176,9 @@ class Summand:
 
 def _uncast(value: Value, ranges: Ranges) -> Value:
     """The value behind any casts that keep it."""
-    while isinstance(value, Instruction) and value.op in CASTS:
+    while isinstance(value, Instruction) and value.op in INTEGER_CASTS:
         source = value.operands[0]
-        if source.type.bits == 1 or not ranges.unwrapped(value, ranges.flow.homes[value]):
+        if source.type.bits == 1 or not ranges.unwrapped(value, ranges.flow.block_of[value]):
             break
         value = source
     return value
@@ -187,9 +186,9 @@ def _uncast(value: Value, ranges: Ranges) -> Value:
 
 def _id_behind(value: Value, ranges: Ranges) -> Id | None:
     value = _uncast(value, ranges)
-    if isinstance(value, Instruction) and value.op == "id" and value.detail[0] in _NAMING:
-        found: Id = value.detail
-        return found
+    if isinstance(value, Instruction) and value.op == "id":
+        found = value.detail_as(Id)
+        return found if found.field in _NAMING else None
     return None
 
 
@@ -198,7 +197,9 @@ def compared_ids(ranges: Ranges) -> list[Instruction]:
     return [v for v in compared if isinstance(v, Instruction) and _id_behind(v, ranges)]
 
 
-def _naming_digits(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> list[Digit] | None:
+def _naming_digits(
+    a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool
+) -> list[Digit] | None:
     """Digits of which one at least differs between two work-items; None if there are none."""
     factors, parts = dict(a.ids), dict(a.parts)
 
@@ -208,16 +209,18 @@ def _naming_digits(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> 
 
     names: list[tuple[Id, int]] = []
     for d in range(3):
-        local, group, whole = (factors.get((field, d), 0) for field in _NAMING)
+        local, group, whole = (factors.get(Id(field, d), 0) for field in _NAMING)
         is_global = (
-            whole or not span(("global_id", d)).step or any(p.id == ("global_id", d) for p in parts)
+            whole
+            or not span(Id("global_id", d)).step
+            or any(p.id == Id("global_id", d) for p in parts)
         )
         if is_global and not (in_group or local or group):
-            names.append((("global_id", d), whole))
+            names.append((Id("global_id", d), whole))
             continue
-        names.append((("local_id", d), local + whole))
+        names.append((Id("local_id", d), local + whole))
         if not in_group:
-            names.append((("group_id", d), group + whole * shape.local_size[d]))
+            names.append((Id("group_id", d), group + whole * shape.local_size[d]))
 
     digits = []
     for key, factor in names:
@@ -234,7 +237,7 @@ def _naming_digits(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> 
     return None if parts else digits
 
 
-def are_apart(a: Footprint, b: Footprint, shape: Shape, in_group: bool) -> bool:
+def are_apart(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool) -> bool:
     """With `in_group`, only work-items of one group are considered."""
     digits = _naming_digits(a, b, shape, in_group) if (a.ids, a.parts) == (b.ids, b.parts) else None
     if digits is None:

@@ -4,7 +4,7 @@ from math import gcd
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Argument, Function, Global, Instruction, Integer, Value
-from clscope.compiler.operations import SAME_OBJECT, address_steps
+from clscope.compiler.ir.operations import SAME_OBJECT, address_steps
 from clscope.compiler.unit import NULL, WILD, Unit
 
 Targets = frozenset[Value]
@@ -20,13 +20,17 @@ def is_pointer(value: Value) -> bool:
 
 
 class Pointers:
-    """Calls are not told apart: a parameter may point wherever any caller's argument does."""
+    """A flow-insensitive points-to analysis.
+
+    Calls are not told apart: a parameter may point wherever any caller's argument does.
+    """
 
     def __init__(self, unit: Unit, offset_pointers: bool) -> None:
         self.unit = unit
         self.escaped: set[Value] = set()
         """The private objects whose address goes into memory or an integer."""
-        self.looks_up = False
+        self.looks_up_objects = False
+        """Whether some pointer's object can be found only by its address, at run time."""
         self._targets: dict[Value, Targets] = {}
         self._alignments: dict[Value, int] = {}
         for root in unit.objects:
@@ -44,7 +48,7 @@ class Pointers:
             self._changed = False
             for function, instruction in work:
                 self._visit(function, instruction)
-        if not self.looks_up:
+        if not self.looks_up_objects:
             self.escaped.clear()
 
     def targets(self, pointer: Value) -> Targets:
@@ -87,14 +91,14 @@ class Pointers:
                 if op == "ret":  # The function stands for its result.
                     self._flow(operands[0], function)
         elif op == "call":
-            callee = instruction.detail
+            callee = instruction.callee
             for argument, parameter in zip(operands, callee.parameters, strict=False):
                 if is_pointer(parameter):
                     self._flow(argument, parameter)
             if is_pointer(instruction):
                 self._flow(callee, instruction)
                 root = self.only(instruction)
-                self.looks_up |= root is None or isinstance(root, Instruction)
+                self.looks_up_objects |= root is None or isinstance(root, Instruction)
         elif op == "alloca":
             self._add(instruction, frozenset({instruction}), _BEST_ALIGNMENT)
         elif op == "getelementptr":
@@ -102,24 +106,27 @@ class Pointers:
             self._flow(
                 operands[0], instruction, gcd(fields, *(_factor(s.value) * s.stride for s in steps))
             )
-        elif op in SAME_OBJECT:  # A debugger may change a variable to any address.
-            self._flow(operands[0], instruction, op == "reload")
+        elif op == "reload":  # A debugger may change a variable to any address.
+            self._flow(operands[0], instruction, 1)
+        elif op in SAME_OBJECT:
+            self._flow(operands[0], instruction)
         elif op in ("phi", "select"):
-            for operand in operands[op == "select" :]:
+            for operand in operands[1:] if op == "select" else operands:
                 self._flow(operand, instruction)
         elif op == "derive":
             self._flow(operands[1], instruction, 1)
-        elif op == "unset":
+        elif op == "uninitialized":
             self._add(instruction, _ONLY_NULL, _BEST_ALIGNMENT)
         else:
-            self.looks_up = True
+            self.looks_up_objects = True
             self._add(instruction, self._anything(instruction.type), 1)
 
     def _anything(self, type: types.Type) -> Targets:
         assert isinstance(type, types.PointerType)
         spaces = range(4) if type.space == types.GENERIC else [type.space]
         named = [root for root, variable in self.unit.objects.items() if variable.space in spaces]
-        return frozenset([NULL, WILD, *named, *(self.escaped if types.PRIVATE in spaces else ())])
+        private = self.escaped if types.PRIVATE in spaces else set()
+        return frozenset([NULL, WILD, *named, *private])
 
 
 def _factor(index: Value) -> int:

@@ -5,21 +5,34 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from clscope.compiler.analysis import intervals as iv
-from clscope.compiler.analysis.conflicts import ANY_PHASE, Use, conflicting, local_phases
-from clscope.compiler.analysis.footprints import Summand, compared_ids, index_terms, induction_step
+from clscope.compiler.analysis.conflicts import ANY_PHASE, RaceUse, conflicting, local_phases
+from clscope.compiler.analysis.footprints import (
+    OffsetSum,
+    compared_ids,
+    index_terms,
+    induction_step,
+)
 from clscope.compiler.analysis.intervals import Interval, between, exactly
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.ranges import Ranges
 from clscope.compiler.ir import types
-from clscope.compiler.ir.control_flow import Flow
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Argument, Block, Function, Instruction, Integer, Value
-from clscope.compiler.operations import DIVISIONS, Touch, is_pure, only_writes, touches
+from clscope.compiler.ir.operations import (
+    DIVISIONS,
+    Id,
+    MemoryAccess,
+    Subscript,
+    is_pure,
+    memory_accesses,
+    only_writes,
+)
 from clscope.compiler.unit import INDIRECT, NULL, WILD, Unit
-from clscope.compiler.variant import Shape, Variant
+from clscope.compiler.variant import LaunchShape, Variant
 from clscope.native.layout import Action, Fixed
 
-Access = tuple[Instruction, int]
-"""An instruction, and which of its `touches`."""
+AccessKey = tuple[Instruction, int]
+"""An instruction, and which of its `memory_accesses`."""
 
 MANY_TRIPS = 1 << 17
 """As a bound on a loop's iterations, it stands for this many or more."""
@@ -28,27 +41,29 @@ _SMALL_OBJECT = 32 << 10
 
 @dataclass
 class Proofs:
-    in_bounds: set[Access] = field(default_factory=set)
-    aligned: set[Access] = field(default_factory=set)
-    watched: set[Access] = field(default_factory=set)
+    in_bounds: set[AccessKey] = field(default_factory=set)
+    aligned: set[AccessKey] = field(default_factory=set)
+    watched: set[AccessKey] = field(default_factory=set)
     """Those that may race."""
-    sequential: set[Access] = field(default_factory=set)
+    sequential: set[AccessKey] = field(default_factory=set)
     """Those where neighbouring work-items touch neighbouring bytes, or the object is small."""
     safe: set[Instruction] = field(default_factory=set)
-    """Rows and divisions that cannot fail, and arithmetic that cannot wrap."""
+    """Subscripts and divisions that cannot fail, and arithmetic that cannot wrap."""
     trips: dict[Block, int] = field(default_factory=dict)
     """For a loop's header, a power of two that it runs no more often than."""
     watched_objects: set[Value] = field(default_factory=set)
     written: set[Value] = field(default_factory=set)
-    shared: set[Access] = field(default_factory=set)
+    shared: set[AccessKey] = field(default_factory=set)
     """Those that would be watched if none could be proven apart."""
     shared_objects: set[Value] = field(default_factory=set)
 
-    def leave_a_check(self, instruction: Instruction) -> bool:
+    def leaves_a_check(self, instruction: Instruction) -> bool:
         """Whether the instruction still needs a check of the memory kind."""
-        if instruction.op == "row" or (instruction.op in DIVISIONS and not is_pure(instruction)):
+        if instruction.op == "subscript" or (
+            instruction.op in DIVISIONS and not is_pure(instruction)
+        ):
             return instruction not in self.safe
-        keys = [(instruction, position) for position in range(len(touches(instruction)))]
+        keys = [(instruction, position) for position in range(len(memory_accesses(instruction)))]
         return any(key not in self.in_bounds or key not in self.aligned for key in keys)
 
     def unproven(self) -> "Proofs":
@@ -73,7 +88,7 @@ class Proofs:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: Shape | None) -> Proofs:
+def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: LaunchShape | None) -> Proofs:
     prover = _Prover(unit, pointers, variant, shape)
     for function in unit.functions:
         prover.visit(function)
@@ -108,17 +123,17 @@ def relevant_parameters(unit: Unit) -> list[int]:
 
 class _Prover:
     def __init__(
-        self, unit: Unit, pointers: Pointers, variant: Variant, shape: Shape | None
+        self, unit: Unit, pointers: Pointers, variant: Variant, shape: LaunchShape | None
     ) -> None:
         self.unit = unit
         self.pointers = pointers
         self.variant = variant
         self.shape = shape
         self.proofs = Proofs()
-        self.uses: dict[Value, list[tuple[Access, Use]]] = defaultdict(list)
+        self.uses: dict[Value, list[tuple[AccessKey, RaceUse]]] = defaultdict(list)
 
     def visit(self, function: Function) -> None:
-        flow, is_entry = Flow(function), function is self.unit.entry
+        flow, is_entry = ControlFlow(function), function is self.unit.entry
         given: dict[Value, int] = {}
         if is_entry and self.shape:
             pairs = zip(function.parameters, self.shape.integers, strict=True)
@@ -129,19 +144,24 @@ class _Prover:
         compared = compared_ids(ranges) if ranges and self.shape else []
         for block in flow.order:
             for instruction in block.instructions:
-                for position, touch in enumerate(touches(instruction)):
-                    phase = phases.get(instruction, ANY_PHASE) if touch.size else ANY_PHASE
-                    self.access((instruction, position), touch, phase, block, ranges, compared)
+                for position, memory_access in enumerate(memory_accesses(instruction)):
+                    phase = phases.get(instruction, ANY_PHASE) if memory_access.size else ANY_PHASE
+                    self.access(
+                        (instruction, position), memory_access, phase, block, ranges, compared
+                    )
                 if ranges and self.is_safe(instruction, block, ranges):
                     self.proofs.safe.add(instruction)
-        for header in flow.loops if ranges else ():
-            self.count_trips(header, ranges)
+        if ranges:
+            for header in flow.loops:
+                self.count_trips(header, ranges)
 
     def is_safe(self, instruction: Instruction, block: Block, ranges: Ranges) -> bool:
         op = instruction.op
-        if op == "row":
+        if op == "subscript":
             index = ranges.at(instruction.operands[1], block)
-            return not index or index.within(between(0, instruction.detail - 1))
+            return not index or index.within(
+                between(0, instruction.detail_as(Subscript).length - 1)
+            )
         if not isinstance(instruction.type, types.IntegerType) or instruction.type.bits == 1:
             return False
         if op in DIVISIONS:
@@ -151,9 +171,9 @@ class _Prover:
             self.shape and op in ("add", "sub", "mul") and ranges.unwrapped(instruction, block)
         )
 
-    def count_trips(self, header: Block, ranges: Ranges | None) -> None:
+    def count_trips(self, header: Block, ranges: Ranges) -> None:
         for phi in header.phis():
-            if ranges and isinstance(phi.type, types.IntegerType) and phi.type.bits > 1:
+            if isinstance(phi.type, types.IntegerType) and phi.type.bits > 1:
                 counter, found = induction_step(phi, ranges), ranges.at(phi, header)
                 if counter and found:
                     trips = (found.high - found.low) // abs(counter[1])
@@ -176,23 +196,25 @@ class _Prover:
 
     def access(
         self,
-        key: Access,
-        touch: Touch,
+        key: AccessKey,
+        memory_access: MemoryAccess,
         phase: int,
         block: Block,
         ranges: Ranges | None,
         compared: list[Instruction],
     ) -> None:
-        pointer, size, action = touch
+        pointer, size, action = memory_access
         align = key[0].align or 1
         if self.pointers.alignment(pointer) % align == 0:
             self.proofs.aligned.add(key)
         root = self.pointers.only(pointer)
         plain = index_terms(pointer, root) if root else None
-        use = Use(action, ANY_PHASE)
+        use = RaceUse(action, ANY_PHASE)
         if root and plain and isinstance(size, Integer):
             offsets = _offsets(plain, block, ranges)
-            room = self.room(root, not only_writes(key[0], touch), bool(action & Action.WRITES))
+            room = self.room(
+                root, not only_writes(key[0], memory_access), bool(action & Action.WRITES)
+            )
             if offsets and 0 <= offsets.low <= offsets.high <= room - size.value:
                 self.proofs.in_bounds.add(key)
             if (
@@ -205,12 +227,12 @@ class _Prover:
             if offsets and offsets.within(iv.everything(64)) and is_shared:
                 use = use._replace(bytes=between(offsets.low, offsets.high + size.value - 1))
             if use.bytes and ranges and self.shape:
-                summand = Summand(ranges, block, compared)
-                summand.constant = plain[0]
+                terms = OffsetSum(ranges, block, compared)
+                terms.constant = plain[0]
                 for index, stride in plain[1]:
-                    summand.add(index, stride)
-                use = use._replace(footprint=summand.footprint(size.value))
-                along_x = summand.ids.get(("local_id", 0), 0) + summand.ids.get(("global_id", 0), 0)
+                    terms.add(index, stride)
+                use = use._replace(footprint=terms.footprint(size.value))
+                along_x = terms.ids.get(Id("local_id", 0), 0) + terms.ids.get(Id("global_id", 0), 0)
                 if room <= _SMALL_OBJECT or along_x == size.value:
                     self.proofs.sequential.add(key)
         for target in self.pointers.targets(pointer):

@@ -9,16 +9,17 @@ from functools import reduce
 from clscope.compiler.analysis import intervals as iv
 from clscope.compiler.analysis.intervals import Interval, between, everything, exactly
 from clscope.compiler.builtins.mangling import demangle
-from clscope.compiler.ir.control_flow import Flow
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Instruction, Integer, Value
+from clscope.compiler.ir.operations import Id
 from clscope.compiler.ir.types import IntegerType
-from clscope.compiler.variant import Shape
+from clscope.compiler.variant import LaunchShape
 from clscope.native.layout import Limit
 
 Conditions = Mapping[Value, tuple[tuple[str, Value], ...]]
 """For each value, the comparisons with others that are known to hold."""
 
-CASTS = frozenset({"sext", "zext", "trunc"})
+INTEGER_CASTS = frozenset({"sext", "zext", "trunc"})
 _LOOK_BACK = 4
 """How far up its operands a value is worked out again where more is known."""
 _MOST_CONDITIONS = 64
@@ -81,7 +82,7 @@ _BUILTINS: dict[str, Callable[..., Interval]] = {
 }
 
 
-def id_range(field: str, dimension: int, shape: Shape | None) -> Interval:
+def id_range(field: str, dimension: int, shape: LaunchShape | None) -> Interval:
     if field == "work_dim":
         return between(1, 3)
     if shape is None:
@@ -105,7 +106,9 @@ def id_range(field: str, dimension: int, shape: Shape | None) -> Interval:
 
 
 class Ranges:
-    def __init__(self, flow: Flow, shape: Shape | None, given: Mapping[Value, int]) -> None:
+    def __init__(
+        self, flow: ControlFlow, shape: LaunchShape | None, given: Mapping[Value, int]
+    ) -> None:
         self.flow = flow
         self.shape = shape
         self.known: dict[Value, Interval | None] = {v: exactly(n) for v, n in given.items()}
@@ -122,8 +125,10 @@ class Ranges:
             for instruction in block.instructions
             if _is_number(instruction)
         ]
-        self._homes: dict[Value, Conditions] = {i: self.conditions[b] for b, i in self._work}
-        self.known.update(dict.fromkeys(self._homes))
+        self._conditions_at_definition: dict[Value, Conditions] = {
+            i: self.conditions[b] for b, i in self._work
+        }
+        self.known.update(dict.fromkeys(self._conditions_at_definition))
         self._solve()
 
     def at(self, value: Value, block: Block) -> Interval | None:
@@ -143,7 +148,8 @@ class Ranges:
                 break
         else:
             self.known.update((i, everything(i.type.bits)) for _, i in self._work)
-        for _ in range(2 if self.flow.latches else 0):
+        if self.flow.latches:  # Narrowing wins back some of what widening gave up.
+            self._sweep(widen=False)
             self._sweep(widen=False)
 
     def _sweep(self, widen: bool) -> bool:
@@ -181,9 +187,13 @@ class Ranges:
 
     def _refined(self, value: Value, conditions: Conditions, depth: int) -> Interval | None:
         result = self._plain(value)
-        if not result or not result.step or self._homes.get(value) is conditions:
+        if not result or not result.step or self._conditions_at_definition.get(value) is conditions:
             return result
-        if depth and isinstance(value, Instruction) and (value.op in _BINARY or value.op in CASTS):
+        if (
+            depth
+            and isinstance(value, Instruction)
+            and (value.op in _BINARY or value.op in INTEGER_CASTS)
+        ):
             again = self._evaluate(value, conditions, depth - 1)
             result = again and iv.clip(again, result.low, result.high)
         for predicate, other in conditions.get(value, ()):
@@ -196,8 +206,8 @@ class Ranges:
     ) -> Interval | None:
         op, full = instruction.op, everything(instruction.type.bits)
         if op == "id":
-            return id_range(instruction.detail[0], instruction.detail[1], self.shape)
-        inputs = instruction.operands[op == "select" :]
+            return id_range(*instruction.detail_as(Id), self.shape)
+        inputs = instruction.operands[1:] if op == "select" else instruction.operands
         if op == "zext" and inputs[0].type.bits == 1:
             return between(0, 1)
         if op in ("load", "atomic", "collective") or not all(map(_is_number, inputs)):
@@ -214,12 +224,12 @@ class Ranges:
         op = instruction.op
         if op in _BINARY:
             return _BINARY[op](*operands)
-        if op in CASTS:
+        if op in INTEGER_CASTS:
             return None if op == "zext" and operands[0].low < 0 else operands[0]
         if op == "select":
             return iv.join(*operands[-2:])
-        overload = demangle(instruction.detail.name) if op == "call" else None
-        if overload and overload.name in _BUILTINS and not instruction.detail.defined:
+        overload = demangle(instruction.callee.name) if op == "call" else None
+        if overload and overload.name in _BUILTINS and not instruction.callee.defined:
             unsigned = str(overload.parameters[0]).startswith("u")
             if not unsigned or all(each.low >= 0 for each in operands):
                 return _BUILTINS[overload.name](*operands)
@@ -239,7 +249,7 @@ def _assume(test: Value, holds: bool, into: dict[Value, tuple[tuple[str, Value],
         for operand in test.operands:
             _assume(operand, holds, into)
     elif test.op == "icmp" and _is_number(test.operands[0]):
-        sign, relation = test.detail[:-2], test.detail[-2:]
+        sign, relation = test.predicate[:-2], test.predicate[-2:]
         relation = relation if holds else _OPPOSITE[relation]
         left, right = test.operands
         for value, how, other in ((left, relation, right), (right, _MIRRORED[relation], left)):

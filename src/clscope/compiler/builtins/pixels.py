@@ -47,7 +47,7 @@ class _ChannelOrder:
         return ["xyzw".find(lane) for lane in self.stored.ljust(4)]
 
 
-def _normalised(code: int, element: str) -> _ChannelType:
+def _normalized(code: int, element: str) -> _ChannelType:
     scale = f"{integer_range(element)[1]}.0f"
     return _ChannelType(
         code,
@@ -96,10 +96,10 @@ def _packed(code: int, size: int, widths: tuple[int, ...]) -> _ChannelType:
 
 
 _TYPES = {
-    "SNORM_INT8": _normalised(0x10D0, "char"),
-    "SNORM_INT16": _normalised(0x10D1, "short"),
-    "UNORM_INT8": _normalised(0x10D2, "uchar"),
-    "UNORM_INT16": _normalised(0x10D3, "ushort"),
+    "SNORM_INT8": _normalized(0x10D0, "char"),
+    "SNORM_INT16": _normalized(0x10D1, "short"),
+    "UNORM_INT8": _normalized(0x10D2, "uchar"),
+    "UNORM_INT16": _normalized(0x10D3, "ushort"),
     "UNORM_SHORT_565": _packed(0x10D4, 2, (5, 6, 5, 0)),
     "UNORM_SHORT_555": _packed(0x10D5, 2, (5, 5, 5, 0)),
     "UNORM_INT_101010": _packed(0x10D6, 4, (10, 10, 10, 0)),

@@ -1,1 +1,1 @@
-"""Instrumentation: rewrites a prepared kernel so that it checks itself as it runs."""
+"""Says what to check, in the neutral operations of `ir.operations`. A target says how it runs."""

@@ -6,21 +6,23 @@ so that results stay those of a real device wherever they can. A skipped load gi
 
 from collections.abc import Callable, Sequence
 
-from clscope.compiler.checks.emitter import INSPECTS, REPORTS, SWITCHES, UPDATES, Emitter
+from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.objects import Objects
-from clscope.compiler.checks.shadows import UNSET_BIT, Shadows
+from clscope.compiler.checks.shadows import Shadows
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Block, Instruction, Integer, Value, number, zero
+from clscope.compiler.ir.operations import (
+    FieldName,
+    MemoryAccess,
+    Subscript,
+    Watch,
+    memory_accesses,
+    only_writes,
+)
 from clscope.compiler.ir.types import I32, I64, VOID
-from clscope.compiler.operations import READ, WRITE, Touch, only_writes, touches
+from clscope.compiler.tables import Claim, Site
+from clscope.native import functions as runtime
 from clscope.native.layout import Action, Order
-
-_WORD_CHECKS = {
-    READ: "read_word",
-    WRITE: "write_word",
-    Action.WRITES | Action.ATOMIC: "atomic_word",
-}
-_PLAIN_UPDATES = ("add", "sub", "and", "or", "xor")
 
 Body = Callable[[list[Value]], Sequence[Value]]
 """Emits an access, given the offset of each of its pointers. Returns what it loaded."""
@@ -36,19 +38,20 @@ class Accesses:
         self.objects = objects
         self.shadows = shadows
         self.sites: dict[int, int] = {}
+        """Of the instruction that is being guarded, by the position of the access."""
 
     def load(self, load: Instruction) -> Value:
         pointer = load.operands[0]
 
         def body(offsets: list[Value]) -> list[Value]:
             self.watch(load, 0, offsets[0])
-            results = [self.share(self.emitter.load(load.type, pointer), pointer, load.flags)]
-            if self.facts.unset.of(load):
-                shadow = self.share(self.shadows.load(load.type, pointer, offsets[0]), pointer)
-                return [*results, self.emitter.invert(shadow)]
-            return [*results]
+            value = self.tag(self.emitter.load(load.type, pointer), pointer, load.flags)
+            if not self.facts.uninitialized.in_value(load):
+                return [value]
+            shadow = self.tag(self.shadows.load(load.type, pointer, offsets[0]), pointer)
+            return [value, self.emitter.invert(shadow)]
 
-        return self.loaded(load, body)
+        return self.guard_read(load, body)
 
     def store(self, store: Instruction) -> None:
         value, pointer = store.operands
@@ -56,32 +59,32 @@ class Accesses:
 
         def body(offsets: list[Value]) -> list[Value]:
             bits, origin = shadows.bits.get(value), shadows.origin(value)
-            if kept := shadows.store(value.type, bits, origin, pointer, offsets[0], "store"):
-                self.share(kept, pointer)
+            if made := shadows.store(value.type, bits, origin, pointer, offsets[0], "store"):
+                self.tag(made, pointer)
             self.watch(store, 0, offsets[0], value)
-            self.share(self.emitter.store(value, pointer), pointer, store.flags)
+            self.tag(self.emitter.store(value, pointer), pointer, store.flags)
             return []
 
-        self.objects.lose_sight_of(value)
+        self.objects.let_escape(value)
         self.guard(store, body)
 
     def copy(self, copy: Instruction) -> None:
         to, source, size = copy.operands
 
         def body(offsets: list[Value]) -> list[Value]:
-            self.shadows.copy(copy, offsets[1], offsets[0])
-            self.watch(copy, 0, offsets[0])
-            self.watch(copy, 1, offsets[1], source, in_memory=True)
-            self.emitter.move_bytes(to, source, size)
+            from_offset, to_offset = offsets
+            self.shadows.copy(copy, to_offset, from_offset)
+            self.watch(copy, 0, from_offset)
+            self.watch(copy, 1, to_offset, source, is_in_memory=True)
+            self.emitter.copy_bytes(to, source, size)
             return []
 
         def blank() -> None:
             """A private variable that was to get the value is given zeros, as by a skipped load."""
-            if (copy, 1) in self.facts.proofs.in_bounds and self.objects.spaces(to) == {
-                types.PRIVATE
-            }:
-                self.emitter.set_bytes(to, 0, size)
-                self.shadows.mark_set(to, self.objects.offset(to), size)
+            is_private = self.objects.spaces(to) == {types.PRIVATE}
+            if is_private and (copy, 1) in self.facts.proofs.in_bounds:
+                self.emitter.fill_bytes(to, 0, size)
+                self.shadows.mark_initialized(to, self.objects.offset(to), size)
 
         self.guard(copy, body, blank)
 
@@ -90,188 +93,123 @@ class Accesses:
 
         def body(offsets: list[Value]) -> list[Value]:
             self.shadows.require(byte, "store")
-            self.shadows.mark_set(to, offsets[0], size)
-            self.emitter.set_bytes(to, byte, size)
-            self.watch(fill, 0, offsets[0], to, in_memory=True)
+            self.shadows.mark_initialized(to, offsets[0], size)
+            self.emitter.fill_bytes(to, byte, size)
+            self.watch(fill, 0, offsets[0], to, is_in_memory=True)
             return []
 
         self.guard(fill, body)
 
     def atomic(self, atomic: Instruction) -> Value:
         pointer, order, *values = atomic.operands
-        emitter, operation = self.emitter, atomic.detail
-        type = values[0].type if values else atomic.type
+        emitter, facts = self.emitter, self.facts
 
         def body(offsets: list[Value]) -> list[Value]:
             self.watch(atomic, 0, offsets[0])
             # What sets bits marks their shadow first, since another thread may see them at once.
-            sets_bits = operation in ("store", "xchg", "and", "or")
-            shadow = self.atomic_shadow(atomic, type, offsets[0]) if sets_bits else None
+            sets_bits = atomic.operation in ("store", "xchg", "and", "or")
+            shadow = self.shadows.atomic(atomic, offsets[0]) if sets_bits else None
             reach = order
             if self.objects.spaces(pointer) == {types.LOCAL}:
                 reach = emitter.binary("and", order, ~Order.DEVICE)
-            if self.facts.synchronises and values:
-                emitter.runtime("before_atomic", SWITCHES, pointer, reach)
-            result = self.perform(atomic, type)
-            if self.facts.synchronises and atomic in self.facts.listeners:
-                emitter.runtime("after_atomic", SWITCHES, pointer, reach)
-            shadow = shadow if sets_bits else self.atomic_shadow(atomic, type, offsets[0])
-            return [] if atomic.type is VOID else [result, shadow] if shadow else [result]
+            if facts.orders_by_atomics and values:
+                emitter.runtime(runtime.BEFORE_ATOMIC, pointer, reach)
+            made = emitter.emit("atomic", atomic.type, atomic.operands, atomic.operation)
+            self.tag(made, pointer)
+            if facts.orders_by_atomics and atomic in facts.polling_reads:
+                emitter.runtime(runtime.AFTER_ATOMIC, pointer, reach)
+            if not sets_bits:
+                shadow = self.shadows.atomic(atomic, offsets[0])
+            if atomic.type is VOID:
+                return []
+            return [made, shadow] if shadow else [made]
 
-        return self.loaded(atomic, body)
+        return self.guard_read(atomic, body)
 
-    def atomic_shadow(self, atomic: Instruction, type: types.Type, offset: Value) -> Value | None:
-        """Updates the shadow in memory, and returns that of the old value."""
-        pointer, _, *values = atomic.operands
-        emitter, shadows = self.emitter, self.shadows
-        old = None
-        if self.facts.unset.behind(pointer):
-            old = emitter.invert(shadows.load(type, pointer, offset))
-        if not values:
-            return old
-        kept = None if atomic.detail in ("store", "xchg") else old
-        if old and atomic.detail in ("and", "or"):
-            kept = self.decide_bits(atomic, old, offset)
-        new, origin = kept, shadows.place(pointer, offset) if kept else zero(I64)
-        for value in values:
-            if bits := shadows.bits.get(value):
-                origin = emitter.select(emitter.any_bit(bits), shadows.origin(value), origin)
-                new = emitter.binary("or", new, bits) if new else bits
-        if kept and new is kept and types.GLOBAL not in self.objects.spaces(pointer):
-            return old
-        if kept and new:
-            # The shadow is right unless there is something to report or to add. Leaving it alone
-            # spares a contended cache line, and keeps the bits that another thread is setting.
-            is_news = emitter.any_bit(new)
-            if self.facts.unset.is_set_bit_by_bit(atomic):
-                is_news = emitter.compare("ne", new, kept)
-            with emitter.when(is_news):
-                shadows.store(type, new, origin, pointer, offset, "atomic")
-        else:
-            shadows.store(type, new, origin, pointer, offset, "atomic")
-        return old
-
-    def decide_bits(self, atomic: Instruction, old: Value, offset: Value) -> Value:
-        """Marks as set the bits that an `and` clears or an `or` sets. Returns those still unset."""
-        emitter, (pointer, _, value) = self.emitter, atomic.operands
-        decided = emitter.invert(value) if atomic.detail == "and" else value
-        if bits := self.shadows.bits.get(value):
-            decided = emitter.binary("and", decided, emitter.invert(bits))
-        with emitter.when(emitter.any_bit(emitter.binary("and", old, decided))):
-            address = self.shadows.address(pointer, offset)
-            marking = emitter.emit("atomicrmw", value.type, (address, decided), "seq_cst")
-            marking.flags, marking.align = ("or",), value.type.size
-        return emitter.binary("and", old, emitter.invert(decided))
-
-    def perform(self, atomic: Instruction, type: types.Type) -> Value:
-        pointer, _, *values = atomic.operands
-        emitter, operation = self.emitter, atomic.detail
-        # A work-group runs on one thread, so its local atomics need no lock.
-        if self.objects.spaces(pointer) == {types.LOCAL} and operation in _PLAIN_UPDATES:
-            old = emitter.load(type, pointer)
-            emitter.store(emitter.binary(operation, old, values[0]), pointer)
-            return old
-        if operation == "load":
-            made = emitter.load(type, pointer)
-        elif operation == "store":
-            made = emitter.store(values[0], pointer)
-        elif operation == "cmpxchg":
-            made = emitter.emit("cmpxchg", types.structure((type, types.I1)), (pointer, *values))
-        else:
-            made = emitter.emit("atomicrmw", type, (pointer, *values))
-        made.flags = {"atomicrmw": (operation,), "cmpxchg": ()}.get(made.op, ("atomic",))
-        made.detail = "seq_cst seq_cst" if made.op == "cmpxchg" else "seq_cst"
-        made.align = type.size
-        return emitter.emit("extractvalue", type, [made], (0,)) if made.op == "cmpxchg" else made
-
-    def loaded(self, access: Instruction, body: Body) -> Value:
+    def guard_read(self, access: Instruction, body: Body) -> Value:
+        """For a `body` that gives a value, and then its shadow if it has one."""
         results = self.guard(access, body)
-        if results[1:]:
+        if len(results) > 1:
             pointer = access.operands[0]
             self.shadows.bits[access] = results[1]
             self.shadows.origins[access] = self.shadows.place(pointer, self.objects.offset(pointer))
         return results[0] if results else access
 
-    def share(self, made: Instruction, pointer: Value, flags: tuple[str, ...] = ()) -> Instruction:
-        """Notes an access that, in a kernel without races, no other work-item depends on."""
+    def tag(self, made: Instruction, pointer: Value, flags: tuple[str, ...] = ()) -> Instruction:
+        """Tells the target which objects an access of the user's, or to its shadow, is for."""
         made.flags = tuple(flag for flag in flags if flag == "volatile")
-        root = self.objects.root(pointer)
-        own = isinstance(root, Instruction) and "kept" in root.metadata
-        return made.attach("parallel", own or types.PRIVATE not in self.objects.spaces(pointer))
+        return made.for_objects(self.facts.pointers.targets(pointer))
 
-    def site(self, access: Instruction, position: int, touch: Touch) -> int:
+    def site(self, instruction: Instruction, position: int) -> Value:
+        """The site word of one of the instruction's accesses. All its checks share it."""
+        emitter = self.emitter
         if position not in self.sites:
-            causes = self.emitter.causes
-            feeding = (
-                causes.feeding(touch.pointer) | (touch.pointer in self.shadows.bits) << UNSET_BIT
-            )
-            size = touch.size.value if isinstance(touch.size, Integer) else 0
-            detail = {"size": size, "align": access.align, "via": access.metadata.get("via", "")}
-            self.sites[position] = self.emitter.site(
+            access = memory_accesses(instruction)[position]
+            site = Site(
                 "access",
-                detail,
-                causes.bits.get(access, 0),
-                feeding,
-                self.audited(access, position),
+                builtin=instruction.notes.builtin,
+                size=_constant_size(access),
+                alignment=instruction.align,
+                proven=self.audited(instruction, position),
             )
-        return self.sites[position]
+            own_bit = emitter.causes.bits.get(instruction, 0)
+            causes = self.shadows.causes_of(access.pointer)
+            self.sites[position] = emitter.add_site(site, own_bit, causes)
+        return emitter.site_word(self.sites[position])
 
-    def audited(self, access: Instruction, position: int) -> list[str]:
+    def audited(self, instruction: Instruction, position: int) -> tuple[Claim, ...]:
         """The checks of this access that are there only to test their proofs."""
-        proven, key = self.facts.proven, (access, position)
-        claims = {
+        proven, key = self.facts.proven, (instruction, position)
+        claims: dict[Claim, bool] = {
             "bounds": key in proven.in_bounds,
             "alignment": key in proven.aligned,
             "race": key not in proven.watched,
         }
-        return [name for name, holds in claims.items() if holds and self.facts.variant.audit]
+        return tuple(name for name, holds in claims.items() if holds and self.facts.variant.audit)
 
     def watch(
         self,
-        access: Instruction,
+        instruction: Instruction,
         position: int,
         offset: Value,
         value: Value | None = None,
-        in_memory: bool = False,
+        *,
+        is_in_memory: bool = False,
     ) -> None:
-        """The race check. `value` is what a plain write stores, or with `in_memory` its address."""
-        if (access, position) not in self.facts.proofs.watched:
+        """The race check. `value` is what a plain write stores, or else the address of that."""
+        if (instruction, position) not in self.facts.proofs.watched:
             return
-        emitter, touch = self.emitter, touches(access)[position]
-        site, where = (
-            self.site(access, position, touch),
-            (self.objects.descriptor(touch.pointer), offset),
-        )
-        effects = UPDATES if touch.action == WRITE else INSPECTS
-        if touch.size is number(I64, 4) and touch.action in _WORD_CHECKS and not in_memory:
-            word = [emitter.reinterpret(value, I32)] if value else []
-            emitter.runtime(_WORD_CHECKS[touch.action], effects, *where, *word, site=site)
-            return
-        if value and not in_memory:
-            emitter.store(value, emitter.scratch(value.type))
-            value = emitter.scratch(value.type)
-        assert touch.size
-        action = number(I32, touch.action)
+        pointer, size, action = memory_accesses(instruction)[position]
+        assert size
+        operands = [
+            self.site(instruction, position),
+            self.objects.descriptor(pointer),
+            offset,
+            size,
+        ]
         if value:
-            emitter.runtime("write_bytes", UPDATES, *where, touch.size, value, site=site)
-        else:
-            emitter.runtime("access", INSPECTS, *where, touch.size, action, site=site)
+            operands.append(value)
+        self.emitter.emit("watch", VOID, operands, Watch(action, is_in_memory))
 
     def guard(
-        self, access: Instruction, body: Body, on_skip: Callable[[], None] | None = None
+        self, instruction: Instruction, body: Body, on_skip: Callable[[], None] | None = None
     ) -> Sequence[Value]:
+        """Emits the checks, and `body` behind them. Returns what that gave, or zeros if skipped."""
         emitter, skip = self.emitter, Block("skip")
         self.sites = {}
         offsets: list[Value] = []
-        guarded = False
-        for position, touch in enumerate(touches(access)):
-            self.shadows.require(touch.pointer, "address")
-            offsets.append(self.objects.offset(touch.pointer) if self.facts.guards else zero(I64))
+        may_skip = False
+        for position, access in enumerate(memory_accesses(instruction)):
+            self.shadows.require(access.pointer, "address")
+            offset = self.objects.offset(access.pointer) if self.facts.guards else zero(I64)
+            offsets.append(offset)
             if self.facts.guards:
-                guarded |= self.check_bounds(access, position, touch, offsets[-1], skip)
-                guarded |= self.check_rows(touch, offsets[-1], None if self.always_asks else skip)
+                may_skip |= self.check_bounds(instruction, position, offset, skip)
+                may_skip |= self.check_subscripts(
+                    access, offset, None if self.always_asks else skip
+                )
         results = body(offsets)
-        if not guarded:
+        if not may_skip:
             return results
         done, join = emitter.block, Block()
         emitter.jump(join)
@@ -284,19 +222,21 @@ class Accesses:
         return [emitter.phi(r.type, (r, done), (zero(r.type), skipped)) for r in results]
 
     def check_bounds(
-        self, access: Instruction, position: int, touch: Touch, offset: Value, skip: Block
+        self, instruction: Instruction, position: int, offset: Value, skip: Block
     ) -> bool:
-        emitter, proofs, key = self.emitter, self.facts.proofs, (access, position)
-        pointer, size, action = touch
+        """Returns whether it emitted a check, which may go to `skip`."""
+        emitter, proofs, key = self.emitter, self.facts.proofs, (instruction, position)
+        pointer, size, action = access = memory_accesses(instruction)[position]
         assert size
         tests = []
         if key not in proofs.in_bounds:
             if action & Action.WRITES:
                 tests.append(self.fits(offset, size, pointer, "write_size"))
-            if not only_writes(access, touch):
+            if not only_writes(instruction, access):
                 tests.append(self.fits(offset, size, pointer, "read_size"))
         if key not in proofs.aligned:
-            tests.append(emitter.compare("eq", emitter.binary("and", offset, access.align - 1), 0))
+            excess = emitter.binary("and", offset, instruction.align - 1)
+            tests.append(emitter.compare("eq", excess, 0))
         if not tests:
             return False
         passes = tests[0]
@@ -305,61 +245,72 @@ class Accesses:
         go, fault = Block(), Block("fault")
         emitter.branch(passes, go, fault)
         emitter.enter(fault)
-        facts = self.objects.field(pointer, "id"), self.objects.field(pointer, "size"), offset, size
-        site = self.site(access, position, touch)
-        if action & Action.ATOMIC and only_writes(access, touch):
+        if action & Action.ATOMIC and only_writes(instruction, access):
             action |= Action.ONLY_STORES
-        harmless = emitter.runtime(
-            "fault", REPORTS, *facts, number(I32, action), site=site, result=I32
+        object_id, room = self.objects.field(pointer, "id"), self.objects.field(pointer, "size")
+        site = self.site(instruction, position)
+        is_harmless = emitter.runtime(
+            runtime.FAULT, site, object_id, room, offset, size, number(I32, action)
         )
         may_be_in_buffer = bool(self.objects.spaces(pointer) & {types.GLOBAL, types.CONSTANT})
         if may_be_in_buffer or key not in proofs.aligned or self.always_asks:
-            emitter.branch(emitter.compare("ne", harmless, 0), go, skip)
+            emitter.branch(emitter.compare("ne", is_harmless, 0), go, skip)
         else:
             emitter.jump(skip)
         emitter.enter(go)
         return True
 
-    def fits(self, offset: Value, size: Value, pointer: Value, field: str) -> Value:
+    def fits(self, offset: Value, size: Value, pointer: Value, field: FieldName) -> Value:
+        """Whether `offset + size <= room`, with no sum that could wrap."""
         emitter, room = self.emitter, self.objects.field(pointer, field)
         if not isinstance(size, Integer) or size.value <= 0:
-            inside = emitter.compare("ule", offset, room)
-            return emitter.binary(
-                "and", inside, emitter.compare("ule", size, emitter.binary("sub", room, offset))
-            )
+            starts_inside = emitter.compare("ule", offset, room)
+            ends_inside = emitter.compare("ule", size, emitter.binary("sub", room, offset))
+            return emitter.binary("and", starts_inside, ends_inside)
         if isinstance(room, Integer):
             return emitter.compare("ult", offset, max(room.value - size.value + 1, 0))
-        builder = emitter.group if self.objects.root(pointer) else emitter
+        builder = emitter.prologue if self.objects.root(pointer) else emitter
         slack = number(I64, size.value - 1)
+        limit = emitter.once(
+            (room, slack), lambda: builder.external("llvm.usub.sat.i64", I64, room, slack)
+        )
+        return emitter.compare("ult", offset, limit)
 
-        def limit() -> Value:
-            return builder.external("llvm.usub.sat.i64", I64, room, slack)
-
-        return emitter.compare("ult", offset, emitter.hoist((room, slack), limit))
-
-    def check_rows(self, touch: Touch, offset: Value, skip: Block | None = None) -> bool:
+    def check_subscripts(
+        self, access: MemoryAccess, offset: Value, skip: Block | None = None
+    ) -> bool:
         """Running past a row, but not out of the object, goes ahead. Only a write past an array in
         a struct goes to `skip`, since it would corrupt another member. Returns whether one may."""
-        emitter, row, may_skip = self.emitter, touch.pointer, False
-        while isinstance(row, Instruction) and row.op == "row":
-            if row not in self.facts.proofs.safe:
-                index = emitter.resize(row.operands[1], I64, signed=True)
-                go, fault = Block(), Block("fault")
-                emitter.branch(emitter.compare("ult", index, row.detail), go, fault)
-                emitter.enter(fault)
-                size = touch.size.value if isinstance(touch.size, Integer) else 0
-                detail = {"size": size, "action": int(touch.action), "length": row.detail}
-                causes = emitter.causes.feeding(*row.operands)
-                causes |= (row in self.shadows.bits) << UNSET_BIT
-                proven = ["row"] if row in self.facts.proven.safe else []
-                site = emitter.site("row", detail, emitter.causes.bits[row], causes, proven)
-                variable = self.objects.field(row, "id")
-                emitter.runtime("row_fault", REPORTS, variable, offset, index, site=site)
-                if skip and touch.action & Action.WRITES and row.metadata["member"]:
-                    emitter.jump(skip)
-                    may_skip = True
-                else:
-                    emitter.jump(go)
-                emitter.enter(go)
-            row = row.operands[0]
+        may_skip, pointer = False, access.pointer
+        while isinstance(pointer, Instruction) and pointer.op == "subscript":
+            if pointer not in self.facts.proofs.safe:
+                corrupts = access.action & Action.WRITES and pointer.detail_as(Subscript).is_member
+                self.check_subscript(pointer, access, offset, skip if corrupts else None)
+                may_skip |= bool(corrupts and skip)
+            pointer = pointer.operands[0]
         return may_skip
+
+    def check_subscript(
+        self, subscript: Instruction, access: MemoryAccess, offset: Value, skip: Block | None
+    ) -> None:
+        emitter, length = self.emitter, subscript.detail_as(Subscript).length
+        index = emitter.resize(subscript.operands[1], I64, signed=True)
+        go, fault = Block(), Block("fault")
+        emitter.branch(emitter.compare("ult", index, length), go, fault)
+        emitter.enter(fault)
+        site = Site(
+            "subscript",
+            size=_constant_size(access),
+            action=int(access.action),
+            length=length,
+            proven=("subscript",) if subscript in self.facts.proven.safe else (),
+        )
+        word = emitter.site(site, emitter.causes.bits[subscript], self.shadows.causes_of(subscript))
+        object_id = self.objects.field(subscript, "id")
+        emitter.runtime(runtime.SUBSCRIPT_FAULT, word, object_id, offset, index)
+        emitter.jump(skip or go)
+        emitter.enter(go)
+
+
+def _constant_size(access: MemoryAccess) -> int:
+    return access.size.value if isinstance(access.size, Integer) else 0

@@ -5,14 +5,16 @@ that `executor.explain.audit` can tell a wrong proof from a fault of the kernel.
 """
 
 from clscope.compiler.analysis.proofs import MANY_TRIPS
-from clscope.compiler.checks.emitter import REPORTS, Emitter
+from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Instruction, Value
+from clscope.compiler.tables import Claim, Site
+from clscope.native import functions as runtime
 
 
-def _refuted_if(emitter: Emitter, condition: Value, claim: str) -> None:
+def _refuted_if(emitter: Emitter, condition: Value, claim: Claim) -> None:
     with emitter.when(condition):
-        emitter.runtime("refuted", REPORTS, site=emitter.site("claim", proven=[claim]))
+        emitter.runtime(runtime.REFUTED, emitter.site(Site("claim", proven=(claim,))))
 
 
 def no_wrap(emitter: Emitter, arithmetic: Instruction) -> None:
@@ -29,23 +31,3 @@ def trips(emitter: Emitter, iteration: Value, most: int) -> None:
     """The loop was proven to repeat no more than `most` times."""
     if most < MANY_TRIPS:
         _refuted_if(emitter, emitter.compare("ugt", iteration, most), "trips")
-
-
-def uniform(emitter: Emitter, value: Value, place: Value, item: Value) -> None:
-    """The value was proven to be the same in the whole group. `place` holds the previous
-    work-item's, unless this `item` is the first."""
-    if not emitter.facts.variant.audit or isinstance(
-        value.type, types.StructType | types.ArrayType
-    ):
-        return
-    bits = types.integer(value.type.bits * value.type.lanes)
-    with emitter.when(emitter.compare("ne", item, 0)):
-        mine, theirs = (
-            emitter.reinterpret(v, bits) for v in (value, emitter.load(value.type, place))
-        )
-        with emitter.when(emitter.compare("ne", mine, theirs)):
-            site = emitter.site_word(emitter.site("claim", proven=["uniform"]))
-            number = emitter.resize(item, types.I32)
-            emitter.external(
-                "cs_refuted", types.VOID, emitter.worker, number, site, attributes=REPORTS
-            )

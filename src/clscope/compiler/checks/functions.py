@@ -1,259 +1,221 @@
-"""Instruments one function: walks its blocks, and hands each instruction to what knows it."""
+"""Instruments one function: walks its blocks, and hands each instruction to what knows it.
+
+A value may get others that travel beside it, through phis and calls too. A pointer gets its
+object's descriptor (see `objects`). A value that may be uninitialized gets a shadow and an origin
+(see `shadows`). Every function but the kernel also gets the two parameters of `Emitter`.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from clscope.compiler.analysis import waiting
+from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.checks import audit
 from clscope.compiler.checks.accesses import Accesses
-from clscope.compiler.checks.emitter import SWITCHES, Emitter
-from clscope.compiler.checks.facts import Facts
+from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.objects import Objects
-from clscope.compiler.checks.services import Services
+from clscope.compiler.checks.operations import Operations
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
 from clscope.compiler.ir import types
-from clscope.compiler.ir.control_flow import Flow
-from clscope.compiler.ir.model import (
-    Argument,
-    Block,
-    Function,
-    Global,
-    Instruction,
-    Value,
-    number,
-    zero,
-)
-from clscope.compiler.ir.types import I1, I32, I64, PTR, VOID
-from clscope.compiler.operations import DIVISIONS
-from clscope.compiler.tables import SiteTable
-from clscope.compiler.variant import LOGGED
-from clscope.tools.oclgrind.log.checks import LoggedAccesses, LoggedServices, LoggedShadows
+from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.control_flow import ControlFlow
+from clscope.compiler.ir.editing import count_iterations
+from clscope.compiler.ir.model import Argument, Block, Function, Instruction, Value, number, zero
+from clscope.compiler.ir.opcodes import Op
+from clscope.compiler.ir.operations import DIVISIONS
+from clscope.compiler.ir.types import I64, PTR, VOID, Type
+from clscope.compiler.tables import Site, SiteTable
+from clscope.native import functions as runtime
 
-_SERVICES = (
-    *("id", "mem_fence", "collective", "async_copy", "wait_events", "printf", "space_of"),
-    *("image_field", "image_fault", "trap"),
-)
+Role = Literal["object", "shadow", "origin"]
+
 _LARGEST_ZEROED = 256
-_SPINS_FOR_A_TURN = 64
+_GOLDEN_RATIO = 0x9E3779B1
 
 
-class Extra(NamedTuple):
-    """A parameter that is added: the "object", "shadow" or "origin" of one that was there."""
-
-    role: str
+class AddedParameter(NamedTuple):
+    role: Role
     position: int
+    """Of the parameter that it travels beside."""
+
+
+class _Attachment(NamedTuple):
+    """One role of the values that travel beside others."""
+
+    type: Type
+    known: dict[Value, Value]
+    of: Callable[[Value], Value]
 
 
 class FunctionInstrumenter:
+    """A subclass may name other classes for the three parts that hold the checks' rules."""
+
+    shadows_class = Shadows
+    accesses_class = Accesses
+    operations_class = Operations
+
     def __init__(
         self,
         facts: Facts,
         function: Function,
         sites: SiteTable,
-        extras: dict[Function, list[Extra]],
+        added: dict[Function, list[AddedParameter]],
     ) -> None:
+        """`added` has an entry for each callee, and gets one for this function."""
         self.facts = facts
         self.function = function
-        self.extras = extras
-        self.flow = Flow(function)
+        self.added = added
+        self.flow = ControlFlow(function)
         self.emitter = emitter = Emitter(facts, function, sites)
-        self.objects = Objects(emitter)
-        logged = LOGGED in facts.variant.checks
-        self.shadows = (LoggedShadows if logged else Shadows)(emitter, self.objects)
-        self.services = (LoggedServices if logged else Services)(
-            emitter, self.objects, self.shadows
-        )
-        accesses = (LoggedAccesses if logged else Accesses)(emitter, self.objects, self.shadows)
-        self.handlers: dict[str, Callable[[Instruction], Value | None]] = {
-            **{op: getattr(accesses, op) for op in ("load", "store", "atomic", "copy", "fill")},
-            **{op: getattr(self.services, op) for op in _SERVICES},
-            **dict.fromkeys(DIVISIONS, self.services.divide),
-            **dict.fromkeys(("br", "switch"), self.branch),
-            **{op: getattr(self, op) for op in ("alloca", "declare", "unset", "row", "derive")},
-            **{op: getattr(self, op) for op in ("spill", "reload", "barrier", "call", "ret")},
+        self.objects = objects = Objects(emitter)
+        self.shadows = shadows = self.shadows_class(emitter, objects)
+        accesses = self.accesses_class(emitter, objects, shadows)
+        operations = self.operations_class(emitter, objects, shadows)
+        self.handlers: dict[Op, Callable[[Instruction], Value | None]] = {
+            "load": accesses.load,
+            "store": accesses.store,
+            "atomic": accesses.atomic,
+            "copy": accesses.copy,
+            "fill": accesses.fill,
+            **dict.fromkeys(DIVISIONS, operations.divide),
+            "barrier": operations.barrier,
+            "mem_fence": operations.mem_fence,
+            "collective": operations.collective,
+            "async_copy": operations.async_copy,
+            "wait_events": operations.wait_events,
+            "printf": operations.printf,
+            "space_of": operations.space_of,
+            "image_field": operations.image_field,
+            "image_fault": operations.image_fault,
+            "trap": operations.trap,
+            "site": operations.site,
+            "br": self.branch,
+            "switch": self.branch,
+            "alloca": self.alloca,
+            "declare": self.declare,
+            "uninitialized": self.uninitialized,
+            "subscript": self.subscript,
+            "derive": self.derive,
+            "spill": self.spill,
+            "reload": self.reload,
+            "call": self.call,
+            "ret": self.ret,
         }
+        """Each emits what stands for the instruction, and returns the result if there is one."""
         self.replacements: dict[Value, Value] = {}
         self.tails: dict[Block, Block] = {}
-        self.phis: list[tuple[Instruction, Instruction, Callable[[Value], Value]]] = []
-        self.iterations: dict[Block, Instruction] = {}
-        """For some loops, by their headers: how often each has repeated since it was entered."""
-        self.polled: set[Block] = set()
+        """Checks split blocks. This is the last piece of each."""
+        self.added_phis: list[tuple[Instruction, Instruction, Callable[[Value], Value]]] = []
+        self.counters: dict[Block, Value] = {}
+        self.loops_to_tell_apart = {
+            header
+            for header, body in self.flow.loops.items()
+            if facts.uniform_values is None
+            and any(i in facts.convergent for block in body for i in block.instructions)
+        }
+        """Work-items must be in the same iteration of these when they meet inside."""
 
     def run(self) -> None:
-        """Leaves the group's part, `emitter.group`, for the caller to put in front."""
         emitter, function = self.emitter, self.function
-        self.find_polls()
         if not emitter.is_entry:
             self.add_parameters()
-        self.objects.register_escaped()
+        self.objects.link_escaped()
         originals = {block: block.instructions for block in self.flow.order}
         for block, instructions in originals.items():
             block.instructions = []
             self.walk(block, instructions)
         self.finish_phis()
-        function.blocks = emitter.blocks
-        function.blocks[0].instructions[:0] = emitter.start.out
-        used = {value for instruction in function.instructions() for value in instruction.operands}
-        used.update(self.replacements.values())
-        for root in self.facts.unit.objects:
-            if isinstance(root, Global) and root in used and not self.objects.has_symbol(root):
-                self.replacements[root] = self.objects.field_of(root, "base")
+        emitter.blocks[0].instructions[:0] = emitter.item_start.out
+        emitter.prologue.jump(emitter.blocks[0])
+        prologue = Block("prologue")
+        prologue.instructions = emitter.prologue.out
+        function.blocks = [prologue, *emitter.blocks]
         function.replace(self.replacements)
+        self.facts.follow_replacements(self.replacements)
         self.objects.pad_escaped()
 
+    def attachments(self, value: Value) -> dict[Role, _Attachment]:
+        """What travels beside the value."""
+        objects, shadows = self.objects, self.shadows
+        found: dict[Role, _Attachment] = {}
+        if objects.needs_descriptor(value):
+            found["object"] = _Attachment(PTR, objects.descriptors, objects.descriptor)
+        if self.facts.uninitialized.in_value(value):
+            found["shadow"] = _Attachment(shadow_type(value.type), shadows.bits, shadows.of)
+            found["origin"] = _Attachment(I64, shadows.origins, shadows.origin)
+        return found
+
     def add_parameters(self) -> None:
-        function, emitter, unset = self.function, self.emitter, self.facts.unset
-        extras = self.extras[function] = []
+        function, emitter = self.function, self.emitter
+        added = self.added[function] = []
         for position, parameter in enumerate(list(function.parameters)):
-            wanted = {
-                "object": (self.objects.needs_companion(parameter), PTR, self.objects.companions),
-                "shadow": (unset.of(parameter), shadow_type(parameter.type), self.shadows.bits),
-                "origin": (unset.of(parameter), I64, self.shadows.origins),
-            }
-            for role, (needed, type, table) in wanted.items():
-                if needed:
-                    extras.append(Extra(role, position))
-                    function.parameters.append(added := Argument(type, f"{parameter.name}.{role}"))
-                    table[parameter] = added
-        hidden = (emitter.worker, emitter.item, emitter.first_site, emitter.first_turn)
-        function.parameters += [
-            parameter for parameter in hidden if isinstance(parameter, Argument)
-        ]
-        if unset.of(function):
+            for role, attachment in self.attachments(parameter).items():
+                added.append(AddedParameter(role, position))
+                beside = Argument(attachment.type, f"{parameter.name}.{role}")
+                function.parameters.append(beside)
+                attachment.known[parameter] = beside
+        for hidden in emitter.first_site, emitter.outer_iteration:
+            assert isinstance(hidden, Argument)
+            function.parameters.append(hidden)
+        if self.facts.uninitialized.in_value(function):
             function.result = types.structure((function.result, shadow_type(function.result), I64))
 
-    def find_polls(self) -> None:
-        """A loop with a cut in it is watched at the cut, outside the loop over work-items."""
-        flow = self.flow
-        for header in waiting.long_loops(flow, self.facts.proofs.trips):
-            cuts = [
-                b
-                for b in flow.order
-                if b in flow.loops.get(header, ()) and "cut" in b.last.metadata
-            ]
-            passed = [
-                b for b in cuts if all(flow.dominates(b, end) for end in flow.latches[header])
-            ]
-            if passed:
-                passed[0].last.metadata["cut"].polls = True
-            else:
-                self.polled.add(header)
-        self.counted = [
-            header
-            for header, body in flow.loops.items()
-            if not self.services.local_ids
-            and any(i in self.facts.meetings for b in body for i in b.instructions)
-        ]
-
     def walk(self, block: Block, instructions: list[Instruction]) -> None:
-        emitter = self.emitter
+        emitter, facts = self.emitter, self.facts
         emitter.enter(block)
         emitter.location = None
         for phi in instructions:
             if phi.op == "phi":
                 self.start_phi(phi)
-        audits_trips = self.facts.variant.audit and block in self.facts.proven.trips
-        if block in self.counted or block in self.facts.spinning or audits_trips:
-            self.iterations[block] = emitter.phi(I64)
-        if block in self.polled or audits_trips:
-            emitter.location = instructions[-1].location or next(
-                (i.location for i in instructions if i.location), None
-            )
+        audits_trips = facts.variant.audit and block in facts.proven.trips
+        if block in self.loops_to_tell_apart or audits_trips:
+            self.counters[block] = count_iterations(emitter, self.flow, block)
         if audits_trips:
-            audit.trips(emitter, self.iterations[block], self.facts.proven.trips[block])
-        if block in self.polled:
-            self.look_up_from_loop(block)
+            locations = (i.location for i in (instructions[-1], *instructions) if i.location)
+            emitter.location = next(locations, None)
+            audit.trips(emitter, self.counters[block], facts.proven.trips[block])
         for instruction in instructions:
             if instruction.op == "phi":
                 continue
             emitter.location = instruction.location
-            if instruction in self.facts.meetings:
-                emitter.turn = self.turn_at(block)
+            if instruction in facts.convergent:
+                emitter.iteration = self.iteration_at(block)
             self.shadows.current = instruction
             result = self.handlers.get(instruction.op, self.compute)(instruction)
             if result is not None and instruction.type is not VOID:
                 if result is not instruction:
                     self.replacements[instruction] = result
                 self.objects.follow(instruction, result)
-            if instruction in self.facts.gives_way_after:
-                claimed = emitter.resize(self.changed_memory(instruction, result), I32)
-                emitter.runtime("give_way", SWITCHES, claimed, site=emitter.site("loop"))
         self.tails[block] = emitter.block
 
-    def changed_memory(self, access: Instruction, old: Value | None) -> Value:
-        """Whether an atomic that returned `old` has changed its variable, as one that claims a
-        piece of work does."""
-        if access not in self.facts.claims or old is None:
-            return zero(I1)
-        emitter, operation = self.emitter, access.detail
-        bits = types.integer(old.type.bits)
-        old, given = (emitter.reinterpret(value, bits) for value in (old, access.operands[2]))
-        if operation == "cmpxchg":
-            return emitter.compare("eq", old, given)
-        if operation == "xchg":
-            return emitter.compare("ne", old, given)
-        if operation in ("add", "sub", "and", "or", "xor"):
-            return emitter.compare("ne", old, emitter.binary(operation, old, given))
-        return number(I1, 1)
-
-    def look_up_from_loop(self, header: Block) -> None:
-        emitter = self.emitter
-        site = emitter.site("loop")
-        emitter.poll(site, emitter.item)
-        if header in self.facts.spinning:
-            spins = emitter.binary("urem", self.iterations[header], _SPINS_FOR_A_TURN)
-            with emitter.when(emitter.compare("eq", spins, _SPINS_FOR_A_TURN - 1)):
-                emitter.runtime(
-                    "yield", SWITCHES, number(I32, self.facts.spinning[header]), site=site
-                )
-
-    def turn_at(self, block: Block) -> Value:
+    def iteration_at(self, block: Block) -> Value:
         """The innermost loop's iteration in the low half, and a hash of the outer ones' above."""
         emitter = self.emitter
-        turn: Value = emitter.first_turn
-        for header, counter in self.iterations.items():
-            if header in self.counted and block in self.flow.loops[header]:
-                mixed = emitter.binary(
-                    "add", emitter.binary("mul", turn, 0x9E3779B1), emitter.binary("lshr", turn, 32)
-                )
-                turn = emitter.binary("add", emitter.binary("shl", mixed, 32), counter)
-        return turn
+        word = emitter.outer_iteration
+        for header, counter in self.counters.items():
+            if header in self.loops_to_tell_apart and block in self.flow.loops[header]:
+                mixed = emitter.binary("mul", word, _GOLDEN_RATIO)
+                mixed = emitter.binary("add", mixed, emitter.binary("lshr", word, 32))
+                word = emitter.binary("add", emitter.binary("shl", mixed, 32), counter)
+        return word
 
     def start_phi(self, phi: Instruction) -> None:
-        emitter, shadows = self.emitter, self.shadows
-        emitter.out.append(phi)
-        doubtful = self.facts.unset.of(phi)
-        wanted = [
-            (
-                self.objects.needs_companion(phi),
-                PTR,
-                self.objects.companions,
-                self.objects.descriptor,
-            ),
-            (doubtful, shadow_type(phi.type), shadows.bits, shadows.of),
-            (doubtful and not shadows.sole_origin(phi), I64, shadows.origins, shadows.origin),
-        ]
-        for needed, type, table, source in wanted:
-            if needed:
-                table[phi] = beside = emitter.phi(type)
-                self.phis.append((beside, phi, source))
+        """Its operands may come later in the walk, so `finish_phis` fills them in."""
+        self.emitter.out.append(phi)
+        for role, attachment in self.attachments(phi).items():
+            if role != "origin" or not self.shadows.sole_origin(phi):
+                attachment.known[phi] = beside = self.emitter.phi(attachment.type)
+                self.added_phis.append((beside, phi, attachment.of))
 
     def finish_phis(self) -> None:
-        for beside, phi, source in self.phis:
+        for beside, phi, source in self.added_phis:
             beside.operands, beside.targets = [source(value) for value in phi.operands], phi.targets
-        for header, counter in self.iterations.items():
-            following = Instruction("add", I64, (counter, number(I64, 1)))
-            header.instructions.insert(len(list(header.phis())), following)
-            counter.targets = self.flow.predecessors[header]
-            counter.operands = [
-                following if b in self.flow.latches[header] else zero(I64) for b in counter.targets
-            ]
         for block in self.flow.order:
             for phi in block.phis():
                 phi.targets = [self.tails[source] for source in phi.targets]
 
     def compute(self, instruction: Instruction) -> Value:
+        """For any instruction that needs no check of its own."""
         if instruction in self.facts.proofs.safe:
             instruction.flags = ("nsw",)
         self.emitter.out.append(instruction)
@@ -265,39 +227,33 @@ class FunctionInstrumenter:
     def branch(self, branch: Instruction) -> None:
         if branch.operands:
             self.shadows.require(branch.operands[0], "branch")
-        if (cut := branch.metadata.get("cut")) and cut.polls:
-            cut.site = self.emitter.site("loop")
         self.emitter.out.append(branch)
 
     def alloca(self, alloca: Instruction) -> None:
-        self.emitter.group.out.append(alloca)
+        self.emitter.prologue.out.append(alloca)
 
     def declare(self, declare: Instruction) -> None:
         """LLVM may assume anything of memory that was never written, so hide that it was not."""
         emitter, alloca = self.emitter, declare.operands[0]
         assert isinstance(alloca, Instruction)
-        size = number(I64, alloca.detail.size)
+        size = alloca.element_type.size
         if self.facts.unit.debug:
             emitter.location = None
-        if self.facts.guards and alloca.detail.size <= _LARGEST_ZEROED:
-            emitter.set_bytes(alloca, 0, size)
+        if self.facts.guards and size <= _LARGEST_ZEROED:
+            emitter.fill_bytes(alloca, 0, number(I64, size))
         elif self.facts.guards:
-            emitter.external(
-                "cs_touch",
-                VOID,
-                alloca,
-                attributes=("nounwind", "willreturn", "memory(argmem: readwrite)"),
-            )
-        self.shadows.declare(alloca, size)
+            emitter.runtime(runtime.FREEZE_MEMORY, alloca)
+        self.shadows.declare(alloca)
 
-    def unset(self, unset: Instruction) -> Value:
-        if self.facts.unset.of(unset):
-            self.shadows.bits[unset] = number(shadow_type(unset.type), -1)
-        return zero(unset.type)
+    def uninitialized(self, value: Instruction) -> Value:
+        if self.facts.uninitialized.in_value(value):
+            self.shadows.bits[value] = number(shadow_type(value.type), -1)
+        return zero(value.type)
 
-    def row(self, row: Instruction) -> Value:
-        self.shadows.follow(row)
-        return row.operands[0]
+    def subscript(self, subscript: Instruction) -> Value:
+        """It is checked with the access that uses it."""
+        self.shadows.follow(subscript)
+        return subscript.operands[0]
 
     def derive(self, derive: Instruction) -> Value:
         self.shadows.follow(derive)
@@ -310,42 +266,44 @@ class FunctionInstrumenter:
         self.shadows.follow(reload)
         return self.emitter.load(reload.type, reload.operands[1], reload.align)
 
-    def barrier(self, barrier: Instruction) -> None:
-        if not self.services.local_ids:
-            self.services.barrier(barrier)
-
     def call(self, call: Instruction) -> Value:
-        emitter, shadows, callee = self.emitter, self.shadows, call.detail
-        if callee not in self.extras:
+        emitter, shadows, callee = self.emitter, self.shadows, call.callee
+        if callee not in self.added:
             return self.compute(call)
-        sources = {
+        sources: dict[Role, Callable[[Value], Value]] = {
             "object": self.objects.descriptor,
             "shadow": shadows.of,
             "origin": shadows.origin,
         }
-        extras = [sources[role](call.operands[position]) for role, position in self.extras[callee]]
-        first_site = emitter.site_word(emitter.add_site("call", callee.name))
-        turn = emitter.turn if call in self.facts.meetings else zero(I64)
-        made = emitter.call(
-            callee, *call.operands, *extras, emitter.worker, emitter.item, first_site, turn
-        )
-        if not self.facts.unset.of(callee):
+        added = [sources[role](call.operands[position]) for role, position in self.added[callee]]
+        first_site = emitter.site(Site("call", callee=callee.name))
+        iteration = emitter.iteration if call in self.facts.convergent else zero(I64)
+        made = emitter.call(callee, *call.operands, *added, first_site, iteration)
+        if not self.facts.uninitialized.in_value(callee):
             return made
-        result, shadows.bits[call], shadows.origins[call] = (
-            emitter.emit("extractvalue", type, [made], (n,))
-            for n, type in enumerate(callee.result.fields)
-        )
+        result, shadows.bits[call], shadows.origins[call] = _unpack(emitter, made)
         return result
 
     def ret(self, ret: Instruction) -> None:
         emitter = self.emitter
         for value in ret.operands:
-            self.objects.lose_sight_of(value)
-        self.objects.unregister_escaped()
-        if self.facts.unset.of(self.function):
-            value, whole = ret.operands[0], zero(self.function.result)
-            packed: Value = whole
-            for n, part in enumerate((value, self.shadows.of(value), self.shadows.origin(value))):
-                packed = emitter.emit("insertvalue", whole.type, (packed, part), (n,))
-            ret.operands = [packed]
+            self.objects.let_escape(value)
+        self.objects.unlink_escaped()
+        if self.facts.uninitialized.in_value(self.function):
+            value = ret.operands[0]
+            parts = value, self.shadows.of(value), self.shadows.origin(value)
+            ret.operands = [_pack(emitter, self.function.result, parts)]
         emitter.out.append(ret)
+
+
+def _pack(builder: Builder, type: Type, fields: tuple[Value, ...]) -> Value:
+    packed: Value = zero(type)
+    for position, field in enumerate(fields):
+        packed = builder.emit("insertvalue", type, (packed, field), (position,))
+    return packed
+
+
+def _unpack(builder: Builder, packed: Value) -> list[Value]:
+    assert isinstance(packed.type, types.StructType)
+    fields = enumerate(packed.type.fields)
+    return [builder.emit("extractvalue", type, [packed], (n,)) for n, type in fields]

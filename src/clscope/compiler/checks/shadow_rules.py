@@ -1,7 +1,7 @@
-"""How unset bits pass through an operation. A shadow has a 1 for each bit that is not set.
+"""How uninitialized bits pass through an operation. A shadow has a 1 for each of them.
 
-The rules are exact for moving, masking and choosing bits. Arithmetic spreads unset bits upwards,
-and anything else over the whole lane.
+The rules are exact for moving, masking and choosing bits. Arithmetic spreads them upwards, and
+anything else over the whole lane.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,11 +11,11 @@ from clscope.compiler import builtins
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Integer, Value, zero
-from clscope.compiler.ir.values import CASTS
+from clscope.compiler.ir.opcodes import CASTS, Op
 from clscope.compiler.passes.library import plain_name
 
 Shadows = Sequence[Value | None]
-"""Of the operands; None for one that is always set."""
+"""Of the operands; None for one that is always initialized."""
 
 _MOVERS = {"select": 2, "bitselect": 2, "shuffle": 1, "shuffle2": 2, "rotate": 1}
 """Builtins that only move the bits of their first arguments, and how many those are."""
@@ -41,7 +41,7 @@ def _either(builder: Builder, *shadows: Value | None) -> Value:
 def _spread(
     builder: Builder, instruction: Instruction, shadows: Shadows, lanewise: bool = True
 ) -> Value:
-    """A lane is unset if that lane of any operand is; or, if not `lanewise`, any lane."""
+    """A lane is uninitialized if that lane of any operand is; or, if not `lanewise`, any lane."""
     result = shadow_type(instruction.type)
 
     def flags(shadow: Value) -> Value:
@@ -72,7 +72,7 @@ def _carry(builder: Builder, instruction: Instruction, shadows: Shadows) -> Valu
 
 
 def _mask(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
-    """A set 0 decides an `and`, and a set 1 an `or`."""
+    """An initialized 0 decides an `and`, and an initialized 1 an `or`."""
     open = [
         _either(builder, value if instruction.op == "and" else builder.invert(value), shadow)
         for value, shadow in zip(instruction.operands, shadows, strict=True)
@@ -108,9 +108,9 @@ def _cast(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value
 
 
 def _compare(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
-    either, predicate = _either(builder, *shadows), instruction.detail
+    either, predicate = _either(builder, *shadows), instruction.predicate
     left, right = instruction.operands
-    if predicate in ("eq", "ne"):  # A set bit that differs decides it.
+    if predicate in ("eq", "ne"):  # An initialized bit that differs decides it.
         bits = [builder.reinterpret(value, either.type) for value in (left, right)]
         differing = builder.binary("and", builder.binary("xor", *bits), builder.invert(either))
         return builder.binary(
@@ -134,21 +134,21 @@ def _move_lanes(builder: Builder, instruction: Instruction, shadows: Shadows) ->
 
 
 def _call(builder: Builder, call: Instruction, shadows: Shadows) -> Value:
-    name = plain_name(call.detail)
+    name = plain_name(call.callee)
     if name in _MOVERS:
         count = _MOVERS[name]
         pairs = zip(call.operands[:count], _all(call, shadows), strict=False)
         disguised = [builder.reinterpret(shadow, value.type) for value, shadow in pairs]
-        moved = builder.call(call.detail, *disguised, *call.operands[count:])
+        moved = builder.call(call.callee, *disguised, *call.operands[count:])
         result = builder.reinterpret(moved, shadow_type(call.type))
         if name == "bitselect":
             return _either(builder, result, shadows[-1])
         return _with_control(builder, call, result, *shadows[count:])
-    if name in ("any", "all") and (shadow := shadows[0]):  # One set lane can decide it.
+    if name in ("any", "all") and (shadow := shadows[0]):  # One initialized lane can decide it.
         value = call.operands[0] if name == "any" else builder.invert(call.operands[0])
         decisive = builder.compare("slt", builder.binary("and", value, builder.invert(shadow)), 0)
-        doubt = builder.any_bit(builder.compare("slt", shadow, 0))
-        undecided = builder.binary("and", doubt, builder.invert(builder.any_bit(decisive)))
+        is_open = builder.any_bit(builder.compare("slt", shadow, 0))
+        undecided = builder.binary("and", is_open, builder.invert(builder.any_bit(decisive)))
         return builder.resize(undecided, call.type)
     integers = all(isinstance(v.type.scalar, types.IntegerType) for v in (call, *call.operands))
     if name.startswith("convert_") and "_sat" not in name and integers and (shadow := shadows[0]):
@@ -162,7 +162,7 @@ def _first(builder: Builder, instruction: Instruction, shadows: Shadows) -> Valu
     return _all(instruction, shadows)[0]
 
 
-_RULES: dict[str, Callable[[Builder, Instruction, Shadows], Value]] = {
+_RULES: dict[Op, Callable[[Builder, Instruction, Shadows], Value]] = {
     **{op: _cast for op in CASTS if "fp" not in op},
     **dict.fromkeys(("fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "xor"), _real),
     **dict.fromkeys(("add", "sub", "mul"), _carry),

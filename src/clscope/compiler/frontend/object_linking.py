@@ -80,4 +80,4 @@ def _shape(symbol: Function | Global) -> tuple[object, ...]:
         symbol.result,
         *(each.by_value or each.type for each in symbol.parameters),
     ]
-    return tuple(type.host for type in passed)
+    return tuple(type.flat for type in passed)

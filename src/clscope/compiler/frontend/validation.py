@@ -20,6 +20,7 @@ from clscope.compiler.ir.model import (
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.ir.tokens import IRError
 from clscope.compiler.ir.values import TypeTooLarge
+from clscope.symbols import BODY_PREFIX
 
 CallGraph = dict[Function, Outline]
 """Each function that a kernel can reach. Callees come before their callers."""
@@ -182,7 +183,7 @@ class Review:
 def source_name(module: Module, symbol: Value) -> str:
     if isinstance(symbol, Function) and (reference := symbol.metadata.get("!dbg")):
         return module.metadata[reference].string("name")
-    return symbol.name.removeprefix("__clang_ocl_kern_imp_")
+    return symbol.name.removeprefix(BODY_PREFIX)
 
 
 def definition_position(module: Module, symbol: Function | Global) -> Position:
@@ -211,5 +212,5 @@ def _named(values: Iterable[object]) -> Iterator[Value]:
         elif isinstance(value, Function | Global) and value not in seen:
             seen.add(value)
             yield value
-            if isinstance(value, Global) and value.initializer and "ptr" in value.content.host:
+            if isinstance(value, Global) and value.initializer and "ptr" in value.content.flat:
                 pending.append(value.initializer)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from clscope.compiler.ir import types
-from clscope.compiler.ir.model import Block, Function, Instruction, Module, Value
+from clscope.compiler.ir.model import Block, CallAttributes, Function, Instruction, Module, Value
+from clscope.compiler.ir.opcodes import BINARY, CASTS, DEBUG_RECORDS, LLVM_OPS_BY_NAME, Op
 from clscope.compiler.ir.tokens import IRError, Tokens
 from clscope.compiler.ir.types import Type
-from clscope.compiler.ir.values import BINARY, CASTS, FLAGS, ValueReader, name_of
+from clscope.compiler.ir.values import FLAGS, ValueReader, name_of
 
 _TAIL = frozenset({"tail", "musttail", "notail"})
 
@@ -76,12 +77,12 @@ class BodyReader(ValueReader):
         result = tokens.take() if tokens.items[1] == "=" else ""
         tokens.accept("=")
         tokens.take_while(_TAIL)
-        made = Instruction(tokens.take())
+        word = tokens.take()
+        if word not in LLVM_OPS_BY_NAME:
+            raise ValueError(f"`{word}` is not supported")
+        made = Instruction(LLVM_OPS_BY_NAME[word])
         made.flags = tokens.take_while(FLAGS)
-        reader = _READERS.get(made.op)
-        if reader is None:
-            raise ValueError(f"`{made.op}` is not supported")
-        reader(self, tokens, made)
+        _READERS[made.op](self, tokens, made)
         while tokens.accept(",") or tokens.peek():
             key, value = tokens.take(), tokens.take()
             if key == "align":
@@ -120,7 +121,7 @@ class BodyReader(ValueReader):
         tokens.expect("to")
         made.type = self.type(tokens)
 
-    def uniform(self, tokens: Tokens, made: Instruction) -> None:
+    def plain(self, tokens: Tokens, made: Instruction) -> None:
         """An instruction whose result type follows from its operands."""
         self.operands(tokens, made)
         first, last = made.operands[0].type, made.operands[-1].type
@@ -131,12 +132,15 @@ class BodyReader(ValueReader):
             made.type = types.vector(first.scalar, last.lanes)
 
     def member(self, tokens: Tokens, made: Instruction) -> None:
-        self.uniform(tokens, made)
-        made.detail = ()
+        self.plain(tokens, made)
+        indices = []
         while tokens.peek() == "," and tokens.items[tokens.at + 1].isdigit():
             tokens.take()
-            made.detail += (int(tokens.take()),)
-        for index in made.detail if made.op == "extractvalue" else ():
+            indices.append(int(tokens.take()))
+        made.detail = tuple(indices)
+        if made.op == "insertvalue":
+            return
+        for index in indices:
             outer = made.type
             if isinstance(outer, types.ArrayType):
                 made.type = outer.element
@@ -233,14 +237,16 @@ class BodyReader(ValueReader):
             made.operands.append(self.value(tokens, type))
             tokens.accept(",")
         whole = self.groups[tokens.take()] if tokens.peek().startswith("#") else ()
-        made.attach("attributes", (prefix, each, whole))
+        attributes = CallAttributes(tuple(prefix), tuple(each), whole)
+        made.notes = made.notes._replace(call_attributes=attributes)
 
     def debug_record(self, tokens: Tokens, made: Instruction) -> None:
         tokens.expect("(")
         if made.op != "#dbg_label":
             made.operands.append(self.typed(tokens))
             tokens.expect(",")
-        *made.detail, where = _arguments(tokens)
+        *arguments, where = _arguments(tokens)
+        made.detail = tuple(arguments)
         made.location = self.module.metadata.location(where)
 
 
@@ -250,14 +256,20 @@ def _arguments(tokens: Tokens) -> Iterator[str]:
         tokens.accept(",")
 
 
-_READERS: dict[str, Callable[[BodyReader, Tokens, Instruction], None]] = {
+_READERS: dict[Op, Callable[[BodyReader, Tokens, Instruction], None]] = {
     **dict.fromkeys(BINARY, BodyReader.binary),
     **dict.fromkeys(CASTS, BodyReader.cast),
-    **dict.fromkeys(("icmp", "fcmp"), BodyReader.compare),
-    **dict.fromkeys(("fneg", "freeze", "select", "shufflevector"), BodyReader.uniform),
-    **dict.fromkeys(("extractelement", "insertelement"), BodyReader.uniform),
-    **dict.fromkeys(("extractvalue", "insertvalue"), BodyReader.member),
-    **dict.fromkeys(("#dbg_declare", "#dbg_value", "#dbg_label"), BodyReader.debug_record),
+    "icmp": BodyReader.compare,
+    "fcmp": BodyReader.compare,
+    "fneg": BodyReader.plain,
+    "freeze": BodyReader.plain,
+    "select": BodyReader.plain,
+    "shufflevector": BodyReader.plain,
+    "extractelement": BodyReader.plain,
+    "insertelement": BodyReader.plain,
+    "extractvalue": BodyReader.member,
+    "insertvalue": BodyReader.member,
+    **dict.fromkeys(DEBUG_RECORDS, BodyReader.debug_record),
     "getelementptr": BodyReader.address,
     "alloca": BodyReader.alloca,
     "load": BodyReader.load,

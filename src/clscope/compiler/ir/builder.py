@@ -1,7 +1,7 @@
 """Appends instructions to a list."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.metadata import Location
@@ -16,7 +16,9 @@ from clscope.compiler.ir.model import (
     number,
     zero,
 )
+from clscope.compiler.ir.opcodes import Op
 from clscope.compiler.ir.types import I1, I8, I32, I64, PTR, VOID, Type
+from clscope.native.prototypes import Prototype
 
 Operand = Value | int
 """A Python integer takes the type of the other operand."""
@@ -31,13 +33,13 @@ class Builder:
         self.location: Location | None = None
 
     def emit(
-        self, op: str, type: Type = VOID, operands: Sequence[Value] = (), detail: Any = None
+        self, op: Op, type: Type = VOID, operands: Sequence[Value] = (), detail: object = None
     ) -> Instruction:
         made = Instruction(op, type, operands, detail, self.location)
         self.out.append(made)
         return made
 
-    def binary(self, op: str, left: Value, right: Operand) -> Value:
+    def binary(self, op: Op, left: Value, right: Operand) -> Value:
         right = _like(left, right)
         if isinstance(right, Integer) and right.value == _IDENTITY.get(op):
             return left
@@ -59,20 +61,26 @@ class Builder:
             return chosen
         return self.emit("select", chosen.type, (condition, chosen, other))
 
-    def cast(self, op: str, value: Value, type: Type) -> Value:
-        return value if value.type.host == type.host else self.emit(op, type, (value,))
+    def cast(self, op: Op, value: Value, type: Type) -> Value:
+        return value if value.type.flat == type.flat else self.emit(op, type, (value,))
+
+    def to_space(self, pointer: Value, type: Type) -> Value:
+        """The same address, as a pointer into the address space of `type`."""
+        if types.space_of(pointer.type) == types.space_of(type):
+            return pointer
+        return self.emit("addrspacecast", type, (pointer,))
 
     def resize(self, value: Value, type: Type, signed: bool = False) -> Value:
         if isinstance(value, Integer) and (signed or value.value >= 0):
             return number(type, value.value)
-        wider = "sext" if signed else "zext"
+        wider: Op = "sext" if signed else "zext"
         return self.cast("trunc" if type.bits < value.type.bits else wider, value, type)
 
     def reinterpret(self, value: Value, type: Type) -> Value:
         """The same bits as another type."""
-        if value.type.host == "ptr":
+        if value.type.flat == "ptr":
             return self.cast("ptrtoint", value, type)
-        return self.cast("inttoptr" if type.host == "ptr" else "bitcast", value, type)
+        return self.cast("inttoptr" if type.flat == "ptr" else "bitcast", value, type)
 
     def any_bit(self, value: Value) -> Value:
         if value.type is I1:
@@ -129,12 +137,16 @@ class Builder:
         parameters = [argument.type for argument in arguments]
         return self.call(self.module.declare(name, result, parameters, attributes), *arguments)
 
-    def move_bytes(self, to: Value, source: Value, size: Value) -> Instruction:
-        return self.external("llvm.memmove.p0.p0.i64", VOID, to, source, size, zero(I1))
+    def runtime(self, function: Prototype, *arguments: Value) -> Instruction:
+        """Calls one of `native.functions`. The target adds the work-item, if that is wanted."""
+        return self.emit("runtime", types.of_c_type(function.result), arguments, function)
 
-    def set_bytes(self, to: Value, byte: Operand, size: Value) -> Instruction:
+    def copy_bytes(self, to: Value, source: Value, size: Value) -> Instruction:
+        return self.emit("copy", VOID, (to, source, size))
+
+    def fill_bytes(self, to: Value, byte: Operand, size: Value) -> Instruction:
         byte = number(I8, byte) if isinstance(byte, int) else byte
-        return self.external("llvm.memset.p0.i64", VOID, to, byte, size, zero(I1))
+        return self.emit("fill", VOID, (to, byte, size))
 
     def jump(self, target: Block) -> Instruction:
         made = self.emit("br")
@@ -150,6 +162,30 @@ class Builder:
         made = self.emit("phi", type, [value for value, _ in incoming])
         made.targets = [block for _, block in incoming]
         return made
+
+
+class BlockBuilder(Builder):
+    """Appends whole blocks too, and lists them in the order in which it entered them."""
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module, [])
+        self.block = Block()
+        self.blocks: list[Block] = []
+
+    def enter(self, block: Block) -> None:
+        self.block, self.out = block, block.instructions
+        self.blocks.append(block)
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        """What is emitted inside the `with` runs only if `condition` holds."""
+        then, after = Block(), Block()
+        self.branch(condition, then, after)
+        self.enter(then)
+        yield
+        if not self.out or self.out[-1].op != "unreachable":
+            self.jump(after)
+        self.enter(after)
 
 
 def _like(model: Value, operand: Operand) -> Value:

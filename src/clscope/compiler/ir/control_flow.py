@@ -52,7 +52,7 @@ def _immediate_dominators(order: list[Block], incoming: Edges) -> dict[Block, Bl
     return parent
 
 
-class Flow:
+class ControlFlow:
     """Valid until the function's branches change. Unreachable blocks are left out."""
 
     def __init__(self, function: Function) -> None:
@@ -64,15 +64,17 @@ class Flow:
                 self.predecessors[successor].append(block)
 
     @cached_property
-    def homes(self) -> dict[Instruction, Block]:
+    def block_of(self) -> dict[Instruction, Block]:
         return {instruction: block for block in self.order for instruction in block.instructions}
 
     @cached_property
     def dominator(self) -> dict[Block, Block]:
+        """The immediate dominator of each block."""
         return _immediate_dominators(self.order, self.predecessors.__getitem__)
 
     @cached_property
     def children(self) -> dict[Block, list[Block]]:
+        """In the dominator tree."""
         found: dict[Block, list[Block]] = {block: [] for block in self.order}
         for block in self.order[1:]:
             found[self.dominator[block]].append(block)
@@ -97,29 +99,32 @@ class Flow:
 
     @cached_property
     def frontiers(self) -> dict[Block, list[Block]]:
+        """The dominance frontier of each block."""
         found: dict[Block, list[Block]] = {block: [] for block in self.order}
         for block, sources in self.predecessors.items():
-            for runner in sources if len(sources) > 1 else ():
+            if len(sources) < 2:
+                continue
+            for runner in sources:
                 while runner is not self.dominator[block] and block not in found[runner][-1:]:
                     found[runner].append(block)
                     runner = self.dominator[runner]
         return found
 
     @cached_property
-    def _joins(self) -> dict[Block, Block]:
+    def _post_dominators(self) -> dict[Block, Block]:
         end = Block()
         exits = [block for block in self.order if not block.successors]
         order = reverse_postorder(end, lambda b: exits if b is end else self.predecessors[b])
         found = _immediate_dominators(order, lambda block: block.successors or [end])
         return {block: join for block, join in found.items() if join is not end}
 
-    def join_of(self, block: Block) -> Block | None:
-        """Where all paths from the block meet again, if they do."""
-        return self._joins.get(block)
+    def post_dominator_of(self, block: Block) -> Block | None:
+        """The nearest block that every path from this one to an exit passes, if there is one."""
+        return self._post_dominators.get(block)
 
-    def governed_by(self, block: Block) -> set[Block]:
+    def control_dependent_on(self, block: Block) -> set[Block]:
         """The blocks that run, or run again, depending on which way `block` branches."""
-        join = self.join_of(block)
+        join = self.post_dominator_of(block)
         starts = [successor for successor in block.successors if successor is not join]
         return reachable(starts, lambda inner: (s for s in inner.successors if s is not join))
 

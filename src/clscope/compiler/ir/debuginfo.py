@@ -3,6 +3,7 @@
 import os
 
 from clscope.compiler.ir.metadata import Location, MetadataTable, Node
+from clscope.compiler.tables import SourcePlace
 
 _QUALIFIERS = frozenset(
     f"DW_TAG_{word}_type" for word in ("const", "volatile", "restrict", "atomic")
@@ -15,13 +16,14 @@ _SPELLINGS = {
     "signed char": "char",
 }
 
-Place = tuple[str, str, int, int]
-"""Function, file, line and column."""
-
 
 def file_of(node: Node) -> str:
     file = node.node("file")
     return os.path.join(file.string("directory"), file.string("filename")) if file else ""
+
+
+def declared_at(function: Node) -> SourcePlace:
+    return function.string("name"), file_of(function), function.number("line"), 0
 
 
 def function_of(scope: Node) -> Node:
@@ -30,7 +32,7 @@ def function_of(scope: Node) -> Node:
     return scope
 
 
-def places(table: MetadataTable, location: Location | None) -> list[Place]:
+def places(table: MetadataTable, location: Location | None) -> list[SourcePlace]:
     """A location and the inlined calls around it, innermost first."""
     found = []
     while location:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from clscope.compiler.ir.builder import Builder
-from clscope.compiler.ir.model import Block, Function, Instruction, Module, Value
+from clscope.compiler.ir.control_flow import ControlFlow
+from clscope.compiler.ir.model import Block, Function, Instruction, Module, Value, zero
+from clscope.compiler.ir.types import I64
 
 Rule = Callable[[Builder, Instruction], Value | None]
 
@@ -34,6 +36,18 @@ def users(function: Function) -> dict[Value, list[Instruction]]:
             for operand in instruction.operands:
                 found.setdefault(operand, []).append(instruction)
     return found
+
+
+def count_iterations(builder: Builder, flow: ControlFlow, header: Block) -> Instruction:
+    """How often a loop has repeated since it was entered. `builder` must stand right after the
+    phis of its header."""
+    counter = builder.phi(I64)
+    following = builder.binary("add", counter, 1)
+    counter.targets = list(flow.predecessors[header])
+    counter.operands = [
+        following if source in flow.latches[header] else zero(I64) for source in counter.targets
+    ]
+    return counter
 
 
 def rename_predecessor(successors: Iterable[Block], old: Block, new: Block) -> None:

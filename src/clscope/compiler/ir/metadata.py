@@ -68,7 +68,8 @@ class Node:
         """Sets fields of a specialised node; None removes one."""
         fields = {key: value for key, value in (self.fields | changes).items() if value is not None}
         body = ", ".join(f"{key}: {value}" for key, value in fields.items())
-        self.table.set(self.reference, f"{'distinct ' * self.distinct}!{self.kind}({body})")
+        prefix = "distinct " if self.distinct else ""
+        self.table.set(self.reference, f"{prefix}!{self.kind}({body})")
 
 
 class MetadataTable:

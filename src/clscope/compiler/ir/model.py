@@ -5,11 +5,15 @@ Values keep no lists of their uses. A pass collects replacements and applies the
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.metadata import Location, MetadataTable
+from clscope.compiler.ir.opcodes import Op
 from clscope.compiler.ir.types import VOID, StructType, Type
+from clscope.compiler.tables import Variable
+
+T = TypeVar("T")
 
 
 class Value:
@@ -66,7 +70,7 @@ def number(type: Type, value: int) -> Constant:
 def zero(type: Type) -> Constant:
     if isinstance(type, types.IntegerType):
         return number(type, 0)
-    return literal(type, "null" if type.host == "ptr" else "zeroinitializer")
+    return literal(type, "null" if type.flat == "ptr" else "zeroinitializer")
 
 
 class Argument(Value):
@@ -79,47 +83,136 @@ class Argument(Value):
         """For a `byval` pointer, the type that is passed."""
 
 
+class CallAttributes(NamedTuple):
+    """The attributes of a call, as clang wrote them."""
+
+    result: tuple[str, ...]
+    arguments: tuple[tuple[str, ...], ...]
+    function: tuple[str, ...]
+
+
+class Notes(NamedTuple):
+    """What one pass tells later ones about an instruction. Only `call_attributes` is printed."""
+
+    builtin: str = ""
+    """The name of the builtin function that the instruction came from."""
+    variable: Variable | None = None
+    """On an `alloca` or an `uninitialized`: the source's variable."""
+    struct_fields: str = ""
+    """On a `copy`: clang's `!tbaa.struct` node, which lists the struct's fields."""
+    call_attributes: CallAttributes | None = None
+    objects: "frozenset[Value] | None" = None
+    """Once the checks are in: the objects that an access of the user's may touch, or whose shadow
+    an access or an `alloca` is for."""
+
+
+_NO_NOTES = Notes()
+_NO_METADATA: Mapping[str, str] = {}
+
+
 class Instruction(Value):
     """An instruction, or a constant expression if it stands in no block.
 
     `targets` are a branch's destinations (a switch's default first) or a phi's predecessors.
-    `detail` depends on `op`: the type of an alloca or the source type of a getelementptr, the
-    function of a call, the predicate of a comparison, the indices of an extractvalue.
+    `detail` holds what is no operand. `operations.DETAILS` gives its type for each opcode; read it
+    through the properties below, or with `detail_as`.
     """
 
-    __slots__ = ("align", "detail", "flags", "location", "metadata", "op", "operands", "targets")
+    __slots__ = (
+        "align",
+        "detail",
+        "flags",
+        "location",
+        "metadata",
+        "notes",
+        "op",
+        "operands",
+        "targets",
+    )
 
     def __init__(
         self,
-        op: str,
+        op: Op,
         type: Type = VOID,
         operands: Sequence[Value] = (),
-        detail: Any = None,
+        detail: object = None,
         location: Location | None = None,
         targets: "Sequence[Block]" = (),
     ) -> None:
         self.type = type
         self.name = ""
-        self.op = op
+        self.op: Op = op
         self.operands = list(operands)
         self.detail = detail
         self.location = location
         self.targets = list(targets)
         self.flags: tuple[str, ...] = ()
         self.align = 0
-        self.metadata: Mapping[str, Any] = _NOTHING
-        """Attachments by name (`!tbaa`). A key with no `!` is a note among passes."""
+        self.metadata = _NO_METADATA
+        """LLVM's attachments, such as `{"!llvm.loop": "!7"}`."""
+        self.notes = _NO_NOTES
+
+    def detail_as(self, kind: type[T]) -> T:
+        assert isinstance(self.detail, kind), f"the detail of `{self.op}` is no {kind.__name__}"
+        return self.detail
+
+    @property
+    def callee(self) -> "Function":
+        """Of a `call`."""
+        return self.detail_as(Function)
+
+    @property
+    def element_type(self) -> Type:
+        """What an `alloca` holds, a `getelementptr` steps over, or an `async_copy` moves."""
+        return self.detail_as(Type)
+
+    @property
+    def predicate(self) -> str:
+        """Of a comparison, such as "slt"."""
+        return self.detail_as(str)
+
+    @property
+    def operation(self) -> str:
+        """Of an `atomic`: "load", "store", "cmpxchg", or an operation of LLVM's `atomicrmw`."""
+        return self.detail_as(str)
+
+    @property
+    def indices(self) -> tuple[int, ...]:
+        """Of an `extractvalue` or `insertvalue`."""
+        return self.detail_as(tuple)
+
+    @property
+    def record_arguments(self) -> tuple[str, ...]:
+        """Of a debug record: its variable's node, and its expression."""
+        return self.detail_as(tuple)
+
+    @property
+    def variable(self) -> Variable:
+        assert self.notes.variable, f"this `{self.op}` has no variable"
+        return self.notes.variable
 
     def copy(self) -> "Instruction":
         twin = Instruction(
             self.op, self.type, self.operands, self.detail, self.location, self.targets
         )
         twin.name, twin.flags, twin.align = self.name, self.flags, self.align
-        twin.metadata = self.metadata
+        twin.metadata, twin.notes = self.metadata, self.notes
         return twin
 
-    def attach(self, key: str, value: Any) -> "Instruction":
-        self.metadata = {**self.metadata, key: value}
+    def attach(self, key: str, reference: str) -> "Instruction":
+        self.metadata = {**self.metadata, key: reference}
+        return self
+
+    def from_builtin(self, name: str) -> "Instruction":
+        self.notes = self.notes._replace(builtin=name)
+        return self
+
+    def for_variable(self, variable: Variable) -> "Instruction":
+        self.notes = self.notes._replace(variable=variable)
+        return self
+
+    def for_objects(self, objects: frozenset[Value]) -> "Instruction":
+        self.notes = self.notes._replace(objects=objects)
         return self
 
 
@@ -127,9 +220,6 @@ class Expression(Instruction):
     """A constant expression."""
 
     __slots__ = ()
-
-
-_NOTHING: Mapping[str, Any] = {}
 
 
 class Block:
@@ -203,7 +293,7 @@ class Function(Value):
         return [instruction for block in self.blocks for instruction in block.instructions]
 
     def callees(self) -> "list[Function]":
-        return list({i.detail: None for i in self.instructions() if i.op == "call"})
+        return list({i.callee: None for i in self.instructions() if i.op == "call"})
 
     def replace(self, replacements: Mapping[Value, Value]) -> None:
         """Changes every use of each key. Chains of replacements are followed."""
@@ -224,6 +314,8 @@ class Module:
         self.globals: dict[str, Global] = {}
         self.functions: dict[str, Function] = {}
         self.metadata = MetadataTable()
+        self.is_flat = False
+        """Whether a target has put all pointers into one address space."""
 
     def declare(
         self, name: str, result: Type, parameters: Sequence[Type], attributes: tuple[str, ...] = ()

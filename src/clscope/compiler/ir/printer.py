@@ -1,7 +1,7 @@
-"""Prints a module: as it was read, or retargeted for the host."""
+"""Prints a module as LLVM IR. An operation of clscope's own is printed as a call."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from clscope.compiler.ir import types
@@ -17,15 +17,28 @@ from clscope.compiler.ir.model import (
     Module,
     Value,
 )
+from clscope.compiler.ir.opcodes import BINARY, CASTS, DEBUG_RECORDS, LLVM_OPS
 from clscope.compiler.ir.types import VOID, Type
-from clscope.compiler.ir.values import BINARY, CASTS
+from clscope.compiler.tables import Site
+from clscope.native.prototypes import Prototype
 
 _PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
 
 
-def render(module: Module, host: bool = False) -> str:
-    """With `host`, address spaces and opaque types are left out."""
-    return _Printer(module, host).module_text()
+def render(module: Module, functions: Iterable[Function] | None = None) -> str:
+    """With all its functions, or with those that are given."""
+    return _Printer(module).module_text(functions or module.functions.values())
+
+
+def _describe(detail: object) -> str:
+    """A short text for the detail of one of clscope's operations."""
+    if isinstance(detail, Prototype):
+        return detail.name
+    if isinstance(detail, Site):
+        return detail.kind
+    if isinstance(detail, tuple):
+        return ".".join(str(part) for part in detail if isinstance(part, str | int))
+    return "" if detail is None else str(detail)
 
 
 def quote(name: str) -> str:
@@ -38,25 +51,29 @@ def quote(name: str) -> str:
 
 
 class _Printer:
-    def __init__(self, module: Module, host: bool) -> None:
+    def __init__(self, module: Module) -> None:
         self.module = module
-        self.host = host
-        self.type: Callable[[Type], str] = attrgetter("host" if host else "text")
+        self.flat = module.is_flat
+        self.type: Callable[[Type], str] = attrgetter("flat" if self.flat else "text")
         self.names: dict[Value | Block, str] = {}
         self.locations: dict[Location, str] = {}
+        self.operations: dict[tuple[str, str, str], str] = {}
+        """The function that stands for each operation, by its name, result and parameters."""
 
-    def module_text(self) -> str:
+    def module_text(self, functions: Iterable[Function]) -> str:
         module = self.module
         body = [self.variable(variable) for variable in module.globals.values()]
-        for function in module.functions.values():
+        for function in functions:
             body += self.function(function)
-        structs = [f"{s.name} = type {s.body}" for s in module.structs.values() if not self.host]
+        for (_, result, parameters), symbol in self.operations.items():
+            body.append(f"declare {result} {symbol}({parameters})")
+        structs = [f"{s.name} = type {s.body}" for s in module.structs.values() if not self.flat]
         metadata = [f"{name} = {text}" for name, text in module.metadata.texts.items()]
         return "\n".join([*module.header, *structs, *body, *metadata, ""])
 
     def variable(self, variable: Global) -> str:
         words = [self.value(variable), "=", *variable.linkage]
-        if variable.space and not self.host:
+        if variable.space and not self.flat:
             words.append(f"addrspace({variable.space})")
         words += ["constant" if variable.constant else "global", self.type(variable.content)]
         if variable.initializer:
@@ -67,10 +84,12 @@ class _Printer:
 
     def function(self, function: Function) -> list[str]:
         self.name_locals(function)
-        parameters = [
-            " ".join([self.type(p.type), *p.attributes, self.names[p] * function.defined])
-            for p in function.parameters
-        ] + ["..."] * function.variadic
+        parameters = []
+        for parameter in function.parameters:
+            name = self.names[parameter] if function.defined else ""
+            parameters.append(" ".join([self.type(parameter.type), *parameter.attributes, name]))
+        if function.variadic:
+            parameters.append("...")
         call = f"{self.value(function)}({', '.join(parameters)})"
         words = [*function.prefix, self.type(function.result), call, *function.attributes]
         metadata = [f"{key} {value}" for key, value in function.metadata.items()]
@@ -103,8 +122,9 @@ class _Printer:
     def location(self, location: Location) -> str:
         if location not in self.locations:
             outer = location.inlined_at
+            prefix = "distinct " if location.distinct else ""
             self.locations[location] = self.module.metadata.add(
-                f"{'distinct ' * location.distinct}!DILocation(line: {location.line}, "
+                f"{prefix}!DILocation(line: {location.line}, "
                 f"column: {location.column}, scope: {location.scope}"
                 + (f", inlinedAt: {self.location(outer)})" if outer else ")")
             )
@@ -128,7 +148,7 @@ class _Printer:
         if isinstance(value, Constant):
             return value.name
         if isinstance(value, Expression):
-            if self.host and value.op == "addrspacecast":
+            if self.flat and value.op == "addrspacecast":
                 return self.value(value.operands[0])
             rest = self.list(value.operands) if value.op in BINARY else self.rest(value)
             return f"{' '.join([value.op, *value.flags])} ({rest})"
@@ -138,22 +158,31 @@ class _Printer:
 
     def instruction(self, made: Instruction) -> str:
         op = made.op
-        if op[0] == "#" and made.location:
-            parts = [*map(self.typed, made.operands), *made.detail, self.location(made.location)]
+        if op in DEBUG_RECORDS and made.location:
+            operands = map(self.typed, made.operands)
+            parts = [*operands, *made.record_arguments, self.location(made.location)]
             return f"    {op}({', '.join(parts)})"
-        if self.host and op == "addrspacecast":
-            op = "bitcast"
-        if made.flags:
-            op = " ".join([op, *made.flags])
-        text = f"{op} {self.rest(made)}"
-        if made.align:
-            text += f", align {made.align}"
+        if op in LLVM_OPS:
+            word = "bitcast" if self.flat and op == "addrspacecast" else op
+            text = " ".join([word, *made.flags, self.rest(made)])
+            if made.align:
+                text += f", align {made.align}"
+        else:
+            text = self.operation(made)
         if made.location:
             text += f", !dbg {self.location(made.location)}"
         for key, value in made.metadata.items():
-            if key[0] == "!":
-                text += f", {key} {value}"
+            text += f", {key} {value}"
         return f"  {text}" if made.type is VOID else f"  {self.names[made]} = {text}"
+
+    def operation(self, made: Instruction) -> str:
+        name = f"clscope.{made.op}.{_describe(made.detail)}".rstrip(".")
+        result = self.type(made.type)
+        key = name, result, ", ".join(self.type(value.type) for value in made.operands)
+        if key not in self.operations:
+            overloads = sum(known == name for known, _, _ in self.operations)
+            self.operations[key] = "@" + quote(f"{name}.{overloads}" if overloads else name)
+        return f"call {result} {self.operations[key]}({self.list(made.operands)})"
 
     def rest(self, made: Instruction) -> str:
         """What follows the opcode and its flags."""
@@ -171,7 +200,7 @@ class _Printer:
             case "store" | "atomicrmw" | "cmpxchg" | "fence":
                 return f"{self.list(operands)} {detail or ''}".strip()
             case "getelementptr":
-                return f"{self.type(detail)}, {self.list(operands)}"
+                return f"{self.type(made.element_type)}, {self.list(operands)}"
             case "icmp" | "fcmp":
                 return f"{detail} {self.typed(operands[0])}, {self.value(operands[1])}"
             case "call":
@@ -181,24 +210,24 @@ class _Printer:
                 incoming = [f"[ {self.value(value)}, {self.names[b]} ]" for value, b in pairs]
                 return f"{self.type(made.type)} {', '.join(incoming)}"
             case "alloca":
-                return self.type(detail)
+                return self.type(made.element_type)
             case "switch":
                 pairs = zip(operands, made.targets, strict=True)
                 first, *cases = [f"{self.typed(v)}, label {self.names[b]}" for v, b in pairs]
                 return "\n    ".join([f"{first} [", *cases]) + "\n  ]"
             case "extractvalue" | "insertvalue":
-                return ", ".join([self.list(operands), *map(str, detail)])
+                return ", ".join([self.list(operands), *map(str, made.indices)])
             case "ret" if not operands:
                 return "void"
         return self.list(operands)
 
     def call(self, made: Instruction) -> str:
-        callee, result = made.detail, self.type(made.type)
+        callee, result = made.callee, self.type(made.type)
         if callee.variadic:
             result += f" ({', '.join([*(self.type(p.type) for p in callee.parameters), '...'])})"
-        if "attributes" not in made.metadata:
+        if not made.notes.call_attributes:
             return f"{result} {self.value(callee)}({self.list(made.operands)})"
-        prefix, each, whole = made.metadata["attributes"]
+        prefix, each, whole = made.notes.call_attributes
         arguments = [
             " ".join([self.type(value.type), *attributes, self.value(value)])
             for value, attributes in zip(made.operands, each, strict=True)

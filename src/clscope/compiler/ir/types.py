@@ -1,7 +1,7 @@
 """LLVM types, with the sizes that they have on both spir64 and x86-64.
 
 Types are interned, so `is` compares them. Each has two spellings: `text` as clang wrote it, and
-`host`, in which address spaces are gone and opaque handles are plain pointers.
+`flat`, in which address spaces are gone and opaque handles are plain pointers.
 """
 
 from collections.abc import Sequence
@@ -15,9 +15,9 @@ MAX_NESTING = 100
 
 
 class Type:
-    def __init__(self, text: str, size: int = 0, align: int = 1, host: str = "") -> None:
+    def __init__(self, text: str, size: int = 0, align: int = 1, flat: str = "") -> None:
         self.text = text
-        self.host = host or text
+        self.flat = flat or text
         self.size = size
         """The distance between two of them in an array."""
         self.align = align
@@ -58,14 +58,14 @@ class VectorType(Type):
     def __init__(self, element: Type, lanes: int) -> None:
         stored = (element.bits * lanes + 7) // 8
         size = _power_of_two(stored)
-        super().__init__(f"<{lanes} x {element.text}>", size, size, f"<{lanes} x {element.host}>")
+        super().__init__(f"<{lanes} x {element.text}>", size, size, f"<{lanes} x {element.flat}>")
         self.scalar, self.lanes, self.bits, self.stored = element, lanes, element.bits, stored
 
 
 class ArrayType(Type):
     def __init__(self, element: Type, count: int) -> None:
-        text, host = f"[{count} x {element.text}]", f"[{count} x {element.host}]"
-        super().__init__(text, element.size * count, element.align, host)
+        text, flat = f"[{count} x {element.text}]", f"[{count} x {element.flat}]"
+        super().__init__(text, element.size * count, element.align, flat)
         self.element = element
         self.count = count
         self.nesting = 1 + element.nesting
@@ -84,8 +84,8 @@ class StructType(Type):
             self.offsets.append(end)
             end += field.size
         self.body = self.enclose([field.text for field in fields])
-        host = self.enclose([field.host for field in fields])
-        super().__init__(name or self.body, round_up(end, align), align, host)
+        flat = self.enclose([field.flat for field in fields])
+        super().__init__(name or self.body, round_up(end, align), align, flat)
         self.nesting = 1 + max((field.nesting for field in fields), default=0)
 
     def enclose(self, parts: Sequence[str]) -> str:
@@ -135,6 +135,18 @@ def structure(fields: tuple[Type, ...], packed: bool = False) -> StructType:
 def shaped_like(model: Type, element: Type) -> Type:
     """`element`, or a vector of it with as many lanes as `model`."""
     return vector(element, model.lanes) if isinstance(model, VectorType) else element
+
+
+def space_of(type: Type) -> int:
+    assert isinstance(type, PointerType), f"{type} is no pointer"
+    return type.space
+
+
+def of_c_type(name: str) -> Type:
+    """For the types in the prototypes of `native.functions`."""
+    if name.endswith("*"):
+        return PTR
+    return VOID if name == "void" else integer(int(name[1:]))
 
 
 VOID = Type("void")

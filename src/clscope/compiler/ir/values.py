@@ -2,17 +2,10 @@
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Aggregate, Expression, Module, Value, literal, number
+from clscope.compiler.ir.opcodes import BINARY, CASTS, LLVM_OPS_BY_NAME
 from clscope.compiler.ir.tokens import IRError, Tokens, unescape
 from clscope.compiler.ir.types import Type
 
-CASTS = frozenset(
-    {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
-    | {"ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"}
-)
-BINARY = frozenset(
-    {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"}
-    | {"fadd", "fsub", "fmul", "fdiv", "frem"}
-)
 FLAGS = frozenset(
     {"nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "inbounds", "samesign"}
     | {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "atomic", "volatile"}
@@ -21,7 +14,7 @@ _SIMPLE = {t.text: t for t in (types.VOID, types.HALF, types.FLOAT, types.DOUBLE
 _WORDS = frozenset({"null", "undef", "poison", "zeroinitializer", "none"})
 _NOT_ATTRIBUTES = _WORDS | CASTS | BINARY | {"getelementptr", "splat", "true", "false"}
 _LONGEST_SPELLING = 64 << 20
-"""Of a type for the host, in which each struct is written out. It can double with each level."""
+"""Of a type without address spaces, in which each struct is written out. It can double with each level."""
 
 
 class TypeTooLarge(IRError):
@@ -74,7 +67,7 @@ class ValueReader:
             while not tokens.accept("}"):
                 fields.append(self.type(tokens, outer + 1))
                 tokens.accept(",")
-            if sum(len(field.host) for field in fields) > _LONGEST_SPELLING:
+            if sum(len(field.flat) for field in fields) > _LONGEST_SPELLING:
                 raise TypeTooLarge(
                     "a struct has too many members, with those of the structs in it: "
                     f"the limit is {_LONGEST_SPELLING >> 20} MiB when they are written out"
@@ -157,7 +150,7 @@ class ValueReader:
     def expression(self, tokens: Tokens, op: str, type: Type) -> Expression:
         if op not in CASTS and op not in BINARY and op != "getelementptr":
             raise ValueError(f"unknown constant `{op}`")
-        result = Expression(op, type)
+        result = Expression(LLVM_OPS_BY_NAME[op], type)
         result.flags = tokens.take_while(FLAGS)
         tokens.expect("(")
         if op == "getelementptr":

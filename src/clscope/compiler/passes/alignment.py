@@ -5,10 +5,10 @@ compiler need not, so the check must ask for that of a `float4`.
 """
 
 from clscope.compiler.ir import types
-from clscope.compiler.ir.model import Function, Global, Instruction, Value
+from clscope.compiler.ir.model import Function, Global, Instruction, Module, Value
 
 
-def require_natural_alignment(function: Function) -> None:
+def require_natural_alignment(module: Module, function: Function) -> None:
     for access in function.instructions():
         if access.op in ("load", "store") and _is_in_plain_variable(access.operands[-1]):
             type = (access if access.op == "load" else access.operands[0]).type
@@ -18,12 +18,16 @@ def require_natural_alignment(function: Function) -> None:
 def _is_in_plain_variable(pointer: Value) -> bool:
     """Whether it is written as part of a variable that is made of numbers alone, so not packed."""
     while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
-        if not _is_plain(pointer.detail):
+        if not _is_plain(pointer.element_type):
             return False
         pointer = pointer.operands[0]
     if isinstance(pointer, Global):
         return _is_plain(pointer.content)
-    return isinstance(pointer, Instruction) and pointer.op == "alloca" and _is_plain(pointer.detail)
+    return (
+        isinstance(pointer, Instruction)
+        and pointer.op == "alloca"
+        and _is_plain(pointer.element_type)
+    )
 
 
 def _is_plain(type: types.Type) -> bool:

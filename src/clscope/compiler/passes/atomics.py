@@ -41,7 +41,7 @@ def _atomic(
 ) -> Instruction:
     made = builder.emit("atomic", type, operands, operation)
     made.align = (operands[-1] if type is VOID else made).type.size
-    return made.attach("via", overload.name)
+    return made.from_builtin(overload.name)
 
 
 def _update(builder: Builder, overload: Overload, operation: str, *operands: Value) -> Value:
@@ -88,7 +88,7 @@ def _store(builder: Builder, call: Instruction, overload: Overload) -> Value:
 
 def _init(builder: Builder, call: Instruction, overload: Overload) -> Value:
     pointer, value = call.operands
-    return builder.store(value, pointer, value.type.size).attach("via", overload.name)
+    return builder.store(value, pointer, value.type.size).from_builtin(overload.name)
 
 
 def _compare_exchange(builder: Builder, call: Instruction, overload: Overload) -> Value:

@@ -6,6 +6,7 @@ from clscope.compiler.builtins.types import BITS, Number, Overload, Pointer
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Value, number
+from clscope.compiler.ir.operations import Scope
 from clscope.compiler.ir.types import DOUBLE, I64, VOID
 from clscope.compiler.passes.work_items import linear_id
 from clscope.native.layout import Collective
@@ -14,19 +15,25 @@ _SCANS = {"inclusive": Collective.INCLUSIVE, "exclusive": Collective.EXCLUSIVE}
 
 
 def _barrier(builder: Builder, call: Instruction, overload: Overload) -> Value:
-    return builder.emit("barrier", VOID, call.operands[:1], overload.name.startswith("sub_"))
+    scope = Scope.SUB_GROUP if overload.name.startswith("sub_") else Scope.WORK_GROUP
+    return builder.emit("barrier", VOID, call.operands[:1], scope)
 
 
-def _meet(builder: Builder, overload: Overload, how: int, value: Value, operand: Value) -> Value:
-    how |= Collective.SUB_GROUP * overload.name.startswith("sub_")
-    return builder.emit("collective", I64, (value, operand), int(how)).attach("via", overload.name)
+def _collective(
+    builder: Builder, overload: Overload, how: int, value: Value, operand: Value
+) -> Value:
+    if overload.name.startswith("sub_"):
+        how |= Collective.SUB_GROUP
+    return builder.emit("collective", I64, (value, operand), int(how)).from_builtin(overload.name)
 
 
 def _vote(builder: Builder, call: Instruction, overload: Overload) -> Value:
     needs_all = overload.name.endswith("all")
     vote = builder.resize(builder.compare("ne", call.operands[0], 0), I64)
     how = Collective.MIN if needs_all else Collective.MAX
-    return builder.resize(_meet(builder, overload, how, vote, number(I64, needs_all)), call.type)
+    return builder.resize(
+        _collective(builder, overload, how, vote, number(I64, needs_all)), call.type
+    )
 
 
 def _broadcast(builder: Builder, call: Instruction, overload: Overload) -> Value:
@@ -34,7 +41,7 @@ def _broadcast(builder: Builder, call: Instruction, overload: Overload) -> Value
     source = linear_id(builder, [builder.resize(each, I64) for each in ids], "local_size")
     bits = types.integer(value.type.bits)
     wide = builder.resize(builder.reinterpret(value, bits), I64)
-    result = _meet(builder, overload, Collective.BROADCAST, wide, source)
+    result = _collective(builder, overload, Collective.BROADCAST, wide, source)
     return builder.reinterpret(builder.resize(result, bits), value.type)
 
 
@@ -46,15 +53,15 @@ def _reduce(builder: Builder, call: Instruction, overload: Overload) -> Value:
         start = {"add": 0.0, "min": float("inf"), "max": float("-inf")}[operation]
         identity = number(I64, int.from_bytes(struct.pack("<d", start), "little"))
         wide = builder.reinterpret(builder.cast("fpext", value, DOUBLE), I64)
-        result = _meet(builder, overload, how | Collective.REAL, wide, identity)
+        result = _collective(builder, overload, how | Collective.REAL, wide, identity)
         return builder.cast("fptrunc", builder.reinterpret(result, DOUBLE), type)
     signed = not str(overload.parameters[0]).startswith("u")
     least = -(1 << type.bits - 1) if signed else 0
     identity = number(I64, {"add": 0, "min": least + (1 << type.bits) - 1, "max": least}[operation])
     wide = builder.resize(value, I64, signed)
-    return builder.resize(
-        _meet(builder, overload, how | Collective.SIGNED * signed, wide, identity), type
-    )
+    if signed:
+        how |= Collective.SIGNED
+    return builder.resize(_collective(builder, overload, how, wide, identity), type)
 
 
 def _async_copy(builder: Builder, call: Instruction, overload: Overload) -> Value:
@@ -65,11 +72,11 @@ def _async_copy(builder: Builder, call: Instruction, overload: Overload) -> Valu
     if pointer.pointee.width > 1:
         element = types.vector(element, pointer.pointee.width)
     operands = (to, source, count, stride[0] if stride else number(I64, 1), event)
-    return builder.emit("async_copy", call.type, operands, element).attach("via", overload.name)
+    return builder.emit("async_copy", call.type, operands, element).from_builtin(overload.name)
 
 
 def _wait(builder: Builder, call: Instruction, overload: Overload) -> Value:
-    return builder.emit("wait_events", VOID, call.operands).attach("via", overload.name)
+    return builder.emit("wait_events", VOID, call.operands).from_builtin(overload.name)
 
 
 LOWERINGS = {

@@ -10,10 +10,13 @@ from collections.abc import Collection
 from clscope.compiler.ir.editing import clone, rename_predecessor
 from clscope.compiler.ir.metadata import Location
 from clscope.compiler.ir.model import Block, Function, Instruction, Value, zero
+from clscope.compiler.ir.operations import CONVERGENT
 from clscope.compiler.ir.types import VOID
-from clscope.compiler.operations import MEETINGS
+from clscope.compiler.passes.address_spaces import infer_address_spaces
+from clscope.compiler.passes.normalize import remove_unreachable
 from clscope.compiler.passes.promote import promote
 from clscope.compiler.passes.simplify import simplify
+from clscope.compiler.unit import Unit, callees_first
 
 _ALWAYS = 40
 _GROWTH = 2500
@@ -21,21 +24,30 @@ _GROWTH = 2500
 _LARGEST_CALLER = 40_000
 
 
-def inline_calls(functions: list[Function], always: Collection[Function] = ()) -> None:
-    """`functions` has callees first. Those in `always` are inlined whatever their size."""
-    calls = Counter(i.detail for f in functions for i in f.instructions() if i.op == "call")
+def inline_calls(unit: Unit, always: Collection[Function] = ()) -> None:
+    """Functions in `always` are inlined whatever their size."""
+    if not unit.debug:
+        _inline_all(callees_first(unit.entry), always)
+    unit.functions = callees_first(unit.entry)
+    for function in unit.functions:
+        remove_unreachable(function)
+
+
+def _inline_all(functions: list[Function], always: Collection[Function]) -> None:
+    calls = Counter(i.callee for f in functions for i in f.instructions() if i.op == "call")
     sizes: dict[Function, int] = {}
     for function in functions:
         if _inline_into(function, sizes):
+            infer_address_spaces(function)
             promote(function, keep_memory=False)
             simplify(function)
         instructions = function.instructions()
         size = len(instructions)
-        meets = any(instruction.op in MEETINGS for instruction in instructions)
+        is_convergent = any(instruction.op in CONVERGENT for instruction in instructions)
         if (
             size <= _ALWAYS
             or size * (calls[function] - 1) <= _GROWTH
-            or meets
+            or is_convergent
             or function in always
         ):
             sizes[function] = size
@@ -50,10 +62,10 @@ def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
         instructions, block.instructions = block.instructions, []
         blocks.append(block)
         for call in instructions:
-            if call.op != "call" or sizes.get(call.detail, room + 1) > room:
+            if call.op != "call" or sizes.get(call.callee, room + 1) > room:
                 blocks[-1].instructions.append(call)
                 continue
-            room -= sizes[call.detail]
+            room -= sizes[call.callee]
             body, rest = _expand(call, allocas), Block()
             blocks[-1].instructions.append(
                 Instruction("br", location=call.location, targets=body[:1])
@@ -70,7 +82,7 @@ def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
 
 
 def _expand(call: Instruction, allocas: list[Instruction]) -> list[Block]:
-    callee: Function = call.detail
+    callee = call.callee
     body = list(
         clone(callee.blocks, dict(zip(callee.parameters, call.operands, strict=True))).values()
     )
@@ -94,8 +106,8 @@ def _expand(call: Instruction, allocas: list[Instruction]) -> list[Block]:
         block.instructions = [i for i in block.instructions if i.op != "alloca"]
         for instruction in block.instructions:
             instruction.location = move(instruction.location) if instruction.location else where
-            if is_builtin and "via" in call.metadata:
-                instruction.attach("via", call.metadata["via"])
+            if is_builtin and call.notes.builtin:
+                instruction.from_builtin(call.notes.builtin)
     return body
 
 

@@ -9,6 +9,7 @@ from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
 from clscope.compiler.ir.model import Function, Instruction, Module, Value
 from clscope.compiler.passes import atomics, group_functions, pointer_functions, work_items
+from clscope.compiler.passes.address_spaces import infer_address_spaces
 
 Lowering = Callable[[Builder, Instruction, Overload], Value]
 
@@ -33,11 +34,12 @@ def is_lowered(name: str) -> bool:
 def lower_intrinsics(module: Module, function: Function) -> None:
     rewrite(module, function, _lower)
     atomics.mark_stores(function)
+    infer_address_spaces(function)
 
 
 def _lower(builder: Builder, call: Instruction) -> Value:
-    if call.op != "call" or call.detail.defined or call.detail.name.startswith("llvm."):
+    if call.op != "call" or call.callee.defined or call.callee.name.startswith("llvm."):
         return call
-    overload = demangle(call.detail.name) or Overload(call.detail.name, ())
+    overload = demangle(call.callee.name) or Overload(call.callee.name, ())
     lowering = _lowering(overload.name)
     return lowering(builder, call, overload) if lowering else call

@@ -163,4 +163,4 @@ class _Narrower:
     def like(self, whole: Instruction, part: Instruction, lane: Value | int) -> None:
         position = lane if isinstance(lane, int) else lane.value if isinstance(lane, Integer) else 1
         part.align = gcd(whole.align, position * self.vector_of(whole).scalar.size)
-        part.flags, part.metadata = whole.flags, whole.metadata
+        part.flags, part.notes = whole.flags, whole.notes

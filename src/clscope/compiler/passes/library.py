@@ -8,7 +8,7 @@ from clscope.compiler.frontend import clang
 from clscope.compiler.ir.model import Function, Module
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.passes.intrinsics import is_lowered
-from clscope.compiler.unit import callees_first
+from clscope.compiler.unit import Unit, callees_first
 from clscope.errors import ClscopeError
 
 
@@ -17,11 +17,23 @@ def plain_name(function: Function) -> str:
     return overload.name if overload else function.name
 
 
-def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> list[Function]:
-    """Defines the pure builtins that `callers` call, or the others. Returns the new functions.
+def link_impure_builtins(unit: Unit) -> None:
+    """Builtins that reach memory are linked before the checks go in, so that they are checked."""
+    linked = link_builtins(unit.module, unit.functions, pure=False)
+    unit.builtins = set(linked)
+    unit.functions = [*linked, *unit.functions]
 
-    Those that are not pure reach memory, so they are linked before the checks go in.
-    """
+
+def name_builtin_calls(unit: Unit) -> None:
+    """Notes each linked builtin's name on its calls. Inlining passes that on to its accesses."""
+    for function in unit.functions:
+        for call in function.instructions():
+            if call.op == "call" and call.callee in unit.builtins:
+                call.from_builtin(plain_name(call.callee))
+
+
+def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> list[Function]:
+    """Defines the pure builtins that `callers` call, or the others. Returns the new functions."""
     declared = {callee for caller in callers for callee in caller.callees() if not callee.defined}
     wanted = {f.name: f for f in declared if _is_wanted(f, pure)}
     if not wanted:
@@ -32,24 +44,24 @@ def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> li
         variable.name = _free_name(module, variable.name)
         module.globals[variable.name] = variable
 
-    homes: dict[Function, Function] = {}
+    counterparts: dict[Function, Function] = {}
     for function in library.functions.values():
         function.metadata = {}
         if function.name in wanted:
-            home = wanted[function.name]
-            home.parameters, home.blocks = function.parameters, function.blocks
-            home.attributes, home.metadata = function.attributes, {}
+            counterpart = wanted[function.name]
+            counterpart.parameters, counterpart.blocks = function.parameters, function.blocks
+            counterpart.attributes, counterpart.metadata = function.attributes, {}
         elif function.defined:
             function.name = _free_name(module, function.name)
-            home = module.functions[function.name] = function
+            counterpart = module.functions[function.name] = function
         else:
-            home = module.functions.setdefault(function.name, function)
-        homes[function] = home
+            counterpart = module.functions.setdefault(function.name, function)
+        counterparts[function] = counterpart
     for function in added:
         for call in function.instructions():
             if call.op == "call":
-                call.detail = homes[call.detail]
-    return [homes[function] for function in added]
+                call.detail = counterparts[call.callee]
+    return [counterparts[function] for function in added]
 
 
 def _is_wanted(function: Function, pure: bool) -> bool:

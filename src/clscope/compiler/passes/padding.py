@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.metadata import Node
 from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value
-from clscope.compiler.operations import address_steps
+from clscope.compiler.ir.operations import CopyMasks, address_steps
 
 _LARGEST = 1 << 16
 _SPARE_NAME = re.compile(r"_*(pad|padding|unused|reserved|dummy|spare|filler)[_\d]*", re.I)
@@ -15,30 +14,9 @@ _SPARE_NAME = re.compile(r"_*(pad|padding|unused|reserved|dummy|spare|filler)[_\
 _AGGREGATES = ("DW_TAG_structure_type", "DW_TAG_union_type")
 
 
-class Layout(NamedTuple):
-    """What a copy to global memory makes of unset bytes. Each mask has 0xFF or 0 for each byte.
-
-    Bytes in neither mask are padding: they hold no value, and count as set afterwards.
-    """
-
-    required: bytes
-    """These are reported, and then count as set."""
-    optional: bytes
-    """These are not reported, and stay unset, so that a later use is: a field that is named like
-    padding, and all but the first byte of a union, since its smallest member may be in use."""
-
-    @property
-    def has_optional(self) -> bool:
-        return any(self.optional)
-
-    @property
-    def required_or_optional(self) -> bytes:
-        return bytes(a | b for a, b in zip(self.required, self.optional, strict=True))
-
-
 def mark_padding(module: Module, function: Function) -> None:
     declared = {
-        record.operands[0]: module.metadata[record.detail[0]].node("type")
+        record.operands[0]: module.metadata[record.record_arguments[0]].node("type")
         for record in function.instructions()
         if record.op == "#dbg_declare"
     }
@@ -63,7 +41,7 @@ def mark_padding(module: Module, function: Function) -> None:
             for span in (*unions, *_optional_within(source_type, 0)):
                 required[span.start : span.stop] = bytes(len(span))
                 optional[span.start : span.stop] = b"\xff" * len(span)
-            copy.detail = Layout(bytes(required), bytes(optional))
+            copy.detail = CopyMasks(bytes(required), bytes(optional))
 
 
 def value_bytes(type: types.Type) -> bytes:
@@ -87,7 +65,9 @@ def _is_union(type: types.StructType) -> bool:
 def _union_tails(type: types.Type, start: int) -> Iterator[range]:
     if isinstance(type, types.ArrayType):
         inner = list(_union_tails(type.element, start))
-        for distance in range(0, type.size, type.element.size) if inner else ():
+        if not inner:
+            return
+        for distance in range(0, type.size, type.element.size):
             yield from (range(span.start + distance, span.stop + distance) for span in inner)
     elif isinstance(type, types.StructType) and _is_union(type):
         yield range(start + 1, start + type.size)
@@ -142,9 +122,9 @@ def _bytes_with_values(
     module: Module, copy: Instruction, size: int, by_type: bytes | None
 ) -> bytes | None:
     """clang's list of fields leaves out padding, but not that within an array or a 3-vector."""
-    if "fields" not in copy.metadata:
+    if not copy.notes.struct_fields:
         return by_type
-    items = module.metadata[copy.metadata["fields"]].items
+    items = module.metadata[copy.notes.struct_fields].items
     used = bytearray(size)
     for start, length in zip(items[0::3], items[1::3], strict=True):
         first, count = int(start.split()[1]), int(length.split()[1])
@@ -160,4 +140,8 @@ def _pointee(pointer: Value) -> types.Type | None:
         return pointer.content
     if isinstance(pointer, Instruction) and pointer.op == "getelementptr":
         return address_steps(pointer)[2]
-    return pointer.detail if isinstance(pointer, Instruction) and pointer.op == "alloca" else None
+    return (
+        pointer.element_type
+        if isinstance(pointer, Instruction) and pointer.op == "alloca"
+        else None
+    )

@@ -14,13 +14,13 @@ def _vector_address(builder: Builder, type: types.Type, index: Value, pointer: V
 
 def _vload(builder: Builder, call: Instruction, overload: Overload) -> Value:
     address = _vector_address(builder, call.type, *call.operands)
-    return builder.load(call.type, address, call.type.scalar.size).attach("via", overload.name)
+    return builder.load(call.type, address, call.type.scalar.size).from_builtin(overload.name)
 
 
 def _vstore(builder: Builder, call: Instruction, overload: Overload) -> Value:
     value, *where = call.operands
     address = _vector_address(builder, value.type, *where)
-    return builder.store(value, address, value.type.scalar.size).attach("via", overload.name)
+    return builder.store(value, address, value.type.scalar.size).from_builtin(overload.name)
 
 
 def _same_pointer(builder: Builder, call: Instruction, overload: Overload) -> Value:
@@ -38,7 +38,8 @@ def _is_in(builder: Builder, pointer: Value, space: Space) -> Value:
 def _to_space(builder: Builder, call: Instruction, overload: Overload) -> Value:
     space = Space[overload.name.rpartition("_")[2].upper()]
     pointer = call.operands[0]
-    return builder.select(_is_in(builder, pointer, space), pointer, zero(types.PTR))
+    converted = builder.to_space(pointer, call.type)
+    return builder.select(_is_in(builder, pointer, space), converted, zero(call.type))
 
 
 def _get_fence(builder: Builder, call: Instruction, overload: Overload) -> Value:

@@ -1,24 +1,36 @@
 """Turns private variables that are only loaded and stored into SSA values.
 
-Unlike LLVM's own pass it keeps a variable's lack of a value, as an `unset` that names it. For the
-debugger the variable also stays in memory: the kernel computes with that, and the checks follow
+Where LLVM's mem2reg would give `undef`, this gives an `uninitialized` that names the variable. For
+the debugger the variable also stays in memory: the kernel computes with that, and the checks follow
 the SSA value beside it.
 """
 
 from clscope.compiler.ir import types
-from clscope.compiler.ir.control_flow import Flow
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Function, Instruction, Value
+from clscope.compiler.passes.simplify import remove_dead, simplify
+from clscope.compiler.unit import Unit
+
+
+def promote_variables(unit: Unit) -> None:
+    for function in unit.functions:
+        if unit.debug and function not in unit.builtins:
+            promote(function, keep_memory=True)
+            remove_dead(function, everything=False)
+        else:
+            promote(function, keep_memory=False)
+            simplify(function)
 
 
 def promote(function: Function, keep_memory: bool) -> None:
     allocas = _promotable(function)
     if not allocas:
         return
-    flow = Flow(function)
+    flow = ControlFlow(function)
     phis = _place_phis(flow, allocas)
     replacements: dict[Value, Value] = {}
-    current: dict[Value, Value] = {alloca: _unset(alloca) for alloca in allocas}
-    never_set = [value for value in current.values() if isinstance(value, Instruction)]
+    current: dict[Value, Value] = {alloca: _uninitialized(alloca) for alloca in allocas}
+    initial = [value for value in current.values() if isinstance(value, Instruction)]
     pending: list[Block | dict[Value, Value]] = [flow.order[0]]
     while pending:
         block = pending.pop()
@@ -34,7 +46,7 @@ def promote(function: Function, keep_memory: bool) -> None:
                 kept.append(instruction)
                 continue
             if op == "declare":
-                changed[slot] = made = _unset(allocas[slot])
+                changed[slot] = made = _uninitialized(allocas[slot])
                 kept.append(made)
                 continue
             if op == "store":
@@ -54,13 +66,13 @@ def promote(function: Function, keep_memory: bool) -> None:
                 phi.operands.append(current[slot])
                 phi.targets.append(block)
         pending += flow.children[block]
-    function.blocks[0].instructions[:0] = never_set
+    function.blocks[0].instructions[:0] = initial
     function.replace(replacements)
 
 
-def _unset(alloca: Value) -> Instruction:
+def _uninitialized(alloca: Value) -> Instruction:
     assert isinstance(alloca, Instruction)
-    return Instruction("unset", alloca.detail, (), alloca.metadata["variable"])
+    return Instruction("uninitialized", alloca.element_type).for_variable(alloca.variable)
 
 
 def _promotable(function: Function) -> dict[Value, Instruction]:
@@ -68,25 +80,31 @@ def _promotable(function: Function) -> dict[Value, Instruction]:
     found: dict[Value, Instruction] = {
         i: i
         for i in instructions
-        if i.op == "alloca" and not isinstance(i.detail, types.ArrayType | types.StructType)
+        if i.op == "alloca" and not isinstance(i.element_type, types.ArrayType | types.StructType)
     }
     for user in instructions:
         for position, operand in enumerate(user.operands):
-            if operand in found and not _is_plain_use(user, position, found[operand].detail):
+            if operand in found and not _is_plain_use(user, position, found[operand].element_type):
                 del found[operand]
     return found
 
 
 def _is_plain_use(user: Instruction, position: int, type: types.Type) -> bool:
     if user.op == "load":
-        return user.type.host == type.host and not user.flags
+        return _is_like(user.type, type) and not user.flags
     if user.op == "store":
-        return position == 1 and user.operands[0].type.host == type.host and not user.flags
+        return position == 1 and _is_like(user.operands[0].type, type) and not user.flags
     return user.op in ("declare", "#dbg_declare")
 
 
+def _is_like(accessed: types.Type, held: types.Type) -> bool:
+    if isinstance(accessed, types.PointerType) and isinstance(held, types.PointerType):
+        return accessed.space == held.space
+    return accessed.flat == held.flat
+
+
 def _place_phis(
-    flow: Flow, allocas: dict[Value, Instruction]
+    flow: ControlFlow, allocas: dict[Value, Instruction]
 ) -> dict[Block, dict[Value, Instruction]]:
     writers: dict[Value, dict[Block, None]] = {alloca: {} for alloca in allocas}
     read_first: dict[Value, None] = {}
@@ -107,7 +125,7 @@ def _place_phis(
         while pending:
             for block in flow.frontiers[pending.pop()]:
                 if slot not in phis.setdefault(block, {}):
-                    phis[block][slot] = Instruction("phi", allocas[slot].detail)
+                    phis[block][slot] = Instruction("phi", allocas[slot].element_type)
                     phis[block][slot].name = slot.name
                     pending.append(block)
     return phis

@@ -1,12 +1,12 @@
 """Keeps the object of a pointer that goes through plain integer arithmetic."""
 
 from clscope.compiler.ir import types
-from clscope.compiler.ir.model import Function, Instruction, Value
+from clscope.compiler.ir.model import Function, Instruction, Module, Value
 
 _DEEPEST = 12
 
 
-def keep_provenance(function: Function) -> None:
+def keep_provenance(module: Module, function: Function) -> None:
     for cast in function.instructions():
         if cast.op == "inttoptr" and isinstance(cast.type, types.PointerType):
             sources = _sources(cast.operands[0], _DEEPEST)

@@ -3,11 +3,12 @@
 import operator
 from collections.abc import Callable
 
-from clscope.compiler.ir.control_flow import Flow
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import keep_predecessors, rename_predecessor
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value, number
-from clscope.compiler.operations import is_pure
-from clscope.compiler.passes.normalise import remove_unreachable
+from clscope.compiler.ir.operations import is_pure
+from clscope.compiler.passes.address_spaces import infer_address_spaces
+from clscope.compiler.passes.normalize import remove_unreachable
 
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
@@ -17,18 +18,24 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "or": operator.or_,
     "xor": operator.xor,
 }
-_REMOVABLE = frozenset({"phi", "unset", "alloca", "row"})
+_REMOVABLE = frozenset({"phi", "uninitialized", "alloca", "subscript"})
 
 
 def simplify(function: Function) -> None:
-    while _fold(function):
-        remove_unreachable(function)
+    _fold_all(function)
+    if infer_address_spaces(function):  # Folding may have brought a cast to an access.
+        _fold_all(function)
     remove_dead(function)
     _merge_blocks(function)
 
 
+def _fold_all(function: Function) -> None:
+    while _fold(function):
+        remove_unreachable(function)
+
+
 def remove_dead(function: Function, everything: bool = True) -> None:
-    """Without `everything`, only what `promote` made in vain is dropped."""
+    """Without `everything`, pure instructions stay, since a debugger may step to them."""
     live: set[Value] = set()
     pending: list[Value] = [
         i
@@ -38,7 +45,9 @@ def remove_dead(function: Function, everything: bool = True) -> None:
     live.update(pending)
     while pending:
         user = pending.pop()
-        for operand in user.operands if isinstance(user, Instruction) else ():
+        if not isinstance(user, Instruction):
+            continue
+        for operand in user.operands:
             if operand not in live:
                 live.add(operand)
                 pending.append(operand)
@@ -67,7 +76,7 @@ def _constant(instruction: Instruction) -> Value | None:
     if op in _ARITHMETIC:
         return number(type, _ARITHMETIC[op](first.value, last.value))
     if op == "icmp":
-        predicate = instruction.detail
+        predicate = instruction.predicate
         pair = (
             (first.value, last.value)
             if predicate[0] == "s"
@@ -79,7 +88,7 @@ def _constant(instruction: Instruction) -> Value | None:
 
 def _fold(function: Function) -> bool:
     """Returns whether a branch became certain, which may allow more."""
-    flow = Flow(function)
+    flow = ControlFlow(function)
     replacements: dict[Value, Value] = {}
     known: dict[tuple[object, ...], tuple[Instruction, Block]] = {}
     again = False
@@ -126,7 +135,7 @@ def _fold_branch(block: Block) -> bool:
 
 
 def _merge_blocks(function: Function) -> None:
-    flow = Flow(function)
+    flow = ControlFlow(function)
     merged: set[Block] = set()
     replacements: dict[Value, Value] = {}
     for block in flow.order:

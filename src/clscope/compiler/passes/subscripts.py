@@ -8,12 +8,18 @@ from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
 from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value, zero
-from clscope.compiler.operations import address_steps
+from clscope.compiler.ir.operations import Subscript, address_steps
 
-_POINTERS = {"load": (0,), "store": (1,), "atomic": (0,), "copy": (0, 1), "fill": (0,)}
+_POINTERS: dict[str, tuple[int, ...]] = {
+    "load": (0,),
+    "store": (1,),
+    "atomic": (0,),
+    "copy": (0, 1),
+    "fill": (0,),
+}
 
 
-def mark_rows(module: Module, function: Function) -> None:
+def mark_subscripts(module: Module, function: Function) -> None:
     rewrite(module, function, _mark)
 
 
@@ -21,8 +27,10 @@ def _mark(builder: Builder, access: Instruction) -> Value:
     for position in _POINTERS.get(access.op, ()):
         for index, length, is_member in _indices(access.operands[position]):
             pointer = access.operands[position]
-            row = builder.emit("row", pointer.type, (pointer, index), length)
-            access.operands[position] = row.attach("member", is_member)
+            bounds = Subscript(length, is_member)
+            access.operands[position] = builder.emit(
+                "subscript", pointer.type, (pointer, index), bounds
+            )
     return access
 
 
@@ -33,7 +41,7 @@ def _indices(pointer: Value) -> list[tuple[Value, int, bool]]:
         _, (first, *steps), _ = address_steps(pointer)
         base = pointer.operands[0]
         stays_inside = first.value is zero(first.value.type)
-        if _is_whole_variable(base, pointer.detail):
+        if _is_whole_variable(base, pointer.element_type):
             steps = steps[1:]  # The check of the object's bounds covers it, and says it better.
         for index, _, length in steps:
             # An array of one element or none at the end of a struct stands for a longer one.
@@ -62,7 +70,11 @@ def _is_whole_variable(base: Value, type: types.Type) -> bool:
         return False
     if isinstance(base, Global):
         return base.content.size == type.size
-    return isinstance(base, Instruction) and base.op == "alloca" and base.detail.size == type.size
+    return (
+        isinstance(base, Instruction)
+        and base.op == "alloca"
+        and base.element_type.size == type.size
+    )
 
 
 def _is_last_field(pointer: Value) -> bool:

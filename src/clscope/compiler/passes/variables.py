@@ -3,20 +3,25 @@
 from collections.abc import Iterator
 
 from clscope.compiler.ir import debuginfo, types
-from clscope.compiler.ir.control_flow import Flow
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import users
 from clscope.compiler.ir.metadata import Node
 from clscope.compiler.ir.model import Aggregate, Function, Global, Instruction, Module, Value
-from clscope.compiler.signature import KernelSignature
-from clscope.compiler.tables import Variable
-from clscope.compiler.unit import INDIRECT, NULL, WILD
+from clscope.compiler.ir.opcodes import DEBUG_RECORDS
+from clscope.compiler.tables import Variable, VariableKind
+from clscope.compiler.unit import INDIRECT, NULL, WILD, Unit
 from clscope.errors import ClscopeError
 from clscope.native.layout import Limit
 
 
-def declare_privates(module: Module, function: Function, keep_records: bool) -> None:
+def declare_privates(unit: Unit) -> None:
     """Gives each alloca a variable, and a `declare` before all its uses."""
-    flow = Flow(function)
+    for function in unit.functions:
+        _declare_privates(unit.module, function, keep_records=unit.debug)
+
+
+def _declare_privates(module: Module, function: Function, keep_records: bool) -> None:
+    flow = ControlFlow(function)
     declared: dict[Value, Instruction] = {
         i.operands[0]: i for i in function.instructions() if i.op == "declare"
     }
@@ -27,19 +32,19 @@ def declare_privates(module: Module, function: Function, keep_records: bool) -> 
             if (
                 isinstance(alloca, Instruction)
                 and alloca.op == "alloca"
-                and "DW_OP_deref" not in record.detail[1]
+                and "DW_OP_deref" not in record.record_arguments[1]
             ):
-                node = module.metadata[record.detail[0]]
-                alloca.attach(
-                    "variable", _describe("private", node, types.PRIVATE, alloca.detail.size)
+                node = module.metadata[record.record_arguments[0]]
+                alloca.for_variable(
+                    _describe("private", node, types.PRIVATE, alloca.element_type.size)
                 )
                 if "arg" not in node.fields and alloca not in declared:
                     declared[alloca] = Instruction(
                         "declare", operands=[alloca], location=record.location
                     )
-                    flow.homes[declared[alloca]] = block
+                    flow.block_of[declared[alloca]] = block
                     kept.append(declared[alloca])
-            if keep_records or record.op[0] != "#":
+            if keep_records or record.op not in DEBUG_RECORDS:
                 kept.append(record)
         block.instructions = kept
 
@@ -47,12 +52,15 @@ def declare_privates(module: Module, function: Function, keep_records: bool) -> 
     before: dict[Instruction, list[Instruction]] = {}
     allocas = [i for i in function.instructions() if i.op == "alloca"]
     for alloca in allocas:
-        used = [user for user in uses.get(alloca, ()) if user.op[0] != "#"]
-        if "variable" not in alloca.metadata:
-            alloca.attach("variable", _temporary(module, function, alloca, used))
+        used = [user for user in uses.get(alloca, ()) if user.op not in DEBUG_RECORDS]
+        if not alloca.notes.variable:
+            alloca.for_variable(_temporary(module, function, alloca, used))
         first = declared.get(alloca) or next(iter(used), alloca)
-        homes = [flow.homes.setdefault(user, function.blocks[0]) for user in used]
-        if not all(flow.dominates(flow.homes[first], home) for home in homes) or first.op == "phi":
+        blocks = [flow.block_of.setdefault(user, function.blocks[0]) for user in used]
+        if (
+            not all(flow.dominates(flow.block_of[first], block) for block in blocks)
+            or first.op == "phi"
+        ):
             first = next(i for i in function.blocks[0].instructions if i.op != "alloca")
         elif alloca in declared or not used:
             continue
@@ -63,7 +71,7 @@ def declare_privates(module: Module, function: Function, keep_records: bool) -> 
     function.blocks[0].instructions[:0] = allocas
 
 
-def _describe(kind: str, node: Node, space: int, size: int) -> Variable:
+def _describe(kind: VariableKind, node: Node, space: int, size: int) -> Variable:
     element, extents = debuginfo.array_shape(node.node("type"))
     scope = node.node("scope")
     owner = debuginfo.function_of(scope).string("name") if scope else ""
@@ -84,14 +92,16 @@ def _temporary(
         if (
             user.op == "call"
             and user.operands[0] is alloca
-            and user.detail.parameters[0].attributes
+            and user.callee.parameters[0].attributes
         ):
-            returning = user.detail
+            returning = user.callee
     if returning and "!dbg" in returning.metadata:
         node = module.metadata[returning.metadata["!dbg"]]
         name = f"the value that `{node.string('name')}` returns"
-        place = (node.string("name"), debuginfo.file_of(node), node.number("line"), 0)
-    return Variable("private", name, types.PRIVATE, alloca.detail.size, place=place, named=False)
+        place = debuginfo.declared_at(node)
+    return Variable(
+        "private", name, types.PRIVATE, alloca.element_type.size, place=place, named=False
+    )
 
 
 def globals_in(value: Value | None) -> Iterator[Global]:
@@ -126,9 +136,9 @@ def shared_globals(module: Module) -> list[Global]:
     return list(shared)
 
 
-def list_objects(
-    module: Module, signature: KernelSignature, entry: Function, functions: list[Function]
-) -> dict[Value, Variable]:
+def list_objects(unit: Unit) -> None:
+    """Describes and numbers all the objects but the private ones."""
+    module, signature, entry, functions = unit.module, unit.signature, unit.entry, unit.functions
     objects = {
         NULL: Variable("null", "a null pointer", types.PRIVATE, named=False),
         WILD: Variable("wild", "no buffer or variable", types.GLOBAL, named=False),
@@ -141,7 +151,9 @@ def list_objects(
         objects[argument] = variable
     shared = set(shared_globals(module))
     for each in globals_of(functions):
-        kind = "local" if each.space == types.LOCAL else "program" if each in shared else "constant"
+        kind: VariableKind = "program" if each in shared else "constant"
+        if each.space == types.LOCAL:
+            kind = "local"
         space = each.space or types.CONSTANT
         node = (
             module.metadata[each.metadata["!dbg"]].node("var") if "!dbg" in each.metadata else None
@@ -160,4 +172,4 @@ def list_objects(
     objects[INDIRECT] = Variable("indirect", "an SVM allocation", types.GLOBAL, named=False)
     for position, variable in enumerate(objects.values()):
         variable.id = position
-    return objects
+    unit.objects = objects

@@ -3,21 +3,20 @@
 from clscope.compiler.builtins.types import Overload
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Integer, Value, number
+from clscope.compiler.ir.operations import Id, IdField
 from clscope.compiler.ir.types import I64
 from clscope.native.layout import Limit
 
-LOCAL_FIELDS = ("local_id", "global_id")
-"""The ids that differ within a work-group."""
-
-_SIZES = ("global_size", "local_size", "enqueued_local_size", "num_groups")
-_IDS = ("global_id", "local_id", "group_id", "global_offset")
+_SIZES: tuple[IdField, ...] = ("global_size", "local_size", "enqueued_local_size", "num_groups")
+_IDS: tuple[IdField, ...] = ("global_id", "local_id", "group_id", "global_offset")
+_BY_FUNCTION = {f"get_{field}": field for field in (*_SIZES, *_IDS)}
 
 
-def read_id(builder: Builder, field: str, dimension: int) -> Value:
-    return builder.emit("id", I64, (), (field, dimension))
+def read_id(builder: Builder, field: IdField, dimension: int) -> Value:
+    return builder.emit("id", I64, (), Id(field, dimension))
 
 
-def linear_id(builder: Builder, ids: list[Value], size: str) -> Value:
+def linear_id(builder: Builder, ids: list[Value], size: IdField) -> Value:
     """The number of a work-item with these ids, counting along the first dimension first."""
     total = ids[-1]
     for dimension in reversed(range(len(ids) - 1)):
@@ -27,7 +26,7 @@ def linear_id(builder: Builder, ids: list[Value], size: str) -> Value:
 
 
 def _by_dimension(builder: Builder, call: Instruction, overload: Overload) -> Value:
-    field, asked = overload.name.removeprefix("get_"), call.operands[0]
+    field, asked = _BY_FUNCTION[overload.name], call.operands[0]
     result: Value = number(I64, field in _SIZES)
     for dimension in range(3):
         if not isinstance(asked, Integer):
@@ -59,7 +58,8 @@ def _global_linear_id(builder: Builder, call: Instruction, overload: Overload) -
 def _sub_group_query(builder: Builder, call: Instruction, overload: Overload) -> Value:
     """A sub-group is a run of work-items in the order of their local linear ids."""
     query, width = overload.name, int(Limit.SUB_GROUP_SIZE)
-    field = "enqueued_local_size" if "enqueued" in query or "max" in query else "local_size"
+    is_enqueued = "enqueued" in query or "max" in query
+    field: IdField = "enqueued_local_size" if is_enqueued else "local_size"
     x, y, z = (read_id(builder, field, dimension) for dimension in range(3))
     items = builder.binary("mul", builder.binary("mul", x, y), z)
     item = _local_linear_id(builder, call, overload)
@@ -75,7 +75,7 @@ def _sub_group_query(builder: Builder, call: Instruction, overload: Overload) ->
 
 
 LOWERINGS = {
-    f"get_({'|'.join(_SIZES + _IDS)})": _by_dimension,
+    "|".join(_BY_FUNCTION): _by_dimension,
     "get_work_dim": _work_dim,
     "get_local_linear_id": _local_linear_id,
     "get_global_linear_id": _global_linear_id,

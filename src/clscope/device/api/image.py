@@ -180,7 +180,7 @@ def _create(
         )
     else:
         source = transfers.in_host(pointer, given) if pointer else None
-        storage = call.device.allocate(size, defined=source is not None)
+        storage = call.device.allocate(size, initialized=source is not None)
         image = Image(context, flags, storage, 0, size, call.site, None, layout)
         if source:
             take_contents(call, image, box, source)

@@ -8,7 +8,7 @@ from clscope.device.api.kernel import Kernel
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.device.state import DeviceId
-from clscope.executor.launch import SUB_GROUP_SIZE
+from clscope.native.layout import Limit
 
 _SPACES = {
     "global": cl.KERNEL_ARG_ADDRESS_GLOBAL,
@@ -79,7 +79,9 @@ def get_work_group_info(call: Call, kernel: Kernel, device: int, name: int) -> b
         cl.KERNEL_WORK_GROUP_SIZE: info.ulong(largest),
         cl.KERNEL_COMPILE_WORK_GROUP_SIZE: info.ulong(*signature.required_local_size or (0, 0, 0)),
         cl.KERNEL_LOCAL_MEM_SIZE: info.ulong(min(kernel.local_bytes, (1 << 64) - 1)),
-        cl.KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: info.ulong(min(largest, SUB_GROUP_SIZE)),
+        cl.KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: info.ulong(
+            min(largest, Limit.SUB_GROUP_SIZE)
+        ),
         cl.KERNEL_PRIVATE_MEM_SIZE: info.ulong(signature.private_bytes),
     }.get(name)
 
@@ -89,7 +91,7 @@ def _sub_group_value(
 ) -> bytes | None:
     largest = call.device.limits.work_group_size
     if name == cl.KERNEL_MAX_NUM_SUB_GROUPS:
-        return info.ulong(-(-largest // SUB_GROUP_SIZE))
+        return info.ulong(-(-largest // Limit.SUB_GROUP_SIZE))
     if name == cl.KERNEL_COMPILE_NUM_SUB_GROUPS:
         return info.ulong(0)
     if name not in _QUERIES_WITH_INPUT:
@@ -98,10 +100,10 @@ def _sub_group_value(
         raise ApiError(cl.INVALID_VALUE, f"`input_value_size` is {input_size}, not 1 to 3 size_t")
     given = math.prod(call.words(address, input_size // 8, "input_value"))
     if name == cl.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE:
-        return info.ulong(min(given, SUB_GROUP_SIZE))
+        return info.ulong(min(given, Limit.SUB_GROUP_SIZE))
     if name == cl.KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE:
-        return info.ulong(-(-min(given, 1 << 63) // SUB_GROUP_SIZE))
-    size = given * SUB_GROUP_SIZE
+        return info.ulong(-(-min(given, 1 << 63) // Limit.SUB_GROUP_SIZE))
+    size = given * Limit.SUB_GROUP_SIZE
     shape = (size, 1, 1) if 0 < size <= largest else (0, 0, 0)
     return info.ulong(*shape[: room // 8 or 3])
 

@@ -43,7 +43,7 @@ def map_box(
 
     def action(channel: Channel) -> None:
         if writes:
-            memory.mark_defined(box)
+            memory.mark_initialized(box)
 
     watched = as_transfer(call, box.size, action)
     call.enqueue(queue, command_type, watched, blocking=blocking, at_once=True)
@@ -93,7 +93,7 @@ def unmap(call: Call, queue: Queue, command_type: int, memory: Memory, pointer: 
     def action(channel: Channel) -> None:
         for box in written:
             memory.read_host(channel, box, required=True)
-            memory.mark_defined(box)
+            memory.mark_initialized(box)
 
     size = max((box.size for box in written), default=0)
     call.enqueue(queue, command_type, as_transfer(call, size, action), at_once=True)

@@ -107,10 +107,10 @@ class Memory(Object):
         ]
         return [(max(at, 0), at + size, writes) for at, size, writes in parts if at + size > 0]
 
-    def mark_defined(self, box: Box) -> None:
-        if not self.storage.defined:
+    def mark_initialized(self, box: Box) -> None:
+        if not self.storage.initialized:
             for start, size in box.runs():
-                self.storage.mark_defined(self.offset + start, size)
+                self.storage.mark_initialized(self.offset + start, size)
 
     def read_host(self, channel: Channel, box: Box, *, required: bool = False) -> None:
         """Brings a mirror up to date. A large one is trusted unless OpenCL says otherwise."""

@@ -64,7 +64,7 @@ def enqueue_kernel(
         call.site,
     )
     action: Action = partial(device.runner.run, launch)
-    if device.settings.occurrences:
+    if device.observers:
         launch.mapped = {n: parts for n, m in kernel.memories.items() if (parts := m.mapped())}
     if kernel.context.allocations:
         launch.indirect = _reachable(kernel)

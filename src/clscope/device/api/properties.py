@@ -8,7 +8,7 @@ from clscope.device import constants as cl
 from clscope.device.info import handle, named_version, text, uint, ulong, version
 from clscope.device.state import Device
 from clscope.executor.arenas import ALIGNMENT
-from clscope.executor.launch import SUB_GROUP_SIZE
+from clscope.native.layout import Limit
 
 NAME = "clscope"
 DEVICE_TYPE = cl.DEVICE_TYPE_CPU | cl.DEVICE_TYPE_GPU
@@ -172,12 +172,14 @@ def device_properties(device: Device) -> dict[int, bytes]:
         **_FIXED,
         cl.DEVICE_PLATFORM: handle(device.platform_id),
         cl.DEVICE_MAX_COMPUTE_UNITS: uint(
-            device.settings.compute_units or device.settings.threads or len(os.sched_getaffinity(0))
+            device.plugin.claimed_compute_units()
+            or device.settings.threads
+            or len(os.sched_getaffinity(0))
         ),
         cl.DEVICE_MAX_WORK_GROUP_SIZE: ulong(group),
         cl.DEVICE_MAX_WORK_ITEM_SIZES: ulong(group, group, group),
-        cl.DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: ulong(min(group, SUB_GROUP_SIZE)),
-        cl.DEVICE_MAX_NUM_SUB_GROUPS: uint(-(-group // SUB_GROUP_SIZE)),
+        cl.DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: ulong(min(group, Limit.SUB_GROUP_SIZE)),
+        cl.DEVICE_MAX_NUM_SUB_GROUPS: uint(-(-group // Limit.SUB_GROUP_SIZE)),
         cl.DEVICE_LOCAL_MEM_SIZE: ulong(limits.local_memory),
         cl.DEVICE_GLOBAL_MEM_SIZE: ulong(limits.global_memory),
         cl.DEVICE_MAX_MEM_ALLOC_SIZE: ulong(limits.allocation_size),

@@ -95,7 +95,7 @@ def _shared_storage(call: Call, size: int, defined: bool) -> Storage:
     refused: list[Storage] = []
     try:
         while len(refused) < _ATTEMPTS:
-            storage = call.device.allocate(size, defined=defined, exclusive=bool(refused))
+            storage = call.device.allocate(size, initialized=defined, exclusive=bool(refused))
             refused.append(storage)
             if call.host.host_address(storage) == storage.address:
                 return refused.pop()

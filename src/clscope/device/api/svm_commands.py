@@ -98,7 +98,7 @@ def _free_by_callback(
     def action(channel: Channel) -> None:
         # The program may have reused its list, so the function gets a copy in shared memory.
         with device.lock:
-            copy = device.allocate(8 * len(pointers) or 1, defined=True)
+            copy = device.allocate(8 * len(pointers) or 1, initialized=True)
         try:
             copy.view(0, 8 * len(pointers))[:] = ulong(*pointers)
             arguments = (queue.handle, len(pointers), channel.host_address(copy), user_data)

@@ -51,7 +51,7 @@ def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Ac
             channel.copy(target, source)
             channel.wait()
         if allocation and target.end <= allocation.host_pointer + allocation.size:
-            allocation.mark_defined(target.moved(-allocation.host_pointer))
+            allocation.mark_initialized(target.moved(-allocation.host_pointer))
 
     return as_transfer(call, box.size, action)
 
@@ -64,7 +64,7 @@ def write(call: Call, memory: Memory, box: Box, source: Box) -> Action:
         _prepare(memory, box)
         channel.copy(target, source)
         channel.wait()
-        memory.mark_defined(box)
+        memory.mark_initialized(box)
         memory.write_host(channel, box)
 
     return as_transfer(call, box.size, action)
@@ -84,7 +84,7 @@ def copy(call: Call, source: Memory, source_box: Box, target: Memory, target_box
         else:
             target.storage.copy_from(source.storage, origin.start, goal.start, origin.size)
         if _is_fine_grained(target):
-            target.storage.mark_defined(0, target.storage.size)
+            target.storage.mark_initialized(0, target.storage.size)
         target.write_host(channel, target_box)
 
     return as_transfer(call, origin.size, action)
@@ -103,7 +103,7 @@ def fill(call: Call, memory: Memory, box: Box, pattern: bytes) -> Action:
         for start, size in box.moved(memory.storage.address + memory.offset).runs():
             for done in range(0, size, _FILL_RUN):
                 ctypes.memmove(start + done, run, min(len(run), size - done))
-        memory.mark_defined(box)
+        memory.mark_initialized(box)
         memory.write_host(channel, box)
 
     return as_transfer(call, box.size, action)

@@ -1,4 +1,4 @@
-"""How other features watch the device: what it launches, transfers and builds."""
+"""How tools watch the device: what it launches, transfers and builds."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 from clscope.compiler.program import Program
 from clscope.executor.launch import Launch, Outcome
 from clscope.results.findings import Finding
-from clscope.results.messages import Message
-from clscope.settings import Settings
 
 if TYPE_CHECKING:
     from clscope.executor.jobs import Job
@@ -25,7 +23,7 @@ class Activity:
 
 @dataclass(slots=True)
 class LaunchActivity(Activity):
-    """Launches take turns, so in `before` and `after` no kernel is changing the buffers."""
+    """Launches run one at a time, so in `before` and `after` no kernel is changing the buffers."""
 
     launch: Launch
     outcome: Outcome | None = None
@@ -48,6 +46,16 @@ class Build(Activity):
     """Set by the time of `after`, unless the build failed."""
 
 
+@dataclass(frozen=True)
+class FailedCall:
+    name: str
+    code: int
+    reason: str
+    """Empty if the failure is no mistake of the host's."""
+    notify: Callable[[str], None]
+    """Gives a text to the callback of the call's context, if it has one."""
+
+
 class Observer:
     """Called on the thread that does the work, which differs from one activity to the next."""
 
@@ -63,30 +71,11 @@ class Observer:
     def found(self, finding: Finding) -> None:
         """A finding of the running launch, before the launcher hears of it."""
 
+    def failed(self, call: FailedCall) -> None:
+        """A call of the host's is about to return an error."""
+
     def close(self) -> None:
         """The program has gone. This is the last chance to send a message."""
-
-
-def observers_for(settings: Settings, send: Callable[[Message], None]) -> list[Observer]:
-    """Those that the settings ask for. `send` reaches the launcher."""
-    observers: list[Observer] = []
-    if settings.capture:
-        from clscope.tools.capture.observer import Capturer
-
-        observers.append(Capturer(settings.capture, send))
-    if settings.dump_prefix:
-        from clscope.tools.oclgrind.device.program_dumps import Dumper
-
-        observers.append(Dumper(settings.dump_prefix))
-    if settings.profiling:
-        from clscope.tools.profiler.observer import Profiler
-
-        observers.append(Profiler(settings, settings.profiling, send))
-    if settings.instruction_counts:
-        from clscope.tools.oclgrind.device.instruction_counts import InstructionCounter
-
-        observers.append(InstructionCounter(settings, send))
-    return observers
 
 
 class observed:

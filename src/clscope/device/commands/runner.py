@@ -10,6 +10,7 @@ from clscope.device.commands.observers import LaunchActivity, Observer, observed
 from clscope.device.commands.scheduler import CommandFailed
 from clscope.device.link.channel import Channel
 from clscope.device.link.reporter import Reporter
+from clscope.device.plugin import Plugin
 from clscope.executor.launch import Launch
 from clscope.native import protocol
 from clscope.results.findings import Finding
@@ -24,24 +25,25 @@ if TYPE_CHECKING:
 
 class Runner:
     def __init__(
-        self, settings: Settings, reporter: Reporter, observers: Sequence[Observer]
+        self, settings: Settings, plugin: Plugin, reporter: Reporter, observers: Sequence[Observer]
     ) -> None:
         self._settings = settings
+        self._plugin = plugin
         self._checks_all = not (settings.kernels or settings.launches)
         self._reporter = reporter
         self._observers = observers
         self._executor: Executor | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._unwanted: list[Program] = []
         self._showing_progress = False
         self._abandoned = False
 
     def run(self, launch: Launch, channel: Channel) -> None:
-        with self._turn:
+        with self._lock:
             executor = self._executor or self._create_executor()
             while self._unwanted:
                 executor.forget(self._unwanted.pop())
-            checked = self._checks_all or self._is_checked(launch)
+            checked = self._checks_all or self._settings.picks(launch.kernel.name, launch.number)
             self._reporter.count_launch(launch.kernel.name, checked)
             try:
                 if self._observers:
@@ -80,18 +82,9 @@ class Runner:
     def _create_executor(self) -> "Executor":
         from clscope.executor.engine import Executor
 
-        kind = Executor
-        if self._settings.occurrences:
-            from clscope.tools.oclgrind.log.executor import LoggingExecutor
-
-            kind = LoggingExecutor
-        self._executor = kind(self._settings, self._report, self._show_progress)
+        hooks = self._plugin.executor_hooks(self._settings, self._report)
+        self._executor = Executor(self._settings, self._report, self._show_progress, hooks)
         return self._executor
-
-    def _is_checked(self, launch: Launch) -> bool:
-        from clscope.executor.engine import is_picked
-
-        return is_picked(self._settings, launch)
 
     def _report(self, finding: Finding) -> None:
         if self._abandoned and finding.kind == "timeout":

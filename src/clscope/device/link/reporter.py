@@ -9,6 +9,7 @@ import traceback
 from dataclasses import replace
 
 from clscope.device.mistakes import ApiError, Tolerated, UsedAfterRelease, error_name
+from clscope.device.plugin import Plugin
 from clscope.device.sites import Site
 from clscope.errors import ClscopeError
 from clscope.results import messages
@@ -19,9 +20,9 @@ from clscope.settings import Settings
 class Reporter:
     """Counts are held back until `flush` or the next message. Safe from any thread."""
 
-    def __init__(self, control: socket.socket, settings: Settings) -> None:
+    def __init__(self, control: socket.socket, settings: Settings, plugin: Plugin) -> None:
         self._control = control
-        self._explains = "api" in settings.checks and not settings.failure_notice
+        self._explains = "api" in settings.checks and not plugin.explains_failed_calls()
         self.severity = "error" if settings.strict_api else "warning"
         """Of the host's lesser mistakes."""
         self._lock = threading.Lock()
@@ -39,8 +40,8 @@ class Reporter:
             self._flush()
             self._write(message)
             if self._pauses and isinstance(message, messages.Found):
-                turn = self._sent
-                self._answer.wait_for(lambda: self._answered >= turn)
+                number = self._sent
+                self._answer.wait_for(lambda: self._answered >= number)
 
     def resume(self) -> None:
         """The launcher has answered one finding."""

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 
+from clscope.compiler.tables import Claim
 from clscope.errors import ClscopeError
-from clscope.executor.explain.context import Scene
-from clscope.native.layout import Event, Kind
+from clscope.executor.explain.context import LaunchContext
+from clscope.native.events import Event, Kind
 
-_CLAIMS = {
+_CLAIMS: dict[Claim, tuple[tuple[Kind, ...], str]] = {
     "bounds": ((Kind.BOUNDS, Kind.PERMISSION), "the access stays inside its object"),
     "alignment": ((Kind.ALIGNMENT,), "the access is aligned"),
-    "row": ((Kind.ROW,), "the index stays inside its array"),
+    "subscript": ((Kind.SUBSCRIPT,), "the index stays inside its array"),
     "division": ((Kind.DIVISION,), "the divisor is not zero"),
     "race": ((Kind.RACE,), "the access cannot race"),
-    "set": ((Kind.UNSET,), "the value has been set"),
+    "initialized": ((Kind.UNINITIALIZED,), "the value has been set"),
     "no-wrap": ((Kind.REFUTED,), "the arithmetic does not wrap"),
     "trips": ((Kind.REFUTED,), "the loop ends sooner"),
     "uniform": ((Kind.REFUTED,), "a value is the same in the whole work-group"),
@@ -20,17 +21,17 @@ _CLAIMS = {
 """For each name in a site's `proven`: the events that refute it, and what it says."""
 
 
-def wrong_proof(scene: Scene, events: Iterable[Event]) -> ClscopeError | None:
+def wrong_proof(context: LaunchContext, events: Iterable[Event]) -> ClscopeError | None:
     for event in events:
         sites = (event.site, event.other_site) if event.kind == Kind.RACE else (event.site,)
         for site in sites:
-            for name in scene.site(site).proven:
+            for name in context.site(site).proven:
                 kinds, claim = _CLAIMS[name]
                 if event.kind in kinds:
-                    frame = scene.stack(site)[0]
+                    frame = context.stack(site)[0]
                     return ClscopeError(
                         f"audit failed: clscope proved that {claim} at {frame.file}:{frame.line}, "
-                        f"but launch {scene.launch.number} of `{scene.launch.kernel.name}` "
+                        f"but launch {context.launch.number} of `{context.launch.kernel.name}` "
                         "shows otherwise",
                         "this is a bug in clscope: please report it with the kernel and its launch",
                     )

@@ -2,46 +2,50 @@
 
 from collections import defaultdict
 
-from clscope.executor.explain.context import Scene
-from clscope.native.layout import Event, Fence, Limit, State
+from clscope.executor.explain.context import LaunchContext
+from clscope.native.events import Event
+from clscope.native.layout import CopyArgument, Fence, Limit, State
 from clscope.results.findings import Finding
 
 KIND = "barrier-divergence"
 
 _ARGUMENTS = ("destination", "source", "count", "stride", "event", "source or destination")
+"""In the order of `CopyArgument`."""
 _SAME_WAY = "all work-items of a group must come the same way to {}"
 _ITERATION = 2**32 - 1
 
 
-def where(scene: Scene, site: int) -> str:
+def where(context: LaunchContext, site: int) -> str:
     """Such as "line 11, called from line 18"."""
-    return ", called from ".join(f"line {frame.line}" for frame in scene.stack(site))
+    return ", called from ".join(f"line {frame.line}" for frame in context.stack(site))
 
 
 def _flags(bits: int) -> str:
     return " | ".join(f"CLK_{fence.name}_MEM_FENCE" for fence in Fence if bits & fence) or "0"
 
 
-def divergence(scene: Scene, event: Event) -> Finding:
-    places, name = scene.places(event), scene.site(event.site).detail
-    among = range(len(places))
+def divergence(context: LaunchContext, event: Event) -> Finding:
+    positions, name = context.positions(event), context.site(event.site).builtin
+    among = range(len(positions))
     if name.startswith("sub_group"):
         start = event.item - event.item % Limit.SUB_GROUP_SIZE
         among = among[start : start + Limit.SUB_GROUP_SIZE]
     parties: dict[tuple[int, int], list[int]] = defaultdict(list)
     for item in among:
-        place = places[item]
-        parties[(0, 0) if place.state == State.DONE else (place.site, place.turn)].append(item)
-    turns_differ = len({site for site, _ in parties}) < len(parties)
+        position = positions[item]
+        parties[
+            (0, 0) if position.state == State.DONE else (position.site, position.iteration)
+        ].append(item)
+    iterations_differ = len({site for site, _ in parties}) < len(parties)
     notes = [
-        f"{scene.name_items(event.group, items)}: "
+        f"{context.name_items(event.group, items)}: "
         + (
-            f"at {scene.site(site).detail} on {where(scene, site)}"
+            f"at {context.site(site).builtin} on {where(context, site)}"
             if site
             else "finished without it"
         )
-        + (f", in iteration {(turn & _ITERATION) + 1}" if site and turns_differ else "")
-        for (site, turn), items in list(parties.items())[:6]
+        + (f", in iteration {(iteration & _ITERATION) + 1}" if site and iterations_differ else "")
+        for (site, iteration), items in list(parties.items())[:6]
     ]
     label, help = (
         f"not all {len(among)} work-items wait here together",
@@ -68,23 +72,24 @@ def divergence(scene: Scene, event: Event) -> Finding:
         label, help, notes = "the events differ", "give the same events in all work-items", []
     else:
         cause, message = "different-flags", f"work-items give this {name} different flags"
-        label = f"{_flags(event.values[0])} in one work-item, {_flags(event.values[1])} in another"
+        values = event.values.divergence
+        label = f"{_flags(values.flags)} in one work-item, {_flags(values.other_flags)} in another"
         help, notes = "give the same flags in all work-items", []
     differs = event.other_site not in (0, event.site)
-    return scene.finding(
+    return context.finding(
         event,
         KIND,
         message,
         label=label,
-        other_stack=scene.stack(event.other_site) if differs else (),
+        other_stack=context.stack(event.other_site) if differs else (),
         other_label="others wait here" if differs else "",
-        other_work_item=scene.work_item(event.group, event.other_item),
+        other_work_item=context.work_item(event.group, event.other_item),
         notes=tuple(notes),
         help=help,
         details={
             "cause": cause,
             "arrived": sum(
-                places[item].state != State.DONE and places[item].site == event.site
+                positions[item].state != State.DONE and positions[item].site == event.site
                 for item in among
             ),
             "group_size": len(among),
@@ -92,49 +97,50 @@ def divergence(scene: Scene, event: Event) -> Finding:
     )
 
 
-def copy_differs(scene: Scene, event: Event) -> Finding:
-    which, mine, theirs, _ = event.values
-    if event.site != event.other_site or which >= len(_ARGUMENTS):
+def copy_differs(context: LaunchContext, event: Event) -> Finding:
+    values = event.values.copy_differs
+    which, mine, theirs = values.argument, values.value, values.other_value
+    if event.site != event.other_site or which == CopyArgument.TOTAL:
         message, label = (
             "the work-items of a group make different async copies",
             "one work-item makes this copy",
         )
     else:
         message = f"work-items give an async copy a different {_ARGUMENTS[which]}"
-        unit = "byte " if which < 2 else ""
+        unit = "byte " if which < CopyArgument.COUNT else ""
         label = (
             f"{unit}{mine} in one work-item, {unit}{theirs} in another"
-            if which < 4
+            if which < CopyArgument.EVENT
             else "it differs here"
         )
     differs = event.site != event.other_site
-    return scene.finding(
+    return context.finding(
         event,
         KIND,
         message,
         label=label,
-        other_stack=scene.stack(event.other_site) if differs else (),
+        other_stack=context.stack(event.other_site) if differs else (),
         other_label="another makes this one" if differs else "",
-        other_work_item=scene.work_item(event.group, event.other_item),
+        other_work_item=context.work_item(event.group, event.other_item),
         help="the group makes one copy together: give the same arguments in all work-items",
         details={"cause": "copy-differs"},
     )
 
 
-def copy_skipped(scene: Scene, event: Event) -> Finding:
-    return scene.finding(
+def copy_skipped(context: LaunchContext, event: Event) -> Finding:
+    return context.finding(
         event,
         KIND,
         "not all work-items of a group make this async copy",
-        label=f"{event.values[0]} of them do not come here",
-        other_work_item=scene.work_item(event.group, event.other_item),
+        label=f"{event.values.copy_skipped.absent} of them do not come here",
+        other_work_item=context.work_item(event.group, event.other_item),
         help=_SAME_WAY.format("each async copy"),
-        details={"cause": "copy-skipped", "absent": event.values[0]},
+        details={"cause": "copy-skipped", "absent": event.values.copy_skipped.absent},
     )
 
 
-def copy_unwaited(scene: Scene, event: Event) -> Finding:
-    return scene.finding(
+def copy_unwaited(context: LaunchContext, event: Event) -> Finding:
+    return context.finding(
         event,
         KIND,
         "the kernel ends without waiting for an async copy",
@@ -144,6 +150,6 @@ def copy_unwaited(scene: Scene, event: Event) -> Finding:
     )
 
 
-def wait_invalid(scene: Scene, event: Event) -> Finding:
+def wait_invalid(context: LaunchContext, event: Event) -> Finding:
     message, label = "wait_group_events is given an invalid event", "no async copy made it"
-    return scene.finding(event, KIND, message, label=label, details={"cause": "invalid-event"})
+    return context.finding(event, KIND, message, label=label, details={"cause": "invalid-event"})

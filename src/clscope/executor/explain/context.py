@@ -3,16 +3,26 @@
 import ctypes
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TypedDict, Unpack
 
 from clscope.compiler.ir.types import SPACE_NAMES
-from clscope.compiler.tables import FIRST_PRIVATE, Place, Site, Variable
+from clscope.compiler.tables import FIRST_PRIVATE, Site, SourcePlace, Variable
 from clscope.executor.jobs import Job
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native import layout
-from clscope.native.layout import Action, Event, Fixed
-from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
+from clscope.native.events import Event
+from clscope.native.layout import Action, Fixed
+from clscope.results.findings import (
+    Access,
+    Finding,
+    Frame,
+    LaunchInfo,
+    MemoryObject,
+    Stack,
+    WorkItem,
+)
 
 
 def action_name(action: int) -> str:
@@ -31,11 +41,28 @@ def _unflatten(number: int, sizes: Iterable[int]) -> tuple[int, ...]:
     return tuple(ids)
 
 
-class Scene:
+class FindingFields(TypedDict, total=False):
+    """Those of `Finding` that differ between kinds."""
+
+    stack: Stack
+    work_item: WorkItem | None
+    label: str
+    access: Access | None
+    object: MemoryObject | None
+    other_stack: Stack
+    other_work_item: WorkItem | None
+    other_label: str
+    other_access: Access | None
+    notes: tuple[str, ...]
+    help: str
+    details: dict[str, int | str]
+
+
+class LaunchContext:
     def __init__(self, launch: Launch, job: Job) -> None:
         self.launch = launch
         self.job = job
-        self.explanations = job.code.code.explanations
+        self.explanations = job.kernel.compiled.explanations
         self._lines: dict[str, list[str]] = {}
 
     @cached_property
@@ -46,7 +73,7 @@ class Scene:
     def site(self, number: int) -> Site:
         return self.explanations.sites.find(number)
 
-    def frame(self, place: Place) -> Frame:
+    def frame(self, place: SourcePlace) -> Frame:
         function, file, line, column = place
         if file not in self._lines:
             self._lines[file] = self.launch.program.sources.get(file, "").split("\n")
@@ -76,13 +103,15 @@ class Scene:
             tuple(g * size + n + offset for g, size, n, offset in parts), local_id, group_id
         )
 
-    def places(self, event: Event) -> list[layout.Place]:
+    def positions(self, event: Event) -> list[layout.Position]:
         """Where each work-item of the event's group was, if that was kept."""
-        count = math.prod(self._group(event.group)[1]) if event.places else 0
-        data = (
-            ctypes.string_at(event.places, count * layout.size_of(layout.Place)) if count else b""
-        )
-        return list((layout.Place * count).from_buffer_copy(data))
+        if not event.positions:
+            return []
+        array = layout.Position * self.group_size(event.group)
+        return list(array.from_buffer_copy(ctypes.string_at(event.positions, ctypes.sizeof(array))))
+
+    def group_size(self, group: int) -> int:
+        return math.prod(self._group(group)[1])
 
     def name_items(self, group: int, items: list[int]) -> str:
         """Such as "4 work-items, local ids (12) to (15)"."""
@@ -96,12 +125,11 @@ class Scene:
             " to ".join(point(self.work_item(group, n).local_id) for n in dict.fromkeys(run))
             for run in runs[:4]
         ]
-        listed = ", ".join(names + ["…"] * (len(runs) > 4))
-        return (
-            f"{len(items)} work-items, local ids {listed}"
-            if items[1:]
-            else f"1 work-item, local id {listed}"
-        )
+        if len(runs) > len(names):
+            names.append("…")
+        if len(items) == 1:
+            return f"1 work-item, local id {names[0]}"
+        return f"{len(items)} work-items, local ids {', '.join(names)}"
 
     def variable(self, number: int) -> Variable:
         if number >= FIRST_PRIVATE:
@@ -159,11 +187,10 @@ class Scene:
             buffer.created_at() if buffer else (),
         )
 
-    def finding(self, event: Event, kind: str, message: str, **more: Any) -> Finding:
-        given: dict[str, Any] = {
-            "stack": self.stack(event.site),
-            "work_item": self.work_item(event.group, event.item),
-        }
-        return Finding(
-            kind, self.launch.kernel.name, message, event.count, launch=self.info, **given | more
-        )
+    def finding(
+        self, event: Event, kind: str, message: str, **fields: Unpack[FindingFields]
+    ) -> Finding:
+        """At the event's site and in its work-item, unless `fields` say otherwise."""
+        stack, work_item = self.stack(event.site), self.work_item(event.group, event.item)
+        plain = Finding(kind, self.launch.kernel.name, message, event.count, stack)
+        return replace(replace(plain, work_item=work_item, launch=self.info), **fields)

@@ -5,8 +5,9 @@ import signal
 from collections import defaultdict
 
 from clscope.executor.explain.barriers import where
-from clscope.executor.explain.context import Scene, point
-from clscope.native.layout import Event, State
+from clscope.executor.explain.context import LaunchContext, point
+from clscope.native.events import Event
+from clscope.native.layout import State
 from clscope.results.findings import Finding, Stack
 
 _MOST_NOTES = 16
@@ -17,29 +18,28 @@ _DOING: dict[int, str] = {
 }
 
 
-def stopped(scene: Scene, events: list[Event], reason: str, limit: float | None) -> Finding:
+def stopped(
+    context: LaunchContext, events: list[Event], reason: str, limit: float | None
+) -> Finding:
     """One finding for all threads. Each has one event: where its work-item was."""
-    events = sorted(events, key=lambda event: (not event.site, event.rank))
+    events = sorted(events, key=lambda event: (not event.site, event.linear_id))
     notes = []
     for event in events:
-        item = scene.work_item(event.group, event.item)
+        item = context.work_item(event.group, event.item)
         parties: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for number, place in enumerate(scene.places(event)):
-            parties[place.state, place.site if place.state in _DOING else 0].append(number)
+        for number, position in enumerate(context.positions(event)):
+            parties[position.state, position.site if position.state in _DOING else 0].append(number)
         for (state, site), items in parties.items():
-            doing = (
-                f"{_DOING[state]} at {where(scene, site)}"
-                if site
-                else "finished"
-                if state == State.DONE
-                else "not started"
-            )
+            if site:
+                doing = f"{_DOING[state]} at {where(context, site)}"
+            else:
+                doing = "finished" if state == State.DONE else "not started"
             notes.append(
-                f"group {point(item.group_id)}, {scene.name_items(event.group, items)}: {doing}"
+                f"group {point(item.group_id)}, {context.name_items(event.group, items)}: {doing}"
             )
         if not parties and event.site:
             notes.append(
-                f"work-item {point(item.global_id)} is in the loop at {where(scene, event.site)}"
+                f"work-item {point(item.global_id)} is in the loop at {where(context, event.site)}"
             )
         elif not parties:
             notes.append(f"group {point(item.group_id)} was about to start")
@@ -53,8 +53,8 @@ def stopped(scene: Scene, events: list[Event], reason: str, limit: float | None)
         if events[0].site
         else "no work-item was stuck: there were more to run"
     )
-    message = f"`{scene.launch.kernel.name}` {how}"
-    return scene.finding(
+    message = f"`{context.launch.kernel.name}` {how}"
+    return context.finding(
         events[0],
         "timeout",
         message,
@@ -64,37 +64,39 @@ def stopped(scene: Scene, events: list[Event], reason: str, limit: float | None)
     )
 
 
-def trap(scene: Scene, event: Event) -> Finding:
+def trap(context: LaunchContext, event: Event) -> Finding:
     message, label = (
         "the kernel reached a trap, or code marked as unreachable",
         "the launch ends here",
     )
-    return scene.finding(event, "crash", message, label=label)
+    return context.finding(event, "crash", message, label=label)
 
 
 class _LibraryInfo(ctypes.Structure):
     _fields_ = [(name, ctypes.c_void_p) for name in ("path", "base", "symbol", "address")]
 
 
-def _stack_at(scene: Scene, address: int) -> Stack:
+def _stack_at(context: LaunchContext, address: int) -> Stack:
     from clscope.binary.symbolize import frames_at
 
     found, own = _LibraryInfo(), _LibraryInfo()
-    for info, at in ((found, address), (own, scene.job.code.entry)):
+    for info, at in ((found, address), (own, context.job.kernel.entry)):
         ctypes.CDLL(None).dladdr(ctypes.c_void_p(at), ctypes.byref(info))
     if found.base != own.base:
         return ()
-    return tuple(map(scene.frame, frames_at(scene.job.code.code.library, address - own.base)))
+    return tuple(
+        map(context.frame, frames_at(context.job.kernel.compiled.library, address - own.base))
+    )
 
 
-def crash(scene: Scene, event: Event) -> Finding:
-    number, address, instruction, _ = event.values
-    return scene.finding(
+def crash(context: LaunchContext, event: Event) -> Finding:
+    values = event.values.crash
+    return context.finding(
         event,
         "crash",
-        f"`{scene.launch.kernel.name}` crashed with {signal.Signals(number).name} "
-        f"at address {address % 2**64:#x}",
-        stack=_stack_at(scene, instruction) or scene.stack(0),
+        f"`{context.launch.kernel.name}` crashed with {signal.Signals(values.signal).name} "
+        f"at address {values.address:#x}",
+        stack=_stack_at(context, values.instruction) or context.stack(0),
         work_item=None,
         help="run this kernel with the memory check to see the cause",
     )

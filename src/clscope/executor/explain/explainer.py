@@ -5,21 +5,22 @@ from dataclasses import replace
 
 from clscope.errors import ClscopeError
 from clscope.executor.explain import audit, barriers, endings, memory, races, uninitialized
-from clscope.executor.explain.context import Scene
+from clscope.executor.explain.context import LaunchContext
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
-from clscope.native.layout import Action, Event, Kind, Limit, Relation, Space
+from clscope.native.events import Event, Kind, Relation, ends_launch
+from clscope.native.layout import Action, Limit, Space
 from clscope.results.findings import Finding
 from clscope.settings import Settings
 
-_EXPLAINERS: dict[int, tuple[str, Callable[[Scene, Event], Finding]]] = {
+_EXPLAINERS: dict[int, tuple[str, Callable[[LaunchContext, Event], Finding]]] = {
     Kind.BOUNDS: ("memory", memory.fault),
     Kind.PERMISSION: ("memory", memory.fault),
     Kind.ALIGNMENT: ("memory", memory.fault),
-    Kind.ROW: ("memory", memory.row),
+    Kind.SUBSCRIPT: ("memory", memory.subscript),
     Kind.IMAGE: ("memory", memory.image),
     Kind.DIVISION: ("memory", memory.division),
-    Kind.UNSET: ("uninitialized", uninitialized.unset),
+    Kind.UNINITIALIZED: ("uninitialized", uninitialized.use),
     Kind.RACE: ("races", races.race),
     Kind.DIVERGENCE: ("barriers", barriers.divergence),
     Kind.COPY_DIFFERS: ("barriers", barriers.copy_differs),
@@ -29,12 +30,14 @@ _EXPLAINERS: dict[int, tuple[str, Callable[[Scene, Event], Finding]]] = {
     Kind.TRAP: ("", endings.trap),
     Kind.CRASH: ("", endings.crash),
 }
+"""For each kind that becomes a finding: its check, or "" for any, and what explains it."""
+_UNFINISHED = 2**64 - 1
 _DIVERGING = (Kind.DIVERGENCE, Kind.COPY_DIFFERS, Kind.COPY_SKIPPED)
 
 
-class Account:
+class Explainer:
     def __init__(self, launch: Launch, job: Job, settings: Settings) -> None:
-        self.scene = Scene(launch, job)
+        self.context = LaunchContext(launch, job)
         self.settings = settings
         self.ended_early = False
         self._sent: dict[Hashable, Finding] = {}
@@ -45,58 +48,59 @@ class Account:
     def update(self, events: list[Event], lost: int, stop_reason: str) -> Iterable[Finding]:
         """What is new since the last call. `events` are all of the launch's so far."""
         events = sorted(
-            (e for e in events if e.count and e.rank != 2**64 - 1),
-            key=lambda e: (e.rank, e.sequence),
+            (e for e in events if e.count and e.linear_id != _UNFINISHED),
+            key=lambda e: (e.linear_id, e.sequence),
         )
         self._note_damage(events, lost)
         if self.settings.audit:
-            self._wrong_proof = audit.wrong_proof(self.scene, self._without_trails(events))
+            self._wrong_proof = audit.wrong_proof(self.context, self._without_consequences(events))
         bugs: dict[Hashable, list[Event]] = {}
-        for event in self._without_trails([e for e in events if self._is_wanted(e)]):
+        for event in self._without_consequences([e for e in events if self._is_wanted(e)]):
             bugs.setdefault(self._bug(event), []).append(event)
         for key, (first, *others) in bugs.items():
             count, before = first.count + sum(other.count for other in others), self._sent.get(key)
-            finding = before or _EXPLAINERS[first.kind][1](self.scene, first)
+            finding = before or _EXPLAINERS[first.kind][1](self.context, first)
             self._sent[key] = replace(finding, count=count)
             if not before or count > before.count:
                 yield replace(finding, count=count - (before.count if before else 0))
         if stop_reason and (stopped := [event for event in events if event.kind == Kind.STOPPED]):
-            yield endings.stopped(self.scene, stopped, stop_reason, self.settings.kernel_timeout)
+            yield endings.stopped(self.context, stopped, stop_reason, self.settings.kernel_timeout)
 
     def close(self) -> None:
         """What was left unwritten because of a fault is no new bug in the next launch."""
-        job = self.scene.job
+        job = self.context.job
         damaged = [job.buffers[number] for number in self._damaged if number in job.buffers]
         for buffer in job.written() if self.ended_early else damaged:
-            buffer.storage.mark_defined(buffer.offset, buffer.size)
+            buffer.storage.mark_initialized(buffer.offset, buffer.size)
         if problem := self._wrong_proof or self._problem:
             raise problem
 
     def _is_wanted(self, event: Event) -> bool:
-        return event.kind in _EXPLAINERS and _EXPLAINERS[event.kind][0] in (
-            "",
-            *self.settings.checks,
+        if event.kind not in _EXPLAINERS:
+            return False
+        check, _ = _EXPLAINERS[event.kind]
+        return not check or check in self.settings.checks
+
+    def _is_lost_write(self, event: Event) -> bool:
+        """Whether a write was skipped, or went to another element than it was meant for."""
+        if event.kind == Kind.SUBSCRIPT:
+            return bool(self.context.site(event.site).action & Action.WRITES)
+        access = event.values.access
+        is_lost = event.kind == Kind.BOUNDS or (
+            event.kind == Kind.PERMISSION and access.was_skipped
         )
+        return bool(is_lost and access.action & Action.WRITES)
 
     def _note_damage(self, events: list[Event], lost: int) -> None:
-        name = self.scene.launch.kernel.name
+        name = self.context.launch.kernel.name
         for event in events:
-            self.ended_early |= event.kind >= Kind.STOPPED
+            self.ended_early |= ends_launch(event)
             if event.kind == Kind.EXHAUSTED:
-                message = f"`{name}` needs {event.values[0] >> 20} MB more memory than there is"
+                message = f"`{name}` needs {event.values.exhausted.size >> 20} MB more memory than there is"
                 self._problem = ClscopeError(
                     message, "use smaller work-groups or fewer `--threads`, or raise `ulimit -v`"
                 )
-            if event.kind == Kind.ROW:
-                # The write went to another element than the one that it was meant for.
-                is_lost_write = self.scene.site(event.site).detail["action"] & Action.WRITES
-            else:
-                _, _, action, was_skipped = event.values
-                is_fault = event.kind == Kind.BOUNDS or (
-                    event.kind == Kind.PERMISSION and was_skipped
-                )
-                is_lost_write = is_fault and action & Action.WRITES
-            if is_lost_write:
+            if self._is_lost_write(event):
                 self._damaged.add(event.object)
         if lost:
             message = (
@@ -104,45 +108,47 @@ class Account:
             )
             self._problem = ClscopeError(message, "fix those that are shown, and run it again")
 
-    def _without_trails(self, events: list[Event]) -> list[Event]:
+    def _without_consequences(self, events: list[Event]) -> list[Event]:
         """Diverging work-items seem to race and lack their events, and a race or a skipped write
-        leaves memory unset."""
+        leaves memory uninitialized."""
         diverged = any(event.kind in _DIVERGING for event in events)
         if diverged:
             events = [
-                e for e in events if e.kind != Kind.RACE or e.values[3] == Relation.OTHER_GROUP
+                e
+                for e in events
+                if e.kind != Kind.RACE or e.values.race.relation == Relation.OTHER_GROUP
             ]
             events = [e for e in events if e.kind != Kind.WAIT_INVALID]
         read_early = {
-            e.object for e in events if e.kind == Kind.RACE and e.values[1] != e.values[2]
+            e.object
+            for e in events
+            if e.kind == Kind.RACE and e.values.race.action != e.values.race.other_action
         }
         explained = self._damaged | read_early
 
         def follows(event: Event) -> bool:
-            is_local = self.scene.variable(event.object).space == Space.LOCAL
+            is_local = self.context.variable(event.object).space == Space.LOCAL
             return event.object in explained or (diverged and is_local)
 
-        return [event for event in events if event.kind != Kind.UNSET or not follows(event)]
+        return [event for event in events if event.kind != Kind.UNINITIALIZED or not follows(event)]
 
     def _bug(self, event: Event) -> Hashable:
         """Events with the same key are taken for one bug."""
-        if event.kind == Kind.UNSET:
+        if event.kind == Kind.UNINITIALIZED:
             return event.kind, event.object
 
         def lines(site: int) -> tuple[tuple[str, int], ...]:
-            return tuple((file, line) for _, file, line, _ in self.scene.site(site).places)
+            return tuple((file, line) for _, file, line, _ in self.context.site(site).places)
 
         if event.kind == Kind.RACE:
-            buffer = self.scene.buffer(event.object)
+            buffer = self.context.buffer(event.object)
             return (
                 event.kind,
                 buffer.storage if buffer else event.object,
                 frozenset(map(lines, (event.site, event.other_site))),
             )
-        if event.kind in (Kind.BOUNDS, Kind.ROW, Kind.ALIGNMENT):
-            return (
-                event.kind,
-                tuple(map(tuple, self.scene.site(event.site).places)),
-                event.values[2],
-            )
+        if event.kind == Kind.SUBSCRIPT:
+            return event.kind, self.context.site(event.site).places
+        if event.kind in (Kind.BOUNDS, Kind.ALIGNMENT):
+            return event.kind, self.context.site(event.site).places, event.values.access.action
         return event.kind, event.object, frozenset((event.site, event.other_site))

@@ -1,48 +1,51 @@
 """Findings of the memory check."""
 
 import math
-import struct
-from typing import Any
+from typing import Unpack
 
-from clscope.executor.explain.context import Scene, action_name, point
-from clscope.native.layout import Action, Event, Fixed, Kind, Space
+from clscope.executor.explain.context import FindingFields, LaunchContext, action_name, point
+from clscope.native.events import Event, Kind
+from clscope.native.layout import Action, Fixed, Space
 from clscope.results.findings import Access, Finding
 
 
 def _phrase(action: int, size: int) -> str:
     name = "atomic access" if action & Action.ATOMIC else action_name(action)
-    return f"{name} of {size} byte{'s' * (size != 1)}"
+    return f"{name} of {size} {'byte' if size == 1 else 'bytes'}"
 
 
 def _out_of_bounds(action: int) -> str:
     return "out-of-bounds-write" if action & Action.WRITES else "out-of-bounds-read"
 
 
-def fault(scene: Scene, event: Event) -> Finding:
-    offset, size, action, _ = event.values
+def fault(context: LaunchContext, event: Event) -> Finding:
+    values = event.values.access
+    offset, size, action = values.offset, values.size, values.action
     number, phrase = event.object, _phrase(action, size)
-    variable, buffer, title = scene.variable(number), scene.buffer(number), scene.title(number)
-    detail = scene.site(event.site).detail
-    detail = detail if isinstance(detail, dict) else {"via": detail}
-    notes = [f"the access is made by {detail['via']}"] if detail["via"] else []
+    variable, buffer, title = (
+        context.variable(number),
+        context.buffer(number),
+        context.title(number),
+    )
+    site = context.site(event.site)
+    notes = [f"the access is made by {site.builtin}"] if site.builtin else []
 
-    def made(kind: str, message: str, **more: Any) -> Finding:
-        access, place = Access(action_name(action), size, offset), scene.memory_object(number)
-        return scene.finding(
-            event, kind, message, access=access, object=place, notes=tuple(notes), **more
-        )
+    def made(kind: str, message: str, **fields: Unpack[FindingFields]) -> Finding:
+        fields["access"] = Access(action_name(action), size, offset)
+        fields["object"], fields["notes"] = context.memory_object(number), tuple(notes)
+        return context.finding(event, kind, message, **fields)
 
     if buffer and buffer.released_at:
         return made(
             "use-after-release",
             f"{phrase} in {title}, which the host has released",
-            label=scene.element(number, offset),
+            label=context.element(number, offset),
             other_stack=buffer.released_at(),
             other_label="released here",
             help="keep the buffer until the launch is enqueued, or set the argument again",
         )
     if variable.kind == "null" or (
-        variable.kind == "parameter" and not buffer and not scene.size(number)
+        variable.kind == "parameter" and not buffer and not context.size(number)
     ):
         label = f"{title} is null" if variable.named else "this pointer is null"
         return made("null-access", f"{phrase} through a null pointer", label=label)
@@ -54,15 +57,15 @@ def fault(scene: Scene, event: Event) -> Finding:
             label=label,
             details={"cause": "stray"},
         )
-    label = scene.element(number, offset)
+    label = context.element(number, offset)
     if event.kind == Kind.ALIGNMENT:
-        align = detail["align"]
+        align = site.alignment
         label = f"byte {offset} of {title} is not a multiple of {align}"
         help = "use vloadn and vstoren, which need only the alignment of one element"
         message = f"{phrase} at an address that is not aligned to {align} bytes"
         return made("misaligned-access", message, label=label, help=help if size > 8 else "")
     if event.kind == Kind.PERMISSION:
-        if action & Action.WRITES and not scene.job.objects[number].write_size:
+        if action & Action.WRITES and not context.job.objects[number].write_size:
             why = (
                 "is constant memory"
                 if variable.space == Space.CONSTANT
@@ -76,8 +79,8 @@ def fault(scene: Scene, event: Event) -> Finding:
         label += f", but {title} was created with CL_MEM_WRITE_ONLY"
         return made("write-only-read", f"{phrase} from {title}, which is write-only", label=label)
 
-    room = scene.size(number)
-    if offset >= 0 and (last := scene.element(number, offset + size - 1)) != label:
+    room = context.size(number)
+    if offset >= 0 and (last := context.element(number, offset + size - 1)) != label:
         label += f" to {last}"
     count, rest = divmod(room - (buffer.pointer_offset if buffer else 0), variable.element_size)
     shape = " by ".join(map(str, variable.extents)) if math.prod(variable.extents) == count else ""
@@ -95,50 +98,52 @@ def fault(scene: Scene, event: Event) -> Finding:
     )
 
 
-def row(scene: Scene, event: Event) -> Finding:
-    offset, index, *_ = event.values
-    detail, variable = scene.site(event.site).detail, scene.variable(event.object)
+def subscript(context: LaunchContext, event: Event) -> Finding:
+    offset, index = event.values.subscript.offset, event.values.subscript.index
+    site, variable = context.site(event.site), context.variable(event.object)
     is_row = len(variable.extents) > 1 or variable.element_type.endswith("]")
     part, where = "row" if is_row else "array", "before the start" if index < 0 else "past the end"
     whole = (
-        f"a row of {scene.title(event.object)}"
+        f"a row of {context.title(event.object)}"
         if is_row
-        else f"an array inside {scene.title(event.object)}"
+        else f"an array inside {context.title(event.object)}"
     )
-    return scene.finding(
+    return context.finding(
         event,
-        _out_of_bounds(detail["action"]),
-        f"{_phrase(detail['action'], detail['size'])} {where} of {whole}",
-        label=f"index {index}, but the {part} holds {detail['length']}",
-        access=Access(action_name(detail["action"]), detail["size"], offset),
-        object=scene.memory_object(event.object),
-        details={"cause": "row", "index": index, "length": detail["length"]},
+        _out_of_bounds(site.action),
+        f"{_phrase(site.action, site.size)} {where} of {whole}",
+        label=f"index {index}, but the {part} holds {site.length}",
+        access=Access(action_name(site.action), site.size, offset),
+        object=context.memory_object(event.object),
+        details={"cause": "row", "index": index, "length": site.length},
     )
 
 
-def image(scene: Scene, event: Event) -> Finding:
-    *coordinates, writes = struct.unpack("<4i", struct.pack("<2q", *event.values[:2]))
-    buffer, title = scene.buffer(event.object), scene.title(event.object)
+def image(context: LaunchContext, event: Event) -> Finding:
+    values = event.values.image
+    coordinates, writes = (values.x, values.y, values.z), values.writes
+    buffer, title = context.buffer(event.object), context.title(event.object)
     extents: list[int] = []
     if buffer and (layout := buffer.image):
-        kind = scene.launch.kernel.parameters[event.object - Fixed.COUNT].type_name
+        kind = context.launch.kernel.parameters[event.object - Fixed.COUNT].type_name
         extents = [layout.width, layout.height, layout.depth][: int(kind.removeprefix("image")[0])]
-        extents += [layout.array_size] * ("array" in kind)
+        if "array" in kind:
+            extents.append(layout.array_size)
     shape = " by ".join(map(str, extents))
     label = f"pixel {point(coordinates[: len(extents)])}, but {title} is {shape}"
-    return scene.finding(
+    return context.finding(
         event,
         _out_of_bounds(bool(writes)),
         f"{action_name(bool(writes))} outside the image {title}",
         label=label,
-        object=scene.memory_object(event.object),
+        object=context.memory_object(event.object),
         help="" if writes else "use a sampler that clamps, or test the coordinates",
         details={"cause": "image"},
     )
 
 
-def division(scene: Scene, event: Event) -> Finding:
-    name = "remainder" if scene.site(event.site).detail.endswith("rem") else "division"
-    return scene.finding(
+def division(context: LaunchContext, event: Event) -> Finding:
+    name = "remainder" if context.site(event.site).is_remainder else "division"
+    return context.finding(
         event, "division-by-zero", f"integer {name} by zero", label="the divisor is 0"
     )

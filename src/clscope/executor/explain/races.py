@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from clscope.executor.explain.context import Scene, action_name
-from clscope.native.layout import Action, Event, Relation, Space
+from clscope.executor.explain.context import LaunchContext, action_name
+from clscope.native.events import Event, Relation
+from clscope.native.layout import Action, Space
 from clscope.results.findings import Access, Finding, Stack, WorkItem
 
 _VERBS = {"read": "reads", "write": "writes", "atomic": "atomically accesses"}
@@ -33,30 +34,29 @@ class _Party(NamedTuple):
     work_item: WorkItem
 
 
-def _party(scene: Scene, action: int, site: int, group: int, item: int) -> _Party:
-    detail = scene.site(site).detail or {}
-    copies = detail.get("via", "").startswith("async")
-    return _Party(
-        action, detail.get("size", 0), copies, scene.stack(site), scene.work_item(group, item)
-    )
+def _party(context: LaunchContext, action: int, site: int, group: int, item: int) -> _Party:
+    access = context.site(site)
+    copies = access.builtin.startswith("async")
+    return _Party(action, access.size, copies, context.stack(site), context.work_item(group, item))
 
 
-def race(scene: Scene, event: Event) -> Finding:
-    offset, action, other_action, relation = event.values
+def race(context: LaunchContext, event: Event) -> Finding:
+    values = event.values.race
+    offset, action, other_action = values.offset, values.action, values.other_action
     parties = [
-        _party(scene, action, event.site, event.group, event.item),
-        _party(scene, other_action, event.other_site, event.other_group, event.other_item),
+        _party(context, action, event.site, event.group, event.item),
+        _party(context, other_action, event.other_site, event.other_group, event.other_item),
     ]
     # Which came first depends on the threads, so the write is always the one in front.
     first, second = sorted(
         parties, key=lambda p: (p.action != Action.WRITES, p.work_item.global_id[::-1])
     )
     element, is_local = (
-        scene.element(event.object, offset),
-        scene.variable(event.object).space == Space.LOCAL,
+        context.element(event.object, offset),
+        context.variable(event.object).space == Space.LOCAL,
     )
     space = "local" if is_local else "global"
-    cause, cure = _CAUSES[Relation(relation)]
+    cause, cure = _CAUSES[Relation(values.relation)]
     both_write = bool(first.action & second.action & Action.WRITES)
     if (first.action | second.action) & Action.ATOMIC:
         cure += "; or make both accesses atomic"
@@ -71,19 +71,19 @@ def race(scene: Scene, event: Event) -> Finding:
         )
         return f"{who} {_VERBS[action_name(party.action)]} {element}"
 
-    buffer = scene.buffer(event.object)
+    buffer = context.buffer(event.object)
     aliases = [
-        scene.title(number)
-        for number, other in scene.job.buffers.items()
+        context.title(number)
+        for number, other in context.job.buffers.items()
         if buffer
         and number != event.object
         and other.storage is buffer.storage
         and 0 <= buffer.offset + offset - other.offset < other.size
     ]
-    return scene.finding(
+    return context.finding(
         event,
         "data-race",
-        f"{'write' if both_write else 'read'}-write race on {scene.title(event.object)} "
+        f"{'write' if both_write else 'read'}-write race on {context.title(event.object)} "
         f"in {space} memory",
         stack=first.stack,
         work_item=first.work_item,
@@ -93,10 +93,10 @@ def race(scene: Scene, event: Event) -> Finding:
         other_work_item=second.work_item,
         other_label=label(second),
         other_access=Access(action_name(second.action), second.size, offset),
-        object=scene.memory_object(event.object),
+        object=context.memory_object(event.object),
         notes=tuple(
-            f"{scene.title(event.object)} is the same memory as {name}" for name in aliases
+            f"{context.title(event.object)} is the same memory as {name}" for name in aliases
         ),
         help=cure.format(flag=f"CLK_{space.upper()}_MEM_FENCE", space=space),
-        details={"reason": cause, "writes": 1 + both_write},
+        details={"reason": cause, "writes": 2 if both_write else 1},
     )

@@ -1,7 +1,8 @@
-"""Findings of the check for unset values."""
+"""Findings of the check for uninitialized values."""
 
-from clscope.executor.explain.context import Scene
-from clscope.native.layout import Event, Space
+from clscope.executor.explain.context import LaunchContext
+from clscope.native.events import Event
+from clscope.native.layout import Space
 from clscope.results.findings import Finding
 
 _USES = {
@@ -18,20 +19,23 @@ _CURES = {
 }
 
 
-def unset(scene: Scene, event: Event) -> Finding:
-    use, number, offset = scene.site(event.site).detail, event.object, event.values[0]
-    use = use if isinstance(use, str) else "store"
-    variable, title = scene.variable(number), scene.title(number)
+def use(context: LaunchContext, event: Event) -> Finding:
+    use, number, offset = (
+        context.site(event.site).use,
+        event.object,
+        event.values.uninitialized.offset,
+    )
+    variable, title = context.variable(number), context.title(number)
     headline, lead = _USES[use]
     indexed = offset >= 0 and variable.named
-    source = scene.element(number, offset) if indexed else variable.name
-    declared = (scene.frame(variable.place),) if variable.place else ()
-    return scene.finding(
+    source = context.element(number, offset) if indexed else variable.name
+    declared = (context.frame(variable.place),) if variable.place else ()
+    return context.finding(
         event,
         "uninitialized",
         f"{headline} a value from {title} that was never set",
         label=f"{lead} {source}",
-        object=scene.memory_object(number),
+        object=context.memory_object(number),
         notes=tuple(
             f"{title} is declared at line {frame.line}, in {frame.function}"
             for frame in declared

@@ -1,20 +1,13 @@
 /* The runtime runs one job at a time. A worker runs one work-group at a time, and is itself run by
- * one thread at a time, so nothing in a worker is shared. Compiled kernels call the CS_API functions
- * with their worker, their work-item's number in the group, and a site word that says where they
- * are. */
+ * one thread at a time, so nothing in a worker is shared. The functions that kernels and Python
+ * call are declared in the generated abi.h. Those that are marked CS_API here are for tools. */
 #pragma once
 #define _GNU_SOURCE
-#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
-#include "layout.h"
+#include "abi.h"
 
-typedef uint8_t u8;
-typedef uint32_t u32;
-typedef uint64_t u64;
-
-#define CS_API __attribute__((visibility("default")))
 #define CS_INLINE static inline __attribute__((always_inline))
 #define cs_likely(x) __builtin_expect(!!(x), 1)
 #define cs_unlikely(x) __builtin_expect(!!(x), 0)
@@ -31,9 +24,9 @@ typedef struct {
 } cs_pages;
 
 /* Makes room for `size` bytes. If the pages had to grow, they are zero again. */
-bool cs_reserve(cs_pages *pages, size_t size);
+CS_API bool cs_reserve(cs_pages *pages, size_t size);
 void cs_release(cs_pages *pages);
-void cs_zero(cs_pages *pages, size_t size);
+CS_API void cs_zero(cs_pages *pages, size_t size);
 
 /* The clock of local or of global memory. Times are shifted as in a race record: see races.h. */
 typedef struct {
@@ -58,44 +51,76 @@ typedef struct {
     cs_link release, acquired, observed;
 } cs_history;
 
+/* A work-item with a stack of its own: see fibers.c. */
 typedef struct {
     void *pointer; /* The stack pointer while it is parked. */
     char *stack;
-    void *exit; /* Under gdb, the stack pointer to go on from when the kernel ends. */
+    void *tool_data;
     u32 flags, copies;
     u64 value, operand; /* Of a work-group function. */
 } cs_fiber;
 
+/* One call of an async copy: see copies.c. */
 typedef struct {
-    u64 site, site_word, turn, arguments[6], event;
+    u64 site, site_word, iteration, arguments[CS_COPY_ARGUMENT_TOTAL], event;
     u64 times[CS_CLOCKS];
     const cs_object *to, *from;
     u32 item, size, used;
     bool waited;
 } cs_copy;
 
+/* Where the uninitialized value in a word of memory came from: see uninitialized.c. */
 typedef struct {
     u64 key, group, origin;
-} cs_note;
+} cs_origin_note;
 
+/* A pointer that went into memory while it was outside its object: see faults.c. */
 typedef struct {
     const void *pointer;
     const cs_object *object;
     u32 item;
-} cs_stray_pointer;
+} cs_outside_pointer;
 
 typedef struct cs_chunk cs_chunk;
 
 /* Why a worker gave its thread back: see pool.c. */
 typedef enum { CS_FINISHED, CS_GAVE_WAY, CS_WAITS, CS_STALLED } cs_pause;
 
-typedef struct cs_worker {
+/* How a tool changes the running of a job. It puts one of these in `cs_job.hooks`, and sets only
+ * the members that it needs. */
+typedef struct {
+    /* Called on a thread each time that it is about to run a worker. */
+    void (*enter_thread)(void);
+    /* Stands in for `cs_record`, for the events that do not end the launch. */
+    cs_event *(*record)(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object);
+    /* Stands in for `cs_fault`. */
+    u32 (*fault)(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
+                 u32 action);
+    /* Stands in for the divergence check, when the work-items from `first` to `end` are about to
+     * pass the barrier at which `leader` waits. */
+    void (*compare_barriers)(cs_worker *w, u32 leader, u32 first, u32 end);
+    /* Stands in for the report that a work-item's async copy is not the group's first. */
+    void (*copies_differ)(cs_worker *w, u32 item, const cs_copy *first, const cs_copy *mine);
+    /* Stands in for comparing the lists of `wait_group_events`. Returns whether this list counts. */
+    bool (*compare_waits)(cs_worker *w, u32 item, u64 site, const u64 *events, u64 count);
+    bool reports_consequences; /* A fault that follows from an earlier one is reported too. */
+    bool reports_destinations; /* Of an uninitialized value: where it goes, not where it came from. */
+    bool defers_copies;        /* An async copy moves its bytes only when it is waited for. */
+} cs_hooks;
+
+struct cs_worker {
     cs_context context; /* First, since compiled code is given a pointer to the worker. */
     const cs_job *job;
-    u64 group, serial, groups_done, idle_turns;
-    u32 size, current;
-    bool faulted, diverged, slow_ordering, fenced_global;
-    void *outside, *home; /* Parked stack pointers: the thread's own, and the group loop's. */
+    const cs_hooks *hooks; /* Never NULL. */
+    u64 group;             /* The running group's linear id. */
+    u64 serial;            /* Differs for every group that this worker ever runs. */
+    u64 groups_done, idle_turns;
+    u32 size, current;     /* The group's work-items, and on fibers the one that is running. */
+    bool faulted;          /* Some work-item of the group has failed a check. */
+    bool diverged;         /* The group has diverged, so what follows is not reported. */
+    bool slow_ordering;    /* Barriers alone do not tell which accesses are ordered. */
+    bool fenced_global;    /* Since the last barrier. */
+    void *thread_stack, *group_loop_stack; /* Parked stack pointers. */
 
     u32 number;
     bool has_started;
@@ -118,24 +143,26 @@ typedef struct cs_worker {
     u32 copy_count, copy_room, pending_count, pending_room;
     u64 events_issued;
 
-    u32 stray_count;
-    cs_stray_pointer strays[16];
-    u8 all_set[CS_LIMIT_INLINE_SHADOW];
+    u32 outside_count;
+    cs_outside_pointer outside_pointers[16];
+    u8 initialized_shadow[CS_LIMIT_INLINE_SHADOW];
 
-    u32 event_count, events_explained;
+    u32 event_count;
     u64 sequence, events_lost;
     uint16_t event_slots[2 * CS_LIMIT_EVENTS];
     cs_item items[CS_LIMIT_GROUP_SIZE];
-    cs_place places[CS_LIMIT_GROUP_SIZE];
+    cs_position positions[CS_LIMIT_GROUP_SIZE];
     cs_fiber fibers[CS_LIMIT_GROUP_SIZE];
     cs_history histories[CS_LIMIT_GROUP_SIZE];
-    cs_note notes[4096];
+    cs_origin_note notes[4096];
     cs_event events[CS_LIMIT_EVENTS];
-} cs_worker;
+};
 
 typedef void cs_entry(cs_worker *, u32 item);
 
+/* The worker that the calling thread is running, or NULL. */
 extern __thread cs_worker *cs_this_worker;
+CS_API cs_worker *cs_running_worker(void);
 
 CS_INLINE u32 cs_site_number(u64 site)
 {
@@ -155,19 +182,13 @@ CS_INLINE u64 cs_origin(u32 variable, u64 offset)
 
 /* events.c. Counts the event. Returns it if this is its lowest work-item so far, so that the
  * caller fills in the values, or else NULL. */
-cs_event *cs_record(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object);
-void cs_keep_places(cs_worker *w, cs_event *event);
+CS_API cs_event *cs_record(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object);
+CS_API void cs_keep_positions(cs_worker *w, cs_event *event);
 void cs_forget_events(cs_worker *w);
 
 /* faults.c */
-void cs_blame(cs_worker *w, u32 item, u64 site);
-bool cs_is_in_parent(const cs_worker *w, u32 object, u64 offset, u64 size);
-CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
-                    u32 action);
-
-/* unset.c */
-CS_API void cs_unset_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u64 size, u64 to,
-                          u64 from, u32 to_global, const u8 *used);
+CS_API void cs_mark_faulted(cs_worker *w, u32 item, u64 site);
+CS_API bool cs_is_in_parent(const cs_worker *w, u32 object, u64 offset, u64 size);
 
 /* pool.c and groups.c */
 bool cs_claim(u64 *first, u64 *end);
@@ -175,31 +196,30 @@ void cs_let_others_run(cs_worker *w, cs_pause why);
 cs_pause cs_work(cs_worker *w);
 void cs_pause_worker(cs_worker *w, cs_pause why);
 _Noreturn void cs_abandon(cs_worker *w);
-_Noreturn void cs_exhausted(cs_worker *w, u64 bytes);
-CS_API void cs_request_stop(void);
+CS_API _Noreturn void cs_exhausted(cs_worker *w, u64 bytes);
 
-/* switch.c */
-void cs_switch(void **parked, void *resumed);
-void *cs_prepare_stack(char *top, void (*start)(cs_worker *), cs_worker *w);
+/* arch/. `cs_switch` parks the running stack and resumes another. `cs_flush_denormals` returns the
+ * floating-point mode that `cs_restore_float_mode` takes. */
+CS_API void cs_switch(void **parked, void *resumed);
+CS_API void *cs_prepare_stack(char *top, void (*start)(cs_worker *), cs_worker *w);
+CS_API u64 cs_interrupted_address(const void *signal_context);
+u32 cs_flush_denormals(void);
+void cs_restore_float_mode(u32 mode);
+void cs_spin_pause(void);
 
 /* fibers.c and collectives.c */
 void cs_prepare_fibers(cs_worker *w);
 void cs_run_fibers(cs_worker *w);
-void cs_wait(cs_worker *w, u32 item, u64 site, u64 turn, u32 state, u32 flags);
+void cs_wait(cs_worker *w, u32 item, u64 site, u64 iteration, u32 state, u32 flags);
 void cs_combine(cs_worker *w, u32 first, u32 end);
 #define CS_COLLECTS (1u << 31) /* In a fiber's flags: the rest describe a work-group function. */
 
 /* copies.c */
-void cs_copies_meet(cs_worker *w);
-void cs_copies_finish(cs_worker *w);
-
-/* sampling.c */
-extern CS_API struct cs_target *cs_sampled; /* Set while a launch is sampled. */
-void cs_sample_thread(void);
+void cs_copies_at_barrier(cs_worker *w);
+CS_API void cs_copies_finish(cs_worker *w);
 
 /* signals.c */
 void cs_catch_signals(void);
 
 /* printf.c */
-CS_API u64 cs_printed_size(void);
 void cs_forget_printed(void);

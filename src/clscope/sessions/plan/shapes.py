@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 from clscope.compiler.signature import KernelSignature
-from clscope.executor.launch import MAX_WORK_GROUP_SIZE
+from clscope.native.layout import Limit
 from clscope.sessions.file import formulas
 from clscope.sessions.file.model import Launch, Sizes
 
@@ -87,10 +87,9 @@ def _require_valid(launch: Launch, kernel: KernelSignature, total: Extents, size
             f"found {shown(size)}, expected the {shown(required)} that `{kernel.name}` requires "
             "with reqd_work_group_size"
         )
-    if math.prod(size) > MAX_WORK_GROUP_SIZE:
+    if math.prod(size) > Limit.GROUP_SIZE:
         raise place.error(
-            f"found {shown(size)}, expected a work-group of at most {MAX_WORK_GROUP_SIZE} "
-            "work-items"
+            f"found {shown(size)}, expected a work-group of at most {Limit.GROUP_SIZE} work-items"
         )
     if kernel.uniform_groups and any(a % b for a, b in zip(total, size, strict=True)):
         rounded = tuple(-(-a // b) * b for a, b in zip(total, size, strict=True))

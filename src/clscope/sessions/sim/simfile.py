@@ -12,7 +12,7 @@ from clscope.compiler import build as compiler
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.sources.files import MAX_SOURCE_SIZE
 from clscope.errors import ClscopeError
-from clscope.executor.launch import MAX_WORK_GROUP_SIZE
+from clscope.native.layout import Limit
 from clscope.results.documents import read_text
 from clscope.sessions.sim.arguments import Argument, read_argument
 from clscope.sessions.sim.errors import SimError
@@ -117,7 +117,7 @@ def _require_runnable(
     pairs = zip(global_size, local_size, strict=True)
     if not all(local_size) or (kernel.uniform_groups and any(a % b for a, b in pairs)):
         raise SimError("Work group size must divide NDRange exactly.")
-    if (size := math.prod(local_size)) > MAX_WORK_GROUP_SIZE:
-        raise SimError(f"Work group size is {size}; clscope runs up to {MAX_WORK_GROUP_SIZE}.")
+    if (size := math.prod(local_size)) > Limit.GROUP_SIZE:
+        raise SimError(f"Work group size is {size}; clscope runs up to {Limit.GROUP_SIZE}.")
     if (size := math.prod(global_size)) > _MOST_WORK_ITEMS:
         raise SimError(f"NDRange has {size} work-items; clscope runs up to 2^48.")

@@ -9,7 +9,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from clscope import records
@@ -23,7 +22,8 @@ from clscope.files import write_atomically
 from clscope.results.findings import Finding
 from clscope.results.merging import identity
 from clscope.results.messages import Failure, Message
-from clscope.settings import Capture
+from clscope.settings import is_picked
+from clscope.tools.capture.options import Capture
 
 MANIFEST, PROGRAM, SKIPPED = "launch.json", "program", "skipped"
 MOST_REPEATS = 10
@@ -106,7 +106,7 @@ def _snapshot(regions: list[Region], moment: str) -> dict[str, bytes]:
     files = {}
     for index, (storage, start, size) in enumerate(regions):
         files[f"{index}.{moment}"] = bytes(storage.view(start, size))
-        if not storage.defined:
+        if not storage.initialized:
             files[f"{index}.{moment}.shadow"] = bytes(storage.shadow_view(start, size))
     return files
 
@@ -127,9 +127,7 @@ class Capturer(Observer):
         is_first = launch.program.key not in self._programs
         self._programs.add(launch.program.key)
         self._manifest = self._folder = None
-        if wish.launches and launch.number not in wish.launches:
-            return
-        if wish.kernels and not any(fnmatchcase(launch.kernel.name, g) for g in wish.kernels):
+        if not is_picked(wish.kernels, wish.launches, launch.kernel.name, launch.number):
             return
         if self._saved >= wish.limit:
             if not wish.only_findings:

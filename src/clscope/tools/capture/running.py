@@ -17,10 +17,11 @@ from clscope.results.merging import identity
 from clscope.results.run import Results
 from clscope.sessions.data import saving
 from clscope.sessions.file import writer
-from clscope.settings import Capture
 from clscope.tools.capture import launch
 from clscope.tools.capture.launch import SESSION_FILE
 from clscope.tools.capture.observer import MANIFEST, MOST_REPEATS, SKIPPED, Manifest
+from clscope.tools.capture.options import Capture
+from clscope.tools.capture.plugin import CapturePlugin
 from clscope.views import wording
 from clscope.views.text import counted, printable
 
@@ -58,7 +59,7 @@ def capture(program: Program, check: Check, wish: Capture, *, overwrite: bool = 
     except OSError as error:
         raise ClscopeError(f"cannot write in {folder}: {error.strerror}") from None
     with staging as dumps:
-        settings = replace(check.settings, capture=replace(wish, folder=dumps))
+        settings = replace(check.settings, plugin=CapturePlugin(replace(wish, folder=dumps)))
         captured = Captured(check_program(program, replace(check, settings=settings)))
         manifests = {
             path.parent: records.from_data(Manifest, json.loads(path.read_bytes()))

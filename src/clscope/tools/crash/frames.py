@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clscope.binary import containers, unwind
 from clscope.binary.elf import BadBinary, Elf
-from clscope.binary.loaded import LoadedCode
+from clscope.binary.loaded import LoadedKernel
 from clscope.binary.symbolize import Symbolizer
 from clscope.binary.unwind import RIP, RSP, Unwinder
 from clscope.compiler.sources.search import with_folders
@@ -139,7 +139,7 @@ class Process:
         return None
 
     @cached_property
-    def _binaries(self) -> list[tuple[Code, LoadedCode]]:
+    def _binaries(self) -> list[tuple[Code, LoadedKernel]]:
         strings = {
             each.number: SourceString(each.source, self._paths)
             for each in self.programs
@@ -156,7 +156,7 @@ class Process:
             for elf in objects:
                 lines = VendorCode(elf, own, [Path(program.directory)])
                 code = Code("generated code", lines.symbols, lines, True, None, *makers[:1])
-                found.append((code, LoadedCode(elf, lines.symbols.functions)))
+                found.append((code, LoadedKernel(elf, lines.symbols.functions)))
         return found
 
 

@@ -1,19 +1,29 @@
-"""What a kernel needs under gdb, once its checks are in.
+"""What a kernel needs under gdb, once it has been lowered for the CPU.
 
-It calls the runtime's debug.c wherever another work-item may just have run or a check may just
-have failed. gdb can then be stopped at the return address, which is in the user's own frame.
+It calls debug.c wherever another work-item may just have run or a check may just have failed. gdb
+can then be stopped at the return address, which is in the user's own frame.
 """
+
+import ctypes
 
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Function, Global, Instruction, number
-from clscope.compiler.ir.types import I8, I32, PTR, VOID
+from clscope.compiler.ir.types import I8, I32, PTR
+from clscope.compiler.targets.cpu.convention import call_runtime, read_context, worker_of
 from clscope.compiler.unit import Unit
-from clscope.native import layout
+from clscope.native import functions, layout
+from clscope.native.events import Kind
+from clscope.tools.debugger import library
 
-_ATTRIBUTES = ("nounwind", "nonlazybind")
-_HIDDEN_PARAMETERS = 4
-_ENDINGS = {"cs_stop": layout.Kind.STOPPED, "cs_trap": layout.Kind.TRAP}
-_QUIET = ("cs_touch", "cs_lookup", "cs_stray", "cs_printf", "cs_unset_store")
+_ENDINGS = {functions.STOP.name: Kind.STOPPED, functions.TRAP.name: Kind.TRAP}
+_SILENT = (
+    functions.FREEZE_MEMORY,
+    functions.FIND_OBJECT,
+    functions.REMEMBER_OBJECT,
+    functions.PRINTF,
+    functions.UNINITIALIZED_STORE,
+)
+_MAY_REPORT = {each.name for each in functions.FOR_KERNELS if each not in _SILENT}
 
 
 def add_debug_points(unit: Unit) -> None:
@@ -23,47 +33,42 @@ def add_debug_points(unit: Unit) -> None:
             _add_points(unit, function, builtins)
     # It has no line, so it comes before the place where gdb puts a breakpoint on the kernel.
     start = Builder(unit.module, [])
-    start.external("cs_debug_enter", VOID, attributes=_ATTRIBUTES)
+    call_runtime(start, library.ENTER)
     _show_program_variables(unit, start)
     unit.entry.blocks[0].instructions[:0] = start.out
 
 
 def _add_points(unit: Unit, function: Function, builtins: set[Function]) -> None:
-    worker = function.parameters[0 if function is unit.entry else -_HIDDEN_PARAMETERS]
     for block in function.blocks:
         builder = Builder(unit.module, [])
         for instruction in block.instructions:
             builder.location = instruction.location
-            callee = instruction.detail.name if instruction.op == "call" else ""
-            if callee in _ENDINGS:
-                kind, site = number(I32, _ENDINGS[callee]), instruction.operands[-1]
-                builder.external("cs_debug_ending", VOID, kind, site, attributes=_ATTRIBUTES)
+            if ending := instruction.op == "call" and _ENDINGS.get(instruction.callee.name):
+                call_runtime(builder, library.ENDING, number(I32, ending), instruction.operands[-1])
             elif instruction.op == "ret" and function is unit.entry:
                 for _ in range(2):  # The first call returns if gdb is to stop here.
-                    builder.external("cs_debug_leave", VOID, attributes=_ATTRIBUTES)
+                    call_runtime(builder, library.LEAVE)
             builder.out.append(instruction)
-            if callee and callee not in _ENDINGS and _may_report(instruction, builtins):
-                builder.external("cs_debug_point", VOID, attributes=_ATTRIBUTES)
+            if not ending and _may_report(instruction, builtins):
+                call_runtime(builder, library.POINT)
                 # So that the return address is on this line, and not at the start of the next.
-                builder.load(I8, worker).flags = ("volatile",)
+                builder.load(I8, worker_of(function)).flags = ("volatile",)
         block.instructions = builder.out
 
 
 def _may_report(call: Instruction, builtins: set[Function]) -> bool:
-    name = call.detail.name
-    return call.detail in builtins or (name.startswith("cs_") and name not in _QUIET)
+    return call.op == "call" and (call.callee in builtins or call.callee.name in _MAY_REPORT)
 
 
 def _show_program_variables(unit: Unit, start: Builder) -> None:
     """They live in another library, so their debug info goes on a pointer to each."""
-    metadata, worker = unit.module.metadata, unit.entry.parameters[0]
     for root, variable in unit.objects.items():
         if variable.kind != "program" or not isinstance(root, Global) or not root.metadata:
             continue
         pointer = Global(f"{root.name}.address", PTR)
-        described = metadata[root.metadata["!dbg"]]
+        described = unit.module.metadata[root.metadata["!dbg"]]
         described.update(expr="!DIExpression(DW_OP_deref)")
         pointer.metadata, root.metadata = root.metadata, {}
-        objects = start.load(PTR, start.offset(worker, layout.Context.objects.offset), 8)
-        base = variable.id * layout.size_of(layout.Object) + layout.Object.base.offset
+        objects = read_context(start, worker_of(unit.entry), "objects")
+        base = variable.id * ctypes.sizeof(layout.Object) + layout.Object.base.offset
         start.store(start.load(PTR, start.offset(objects, base), 8), pointer, 8)

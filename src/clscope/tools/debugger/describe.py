@@ -1,9 +1,7 @@
 """A launch, as `cl info` shows it."""
 
-from typing import Any
-
 from clscope.compiler.signature import Parameter
-from clscope.compiler.tables import Manifest
+from clscope.compiler.targets.cpu.manifest import Manifest
 from clscope.executor.explain.context import point
 from clscope.executor.launch import Argument, BufferArgument, Launch, LocalArgument
 from clscope.results.findings import Frame
@@ -11,7 +9,7 @@ from clscope.views import wording
 from clscope.views.text import counted, printable
 
 
-def describe_launch(launch: Launch, manifest: Manifest) -> dict[str, Any]:
+def describe_launch(launch: Launch, manifest: Manifest) -> dict[str, object]:
     kernel = launch.kernel
     sizes = f"global size {point(launch.global_size)}, local size {point(launch.local_size)}"
     if any(launch.global_offset):
@@ -24,7 +22,7 @@ def describe_launch(launch: Launch, manifest: Manifest) -> dict[str, Any]:
         "local_size": launch.local_size,
         "global_offset": launch.global_offset,
         "sizes": sizes,
-        "waits": bool(manifest.barriers or manifest.ticks or manifest.spins),
+        "waits": bool(manifest.barriers or manifest.advances_clocks or manifest.may_yield),
         "arguments": [
             (parameter.name, _declaration(parameter), printable(_given(parameter, argument)))
             for parameter, argument in zip(kernel.parameters, launch.arguments, strict=True)

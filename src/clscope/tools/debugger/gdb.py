@@ -1,5 +1,6 @@
 """Starts gdb, with our extension loaded and the user's program ready to run."""
 
+import ctypes
 import json
 import os
 import shlex
@@ -18,6 +19,7 @@ from clscope.launcher.checking import Check
 from clscope.native import layout
 from clscope.sessions.target import program_for
 from clscope.toolchain import c
+from clscope.tools.debugger.library import DebugState, Notice
 from clscope.tools.debugger.plan import SOURCES, Plan
 
 _LOADER = Path(__file__).with_name("loader.py")
@@ -162,13 +164,13 @@ def _placeholder_symbols() -> Path:
 
 
 def _layout() -> dict[str, Any]:
-    structs = (layout.DebugState, layout.Context, layout.Place, layout.Object)
+    structs = (DebugState, layout.Context, layout.Position, layout.Object)
     return {
         **{s.__name__: {f[0]: getattr(s, f[0]).offset for f in s._fields_} for s in structs},
-        **{e.__name__: {m.value: m.name for m in e} for e in (layout.Notice, layout.State)},
-        "place_size": layout.size_of(layout.Place),
-        "object_size": layout.size_of(layout.Object),
-        "most_wanted": layout.DebugState.wanted.size // (3 * 8),
+        **{e.__name__: {m.value: m.name for m in e} for e in (Notice, layout.State)},
+        "position_size": ctypes.sizeof(layout.Position),
+        "object_size": ctypes.sizeof(layout.Object),
+        "most_wanted": DebugState.wanted.size // (3 * 8),
     }
 
 

@@ -10,8 +10,10 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from clscope.device.plugin import Plugin
 from clscope.tools.debugger import link
 from clscope.tools.debugger.plan import Plan
+from clscope.tools.debugger.plugin import DebuggerPlugin
 
 _AGAIN = "--again"
 
@@ -25,7 +27,7 @@ def _next_control(launcher: socket.socket) -> int:
 
 
 class Inferior:
-    """A subclass can report in its own way, by `host` and `attach`."""
+    """A subclass can report in its own way, by `host` and `plugin`."""
 
     module = "clscope.tools.debugger.inferior"
     """The one that calls `main`. It is run afresh for each process."""
@@ -36,12 +38,8 @@ class Inferior:
 
         run_host(Plan.load(folder), words, device)
 
-    def attach(self, folder: Path, launcher: socket.socket) -> None:
-        """Plugs the debugger into the executor, before the device starts."""
-        from clscope.executor import debugging
-        from clscope.tools.debugger.launches import ReportingLaunches
-
-        debugging.attached = ReportingLaunches(Plan.load(folder), folder, launcher)
+    def plugin(self, folder: Path, launcher: socket.socket) -> Plugin:
+        return DebuggerPlugin(folder, launcher)
 
     def main(self, arguments: list[str]) -> NoReturn:
         # gdb sees a signal even if it is ignored. Ctrl-C must not end the program or a compiler.
@@ -66,10 +64,9 @@ class Inferior:
     def _serve(self, folder: Path, launcher: socket.socket, control: int) -> NoReturn:
         from clscope.device.__main__ import main as serve
 
-        self.attach(folder, launcher)
         # The device's threads go on reading the socket, so it is only shut. The launcher sees that.
         with socket.socket(fileno=os.dup(control)) as twin:
-            if status := serve(control):
+            if status := serve(control, self.plugin(folder, launcher)):
                 os._exit(status)
             twin.shutdown(socket.SHUT_WR)
         descriptors = launcher.fileno(), _next_control(launcher)

@@ -10,22 +10,27 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from clscope.compiler.backend import CompiledKernel
+from clscope.compiler.extension import Extension
 from clscope.executor import runtime
-from clscope.executor.explain.explainer import Account
+from clscope.executor.explain.explainer import Explainer
+from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.files import write_atomically
-from clscope.native.layout import DebugState
 from clscope.results import messages
 from clscope.tools.debugger.describe import describe_launch
+from clscope.tools.debugger.library import DebugState, library
 from clscope.tools.debugger.plan import SOURCES, Plan
 from clscope.views import report
 from clscope.views.terminal import Terminal
+
+if TYPE_CHECKING:
+    from clscope.compiler.compilation import PassList
 
 _RACE_NOTE = "gdb stops before the later of the two accesses; the earlier one has been made"
 
@@ -41,13 +46,24 @@ class _Screen(io.StringIO):
         return self._colour
 
 
-class Launches(abc.ABC):
-    """An `executor.debugging.Debugger`. A subclass says what becomes of the checks' events."""
+@dataclass(frozen=True)
+class DebugPoints(Extension):
+    def edit(self, passes: "PassList") -> None:
+        from clscope.compiler.compilation import unit_pass
+        from clscope.tools.debugger.debug_points import add_debug_points
+
+        passes.insert_before("finish", unit_pass("add-debug-points", add_debug_points))
+
+
+class Launches(ExecutorHooks, abc.ABC):
+    """Runs the launches that were compiled for debugging. A subclass explains their events."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._written: set[str] = set()
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_bool)(self.explain)
+        self._state = DebugState.in_dll(library(), "cs_debug")
+        self._state.explain = ctypes.cast(self._callback, ctypes.c_void_p).value
         self._texts: dict[str, ctypes.Array[ctypes.c_char]] = {}
         self._clock: tuple[int, float] | None = None
         self._ended = 0.0
@@ -56,22 +72,20 @@ class Launches(abc.ABC):
     def explain(self, has_synchronised: bool) -> int:
         """The runtime calls it at each new event, before the access. Says whether to stop.
 
-        While it keeps a log, it also calls after the barrier or the group that had events, and
+        If a tool keeps a log, it also calls after the barrier or the group that had events, and
         then `has_synchronised` is true.
         """
 
-    def describe(self, launch: Launch, job: Job) -> dict[str, Any]:
+    def describe(self, launch: Launch, job: Job) -> dict[str, object]:
         """What gdb is told of a launch that is about to run."""
         return describe_launch(launch, job.manifest)
 
-    @cached_property
-    def _state(self) -> DebugState:
-        runtime.runtime().cs_debug_run.argtypes = [ctypes.c_void_p]
-        state = DebugState.in_dll(runtime.runtime(), "cs_debug")
-        state.explain = ctypes.cast(self._callback, ctypes.c_void_p).value
-        return state
+    def extensions(self, is_debug: bool) -> tuple[Extension, ...]:
+        return (DebugPoints(),) if is_debug else ()
 
     def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
+        if not job.manifest.is_debug:
+            return super().run(launch, job, stop_reason)
         if launch.program.key not in self._written:
             self._written.add(launch.program.key)
             launch.program.write_sources(self._folder / SOURCES)
@@ -81,20 +95,21 @@ class Launches(abc.ABC):
         clock = time.pthread_getcpuclockid(threading.get_ident())
         self._clock = clock, time.clock_gettime(clock)
         try:
-            status: int = runtime.runtime().cs_debug_run(job.address)
+            status: int = library().cs_debug_run(job.address)
         finally:
             self._clock, self._ended = None, time.monotonic()
         return status
 
-    def library_to_load(self, path: Path) -> Path:
+    def library_to_load(self, kernel: CompiledKernel) -> Path:
         """gdb would put breakpoints in the optimised forms too, and find no variables there."""
         from elftools.elf.elffile import ELFFile
 
-        data = path.read_bytes()
-        if b"cs_debug_enter" in data:
-            return path
-        copy = self._folder / f"optimised-{path.parent.name}.so"
+        if kernel.manifest.is_debug:
+            return kernel.library
+        copy = self._folder / f"optimised-{kernel.folder.name}.so"
         if not copy.exists():
+            # gdb knows debug sections by their names. Renaming them moves no byte of the file.
+            data = kernel.library.read_bytes()
             elf = ELFFile(io.BytesIO(data))
             table = elf.get_section(elf["e_shstrndx"])
             start, end = table["sh_offset"], table["sh_offset"] + table["sh_size"]
@@ -124,12 +139,12 @@ class ReportingLaunches(Launches):
         self._collector = plan.check.collector()
 
     def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
-        self._account = Account(launch, job, self._plan.settings)
+        self._explainer = Explainer(launch, job, self._plan.settings)
         self._stop_reason = stop_reason
         return super().run(launch, job, stop_reason)
 
     def explain(self, has_synchronised: bool) -> int:
-        findings = self._account.update(*runtime.read_events(), self._stop_reason())
+        findings = self._explainer.update(*runtime.read_events(), self._stop_reason())
         new = [found for found in map(messages.Found, findings) if self._collector.add(found)]
         if not new:
             return 0

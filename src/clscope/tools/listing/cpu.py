@@ -8,9 +8,8 @@ from clscope.binary.elf import Elf
 from clscope.binary.symbolize import Symbolizer
 from clscope.compiler import backend
 from clscope.compiler.program import Program
-from clscope.compiler.tables import Manifest
 from clscope.compiler.targets.cpu import codegen
-from clscope.compiler.variant import Shape, Triple, Variant
+from clscope.compiler.variant import LaunchShape, Triple, Variant
 from clscope.results.findings import Stack
 from clscope.toolchain import tools
 from clscope.tools.listing import ir_text, machine, remarks
@@ -44,7 +43,7 @@ def _sizes(sizes: Triple) -> str:
     return "x".join(map(str, sizes[:count]))
 
 
-class HostKernel:
+class CpuKernel:
     """Each stage is made when it is first asked for."""
 
     def __init__(self, program: Program, name: str, form: Form) -> None:
@@ -56,12 +55,13 @@ class HostKernel:
             parameters = program.kernels[name].parameters
             room = tuple(_AMPLE_BYTES * (each.kind in ("buffer", "local")) for each in parameters)
             unknown = (None,) * len(parameters)
-            self._shape = Shape(form.global_size, form.local_size, (0, 0, 0), room, room, unknown)
+            self._shape = LaunchShape(
+                form.global_size, form.local_size, (0, 0, 0), room, room, unknown
+            )
 
     @cached_property
-    def _generated(self) -> tuple[str, Manifest]:
-        facts = backend.analyse(self._program, self._name, self._variant, self._shape)
-        return codegen.host_ir(facts)[:2]
+    def _build(self) -> backend.KernelBuild:
+        return backend.KernelBuild(self._program, self._name, self._variant, self._shape)
 
     def _clang(self, ir: str, *arguments: str) -> tuple[bytes, str]:
         common = codegen.clang_arguments(True, self._form.target)
@@ -70,11 +70,11 @@ class HostKernel:
 
     @cached_property
     def _optimised(self) -> tuple[bytes, str]:
-        marked = remarks.with_marked_loops(self._generated[0])
+        marked = remarks.with_marked_loops(self._build.ir)
         return self._clang(marked, "-S", "-emit-llvm", "-fno-discard-value-names", *remarks.OPTIONS)
 
     def relocatable(self) -> bytes:
-        return self._clang(self._generated[0], "-c")[0]
+        return self._clang(self._build.ir, "-c")[0]
 
     @cached_property
     def library(self) -> bytes:
@@ -90,13 +90,13 @@ class HostKernel:
         return assembly_of(Elf.from_bytes(self.library, self._name), self._program, self._name)
 
     def ir(self, *, optimised: bool) -> Code:
-        text = self._optimised[0].decode("latin-1") if optimised else self._generated[0]
+        text = self._optimised[0].decode("latin-1") if optimised else self._build.ir
         return ir_text.ir_code(ir_text.without_prefixes(text), self._places.frame)
 
     def kernel(self) -> Kernel:
-        signature, manifest = self._program.kernels[self._name], self._generated[1]
+        signature, manifest = self._program.kernels[self._name], self._build.manifest
         loops = ir_text.DebugNodes(self._program.ir(), self._places.frame).loops()
-        said = remarks.read(self._optimised[1], loops, self._places, fibers=manifest.fibers)
+        said = remarks.read(self._optimised[1], loops, self._places, fibers=manifest.uses_fibers)
         memory = signature.local_bytes, signature.private_bytes
         return Kernel(self._name, signature, *memory, manifest.barriers, said)
 
@@ -129,5 +129,5 @@ def link(objects: Sequence[bytes]) -> bytes:
 
 def kernel_listing(program: Program, kernel: str, form: Form | None = None) -> Listing:
     """A kernel's source with the assembly that the device runs."""
-    part = HostKernel(program, kernel, form or Form()).part()
+    part = CpuKernel(program, kernel, form or Form()).part()
     return Listing(program.kernels[kernel].file, "clscope's device", (part,), program.sources)

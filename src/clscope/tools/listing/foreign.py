@@ -13,6 +13,7 @@ from clscope.compiler.frontend.options import BuildOptions
 from clscope.compiler.program import Program
 from clscope.compiler.sources import files
 from clscope.errors import ClscopeError
+from clscope.symbols import BODY_PREFIX
 from clscope.toolchain import tools
 from clscope.tools.listing import gpu_text, ir_text, processors, spirv
 from clscope.tools.listing.model import Code
@@ -26,7 +27,7 @@ _HELPER = re.compile(
     rb"(?!internal|private|linkonce|weak|ptx_kernel|amdgpu_kernel)",
     re.MULTILINE,
 )
-_CALL_OF_BODY = re.compile(rb"^( +call .*@__clang_ocl_kern_imp_.*\))( #\d+)", re.MULTILINE)
+_CALL_OF_BODY = re.compile(rf"^( +call .*@{BODY_PREFIX}.*\))( #\d+)".encode(), re.MULTILINE)
 # LLVM's SPIR-V back end knows these operations, but not by these names.
 _COUNTERS = ("-Datomic_inc(p)=atomic_add(p,1)", "-Datomic_dec(p)=atomic_sub(p,1)")
 # These are an instruction or two anywhere. The rest are what a vendor's library makes of them.

@@ -4,15 +4,16 @@ import difflib
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
-from clscope.compiler.prepare import prepare
+from clscope.compiler.backend import KernelBuild
 from clscope.compiler.program import Program
+from clscope.compiler.variant import Variant
 from clscope.errors import ClscopeError
 from clscope.tools.listing.model import Kernel
 
 
 def describe(program: Program, name: str) -> Kernel:
     signature = program.kernels[name]
-    functions = prepare(program, name, debug=False).functions
+    functions = KernelBuild(program, name, Variant()).run(through="inline").unit.functions
     barriers = sum(
         each.op == "barrier" for function in functions for each in function.instructions()
     )

@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 
 from clscope.results.findings import Frame
+from clscope.symbols import BODY_PREFIX, USER_PREFIX
 
-_PREFIXES = ("__clang_ocl_kern_imp_", "cl.")
+_PREFIXES = (BODY_PREFIX, USER_PREFIX)
 
 
 class Places:

@@ -17,8 +17,7 @@ from clscope.errors import ClscopeError
 from clscope.native.layout import Limit
 from clscope.settings import Settings
 from clscope.toolchain import tools
-from clscope.tools.listing import cpu as host
-from clscope.tools.listing import foreign, ir_text, kernels, processors, spirv
+from clscope.tools.listing import cpu, foreign, ir_text, kernels, processors, spirv
 from clscope.tools.listing.model import Listing, Part
 from clscope.tools.listing.places import Places
 from clscope.tools.listing.vendor import VendorProgram
@@ -150,11 +149,11 @@ class _Host(Target):
         self._request, self._program = request, program
         local, whole = request.sizes() or (None, None)
         checks = tuple(check for check in KERNEL_CHECKS if check in request.checks)
-        self._form = host.Form(checks, local, whole, processors.cpu_arguments(request.cpu))
+        self._form = cpu.Form(checks, local, whole, processors.cpu_arguments(request.cpu))
         self._names = kernels.pick(program.kernels, request.kernels)
 
-    def _kernels(self) -> list[host.HostKernel]:
-        return [host.HostKernel(self._program, name, self._form) for name in self._names]
+    def _kernels(self) -> list[cpu.CpuKernel]:
+        return [cpu.CpuKernel(self._program, name, self._form) for name in self._names]
 
     def text(self) -> Listing:
         request = self._request
@@ -183,7 +182,7 @@ class _Host(Target):
         if len(chosen) == 1:
             return chosen[0].library, ()
         note = "the device has an object for each kernel: for its very addresses, pick one with -k"
-        return host.link([each.relocatable() for each in chosen]), (note,)
+        return cpu.link([each.relocatable() for each in chosen]), (note,)
 
 
 class _Foreign(Target):

@@ -34,7 +34,7 @@ def _run(invocation: flags.Invocation) -> int:
     if invocation.command == flags.KERNEL:
         from clscope.tools.oclgrind import simulation
 
-        return simulation.run(invocation)
+        return simulation.run(invocation, invocation.settings())
     from clscope.tools.oclgrind import program
 
     return program.run(invocation)

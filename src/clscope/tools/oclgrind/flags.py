@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from clscope.sessions.sim.errors import ABORTED, Refusal
 from clscope.settings import Settings
+from clscope.tools.oclgrind.plugin import OclgrindPlugin
 
 IMITATED_VERSION = "21.10"
 MOST_ERRORS = 1_000_000
@@ -66,9 +67,6 @@ _DROPPED_OPTIONS = re.compile(
     r"""(?<!\S)-cl-(fast-relaxed-math | finite-math-only | single-precision-constant
                     | unsafe-math-optimizations | no-signed-zeros)(?!\S)""",
     re.VERBOSE,
-)
-_FAILURE_NOTICE = (
-    "\nOclgrind - OpenCL runtime error detected\n\tFunction: {call}\n\tError:    {error}\n{reason}"
 )
 
 
@@ -139,22 +137,27 @@ class Invocation:
         is_program = self.command == PROGRAM
         optional = {"DATA_RACES": "races", "UNINITIALIZED": "uninitialized", "CHECK_API": "api"}
         dumps = self.is_on("DUMP_SPIR")
+        device_limits = self._limits() if is_program else ""
+        compute_units = min(self.number("COMPUTE_UNITS", 1), 2**32 - 1) if is_program else 0
         return Settings(
             checks=("memory", "barriers", *(c for name, c in optional.items() if self.is_on(name))),
             uniform_writes=self.is_on("UNIFORM_WRITES"),
-            device_limits=self._limits() if is_program else "",
-            compute_units=min(self.number("COMPUTE_UNITS", 1), 2**32 - 1) if is_program else 0,
+            device_limits=device_limits,
             threads=min(self.number("NUM_THREADS", 0), 1024),
             build_options=_DROPPED_OPTIONS.sub("", self.text("BUILD_OPTIONS")),
             # Specialised code may run the work-items of a group in another order.
             specialise="never",
-            # One more, to know that some are left out.
-            occurrences=self.max_errors + 1,
-            instruction_counts=self.is_on("INST_COUNTS"),
-            ends_only=self.is_on("QUICK"),
-            failure_notice=_FAILURE_NOTICE,
+            # The log would take an audited check for one of the kernel's own.
+            audit=False,
             pause_at_findings=True,
-            dump_prefix=os.path.join(tempfile.gettempdir(), "oclgrind_") if dumps else "",
+            plugin=OclgrindPlugin(
+                # One more, to know that some are left out.
+                occurrences=self.max_errors + 1,
+                first_and_last_group=self.is_on("QUICK"),
+                instruction_counts=self.is_on("INST_COUNTS"),
+                compute_units=compute_units,
+                dump_prefix=os.path.join(tempfile.gettempdir(), "oclgrind_") if dumps else "",
+            ),
         )
 
     def _limits(self) -> str:

@@ -3,13 +3,13 @@
 import ctypes
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clscope.compiler import build as compiler
 from clscope.errors import ClscopeError
+from clscope.executor.engine import Executor
 from clscope.executor.launch import Argument as LaunchArgument
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.memory import Storage
@@ -20,12 +20,9 @@ from clscope.settings import Settings
 from clscope.tools.oclgrind import dumps, wording
 from clscope.tools.oclgrind.diagnostics import Diagnostics
 from clscope.tools.oclgrind.flags import Invocation
-from clscope.tools.oclgrind.log.executor import LoggingExecutor
 from clscope.tools.oclgrind.log.occurrences import BUFFER_SHIFT
 from clscope.tools.oclgrind.log.quoting import initial_bytes, program_data
-
-if TYPE_CHECKING:
-    from clscope.tools.oclgrind.interactive.launches import PromptLaunches
+from clscope.tools.oclgrind.plugin import options_in
 
 
 def load(path: str, settings: Settings) -> simfile.Simulation:
@@ -40,10 +37,10 @@ def load(path: str, settings: Settings) -> simfile.Simulation:
         except compiler.InvalidOptions as error:
             raise SimError(f"Build failure:\nerror: {error.message}\n") from None
         finally:
-            if settings.dump_prefix:
+            if prefix := options_in(settings).dump_prefix:
                 from clscope.tools.oclgrind.device.program_dumps import dump_program
 
-                dump_program(settings.dump_prefix, source, program)
+                dump_program(prefix, source, program)
         return program
 
     simulation = simfile.load(path, build)
@@ -60,18 +57,18 @@ def _passed(argument: Argument) -> LaunchArgument:
         return argument.data()
     if "null" in switches:
         return None
-    storage = Storage(max(argument.size, 1), defined="noinit" not in switches)
-    if storage.defined:
+    storage = Storage(max(argument.size, 1), initialized="noinit" not in switches)
+    if storage.initialized:
         storage.view(0, argument.size)[:] = argument.data()
     readable, writable = "wo" not in switches, "ro" not in switches
     return BufferArgument(storage, 0, argument.size, readable=readable, writable=writable)
 
 
-def _program_memory(program: compiler.Program, executor: LoggingExecutor) -> Iterator[bytes]:
+def _program_memory(program: compiler.Program, executor: Executor) -> Iterator[bytes]:
     variables = program_data(program)
     shown = {name: number << BUFFER_SHIFT for number, name in enumerate(variables, 1)}
     for name, variable in variables.items():
-        if not variable.constant and (address := executor.address_of(program, name)):
+        if not variable.constant and (address := executor.variable_address(program, name)):
             yield ctypes.string_at(address, variable.content.size)
         elif variable.initializer:
             yield initial_bytes(variable.initializer, shown)
@@ -79,8 +76,8 @@ def _program_memory(program: compiler.Program, executor: LoggingExecutor) -> Ite
             yield bytes(variable.content.size)
 
 
-def _launch(executor: LoggingExecutor, launch: Launch, settings: Settings) -> None:
-    if not settings.instruction_counts:
+def _launch(executor: Executor, launch: Launch, settings: Settings) -> None:
+    if not options_in(settings).instruction_counts:
         sys.stdout.buffer.write(executor.run(launch).printed)
         return
     from clscope.device.commands.observers import LaunchActivity, observed
@@ -93,8 +90,10 @@ def _launch(executor: LoggingExecutor, launch: Launch, settings: Settings) -> No
         sys.stdout.buffer.write(activity.outcome.printed)
 
 
-def run(invocation: Invocation, debugger: "PromptLaunches | None" = None) -> int:
-    settings = debugger.settings if debugger else invocation.settings()
+def run(
+    invocation: Invocation, settings: Settings, prints_capitals: Callable[[], bool] = lambda: False
+) -> int:
+    """`prints_capitals` is asked after the launch, since the prompt may change it."""
     diagnostics = Diagnostics(invocation)
     diagnostics.stream.flush()
     simulation = load(invocation.operands[0], settings)
@@ -105,8 +104,8 @@ def run(invocation: Invocation, debugger: "PromptLaunches | None" = None) -> int
 
     passed = tuple(map(_passed, simulation.arguments))
     sizes = simulation.global_size, simulation.local_size, (0, 0, 0)
-    make_executor = debugger.executor if debugger else LoggingExecutor
-    executor, status = make_executor(settings, diagnostics.finding), 0
+    hooks = options_in(settings).executor_hooks(settings, diagnostics.finding)
+    executor, status = Executor(settings, diagnostics.finding, hooks=hooks), 0
     try:
         if all(simulation.global_size):
             launch = Launch(simulation.program, simulation.kernel, passed, *sizes)
@@ -120,7 +119,7 @@ def run(invocation: Invocation, debugger: "PromptLaunches | None" = None) -> int
         for argument, buffer in zip(simulation.arguments, passed, strict=True)
         if isinstance(buffer, BufferArgument)
     ]
-    capitals = debugger is not None and debugger.prints_capitals()
+    capitals = prints_capitals()
     for argument, data in buffers:
         if "dump" in argument.switches:
             sys.stdout.writelines(dumps.argument_dump(argument, data, capitals))

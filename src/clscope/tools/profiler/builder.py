@@ -11,7 +11,6 @@ from clscope.binary.disassemble import Disassembler
 from clscope.binary.disassembly.instruction import Instruction
 from clscope.binary.elf import Elf
 from clscope.binary.symbolize import Symbolizer
-from clscope.compiler.tables import USER_PREFIX
 from clscope.profiles import hints, sums
 from clscope.profiles.annotate import Annotator, files_of
 from clscope.profiles.kernels import Event, Host, Kernel
@@ -26,8 +25,9 @@ from clscope.profiles.model import (
     Profile,
     Source,
 )
-from clscope.settings import Profiling
+from clscope.symbols import USER_PREFIX
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled, SampledCode
+from clscope.tools.profiler.options import Profiling
 
 _FEW_SAMPLES = 100
 _RUNTIME = "<scheduling>"

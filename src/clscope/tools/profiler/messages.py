@@ -51,7 +51,7 @@ class HostProfiled(Message):
 
 @dataclass(frozen=True)
 class InstructionsCounted(Message):
-    """After each launch that ran to its end, under `Settings.instruction_counts`."""
+    """After each launch that ran to its end, if instructions are counted."""
 
     kernel: str
     launch: int

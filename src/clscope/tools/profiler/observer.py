@@ -13,7 +13,6 @@ from typing import NamedTuple
 from clscope.compiler.signature import KernelSignature
 from clscope.device.commands.observers import Activity, Build, LaunchActivity, Observer, Transfer
 from clscope.errors import ClscopeError
-from clscope.executor.engine import is_picked
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.executor.libraries import ProgramVariables
@@ -30,12 +29,13 @@ from clscope.profiles.kernels import (
 )
 from clscope.profiles.model import Note
 from clscope.results.messages import Message
-from clscope.settings import Profiling, Settings
+from clscope.settings import Settings
 from clscope.tools.profiler.measuring.counting import Counters
 from clscope.tools.profiler.measuring.replay import Replay, Replays
 from clscope.tools.profiler.measuring.sampling import Sampler, Samples
 from clscope.tools.profiler.measuring.warps import WarpSums
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
+from clscope.tools.profiler.options import Profiling
 from clscope.tools.profiler.tally.build import TallyCode
 from clscope.tools.profiler.tally.tables import COUNTS, WARPS
 
@@ -155,7 +155,7 @@ class Profiler(Observer):
         plan = self._running = self._plans.get(job) or self._plan(launch, job)
         if plan.is_tallied:
             self._tallies = self._prepare_tallies(plan, launch, variables)
-        self._sampler.target.value = plan.target
+        self._sampler.sample(job, plan.target)
         self._started = time.monotonic_ns()
 
     def after(self, activity: Activity) -> None:
@@ -173,7 +173,7 @@ class Profiler(Observer):
             self._built(activity.command, _subject(activity), activity.options, start, end)
 
     def close(self) -> None:
-        self._sampler.target.value = None
+        self._sampler.rest()
         kernels, sums = list(self._kernels.values()), self._transfers
         for kernel in kernels:
             if kernel.is_picked and kernel.launches():
@@ -206,7 +206,7 @@ class Profiler(Observer):
         )
 
     def _plan(self, launch: Launch, job: Job) -> _Plan:
-        kernel, library, target = self._kernel(launch), job.code.code.library, None
+        kernel, library, target = self._kernel(launch), job.kernel.compiled.library, None
         if library not in self._libraries:
             self._libraries.add(library)
             self._compiled = time.monotonic_ns()
@@ -214,7 +214,7 @@ class Profiler(Observer):
             if library not in kernel.samples:
                 kernel.samples[library] = Samples(library)
                 self._keep_sources(launch)
-            target = kernel.samples[library].aim(job.code)
+            target = kernel.samples[library].aim(job.kernel)
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
         times = kernel.times.setdefault((launch.global_size, launch.local_size), _Times())
@@ -222,9 +222,10 @@ class Profiler(Observer):
         return self._plans.setdefault(job, _Plan(job, times, target, is_tallied))
 
     def _kernel(self, launch: Launch) -> _Kernel:
-        key = launch.kernel.name, launch.kernel.file, is_picked(self._settings, launch)
+        is_picked = self._settings.picks(launch.kernel.name, launch.number)
+        key = launch.kernel.name, launch.kernel.file, is_picked
         return self._kernels.get(key) or self._kernels.setdefault(
-            key, _Kernel(launch.kernel, key[-1])
+            key, _Kernel(launch.kernel, is_picked)
         )
 
     def _keep_sources(self, launch: Launch) -> None:
@@ -233,10 +234,12 @@ class Profiler(Observer):
                 self._warn("sources", f"{file} was built with several texts; the first is shown")
 
     def _counters(self, launch: Launch, code: TallyCode) -> Counters:
-        return self._kernel(launch).counters.setdefault(code.folder, Counters(code))
+        return self._kernel(launch).counters.setdefault(code.kernel.folder, Counters(code))
 
     def _warp_sums(self, launch: Launch, code: TallyCode) -> WarpSums:
-        return self._kernel(launch).warps.setdefault(code.folder, WarpSums(code, self._wanted.warp))
+        return self._kernel(launch).warps.setdefault(
+            code.kernel.folder, WarpSums(code, self._wanted.warp)
+        )
 
     def _prepare_tallies(
         self, plan: _Plan, launch: Launch, variables: ProgramVariables
@@ -266,7 +269,8 @@ class Profiler(Observer):
         else:
             self._omitted_events += 1
         if tallies := self._tallies:
-            self._tallies = self._sampler.target.value = None
+            self._tallies = None
+            self._sampler.rest()
             if not (activity.outcome and activity.outcome.completed and tallies.run(launch)):
                 self._warn(
                     "counts", f"a launch of `{name}` was not counted: it did not reach its end"

@@ -18,9 +18,11 @@ from clscope.launcher.sources import with_sources
 from clscope.profiles.model import Note, Profile
 from clscope.results import messages
 from clscope.results.run import Results
-from clscope.settings import Profiling, Settings
+from clscope.settings import Settings
 from clscope.tools.profiler.builder import Recording, build
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
+from clscope.tools.profiler.options import Profiling
+from clscope.tools.profiler.plugin import ProfilerPlugin
 from clscope.views import report, wording
 from clscope.views.terminal import Terminal
 
@@ -65,9 +67,9 @@ def profile_program(
     listings: bool = True,
     pass_signals: bool = True,
 ) -> Profiled:
-    """Failures go to `screen`, if there is one. See `profile_builder.build` for `listings`."""
+    """Failures go to `screen`, if there is one. See `builder.build` for `listings`."""
     program.require_runnable()
-    settings = replace(settings, checks=(), profiling=wanted)
+    settings = replace(settings, checks=(), plugin=ProfilerPlugin(wanted))
     shown = program.shown or program.command
     collector = Check(replace(settings, checks=Settings.checks)).collector(shown, program.directory)
     terminal = Terminal(screen) if screen else None

@@ -1,1 +1,1 @@
-"""The target for clscope's own device: native code that the runtime in `native/runtime` runs."""
+"""Runs kernels on this machine's processor: as loops over work-items, or on fibers."""

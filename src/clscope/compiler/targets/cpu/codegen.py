@@ -1,16 +1,13 @@
-"""From an analysed kernel to IR for this machine, and from that to a shared library."""
+"""From finished IR to a shared library."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from clscope.compiler.checks.facts import Facts
-from clscope.compiler.checks.kernel import instrument
 from clscope.compiler.ir.metadata import MetadataTable
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.variables import shared_globals
 from clscope.compiler.program import Program
-from clscope.compiler.tables import Explanations, Manifest
 from clscope.compiler.targets.cpu import finishing
 from clscope.toolchain import tools
 
@@ -20,20 +17,14 @@ no dependence for. In a loop that is marked parallel it has looked for none, so 
 work-item's load ahead of that work-item's own store."""
 
 
-def host_ir(facts: Facts) -> tuple[str, Manifest, Explanations]:
-    """It uses `facts` up."""
-    manifest, explanations = instrument(facts)
-    finishing.retarget(facts.unit)
-    return render(facts.unit.module, host=True), manifest, explanations
-
-
 def variables_ir(program: Program) -> tuple[str, list[str]]:
+    """A module with the program-scope variables, and the symbols whose addresses it exports."""
     module = parse(program.ir())
     shared = shared_globals(module)
     symbols = [variable.name for variable in shared]
     module.functions, module.metadata = {}, MetadataTable()
     finishing.export(module, shared, [*shared], keep_debug_info=False)
-    return render(module, host=True), symbols
+    return render(module), symbols
 
 
 def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:

@@ -4,13 +4,13 @@ import re
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Aggregate, Function, Global, Module, Value, zero
+from clscope.compiler.ir.opcodes import DEBUG_RECORDS
 from clscope.compiler.passes.intrinsics import lower_intrinsics
 from clscope.compiler.passes.library import link_builtins
-from clscope.compiler.passes.normalise import remove_poison
+from clscope.compiler.passes.normalize import remove_poison
 from clscope.compiler.passes.variables import globals_in, globals_of
-from clscope.compiler.tables import EXPORTS
 from clscope.compiler.unit import Unit, callees_first
-from clscope.tools.debugger.debug_points import add_debug_points
+from clscope.symbols import EXPORTS, USER_PREFIX
 
 _SPACE_PREFIX = re.compile(r"DW_OP_constu, \d+, DW_OP_swap, DW_OP_xderef(, )?")
 _OF_DECLARATIONS = ("memory(", "nounwind", "willreturn", "cold", "noreturn", "nonlazybind")
@@ -18,10 +18,14 @@ _DEBUG = ("noinline", "optnone", '"frame-pointer"="all"')
 _ALWAYS = ("nounwind", "uwtable", '"probe-stack"="inline-asm"', '"prefer-vector-width"="512"')
 
 
-def retarget(unit: Unit) -> None:
+def has_symbol(unit: Unit, root: Value) -> bool:
+    """Whether the object stays in the compiled code. gdb finds `__local` ones only so."""
+    kind = unit.objects[root].kind
+    return kind == "constant" or (kind == "local" and unit.debug)
+
+
+def finish(unit: Unit) -> None:
     module, own = unit.module, set(unit.functions)
-    if unit.debug:
-        add_debug_points(unit)
     for function in link_builtins(module, unit.functions, pure=True):
         lower_intrinsics(module, function)
         remove_poison(module, function)
@@ -33,8 +37,7 @@ def retarget(unit: Unit) -> None:
     for function in module.functions.values():
         _retarget_function(function, unit.debug, function in own)
 
-    in_code = ("constant", "local") if unit.debug else ("constant",)
-    addresses = [root if v.kind in in_code else zero(types.PTR) for root, v in unit.objects.items()]
+    addresses = [root if has_symbol(unit, root) else zero(types.PTR) for root in unit.objects]
     kept = [*globals_of(functions), *(g for g in addresses if isinstance(g, Global))]
     export(module, kept, [unit.entry, *addresses], keep_debug_info=unit.debug)
     if not unit.debug:
@@ -45,7 +48,7 @@ def export(
     module: Module, variables: list[Global], addresses: list[Value], keep_debug_info: bool
 ) -> None:
     """Leaves the module with these variables, all internal, and the table of addresses."""
-    module.header = []
+    module.header, module.is_flat = [], True
     module.globals = {g.name: g for v in variables for g in (v, *globals_in(v.initializer))}
     for variable in module.globals.values():
         variable.linkage = ("private",) if "private" in variable.linkage else ("internal",)
@@ -53,7 +56,7 @@ def export(
             variable.initializer = zero(variable.content)
         if not keep_debug_info:
             variable.metadata = {}
-        variable.name = "cl." + variable.name
+        variable.name = USER_PREFIX + variable.name
     table = module.globals[EXPORTS] = Global(EXPORTS, types.array(types.PTR, len(addresses)))
     table.constant, table.initializer = True, Aggregate(table.content, addresses)
     texts = module.metadata.texts
@@ -72,11 +75,14 @@ def _retarget_function(function: Function, debug: bool, instrumented: bool) -> N
         function.attributes = tuple(word for word in given if word.startswith(_OF_DECLARATIONS))
         return
     function.prefix = ("internal",)
-    inlining = ("alwaysinline",) if "alwaysinline" in given and not instrumented else ()
-    function.attributes = (*_ALWAYS, *(_DEBUG if debug and is_users else () if debug else inlining))
+    function.attributes = _ALWAYS
+    if debug and is_users:
+        function.attributes += _DEBUG
+    elif not debug and not instrumented and "alwaysinline" in given:
+        function.attributes += ("alwaysinline",)
     for record in function.instructions() if debug else ():
-        if record.op[0] == "#":
-            record.detail = [_SPACE_PREFIX.sub("", part) for part in record.detail]
+        if record.op in DEBUG_RECORDS:
+            record.detail = tuple(_SPACE_PREFIX.sub("", part) for part in record.record_arguments)
 
 
 def _keep_only_lines(module: Module) -> None:

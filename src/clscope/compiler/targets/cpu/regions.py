@@ -1,20 +1,21 @@
 """Decides whether a kernel can run as loops over its work-items, and where those loops end.
 
-A cut is a point that all work-items reach together: a barrier, or a branch that decides which
-barrier comes next. Between two cuts lies a region, which one loop runs for the whole group. A
-kernel whose barriers are not provably reached by all runs on fibers instead, which can tell.
+A boundary is a point that all work-items reach together: a barrier, or a branch that decides which
+barrier comes next. Between two boundaries lies a region, which one loop runs for the whole group.
+A kernel whose barriers are not provably reached by all runs on fibers instead, which can tell.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clscope.compiler.analysis import waiting
+from clscope.compiler.analysis.facts import Facts
+from clscope.compiler.analysis.pointers import is_pointer
 from clscope.compiler.analysis.uniformity import Uniformity
-from clscope.compiler.checks.facts import Facts
 from clscope.compiler.ir import types
-from clscope.compiler.ir.control_flow import Flow, reachable
+from clscope.compiler.ir.control_flow import ControlFlow, reachable
 from clscope.compiler.ir.editing import rename_predecessor
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
-from clscope.compiler.operations import is_pure, touches
+from clscope.compiler.ir.operations import Scope, is_pure, memory_accesses
 from clscope.native.layout import Limit
 
 _MOST_COPIES = 3
@@ -22,87 +23,120 @@ _MOST_COPIES = 3
 _UNROLLED = 400
 """The instructions, in all its iterations, of a loop that is better unrolled."""
 _NARROWEST = 8
+"""The least width of a work-group that is worth vectorising."""
 
 
 @dataclass
-class Cut:
-    """A note on the branch that ends a region."""
-
-    barrier: Instruction | None = None
+class Boundary:
+    fence_flags: Value | None = None
+    """Those of its barrier, if it is one."""
     polls: bool = False
-    site: int = 0
+    """Whether the kernel looks here for a request to stop."""
 
 
-def region_from(start: Block) -> set[Block]:
-    return reachable([start], lambda b: () if "cut" in b.last.metadata else b.successors)
+@dataclass
+class Regions:
+    """With no boundaries, the whole kernel is one region."""
+
+    boundaries: dict[Instruction, Boundary] = field(default_factory=dict)
+    """By the branches that end regions."""
+    uniform_values: set[Value] = field(default_factory=set)
+    per_item_variables: set[Value] = field(default_factory=set)
+    """The private variables that live across a boundary, and so need a place for each work-item."""
+
+    def ends_region(self, block: Block) -> bool:
+        return block.last in self.boundaries
+
+    def region_from(self, start: Block) -> set[Block]:
+        return reachable([start], lambda block: () if self.ends_region(block) else block.successors)
+
+    def crosses_boundary(self, flow: ControlFlow, live: set[Block]) -> bool:
+        """`live` is from `live_blocks`."""
+        return any(
+            self.ends_region(source) for block in live for source in flow.predecessors[block]
+        )
 
 
-def plan_regions(facts: Facts) -> set[Value] | None:
-    """Marks the cuts. Returns the values that a whole group shares, or None for fibers."""
+def live_blocks(flow: ControlFlow, home: Block, used_in: set[Block]) -> set[Block]:
+    """The blocks at whose start a value that `home` defines is live."""
+    return reachable(
+        used_in - {home}, lambda block: (b for b in flow.predecessors[block] if b is not home)
+    )
+
+
+def plan_regions(facts: Facts) -> Regions | None:
+    """Splits the kernel's blocks at its boundaries. Returns None if it must run on fibers."""
     function = facts.unit.entry
-    meetings = [i for i in function.instructions() if i in facts.meetings]
-    if facts.unit.debug or facts.spinning or not all(map(_is_plain_barrier, meetings)):
+    convergent = [i for i in function.instructions() if i in facts.convergent]
+    if facts.unit.debug or facts.spin_loops or not all(map(_is_plain_barrier, convergent)):
         return None
     if facts.claims and any(
         waiting.decides_a_branch(each, facts.claims) for each in facts.unit.functions
     ):
         return None  # Only on fibers can the next work-item claim work before this one is done.
-    if any(i.op == "alloca" and i.align > Limit.ALIGNMENT for i in function.instructions()):
-        return None if meetings else set()
-    fixed = facts.variant.local_size
+    regions = _find_boundaries(facts, convergent)
+    return regions or (None if convergent else Regions())
+
+
+def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | None:
+    function, fixed = facts.unit.entry, facts.variant.local_size
     is_wide = bool(fixed and fixed[0] >= _NARROWEST)
-    if not meetings and not is_wide:
-        return set()
+    if not barriers and not is_wide:
+        return None
+    if any(i.op == "alloca" and i.align > Limit.ALIGNMENT for i in function.instructions()):
+        return None
     _isolate_barriers(function)
-    flow = Flow(function)
-    uniformity = Uniformity(function, flow, facts.is_fixed)
-    anchors = {flow.homes[barrier] for barrier in meetings}
+    flow = ControlFlow(function)
+    uniformity = Uniformity(function, flow, facts.is_invariant)
+    anchors = {flow.block_of[barrier] for barrier in barriers}
     exits = [block for block in flow.order if not block.successors]
-    if not anchors.isdisjoint(uniformity.divided) or len(exits) > 1:
-        return None if meetings else set()
+    if not anchors.isdisjoint(uniformity.divergent_blocks) or len(exits) > 1:
+        return None
 
-    for header in flow.loops:
-        if (
-            is_wide
-            and _could_vectorise(facts, flow, uniformity, header)
-            and not _unroll(facts, flow, header)
-        ):
+    for header in flow.loops if is_wide else ():
+        if _could_vectorise(facts, flow, uniformity, header) and not _unroll(facts, flow, header):
             anchors.add(header)  # Each iteration then runs for all work-items.
-    forks = {
-        b: flow.governed_by(b)
-        for b in flow.order
-        if b.last.operands
-        and b.successors
-        and b not in uniformity.divided
-        and b.last not in uniformity.varying
-    }
-    deciding = [block for block, governed in forks.items() if not anchors.isdisjoint(governed)]
-    cuts = {flow.homes[b].last: Cut(barrier=b) for b in meetings} | {
-        b.last: Cut() for b in deciding
-    }
-    for branch, cut in cuts.items():
-        branch.attach("cut", cut)
+    deciding = [
+        block
+        for block in flow.order
+        if block.last.operands
+        and block.successors
+        and block not in uniformity.divergent_blocks
+        and block.last not in uniformity.varying
+        and not anchors.isdisjoint(flow.control_dependent_on(block))
+    ]
+    regions = Regions()
+    for barrier in barriers:
+        regions.boundaries[flow.block_of[barrier].last] = Boundary(barrier.operands[0])
     for block in deciding:
+        regions.boundaries[block.last] = Boundary()
         _split_edges(function, block)
-    starts = [function.blocks[0], *(target for branch in cuts for target in branch.targets)]
-    regions = [region_from(start) for start in starts]
-    ends = [sum("cut" in b.last.metadata or not b.successors for b in region) for region in regions]
-    if sum(map(len, regions)) > _MOST_COPIES * len(function.blocks) or set(ends) != {1}:
-        for branch in cuts:
-            branch.metadata = {}
-        return None if meetings else set()
-    if cuts:
-        _mark_kept_privates(facts, Flow(function))
-    return {
+    if not _are_small_with_one_end(function, regions):
+        return None
+    if regions.boundaries:
+        _find_per_item_variables(facts, ControlFlow(function), regions)
+    regions.uniform_values = {
         i
-        for i, home in flow.homes.items()
-        if i not in uniformity.varying and home not in uniformity.divided
+        for i, home in flow.block_of.items()
+        if i not in uniformity.varying and home not in uniformity.divergent_blocks
     }
+    return regions
 
 
-def _is_plain_barrier(meeting: Instruction) -> bool:
+def _are_small_with_one_end(function: Function, regions: Regions) -> bool:
+    starts = [function.blocks[0], *(b for branch in regions.boundaries for b in branch.targets)]
+    found = [regions.region_from(start) for start in starts]
+    return sum(map(len, found)) <= _MOST_COPIES * len(function.blocks) and all(
+        sum(regions.ends_region(block) or not block.successors for block in region) == 1
+        for region in found
+    )
+
+
+def _is_plain_barrier(operation: Instruction) -> bool:
     return (
-        meeting.op == "barrier" and not meeting.detail and isinstance(meeting.operands[0], Integer)
+        operation.op == "barrier"
+        and operation.detail is Scope.WORK_GROUP
+        and isinstance(operation.operands[0], Integer)
     )
 
 
@@ -136,7 +170,7 @@ def _split_edges(function: Function, block: Block) -> None:
             phi.targets[phi.targets.index(block)] = edge
 
 
-def _unroll(facts: Facts, flow: Flow, header: Block) -> bool:
+def _unroll(facts: Facts, flow: ControlFlow, header: Block) -> bool:
     """Has LLVM unroll the loop if it is short, and says whether it is."""
     size = sum(1 + 2 * (i.op == "call") for block in flow.loops[header] for i in block.instructions)
     if facts.proven.trips.get(header, _UNROLLED) * size > _UNROLLED:
@@ -149,61 +183,44 @@ def _unroll(facts: Facts, flow: Flow, header: Block) -> bool:
     return True
 
 
-def _could_vectorise(facts: Facts, flow: Flow, uniformity: Uniformity, header: Block) -> bool:
+def _could_vectorise(
+    facts: Facts, flow: ControlFlow, uniformity: Uniformity, header: Block
+) -> bool:
     """Whether only this loop keeps LLVM from vectorising the one over work-items around it."""
     body = flow.loops[header]
-    instructions = [i for block in body for i in block.instructions]
-    if header in uniformity.divided or any(b in flow.latches and b is not header for b in body):
+    has_inner_loop = any(block in flow.latches and block is not header for block in body)
+    if header in uniformity.divergent_blocks or has_inner_loop:
         return False
-    for instruction in instructions:
-        op = instruction.op
-        if isinstance(instruction.type, types.VectorType) or (
-            facts.guards and facts.proven.leave_a_check(instruction)
-        ):
-            return False
-        if op in ("load", "store"):
-            pointer, key = touches(instruction)[0].pointer, (instruction, 0)
-            steady = key in facts.proven.sequential or pointer not in uniformity.varying
-            doubtful = op == "store" and facts.unset.of(instruction.operands[0])
-            if not steady or doubtful or key in facts.proven.watched or facts.unset.of(pointer):
-                return False
-        elif op == "br":
-            if any(map(facts.unset.of, instruction.operands)):
-                return False
-        elif op not in ("phi", "row", "unset") and not is_pure(instruction):
-            return False
-    return True
+    return all(_is_vectorisable(facts, uniformity, i) for block in body for i in block.instructions)
 
 
-def crosses_cut(flow: Flow, home: Block, used_in: set[Block]) -> tuple[bool, set[Block]]:
-    """Whether what `home` defines lives across a cut, and the blocks at whose start it is live."""
-    live = reachable(
-        used_in - {home}, lambda block: (b for b in flow.predecessors[block] if b is not home)
-    )
-    return any(
-        "cut" in source.last.metadata for block in live for source in flow.predecessors[block]
-    ), live
+def _is_vectorisable(facts: Facts, uniformity: Uniformity, instruction: Instruction) -> bool:
+    """Whether it will still be so with its checks."""
+    op, proven, may_be_uninitialized = instruction.op, facts.proven, facts.uninitialized.in_value
+    if isinstance(instruction.type, types.VectorType):
+        return False
+    if facts.guards and proven.leaves_a_check(instruction):
+        return False
+    if op in ("load", "store", "br") and any(map(may_be_uninitialized, instruction.operands)):
+        return False
+    if op in ("load", "store"):
+        pointer, key = memory_accesses(instruction)[0].pointer, (instruction, 0)
+        is_regular = key in proven.sequential or pointer not in uniformity.varying
+        return is_regular and key not in proven.watched
+    return op in ("br", "phi", "subscript", "uninitialized") or is_pure(instruction)
 
 
-def _mark_kept_privates(facts: Facts, flow: Flow) -> None:
-    """A private variable that lives across a cut needs a place for each work-item."""
+def _find_per_item_variables(facts: Facts, flow: ControlFlow, regions: Regions) -> None:
     declared: dict[Value, Block] = {}
     used: dict[Value, set[Block]] = {}
-    for instruction, home in flow.homes.items():
+    for instruction, home in flow.block_of.items():
         if instruction.op == "declare":
             declared[instruction.operands[0]] = home
-        for operand in instruction.operands:
-            for root in (
-                facts.pointers.targets(operand)
-                if isinstance(operand.type, types.PointerType)
-                else ()
-            ):
+        for pointer in filter(is_pointer, instruction.operands):
+            for root in facts.pointers.targets(pointer):
                 used.setdefault(root, set()).add(home)
     for alloca in flow.order[0].instructions:
         if alloca.op == "alloca":
-            home = declared.get(alloca, flow.order[0])
-            if (
-                alloca in facts.pointers.escaped
-                or crosses_cut(flow, home, used.get(alloca, set()))[0]
-            ):
-                alloca.attach("kept", True)
+            live = live_blocks(flow, declared.get(alloca, flow.order[0]), used.get(alloca, set()))
+            if alloca in facts.pointers.escaped or regions.crosses_boundary(flow, live):
+                regions.per_item_variables.add(alloca)

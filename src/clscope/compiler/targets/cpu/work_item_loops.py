@@ -1,138 +1,168 @@
 """Wraps each region of an instrumented kernel in a loop over the work-items of the group."""
 
-from clscope.compiler.checks import audit
-from clscope.compiler.checks.emitter import SWITCHES, Emitter
-from clscope.compiler.ir.control_flow import Flow
+from clscope.compiler.compilation import Compilation
+from clscope.compiler.ir import types
+from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import clone, keep_predecessors
 from clscope.compiler.ir.model import Block, Instruction, Value, number, zero
-from clscope.compiler.ir.types import I32, I64, VOID
-from clscope.compiler.targets.cpu.live_values import Carried
-from clscope.compiler.targets.cpu.regions import Cut, region_from
+from clscope.compiler.ir.types import I32, I64
+from clscope.compiler.targets.cpu import convention
+from clscope.compiler.targets.cpu.live_values import LiveValues
+from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
+from clscope.compiler.targets.cpu.regions import Boundary, Regions
+from clscope.native import functions as runtime
 
 
-class ItemLoops:
-    def __init__(
-        self, emitter: Emitter, local_ids: list[Value], sizes: list[Value], uniform: set[Value]
-    ) -> None:
-        """`local_ids` stand for the loops' counters, and `uniform` values are the whole group's."""
-        self.emitter = emitter
-        self.placeholders = [emitter.item, *local_ids]
-        self.sizes = sizes
-        group = emitter.group
-        self.count = group.binary("mul", group.binary("mul", sizes[0], sizes[1]), sizes[2])
-        self.carried = Carried(emitter, self.count, uniform)
-        self.accesses = emitter.module.metadata.add("distinct !{}")
+def wrap_in_loops(compilation: Compilation, regions: Regions) -> int:
+    """Returns the bytes that each work-item needs for what it carries across boundaries."""
+    function = compilation.unit.entry
+    prologue = function.blocks.pop(0)
+    prologue.instructions.pop()
+    builder = LoopBuilder(compilation, Builder(compilation.unit.module, prologue.instructions))
+    wrapper = _Wrapper(builder, regions)
+    wrapper.wrap()
+    builder.prologue.jump(builder.blocks[0])
+    function.blocks = [prologue, *builder.blocks]
+    del function.parameters[:-2]
+    return wrapper.live_values.bytes_for_an_item
+
+
+class _Wrapper:
+    def __init__(self, builder: LoopBuilder, regions: Regions) -> None:
+        self.builder = builder
+        self.regions = regions
+        prologue, fixed = builder.prologue, builder.facts.variant.local_size
+        self.sizes = [
+            number(I64, fixed[dimension])
+            if fixed
+            else convention.read_context(prologue, builder.worker, "local_size", I64, dimension)
+            for dimension in range(3)
+        ]
+        width, height, depth = self.sizes
+        self.count = prologue.binary("mul", prologue.binary("mul", width, height), depth)
+        self.live_values = LiveValues(builder, regions, self.count)
         self.heads: dict[Block, Block] = {}
+        """For the first block of each region, the block before its loops."""
 
-    def wrap(self) -> int:
-        """Returns the bytes that each work-item needs for what it carries across cuts."""
-        emitter, flow = self.emitter, Flow(self.emitter.function)
-        after_cuts = [t for b in flow.order if "cut" in b.last.metadata for t in b.successors]
-        if after_cuts:
-            self.carried.arrange()
-        self.heads = {start: Block("region") for start in (flow.order[0], *after_cuts)}
-        emitter.blocks = []
+    def wrap(self) -> None:
+        regions, flow = self.regions, ControlFlow(self.builder.function)
+        for instruction in flow.block_of:
+            if self.is_independent(instruction):
+                self.builder.independent(instruction)
+        later_starts = [t for b in flow.order if regions.ends_region(b) for t in b.successors]
+        if later_starts:
+            self.live_values.arrange()
+        self.heads = {start: Block("region") for start in (flow.order[0], *later_starts)}
         for start in self.heads:
-            self.wrap_region(start, sorted(region_from(start), key=flow.rank.__getitem__))
-        emitter.function.blocks = emitter.blocks
-        return self.carried.bytes_for_an_item
+            self.wrap_region(start, sorted(regions.region_from(start), key=flow.rank.__getitem__))
+
+    def is_independent(self, instruction: Instruction) -> bool:
+        """In a kernel without races, that is every access of the user's but those to a private
+        variable whose one place serves each work-item in turn."""
+        objects = instruction.notes.objects
+        if objects is None or instruction.op not in ("load", "store"):
+            return False
+        has_own_place = len(objects) == 1 and objects <= self.regions.per_item_variables
+        return has_own_place or types.PRIVATE not in self.builder.facts.spaces_of(objects)
 
     def wrap_region(self, start: Block, blocks: list[Block]) -> None:
-        emitter = self.emitter
-        emitter.location = None
-        emitter.enter(self.heads[start])
-        loops = _Loops(emitter, self.sizes, self.count)
-        first = len(emitter.blocks) - 1
+        builder = self.builder
+        builder.location = None
+        builder.enter(self.heads[start])
+        loops = _Loops(builder, self.sizes, self.count)
         twins = self.copy_region(start, blocks, loops)
-        end = next((b for b in blocks if "cut" in b.last.metadata or b.last.op == "ret"), None)
+        end = next((b for b in blocks if self.regions.ends_region(b) or b.last.op == "ret"), None)
         if end is None:  # It never ends, so there is no second work-item.
             return
         branch = twins[end].instructions.pop()
         branch.targets = [self.heads[target] for target in end.successors]
-        emitter.out, emitter.location = twins[end].instructions, branch.location
-        emitter.jump(finish := Block("next.item"))
-        emitter.enter(finish)
-        made = self.carried.leave(set(blocks), end, loops.index)
-        decisions = {value: emitter.group.alloca(value.type) for value in branch.operands[:1]}
-        for value, place in decisions.items():
-            audit.uniform(emitter, value, place, loops.index)
-            emitter.store(value, place)
-        for instruction in (i for block in emitter.blocks[first:] for i in block.instructions):
-            if instruction.metadata.get("parallel"):
-                instruction.attach("!llvm.access.group", self.accesses)
+        builder.out, builder.location = twins[end].instructions, branch.location
+        builder.jump(finish := Block("next.item"))
+        builder.enter(finish)
+        made = self.live_values.leave(set(blocks), end, loops.index)
+        decision = None
+        if branch.operands:  # All work-items agree, so the last one's condition serves.
+            decision = builder.prologue.alloca(branch.operands[0].type)
+            builder.audit_uniform(branch.operands[0], decision, loops.index)
+            builder.store(branch.operands[0], decision)
 
-        loops.finish(self.accesses)
-        self.carried.advance(made)
-        if cut := branch.metadata.get("cut"):
-            self.pass_cut(cut)
-        for value, place in decisions.items():
-            branch.operands[0] = emitter.load(value.type, place)
-        emitter.out.append(branch)
+        loops.finish()
+        self.live_values.advance(made)
+        if boundary := self.regions.boundaries.get(end.last):
+            self.pass_boundary(boundary)
+        if decision:
+            branch.operands[0] = builder.load(decision.element_type, decision)
+        builder.out.append(branch)
 
     def copy_region(self, start: Block, blocks: list[Block], loops: "_Loops") -> dict[Block, Block]:
         used = {v for block in blocks for i in block.instructions for v in i.operands}
-        given = self.carried.enter(start, used, loops.index)
-        given.update(zip(self.placeholders, loops.counters, strict=True))
+        given = self.live_values.enter(start, used, loops.index)
+        *local_ids, _, item = self.builder.function.parameters
+        given.update(zip((item, *local_ids), loops.counters, strict=True))
         twins = clone(blocks, given)
-        self.emitter.jump(twins[start])
+        self.builder.jump(twins[start])
         copies = set(twins.values())
         for twin in twins.values():
             keep_predecessors(twin, copies.__contains__)
-            self.emitter.enter(twin)
+            self.builder.enter(twin)
         return twins
 
-    def pass_cut(self, cut: Cut) -> None:
-        emitter = self.emitter
-        if cut.barrier and emitter.facts.watches:
-            flags = cut.barrier.operands[0]
-            emitter.external("cs_pass_barrier", VOID, emitter.worker, flags, attributes=SWITCHES)
-        if cut.polls:
-            emitter.poll(cut.site, zero(I32))
+    def pass_boundary(self, boundary: Boundary) -> None:
+        builder, worker = self.builder, self.builder.worker
+        if boundary.fence_flags and builder.facts.checks_races:
+            convention.call_runtime(builder, runtime.PASS_BARRIER, worker, boundary.fence_flags)
+        if boundary.polls:
+            with builder.when(convention.is_stop_requested(builder, worker)):
+                site = builder.site("loop")
+                convention.call_runtime(builder, runtime.STOP, worker, zero(I32), site)
+                builder.emit("unreachable")
 
 
 class _Loops:
     """Two loops: over the rows of the group, and along each row."""
 
-    def __init__(self, emitter: Emitter, sizes: list[Value], count: Value) -> None:
-        self.emitter, self.sizes, self.count = emitter, sizes, count
-        before, self.rows, self.row = emitter.block, Block("rows"), Block("row")
-        emitter.jump(self.rows)
-        emitter.enter(self.rows)
-        self.first, self.y, self.z = (emitter.phi(I64, (zero(I64), before)) for _ in range(3))
-        emitter.jump(self.row)
-        emitter.enter(self.row)
-        self.x = emitter.phi(I64, (zero(I64), self.rows))
-        self.index = emitter.binary("add", self.first, self.x)
+    def __init__(self, builder: LoopBuilder, sizes: list[Value], count: Value) -> None:
+        self.builder, self.sizes, self.count = builder, sizes, count
+        before, self.rows, self.row = builder.block, Block("rows"), Block("row")
+        builder.jump(self.rows)
+        builder.enter(self.rows)
+        self.first, self.y, self.z = (builder.phi(I64, (zero(I64), before)) for _ in range(3))
+        builder.jump(self.row)
+        builder.enter(self.row)
+        self.x = builder.phi(I64, (zero(I64), self.rows))
+        self.index = builder.binary("add", self.first, self.x)
         y, z = (
             zero(I64) if size is number(I64, 1) else v
             for size, v in zip(sizes[1:], (self.y, self.z), strict=True)
         )
-        self.counters = [emitter.resize(self.index, I32), self.x, y, z]
+        self.counters = [builder.resize(self.index, I32), self.x, y, z]
+        """The local linear id, and the three local ids."""
 
     def step(self, counter: Instruction, value: Value) -> Value:
         counter.operands.append(value)
-        counter.targets.append(self.emitter.block)
+        counter.targets.append(self.builder.block)
         return value
 
-    def finish(self, accesses: str) -> None:
-        emitter, (width, height, _) = self.emitter, self.sizes
+    def finish(self) -> None:
+        builder, (width, height, _) = self.builder, self.sizes
         next_row, done = Block("next.row"), Block()
-        x = self.step(self.x, emitter.binary("add", self.x, 1))
-        metadata = emitter.module.metadata
-        parallel = metadata.add(f'!{{!"llvm.loop.parallel_accesses", {accesses}}}')
+        x = self.step(self.x, builder.binary("add", self.x, 1))
+        metadata = builder.module.metadata
+        parallel = metadata.add(f'!{{!"llvm.loop.parallel_accesses", {builder.access_group}}}')
         rolled = metadata.add('!{!"llvm.loop.unroll.disable"}')
         loop = metadata.add(f"distinct !{{!self, {parallel}, {rolled}}}")
-        emitter.branch(emitter.compare("ult", x, width), self.row, next_row).attach(
+        builder.branch(builder.compare("ult", x, width), self.row, next_row).attach(
             "!llvm.loop", loop
         )
-        emitter.enter(next_row)
-        y = emitter.binary("add", self.y, 1)
-        wraps = emitter.compare("eq", y, height)
-        self.step(self.y, emitter.select(wraps, zero(I64), y))
-        self.step(self.z, emitter.binary("add", self.z, emitter.resize(wraps, I64)))
-        first = self.step(self.first, emitter.binary("add", self.first, width))
+        builder.enter(next_row)
+        y = builder.binary("add", self.y, 1)
+        wraps = builder.compare("eq", y, height)
+        self.step(self.y, builder.select(wraps, zero(I64), y))
+        self.step(self.z, builder.binary("add", self.z, builder.resize(wraps, I64)))
+        first = self.step(self.first, builder.binary("add", self.first, width))
         outer = metadata.add(f"distinct !{{!self, {rolled}}}")
-        emitter.branch(emitter.compare("ult", first, self.count), self.rows, done).attach(
+        builder.branch(builder.compare("ult", first, self.count), self.rows, done).attach(
             "!llvm.loop", outer
         )
-        emitter.enter(done)
+        builder.enter(done)

@@ -13,7 +13,7 @@ from . import frames, program
 from .device import Device, Group, Id, Item
 from .gate import Gate, is_watchpoint, needs_frame
 
-_RUNTIME = "libclscope-runtime.so"
+_DEBUG_LIBRARY = "libclscope-debug.so"
 _STEP_IN_PROGRESS = re.compile(r"^-?\d+ +(step resume|finish|until) ", re.MULTILINE)
 
 
@@ -145,7 +145,7 @@ class Control:
             self.findings += 1
             if device["report_size"]:
                 gdb.write("\n" + device.text("report"))
-            self._land("TURN")
+            self._land("RESUME")
         elif notice == "VIEW_LEFT":
             self._steps()
             self._close_view()
@@ -212,7 +212,7 @@ class Control:
     # gdb's events.
 
     def _on_library(self, event: gdb.NewObjFileEvent) -> None:
-        if os.path.basename(event.new_objfile.filename or "") == _RUNTIME:
+        if os.path.basename(event.new_objfile.filename or "") == _DEBUG_LIBRARY:
             self._forget_run()
             self._delete_ours()
             self.device = Device(self.layout, _address_of("cs_debug"))

@@ -131,8 +131,8 @@ class Device:
 
     def state(self, item: Item) -> str:
         """One of NEW, READY, AT_BARRIER, AT_SUB_BARRIER and DONE."""
-        place = self["places"] + item.number * self._layout["place_size"]
-        value = read_words(place + self._layout["Place"]["state"])[0] & 0xFFFFFFFF
+        position = self["positions"] + item.number * self._layout["position_size"]
+        value = read_words(position + self._layout["Position"]["state"])[0] & 0xFFFFFFFF
         return str(self._layout["State"][str(value)])
 
     def base_of(self, number: int) -> int:

@@ -16,7 +16,7 @@ from .device import read_words
 Registers = dict[str, int]
 
 _PARKED = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")
-"""From a parked stack pointer up: see the runtime's switch.c."""
+"""From a parked stack pointer up: see the runtime's arch/x86_64.c."""
 _PRESERVED = (*_PARKED, "rsp")
 _GENERAL = (*_PRESERVED, "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "eflags")
 RED_ZONE = 128

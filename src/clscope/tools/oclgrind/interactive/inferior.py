@@ -9,13 +9,17 @@ import os
 import signal
 import socket
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+from clscope.device.plugin import Plugin
 from clscope.tools.debugger.inferior import Inferior
 from clscope.tools.debugger.plan import Plan
 from clscope.tools.oclgrind import commands
 from clscope.tools.oclgrind.diagnostics import Diagnostics
 from clscope.tools.oclgrind.flags import KERNEL, PROGRAM, Invocation
+from clscope.tools.oclgrind.interactive import CAPITALS
+from clscope.tools.oclgrind.interactive.plugin import PromptPlugin
 
 
 class _Device(Inferior):
@@ -29,21 +33,20 @@ class _Device(Inferior):
         diagnostics.stream.flush()
         run_host(Plan.load(folder), words, device, Reports(diagnostics))
 
-    def attach(self, folder: Path, launcher: socket.socket) -> None:
-        from clscope.tools.oclgrind.interactive.launches import PromptLaunches
-        from clscope.tools.oclgrind.log import executor
-
-        # The device makes its executor by this name, at the first launch.
-        executor.LoggingExecutor = PromptLaunches(folder).executor  # type: ignore[assignment,misc]
+    def plugin(self, folder: Path, launcher: socket.socket) -> Plugin:
+        return PromptPlugin.like(Plan.load(folder).settings, folder)
 
 
-def _simulate(mode: str, folder: str, file: str) -> int:
+def _simulate(mode: str, folder_name: str, file: str) -> int:
     from clscope.tools.oclgrind import simulation
-    from clscope.tools.oclgrind.interactive.launches import PromptLaunches
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # gdb sees it all the same.
     invocation = Invocation(KERNEL, (file,), dict(os.environ), dumps_memory=mode == "-g")
-    return commands.status_of(lambda: simulation.run(invocation, PromptLaunches(Path(folder))))
+    folder = Path(folder_name)
+    settings = Plan.load(folder).settings
+    settings = replace(settings, plugin=PromptPlugin.like(settings, folder))
+    prints_capitals = (folder / CAPITALS).exists
+    return commands.status_of(lambda: simulation.run(invocation, settings, prints_capitals))
 
 
 if __name__ == "__main__":

@@ -1,76 +1,62 @@
 """The device's side of a launch: it reports each fault at once, and stops gdb at the errors."""
 
-import itertools
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from clscope.compiler.program import Program
-from clscope.executor import debugging, runtime
+from clscope.device.plugin import Report
+from clscope.executor import runtime
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.files import write_atomically
-from clscope.native.layout import Event, Kind, Space
+from clscope.native.events import Kind
+from clscope.native.layout import Space
 from clscope.results.findings import Finding
-from clscope.settings import Settings
 from clscope.tools.debugger.launches import Launches
-from clscope.tools.debugger.plan import Plan
-from clscope.tools.oclgrind.interactive import CAPITALS
 from clscope.tools.oclgrind.interactive.listing import Listing
 from clscope.tools.oclgrind.interactive.passages import describe_functions
-from clscope.tools.oclgrind.log.executor import Log, LoggingExecutor, _order
-from clscope.tools.oclgrind.log.occurrences import BUFFER_SHIFT, Occurrences
+from clscope.tools.oclgrind.log.hooks import Log, LogHooks
+from clscope.tools.oclgrind.log.library import LogEntry, library
+from clscope.tools.oclgrind.log.occurrences import BUFFER_SHIFT
 from clscope.tools.oclgrind.log.quoting import initial_bytes, program_data
 from clscope.tools.oclgrind.log.race_pairs import is_across_groups, with_regular_races
+from clscope.tools.oclgrind.plugin import OclgrindPlugin
 
 
 class _LiveLog(Log):
     """It is read after every entry, but races come when Oclgrind reports them: at the barrier
     after them, or between groups at the end of the launch."""
 
-    def __init__(self, limit: int, report: Callable[[Finding], None]) -> None:
+    def __init__(self, limit: int, report: Report) -> None:
         super().__init__(limit, report)
         self.has_synchronised = False
-        self._races: list[Event] = []
+        self._races: list[LogEntry] = []
         """All of this launch, since the pairs that are reported depend on earlier ones."""
         self._reported: set[tuple[int, ...]] = set()
 
-    def number_of(self, storage: int) -> int:
-        return self._numbers[storage]
-
     def send(self, launch: Launch, job: Job, *, has_ended: bool) -> None:
-        new = list(self._new_events(has_ended))
-        races = [event for event in new if event.kind == Kind.RACE]
-        events = [event for event in new if event.kind != Kind.RACE]
+        new = list(self.new_entries(has_ended))
+        races = [entry for entry in new if entry.kind == Kind.RACE]
+        entries = [entry for entry in new if entry.kind != Kind.RACE]
         if has_ended:
             self._races += races
-            events += self._due_races(across_groups=True)
+            entries += self._due_races(across_groups=True)
             self._races, self._reported = [], set()
         else:
-            events += self._due_races(across_groups=False) if self.has_synchronised else []
+            if self.has_synchronised:
+                entries += self._due_races(across_groups=False)
             self._races += races
-        if events and self._left:
-            events.sort(key=lambda event: _order(event, job))
-            self._explainer = self._explainer or Occurrences(
-                launch, job, self._rules, self._numbers
-            )
-            for finding in itertools.islice(self._explainer.findings(events), self._left):
-                self._left -= 1
-                self._report(finding)
+        self.report(launch, job, entries)
 
-    def _due_races(self, *, across_groups: bool) -> Iterator[Event]:
+    def _due_races(self, *, across_groups: bool) -> Iterator[LogEntry]:
         for race in with_regular_races(self._races):
             parties = race.group, race.item, race.other_group, race.other_item
-            key = (*parties, race.site, race.other_site, race.object, race.rank, *race.values[1:3])
+            actions = race.values.race.action, race.values.race.other_action
+            key = (*parties, race.site, race.other_site, race.object, race.barrier, *actions)
             if key not in self._reported and (across_groups or not is_across_groups(race)):
                 self._reported.add(key)
                 yield race
-
-
-class _Executor(LoggingExecutor):
-    def use_log(self, log: Log) -> None:
-        self._log = log
 
 
 class _Facts:
@@ -97,33 +83,20 @@ class _Facts:
         write_atomically(file, json.dumps(facts))
 
 
-class PromptLaunches(Launches):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.settings = Plan.load(folder).settings
+class PromptLaunches(LogHooks, Launches):
+    _log: _LiveLog
+
+    def __init__(self, folder: Path, options: OclgrindPlugin, report: Report) -> None:
+        Launches.__init__(self, folder)
+        log = _LiveLog(options.occurrences, lambda finding: report(self.revise(finding)))
+        LogHooks.__init__(self, log, options.first_and_last_group)
+        self._state.count_logged = runtime.address_of(library(), "cs_log_length")
         self._programs: dict[str, _Facts] = {}
         self._has_error = False
 
-    def executor(
-        self,
-        settings: Settings,
-        report: Callable[[Finding], None],
-        progress: Callable[[Launch, float], None] | None = None,
-    ) -> LoggingExecutor:
-        """Makes the executor whose launches this debugs."""
-
-        def report_renumbered(finding: Finding) -> None:
-            self._has_error |= finding.kind != "uninitialized"  # To Oclgrind that is a warning.
-            report(self._facts(self._running[0].program).listing.renumber(finding))
-
-        self._log = _LiveLog(settings.occurrences, report_renumbered)
-        executor = _Executor(settings, report_renumbered)
-        executor.use_log(self._log)
-        debugging.attached = self
-        return executor
-
-    def prints_capitals(self) -> bool:
-        return (self._folder / CAPITALS).exists()
+    def revise(self, finding: Finding) -> Finding:
+        self._has_error |= finding.kind != "uninitialized"  # To Oclgrind that is a warning.
+        return self._facts(self._running[0].program).listing.renumber(finding)
 
     def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
         self._running = launch, job
@@ -139,12 +112,12 @@ class PromptLaunches(Launches):
         endings, _ = runtime.read_events()  # Only what ends a launch bypasses the log.
         return self._has_error or bool(endings)
 
-    def describe(self, launch: Launch, job: Job) -> dict[str, Any]:
+    def describe(self, launch: Launch, job: Job) -> dict[str, object]:
         facts = self._facts(launch.program)
         return super().describe(launch, job) | {
             "program": str(facts.file),
             "objects": list(self._objects(facts, job)),
-            "ends_only": self.settings.ends_only,
+            "ends_only": self._first_and_last_group,
         }
 
     def _facts(self, program: Program) -> _Facts:
@@ -158,7 +131,7 @@ class PromptLaunches(Launches):
         for number, variable in enumerate(job.variables):
             size = job.objects[number].size
             if buffer := job.buffers.get(number):
-                index = len(facts.addresses) + self._log.number_of(buffer.storage.address)
+                index = len(facts.addresses) + self._log.storage_numbers[buffer.storage.address]
                 yield number, "global", (index << BUFFER_SHIFT) + buffer.offset, size
             elif variable.symbol in facts.addresses:
                 yield number, "global", facts.addresses[variable.symbol], size

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from clscope.compiler.ir.model import Block, Function, Instruction
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.program import Program
+from clscope.symbols import BODY_PREFIX
 
 Passage = tuple[int, int, list[int]]
 """A line of code, the next one, and the lines without code between them. 0 stands for the
 function's start or its end."""
-
-_KERNEL_BODY = "__clang_ocl_kern_imp_"
 
 
 def _line(instruction: Instruction) -> int:
@@ -59,7 +58,7 @@ def describe_functions(program: Program) -> dict[str, list[Passage]]:
     module = parse(program.ir())
     described: dict[str, list[Passage]] = {}
     for function in module.functions.values():
-        is_stub = _KERNEL_BODY + function.name in module.functions
+        is_stub = BODY_PREFIX + function.name in module.functions
         if function.defined and "!dbg" in function.metadata and not is_stub:
             node = module.metadata[function.metadata["!dbg"]]
             described[f"{node.string('name')}:{node.number('line')}"] = [

@@ -8,6 +8,7 @@ from clscope.launcher.checking import Check
 from clscope.sessions.sim.errors import Refusal
 from clscope.tools.debugger.gdb import Front, debug_program
 from clscope.tools.oclgrind.flags import PROGRAM, Invocation
+from clscope.tools.oclgrind.plugin import options_in
 from clscope.tools.oclgrind.program import program_of
 
 _PACKAGE = "clscope.tools.oclgrind.interactive"
@@ -17,18 +18,20 @@ _LEAST_STOPS = 1000
 
 def run(invocation: Invocation) -> int:
     settings = invocation.settings()
-    if settings.instruction_counts:
+    options = options_in(settings)
+    if options.instruction_counts:
         raise Refusal("clscope: error: --interactive cannot go with --inst-counts")
     if invocation.command == PROGRAM:
         program_of(invocation)
         inferior = [f"{_PACKAGE}.inferior"]
     else:
         inferior = [f"{_PACKAGE}.inferior", "-g" if invocation.dumps_memory else "--sim"]
+    options = replace(options, occurrences=max(options.occurrences, _LEAST_STOPS))
     os.environ.update(invocation.environment)
     try:
         return debug_program(
             invocation.operands,
-            Check(replace(settings, occurrences=max(settings.occurrences, _LEAST_STOPS))),
+            Check(replace(settings, plugin=options)),
             gdb_arguments=["-ex", "maintenance oclgrind", "-ex", "quit 1"],
             stop_at_launches=True,
             front=Front(f"{_PACKAGE}.prompt", tuple(inferior), takes_sessions=False),

@@ -1,27 +1,31 @@
 """How the checks differ when each occurrence of a fault is logged by itself.
 
 An access that lies inside its object goes ahead, whatever else is wrong with it. What a skipped
-load gives is unset. An unset value is reported with where it goes, not where it came from.
+load gives is uninitialized. Such a value is reported with where it goes, not where it came from.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from clscope.compiler.checks.accesses import Accesses, Body
-from clscope.compiler.checks.emitter import INSPECTS
-from clscope.compiler.checks.services import Services
+from clscope.compiler.checks.functions import FunctionInstrumenter
+from clscope.compiler.checks.kernel import insert_checks
+from clscope.compiler.checks.operations import Operations
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
+from clscope.compiler.compilation import Compilation, Pass, PassList
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Block, Instruction, Value, number, zero
-from clscope.compiler.ir.types import I1, I32, I64
-from clscope.compiler.operations import Touch, is_pure, touches
+from clscope.compiler.ir.operations import Watch, is_pure, memory_accesses
+from clscope.compiler.ir.types import I1, I32, I64, VOID
+from clscope.compiler.tables import Use
 from clscope.native.layout import Action
 
 _LANE_INDICES = {"extractelement": 1, "insertelement": 2}
 
 
 class LoggedShadows(Shadows):
-    def require(self, value: Value, use: str) -> None:
+    def require(self, value: Value, use: Use) -> None:
         if use != "address":  # `LoggedAccesses` reports it, with the address.
             super().require(value, use)
 
@@ -43,15 +47,24 @@ class LoggedShadows(Shadows):
         origin: Value,
         pointer: Value,
         offset: Value,
-        use: str,
+        use: Use,
     ) -> Instruction | None:
         if shadow:
             origin = self.place(pointer, offset)
             self.require_for_local(shadow, pointer, offset)
         return super().store(type, shadow, origin, pointer, offset, use)
 
+    def atomic(self, atomic: Instruction, offset: Value) -> Value | None:
+        old = super().atomic(atomic, offset)
+        pointer, _, *values = atomic.operands
+        updates = values and atomic.operation not in ("store", "xchg")
+        is_stored = self.objects.spaces(pointer) != {types.LOCAL} or self.bits.keys() & values
+        if old and updates and not is_stored:
+            self.require_for_local(old, pointer, offset)
+        return old
+
     def require_for_local(self, shadow: Value, pointer: Value, offset: Value) -> None:
-        """A value that is partly set may well be kept in local memory for that part."""
+        """A value that is partly initialized may well be kept in local memory for that part."""
         emitter = self.emitter
         if types.LOCAL in self.objects.spaces(pointer):
             is_local = emitter.compare("eq", self.objects.field(pointer, "space"), types.LOCAL)
@@ -61,23 +74,22 @@ class LoggedShadows(Shadows):
 
 
 class LoggedAccesses(Accesses):
-    shadows: LoggedShadows
     always_asks = True
 
     def load(self, load: Instruction) -> Value:
         pointer = load.operands[0]
-        if self.facts.unset.behind(pointer):
+        if self.facts.uninitialized.in_pointee(pointer):
             return super().load(load)
 
         def body(offsets: list[Value]) -> list[Value]:
             self.watch(load, 0, offsets[0])
-            return [self.share(self.emitter.load(load.type, pointer), pointer, load.flags)]
+            return [self.tag(self.emitter.load(load.type, pointer), pointer, load.flags)]
 
-        return self.loaded(load, body)
+        return self.guard_read(load, body)
 
-    def loaded(self, access: Instruction, body: Body) -> Value:
-        if access.op != "load" or not self.facts.unset.of(access):
-            return super().loaded(access, body)
+    def guard_read(self, access: Instruction, body: Body) -> Value:
+        if access.op != "load" or not self.facts.uninitialized.in_value(access):
+            return super().guard_read(access, body)
         type = shadow_type(access.type)
         value, *shadow, done = self.guard(access, lambda offsets: [*body(offsets), number(I1, 1)])
         bits = shadow[0] if shadow else zero(type)
@@ -85,64 +97,52 @@ class LoggedAccesses(Accesses):
         self.shadows.origins[access] = zero(I64)
         return value
 
-    def atomic_shadow(self, atomic: Instruction, type: types.Type, offset: Value) -> Value | None:
-        old = super().atomic_shadow(atomic, type, offset)
-        pointer, _, *values = atomic.operands
-        updates = values and atomic.detail not in ("store", "xchg")
-        is_stored = (
-            self.objects.spaces(pointer) != {types.LOCAL} or self.shadows.bits.keys() & values
-        )
-        if old and updates and not is_stored:
-            self.shadows.require_for_local(old, pointer, offset)
-        return old
-
     def watch(
         self,
-        access: Instruction,
+        instruction: Instruction,
         position: int,
         offset: Value,
         value: Value | None = None,
-        in_memory: bool = False,
+        *,
+        is_in_memory: bool = False,
     ) -> None:
         """An exchange that fails only reads."""
-        is_exchange = access.op == "atomic" and access.detail == "cmpxchg"
-        if not is_exchange or (access, position) not in self.facts.proofs.watched:
-            super().watch(access, position, offset, value, in_memory)
+        is_exchange = instruction.op == "atomic" and instruction.operation == "cmpxchg"
+        if not is_exchange or (instruction, position) not in self.facts.proofs.watched:
+            super().watch(instruction, position, offset, value, is_in_memory=is_in_memory)
             return
-        emitter, touch = self.emitter, touches(access)[position]
-        expected = access.operands[2]
-        matches = emitter.compare("eq", emitter.load(expected.type, touch.pointer), expected)
-        action = emitter.select(matches, number(I32, touch.action), Action.ATOMIC)
-        where = self.objects.descriptor(touch.pointer), offset, number(I64, expected.type.size)
-        site = self.site(access, position, touch)
-        emitter.runtime("access", INSPECTS, *where, action, site=site)
+        emitter, (pointer, _, expected, _) = self.emitter, instruction.operands
+        matches = emitter.compare("eq", emitter.load(expected.type, pointer), expected)
+        action = emitter.select(matches, number(I32, Action.ATOMIC | Action.WRITES), Action.ATOMIC)
+        where = self.objects.descriptor(pointer), offset, number(I64, expected.type.size)
+        emitter.emit("watch", VOID, (self.site(instruction, position), *where, action), Watch(None))
 
     def guard(
-        self, access: Instruction, body: Body, on_skip: Callable[[], None] | None = None
+        self, instruction: Instruction, body: Body, on_skip: Callable[[], None] | None = None
     ) -> Sequence[Value]:
-        for pointer, _, action in touches(access):
+        for pointer, _, action in memory_accesses(instruction):
             if bits := self.shadows.bits.get(pointer):
                 target = self.shadows.place(pointer, self.objects.offset(pointer))
-                use = "write-address" if action & Action.WRITES else "read-address"
+                use: Use = "write-address" if action & Action.WRITES else "read-address"
                 self.shadows.report(bits, target, use)
-        return super().guard(access, body, on_skip)
+        return super().guard(instruction, body, on_skip)
 
     def check_bounds(
-        self, access: Instruction, position: int, touch: Touch, offset: Value, skip: Block
+        self, instruction: Instruction, position: int, offset: Value, skip: Block
     ) -> bool:
         emitter, outside = self.emitter, Block("outside")
-        if not super().check_bounds(access, position, touch, offset, outside):
+        if not super().check_bounds(instruction, position, offset, outside):
             return False
         inside = Block()
         emitter.jump(inside)
         emitter.enter(outside)
-        self.check_rows(touch, offset)
+        self.check_subscripts(memory_accesses(instruction)[position], offset)
         emitter.jump(skip)
         emitter.enter(inside)
         return True
 
 
-class LoggedServices(Services):
+class LoggedOperations(Operations):
     def divide(self, division: Instruction) -> Value:
         """A division by zero gives zero."""
         emitter, (dividend, divisor) = self.emitter, division.operands
@@ -152,3 +152,21 @@ class LoggedServices(Services):
                 self.shadows.bits[division.operands[0]] = self.shadows.bits[dividend]
                 self.shadows.origins[division.operands[0]] = zero(I64)
         return super().divide(division)
+
+
+class _LoggedInstrumenter(FunctionInstrumenter):
+    shadows_class = LoggedShadows
+    accesses_class = LoggedAccesses
+    operations_class = LoggedOperations
+
+
+def _assume_skipped_loads(compilation: Compilation) -> None:
+    facts = compilation.facts
+    loads = (i for f in facts.unit.functions for i in f.instructions() if i.op == "load")
+    skippable = [load for load in loads if (load, 0) not in facts.proofs.in_bounds]
+    facts.uninitialized = facts.proven_uninitialized = facts.find_uninitialized(skippable)
+
+
+def use_logged_checks(passes: PassList) -> None:
+    passes.insert_after("analyse", Pass("assume-skipped-loads", _assume_skipped_loads))
+    passes.replace(Pass("insert-checks", partial(insert_checks, instrumenter=_LoggedInstrumenter)))

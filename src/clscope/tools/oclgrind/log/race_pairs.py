@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from clscope.native.layout import Action, Event, Kind, Relation
+from clscope.native.events import Kind, Relation
+from clscope.native.layout import Action
+from clscope.tools.oclgrind.log.library import LogEntry
 
 _READ, _WRITE = range(2)
 
@@ -53,35 +55,37 @@ class _Firsts:
                 yield _Pair(mine, role, theirs, other_role)
 
 
-def _parties(event: Event) -> tuple[_Access, _Access]:
+def _parties(entry: LogEntry) -> tuple[_Access, _Access]:
     return (
-        _Access(event.group, event.item, event.site, event.values[1]),
-        _Access(event.other_group, event.other_item, event.other_site, event.values[2]),
+        _Access(entry.group, entry.item, entry.site, entry.values.race.action),
+        _Access(
+            entry.other_group, entry.other_item, entry.other_site, entry.values.race.other_action
+        ),
     )
 
 
-def _accesses(events: list[Event], across_groups: bool) -> list[_Access]:
+def _accesses(entries: list[LogEntry], across_groups: bool) -> list[_Access]:
     found: dict[_Access, None] = {}
-    for event in events:
-        later, earlier = _parties(event)
-        if across_groups or not is_across_groups(event):
-            if read_site := event.count - 1:
+    for entry in entries:
+        later, earlier = _parties(entry)
+        if across_groups or not is_across_groups(entry):
+            if read_site := entry.values.race.other_read_site:
                 found[earlier._replace(site=read_site, action=0)] = None
             found[earlier] = None
         found[later] = None
     return sorted(found, key=lambda access: access[:2])
 
 
-def _paired(events: list[Event], across_groups: bool) -> Iterator[_Pair]:
+def _paired(entries: list[LogEntry], across_groups: bool) -> Iterator[_Pair]:
     # Two writes of one value do not race, which only the check itself can know.
     clashing = {
         party
-        for event in events
-        if event.values[1] & event.values[2] & Action.WRITES
-        for party in _parties(event)
+        for entry in entries
+        if entry.values.race.action & entry.values.race.other_action & Action.WRITES
+        for party in _parties(entry)
     }
     earlier = _Firsts({})
-    ordered = _accesses(events, across_groups)
+    ordered = _accesses(entries, across_groups)
     for _, accesses in groupby(ordered, lambda access: access[: 1 if across_groups else 2]):
         own = _Firsts({})
         for access in accesses:
@@ -94,33 +98,33 @@ def _paired(events: list[Event], across_groups: bool) -> Iterator[_Pair]:
             earlier.add(role, access)
 
 
-def _event(model: Event, pair: _Pair) -> Event:
-    made = Event.from_buffer_copy(model)
+def _entry(model: LogEntry, pair: _Pair) -> LogEntry:
+    made = LogEntry.from_buffer_copy(model)
     across = pair.later.group != pair.earlier.group
-    made.values[3] = Relation.OTHER_GROUP if across else Relation.NO_BARRIER
+    made.values.race.relation = Relation.OTHER_GROUP if across else Relation.NO_BARRIER
     made.group, made.item, made.site, _ = pair.later
     made.other_group, made.other_item, made.other_site, _ = pair.earlier
-    made.values[1], made.values[2] = (
+    made.values.race.action, made.values.race.other_action = (
         Action.WRITES if role == _WRITE else 0 for role in (pair.later_role, pair.earlier_role)
     )
     return made
 
 
-def is_across_groups(race: Event) -> bool:
-    return bool(race.values[3] == Relation.OTHER_GROUP)
+def is_across_groups(race: LogEntry) -> bool:
+    return race.values.race.relation == Relation.OTHER_GROUP
 
 
-def with_regular_races(events: Iterable[Event]) -> list[Event]:
+def with_regular_races(entries: Iterable[LogEntry]) -> list[LogEntry]:
     """The races take the place and the `sequence` of the first at their address."""
-    kept: list[Event] = []
-    by_address: dict[tuple[int, ...], list[Event]] = defaultdict(list)
-    for event in events:
-        if event.kind != Kind.RACE or event.values[3] == Relation.ASYNC_COPY:
-            kept.append(event)
+    kept: list[LogEntry] = []
+    by_address: dict[tuple[int, ...], list[LogEntry]] = defaultdict(list)
+    for entry in entries:
+        if entry.kind != Kind.RACE or entry.values.race.relation == Relation.ASYNC_COPY:
+            kept.append(entry)
             continue
         # A race with another group may hide one within the group, and the other way round.
-        by_address[event.object, event.values[0], event.group, event.rank].append(event)
-        by_address[event.object, event.values[0]].append(event)
+        by_address[entry.object, entry.values.race.offset, entry.group, entry.barrier].append(entry)
+        by_address[entry.object, entry.values.race.offset].append(entry)
     seen: set[tuple[object, ...]] = set()
     for (number, _, *phase), races in sorted(by_address.items()):
         if not phase and not any(map(is_across_groups, races)):
@@ -132,5 +136,5 @@ def with_regular_races(events: Iterable[Event]) -> list[Event]:
             # The same two accesses are reported only at their lowest address.
             if (key := (number, *phase, frozenset((pair[:2], pair[2:])))) not in seen:
                 seen.add(key)
-                kept.append(_event(races[0], pair))
+                kept.append(_entry(races[0], pair))
     return kept

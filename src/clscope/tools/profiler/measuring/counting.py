@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from ctypes import c_uint64
 
 from clscope.profiles.kernels import SPACES, Counts, LineCounts, Traffic
-from clscope.tools.profiler.measuring.replay import Replay, address_of
+from clscope.tools.profiler.library import address_of
+from clscope.tools.profiler.measuring.replay import Replay
 from clscope.tools.profiler.tally import tables
 from clscope.tools.profiler.tally.build import TallyCode
 from clscope.tools.profiler.tally.tables import Share

@@ -8,7 +8,7 @@ import math
 import mmap
 import threading
 from collections.abc import Callable
-from ctypes import c_uint64, c_void_p
+from ctypes import c_uint64
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -17,15 +17,17 @@ from clscope.errors import ClscopeError
 from clscope.executor import runtime
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
-from clscope.executor.libraries import LoadedCode, ProgramVariables
+from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.selection import (
     MANY_ITEMS,
-    KernelCodes,
     has_regular_groups,
     overlapping,
     triple,
+    variant_for,
 )
-from clscope.native.layout import Kind, Space
+from clscope.native.events import ends_launch
+from clscope.native.layout import Space, Status
+from clscope.tools.profiler.library import library
 from clscope.tools.profiler.tally.build import TallyCode, compile_tally
 
 T = TypeVar("T")
@@ -35,7 +37,6 @@ _MOST_FIXED_SIZES = 4
 _MARGIN = mmap.PAGESIZE
 _PATIENCE_SECONDS, _PATIENCE_FACTOR = 5, 50
 """A kernel that waits may wait for the host, which does not answer a second run."""
-_ENDINGS = (Kind.STOPPED, Kind.CRASH, Kind.TRAP, Kind.EXHAUSTED)
 
 
 @dataclass
@@ -78,7 +79,7 @@ class Replay(Generic[T]):
         self._scratch = scratch
         self._spans = _written_spans(job)
         # A pointer that is kept in memory leads to the original, so that is what must be used.
-        self._is_in_place = job.manifest.looks_up
+        self._is_in_place = job.manifest.looks_up_objects
 
     @property
     def writes_shared_memory(self) -> bool:
@@ -88,7 +89,7 @@ class Replay(Generic[T]):
         """Call it before the real run."""
         self._real = real
         self.job.native.threads = real.native.threads
-        self.job.native.ends_only = real.native.ends_only
+        self.job.native.first_and_last_group = real.native.first_and_last_group
         self.job.set_values(launch)
         if self._spans:
             self._scratch.place(self._spans)
@@ -99,21 +100,21 @@ class Replay(Generic[T]):
 
     def run(self, entry: int, totals: "ctypes.Array[c_uint64]", finish: int | None = None) -> bool:
         """Adds to `totals` and says so, unless the run ends early. See tally.c for the rest."""
-        library, swapped = runtime.runtime(), self._spans if self._is_in_place else []
+        swapped = self._spans if self._is_in_place else []
         results = [ctypes.string_at(span.address, span.size) for span in swapped]
         for span in swapped:
             ctypes.memmove(span.address, span.copy, span.size)
-        library.cs_begin_tally(c_void_p(self.job.code.entry), c_uint64(len(totals)))
+        library().cs_begin_tally(self.job.kernel.entry, len(totals))
         self.job.native.entry = entry
-        status = self._run_watched() if self.job.manifest.spins else self._run()
+        status = self._run_watched() if self.job.manifest.may_yield else self._run()
         for span, result in zip(swapped, results, strict=True):
             ctypes.memmove(span.address, result, span.size)
-        is_whole = status == runtime.RAN_CLEAN
+        is_whole = status == Status.CLEAN
         if not is_whole:
-            ended = any(event.kind in _ENDINGS for event in runtime.read_events()[0])
-            is_whole = status != runtime.NO_MEMORY and not ended
-            library.cs_reset()
-        library.cs_end_tally(totals if is_whole else None, c_void_p(finish))
+            ended = any(map(ends_launch, runtime.read_events()[0]))
+            is_whole = status != Status.NO_MEMORY and not ended
+            runtime.runtime().cs_reset()
+        library().cs_end_tally(totals if is_whole else None, finish)
         return is_whole
 
     def _run(self) -> int:
@@ -127,7 +128,7 @@ class Replay(Generic[T]):
         watchdog.cancel()
         watchdog.join()
         # The request may have come just too late, and must not reach the next launch.
-        return max(status, runtime.HAS_OUTPUT)
+        return max(status, Status.HAS_OUTPUT)
 
 
 def _written_spans(job: Job) -> list[_Span]:
@@ -145,10 +146,6 @@ def _written_spans(job: Job) -> list[_Span]:
     return spans
 
 
-def address_of(function: str) -> int:
-    return ctypes.cast(runtime.runtime()[function], c_void_p).value or 0
-
-
 class Replays(Generic[T]):
     """Compiles and keeps the tallying forms of one kind.
 
@@ -161,7 +158,7 @@ class Replays(Generic[T]):
         self._sums_for = sums_for
         self._checks = ("memory",) if guards else ()
         self._scratch = _Scratch()
-        self._loaded: dict[object, tuple[TallyCode, LoadedCode]] = {}
+        self._loaded: dict[object, tuple[TallyCode, LoadedKernel]] = {}
         self._replays: dict[object, Replay[T]] = {}
         self._fixed_sizes: dict[tuple[str, str], set[tuple[int, ...]]] = {}
 
@@ -184,7 +181,7 @@ class Replays(Generic[T]):
             ) from None
         return replay
 
-    def _code(self, launch: Launch) -> tuple[TallyCode, LoadedCode]:
+    def _code(self, launch: Launch) -> tuple[TallyCode, LoadedKernel]:
         program, name = launch.program, launch.kernel.name
         variant = self._variant(launch)
         key = (program.key, name, variant)
@@ -192,13 +189,13 @@ class Replays(Generic[T]):
             if len(self._loaded) >= _MOST_KEPT:
                 self._replays.clear()
                 self._loaded.pop(next(iter(self._loaded)))[1].close()
+            library()  # The kernel calls its functions.
             code = compile_tally(program, name, variant, self._kind)
-            self._loaded[key] = code, LoadedCode(code)
+            self._loaded[key] = code, LoadedKernel(code.kernel, code.kernel.library)
         return self._loaded[key]
 
     def _variant(self, launch: Launch) -> Variant:
-        codes = KernelCodes(launch.program, launch.kernel, self._checks, False, "never")
-        variant = codes.variant_for(launch)
+        variant = variant_for(launch, Variant(self._checks))
         if math.prod(launch.global_size) >= MANY_ITEMS and has_regular_groups(launch):
             sizes = self._fixed_sizes.setdefault((launch.program.key, launch.kernel.name), set())
             if len(sizes) < _MOST_FIXED_SIZES:

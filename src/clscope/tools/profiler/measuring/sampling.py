@@ -1,25 +1,16 @@
-"""The samples of each compiled kernel, as the runtime's sampling.c takes them."""
+"""The samples of each compiled kernel, as sampling.c takes them."""
 
 import base64
 import ctypes
-from ctypes import c_bool, c_uint32, c_uint64, c_void_p
+from ctypes import c_uint32, c_void_p
 from pathlib import Path
 
 from clscope.binary.elf import STT_FUNC, Elf
-from clscope.compiler.tables import EXPORTS, USER_PREFIX
-from clscope.executor.libraries import LoadedCode
-from clscope.executor.runtime import runtime
+from clscope.executor.jobs import Job
+from clscope.executor.libraries import LoadedKernel
+from clscope.symbols import EXPORTS, USER_PREFIX
+from clscope.tools.profiler import library as native
 from clscope.tools.profiler.messages import SampledCode
-
-
-class _Target(ctypes.Structure):
-    _fields_ = (
-        ("base", c_uint64),
-        ("size", c_uint64),
-        ("is_users", c_void_p),
-        ("samples", c_void_p),
-        ("elsewhere", c_uint64),
-    )
 
 
 class Samples:
@@ -35,12 +26,12 @@ class Samples:
         for symbol in own:
             ctypes.memset(ctypes.byref(self._is_users, symbol.address), 1, symbol.size)
         self._counts = (c_uint32 * size)()
-        self._target = _Target(
+        self._target = native.SampledLibrary(
             0, size, ctypes.addressof(self._is_users), ctypes.addressof(self._counts)
         )
 
-    def aim(self, code: LoadedCode) -> int:
-        self._target.base = code.exports_address - self._exports
+    def aim(self, kernel: LoadedKernel) -> int:
+        self._target.base = kernel.exports_address - self._exports
         return ctypes.addressof(self._target)
 
     def result(self) -> SampledCode:
@@ -52,12 +43,18 @@ class Samples:
 
 class Sampler:
     def __init__(self, period: float) -> None:
-        library = runtime()
-        library.cs_prepare_sampling.restype = library.cs_sampling_failed.restype = c_bool
-        self.finds_callers: bool = library.cs_prepare_sampling(c_uint64(round(period * 1e9)))
-        self.target = c_void_p.in_dll(library, "cs_sampled")
-        """Set its value to what `Samples.aim` gives for the next launch, or to None."""
+        self.finds_callers: bool = native.library().cs_prepare_sampling(round(period * 1e9))
+        self._target = c_void_p.in_dll(native.library(), "cs_sampled")
+        self._hooks = native.address_of("cs_sampling_hooks")
+
+    def sample(self, job: Job, target: int | None) -> None:
+        """Call it before the job runs, with what `Samples.aim` gave, or None for no samples."""
+        self._target.value = target
+        job.native.hooks = self._hooks if target else None
+
+    def rest(self) -> None:
+        self._target.value = None
 
     @property
     def has_failed(self) -> bool:
-        return bool(runtime().cs_sampling_failed())
+        return bool(native.library().cs_sampling_failed())

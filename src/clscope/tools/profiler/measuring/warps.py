@@ -2,16 +2,16 @@
 
 import math
 from collections import Counter
-from ctypes import c_bool, c_int64, c_uint64
+from ctypes import c_int64, c_uint64
 from typing import NamedTuple
 
 from clscope.executor.launch import Launch
-from clscope.executor.runtime import runtime
 from clscope.profiles import sums
 from clscope.profiles.kernels import Access, Branch, Warps
-from clscope.tools.profiler.measuring.replay import Replay, address_of
+from clscope.tools.profiler.library import SITE_TALLY_FIELDS, address_of, library
+from clscope.tools.profiler.measuring.replay import Replay
 from clscope.tools.profiler.tally.build import TallyCode
-from clscope.tools.profiler.tally.tables import Site
+from clscope.tools.profiler.tally.tables import WarpSite
 
 _ITEMS_MODELLED = 8192
 _FEWEST_GROUPS = 8
@@ -22,7 +22,7 @@ _FEWEST_NOTES = 1 << 15
 
 
 class _Tally(NamedTuple):
-    """`site_tally` of the runtime's warps.c."""
+    """A `library.SiteTally`, scaled."""
 
     steps: float
     lanes: float
@@ -38,7 +38,8 @@ class _Tally(NamedTuple):
         return self.lanes / self.steps if self.steps else 0.0
 
 
-_WORDS = len(_Tally._fields)
+assert _Tally._fields == SITE_TALLY_FIELDS
+_WORDS = len(SITE_TALLY_FIELDS)
 
 
 def groups_of(launch: Launch) -> int:
@@ -59,17 +60,17 @@ class WarpSums:
 
     def add(self, replay: "Replay[WarpSums]", launch: Launch, weight: float) -> bool:
         """The launch stands for `weight` launches."""
-        library, groups = runtime(), groups_of(launch)
+        groups = groups_of(launch)
         wanted = max(_ITEMS_MODELLED // math.prod(launch.local_size), _FEWEST_GROUPS)
         # Groups that share data may wait for each other or share out work, so then all must run.
-        runs_all = c_bool(replay.writes_shared_memory)
+        runs_all = replay.writes_shared_memory
         notes = max(_NOTES >> (min(groups, wanted) - 1).bit_length(), _FEWEST_NOTES)
-        sizes = map(c_uint64, (self._code.length, self._warp, max(groups // wanted, 1), notes))
-        library.cs_begin_warps(*sizes, runs_all, self._strides)
+        sizes = self._code.length, self._warp, max(groups // wanted, 1), notes
+        library().cs_begin_warps(*sizes, runs_all, self._strides)
         totals = (c_uint64 * len(self._sums))()
         if not replay.run(address_of("cs_warps_entry"), totals, address_of("cs_judge_group")):
             return False
-        picked = library.cs_groups_picked()
+        picked = library().cs_groups_picked()
         scale = weight * groups / picked
         self._sums = [old + scale * new for old, new in zip(self._sums, totals[:], strict=True)]
         self._groups += weight * groups
@@ -85,7 +86,7 @@ class WarpSums:
         for site, tally in blocks:
             exits[site.loop] += math.ceil(tally.divergent)
 
-        def cost(site: Site, tally: _Tally) -> float:
+        def cost(site: WarpSite, tally: _Tally) -> float:
             work = sum(sites[n].size * tallies[n].steps for n in site.governs)
             if not site.loop:  # Each way is run in turn, for about half of the work-items.
                 return work * tally.divergent / tally.steps / 2
@@ -113,11 +114,11 @@ class WarpSums:
         )
 
 
-def _place(site: Site) -> tuple[str, int, int, str]:
+def _place(site: WarpSite) -> tuple[str, int, int, str]:
     return site.file, site.line, site.column, site.function
 
 
-def _access(site: Site, tally: _Tally, stride: int) -> Access:
+def _access(site: WarpSite, tally: _Tally, stride: int) -> Access:
     return Access(
         *_place(site),
         space=site.space,

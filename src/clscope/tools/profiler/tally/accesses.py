@@ -7,12 +7,12 @@ from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Value
-from clscope.compiler.operations import touches
+from clscope.compiler.ir.operations import memory_accesses
 from clscope.compiler.unit import NULL, WILD
 from clscope.native.layout import Action
 
 
-class Access(NamedTuple):
+class SourceAccess(NamedTuple):
     action: str
     """"load", "store" or "atomic"."""
     pointer: Value
@@ -27,21 +27,24 @@ class Access(NamedTuple):
         return builder.compare("eq", space, self.space)
 
 
-def accesses_of(instruction: Instruction, pointers: Pointers) -> Iterator[Access]:
-    via = instruction.metadata.get("via", "vload")
-    for pointer, size, bits in () if instruction.op == "wait_events" else touches(instruction):
+def accesses_of(instruction: Instruction, pointers: Pointers) -> Iterator[SourceAccess]:
+    if instruction.op == "wait_events":
+        return
+    builtin = instruction.notes.builtin
+    is_explicit = not builtin or builtin.startswith(("vload", "vstore"))
+    for pointer, size, bits in memory_accesses(instruction):
         action = "atomic" if bits & Action.ATOMIC else "store" if bits & Action.WRITES else "load"
         spaces = _spaces(pointer, pointers)
         for space in spaces:
             # A builtin's own variables and tables are not the kernel's.
-            if space in (types.GLOBAL, types.LOCAL) or via.startswith(("vload", "vstore")):
-                yield Access(action, pointer, size, space, len(spaces) == 1)
+            if space in (types.GLOBAL, types.LOCAL) or is_explicit:
+                yield SourceAccess(action, pointer, size, space, len(spaces) == 1)
 
 
 def _is_register(root: Value) -> bool:
     """Whether it is a private scalar or vector, which may be in memory only by our doing."""
     aggregates = (types.ArrayType, types.StructType)
-    return isinstance(root, Instruction) and not isinstance(root.detail, aggregates)
+    return isinstance(root, Instruction) and not isinstance(root.element_type, aggregates)
 
 
 def _spaces(pointer: Value, pointers: Pointers) -> list[int]:

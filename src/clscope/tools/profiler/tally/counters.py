@@ -9,8 +9,8 @@ from clscope.compiler.ir.model import Block, Instruction, Integer, Value, number
 from clscope.compiler.ir.types import I64, VOID
 from clscope.compiler.passes.work_items import read_id
 from clscope.compiler.unit import Unit
-from clscope.tools.profiler.tally.accesses import Access, accesses_of
-from clscope.tools.profiler.tally.marks import MARK, place_of
+from clscope.tools.profiler.tally.accesses import SourceAccess, accesses_of
+from clscope.tools.profiler.tally.marks import place_of
 from clscope.tools.profiler.tally.tables import BARRIERS, COUNT, Share
 
 
@@ -32,8 +32,8 @@ class _Counters:
         builder = Builder(self._module, [])
         shares: list[Share] = []
         for instruction in block.instructions[:-1]:
-            if instruction.op == MARK:
-                shares += instruction.detail
+            if instruction.op == "annotation":
+                shares += instruction.detail_as(tuple)
                 continue
             builder.out.append(instruction)
             if instruction.op == "barrier":
@@ -51,7 +51,9 @@ class _Counters:
             builder.external(COUNT, VOID, number(I64, len(self.shares)), step)
             self.shares.append([Share(*key, amount) for key, amount in totals.items()])
 
-    def _access(self, builder: Builder, instruction: Instruction, access: Access) -> list[Share]:
+    def _access(
+        self, builder: Builder, instruction: Instruction, access: SourceAccess
+    ) -> list[Share]:
         """The shares for the block's counter. What varies from time to time gets its own."""
         place, space = place_of(self._module, instruction.location), types.SPACE_NAMES[access.space]
 
@@ -67,7 +69,7 @@ class _Counters:
             x, y, z = (read_id(builder, "local_id", dimension) for dimension in range(3))
             is_first = builder.compare("eq", builder.binary("or", builder.binary("or", x, y), z), 0)
             elements = builder.select(is_first, builder.resize(instruction.operands[2], I64), 0)
-            self._count(builder, elements, shares(1, instruction.detail.stored))
+            self._count(builder, elements, shares(1, instruction.element_type.stored))
         else:
             self._count(builder, times, shares(1, 0))
             self._count(builder, builder.binary("mul", access.size, times), shares(0, 1))

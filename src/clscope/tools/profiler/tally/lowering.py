@@ -1,33 +1,27 @@
-"""Turns the probes of an instrumented kernel into code.
-
-Until here they are calls of declared functions, which the passes carry along like pure builtins.
-"""
+"""Turns the calls that count into additions, once the kernel has been lowered for the CPU."""
 
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
 from clscope.compiler.ir.model import Function, Instruction, Integer, Module, Value, zero
-from clscope.compiler.ir.types import I64, PTR, VOID
+from clscope.compiler.ir.types import I64
+from clscope.compiler.targets.cpu import convention
 from clscope.compiler.unit import Unit
-from clscope.native import layout
-from clscope.tools.profiler.tally.tables import COUNT, PROBES
+from clscope.tools.profiler.tally.tables import COUNT
 
 _MOST_IN_REGISTERS = 48
-_NOTES = ("nounwind", "willreturn", "nonlazybind", "memory(inaccessiblemem: readwrite)")
 
 
-def lower_probes(unit: Unit) -> None:
-    for name in PROBES:
-        unit.module.functions.pop(name, None)
-    for function in unit.functions:
-        _lower(unit.module, function, function is unit.entry)
+def lower_counters(unit: Unit) -> None:
+    if unit.module.functions.pop(COUNT, None):
+        for function in unit.functions:
+            _lower(unit.module, function, function is unit.entry)
 
 
 def _lower(module: Module, function: Function, is_entry: bool) -> None:
     """A small kernel counts in variables, so that LLVM can vectorise its loops or sum them up."""
-    worker = [parameter for parameter in function.parameters if parameter.name == "worker"][-1]
     start = Builder(module, [])
-    tally = start.load(PTR, start.offset(worker, layout.Context.tally.offset), 8)
-    counters = {_counter(i) for i in function.instructions() if _probe(i) == COUNT}
+    tally = convention.read_context(start, convention.worker_of(function), "tool_data")
+    counters = {_counter(i) for i in function.instructions() if _counts(i)}
     variables: dict[int, Value] = {}
     if is_entry and len(counters) <= _MOST_IN_REGISTERS:
         for counter in sorted(counters):
@@ -38,22 +32,19 @@ def _lower(module: Module, function: Function, is_entry: bool) -> None:
         if instruction.op == "ret":
             for counter, variable in variables.items():
                 _add(builder, builder.offset(tally, 8 * counter), builder.load(I64, variable, 8))
-        name = _probe(instruction)
-        if name == COUNT:
-            counter = _counter(instruction)
-            place = variables.get(counter) or builder.offset(tally, 8 * counter)
-            _add(builder, place, instruction.operands[1])
-        elif name:
-            builder.external(name, VOID, worker, *instruction.operands, attributes=_NOTES)
-        return None if name else instruction
+        if not _counts(instruction):
+            return instruction
+        counter = _counter(instruction)
+        place = variables.get(counter) or builder.offset(tally, 8 * counter)
+        _add(builder, place, instruction.operands[1])
+        return None
 
     rewrite(module, function, rule)
     function.blocks[0].instructions[:0] = start.out
 
 
-def _probe(instruction: Instruction) -> str:
-    name = instruction.detail.name if instruction.op == "call" else ""
-    return name if name in PROBES else ""
+def _counts(instruction: Instruction) -> bool:
+    return instruction.op == "call" and instruction.callee.name == COUNT
 
 
 def _counter(count: Instruction) -> int:

@@ -1,4 +1,7 @@
-"""Notes what each block of the source does, before any pass has merged or dropped a thing."""
+"""Notes what each block of the source does, before any pass has merged or dropped a thing.
+
+Each block gets an `annotation`, whose detail is the block's shares.
+"""
 
 import re
 from collections import Counter
@@ -8,11 +11,10 @@ from functools import cache
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.metadata import Location
 from clscope.compiler.ir.model import Block, Function, Instruction, Module
+from clscope.compiler.ir.opcodes import DEBUG_RECORDS
 from clscope.compiler.passes.library import plain_name
+from clscope.symbols import USER_PREFIX
 from clscope.tools.profiler.tally.tables import BLOCK, FLOPS, MATH_CALLS, OPERATION, Share
-
-MARK = "mark"
-"""An operation that stands in each block. Its detail is the block's shares."""
 
 _ARITHMETIC = frozenset({"fadd", "fsub", "fmul", "fdiv", "frem"})
 _FLOPS: dict[str, Callable[[int], int]] = {
@@ -31,6 +33,7 @@ _MATH = re.compile(
 _PRECISION = re.compile(r"^(native|half|fast)_")
 _JUMP = re.compile(rb"(break|continue|goto|return)\b")
 _COUNTED_AS_ACCESSES = frozenset({"load", "store", "copy", "fill"})
+_NOT_COUNTED = DEBUG_RECORDS | _COUNTED_AS_ACCESSES | {"alloca", "declare", "addrspacecast"}
 
 _Place = tuple[str, int, str]
 
@@ -42,7 +45,7 @@ class Marker:
             lambda file: sources.get(file, "").encode(errors="surrogateescape").split(b"\n")
         )
 
-    def __call__(self, module: Module, function: Function) -> None:
+    def mark(self, module: Module, function: Function) -> None:
         for block in function.blocks:
             self._blocks += 1
             totals = Counter[tuple[_Place, str, str]]()
@@ -53,7 +56,7 @@ class Marker:
                     place = place_of(module, None if what == OPERATION else instruction.location)
                     totals[place, what, detail] += amount
             shares = tuple(Share(*key[0], *key[1:], amount) for key, amount in totals.items())
-            block.instructions.insert(-1, Instruction(MARK, detail=shares))
+            block.instructions.insert(-1, Instruction("annotation", detail=shares))
 
     def _lines_of(self, module: Module, function: Function, block: Block) -> Iterator[_Place]:
         if block is function.blocks[0] and "!dbg" in function.metadata:
@@ -61,7 +64,7 @@ class Marker:
             yield debuginfo.file_of(node), node.number("line"), node.string("name")
         for instruction in block.instructions:
             location = instruction.location
-            if not location or not location.line or instruction.op[0] == "#":
+            if not location or not location.line or instruction.op in DEBUG_RECORDS:
                 continue
             place = place_of(module, location)
             text = self._text_at(place[0], location)
@@ -86,10 +89,10 @@ def place_of(module: Module, location: Location | None) -> _Place:
 def _work(instruction: Instruction) -> Iterator[tuple[str, str, int]]:
     op = instruction.op
     if op == "call":
-        yield OPERATION, f"call {instruction.detail.name.removeprefix('cl.')}()", 1
-        if instruction.operands and "!dbg" not in _definition(instruction.detail):
+        yield OPERATION, f"call {instruction.callee.name.removeprefix(USER_PREFIX)}()", 1
+        if instruction.operands and "!dbg" not in _definition(instruction.callee):
             yield from _builtin_work(instruction)
-    elif op[0] != "#" and op not in ("alloca", "declare", *_COUNTED_AS_ACCESSES):
+    elif op not in _NOT_COUNTED:
         yield OPERATION, op, 1
         if op in _ARITHMETIC:
             yield FLOPS, "", instruction.type.lanes
@@ -101,10 +104,10 @@ def _definition(function: Function) -> Mapping[str, str]:
 
 
 def _builtin_work(call: Instruction) -> Iterator[tuple[str, str, int]]:
-    symbol, type = call.detail.name, call.operands[0].type
+    symbol, type = call.callee.name, call.operands[0].type
     if not isinstance(type.scalar, types.FloatType):
         return
-    name = symbol.rpartition(".")[0] if symbol.startswith("llvm.") else plain_name(call.detail)
+    name = symbol.rpartition(".")[0] if symbol.startswith("llvm.") else plain_name(call.callee)
     name = _PRECISION.sub("", name)
     if name in _FLOPS:
         yield FLOPS, "", _FLOPS[name](type.lanes)

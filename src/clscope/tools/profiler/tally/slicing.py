@@ -9,13 +9,13 @@ from collections.abc import Iterable
 
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.ir.model import Argument, Function, Instruction, Value, zero
+from clscope.compiler.ir.operations import CONVERGENT, memory_accesses
 from clscope.compiler.ir.types import PRIVATE
-from clscope.compiler.operations import MEETINGS, touches
 from clscope.compiler.unit import INDIRECT, NULL, Unit
 from clscope.native.layout import Action
-from clscope.tools.profiler.tally.tables import PROBES
+from clscope.tools.profiler.tally.tables import COUNT
 
-_ROOTS = frozenset({"br", "switch", "trap", "unreachable", "alloca"})
+_ROOTS = frozenset({"br", "switch", "trap", "unreachable", "alloca", "runtime"})
 _ORDERING = frozenset({"barrier", "mem_fence"})
 
 
@@ -24,27 +24,27 @@ def cut_down(unit: Unit, pointers: Pointers, aliases: Iterable[tuple[int, ...]])
     needed = _Slice(unit, pointers, aliases).needed
     for function in unit.functions:
         for block in function.blocks:
-            block.instructions = [i for i in block.instructions if i in needed or _is_frame(i)]
-            for frame in filter(_is_frame, block.instructions):
-                frame.operands = [
+            block.instructions = [i for i in block.instructions if i in needed or _always_stays(i)]
+            for kept in filter(_always_stays, block.instructions):
+                kept.operands = [
                     value if is_needed else zero(value.type)
-                    for value, is_needed in _frame_operands(function, frame, needed)
+                    for value, is_needed in _operands_to_keep(function, kept, needed)
                 ]
 
 
-def _is_frame(instruction: Instruction) -> bool:
+def _always_stays(instruction: Instruction) -> bool:
     """Calls and returns stay, though the values that they pass may go."""
     op = instruction.op
-    return op in ("ret", "declare") or (op == "call" and instruction.detail.defined)
+    return op in ("ret", "declare") or (op == "call" and instruction.callee.defined)
 
 
-def _frame_operands(
-    function: Function, frame: Instruction, needed: set[Value]
+def _operands_to_keep(
+    function: Function, kept: Instruction, needed: set[Value]
 ) -> list[tuple[Value, bool]]:
-    if frame.op == "call":
-        pairs = zip(frame.operands, frame.detail.parameters, strict=True)
+    if kept.op == "call":
+        pairs = zip(kept.operands, kept.callee.parameters, strict=True)
         return [(value, parameter in needed) for value, parameter in pairs]
-    return [(value, frame.op == "declare" or function in needed) for value in frame.operands]
+    return [(value, kept.op == "declare" or function in needed) for value in kept.operands]
 
 
 class _Slice:
@@ -73,36 +73,37 @@ class _Slice:
 
     def _index(self, function: Function, instruction: Instruction) -> None:
         op = instruction.op
-        if op in _ROOTS or (op == "call" and instruction.detail.name in PROBES):
+        if op in _ROOTS or (op == "call" and instruction.callee.name == COUNT):
             self._pending.append(instruction)
         elif op == "ret":
             self._feeds[function] += instruction.operands
-        elif op == "call" and instruction.detail.defined:
+        elif op == "call" and instruction.callee.defined:
             for value, parameter in zip(
-                instruction.operands, instruction.detail.parameters, strict=True
+                instruction.operands, instruction.callee.parameters, strict=True
             ):
                 self._feeds[parameter].append(value)
         elif op in _ORDERING:
             self._ordering.append(instruction)
         elif op in ("async_copy", "wait_events"):
             self._copying.append(instruction)
-        for pointer, _, action in touches(instruction):
+        for pointer, _, action in memory_accesses(instruction):
             for root in self._pointers.targets(pointer) - {NULL} if action & Action.WRITES else ():
                 self._writers[root].append(instruction)
 
     def _follow(self, value: Value) -> None:
         if isinstance(value, Argument | Function):
             self._pending += self._feeds.get(value, ())
-        elif isinstance(value, Instruction) and _is_frame(value):
-            self._pending.append(value.detail)
+        elif isinstance(value, Instruction) and _always_stays(value):
+            if value.op == "call":
+                self._pending.append(value.callee)
         elif isinstance(value, Instruction):
             self._pending += value.operands
-            if value.op in MEETINGS:
+            if value.op in CONVERGENT:
                 self._keep_order()
             if value.op == "async_copy":
                 self._pending += self._copying
                 self._copying = []
-            for pointer, _, action in touches(value):
+            for pointer, _, action in memory_accesses(value):
                 if action != Action.WRITES:
                     self._read(pointer)
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 COUNTS, WARPS = "counts", "warps"
 
+MEANINGS = "tally.json"
+
 COUNT = "cs_count"
-"""A call that adds its second operand to the counter that its first names."""
-NOTE_BLOCK, NOTE_ACCESS = "cs_note_block", "cs_note_access"
-"""Calls of the runtime's warps.c."""
-PROBES = (COUNT, NOTE_BLOCK, NOTE_ACCESS)
+"""A function that adds its second operand to the counter that its first names. To the compiler's
+passes it is a pure builtin, so it does not keep a loop from being vectorised."""
 
 FLOPS, MATH_CALLS, BARRIERS = "flops", "math_calls", "barriers"
 BLOCK, OPERATION = "block", "operation"
@@ -31,7 +31,7 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Site:
+class WarpSite:
     """A block or an access whose work-items are gathered into warps."""
 
     action: str

@@ -1,29 +1,34 @@
 """Has each work-item note its way through the blocks, and its addresses in shared memory.
 
-A note carries a turn: a hash of the iteration of each loop around it, and of the calls that led
-to it. The work-items of a warp that note one site in one turn would be there together on a GPU.
+A note carries an iteration word: a hash of the iteration of each loop around it, and of the calls
+that led to it. Work-items of a warp that note one site with one word would be there together on a
+GPU.
 """
 
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
-from clscope.compiler.ir.control_flow import Flow, reachable
+from clscope.compiler.ir.control_flow import ControlFlow, reachable
+from clscope.compiler.ir.editing import count_iterations
 from clscope.compiler.ir.model import Argument, Block, Function, Instruction, Integer, Value, number
-from clscope.compiler.ir.types import I32, I64, VOID
-from clscope.compiler.passes.work_items import linear_id, read_id
+from clscope.compiler.ir.types import I32, I64
 from clscope.compiler.unit import Unit
-from clscope.tools.profiler.tally.accesses import Access, accesses_of
-from clscope.tools.profiler.tally.marks import MARK, place_of
-from clscope.tools.profiler.tally.tables import NOTE_ACCESS, NOTE_BLOCK, Site
+from clscope.tools.profiler.library import NOTE_ACCESS, NOTE_BLOCK
+from clscope.tools.profiler.tally.accesses import SourceAccess, accesses_of
+from clscope.tools.profiler.tally.marks import place_of
+from clscope.tools.profiler.tally.tables import WarpSite
 
 _MIX = 0x9E3779B97F4A7C15
 _WIDEST_ACCESS = 128
-_FREE = frozenset({MARK, "phi", "row", "declare", "alloca", "unset", "freeze", "sext", "zext"})
+_FREE = frozenset(
+    {"annotation", "phi", "subscript", "declare", "alloca", "uninitialized"}
+    | {"freeze", "sext", "zext", "addrspacecast"}
+)
 """Operations that cost a GPU nothing."""
 
 
-def add_notes(unit: Unit, pointers: Pointers) -> list[Site]:
-    sites: list[Site] = []
+def add_notes(unit: Unit, pointers: Pointers) -> list[WarpSite]:
+    sites: list[WarpSite] = []
     for function in unit.functions:
         _Notes(unit, pointers, function, sites).add()
     return sites
@@ -31,22 +36,21 @@ def add_notes(unit: Unit, pointers: Pointers) -> list[Site]:
 
 class _Notes:
     def __init__(
-        self, unit: Unit, pointers: Pointers, function: Function, sites: list[Site]
+        self, unit: Unit, pointers: Pointers, function: Function, sites: list[WarpSite]
     ) -> None:
         self._unit = unit
         self._pointers = pointers
         self._function = function
         self._sites = sites
-        self._flow = flow = Flow(function)
+        self._flow = flow = ControlFlow(function)
         self._numbers = {block: len(sites) + rank for block, rank in flow.rank.items()}
         self._innermost = {block: header for header, body in flow.loops.items() for block in body}
-        self._turns: dict[Block | None, Value] = {None: number(I64, 0)}
+        self._iterations: dict[Block | None, Value] = {None: number(I64, 0)}
         """By the header of the innermost loop."""
-        self._item: Value = number(I32, 0)
 
     def add(self) -> None:
         if self._function is not self._unit.entry:
-            self._turns[None] = first = Argument(I64, "first.turn")
+            self._iterations[None] = first = Argument(I64, "outer.iteration")
             self._function.parameters.append(first)
         self._sites += [self._block_site(block) for block in self._flow.order]
         for block in self._flow.order:
@@ -54,45 +58,34 @@ class _Notes:
 
     def _add_to(self, block: Block) -> None:
         head = [i for i in block.instructions if i.op in ("phi", "alloca")]
-        body = [i for i in block.instructions[:-1] if i.op not in ("phi", "alloca", MARK)]
+        body = [i for i in block.instructions[:-1] if i.op not in ("phi", "alloca", "annotation")]
         builder = Builder(self._unit.module, head)
-        if block is self._flow.order[0]:
-            ids = [read_id(builder, "local_id", dimension) for dimension in range(3)]
-            self._item = builder.resize(linear_id(builder, ids, "local_size"), I32)
         if block in self._flow.loops:
-            self._count_turns(builder, block)
-        turn = self._turns[self._innermost.get(block)]
+            self._enter_loop(builder, block)
+        iteration = self._iterations[self._innermost.get(block)]
         for instruction in body:
-            if instruction.op == "call" and instruction.detail.defined:
+            if instruction.op == "call" and instruction.callee.defined:
                 call = self._numbers[block] << 20 | len(builder.out)
-                instruction.operands.append(_mixed(builder, builder.binary("xor", turn, call)))
+                instruction.operands.append(_mixed(builder, builder.binary("xor", iteration, call)))
             for access in accesses_of(instruction, self._pointers):
-                self._note_access(builder, instruction, access, turn)
+                self._note_access(builder, instruction, access, iteration)
             builder.out.append(instruction)
         site = number(I32, self._numbers[block])
-        builder.external(NOTE_BLOCK, VOID, self._item, site, turn, _way(builder, block.last))
+        builder.runtime(NOTE_BLOCK, site, iteration, _way(builder, block.last))
         block.instructions = [*builder.out, block.last]
 
-    def _count_turns(self, builder: Builder, header: Block) -> None:
-        flow = self._flow
-        around = [
-            each for each, body in flow.loops.items() if header in body and each is not header
-        ]
-        iteration = builder.phi(I64)
-        following = builder.binary("add", iteration, 1)
-        iteration.targets = list(flow.predecessors[header])
-        iteration.operands = [
-            following if source in flow.loops[header] else number(I64, 0)
-            for source in iteration.targets
-        ]
-        outer = _mixed(builder, self._turns[around[-1] if around else None])
-        self._turns[header] = builder.binary("add", outer, iteration)
+    def _enter_loop(self, builder: Builder, header: Block) -> None:
+        loops = self._flow.loops
+        around = [each for each, body in loops.items() if header in body and each is not header]
+        iteration = count_iterations(builder, self._flow, header)
+        outer = _mixed(builder, self._iterations[around[-1] if around else None])
+        self._iterations[header] = builder.binary("add", outer, iteration)
 
     def _note_access(
-        self, builder: Builder, instruction: Instruction, access: Access, turn: Value
+        self, builder: Builder, instruction: Instruction, access: SourceAccess, iteration: Value
     ) -> None:
         size = access.size
-        is_texture = "_image" in instruction.metadata.get("via", "")
+        is_texture = "_image" in instruction.notes.builtin
         if is_texture or access.space not in (types.GLOBAL, types.LOCAL):
             return
         if not isinstance(size, Integer) or not 0 < size.value <= _WIDEST_ACCESS:
@@ -101,24 +94,26 @@ class _Notes:
         variable = self._unit.variable(root) if root else None
         name = variable.name if variable and variable.named else ""
         space, site = types.SPACE_NAMES[access.space], number(I32, len(self._sites))
-        self._sites.append(Site(access.action, *self._place(instruction), space, name, size.value))
+        self._sites.append(
+            WarpSite(access.action, *self._place(instruction), space, name, size.value)
+        )
         width: Value = number(I32, size.value)
         if not access.is_certain:
             width = builder.select(access.happens(builder), width, 0)
         is_local = number(I32, access.space == types.LOCAL)
-        builder.external(NOTE_ACCESS, VOID, self._item, site, turn, access.pointer, width, is_local)
+        builder.runtime(NOTE_ACCESS, site, iteration, access.pointer, width, is_local)
 
     def _place(self, instruction: Instruction) -> tuple[str, int, int, str]:
         location = instruction.location
         file, line, function = place_of(self._unit.module, location)
         return file, line, location.column if location else 0, function
 
-    def _block_site(self, block: Block) -> Site:
+    def _block_site(self, block: Block) -> WarpSite:
         flow, branch = self._flow, block.last
         size = sum(i.op not in _FREE for i in block.instructions)
-        if len(set(block.successors)) < 2 or "via" in branch.metadata:
-            return Site("block", "", 0, 0, "", size=size)
-        header, join = self._innermost.get(block), flow.join_of(block)
+        if len(set(block.successors)) < 2 or branch.notes.builtin:
+            return WarpSite("block", "", 0, 0, "", size=size)
+        header, join = self._innermost.get(block), flow.post_dominator_of(block)
         inside = flow.loops[header] if header else flow.rank.keys()
         loop = None
         if header and not inside >= set(block.successors):
@@ -131,11 +126,11 @@ class _Notes:
 
             governed = reachable(onward(block), onward)
         governs = tuple(sorted(self._numbers[each] for each in governed))
-        return Site("branch", *self._place(_condition(branch)), "", "", size, governs, loop)
+        return WarpSite("branch", *self._place(_condition(branch)), "", "", size, governs, loop)
 
 
-def _mixed(builder: Builder, turn: Value) -> Value:
-    return builder.binary("mul", builder.binary("add", turn, 1), _MIX)
+def _mixed(builder: Builder, iteration: Value) -> Value:
+    return builder.binary("mul", builder.binary("add", iteration, 1), _MIX)
 
 
 def _condition(branch: Instruction) -> Instruction:

@@ -1,0 +1,120 @@
+"""Runs the analyses, and holds all that is known about a kernel before its checks go in."""
+
+from collections.abc import Iterable
+
+from clscope.compiler.analysis import waiting
+from clscope.compiler.analysis.pointers import Pointers
+from clscope.compiler.analysis.proofs import prove, relevant_parameters
+from clscope.compiler.analysis.uninitialized import MaybeUninitialized
+from clscope.compiler.ir import types
+from clscope.compiler.ir.control_flow import ControlFlow
+from clscope.compiler.ir.model import Instruction, Integer, Value
+from clscope.compiler.unit import INDIRECT, WILD, Unit
+from clscope.compiler.variant import LaunchShape, Variant
+from clscope.native.layout import Fence, Order
+
+
+class Facts:
+    def __init__(self, unit: Unit, variant: Variant, shape: LaunchShape | None) -> None:
+        self.unit = unit
+        self.variant = variant = _with_object_ids(variant, unit)
+        self.guards = bool(variant.checks)
+        """Whether accesses are kept in bounds. Every check needs that, since shadows are indexed
+        like their objects."""
+        self.pointers = Pointers(unit, variant.offset_pointers)
+        self.shape = shape and shape.knowing_only(relevant_parameters(unit))
+        """All that the proofs know about the launch. The code is right wherever this holds."""
+        self.proven = prove(unit, self.pointers, variant, self.shape)
+        self.proofs = self.proven.unproven() if variant.audit else self.proven
+        """The proofs that the code relies on. In an audit there are none."""
+        self.uninitialized = self.proven_uninitialized = self.find_uninitialized()
+        if variant.audit:
+            self.uninitialized = self.find_uninitialized(trusts_filling=False)
+        self.checks_races = bool(self.proofs.watched)
+
+        self.convergent = waiting.convergent(unit)
+        self.polling_reads = waiting.polling_reads(unit)
+        self.spin_loops = {
+            header: is_idle
+            for function in unit.functions
+            if function in self.polling_reads
+            for header, is_idle in waiting.spinning_loops(
+                function, ControlFlow(function), self.polling_reads
+            )
+        }
+        """By their headers, and whether each does nothing but wait."""
+        self.orders_by_atomics = self.checks_races and self._has_release_and_acquire()
+        self.repeated_reads = waiting.repeated_reads(unit, self.polling_reads)
+        self.claims = [
+            read
+            for read in self.repeated_reads
+            if self.checks_races and waiting.may_claim_work(read)
+        ]
+        """The atomics from which work-items may take work. Whoever runs first would take it all,
+        and so race with nobody, unless others get to run."""
+        self.overlaps_groups = self._has_global(self.proofs.watched_objects) and any(
+            self._has_global(self.pointers.targets(claim.operands[0])) for claim in self.claims
+        )
+
+        self.uniform_values: set[Value] | None = None
+        """A target sets this if it proves that all work-items reach the same barriers, which then
+        need no check. It holds the entry's values that are the same in the whole work-group."""
+
+    def find_uninitialized(
+        self, assumed: Iterable[Value] = (), *, trusts_filling: bool = True
+    ) -> MaybeUninitialized:
+        variant = self.variant
+        buffers = variant.uninitialized if "uninitialized" in variant.checks else None
+        return MaybeUninitialized(
+            self.unit, self.pointers, buffers, assumed, variant.aliases, trusts_filling
+        )
+
+    def follow_replacements(self, replacements: dict[Value, Value]) -> None:
+        """A pass that replaces values calls this, to keep `uniform_values` up to date."""
+        if self.uniform_values:
+            self.uniform_values = {replacements.get(value, value) for value in self.uniform_values}
+
+    def spaces_of(self, objects: Iterable[Value]) -> set[int]:
+        """The address spaces of the objects. A null pointer is in none."""
+        variables = map(self.unit.variable, objects)
+        return {variable.space for variable in variables if variable.kind != "null"}
+
+    def is_invariant(self, pointer: Value) -> bool:
+        """Whether nothing that the pointer leads to is written during the launch."""
+        aliased = {number for family in self.variant.aliases for number in family}
+        return not any(
+            isinstance(root, Instruction)
+            or root in (WILD, INDIRECT)
+            or root in self.proofs.written
+            or self.unit.objects[root].id in aliased
+            or self.unit.objects[root].kind == "local"
+            for root in self.pointers.targets(pointer)
+        )
+
+    def _has_global(self, objects: Iterable[Value]) -> bool:
+        return types.GLOBAL in self.spaces_of(objects)
+
+    def _has_release_and_acquire(self) -> bool:
+        everything = [i for function in self.unit.functions for i in function.instructions()]
+        acquires = any(i.op == "atomic" and i in self.polling_reads for i in everything)
+        return acquires and any(
+            i.op == "mem_fence"
+            or (i.op == "atomic" and _may_have(i.operands[1], Order.RELEASE))
+            or (i.op == "barrier" and _may_have(i.operands[0], Fence.GLOBAL | Fence.IMAGE))
+            for i in everything
+        )
+
+
+def _with_object_ids(variant: Variant, unit: Unit) -> Variant:
+    """Puts the id of the object for all SVM allocations in place of -1."""
+
+    def known(ids: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(unit.objects[INDIRECT].id if each < 0 else each for each in ids)
+
+    return variant._replace(
+        uninitialized=known(variant.uninitialized), aliases=tuple(map(known, variant.aliases))
+    )
+
+
+def _may_have(bits: Value, wanted: int) -> bool:
+    return not isinstance(bits, Integer) or bool(bits.value & wanted)

@@ -1,0 +1,74 @@
+"""What passes are given, what a pass is, and what a target is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from clscope.compiler.analysis.facts import Facts
+from clscope.compiler.ir.model import Function, Module
+from clscope.compiler.ir.opcodes import ALL_OPS, Op
+from clscope.compiler.program import Program
+from clscope.compiler.tables import Explanations
+from clscope.compiler.unit import Unit
+from clscope.compiler.variant import LaunchShape, Variant
+
+
+@dataclass
+class Compilation:
+    """One form of one kernel, on its way through the passes."""
+
+    program: Program
+    unit: Unit
+    variant: Variant
+    shape: LaunchShape | None
+    facts: Facts = field(init=False)
+    """From the pass "analyse" on."""
+    explanations: Explanations = field(init=False)
+    """From the pass "insert-checks" on."""
+    allowed_ops: frozenset[Op] = ALL_OPS
+    """A pass that leaves none of some opcodes takes them out, and the verifier holds it to that."""
+    files: dict[str, str] = field(default_factory=dict)
+    """What a tool wants kept beside the compiled code, by file name."""
+
+
+class Pass(NamedTuple):
+    name: str
+    run: Callable[[Compilation], None]
+
+
+def unit_pass(name: str, run: Callable[[Unit], None]) -> Pass:
+    return Pass(name, lambda compilation: run(compilation.unit))
+
+
+def function_pass(name: str, run: Callable[[Module, Function], None]) -> Pass:
+    def run_on_each(unit: Unit) -> None:
+        for function in unit.functions:
+            run(unit.module, function)
+
+    return unit_pass(name, run_on_each)
+
+
+class PassList(list[Pass]):
+    def position_of(self, name: str) -> int:
+        return [each.name for each in self].index(name)
+
+    def insert_after(self, name: str, new: Pass) -> None:
+        self.insert(self.position_of(name) + 1, new)
+
+    def insert_before(self, name: str, new: Pass) -> None:
+        self.insert(self.position_of(name), new)
+
+    def replace(self, new: Pass) -> None:
+        """Puts it in place of the pass of the same name."""
+        self[self.position_of(new.name)] = new
+
+
+class Target(Protocol):
+    """Says how a kernel runs. An instance serves one compilation, and holds its results."""
+
+    def passes_before_checks(self) -> list[Pass]:
+        """They see the kernel as it was analysed. What they add to it is not checked, so they
+        must add no access to memory."""
+
+    def passes_after_checks(self) -> list[Pass]:
+        """They lower every neutral operation, and give the kernel its calling convention."""

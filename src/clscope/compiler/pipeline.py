@@ -1,0 +1,155 @@
+"""The one list of passes, and the wrapper that runs each.
+
+Two variables in the environment help with work on the compiler:
+
+    CLSCOPE_VERIFY=1        verifies the IR after every pass
+    CLSCOPE_DUMP_IR=FOLDER  writes it there after every pass, as KERNEL.NN-PASS.ll
+"""
+
+import gc
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from clscope.compiler.analysis.facts import Facts
+from clscope.compiler.checks.kernel import insert_checks
+from clscope.compiler.compilation import (
+    Compilation,
+    Pass,
+    PassList,
+    Target,
+    function_pass,
+    unit_pass,
+)
+from clscope.compiler.extension import Extension
+from clscope.compiler.ir import verifier
+from clscope.compiler.ir.printer import render
+from clscope.compiler.passes.alignment import require_natural_alignment
+from clscope.compiler.passes.inline import inline_calls
+from clscope.compiler.passes.intrinsics import lower_intrinsics
+from clscope.compiler.passes.lanes import narrow_lanes
+from clscope.compiler.passes.library import link_impure_builtins, name_builtin_calls
+from clscope.compiler.passes.loading import load_unit
+from clscope.compiler.passes.normalize import normalize
+from clscope.compiler.passes.padding import mark_padding
+from clscope.compiler.passes.promote import promote_variables
+from clscope.compiler.passes.provenance import keep_provenance
+from clscope.compiler.passes.subscripts import mark_subscripts
+from clscope.compiler.passes.variables import declare_privates, list_objects
+from clscope.compiler.program import Program
+from clscope.compiler.variant import LaunchShape, Variant
+from clscope.errors import ClscopeError
+from clscope.files import write_atomically
+
+_IMAGE_TYPE = re.compile(r'target\("spirv\.Image"[^)]*\)')
+_HANDLE_TYPE = re.compile(r'target\("spirv\.\w+"[^)]*\)')
+
+
+def standard_passes(target: Target) -> PassList:
+    return PassList(
+        [
+            # Bring clang's IR to a few known forms. No access is added, removed or moved.
+            unit_pass("link-builtins", link_impure_builtins),
+            function_pass("normalize", normalize),
+            unit_pass("name-builtin-calls", name_builtin_calls),
+            function_pass("require-alignment", require_natural_alignment),
+            function_pass("lower-intrinsics", lower_intrinsics),
+            function_pass("narrow-lanes", narrow_lanes),
+            # Note what the source meant, while its variables are still in memory.
+            function_pass("mark-padding", mark_padding),
+            function_pass("mark-subscripts", mark_subscripts),
+            unit_pass("declare-privates", declare_privates),
+            # Make it easy to analyse.
+            unit_pass("promote", promote_variables),
+            unit_pass("inline", inline_calls),
+            function_pass("keep-provenance", keep_provenance),
+            unit_pass("list-objects", list_objects),
+            # Decide what to check, and say so in neutral operations.
+            Pass("analyse", _analyse),
+            *target.passes_before_checks(),
+            Pass("insert-checks", insert_checks),
+            # Decide how it runs.
+            *target.passes_after_checks(),
+        ]
+    )
+
+
+def _analyse(compilation: Compilation) -> None:
+    compilation.facts = Facts(compilation.unit, compilation.variant, compilation.shape)
+
+
+class Pipeline:
+    """Takes one form of one kernel through the passes. It can stop after one and go on later."""
+
+    def __init__(
+        self,
+        program: Program,
+        kernel: str,
+        variant: Variant,
+        shape: LaunchShape | None,
+        target: Target,
+        extensions: Sequence[Extension] = (),
+    ) -> None:
+        self._passes = standard_passes(target)
+        for extension in extensions:
+            extension.edit(self._passes)
+        self._done = 0
+        self._verifies = os.environ.get("CLSCOPE_VERIFY", "") not in ("", "0")
+        self._dump_folder = os.environ.get("CLSCOPE_DUMP_IR")
+        with garbage_collection_paused():
+            unit = load_unit(program, kernel, variant.debug)
+        self.compilation = Compilation(program, unit, variant, shape)
+        self._inspect("load")
+
+    def run(self, through: str | None = None) -> Compilation:
+        """Runs the passes that are left, or those up to and with the one that is named."""
+        end = self._passes.position_of(through) + 1 if through else len(self._passes)
+        with garbage_collection_paused():
+            for each in self._passes[self._done : end]:
+                each.run(self.compilation)
+                self._done += 1
+                self._inspect(each.name)
+        return self.compilation
+
+    def _inspect(self, last_pass: str) -> None:
+        unit = self.compilation.unit
+        if self._dump_folder:
+            name = f"{unit.signature.name}.{self._done:02}-{last_pass}.ll"
+            _dump(self.compilation, Path(self._dump_folder, name))
+        if not self._verifies:
+            return
+        for function in unit.functions:
+            for fault in verifier.faults(unit.module, function, self.compilation.allowed_ops):
+                raise ClscopeError(
+                    f"after the pass {last_pass}, the IR of `{function.name}` is invalid: {fault}",
+                    "this is a bug in clscope: please report it with the kernel",
+                )
+
+
+def _dump(compilation: Compilation, path: Path) -> None:
+    """LLVM can read the file. The passes treat images and other handles as pointers, so it does."""
+    unit = compilation.unit
+    callees = (callee for function in unit.functions for callee in function.callees())
+    text = render(unit.module, dict.fromkeys([*unit.functions, *callees]))
+    text = _HANDLE_TYPE.sub("ptr", _IMAGE_TYPE.sub("ptr addrspace(1)", text))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ClscopeError(
+            f"cannot make {path.parent} (CLSCOPE_DUMP_IR): {error.strerror}"
+        ) from None
+    write_atomically(path, text)
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """The IR is many small objects that all stay alive: searching them takes 40% of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,108 @@
+"""The passes of the CPU target, and what they leave for each other."""
+
+from clscope.compiler.compilation import Compilation, Pass, unit_pass
+from clscope.compiler.ir.model import Function, Value
+from clscope.compiler.ir.opcodes import LLVM_OPS
+from clscope.compiler.targets.cpu import finishing
+from clscope.compiler.targets.cpu.lowering import Lowering
+from clscope.compiler.targets.cpu.manifest import Manifest
+from clscope.compiler.targets.cpu.regions import Regions, plan_regions
+from clscope.compiler.targets.cpu.scheduling import add_scheduling_points
+from clscope.compiler.targets.cpu.work_item_loops import wrap_in_loops
+
+_STACK_MARGIN = 16 << 10
+"""For the runtime and libm."""
+_STACK_FOR_AN_INSTRUCTION = 24
+
+
+class CpuTarget:
+    manifest: Manifest
+    """From the pass "describe" on."""
+
+    def __init__(self) -> None:
+        self._regions: Regions | None = None
+        """None if the kernel runs on fibers."""
+        self._barriers = 0
+        self._has_fence = False
+        self._argument_offsets: list[int] = []
+        self._saved_bytes = 0
+
+    def passes_before_checks(self) -> list[Pass]:
+        return [Pass("plan-regions", self._plan), Pass("add-scheduling-points", self._schedule)]
+
+    def passes_after_checks(self) -> list[Pass]:
+        return [
+            Pass("lower", self._lower),
+            Pass("wrap-in-loops", self._wrap),
+            Pass("describe", self._describe),
+            unit_pass("finish", finishing.finish),
+        ]
+
+    def _plan(self, compilation: Compilation) -> None:
+        ops = [i.op for function in compilation.unit.functions for i in function.instructions()]
+        self._barriers, self._has_fence = ops.count("barrier"), "mem_fence" in ops
+        self._regions = plan_regions(compilation.facts)
+        if self._regions:
+            compilation.facts.uniform_values = self._regions.uniform_values
+
+    def _schedule(self, compilation: Compilation) -> None:
+        for function in compilation.unit.functions:
+            add_scheduling_points(compilation.facts, function, self._regions)
+
+    def _lower(self, compilation: Compilation) -> None:
+        unit = compilation.unit
+        for function in unit.functions:
+            lowering = Lowering(compilation.facts, function, self._regions)
+            lowering.run()
+            if function is unit.entry:
+                self._argument_offsets = lowering.argument_offsets
+        unit.module.is_flat = True
+        compilation.allowed_ops = LLVM_OPS
+
+    def _wrap(self, compilation: Compilation) -> None:
+        if self._regions:
+            self._saved_bytes = wrap_in_loops(compilation, self._regions)
+
+    def _describe(self, compilation: Compilation) -> None:
+        unit, facts, sites = compilation.unit, compilation.facts, compilation.explanations.sites
+
+        def ids(roots: set[Value]) -> list[int]:
+            return sorted(unit.objects[root].id for root in roots)
+
+        self.manifest = Manifest(
+            objects=list(unit.objects.values()),
+            written=ids(facts.proofs.written),
+            watched=ids(facts.proofs.watched_objects),
+            shadowed=ids({root for root in unit.objects if facts.uninitialized.in_object(root)}),
+            given_uninitialized=ids(facts.uninitialized.buffers_given_uninitialized),
+            argument_offsets=self._argument_offsets,
+            saved_bytes=self._saved_bytes,
+            stack_bytes=_stack_bytes(unit.functions),
+            site_count=sites.count(sites.entry),
+            barriers=self._barriers,
+            is_debug=unit.debug,
+            uses_fibers=self._regions is None,
+            may_yield=bool(facts.spin_loops or facts.claims),
+            claims_work=bool(facts.claims),
+            overlaps_groups=facts.overlaps_groups,
+            advances_clocks=(
+                self._has_fence or facts.orders_by_atomics or unit.entry in facts.convergent
+            ),
+            orders_by_atomics=facts.orders_by_atomics,
+            looks_up_objects=facts.pointers.looks_up_objects,
+        )
+
+
+def _stack_bytes(functions: list[Function]) -> int:
+    """A generous bound: every variable, and room for each instruction's result to be spilled."""
+    deepest: dict[Function, int] = {}
+    for function in functions:
+        own = sum(
+            i.element_type.size + i.align
+            if i.op == "alloca"
+            else max(2 * i.type.size, _STACK_FOR_AN_INSTRUCTION)
+            for i in function.instructions()
+        )
+        # Callees that LLVM inlines may each keep their variables in this frame.
+        deepest[function] = own + sum(deepest.get(callee, 0) for callee in function.callees())
+    return min(deepest[functions[-1]], 2 * sum(deepest.values())) + _STACK_MARGIN

@@ -1,0 +1,212 @@
+"""Events: what the runtime records when a check fails or a launch ends early.
+
+`KINDS` lists each kind with the member of `Event` that holds its values. The runtime's header is
+generated from this file, and `executor.explain` turns the events into findings.
+"""
+
+import ctypes
+from enum import IntEnum, auto
+from typing import Annotated, NamedTuple, TypeVar, get_origin
+
+from clscope.native import c_header
+
+U32 = Annotated[int, ctypes.c_uint32]
+U64 = Annotated[int, ctypes.c_uint64]
+I64 = Annotated[int, ctypes.c_int64]
+Address = Annotated[int | None, ctypes.c_void_p]
+
+R = TypeVar("R", bound=type[ctypes.Structure] | type[ctypes.Union])
+
+
+def annotated_fields(record: R) -> R:
+    """Makes a ctypes record's fields from its annotations, which mypy then knows too."""
+    record._fields_ = [
+        (name, hint.__metadata__[0] if get_origin(hint) is Annotated else hint)
+        for name, hint in vars(record)["__annotations__"].items()
+    ]
+    return record
+
+
+class Relation(IntEnum):
+    """Why the two accesses of a race are not ordered."""
+
+    NO_BARRIER = 0
+    WRONG_FENCE = 1
+    OTHER_GROUP = 2
+    ASYNC_COPY = 3
+
+
+@annotated_fields
+class AccessValues(ctypes.Structure):
+    offset: I64
+    """From the start of the object, in bytes."""
+    size: I64
+    action: U32
+    """Bits of `layout.Action`."""
+    was_skipped: U32
+
+
+@annotated_fields
+class SubscriptValues(ctypes.Structure):
+    offset: I64
+    index: I64
+
+
+@annotated_fields
+class ImageValues(ctypes.Structure):
+    x: I64
+    y: I64
+    z: I64
+    writes: U32
+
+
+@annotated_fields
+class UninitializedValues(ctypes.Structure):
+    offset: I64
+    """Of the byte that was never set, in the event's object; or -1 if that is not known."""
+
+
+@annotated_fields
+class RaceValues(ctypes.Structure):
+    offset: I64
+    action: U32
+    other_action: U32
+    relation: U32
+    other_read_site: U32
+    """Where the other work-item also read the word, if its cell shows that; otherwise 0."""
+
+
+@annotated_fields
+class DivergenceValues(ctypes.Structure):
+    flags: U32
+    """What the work-item gave to its barrier."""
+    other_flags: U32
+
+
+@annotated_fields
+class CopyDiffersValues(ctypes.Structure):
+    argument: U32
+    """The first that differs, as a `layout.CopyArgument`; or `TOTAL` if only the site does."""
+    value: I64
+    other_value: I64
+
+
+@annotated_fields
+class CopySkippedValues(ctypes.Structure):
+    absent: U32
+    """How many work-items did not make the copy."""
+
+
+@annotated_fields
+class CrashValues(ctypes.Structure):
+    signal: U32
+    address: U64
+    instruction: U64
+
+
+@annotated_fields
+class ExhaustedValues(ctypes.Structure):
+    size: U64
+    """The bytes that could not be had."""
+
+
+@annotated_fields
+class Values(ctypes.Union):
+    access: AccessValues
+    subscript: SubscriptValues
+    image: ImageValues
+    uninitialized: UninitializedValues
+    race: RaceValues
+    divergence: DivergenceValues
+    copy_differs: CopyDiffersValues
+    copy_skipped: CopySkippedValues
+    crash: CrashValues
+    exhausted: ExhaustedValues
+
+
+@annotated_fields
+class Event(ctypes.Structure):
+    """Every occurrence with one kind, pair of sites and object. The other fields describe the
+    occurrence in the work-item with the lowest global id."""
+
+    kind: U32
+    site: U32
+    other_site: U32
+    object: U32
+    count: U64
+    linear_id: U64
+    """The work-item's global linear id; all ones while the event is still being filled in."""
+    sequence: U64
+    """Orders the events of one work-item."""
+    group: U64
+    other_group: U64
+    item: U32
+    """The work-item's local linear id."""
+    other_item: U32
+    values: Values
+    positions: Address
+    """A `layout.Position` for each work-item of the group, if the kind keeps them."""
+
+
+class Kind(IntEnum):
+    BOUNDS = auto()
+    PERMISSION = auto()
+    ALIGNMENT = auto()
+    SUBSCRIPT = auto()
+    DIVISION = auto()
+    IMAGE = auto()
+    UNINITIALIZED = auto()
+    RACE = auto()
+    DIVERGENCE = auto()
+    COPY_DIFFERS = auto()
+    COPY_SKIPPED = auto()
+    COPY_UNWAITED = auto()
+    WAIT_INVALID = auto()
+    REFUTED = auto()
+    STOPPED = auto()
+    CRASH = auto()
+    TRAP = auto()
+    EXHAUSTED = auto()
+
+
+class Description(NamedTuple):
+    meaning: str
+    values: str | None = None
+    """The member of `Values` that is filled in."""
+    ends_launch: bool = False
+
+
+KINDS = {
+    Kind.BOUNDS: Description("An access outside its object", "access"),
+    Kind.PERMISSION: Description("An access that the buffer's flags forbid", "access"),
+    Kind.ALIGNMENT: Description("A misaligned access", "access"),
+    Kind.SUBSCRIPT: Description("An index past a row, or past an array in a struct", "subscript"),
+    Kind.DIVISION: Description("An integer division by zero"),
+    Kind.IMAGE: Description("A pixel outside its image", "image"),
+    Kind.UNINITIALIZED: Description("A use of an uninitialized value", "uninitialized"),
+    Kind.RACE: Description("Two accesses that race", "race"),
+    Kind.DIVERGENCE: Description("Work-items that do not reach one barrier alike", "divergence"),
+    Kind.COPY_DIFFERS: Description("Async copies with different arguments", "copy_differs"),
+    Kind.COPY_SKIPPED: Description("An async copy that not all work-items make", "copy_skipped"),
+    Kind.COPY_UNWAITED: Description("An async copy that nobody waits for"),
+    Kind.WAIT_INVALID: Description("A wait for an event that no copy returned"),
+    Kind.REFUTED: Description("A claim of the compiler's that an audit shows to be false"),
+    Kind.STOPPED: Description("A work-item that obeyed a request to stop", ends_launch=True),
+    Kind.CRASH: Description("A fatal signal in a kernel", "crash", ends_launch=True),
+    Kind.TRAP: Description("A trap, or unreachable code", ends_launch=True),
+    Kind.EXHAUSTED: Description("The runtime ran out of memory", "exhausted", ends_launch=True),
+}
+
+
+def ends_launch(event: Event) -> bool:
+    return KINDS[Kind(event.kind)].ends_launch
+
+
+def declarations() -> list[str]:
+    endings = " || ".join(f"(kind) == {kind.value}" for kind in Kind if KINDS[kind].ends_launch)
+    return [
+        *map(c_header.constants, (Kind, Relation)),
+        f"#define CS_ENDS_LAUNCH(kind) ({endings})\n",
+        *(c_header.struct(record) for record in vars(Values)["__annotations__"].values()),
+        c_header.struct(Event),
+    ]

@@ -1,0 +1,130 @@
+/* What compiled code calls when a check of the memory kind fails, and the search for the object
+ * of a pointer that came out of memory or an integer. */
+#include "worker.h"
+
+enum { NULL_PAGE = 4096, NEAR = 4096 };
+
+/* Notes that the site gave this work-item a made-up value, so that what follows is not reported. */
+void cs_mark_faulted(cs_worker *w, u32 item, u64 site)
+{
+    w->faulted = true;
+    if (!w->hooks->reports_consequences)
+        w->items[item].faults |= 1u << (site >> CS_SITE_BITS_OWN & 31);
+}
+
+/* Like `cs_record`, unless the fault only follows from an earlier one. */
+static cs_event *record_fault(cs_worker *w, u32 kind, u32 item, u64 site, u32 object)
+{
+    if (cs_follows_fault(w, item, site))
+        return NULL;
+    return cs_record(w, kind, item, cs_site_number(site), 0, object);
+}
+
+static const cs_object *object_of(const cs_worker *w, u32 number)
+{
+    return number < w->job->object_count ? (cs_object *)w->context.objects + number : NULL;
+}
+
+/* Whether bytes that are outside a sub-buffer are still inside the buffer that it is a part of. */
+bool cs_is_in_parent(const cs_worker *w, u32 object, u64 offset, u64 size)
+{
+    const cs_object *known = object_of(w, object);
+    if (!known || !known->is_buffer)
+        return false;
+    u64 start = known->bytes_before + offset;
+    u64 room = known->bytes_before + known->size + known->bytes_after;
+    return start < room && size <= room - start;
+}
+
+/* `room` is the object's size. Returns whether the access goes ahead all the same, as it does
+ * unless it would corrupt memory: the program's results then stay those of a real device. */
+CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
+                    u32 action)
+{
+    if (w->hooks->fault)
+        return w->hooks->fault(w, item, site, object, room, offset, size, action);
+    const cs_object *known = object_of(w, object);
+    bool writes = action & CS_ACTION_WRITES;
+    bool reads = action != CS_ACTION_WRITES && !(action & CS_ACTION_ONLY_STORES);
+    bool is_outside = offset >= room || size > room - offset;
+    bool is_forbidden = known && ((writes && !known->write_size) || (reads && !known->read_size));
+    /* Compiled code counts on constant memory never changing. */
+    bool is_skipped = (is_outside && !cs_is_in_parent(w, object, offset, size)) ||
+                      (writes && known && known->space == CS_SPACE_CONSTANT);
+    u32 kind = is_outside ? CS_KIND_BOUNDS : is_forbidden ? CS_KIND_PERMISSION : CS_KIND_ALIGNMENT;
+    cs_event *event = record_fault(w, kind, item, site, object);
+    if (event)
+        event->values.access =
+            (cs_access_values){offset, size, action & ~CS_ACTION_ONLY_STORES, is_skipped};
+    if (is_outside || is_skipped)
+        cs_mark_faulted(w, item, site);
+    return !is_skipped;
+}
+
+/* An audit has found a claim of the compiler's to be false. */
+CS_API void cs_refuted(cs_worker *w, u32 item, u64 site)
+{
+    cs_record(w, CS_KIND_REFUTED, item, cs_site_number(site), 0, 0);
+}
+
+CS_API void cs_subscript_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 offset, u64 index)
+{
+    cs_event *event = record_fault(w, CS_KIND_SUBSCRIPT, item, site, object);
+    if (event)
+        event->values.subscript = (cs_subscript_values){offset, index};
+    cs_mark_faulted(w, item, site);
+}
+
+CS_API void cs_division_fault(cs_worker *w, u32 item, u64 site)
+{
+    record_fault(w, CS_KIND_DIVISION, item, site, 0);
+    cs_mark_faulted(w, item, site);
+}
+
+CS_API void cs_image_fault(cs_worker *w, u32 item, u64 site, u32 object, i32 x, i32 y, i32 z,
+                           u32 writes)
+{
+    cs_event *event = record_fault(w, CS_KIND_IMAGE, item, site, object);
+    if (event)
+        event->values.image = (cs_image_values){x, y, z, writes};
+    cs_mark_faulted(w, item, site);
+}
+
+/* A pointer that is outside its object goes into memory. Its address will not tell where it
+ * belongs, so the newest few are remembered. */
+CS_API void cs_remember_object(cs_worker *w, u32 item, const void *pointer, const cs_object *object)
+{
+    u32 room = sizeof w->outside_pointers / sizeof *w->outside_pointers;
+    if (object->space != CS_SPACE_PRIVATE)
+        w->outside_pointers[w->outside_count++ % room] = (cs_outside_pointer){pointer, object, item};
+}
+
+static u64 distance(const cs_object *object, const char *pointer)
+{
+    const char *base = object->base;
+    if (!base)
+        return UINT64_MAX;
+    return pointer < base ? 2 + (u64)(base - pointer)
+         : pointer < base + object->size ? 0 : 1 + (u64)(pointer - base) - object->size;
+}
+
+/* The object that holds the address, or else one that is near it. */
+CS_API const cs_object *cs_find_object(cs_worker *w, u32 item, const char *pointer)
+{
+    const cs_object *objects = w->context.objects;
+    if ((uintptr_t)pointer < NULL_PAGE)
+        return &objects[CS_FIXED_NULL];
+    for (u32 i = 0; i < w->outside_count && i < sizeof w->outside_pointers / sizeof *w->outside_pointers; i++)
+        if (w->outside_pointers[i].pointer == pointer && w->outside_pointers[i].item == item)
+            return w->outside_pointers[i].object;
+
+    const cs_object *best = &objects[CS_FIXED_WILD];
+    u64 least = NEAR;
+    for (const cs_object *object = w->items[item].privates; object && least; object = object->next)
+        if (distance(object, pointer) < least)
+            least = distance(best = object, pointer);
+    for (u64 i = CS_FIXED_COUNT; i < w->job->object_count && least; i++)
+        if (distance(&objects[i], pointer) < least)
+            least = distance(best = &objects[i], pointer);
+    return best;
+}

@@ -1,0 +1,180 @@
+/* The race check, as compiled code calls it. Cells of global memory are shared by the threads, so
+ * they are changed under a lock, which is a bit that no record uses. */
+#include "cells.h"
+
+#include <sched.h>
+
+#define LOCKED ((u64)1 << 63)
+
+void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 beside, u32 bytes)
+{
+    if (w->diverged)
+        return;
+    u32 other_site = old >> CS_SITE_SHIFT & cs_records.site_mask, other = cs_item_of(old);
+    u32 item = a.item == cs_records.async_item ? w->current : a.item;
+    cs_event *event = cs_record(w, CS_KIND_RACE, item, cs_site_number(a.site), other_site, a.object->id);
+    if (!event)
+        return;
+    bool in_group = cs_in_group(clock, old);
+    event->other_group = in_group ? w->group : cs_group_of(old);
+    event->other_item = other == cs_records.async_item ? 0 : other;
+    cs_race_values *race = &event->values.race;
+    race->offset = 4 * a.word + __builtin_ctz(bytes);
+    race->action = a.action & ~REWRITTEN;
+    race->other_action = action_of(old) & ~REWRITTEN;
+    if (!in_group)
+        race->relation = CS_RELATION_OTHER_GROUP;
+    else if (other == cs_records.async_item || a.item == cs_records.async_item)
+        race->relation = CS_RELATION_ASYNC_COPY;
+    else
+        race->relation = old < clock->barrier ? CS_RELATION_WRONG_FENCE : CS_RELATION_NO_BARRIER;
+    /* `beside` is the cell's other record. */
+    bool is_same_author = !((old ^ beside) >> cs_records.item_shift);
+    if (is_same_author && !action_of(beside) && beside & bytes)
+        race->other_read_site = beside >> CS_SITE_SHIFT & cs_records.site_mask;
+}
+
+CS_INLINE bool enter_word(cs_worker *w, access a, bool local, u64 cell[2], u32 mask)
+{
+    const cs_clock *clock = &w->clocks[!local];
+    if (cs_unlikely(!(cell[0] & WHOLE) && cell[0])) {
+        if (is_split(clock, cell))
+            return cs_enter_bytes(w, a, local, cell, mask);
+        cell[0] = cell[1] = 0;
+    }
+    /* Going byte by byte keeps like accesses at the same place in their cells, so they pack. */
+    bool is_live = cell[0] >= clock->live || cell[1] >= clock->live;
+    if (!local && is_live && cs_unlikely(mask != WHOLE || (cell[0] | cell[1]) & STRIDED))
+        return cs_enter_bytes(w, a, local, cell, mask);
+    return cs_likely(enter(w, a, local, cell, mask, false)) || cs_enter_bytes(w, a, local, cell, mask);
+}
+
+CS_INLINE u32 changed_bytes(const u8 *memory, u32 value, u32 mask)
+{
+    u32 now = 0, changed = 0;
+    if (mask == WHOLE) {
+        memcpy(&now, memory, 4);
+        if (now == value)
+            return 0;
+    }
+    for (u32 byte = 0; byte < 4; byte++)
+        changed |= (mask >> byte & 1 && memory[byte] != (u8)(value >> 8 * byte)) << byte;
+    return changed;
+}
+
+/* Whether a read or an atomic would change nothing in the cell, so that no lock is needed. */
+CS_INLINE bool is_known(const cs_clock *clock, access a, const u64 *cell, u32 mask)
+{
+    u64 first = cs_load(cell[0]) & ~LOCKED, second = cs_load(cell[1]);
+    u64 me = clock->now | (u64)a.item << cs_records.item_shift;
+    if (first < clock->live || action_of(first) != a.action || mask & ~first || (first | second) & STRIDED)
+        return false;
+    if (!((first ^ me) >> cs_records.item_shift))
+        return true;
+    return second >= clock->live && action_of(second) == a.action && !(mask & ~second) &&
+           cs_group_of(first) != cs_group_of(second);
+}
+
+CS_INLINE u64 lock(u64 *cell)
+{
+    if (!cs_records.threaded)
+        return *cell;
+    u64 first;
+    for (u32 tries = 0; cs_unlikely((first = __atomic_exchange_n(cell, LOCKED, __ATOMIC_ACQUIRE)) == LOCKED);)
+        while (cs_load(*cell) == LOCKED)
+            ++tries % 256 ? cs_spin_pause() : (void)sched_yield();
+    return first;
+}
+
+CS_INLINE void touch(cs_worker *w, access a, u32 mask, u32 value)
+{
+    u64 *shared = (u64 *)a.object->cells + 2 * a.word;
+    u8 *memory = (u8 *)a.object->base + 4 * a.word;
+    bool writes = a.action == WRITES;
+    if (a.object->space == CS_SPACE_LOCAL) {
+        a.changed = writes ? changed_bytes(memory, value, mask) : 0;
+        enter_word(w, a, true, shared, mask);
+        return;
+    }
+    if (!writes && !w->slow_ordering && is_known(&w->clocks[CS_GLOBAL_CLOCK], a, shared, mask))
+        return;
+    u64 cell[2];
+    cell[0] = lock(shared);
+    cell[1] = shared[1];
+    a.changed = writes ? changed_bytes(memory, value, mask) : 0;
+    bool entered = enter_word(w, a, false, cell, mask);
+    /* Stored under the lock: the next writer compares its value with the memory. */
+    if (writes && mask == WHOLE)
+        memcpy(memory, &value, 4);
+    for (u32 byte = 0; writes && mask != WHOLE && byte < 4; byte++)
+        if (mask >> byte & 1)
+            memory[byte] = value >> 8 * byte;
+    cs_store(shared[1], cell[1]);
+    cs_store(shared[0], cell[0]);
+    if (cs_unlikely(!entered))
+        cs_exhausted(w, 4 << 20);
+}
+
+/* An access that overruns a sub-buffer goes ahead, but has no cells. */
+CS_INLINE bool is_watched(const cs_worker *w, u32 item, u64 site, const cs_object *object,
+                          u64 offset, u64 size)
+{
+    return object->cells && offset < object->size && size <= object->size - offset &&
+           (item >= w->size || !cs_follows_fault(w, item, site));
+}
+
+void cs_watch(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset, u64 size,
+              u32 action, const void *value)
+{
+    if (!is_watched(w, item, site, object, offset, size))
+        return;
+    for (u64 done = 0, count; done < size; done += count) {
+        u32 skipped = (offset + done) % 4, word = 0;
+        count = size - done < 4 - skipped ? size - done : 4 - skipped;
+        if (action == WRITES && count == 4)
+            memcpy(&word, (const u8 *)value + done, 4);
+        for (u32 i = 0; action == WRITES && count < 4 && i < count; i++)
+            word |= (u32)((const u8 *)value)[done + i] << 8 * (skipped + i);
+        access a = {object, site, (offset + done) / 4, item, action, 0};
+        touch(w, a, ((1u << count) - 1) << skipped, word);
+    }
+}
+
+CS_INLINE void access_word(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
+                           u32 action, u32 value)
+{
+    if (cs_unlikely(offset % 4 || w->faulted)) {
+        u32 copy = value;
+        cs_watch(w, item, site, object, offset, 4, action, &copy);
+    } else if (object->cells) {
+        touch(w, (access){object, site, offset / 4, item, action, 0}, WHOLE, value);
+    }
+}
+
+/* A read or an atomic, of any size. */
+CS_API void cs_access_bytes(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
+                      u64 size, u32 action)
+{
+    cs_watch(w, item, site, object, offset, size, action, NULL);
+}
+
+CS_API void cs_write_bytes(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
+                           u64 size, const void *value)
+{
+    cs_watch(w, item, site, object, offset, size, WRITES, value);
+}
+
+CS_API void cs_read_word(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset)
+{
+    access_word(w, item, site, object, offset, 0, 0);
+}
+
+CS_API void cs_write_word(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset, u32 value)
+{
+    access_word(w, item, site, object, offset, WRITES, value);
+}
+
+CS_API void cs_atomic_word(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset)
+{
+    access_word(w, item, site, object, offset, WRITES | ATOMIC, 0);
+}

@@ -1,0 +1,61 @@
+/* Race records, and the clocks and histories that order them.
+ *
+ * A record is one access, in 63 bits:
+ *
+ *     62       group_shift   time_shift  item_shift      9        7        4           0
+ *     |  group  |    clock    | work-item |     site     | stride | action | byte mask |
+ *     \------- time --------/
+ *
+ * The widths of the upper fields are chosen for each job. Times only grow, from job to job too, so
+ * a record that is too old to matter is just a small number, and cells need no clearing. */
+#pragma once
+#include "worker.h"
+
+#define CS_ACTION_SHIFT 4
+#define CS_STRIDE_SHIFT 7
+#define CS_SITE_SHIFT 9
+
+typedef struct {
+    u32 item_shift, time_shift, group_shift;
+    u32 async_item; /* The work-item number that stands for an async copy. */
+    u32 site_mask;
+    u64 base;      /* The first time of this job in global memory. */
+    u64 *cells;
+    bool threaded;
+} cs_record_layout;
+
+extern cs_record_layout cs_records;
+
+CS_INLINE u32 cs_item_of(u64 record)
+{
+    return (record >> cs_records.item_shift) & cs_records.async_item;
+}
+
+CS_INLINE u64 cs_group_of(u64 record)
+{
+    return (record - cs_records.base) >> cs_records.group_shift;
+}
+
+CS_INLINE bool cs_in_group(const cs_clock *clock, u64 record)
+{
+    return record >= clock->start && record < clock->end;
+}
+
+/* clocks.c */
+bool cs_races_begin_job(const cs_job *job, u64 groups);
+void cs_races_begin_worker(cs_worker *w);
+void cs_races_begin_group(cs_worker *w);
+void cs_tick(cs_worker *w);
+void cs_pass_sub_barrier(cs_worker *w, u32 sub_group, u32 flags);
+
+/* ordering.c */
+bool cs_ordering_begin_job(const cs_job *job, u64 groups);
+bool cs_synchronised(const cs_worker *w, u32 item, u32 which_clock, u64 record);
+void cs_share_history(cs_worker *w, u32 flags);
+
+/* bytes.c */
+void cs_free_chunks(cs_worker *w);
+
+/* races.c. Any access. For a plain write, `value` points at the bytes that are about to be stored. */
+void cs_watch(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset, u64 size,
+              u32 action, const void *value);

@@ -1,0 +1,63 @@
+/* Work-group and sub-group functions. Values come widened to 64 bits, real ones as doubles. */
+#include "worker.h"
+
+#include <math.h>
+
+static u64 apply_real(u32 operation, u64 left, u64 right)
+{
+    double a, b;
+    memcpy(&a, &left, sizeof a);
+    memcpy(&b, &right, sizeof b);
+    a = operation == CS_COLLECTIVE_ADD ? a + b : operation == CS_COLLECTIVE_MIN ? fmin(a, b) : fmax(a, b);
+    memcpy(&left, &a, sizeof a);
+    return left;
+}
+
+static u64 apply(u32 how, u64 a, u64 b)
+{
+    u32 operation = how & CS_COLLECTIVE_OPERATION;
+    if (operation == CS_COLLECTIVE_OR)
+        return a | b;
+    if (how & CS_COLLECTIVE_REAL)
+        return apply_real(operation, a, b);
+    if (operation == CS_COLLECTIVE_ADD)
+        return a + b;
+    bool less = how & CS_COLLECTIVE_SIGNED ? (int64_t)a < (int64_t)b : a < b;
+    return less == (operation == CS_COLLECTIVE_MIN) ? a : b;
+}
+
+/* A fiber's `operand` is the operation's identity, or for a broadcast the work-item to ask. */
+void cs_combine(cs_worker *w, u32 first, u32 end)
+{
+    cs_fiber *fibers = w->fibers;
+    u32 leader = first;
+    while (leader + 1 < end && !(fibers[leader].flags & CS_COLLECTS))
+        leader++;
+    u32 how = fibers[leader].flags;
+    u64 total = fibers[leader].operand;
+
+    if ((how & CS_COLLECTIVE_OPERATION) == CS_COLLECTIVE_BROADCAST) {
+        for (u32 i = first; i < end; i++) {
+            u64 source = fibers[i].operand;
+            fibers[i].operand = source < end - first ? fibers[first + source].value : 0;
+        }
+        return;
+    }
+    for (u32 i = first; i < end; i++) {
+        u64 before = total;
+        total = apply(how, total, fibers[i].value);
+        fibers[i].operand = how & CS_COLLECTIVE_EXCLUSIVE ? before : total;
+    }
+    if (!(how & (CS_COLLECTIVE_INCLUSIVE | CS_COLLECTIVE_EXCLUSIVE)))
+        for (u32 i = first; i < end; i++)
+            fibers[i].operand = total;
+}
+
+CS_API u64 cs_collective(cs_worker *w, u32 item, u64 site, u64 iteration, u32 how, u64 value, u64 operand)
+{
+    w->fibers[item].value = value;
+    w->fibers[item].operand = operand;
+    u32 state = how & CS_COLLECTIVE_SUB_GROUP ? CS_STATE_AT_SUB_BARRIER : CS_STATE_AT_BARRIER;
+    cs_wait(w, item, site, iteration, state, how | CS_COLLECTS);
+    return w->fibers[item].operand;
+}

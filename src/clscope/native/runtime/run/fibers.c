@@ -1,0 +1,221 @@
+/* Work-items with stacks of their own, for kernels that cannot be split into loops.
+ *
+ * They run in order, each until it waits, spins or ends, and it then switches straight to the
+ * next. The one that ends a round sees where all the others are, and lets them pass. A work-item
+ * that ends hands its stack on, so a kernel that never waits needs only one. */
+#include "races.h"
+
+#include <sys/mman.h>
+
+enum {
+    PAGE = 4096,
+    PATIENCE = 512,   /* Idle turns, beyond a few for each work-item, that make a stall. */
+    EARLY_CLAIMS = 256,
+    POLLS_FOR_A_TURN = 1024,
+    NOBODY = CS_LIMIT_GROUP_SIZE,
+    MOST_GUARDS = 16384, /* Each guard page splits a mapping, and a process may have 65,530. */
+};
+
+void cs_prepare_fibers(cs_worker *w)
+{
+    const u64 *local = w->job->local_size;
+    size_t count = local[0] * local[1] * local[2];
+    size_t size = (w->job->stack_bytes + 3 * PAGE) & -(size_t)PAGE;
+    if (size > w->stack_size || count > w->stack_count) {
+        cs_release(&w->stacks);
+        w->stack_size = w->stack_count = 0;
+        if (!cs_reserve(&w->stacks, size * count))
+            cs_exhausted(w, size * count);
+        if (count * w->job->threads <= MOST_GUARDS)
+            for (size_t i = 0; i < count; i++)
+                mprotect(w->stacks.bytes + i * size, PAGE, PROT_NONE);
+        w->stack_size = size;
+        w->stack_count = count;
+    }
+    w->stacks_used = w->free_count = 0;
+}
+
+static char *take_stack(cs_worker *w)
+{
+    if (w->free_count)
+        return w->free_stacks[--w->free_count];
+    /* Staggered, or the tops of all stacks would compete for the same cache sets. */
+    u32 number = ++w->stacks_used;
+    return w->stacks.bytes + number * w->stack_size - number * 7 % 32 * 128;
+}
+
+static bool is_waiting(const cs_position *position)
+{
+    return position->state == CS_STATE_AT_BARRIER || position->state == CS_STATE_AT_SUB_BARRIER;
+}
+
+static void report_divergence(cs_worker *w, u32 waiting, u32 other)
+{
+    u32 other_site = is_waiting(&w->positions[other]) ? w->positions[other].site : 0;
+    cs_event *event = cs_record(w, CS_KIND_DIVERGENCE, waiting, w->positions[waiting].site, other_site, 0);
+    if (event) {
+        event->other_item = other;
+        event->values.divergence.flags = w->fibers[waiting].flags;
+        event->values.divergence.other_flags = w->fibers[other].flags;
+        cs_keep_positions(w, event);
+    }
+    w->diverged = true;
+}
+
+/* Lets the work-items from `first` to `end` that are in `state` pass, even if not all came. */
+static void release_waiting(cs_worker *w, u32 first, u32 end, u32 state)
+{
+    u32 leader = first;
+    while (w->positions[leader].state != state)
+        leader++;
+    cs_position position = w->positions[leader];
+    u32 flags = w->fibers[leader].flags;
+    bool compares = !w->hooks->compare_barriers;
+    if (cs_unlikely(!compares))
+        w->hooks->compare_barriers(w, leader, first, end);
+    for (u32 i = first; compares && i < end && !w->diverged; i++)
+        if (memcmp(&w->positions[i], &position, sizeof position))
+            report_divergence(w, leader, i);
+    /* Copies come first, since different copies give different events and so different flags. */
+    if (state == CS_STATE_AT_BARRIER)
+        cs_copies_at_barrier(w);
+    for (u32 i = first; compares && i < end && !w->diverged; i++)
+        if (w->fibers[i].flags != flags)
+            report_divergence(w, leader, i);
+
+    if (flags & CS_COLLECTS) {
+        cs_combine(w, first, end);
+        flags = 0;
+    }
+    if (state == CS_STATE_AT_BARRIER)
+        cs_pass_barrier(w, flags);
+    else
+        cs_pass_sub_barrier(w, first / CS_LIMIT_SUB_GROUP_SIZE, flags);
+    for (u32 i = first; i < end; i++)
+        if (w->positions[i].state == state)
+            w->positions[i].state = CS_STATE_READY;
+}
+
+/* Everybody has had a turn. Returns whether anybody can go on. */
+static bool end_round(cs_worker *w)
+{
+    u32 seen = 0;
+    for (u32 first = 0; first < w->size; first += CS_LIMIT_SUB_GROUP_SIZE) {
+        u32 end = first + CS_LIMIT_SUB_GROUP_SIZE < w->size ? first + CS_LIMIT_SUB_GROUP_SIZE : w->size;
+        u32 states = 0;
+        for (u32 i = first; i < end; i++)
+            states |= 1u << w->positions[i].state;
+        if (states & 1u << CS_STATE_AT_SUB_BARRIER && !(states & 1u << CS_STATE_READY)) {
+            release_waiting(w, first, end, CS_STATE_AT_SUB_BARRIER);
+            states |= 1u << CS_STATE_READY;
+        }
+        seen |= states;
+    }
+    if (seen & 1u << CS_STATE_READY)
+        return true;
+    if (!(seen & 1u << CS_STATE_AT_BARRIER))
+        return false;
+    release_waiting(w, 0, w->size, CS_STATE_AT_BARRIER);
+    return true;
+}
+
+CS_INLINE u32 next_item(cs_worker *w)
+{
+    u32 item = w->current + 1;
+    for (;; item = 0) {
+        for (; item < w->size; item++)
+            if (w->positions[item].state <= CS_STATE_READY)
+                return item;
+        if (!end_round(w))
+            return NOBODY;
+    }
+}
+
+static void run_items(cs_worker *w);
+
+CS_INLINE void switch_to(cs_worker *w, void **parked, u32 item)
+{
+    cs_fiber *fiber = &w->fibers[item];
+    if (w->positions[item].state == CS_STATE_NEW) {
+        fiber->stack = take_stack(w);
+        fiber->pointer = cs_prepare_stack(fiber->stack, run_items, w);
+    }
+    w->current = item;
+    cs_switch(parked, fiber->pointer);
+}
+
+static void run_items(cs_worker *w)
+{
+    char *stack = w->fibers[w->current].stack;
+    u32 item = w->current;
+    do {
+        w->current = item;
+        w->fibers[item].stack = stack;
+        w->fibers[item].copies = 0;
+        w->positions[item].state = CS_STATE_READY;
+        ((cs_entry *)w->job->entry)(w, item);
+        w->positions[item].state = CS_STATE_DONE;
+        item = next_item(w);
+    } while (item != NOBODY && w->positions[item].state == CS_STATE_NEW);
+
+    void *ended;
+    w->free_stacks[w->free_count++] = stack;
+    if (item == NOBODY)
+        cs_switch(&ended, w->group_loop_stack);
+    else
+        switch_to(w, &ended, item);
+}
+
+void cs_run_fibers(cs_worker *w)
+{
+    memset(w->positions, 0, w->size * sizeof *w->positions);
+    w->copy_count = w->pending_count = 0;
+    w->events_issued = w->idle_turns = 0;
+    switch_to(w, &w->group_loop_stack, 0);
+    cs_copies_finish(w);
+}
+
+void cs_wait(cs_worker *w, u32 item, u64 site, u64 iteration, u32 state, u32 flags)
+{
+    w->positions[item] = (cs_position){state, cs_site_number(site), iteration};
+    w->fibers[item].flags = flags;
+    u32 next = next_item(w);
+    if (next != item)
+        switch_to(w, &w->fibers[item].pointer, next);
+}
+
+/* `iteration` tells the iterations of the loops around the barrier apart. */
+CS_API void cs_barrier(cs_worker *w, u32 item, u64 site, u64 iteration, u32 flags, u32 sub_group)
+{
+    u32 state = sub_group ? CS_STATE_AT_SUB_BARRIER : CS_STATE_AT_BARRIER;
+    cs_wait(w, item, site, iteration, state, flags & ~CS_COLLECTS);
+}
+
+/* The work-item may be waiting for another one's write. */
+CS_API void cs_yield(cs_worker *w, u32 item, u64 site, u32 is_idle)
+{
+    if (is_idle) {
+        bool is_stalled = ++w->idle_turns % (PATIENCE + 4 * w->size) == 0;
+        cs_let_others_run(w, is_stalled ? CS_STALLED : CS_WAITS);
+    }
+    cs_wait(w, item, site, 0, CS_STATE_READY, 0);
+}
+
+/* The work-item has just read an atomic or volatile variable in a loop. If it changed the variable
+ * too, it may have `claimed` a piece of work. On a GPU the next piece would go to somebody else
+ * while this one is being done, and only then can the two race. So the first pieces are dealt out
+ * to all groups and work-items; irregularly, lest pieces a fixed distance apart always go to the
+ * same one. Later on, a turn now and then keeps a paused group from holding a lock for ever. */
+CS_API void cs_give_way(cs_worker *w, u32 item, u64 site, u32 claimed)
+{
+    if (cs_unlikely(++w->polls % POLLS_FOR_A_TURN == 0))
+        cs_let_others_run(w, CS_GAVE_WAY);
+    if (cs_likely(w->claims >= EARLY_CLAIMS || !claimed))
+        return;
+    u32 claims = ++w->claims;
+    bool keeps_turn = claims > 1 && (claims * 0x9E3779B1 + w->number * 0x85EBCA77) >> 30 == 0;
+    if (!keeps_turn)
+        cs_let_others_run(w, CS_GAVE_WAY);
+    if (w->job->uses_fibers && w->job->claims_work)
+        cs_wait(w, item, site, 0, CS_STATE_READY, 0);
+}

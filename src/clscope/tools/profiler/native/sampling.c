@@ -1,0 +1,140 @@
+/* Samples where the threads are while they run a kernel.
+ *
+ * Each thread has a timer on the monotonic clock: the clocks of CPU time tick only a few hundred
+ * times a second. All timers fire on one fixed grid of moments, so a timer can rest while its
+ * thread is idle, and short launches still get their fair share of samples. */
+#include "profiler_abi.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SECOND = 1000000000, MOST_FRAMES = 32, GO_ON = 0, STOP = 5 };
+
+typedef cs_sampled_library target;
+
+typedef struct {
+    const target *target;
+    u64 address, frames;
+} search;
+
+CS_API target *cs_sampled;
+
+static u64 period;
+static u32 failures;
+static pthread_key_t timer_key;
+static int (*backtrace_with)(int (*)(void *, void *), void *);
+static uintptr_t (*address_of)(void *, int *);
+
+static __thread struct {
+    int id;
+    bool exists;
+    volatile bool is_running;
+} timer;
+
+static bool is_users(const target *t, u64 address)
+{
+    return address - t->base < t->size && ((const u8 *)t->is_users)[address - t->base];
+}
+
+static int look_at_frame(void *frame, void *data)
+{
+    search *s = data;
+    int is_exact;
+    u64 address = address_of(frame, &is_exact);
+    address -= !is_exact; /* From the return address into the call. */
+    if (is_users(s->target, address))
+        s->address = address;
+    return s->address || ++s->frames > MOST_FRAMES ? STOP : GO_ON;
+}
+
+static void on_tick(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    if (info->si_code != SI_TIMER)
+        return;
+    int saved = errno;
+    target *t = cs_sampled;
+    if (!cs_running_worker() || !t) {
+        syscall(SYS_timer_settime, timer.id, 0, &(struct itimerspec){0}, NULL);
+        timer.is_running = false;
+    } else if (!info->si_overrun) { /* Otherwise the thread was waiting for a core. */
+        search s = {t, cs_interrupted_address(context), 0};
+        if (!is_users(t, s.address)) { /* A builtin's time goes to its call. */
+            s.address = 0;
+            if (backtrace_with)
+                backtrace_with(look_at_frame, &s);
+        }
+        if (s.address)
+            __atomic_fetch_add((u32 *)t->samples + (s.address - t->base), 1, __ATOMIC_RELAXED);
+        else
+            __atomic_fetch_add(&t->elsewhere, 1, __ATOMIC_RELAXED);
+    }
+    errno = saved;
+}
+
+static void delete_timer(void *id_plus_one)
+{
+    syscall(SYS_timer_delete, (int)((intptr_t)id_plus_one - 1));
+}
+
+static bool create_timer(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
+    event._sigev_un._tid = syscall(SYS_gettid);
+    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer.id))
+        return false;
+    pthread_setspecific(timer_key, (void *)((intptr_t)timer.id + 1));
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGPROF);
+    pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
+    return timer.exists = true;
+}
+
+/* The thread has its worker by now, or a tick could put the timer to rest again. */
+static void sample_thread(void)
+{
+    if (!cs_sampled || timer.is_running)
+        return;
+    if (!timer.exists && !create_timer()) {
+        cs_store(failures, 1);
+        return;
+    }
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    u64 first = (((u64)now.tv_sec * SECOND + now.tv_nsec) / period + 1) * period;
+    struct itimerspec times = {{period / SECOND, period % SECOND}, {first / SECOND, first % SECOND}};
+    timer.is_running = true;
+    syscall(SYS_timer_settime, timer.id, TIMER_ABSTIME, &times, NULL);
+}
+
+CS_API const cs_hooks cs_sampling_hooks = {.enter_thread = sample_thread};
+
+/* Returns whether the callers of builtins can be found, which takes GCC's unwinder. */
+CS_API bool cs_prepare_sampling(u64 nanoseconds)
+{
+    if (!period) {
+        pthread_key_create(&timer_key, delete_timer);
+        void *unwinder = dlopen("libgcc_s.so.1", RTLD_NOW);
+        if (unwinder && (address_of = dlsym(unwinder, "_Unwind_GetIPInfo")))
+            backtrace_with = dlsym(unwinder, "_Unwind_Backtrace");
+        if (backtrace_with) /* Its first use sets up tables, which a handler must not. */
+            backtrace_with(look_at_frame, &(search){&(target){0}, 0, MOST_FRAMES});
+        struct sigaction action = {.sa_sigaction = on_tick,
+                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+        sigaction(SIGPROF, &action, NULL);
+    }
+    period = nanoseconds;
+    return backtrace_with;
+}
+
+/* Whether a thread went unsampled for want of a timer. */
+CS_API bool cs_sampling_failed(void)
+{
+    return cs_load(failures);
+}
