@@ -36,7 +36,7 @@ class _Buffers:
             storage.view(0, size)[:] = buffer.contents.tobytes()
             storage.mark_initialized(0, size)
 
-    def argument(self, given: Argument) -> device.Argument:
+    def argument(self, given: Argument) -> device.LaunchArgument:
         if isinstance(given, View):
             storage = self.storages[given.buffer]
             new = device.BufferArgument(storage, given.offset, given.size)

@@ -11,7 +11,7 @@ from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check, check_program
 from clscope.launcher.collector import DEFAULT_MAX_FINDINGS
 from clscope.launcher.outputs import Outputs
-from clscope.launcher.program import Program, Stream
+from clscope.launcher.program import HostCommand, Stream
 from clscope.results import saved
 from clscope.results.documents import StrPath
 from clscope.results.findings import Access, Finding, Frame, LaunchInfo, MemoryObject, WorkItem
@@ -118,7 +118,7 @@ def check(
         source_paths=tuple(map(os.path.abspath, _strings(source_dirs))),
     )
     return check_program(
-        Program(words, None if cwd is None else os.fspath(cwd), env, stdin, stdout, stderr),
+        HostCommand(words, None if cwd is None else os.fspath(cwd), env, stdin, stdout, stderr),
         Check(settings, _strings(suppressions), max_findings, exit_on_first_error),
         screen=sys.stderr if report else None,
         pass_signals=False,
@@ -177,7 +177,7 @@ def run_kernel(
     """
     require_supported_platform()
     from clscope.sessions import arrays
-    from clscope.sessions.file.model import Place
+    from clscope.sessions.file.model import SessionPlace
 
     if kernel_timeout is not None and not kernel_timeout > 0:
         raise ClscopeError("kernel_timeout must be above 0")
@@ -187,9 +187,9 @@ def run_kernel(
         kernel_timeout=kernel_timeout and float(kernel_timeout),
     )
     caller = sys._getframe(1)
-    place = Place(caller.f_code.co_filename, caller.f_lineno)
+    place = SessionPlace(caller.f_code.co_filename, caller.f_lineno)
     sizes = arrays.sizes_of(global_size, local_size, global_offset)
-    call = arrays.Call(source, kernel, *sizes, arguments, build_options, place)
+    call = arrays.KernelCall(source, kernel, *sizes, arguments, build_options, place)
     screen = sys.stderr if report else None
     return KernelRun(*arrays.run(call, Check(settings, _strings(suppressions)), screen))
 

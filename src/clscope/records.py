@@ -117,8 +117,8 @@ def _convert(hint: Any, data: Any, where: str) -> Any:
 
 def _named_class(base: type, data: object, where: str) -> type:
     match data:
-        case {"__class__": [str(module), str(name)]} if module.startswith("clscope."):
-            with contextlib.suppress(ImportError):
+        case {"__class__": [str(module), str(name)]}:
+            with contextlib.suppress(ImportError, ValueError):
                 found = getattr(importlib.import_module(module), name, None)
                 if isinstance(found, type) and issubclass(found, base):
                     return found

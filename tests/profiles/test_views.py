@@ -12,7 +12,16 @@ from support.browser import open_page
 from clscope.errors import ClscopeError
 from clscope.profiles import file
 from clscope.profiles.changes import compare
-from clscope.profiles.model import Call, Function, Instruction, Line, Note, Place, Profile, Source
+from clscope.profiles.model import (
+    CallArc,
+    Note,
+    Profile,
+    ProfiledFunction,
+    ProfiledSource,
+    ProfileFrame,
+    SampledInstruction,
+    SampledLine,
+)
 from clscope.profiles.views.dot import to_dot
 from clscope.profiles.views.outputs import ProfileViews, text
 from clscope.profiles.views.page import to_html
@@ -33,14 +42,20 @@ def page_of(profile, folder, comparison=None):
 
 
 def hostile_profile():
-    code = (Instruction(0, "90", HOSTILE, 5, (Place(HOSTILE, HOSTILE, 1),), HOSTILE, HOSTILE),)
-    lines = (Line(HOSTILE, 1, HOSTILE, 5),)
+    code = (
+        SampledInstruction(
+            0, "90", HOSTILE, 5, (ProfileFrame(HOSTILE, HOSTILE, 1),), HOSTILE, HOSTILE
+        ),
+    )
+    lines = (SampledLine(HOSTILE, 1, HOSTILE, 5),)
     return Profile(
         program=HOSTILE,
         total_samples=5,
-        functions=(Function(HOSTILE, 5, file=HOSTILE, line=1, lines=lines, instructions=code),),
-        calls=(Call(0, 0, 1),),
-        sources=(Source(HOSTILE, text=HOSTILE),),
+        functions=(
+            ProfiledFunction(HOSTILE, 5, file=HOSTILE, line=1, lines=lines, instructions=code),
+        ),
+        calls=(CallArc(0, 0, 1),),
+        sources=(ProfiledSource(HOSTILE, text=HOSTILE),),
         notes=(Note("", HOSTILE),),
     )
 
@@ -70,7 +85,7 @@ def test_an_unsound_file_is_refused(change, message):
 
 def test_a_comparison_tells_change_from_noise():
     def of(period, **samples):
-        functions = tuple(Function(name, count) for name, count in samples.items())
+        functions = tuple(ProfiledFunction(name, count) for name, count in samples.items())
         return Profile("app", sum(samples.values()), functions, sample_period=period)
 
     after = of(0.001, slower=3000, steady=1050, new=400)
@@ -162,9 +177,11 @@ def test_the_page_leads_from_the_graph_to_the_disassembly(profile, tmp_path):
 
 
 def test_without_calls_the_page_opens_at_the_hottest_line(tmp_path):
-    lines = (Line("k.cl", 2, "k", 1), Line("k.cl", 400, "k", 9))
-    source = Source("k.cl", text="\n".join(f"int line{n};" for n in range(1, 600)))
-    profile = Profile("app", 10, (Function("k", 10, lines=lines),), "kernels", sources=(source,))
+    lines = (SampledLine("k.cl", 2, "k", 1), SampledLine("k.cl", 400, "k", 9))
+    source = ProfiledSource("k.cl", text="\n".join(f"int line{n};" for n in range(1, 600)))
+    profile = Profile(
+        "app", 10, (ProfiledFunction("k", 10, lines=lines),), "kernels", sources=(source,)
+    )
     with page_of(profile, tmp_path) as page:
         assert "line400;" in page.inner_text("#source .lit")
         assert 0 < page.locator("#source .lit").bounding_box()["y"] < 800
@@ -173,9 +190,9 @@ def test_without_calls_the_page_opens_at_the_hottest_line(tmp_path):
 def test_a_large_graph_is_thinned_and_search_reaches_the_rest(tmp_path):
     chance = random.Random(3)
     functions = tuple(
-        Function(f"f{n}_", 2000 // (n + 1), file=f"src/{n % 9}.c") for n in range(2000)
+        ProfiledFunction(f"f{n}_", 2000 // (n + 1), file=f"src/{n % 9}.c") for n in range(2000)
     )
-    calls = tuple(Call(chance.randrange(n), n, 5) for n in range(1, 2000) for _ in range(3))
+    calls = tuple(CallArc(chance.randrange(n), n, 5) for n in range(1, 2000) for _ in range(3))
     profile = Profile("app", sum(f.samples for f in functions), functions, calls=calls)
     with page_of(replace(profile, sample_period=0.01), tmp_path) as page:
         assert "of 2,000 functions" in page.inner_text("#graph-status")

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -209,3 +210,26 @@ def test_clearing_spares_the_users_files(cache_root):
     assert cache.clear() == before
     assert cache.usage() == (0, 0)
     assert Path(cache_root, "notes.txt").read_text() == "mine"
+
+
+def test_a_change_in_any_file_of_the_package_changes_the_keys(tmp_path):
+    package = shutil.copytree(
+        Path(cache.__file__).parents[1],
+        tmp_path / "clscope",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    script = """
+import pathlib
+from clscope.toolchain import cache
+files = [path for path in pathlib.Path("clscope").rglob("*") if path.is_file()]
+keys = {cache.key("kernel")}
+for path in files:
+    with path.open("a") as file:
+        file.write("\\n")
+    cache._fingerprint.cache_clear()
+    keys.add(cache.key("kernel"))
+print(len(files), len(keys) - 1)
+"""
+    done = subprocess.run([sys.executable, "-Bc", script], cwd=tmp_path, capture_output=True)
+    files, changes = map(int, done.stdout.split())
+    assert changes == files > len(list((package / "compiler").rglob("*.py")))

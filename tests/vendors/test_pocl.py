@@ -1,11 +1,11 @@
 """Carrying lines over from code that was generated again."""
 
-from clscope.binary.disassembly.instruction import Instruction
+from clscope.binary.disassembly.instruction import MachineInstruction
 from clscope.vendors.pocl import matching
 
 
 def listing(values):
-    return [Instruction(at, bytes([value]), f"op{value}") for at, value in enumerate(values)]
+    return [MachineInstruction(at, bytes([value]), f"op{value}") for at, value in enumerate(values)]
 
 
 def test_only_long_runs_of_equal_instructions_are_paired():
@@ -19,7 +19,7 @@ def test_other_registers_and_stack_slots_do_not_part_instructions():
     def code(register, slot, extra=()):
         texts = [f"add ${n},%{register}" for n in range(8)]
         texts += [f"mov %{register},{slot}(%rsp)", f"vmovss (%{register},%rax,4),%xmm0", *extra]
-        return [Instruction(at, text.encode(), text) for at, text in enumerate(texts)]
+        return [MachineInstruction(at, text.encode(), text) for at, text in enumerate(texts)]
 
     ran, again = (
         code("r12", "0x8", ["vmovaps %xmm0,%xmm1"]),

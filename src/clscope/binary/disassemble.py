@@ -7,7 +7,7 @@ from functools import cached_property
 from clscope.binary import elf as abi
 from clscope.binary import names, relocations
 from clscope.binary.disassembly import processors
-from clscope.binary.disassembly.instruction import Decoder, Instruction, as_data
+from clscope.binary.disassembly.instruction import Decoder, MachineInstruction, as_data
 from clscope.binary.disassembly.objdump import ObjdumpDecoder
 from clscope.binary.symbolize import Symbolizer
 
@@ -35,13 +35,13 @@ class Disassembler:
     def is_supported(self) -> bool:
         return self._objdump is not None or self._own is not None
 
-    def between(self, start: int, end: int) -> list[Instruction]:
+    def between(self, start: int, end: int) -> list[MachineInstruction]:
         """`start` must be the start of an instruction."""
         code = self._elf.read(start, end - start)
         decoded = self._objdump(code, start) if self._objdump and code else self.decode(start, end)
         return [self._annotated(instruction) for instruction in decoded]
 
-    def decode(self, start: int, end: int) -> Iterator[Instruction]:
+    def decode(self, start: int, end: int) -> Iterator[MachineInstruction]:
         """Always with our own decoders, and with no names: for analysis rather than display."""
         code = self._elf.read(start, end - start)
         function = self._program.functions.at(start)
@@ -67,7 +67,7 @@ class Disassembler:
             return f"{name}+{address - function.start:#x}"
         return self._data_names.get(address) or self._stub_name(address)
 
-    def _annotated(self, instruction: Instruction) -> Instruction:
+    def _annotated(self, instruction: MachineInstruction) -> MachineInstruction:
         if instruction.note:
             return instruction
         places, symbols = self._relocations

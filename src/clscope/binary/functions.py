@@ -25,7 +25,7 @@ _R_PPC64_RELATIVE = 22
 
 
 @dataclass(frozen=True)
-class Function:
+class FunctionSymbol:
     symbol: str
     start: int
     end: int
@@ -59,7 +59,7 @@ class FunctionTable:
         self.functions = self._bounded(typed)
         self._map = RangeMap((each.start, each.end, each) for each in self.functions)
 
-    def at(self, address: int) -> Function | None:
+    def at(self, address: int) -> FunctionSymbol | None:
         return self._map.get(address)
 
     def _code_symbols(self) -> list[Symbol]:
@@ -107,7 +107,7 @@ class FunctionTable:
                     entries[offset] = addend or 0
         return entries
 
-    def _bounded(self, by_address: dict[int, list[Symbol]]) -> list[Function]:
+    def _bounded(self, by_address: dict[int, list[Symbol]]) -> list[FunctionSymbol]:
         starts = sorted(by_address)
         functions = []
         for start in starts:
@@ -121,7 +121,9 @@ class FunctionTable:
                 end = min(end, starts[following])
             name, *aliases = dict.fromkeys(symbol.name for symbol in symbols)
             file = self._files.get(start, "")
-            functions.append(Function(name, start, end, tuple(aliases), file, start in self._thumb))
+            functions.append(
+                FunctionSymbol(name, start, end, tuple(aliases), file, start in self._thumb)
+            )
         return functions
 
 

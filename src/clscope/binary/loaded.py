@@ -5,13 +5,13 @@ from functools import cached_property
 
 from clscope.binary import relocations
 from clscope.binary.elf import Elf
-from clscope.binary.functions import Function, FunctionTable
+from clscope.binary.functions import FunctionSymbol, FunctionTable
 
 _RELAXED_BYTES = 3
 """A loader may rewrite the opcode before an operand that it fills in."""
 
 
-class LoadedKernel:
+class LinkedObject:
     """For a relocatable object, whose operands are blank until it is loaded."""
 
     def __init__(self, elf: Elf, functions: FunctionTable) -> None:
@@ -27,7 +27,7 @@ class LoadedKernel:
             for start in [section.address + each.offset]
         ]
 
-    def fixed_runs(self, function: Function) -> Iterator[tuple[int, bytes]]:
+    def fixed_runs(self, function: FunctionSymbol) -> Iterator[tuple[int, bytes]]:
         """The parts of a function that loading leaves alone, each with its offset."""
         code = self._elf.read(function.start, function.end - function.start)
         inside = [each for each in self._blanks if function.start < each.stop <= function.end]

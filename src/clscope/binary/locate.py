@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from clscope.binary import pasted, relocations
 from clscope.binary.disassemble import Disassembler, hexadecimal
 from clscope.binary.disassembly import processors
-from clscope.binary.disassembly.instruction import Instruction
+from clscope.binary.disassembly.instruction import MachineInstruction
 from clscope.binary.elf import Elf, Section
 from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
@@ -24,7 +24,7 @@ _MAX_LEAD_IN = 1 << 20
 
 
 @dataclass(frozen=True)
-class Call:
+class InlinedCall:
     """One level of the chain of inlined calls."""
 
     function: str
@@ -47,12 +47,12 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Place:
+class Located:
     object: str
     address: int
     symbol: str
     """`function+offset`, or `section+offset` outside any function."""
-    frames: tuple[Call, ...]
+    frames: tuple[InlinedCall, ...]
     instructions: tuple[Listed, ...]
     notes: tuple[str, ...]
 
@@ -60,7 +60,7 @@ class Place:
 @dataclass(frozen=True)
 class Answer:
     question: str
-    places: tuple[Place, ...]
+    places: tuple[Located, ...]
     doubt: str = ""
     """Why there is not exactly one place, or why nothing is known of it."""
 
@@ -177,7 +177,7 @@ class _Object:
         self.disassembler = Disassembler(self._program, cpu, objdump)
         self._sources = sources
         self._context = context
-        self._listings: dict[tuple[int, int], list[Instruction]] = {}
+        self._listings: dict[tuple[int, int], list[MachineInstruction]] = {}
 
     def starts(self, name: str) -> list[int]:
         if name.lower().startswith("0x"):
@@ -239,7 +239,7 @@ class _Object:
             starts = starts[(values[starts + index] == byte) | blank[starts + index]]
         return [int(start) for start in starts if not blank[start]]
 
-    def _listing(self, address: int) -> tuple[list[Instruction], bool]:
+    def _listing(self, address: int) -> tuple[list[MachineInstruction], bool]:
         """The instructions around an address, and whether their boundaries are certain."""
         function = self._program.functions.at(address)
         if function and address - function.start < _MAX_LEAD_IN:
@@ -256,7 +256,7 @@ class _Object:
     def starts_instruction(self, address: int) -> bool:
         return any(each.address == address for each in self._listing(address)[0])
 
-    def place(self, address: int) -> Place:
+    def place(self, address: int) -> Located:
         program, notes = self._program, []
         frames = program.frames_at(address)
         listing, certain = self._listing(address)
@@ -281,7 +281,7 @@ class _Object:
         function, section = program.functions.at(address), self.elf.section_at(address)
         assert section is not None
         name = program.name_of(function) if function else section.name
-        return Place(
+        return Located(
             object=self.elf.name,
             address=address,
             symbol=f"{name}+{address - (function.start if function else section.address):#x}",
@@ -300,17 +300,17 @@ class _Object:
             return "the line is unknown: the compiler gave this instruction none"
         return "the line is unknown: the debug information does not cover this address"
 
-    def _call(self, frame: SourceFrame) -> Call:
+    def _call(self, frame: SourceFrame) -> InlinedCall:
         path = self._sources.find(frame.file).path if frame.line else None
         file = str(path or frame.file)
-        return Call(frame.function, file, frame.line, frame.column, self._text(frame))
+        return InlinedCall(frame.function, file, frame.line, frame.column, self._text(frame))
 
     def _text(self, frame: SourceFrame) -> str | None:
         text = self._sources.find(frame.file).text if frame.line > 0 else None
         lines = (text or "").split("\n", frame.line)
         return lines[frame.line - 1] if text and frame.line <= len(lines) else None
 
-    def _listed(self, instruction: Instruction, asked: int) -> Listed:
+    def _listed(self, instruction: MachineInstruction, asked: int) -> Listed:
         frames = self._program.frames_at(instruction.address)
         return Listed(
             address=instruction.address,

@@ -12,7 +12,7 @@ MAX_SOURCE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSource:
     path: Path | None
     text: str | None
     searched: tuple[str, ...]
@@ -34,27 +34,27 @@ class SourceFinder:
         if program is not None:
             near = (*Path(os.path.abspath(program)).parents, *program.resolve().parents)
             self._near = list(dict.fromkeys(near))
-        self._found: dict[str, Found] = {}
+        self._found: dict[str, FoundSource] = {}
         self._trees: dict[Path, dict[str, list[Path]]] = {}
 
-    def find(self, file: str) -> Found:
+    def find(self, file: str) -> FoundSource:
         if file not in self._found:
             self._found[file] = self._search(file)
         return self._found[file]
 
-    def _search(self, file: str) -> Found:
+    def _search(self, file: str) -> FoundSource:
         searched: dict[str, None] = {}
         for path in self._candidates(file.replace("\\", "/")):
             try:
                 if path.is_file():
                     if path.stat().st_size <= MAX_SOURCE_BYTES:
-                        return Found(path, decode_text(path.read_bytes()), ())
+                        return FoundSource(path, decode_text(path.read_bytes()), ())
                     searched[f"{path} (larger than {MAX_SOURCE_BYTES >> 20} MiB)"] = None
                 else:
                     searched[str(path)] = None
             except OSError as error:
                 searched[f"{path} ({error.strerror})"] = None
-        return Found(None, None, tuple(searched))
+        return FoundSource(None, None, tuple(searched))
 
     def _candidates(self, file: str) -> Iterator[Path]:
         recorded = PurePosixPath(file)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from clscope.binary import names
 from clscope.binary.dwarf.lookup import DebugInfo
 from clscope.binary.elf import BadBinary, Elf, c_string
-from clscope.binary.functions import Function, FunctionTable
+from clscope.binary.functions import FunctionSymbol, FunctionTable
 
 _SYSTEM_DEBUG_FILES = Path("/usr/lib/debug")
 
@@ -51,13 +51,13 @@ class Symbolizer:
     def functions(self) -> FunctionTable:
         return FunctionTable(self.symbol_file)
 
-    def name_of(self, function: Function) -> str:
+    def name_of(self, function: FunctionSymbol) -> str:
         if names.may_be_fortran(function.symbol):
             file = function.file or self.debug.unit_name_at(function.start)
             return names.in_file(function.symbol, file)
         return names.readable(function.symbol)
 
-    def functions_called(self, name: str) -> list[Function]:
+    def functions_called(self, name: str) -> list[FunctionSymbol]:
         """By symbol or readable name; failing that, by name without parameters or namespace."""
         everything = self.functions.functions
         exact = [each for each in everything if name == each.symbol or name in each.aliases]

@@ -65,7 +65,7 @@ def command(session: str, output: str | None, force: bool, view: bool, **values:
     check = Check(Settings(parse_checks(values["checks"])), values["suppression_files"])
     folder = Path(output or f"{Path(session).with_suffix('')}-analysis")
     saving.require_new((folder / name for name in running.FILES), force)
-    request = running.Request(
+    request = running.AnalysisRequest(
         loaded,
         values["session_kernels"],
         values["configurations"],

@@ -35,7 +35,7 @@ def command(program: tuple[str, ...], output: str, force: bool, **values: Any) -
     program. The exit status is the program's own, or 2 if a launch could not be saved.
     """
     from clscope.launcher.checking import Check
-    from clscope.launcher.program import Program
+    from clscope.launcher.program import HostCommand
     from clscope.results.run import FAILURE_STATUS
     from clscope.sessions.data import saving
     from clscope.tools.capture import running
@@ -46,7 +46,7 @@ def command(program: tuple[str, ...], output: str, force: bool, **values: Any) -
     saving.require_new(running.earlier_captures(Path(output)), force)
     # Every launch is checked: one that was not would hide which bytes it left unset.
     check = Check(replace(settings, kernels=(), launches=()), values["suppression_files"])
-    captured = running.capture(Program(program), check, wish, overwrite=force)
+    captured = running.capture(HostCommand(program), check, wish, overwrite=force)
     captured.show()
     results = captured.results
     if not (captured.sessions or captured.failures or results.exit_status(0)):

@@ -15,7 +15,7 @@ from clscope.files import require_safe_outputs, write_atomically
 from clscope.settings import parse_checks
 
 if TYPE_CHECKING:
-    from clscope.tools.listing.request import Request, Target
+    from clscope.tools.listing.request import ListingRequest, ListingTarget
 
 _OUTPUTS = ("asm", "llvm", "llvm-opt", "spirv", "ptx", "amdgcn", "object", "binary")
 _ERROR_STATUS = 1
@@ -128,12 +128,12 @@ def command(file: Path, output: str | None, html: str | None, **values: Any) -> 
         sys.exit(_ERROR_STATUS)
 
 
-def _request(file: Path, values: dict[str, Any]) -> "Request":
-    from clscope.tools.listing.request import Request
+def _request(file: Path, values: dict[str, Any]) -> "ListingRequest":
+    from clscope.tools.listing.request import ListingRequest
     from clscope.vendors.building import quoted
 
     words = [*(f"-D{macro}" for macro in values["macros"]), *(f"-I{f}" for f in values["folders"])]
-    return Request(
+    return ListingRequest(
         file=file,
         emit=values["emit"] or "asm",
         options=" ".join([*map(quoted, words), *values["build_options"]]).strip(),
@@ -155,7 +155,7 @@ def _show_log(log: str) -> None:
         Terminal(sys.stderr).write(build_failure_lines(log)[1:-1])
 
 
-def _write(request: "Request", target: "Target", output: str | None) -> None:
+def _write(request: "ListingRequest", target: "ListingTarget", output: str | None) -> None:
     from clscope.tools.listing.request import BINARY_OUTPUTS
     from clscope.tools.listing.view import listing_lines
     from clscope.views.report import plain

@@ -12,10 +12,10 @@ def command() -> None:
     It builds and checks a small kernel. The exit status is 1 if `clscope check` cannot work.
     """
     from clscope.tools.debugger.gdb import find_gdb
-    from clscope.tools.doctor.examination import Verdict, examine
+    from clscope.tools.doctor.examination import Health, examine
     from clscope.views.terminal import Terminal
 
-    roles = {Verdict.OK: "other", Verdict.ABSENT: "warning", Verdict.BROKEN: "error"}
+    roles = {Health.OK: "other", Health.ABSENT: "warning", Health.BROKEN: "error"}
     terminal, healthy = Terminal(sys.stdout), True
     for subject, diagnosis in examine(find_gdb):
         verdict = (f"{diagnosis.verdict:<8}", roles[diagnosis.verdict])
@@ -23,5 +23,5 @@ def command() -> None:
         if diagnosis.cure:
             lines.append([(" " * 19 + "help", "other"), (f": {diagnosis.cure}", "")])
         terminal.write(lines)
-        healthy &= diagnosis.verdict != Verdict.BROKEN
+        healthy &= diagnosis.verdict != Health.BROKEN
     sys.exit(0 if healthy else 1)

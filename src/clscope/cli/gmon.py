@@ -25,11 +25,11 @@ def command(program: Path, gmon: tuple[Path, ...], force: bool, **values: Any) -
     from clscope.profiles.views.outputs import show
     from clscope.tools.gmon.build import Detail, build
     from clscope.tools.gmon.inputs import gmon_files
-    from clscope.tools.gmon.program import Program
+    from clscope.tools.gmon.program import ProfiledProgram
 
     views = binary_options.profile_views_from(values)
     baseline = file.load(values["baseline"]) if values["baseline"] else None
-    code = Program(program, values["cpu"], values["objdump"])
+    code = ProfiledProgram(program, values["cpu"], values["objdump"])
     files = gmon_files(code, gmon)
     binary_options.protect([program, *files], views.files)
     if views.json or views.html:

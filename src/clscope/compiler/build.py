@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from clscope.compiler.frontend import build_cache, clang
+from clscope.compiler.building import build_cache
+from clscope.compiler.frontend import clang
 from clscope.compiler.frontend.clang import BuildError
 from clscope.compiler.frontend.options import BuildOptions, InvalidOptions, parse, parse_link
 from clscope.compiler.program import InvalidBinary, Program, from_binary, to_binary
@@ -71,7 +72,7 @@ def link(programs: Sequence[Program], options: str) -> Program:
     texts = {name: text for program in programs for name, text in program.sources.items()}
 
     def run(_: build_cache.Inputs) -> bytes:
-        from clscope.compiler.frontend import object_linking
+        from clscope.compiler.building import object_linking
 
         ir = object_linking.link([program.ir() for program in programs], texts)
         kind = "library" if parsed.create_library else "executable"
@@ -117,8 +118,8 @@ def compile_recipe(
 
 
 def _translate(
-    main: files.Source,
-    embedded: Mapping[str, files.Source],
+    main: files.LocatedSource,
+    embedded: Mapping[str, files.LocatedSource],
     options: BuildOptions,
     directory: Path,
     paths: Sequence[str],
@@ -157,7 +158,7 @@ def _translate(
 
 
 def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str, str]) -> Program:
-    from clscope.compiler.frontend import signature_reader, validation
+    from clscope.compiler.building import signature_reader, validation
 
     kernels: dict[str, KernelSignature] = {}
     review = validation.Review(ir, texts, log)

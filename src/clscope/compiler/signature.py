@@ -22,6 +22,11 @@ class Parameter:
     access: str = "none"
     """For an image: "read_only", "write_only" or "read_write"."""
 
+    @property
+    def is_read_only(self) -> bool:
+        """Whether the kernel has no way to write through it. A `const` can be cast away."""
+        return self.space == "constant" or self.access == "read_only"
+
 
 @dataclass(frozen=True)
 class KernelSignature:

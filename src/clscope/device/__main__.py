@@ -7,9 +7,9 @@ import resource
 import socket
 import sys
 
-from clscope.device.link.reporter import Reporter
+from clscope.device.link.reporter import Uplink
 from clscope.device.plugin import Plugin, plugin_of
-from clscope.device.server import Server
+from clscope.device.server import CallServer
 from clscope.device.state import Device
 from clscope.settings import Settings
 
@@ -52,12 +52,12 @@ def main(control_descriptor: int, plugin: Plugin | None = None) -> int:
     os.set_inheritable(control_descriptor, False)
     control = socket.socket(fileno=control_descriptor)
     _prepare()
-    reporter = Reporter(control, Settings(), Plugin())
+    reporter = Uplink(control, Settings())
     try:
         settings, program = _await_program(control)
         plugin = plugin or plugin_of(settings)
-        reporter = Reporter(control, settings, plugin)
-        Server(Device(settings, plugin, reporter), control, program).run()
+        reporter = Uplink(control, settings, explains_mistakes=not plugin.explains_failed_calls())
+        CallServer(Device(settings, plugin, reporter), control, program).run()
     except _NotNeeded:
         pass
     except Exception as error:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clscope.device import constants as cl
 from clscope.device.mistakes import ApiError
 
-Triple = tuple[int, int, int]
+Extent = tuple[int, int, int]
 
 
 class Box(NamedTuple):
@@ -68,14 +68,14 @@ def packed(start: int, like: Box) -> Box:
     return Box(start, like.width, like.rows, like.slices, like.width, like.width * like.rows)
 
 
-def triple(data: bytes | None, name: str) -> Triple:
+def triple(data: bytes | None, name: str) -> Extent:
     if not data:
         raise ApiError(cl.INVALID_VALUE, f"`{name}` is null")
     x, y, z = struct.unpack("<3Q", data)
     return x, y, z
 
 
-def region_of(data: bytes | None) -> Triple:
+def region_of(data: bytes | None) -> Extent:
     region = triple(data, "region")
     if not all(region):
         message = f"`region` is {region}; no part of it may be 0"
@@ -84,7 +84,7 @@ def region_of(data: bytes | None) -> Triple:
 
 
 def rectangle(
-    side: str, origin: bytes | None, region: Triple, row_pitch: int, slice_pitch: int
+    side: str, origin: bytes | None, region: Extent, row_pitch: int, slice_pitch: int
 ) -> Box:
     """One side of a `...Rect` call. `side` begins the names of its parameters."""
     x, y, z = triple(origin, f"{side}_origin")

@@ -12,12 +12,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from clscope.device import constants as cl
-from clscope.device.commands.scheduler import Action, Event, Queue
+from clscope.device.commands.command import Command, CommandAction, Work
+from clscope.device.commands.observers import Observer, TransferActivity, observed
+from clscope.device.commands.scheduler import Event, Queue
 from clscope.device.link.callbacks import callback
 from clscope.device.link.channel import Channel, Garbled, words_of
 from clscope.device.mistakes import ApiError, Tolerated
-from clscope.device.objects import Object
-from clscope.device.sites import Site
+from clscope.device.objects import ApiObject
+from clscope.device.sites import CallSite
 from clscope.device.state import Device
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -25,6 +27,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 HANDLERS: dict[str, Callable[..., Any]] = {}
 
 _LONGEST_PROPERTY_LIST = 64
+_NO_WORK = Work()
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
@@ -45,6 +48,16 @@ def require_no_stray_data(function: int, user_data: int) -> None:
         raise ApiError(cl.INVALID_VALUE, "`user_data` is given, but `pfn_notify` is null")
 
 
+def _observed(
+    action: CommandAction, observers: Sequence[Observer], activity: TransferActivity
+) -> CommandAction:
+    def run(channel: Channel) -> None:
+        with observed(observers, activity):
+            action(channel)
+
+    return run
+
+
 class Call:
     __slots__ = ("_channel", "callbacks", "device", "ending", "fresh", "name", "permit", "site")
 
@@ -52,7 +65,7 @@ class Call:
     """The arguments of its WAIT or INFO."""
 
     def __init__(
-        self, device: Device, channel: Channel | None, name: str, site: Site, fresh: int
+        self, device: Device, channel: Channel | None, name: str, site: CallSite, fresh: int
     ) -> None:
         self.device = device
         self._channel = channel
@@ -71,7 +84,7 @@ class Call:
             raise Garbled(f"{self.name} was sent without waiting")
         return self._channel
 
-    def create(self, item: Object) -> int:
+    def create(self, item: ApiObject) -> int:
         return self.device.objects.add(item, self.fresh, self.site)
 
     def tolerate(self, code: int, message: str, help: str) -> None:
@@ -101,12 +114,16 @@ class Call:
             raise ApiError(cl.INVALID_VALUE, f"the count for `{name}` is 0")
         return self.host.read_words(address, count)
 
-    def event_list(self, count: int, handles: bytes | None, context: Object | None) -> list[Event]:
+    def event_list(
+        self, count: int, handles: bytes | None, context: ApiObject | None
+    ) -> list[Event]:
         if not (count and handles):
             raise ApiError(cl.INVALID_VALUE, "`event_list` is null, or `num_events` is 0")
         return self._events(handles, context, "event_list", cl.INVALID_EVENT)
 
-    def _events(self, handles: bytes, context: Object | None, name: str, code: int) -> list[Event]:
+    def _events(
+        self, handles: bytes, context: ApiObject | None, name: str, code: int
+    ) -> list[Event]:
         """They must all belong to `context`, or if that is None to one context."""
         events = []
         for index, handle in enumerate(words_of(handles)):
@@ -123,12 +140,12 @@ class Call:
         self,
         queue: Queue,
         command_type: int,
-        action: Action | None = None,
+        work: Work = _NO_WORK,
         *,
         blocking: int = False,
         at_once: bool = False,
     ) -> None:
-        """`at_once` runs the command during the call if nothing stands before it."""
+        """Every command comes this way. With `at_once` it runs during the call, if it can."""
         count, handles, wants_event = self.ending
         wait_list: Sequence[Event] = ()
         if count or handles is not None:
@@ -141,15 +158,22 @@ class Call:
                 )
             code = cl.INVALID_EVENT_WAIT_LIST
             wait_list = self._events(handles, queue.context, "event_wait_list", code)
-        command = Event(queue.context, queue, command_type, action)
+        action = work.action
+        if observers := self.device.observers:
+            command = Command(command_type, self.name, self.site, work.uses)
+            for observer in observers:
+                observer.enqueued(command)
+            if action and work.transferred is not None:
+                action = _observed(action, observers, TransferActivity(command, work.transferred))
+        event = Event(queue.context, queue, command_type, action)
         scheduler = self.device.scheduler
-        scheduler.submit(command, queue, wait_list, command_type == cl.COMMAND_BARRIER)
+        scheduler.submit(event, queue, wait_list, command_type == cl.COMMAND_BARRIER)
         if blocking:
-            self.wait([command])
+            self.wait([event])
         elif at_once:
-            scheduler.run_if_ready(command, self.host)
+            scheduler.run_if_ready(event, self.host)
         if wants_event:
-            self.create(command)
+            self.create(event)
 
     def wait(self, events: Sequence[Event]) -> None:
         self.device.scheduler.wait(events, self.host)

@@ -9,10 +9,10 @@ from clscope.device import info
 from clscope.device.api import HANDLERS
 from clscope.device.calls import Call
 from clscope.device.commands.observers import FailedCall
-from clscope.device.link.channel import Channel, Disconnected, Garbled
+from clscope.device.link.channel import Channel, Garbled, ThreadGone
 from clscope.device.mistakes import ApiError
 from clscope.device.notifications import Notifier
-from clscope.device.sites import NOWHERE, Site
+from clscope.device.sites import NOWHERE, CallSite
 from clscope.device.state import Device
 from clscope.executor.arenas import OutOfMemory
 from clscope.native import protocol
@@ -45,7 +45,7 @@ class Dispatcher:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._decoders = [_Decoder(entry) for entry in entry_points()]
-        self._sites: dict[int, Site] = {}
+        self._sites: dict[int, CallSite] = {}
         self._notifier = Notifier()
 
     def drain(self) -> bool:
@@ -75,7 +75,7 @@ class Dispatcher:
         if position + site_length != end or end > len(data):
             raise Garbled(f"a call of {decoder.name} with the wrong length")
         if site_length and site_key not in self._sites:
-            self._sites[site_key] = Site(data[position:end])
+            self._sites[site_key] = CallSite(data[position:end])
 
         device = self._device
         call = Call(device, channel, decoder.name, self._sites.get(site_key, NOWHERE), fresh)
@@ -95,7 +95,7 @@ class Dispatcher:
                     info.answer(call, decoder.handler(call, *arguments), *call.ending[1:])
                 else:
                     result = decoder.handler(call, *arguments) or 0
-        except Disconnected:
+        except ThreadGone:
             raise
         except Exception as error:
             status = self._status_of(call, error)

@@ -6,7 +6,7 @@ import struct
 from clscope.device import constants as cl
 from clscope.device.calls import Call
 from clscope.device.mistakes import ApiError, Declined
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 
 
 def uint(*values: int) -> bytes:
@@ -23,11 +23,11 @@ def text(value: str) -> bytes:
     return os.fsencode(value) + b"\0"
 
 
-def handle(item: Object | None) -> bytes:
+def handle(item: ApiObject | None) -> bytes:
     return ulong(item.handle if item else 0)
 
 
-def references(item: Object) -> bytes:
+def references(item: ApiObject) -> bytes:
     """An object that only others keep alive does not show as dead."""
     return uint(item.references or 1)
 

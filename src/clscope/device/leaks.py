@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from clscope.device.api.memory import Memory
 from clscope.device.api.svm import allocations_of
-from clscope.device.objects import Object
-from clscope.device.sites import Site
+from clscope.device.objects import ApiObject
+from clscope.device.sites import CallSite
 from clscope.device.state import Device
 from clscope.results.findings import Finding
 
 
 def leaks(device: Device) -> Iterator[Finding]:
     """One finding for each place that made objects of one kind."""
-    groups: dict[tuple[Site, str], list[Object]] = {}
+    groups: dict[tuple[CallSite, str], list[ApiObject]] = {}
     for item in _unreleased(device):
         groups.setdefault((item.created_at, item.noun), []).append(item)
     for (site, noun), items in groups.items():
@@ -32,7 +32,7 @@ def leaks(device: Device) -> Iterator[Finding]:
         )
 
 
-def _unreleased(device: Device) -> Iterable[Object]:
+def _unreleased(device: Device) -> Iterable[ApiObject]:
     for item in device.objects.live.values():
         if item.references and item not in (device.platform_id, device.device_id):
             yield item

@@ -1,7 +1,7 @@
 """How a call fails."""
 
 from clscope.device import constants
-from clscope.device.sites import Site
+from clscope.device.sites import CallSite
 
 _ERROR_NAMES = {
     value: f"CL_{name}"
@@ -37,7 +37,9 @@ class Tolerated(ApiError):
 class UsedAfterRelease(ApiError):
     """Other runtimes would crash or corrupt memory here, so it is always an error."""
 
-    def __init__(self, code: int, message: str, created_at: Site, released_at: Site) -> None:
+    def __init__(
+        self, code: int, message: str, created_at: CallSite, released_at: CallSite
+    ) -> None:
         super().__init__(code, message, "release it after its last use, once for each reference")
         self.created_at = created_at
         self.released_at = released_at

@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 from clscope.device import constants as cl
 from clscope.device.link.channel import instruction
 from clscope.device.mistakes import ApiError, UsedAfterRelease
-from clscope.device.sites import NOWHERE, Site
+from clscope.device.sites import NOWHERE, CallSite
 from clscope.native import protocol
 
 _KEPT_GRAVES = 100_000
@@ -26,10 +26,10 @@ _KINDS = {
     "event": ("an event", cl.INVALID_EVENT),
 }
 
-T = TypeVar("T", bound="Object")
+T = TypeVar("T", bound="ApiObject")
 
 
-class Object:
+class ApiObject:
     """It lives while the program has references to it, or other objects hold it."""
 
     __slots__ = ("created_at", "handle", "holds", "parent", "references", "released_at")
@@ -37,7 +37,7 @@ class Object:
     kinds: ClassVar[tuple[str, ...]]
     """The parameter types that it may be passed as, the most exact first."""
 
-    def __init__(self, parent: "Object | None") -> None:
+    def __init__(self, parent: "ApiObject | None") -> None:
         self.handle = self.references = self.holds = 0
         self.parent = parent
         self.created_at = self.released_at = NOWHERE
@@ -59,14 +59,14 @@ class Object:
 
 class Registry:
     def __init__(self, notices: deque[bytes]) -> None:
-        self.live: dict[int, Object] = {}
+        self.live: dict[int, ApiObject] = {}
         self.forked = False
         """Whether the program may have handles that it inherited, from another device."""
         self._notices = notices
-        self._graves: dict[int, tuple[str, Site, Site]] = {}
-        self._older_graves: dict[int, tuple[str, Site, Site]] = {}
+        self._graves: dict[int, tuple[str, CallSite, CallSite]] = {}
+        self._older_graves: dict[int, tuple[str, CallSite, CallSite]] = {}
 
-    def add(self, item: Object, handle: int, site: Site) -> int:
+    def add(self, item: ApiObject, handle: int, site: CallSite) -> int:
         item.handle = handle
         item.references = 1
         item.created_at = site
@@ -100,7 +100,7 @@ class Registry:
         known = handle in self.live or handle in self._graves or handle in self._older_graves
         return self.forked and handle != 0 and not known
 
-    def release(self, item: Object, site: Site) -> None:
+    def release(self, item: ApiObject, site: CallSite) -> None:
         if not item.references:
             message = f"{item.noun} is released more often than it was retained"
             raise UsedAfterRelease(item.invalid_code(), message, item.created_at, item.released_at)
@@ -110,20 +110,20 @@ class Registry:
             if not item.holds:
                 self._destroy(item)
 
-    def let_go(self, item: Object) -> None:
+    def let_go(self, item: ApiObject) -> None:
         """Undoes one hold."""
         item.holds -= 1
         if not (item.holds or item.references):
             self._destroy(item)
 
-    def _destroy(self, item: Object) -> None:
+    def _destroy(self, item: ApiObject) -> None:
         if self.live.pop(item.handle, None):
             self._bury(item)
         item.destroy()
         if item.parent:
             self.let_go(item.parent)
 
-    def _bury(self, item: Object) -> None:
+    def _bury(self, item: ApiObject) -> None:
         if len(self._graves) >= _KEPT_GRAVES:
             self._older_graves, self._graves = self._graves, {}
         self._graves[item.handle] = (item.kinds[0], item.created_at, item.released_at)

@@ -15,7 +15,7 @@ from collections.abc import Callable
 
 from clscope.device.dispatch import Dispatcher
 from clscope.device.leaks import leaks
-from clscope.device.link.channel import Channel, Disconnected, Garbled
+from clscope.device.link.channel import Channel, Garbled, ThreadGone
 from clscope.device.sites import NOWHERE
 from clscope.device.state import Device
 from clscope.errors import ClscopeError
@@ -32,7 +32,7 @@ _SECONDS_AFTER_EXIT = 10
 _SECONDS_AFTER_DEATH = 2
 
 
-class Server:
+class CallServer:
     def __init__(self, device: Device, control: socket.socket, program: socket.socket) -> None:
         self._device = device
         self._control = control
@@ -57,7 +57,7 @@ class Server:
                 device.reporter.flush()
         except Garbled as error:
             self._complain(error)
-        except (Disconnected, ConnectionError):
+        except (ThreadGone, ConnectionError):
             pass
         self._wind_down()
 
@@ -76,7 +76,7 @@ class Server:
     def _admit(self) -> None:
         greeting, descriptors, _, _ = socket.recv_fds(self._program, _GREETING.size, 1)
         if not greeting:
-            raise Disconnected
+            raise ThreadGone
         if len(greeting) != _GREETING.size or not descriptors:
             raise Garbled("a greeting without a socket")
         role, platform, device_id, forked = _GREETING.unpack(greeting)
@@ -122,7 +122,7 @@ class Server:
                             device.ring.wake_if_asleep()
         except Garbled as error:
             self._complain(error)
-        except Disconnected:
+        except ThreadGone:
             pass
         channel.close()
 

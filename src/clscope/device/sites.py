@@ -20,7 +20,7 @@ _WRAPPER = re.compile(
 )
 
 
-class Site:
+class CallSite:
     """One call stack. Calling it works out the lines, which is slow and seldom needed."""
 
     __slots__ = ("_description", "_stack")
@@ -40,7 +40,7 @@ class Site:
         return b"\0__getattr__\0" in self._description
 
 
-NOWHERE = Site()
+NOWHERE = CallSite()
 
 
 def _resolve(description: bytes) -> Stack:

@@ -4,13 +4,13 @@ import threading
 from collections import deque
 
 from clscope.device import limits
-from clscope.device.commands.runner import Runner
+from clscope.device.commands.runner import LaunchRunner
 from clscope.device.commands.scheduler import Scheduler
 from clscope.device.link.callbacks import Callbacks
 from clscope.device.link.channel import instruction
-from clscope.device.link.reporter import Reporter
+from clscope.device.link.reporter import Uplink
 from clscope.device.link.ring import Ring
-from clscope.device.objects import Object, Registry
+from clscope.device.objects import ApiObject, Registry
 from clscope.device.plugin import Plugin
 from clscope.executor.arenas import Arena, OutOfMemory, heap
 from clscope.executor.memory import Storage
@@ -18,18 +18,18 @@ from clscope.native import protocol
 from clscope.settings import Settings
 
 
-class PlatformId(Object):
+class PlatformId(ApiObject):
     kinds = ("platform",)
 
 
-class DeviceId(Object):
+class DeviceId(ApiObject):
     kinds = ("device",)
 
 
 class Device:
     """One lock guards every object. It is given up only to wait, to build or to run a command."""
 
-    def __init__(self, settings: Settings, plugin: Plugin, reporter: Reporter) -> None:
+    def __init__(self, settings: Settings, plugin: Plugin, reporter: Uplink) -> None:
         self.settings = settings
         self.plugin = plugin
         self.reporter = reporter
@@ -44,7 +44,7 @@ class Device:
         self.scheduler = Scheduler(self.lock, self.ring, reporter)
         self.callbacks = Callbacks(self.lock)
         self.observers = plugin.observers(settings, reporter.send)
-        self.runner = Runner(settings, plugin, reporter, self.observers)
+        self.runner = LaunchRunner(settings, plugin.executor_hooks, reporter, self.observers)
         self.launch_count = 0
         self._allocated = 0
         heap().on_close = self._unmap

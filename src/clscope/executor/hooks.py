@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clscope.compiler.backend import CompiledKernel
 from clscope.compiler.extension import Extension
+from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.executor.runtime import runtime
 from clscope.results.findings import Finding
-
-if TYPE_CHECKING:
-    from clscope.executor.jobs import Job
 
 
 class ExecutorHooks:
@@ -28,10 +25,10 @@ class ExecutorHooks:
         """Gives the launch that is to run."""
         return launch
 
-    def prepare(self, job: "Job") -> None:
+    def prepare(self, job: Job) -> None:
         """May change `job.native`, before any observer sees it."""
 
-    def run(self, launch: Launch, job: "Job", stop_reason: Callable[[], str]) -> int:
+    def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
         """Returns a `layout.Status`. `stop_reason` says why the launch was stopped, if it was."""
         status: int = runtime().cs_run(job.address)
         return status
@@ -40,10 +37,10 @@ class ExecutorHooks:
         """How much of the time since the launch started counts towards its limit."""
         return elapsed
 
-    def during(self, launch: Launch, job: "Job") -> None:
+    def during(self, launch: Launch, job: Job) -> None:
         """Called now and then from another thread, while a long launch runs."""
 
-    def after(self, launch: Launch, job: "Job") -> None:
+    def after(self, launch: Launch, job: Job) -> None:
         """The kernel has ended. Its events are explained next."""
 
     def revise(self, finding: Finding) -> Finding:

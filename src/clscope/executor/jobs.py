@@ -9,9 +9,9 @@ from clscope.compiler.tables import FIRST_PRIVATE, Variable
 from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
 from clscope.compiler.variant import LaunchShape
 from clscope.errors import ClscopeError
+from clscope.executor.arguments import buffers_of, overlapping, room_in, triple
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
-from clscope.executor.selection import buffers_of, overlapping, room_in, triple
 from clscope.native import layout
 from clscope.native.layout import Fixed, Space
 

@@ -48,7 +48,7 @@ class LocalArgument:
     size: int
 
 
-Argument = BufferArgument | LocalArgument | bytes | None
+LaunchArgument = BufferArgument | LocalArgument | bytes | None
 """Bytes are a value, or a sampler as its `CLK_` bits in 8 bytes. None is a null pointer."""
 
 
@@ -58,7 +58,7 @@ class Launch:
 
     program: Program
     kernel: KernelSignature
-    arguments: tuple[Argument, ...]
+    arguments: tuple[LaunchArgument, ...]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     global_offset: tuple[int, ...]

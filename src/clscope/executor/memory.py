@@ -76,7 +76,7 @@ class Storage:
             self.initialized = False
 
     def settle(self) -> None:
-        """Drop the shadow if every byte is initialized. Call it when a launch has finished with it."""
+        """A launch has finished with the shadow. It is dropped if every byte is initialized."""
         self._shadow_in_use = False
         if self._shadow and (self.initialized or self._has_no_gap()):
             self._become_initialized()

@@ -32,7 +32,7 @@ _CODES = {
 _INTEGER_BITS = {"hh": 8, "h": 16, "hl": 32, "": 32}
 _FRACTION_DIGITS = 13  # Hexadecimal ones, in a double.
 
-Argument = tuple[str, bytes]
+FormatArgument = tuple[str, bytes]
 """An IR type and a value's bytes, or "string" and the text of a string constant."""
 
 
@@ -55,7 +55,7 @@ class _Conversion:
         return (prefix + text).rjust(self.width)
 
 
-def render(format: bytes, arguments: Sequence[Argument]) -> bytes:
+def render(format: bytes, arguments: Sequence[FormatArgument]) -> bytes:
     remaining = iter(arguments)
     text = _CONVERSION.sub(lambda match: _convert(match, remaining), _text(format))
     return text.encode("latin-1")
@@ -66,7 +66,7 @@ def _text(data: bytes) -> str:
     return data.partition(b"\0")[0].decode("latin-1")
 
 
-def _convert(match: re.Match[str], arguments: Iterator[Argument]) -> str:
+def _convert(match: re.Match[str], arguments: Iterator[FormatArgument]) -> str:
     if match["letter"] == "%":
         return "%"
     conversion = _read_conversion(match, arguments)
@@ -83,7 +83,7 @@ def _convert(match: re.Match[str], arguments: Iterator[Argument]) -> str:
     return ",".join(_show(conversion, lane) for lane in lanes) if lanes else match[0]
 
 
-def _read_conversion(match: re.Match[str], arguments: Iterator[Argument]) -> _Conversion:
+def _read_conversion(match: re.Match[str], arguments: Iterator[FormatArgument]) -> _Conversion:
     def number(text: str) -> int:
         if text != "*":
             return min(int(text.lstrip("0")[:9] or 0), MAX_FIELD)
@@ -109,7 +109,7 @@ def _layout(type_: str) -> str:
     return f"<{match['lanes'] or 1}{_CODES[match['element']]}"
 
 
-def _lanes(argument: Argument) -> tuple[int | float, ...]:
+def _lanes(argument: FormatArgument) -> tuple[int | float, ...]:
     layout, data = _layout(argument[0]), argument[1]
     return struct.unpack_from(layout, data) if len(data) >= struct.calcsize(layout) else ()
 

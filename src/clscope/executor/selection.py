@@ -15,11 +15,11 @@ from clscope.compiler import backend
 from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
-from clscope.compiler.variant import LaunchShape, Triple, Variant
+from clscope.compiler.variant import LaunchShape, Variant
+from clscope.executor.arguments import buffers_of, overlapping, room_in, triple
 from clscope.executor.hooks import ExecutorHooks
-from clscope.executor.launch import Argument, BufferArgument, Launch, LocalArgument
+from clscope.executor.launch import Launch
 from clscope.executor.libraries import LoadedKernel
-from clscope.native.layout import Fixed
 
 MANY_ITEMS = 1 << 16
 MANY_BYTES = 1 << 20
@@ -31,35 +31,6 @@ FEW_ITEMS = 1024
 HUGE_PROGRAM = 20_000
 """In instructions."""
 _SECONDS_TO_OPTIMISE_AN_INSTRUCTION = 2e-4
-
-
-def triple(values: tuple[int, ...], missing: int) -> Triple:
-    x, y, z = (*values, missing, missing)[:3]
-    return x, y, z
-
-
-def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
-    """Each live buffer with its object's number, or -1 for an SVM allocation."""
-    numbered = [
-        *enumerate(launch.arguments, Fixed.COUNT),
-        *((-1, each) for each in launch.indirect),
-    ]
-    return [(n, a) for n, a in numbered if isinstance(a, BufferArgument) and not a.released_at]
-
-
-def overlapping(
-    buffers: list[tuple[int, BufferArgument]],
-) -> list[list[tuple[int, BufferArgument]]]:
-    """The buffers, in sets that cover runs of memory that do not meet."""
-    sets: list[list[tuple[int, BufferArgument]]] = []
-    end = 0
-    for entry in sorted(buffers, key=lambda each: each[1].storage.address + each[1].offset):
-        start = entry[1].storage.address + entry[1].offset
-        if start >= end:
-            sets.append([])
-        sets[-1].append(entry)
-        end = max(end, start + entry[1].size)
-    return sets
 
 
 class KernelForms:
@@ -225,18 +196,6 @@ def _serves(known: Variant, wanted: Variant) -> bool:
         and (wanted.draft or not known.draft)
         and set(wanted.uninitialized) <= set(known.uninitialized)
     )
-
-
-def room_in(argument: Argument) -> tuple[int, int]:
-    """The bytes that a kernel may read through the argument, and those that it may write."""
-    if isinstance(argument, LocalArgument):
-        return argument.size, argument.size
-    if isinstance(argument, BufferArgument) and not argument.released_at:
-        return (
-            argument.size if argument.readable else 0,
-            argument.size if argument.writable else 0,
-        )
-    return 0, 0
 
 
 def _has_much_data(launch: Launch) -> bool:

@@ -13,9 +13,9 @@ from clscope.launcher import cluster
 from clscope.launcher.collector import DEFAULT_MAX_FINDINGS, Collector
 from clscope.launcher.listener import Listener, Started, Stop
 from clscope.launcher.outputs import Outputs, open_log
-from clscope.launcher.program import Program, caught_signals, run
-from clscope.launcher.reporter import Reporter
-from clscope.launcher.server import Server
+from clscope.launcher.program import HostCommand, caught_signals, run
+from clscope.launcher.reporter import LiveReport
+from clscope.launcher.server import DevicePool
 from clscope.launcher.sources import with_sources
 from clscope.results import messages, suppressions
 from clscope.results.run import Results
@@ -82,7 +82,7 @@ class _Run:
         self._extra = extra
         self._outputs = Outputs()
         self._log: Terminal | None = None
-        self._reporter: Reporter | None = None
+        self._reporter: LiveReport | None = None
         self._begun = False
         self._unsaved = False
         self._saved_at = 0.0
@@ -118,7 +118,7 @@ class _Run:
             self._log = Terminal(open_log(path))
             self.cleanup.callback(self._log.close)
         if screen := self._screen or self._log:
-            self._reporter = Reporter(self._collector, self._log or screen, screen)
+            self._reporter = LiveReport(self._collector, self._log or screen, screen)
 
     def finish(self, results: Results) -> None:
         if not self._begun:
@@ -133,7 +133,7 @@ class _Run:
 
 
 def check_program(
-    program: Program,
+    program: HostCommand,
     check: Check,
     *,
     screen: TextIO | None = sys.stderr,
@@ -151,7 +151,7 @@ def check_program(
     settings = replace(settings, pause_at_findings=check.exit_on_first_error)
     session = _Run(check, collector, screen, listener)
     with caught_signals() if pass_signals else contextlib.nullcontext() as signals, session.cleanup:
-        with Server(settings, session) as server:
+        with DevicePool(settings, session) as server:
             ending = run(program, server, signals)
         results = collector.results(ending.how, ending.status)
         session.finish(results)

@@ -33,7 +33,7 @@ def start_device(control: int) -> subprocess.Popen[bytes]:
     )
 
 
-class Device:
+class DeviceProcess:
     """Idle until `serve` hands it the connection of one process."""
 
     def __init__(self, starter: DeviceStarter) -> None:
@@ -93,12 +93,12 @@ class Device:
         self.control.close()
 
 
-_started_ahead: list[Device] = []
+_started_ahead: list[DeviceProcess] = []
 
 
 def start_ahead() -> None:
     """Starts the first server's spare now, so that it loads while the rest of clscope does."""
-    _started_ahead.append(Device(start_device))
+    _started_ahead.append(DeviceProcess(start_device))
     atexit.register(_kill_unused)
 
 
@@ -107,5 +107,9 @@ def _kill_unused() -> None:
         _started_ahead.pop().kill()
 
 
-def spare_device(starter: DeviceStarter) -> Device:
-    return _started_ahead.pop() if _started_ahead and starter is start_device else Device(starter)
+def spare_device(starter: DeviceStarter) -> DeviceProcess:
+    return (
+        _started_ahead.pop()
+        if _started_ahead and starter is start_device
+        else DeviceProcess(starter)
+    )

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from clscope.errors import ClscopeError
 from clscope.launcher.listener import Started, Stop, Waiting
-from clscope.launcher.server import Server
+from clscope.launcher.server import DevicePool
 from clscope.results.messages import Failure
 
 Stream = IO[Any] | int | None
@@ -26,7 +26,7 @@ _INTERRUPTED_PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Program:
+class HostCommand:
     """What is left as None is inherited."""
 
     command: Sequence[str]
@@ -62,7 +62,7 @@ class Program:
         hint = f"write it as: python {name}" if name.endswith(".py") else f"try: chmod +x {name}"
         raise ClscopeError(f"cannot run {name}: it is not executable", hint)
 
-    def start(self, server: Server) -> subprocess.Popen[bytes]:
+    def start(self, server: DevicePool) -> subprocess.Popen[bytes]:
         base = os.environ if self.environment is None else self.environment
         try:
             return subprocess.Popen(
@@ -110,14 +110,14 @@ def caught_signals() -> Iterator[list[int]]:
 
 
 class _Run:
-    def __init__(self, server: Server, signals: list[int]) -> None:
+    def __init__(self, server: DevicePool, signals: list[int]) -> None:
         self._server = server
         self._signals = signals
         self._interrupted = False
         self._abandoned = False
         self._exited = threading.Event()
 
-    def run(self, program: Program) -> Ending:
+    def run(self, program: HostCommand) -> Ending:
         if self._signals:
             return Ending("signalled", 128 + self._signals[0])
         self._process = program.start(self._server)
@@ -203,7 +203,7 @@ class _Run:
         self._process.wait()
 
 
-def run(program: Program, server: Server, signals: list[int] | None = None) -> Ending:
+def run(program: HostCommand, server: DevicePool, signals: list[int] | None = None) -> Ending:
     """Returns when the program and its devices have ended. An exception kills the program.
 
     `signals` comes from `caught_signals`: they go to the program, and interrupt running launches.

@@ -14,7 +14,7 @@ from clscope.views.terminal import Terminal
 _HOLD_SECONDS = 0.5
 
 
-class Reporter:
+class LiveReport:
     """Shows what a collector keeps: reports on `log`, progress on `screen`.
 
     A finding is held back for a moment, so that a short run prints its final count. A count

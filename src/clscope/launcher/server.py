@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from clscope.errors import ClscopeError
-from clscope.launcher.device import Device, DeviceStarter, spare_device, start_device
+from clscope.launcher.device import DeviceProcess, DeviceStarter, spare_device, start_device
 from clscope.launcher.listener import Disconnected, Listener
 from clscope.records import RecordError
 from clscope.results import messages
@@ -62,7 +62,7 @@ def _death(client: int, status: int) -> messages.Failure:
     return messages.Failure(f"the device that served process {client} {how}", hint)
 
 
-class Server:
+class DevicePool:
     """A context manager. Its owner starts programs in `environment()`, and calls `poll`.
 
     With `spare`, a device is started ahead of need, so that it loads while the program does.
@@ -78,17 +78,17 @@ class Server:
     ) -> None:
         self.settings = settings
         self.listener = listener
-        self.devices: list[Device] = []
+        self.devices: list[DeviceProcess] = []
         """Those that are serving a process."""
         self.stranded: dict[int, float] = {}
         """The processes whose device has died, and when, by `time.monotonic`."""
         self._starter = starter
         self._wants_spare = spare
-        self._spare: Device | None = None
+        self._spare: DeviceProcess | None = None
         self._served = 0
-        self._unsynchronised: set[Device] = set()
+        self._unsynchronised: set[DeviceProcess] = set()
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> "DevicePool":
         with contextlib.ExitStack() as cleanup:
             self._selector = cleanup.enter_context(selectors.PollSelector())
             cleanup.callback(self._kill_devices)
@@ -168,15 +168,15 @@ class Server:
             with contextlib.suppress(ClscopeError):
                 self._spare = spare_device(self._starter)
 
-    def _take_device(self) -> Device:
+    def _take_device(self) -> DeviceProcess:
         spare, self._spare = self._spare, None
         if spare and spare.process.poll() is None:
             return spare
         if spare:
             spare.kill()
-        return Device(self._starter)
+        return DeviceProcess(self._starter)
 
-    def _read(self, device: Device) -> None:
+    def _read(self, device: DeviceProcess) -> None:
         lines = device.read()
         if lines is None:
             self._retire(device)
@@ -192,7 +192,7 @@ class Server:
             if self.settings.pause_at_findings and isinstance(message, messages.Found):
                 device.send(messages.RESUME)
 
-    def _retire(self, device: Device) -> None:
+    def _retire(self, device: DeviceProcess) -> None:
         self.unwatch(device.control.fileno())
         self.devices.remove(device)
         self._unsynchronised.discard(device)

@@ -18,7 +18,7 @@ _ENTRY = re.compile(
 _PARAMETER = re.compile(r"(\w+)(?:\[(?:(\w+)<=)?(\d+)\])? (\w+)")
 
 
-class Parameter(NamedTuple):
+class ApiParameter(NamedTuple):
     name: str
     type: str
     """For an array, the type of its elements."""
@@ -34,7 +34,7 @@ class Parameter(NamedTuple):
 
 class EntryPoint(NamedTuple):
     name: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[ApiParameter, ...]
     """Without `errcode_ret`."""
     result: str
     """"status", "handle" or "ptr"."""
@@ -63,7 +63,7 @@ def _read(match: re.Match[str]) -> EntryPoint:
     if ending:
         text = text.replace(ending, _GROUPS[ending])
     parameters = tuple(
-        Parameter(parameter, kind, int(bound or 0), count)
+        ApiParameter(parameter, kind, int(bound or 0), count)
         for kind, count, bound, parameter in _PARAMETER.findall(text)
     )
     return EntryPoint(

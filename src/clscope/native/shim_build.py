@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from clscope.native import protocol
-from clscope.native.api import EntryPoint, Parameter, dispatch_slots, entry_points
+from clscope.native.api import ApiParameter, EntryPoint, dispatch_slots, entry_points
 from clscope.toolchain.c import shared_library
 
 SOURCE_FOLDER = Path(__file__).with_name("shim")
@@ -49,7 +49,7 @@ def _entries_source() -> str:
     return "\n".join(['#include "shim.h"', *stubs, f"void *const dispatch[] = {{\n  {slots}}};\n"])
 
 
-def _c_type(parameter: Parameter) -> str:
+def _c_type(parameter: ApiParameter) -> str:
     return "void *" if parameter.bound else _NUMBER_TYPES.get(parameter.type, "void *")
 
 

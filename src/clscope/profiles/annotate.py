@@ -9,7 +9,14 @@ from clscope.binary import names
 from clscope.binary.disassemble import Disassembler
 from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
-from clscope.profiles.model import Function, Inlined, Instruction, Line, Place, Source
+from clscope.profiles.model import (
+    Inlined,
+    ProfiledFunction,
+    ProfiledSource,
+    ProfileFrame,
+    SampledInstruction,
+    SampledLine,
+)
 
 _LOOK_BACK_BYTES = 256
 
@@ -27,7 +34,7 @@ class Annotator:
         self._disassembler = disassembler
         self._frames_at = frames_at or program.frames_at
 
-    def _places(self, address: int) -> tuple[Place, ...]:
+    def _places(self, address: int) -> tuple[ProfileFrame, ...]:
         """Code that the compiler gave no line goes to the inlined call around it, if there is one,
         or else with the code before it."""
         function = self._program.functions.at(address)
@@ -35,13 +42,15 @@ class Annotator:
         for earlier in range(address, first - 1, -1):
             frames = [frame for frame in self._frames_at(earlier) if frame.file]
             places = tuple(
-                Place(names.brief(f.function), f.file, f.line) for f in frames if f.line > 0
+                ProfileFrame(names.brief(f.function), f.file, f.line) for f in frames if f.line > 0
             )
             if places or not frames:
                 return places
         return ()
 
-    def with_lines(self, function: Function, samples: Mapping[int, int]) -> Function:
+    def with_lines(
+        self, function: ProfiledFunction, samples: Mapping[int, int]
+    ) -> ProfiledFunction:
         """`samples` is by address."""
         own: Counter[tuple[str, int]] = Counter()
         below: Counter[tuple[str, int]] = Counter()
@@ -60,11 +69,15 @@ class Annotator:
                 below.update(dict.fromkeys(set(keys) - {keys[0]}, count))
         return replace(
             self._declared(function),
-            lines=tuple(Line(*key, writers[key], own[key], below[key]) for key in sorted(writers)),
+            lines=tuple(
+                SampledLine(*key, writers[key], own[key], below[key]) for key in sorted(writers)
+            ),
             inlined=tuple(Inlined(*entry) for entry in inlined.most_common()),
         )
 
-    def with_instructions(self, function: Function, samples: Mapping[int, int]) -> Function:
+    def with_instructions(
+        self, function: ProfiledFunction, samples: Mapping[int, int]
+    ) -> ProfiledFunction:
         listing = self._disassembler.between(function.address, function.address + function.size)
         starts = [instruction.address for instruction in listing]
         counts: Counter[int] = Counter()
@@ -72,7 +85,7 @@ class Annotator:
             counts[max(bisect_right(starts, address) - 1, 0)] += count
         labels = self._program.functions.labels
         instructions = tuple(
-            Instruction(
+            SampledInstruction(
                 address=each.address,
                 bytes=self._disassembler.hexadecimal(each.data),
                 text=each.text,
@@ -86,7 +99,7 @@ class Annotator:
         )
         return replace(self._declared(function), instructions=instructions)
 
-    def _declared(self, function: Function) -> Function:
+    def _declared(self, function: ProfiledFunction) -> ProfiledFunction:
         locations = self._program.debug.locations_at(function.address)
         if function.line or not locations:
             return function
@@ -96,7 +109,7 @@ class Annotator:
         return replace(function, file=outer.file or function.file, line=outer.line)
 
 
-def files_of(functions: Iterable[Function]) -> list[str]:
+def files_of(functions: Iterable[ProfiledFunction]) -> list[str]:
     """Every source file that a view of these functions may show."""
     files: dict[str, None] = {}
     for function in functions:
@@ -108,6 +121,6 @@ def files_of(functions: Iterable[Function]) -> list[str]:
     return list(files)
 
 
-def source(file: str, finder: SourceFinder) -> Source:
+def source(file: str, finder: SourceFinder) -> ProfiledSource:
     found = finder.find(file)
-    return Source(file, str(found.path or ""), found.text, found.searched)
+    return ProfiledSource(file, str(found.path or ""), found.text, found.searched)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from clscope.errors import ClscopeError
-from clscope.profiles.kernels import SPACES, Kernel
+from clscope.profiles.kernels import SPACES, KernelProfile
 from clscope.profiles.model import Profile
 
 _Key = tuple[str, str, str]
@@ -40,7 +40,7 @@ class KernelChange:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ProfileChanges:
     total: Change
     functions: tuple[Change, ...]
     """The largest difference first."""
@@ -52,7 +52,7 @@ def require_unit(baseline: Profile, unit: str) -> None:
         raise ClscopeError(f"the baseline measures {baseline.unit}, and this profile {unit}")
 
 
-def compare(baseline: Profile, profile: Profile) -> Comparison:
+def compare(baseline: Profile, profile: Profile) -> ProfileChanges:
     require_unit(baseline, profile.unit)
     periods = (baseline.sample_period, profile.sample_period)
     old_period, new_period = (period or max(periods) or 1.0 for period in periods)
@@ -76,7 +76,7 @@ def compare(baseline: Profile, profile: Profile) -> Comparison:
     repeated = _repeated_names(baseline) | _repeated_names(profile)
     old, new = _by_key(baseline, repeated), _by_key(profile, repeated)
     changes = [change(_title(key), old.get(key), new.get(key)) for key in old | new]
-    return Comparison(
+    return ProfileChanges(
         change("total", (baseline.total_samples, None), (profile.total_samples, None)),
         tuple(sorted(changes, key=lambda each: -abs(each.difference))),
         tuple(_kernel_changes(baseline, profile)),
@@ -93,7 +93,7 @@ def _kernel_changes(baseline: Profile, profile: Profile) -> Iterator[KernelChang
                 yield KernelChange(name, measure, *pair)
 
 
-def _measures(kernel: Kernel) -> dict[str, float]:
+def _measures(kernel: KernelProfile) -> dict[str, float]:
     found = {"time": kernel.seconds, "launches": kernel.launches, "work-items": kernel.work_items}
     if counts := kernel.counts:
         found |= {"flops": counts.flops, "math calls": counts.math_calls}

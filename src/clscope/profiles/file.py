@@ -8,13 +8,13 @@ from typing import Any
 
 from clscope import records
 from clscope.errors import ClscopeError
-from clscope.profiles.model import Instruction, Profile
+from clscope.profiles.model import Profile, SampledInstruction
 from clscope.results import documents
 
 FORMAT = 1
 KIND = "profile"
 _MAX_NUMBER = 1 << 80
-_INSTRUCTION_DEFAULTS = {field.name: field.default for field in fields(Instruction)}
+_INSTRUCTION_DEFAULTS = {field.name: field.default for field in fields(SampledInstruction)}
 
 
 def to_json(profile: Profile) -> str:

@@ -13,11 +13,11 @@ from clscope.profiles.kernels import (
     DIVERGENCE,
     PARTIAL_WARP,
     UNCOALESCED,
-    Access,
     Branch,
     Hint,
-    Kernel,
-    Launches,
+    KernelProfile,
+    LaunchTimes,
+    WarpAccess,
     Warps,
 )
 
@@ -40,12 +40,12 @@ class _Candidate(NamedTuple):
     cost: float
 
 
-def is_wasteful(access: Access) -> bool:
+def is_wasteful(access: WarpAccess) -> bool:
     is_widespread = access.space == "global" or access.delayed_words >= _MANY_DELAYED * access.words
     return access.excess >= _EXCESSIVE and is_widespread
 
 
-def waste(access: Access) -> float:
+def waste(access: WarpAccess) -> float:
     return _TRANSACTION_COSTS[access.space] * (access.transactions - access.fewest)
 
 
@@ -54,7 +54,9 @@ def total_cost(warps: Warps) -> float:
     return warps.instructions + memory
 
 
-def hints(kernels: Sequence[Kernel], launches: Sequence[Launches], warp: int) -> tuple[Hint, ...]:
+def hints(
+    kernels: Sequence[KernelProfile], launches: Sequence[LaunchTimes], warp: int
+) -> tuple[Hint, ...]:
     total = sum(total_cost(kernel.warps) for kernel in kernels if kernel.warps)
     found = []
     for kernel in kernels:
@@ -69,7 +71,7 @@ def hints(kernels: Sequence[Kernel], launches: Sequence[Launches], warp: int) ->
 
 
 def _accesses(warps: Warps) -> Iterator[_Candidate]:
-    groups: dict[tuple[str, int, str, str], list[Access]] = defaultdict(list)
+    groups: dict[tuple[str, int, str, str], list[WarpAccess]] = defaultdict(list)
     for access in filter(is_wasteful, warps.accesses):
         groups[access.file, access.line, access.space, access.variable].append(access)
     for (file, line, space, variable), group in groups.items():
@@ -86,7 +88,7 @@ def _accesses(warps: Warps) -> Iterator[_Candidate]:
         yield _Candidate(kind, file, line, message + apart, help, sum(map(waste, group)))
 
 
-def _coalescing_help(access: Access) -> str:
+def _coalescing_help(access: WarpAccess) -> str:
     if not access.stride:
         return "order the data or the work so that neighbours use addresses close together"
     if access.stride <= 16 * access.size:
@@ -100,7 +102,7 @@ def _coalescing_help(access: Access) -> str:
     )
 
 
-def _banks_help(access: Access) -> str:
+def _banks_help(access: WarpAccess) -> str:
     if not access.stride:
         return "spread the words that a warp uses over the 32 banks, or give each warp its own copy"
     if access.stride < 8 * access.size:
@@ -125,7 +127,7 @@ def _branches(warps: Warps) -> Iterator[_Candidate]:
 
 
 def _sizes(
-    kernel: Kernel, warps: Warps, launches: Sequence[Launches], warp: int
+    kernel: KernelProfile, warps: Warps, launches: Sequence[LaunchTimes], warp: int
 ) -> Iterator[_Candidate]:
     if not launches:
         return

@@ -76,7 +76,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Access:
+class WarpAccess:
     """Transactions are 32-byte segments of global memory, or passes over the banks of local."""
 
     file: str
@@ -112,7 +112,7 @@ class Warps:
     lane_instructions: float
     """The same, once for each work-item that took part."""
     branches: tuple[Branch, ...] = ()
-    accesses: tuple[Access, ...] = ()
+    accesses: tuple[WarpAccess, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Hint:
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelProfile:
     """Only the launches that were profiled are in it."""
 
     name: str
@@ -147,7 +147,7 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Launches:
+class LaunchTimes:
     """All launches of one kernel with one size."""
 
     kernel: str
@@ -186,7 +186,7 @@ class Builds:
 
 
 @dataclass(frozen=True)
-class Event:
+class TimelineEvent:
     """Times are in nanoseconds, from the start of the program."""
 
     process: int
@@ -201,10 +201,10 @@ class Event:
 class Host:
     seconds: float
     """From the program's start to its end."""
-    launches: tuple[Launches, ...] = ()
+    launches: tuple[LaunchTimes, ...] = ()
     transfers: tuple[Transfers, ...] = ()
     builds: tuple[Builds, ...] = ()
     counting_seconds: float = 0.0
     """What the second runs for counts and the GPU model added."""
-    timeline: tuple[Event, ...] = ()
+    timeline: tuple[TimelineEvent, ...] = ()
     omitted_events: int = 0

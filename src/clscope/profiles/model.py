@@ -6,25 +6,25 @@ that files which lack it still open.
 
 from dataclasses import dataclass
 
-from clscope.profiles.kernels import Hint, Host, Kernel
+from clscope.profiles.kernels import Hint, Host, KernelProfile
 
 FUNCTION, KERNEL, OVERHEAD, OUTSIDE = "function", "kernel", "overhead", "outside"
 
 
 @dataclass(frozen=True)
-class Place:
+class ProfileFrame:
     function: str
     file: str
     line: int
 
 
 @dataclass(frozen=True)
-class Instruction:
+class SampledInstruction:
     address: int
     bytes: str
     text: str
     samples: int = 0
-    frames: tuple[Place, ...] = ()
+    frames: tuple[ProfileFrame, ...] = ()
     """Innermost first: each later one is the place of a call that was inlined."""
     label: str = ""
     note: str = ""
@@ -33,7 +33,7 @@ class Instruction:
 
 
 @dataclass(frozen=True)
-class Line:
+class SampledLine:
     file: str
     line: int
     function: str
@@ -51,7 +51,7 @@ class Inlined:
 
 
 @dataclass(frozen=True)
-class Spread:
+class RankSpread:
     """One function's samples in each rank. The ranks are indexes into `Profile.ranks`."""
 
     least: int
@@ -62,7 +62,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Function:
+class ProfiledFunction:
     name: str
     samples: int
     """In its own code, with what was inlined there."""
@@ -84,10 +84,10 @@ class Function:
     """An estimate: its share of its callees' samples, by the number of calls."""
     cycle: int = 0
     """Functions that call each other in a circle share a number, from 1."""
-    spread: Spread | None = None
-    lines: tuple[Line, ...] = ()
+    spread: RankSpread | None = None
+    lines: tuple[SampledLine, ...] = ()
     inlined: tuple[Inlined, ...] = ()
-    instructions: tuple[Instruction, ...] = ()
+    instructions: tuple[SampledInstruction, ...] = ()
 
     @property
     def total(self) -> float:
@@ -95,7 +95,7 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallArc:
     """`caller` and `callee` are indexes into `Profile.functions`."""
 
     caller: int
@@ -106,7 +106,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Source:
+class ProfiledSource:
     file: str
     """As the debug information has it."""
     path: str = ""
@@ -135,7 +135,7 @@ class Profile:
     program: str
     total_samples: int
     """The sum of the samples of `functions`."""
-    functions: tuple[Function, ...]
+    functions: tuple[ProfiledFunction, ...]
     """Hottest first."""
     origin: str = "gmon"
     """"gmon" or "kernels"."""
@@ -143,11 +143,11 @@ class Profile:
     """What one sample stands for, in `unit`. 0 if that is not known."""
     unit: str = "seconds"
     processor: str = ""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[CallArc, ...] = ()
     ranks: tuple[Rank, ...] = ()
-    sources: tuple[Source, ...] = ()
+    sources: tuple[ProfiledSource, ...] = ()
     notes: tuple[Note, ...] = ()
-    kernels: tuple[Kernel, ...] = ()
+    kernels: tuple[KernelProfile, ...] = ()
     """The slowest first."""
     host: Host | None = None
     warp: int = 0
@@ -155,15 +155,15 @@ class Profile:
     hints: tuple[Hint, ...] = ()
 
 
-def hot_lines(profile: Profile) -> list[Line]:
+def hot_lines(profile: Profile) -> list[SampledLine]:
     """Each line that has samples of its own, once however often it was inlined. Hottest first."""
-    merged: dict[tuple[str, int], Line] = {}
+    merged: dict[tuple[str, int], SampledLine] = {}
     for function in profile.functions:
         for line in function.lines:
             if earlier := merged.get((line.file, line.line)):
                 samples = earlier.samples + line.samples
                 inlined = earlier.inlined_samples + line.inlined_samples
-                line = Line(line.file, line.line, earlier.function, samples, inlined)
+                line = SampledLine(line.file, line.line, earlier.function, samples, inlined)
             merged[line.file, line.line] = line
     return sorted((line for line in merged.values() if line.samples), key=lambda x: -x.samples)
 

@@ -6,18 +6,18 @@ from typing import Any, TypeVar
 
 from clscope.profiles.kernels import (
     SPACES,
-    Access,
     Branch,
     Builds,
     Counts,
-    Launches,
+    LaunchTimes,
     LineCounts,
     Traffic,
     Transfers,
+    WarpAccess,
     Warps,
 )
 
-T = TypeVar("T", Access, Branch, Builds, Launches, LineCounts, Transfers)
+T = TypeVar("T", WarpAccess, Branch, Builds, LaunchTimes, LineCounts, Transfers)
 
 
 def _grouped(parts: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -56,14 +56,14 @@ def branches(parts: Iterable[Branch]) -> list[Branch]:
     return sorted(merged, key=lambda each: (each.file, each.line, each.column))
 
 
-def accesses(parts: Iterable[Access]) -> list[Access]:
+def accesses(parts: Iterable[WarpAccess]) -> list[WarpAccess]:
     groups = _grouped(parts, lambda a: (a.file, a.line, a.column, a.space, a.action, a.variable))
     names = ("steps", "transactions", "fewest", "words", "delayed_words")
     merged = [_summed(group, *names, stride=_usual_stride(group)) for group in groups]
     return sorted(merged, key=lambda each: (each.file, each.line, each.column))
 
 
-def _usual_stride(group: list[Access]) -> int | None:
+def _usual_stride(group: list[WarpAccess]) -> int | None:
     """The stride behind most of the transactions, if one is."""
     for alike in _grouped(group, lambda each: each.stride):
         if 2 * sum(a.transactions for a in alike) > sum(a.transactions for a in group):
@@ -82,7 +82,7 @@ def warps(parts: Sequence[Warps]) -> Warps:
     )
 
 
-def launches(parts: Iterable[Launches]) -> tuple[Launches, ...]:
+def launches(parts: Iterable[LaunchTimes]) -> tuple[LaunchTimes, ...]:
     merged = [
         _summed(
             group,

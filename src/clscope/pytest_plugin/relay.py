@@ -15,7 +15,7 @@ from typing import Any
 from clscope import records
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
-from clscope.launcher.server import Server
+from clscope.launcher.server import DevicePool
 from clscope.launcher.sources import with_sources
 from clscope.results import messages, saved
 from clscope.results.merging import merge
@@ -83,7 +83,7 @@ class _Helper:
     def serve(self) -> None:
         parent = os.getppid()
         settings = with_sources(self._check.settings)
-        with Server(settings, self._collector, spare=False) as self._server:
+        with DevicePool(settings, self._collector, spare=False) as self._server:
             _answer(records.to_data(_Greeting(self._server.environment())))
             requests: list[bytes] = []
             self._server.watch(0, lambda: requests.append(os.read(0, 1)))

@@ -17,7 +17,13 @@ from clscope.sessions import running
 from clscope.sessions.data import datatypes, images, saving
 from clscope.sessions.data.datatypes import Array, Bytes
 from clscope.sessions.file import model
-from clscope.sessions.file.model import Configuration, Launch, Place, Session, Variable
+from clscope.sessions.file.model import (
+    Configuration,
+    Session,
+    SessionLaunch,
+    SessionPlace,
+    SessionVariable,
+)
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.plan import building, planning
 from clscope.sessions.plan.binding import Bound
@@ -32,7 +38,7 @@ _CHANNEL_TYPES = {
 
 
 @dataclass(frozen=True)
-class Call:
+class KernelCall:
     source: str | os.PathLike[str]
     kernel: str | None
     global_size: tuple[int, ...]
@@ -40,7 +46,7 @@ class Call:
     offset: tuple[int, ...]
     arguments: Sequence[object] | Mapping[str, object]
     options: str
-    place: Place
+    place: SessionPlace
 
 
 def sizes_of(global_size: Any, local_size: Any, offset: Any) -> tuple[Extents, Extents, Extents]:
@@ -57,7 +63,7 @@ def sizes_of(global_size: Any, local_size: Any, offset: Any) -> tuple[Extents, E
     return sizes["global_size"], sizes["local_size"], sizes["global_offset"]
 
 
-def run(call: Call, check: Check, screen: TextIO | None) -> tuple[Results, dict[str, Array]]:
+def run(call: KernelCall, check: Check, screen: TextIO | None) -> tuple[Results, dict[str, Array]]:
     """What was found, and a new array for each that was given, by its parameter."""
     session = _session(call)
     kernels = building.build(
@@ -87,7 +93,7 @@ def run(call: Call, check: Check, screen: TextIO | None) -> tuple[Results, dict[
         for key in dict.fromkeys(names.values())
     }
     sizes = (call.local_size,) if call.local_size else ()
-    launch = Launch(name, call.place, call.global_size, sizes, False, call.offset, {**names})
+    launch = SessionLaunch(name, call.place, call.global_size, sizes, False, call.offset, {**names})
     configurations = (Configuration(name, call.place, (launch,)),)
     session = replace(session, variables=variables, configurations=configurations)
     with planning.planned(session, settings=check.settings) as plan:
@@ -103,7 +109,7 @@ def run(call: Call, check: Check, screen: TextIO | None) -> tuple[Results, dict[
     return ran.results, arrays
 
 
-def _session(call: Call) -> Session:
+def _session(call: KernelCall) -> Session:
     is_text = isinstance(call.source, str) and re.search(r"[\n{]", call.source)
     source = Path("kernel-source.cl" if is_text else call.source)
     text = str(call.source) if is_text else None
@@ -129,8 +135,8 @@ def _aliases(given: Mapping[str, object], parameters: dict[str, Parameter]) -> d
     return names
 
 
-def _variable(value: Any, parameter: Parameter, place: Place) -> Variable:
-    variable = Variable(parameter.name, place)
+def _variable(value: Any, parameter: Parameter, place: SessionPlace) -> SessionVariable:
+    variable = SessionVariable(parameter.name, place)
     if parameter.kind == "local":
         if not isinstance(value, int | np.integer):
             raise place.error(f"found {type(value).__name__}, expected its number of elements")
@@ -167,14 +173,14 @@ def _variable(value: Any, parameter: Parameter, place: Place) -> Variable:
             f"found an array of {value.dtype}, but it is a `{parameter.type_name}`", hint
         )
     if parameter.element_type == "void":
-        variable = replace(variable, content=model.Bytes(np.ma.filled(value, 0).tobytes()))
+        variable = replace(variable, content=model.LiteralBytes(np.ma.filled(value, 0).tobytes()))
     if np.ma.is_masked(value):
         variable = replace(variable, unset=_masked_bytes(value, declared, place))
     return variable
 
 
 def _masked_bytes(
-    value: Any, declared: datatypes.DataType | None, place: Place
+    value: Any, declared: datatypes.DataType | None, place: SessionPlace
 ) -> model.ByteRanges:
     from clscope.sessions.data.contents import ranges_of
 
@@ -184,7 +190,7 @@ def _masked_bytes(
     return tuple((start, end) for start, end in ranges.tolist())
 
 
-def _image(variable: Variable, value: Array, parameter: Parameter) -> Variable:
+def _image(variable: SessionVariable, value: Array, parameter: Parameter) -> SessionVariable:
     extents = images.KINDS[parameter.type_name][1]
     channels = value.shape[-1] if value.ndim == len(extents) + 1 else 1
     if value.ndim - len(extents) not in (0, 1) or channels not in _ORDERS:

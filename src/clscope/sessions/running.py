@@ -12,7 +12,7 @@ from typing import TextIO
 from clscope import records
 from clscope.launcher.checking import Check, check_program
 from clscope.launcher.listener import Listener
-from clscope.launcher.program import Program
+from clscope.launcher.program import HostCommand
 from clscope.results.run import Results
 from clscope.sessions.data.datatypes import Bytes
 from clscope.sessions.host.job import Entry
@@ -20,7 +20,7 @@ from clscope.sessions.plan.planning import Plan, Trial
 from clscope.sessions.target import host_command
 
 
-class Log:
+class HostLog:
     """A new file for the host's entries, which may be read while it grows."""
 
     def __init__(self, folder: Path) -> None:
@@ -67,11 +67,11 @@ def run_checked(
     quiet: bool = False,
 ) -> Ran:
     """`picking` is the -k and -c that name these trials. `quiet` discards what kernels print."""
-    log = Log(plan.store.folder)
+    log = HostLog(plan.store.folder)
     indices = [trial.index for trial in trials or plan.trials]
     command = host_command(plan.job_file, "--log", log.path, "--tasks", *indices)
     is_file = plan.session.place.file == str(plan.session.path)
-    program = Program(
+    program = HostCommand(
         command,
         stdout=subprocess.DEVNULL if quiet else None,
         shown=(plan.session.place.file, *picking),

@@ -12,19 +12,19 @@ from clscope.sessions.data import comparing, saving
 from clscope.sessions.host.job import Entry
 from clscope.sessions.plan.planning import Plan
 from clscope.tools.analyze.table import comparison_lines
-from clscope.vendors.devices import Device
-from clscope.views.report import Line
+from clscope.vendors.devices import InstalledDevice
+from clscope.views.report import StyledLine
 from clscope.views.terminal import Terminal
 
 
-def real_device(name: str | None) -> Device | None:
+def real_device(name: str | None) -> InstalledDevice | None:
     return workers.chosen_devices([name])[0] if name else None
 
 
 def run(
     plan: Plan,
     check: Check,
-    device: Device | None,
+    device: InstalledDevice | None,
     paths: dict[tuple[int, str, str], Path],
     picking: Sequence[str],
 ) -> int:
@@ -50,7 +50,9 @@ def run(
         differs = any(each.differing for each in comparisons)
         status = status or int(differs)
         verdict = ("outputs differ", "error") if differs else ("outputs as expected", "")
-        lines: list[Line] = [[title, verdict if comparisons else ("ran; nothing is expected", "")]]
+        lines: list[StyledLine] = [
+            [title, verdict if comparisons else ("ran; nothing is expected", "")]
+        ]
         lines += [line for each in comparisons for line in comparison_lines(each)]
         for (index, name, _), path in paths.items():
             if index == trial.index:

@@ -15,10 +15,16 @@ from clscope.sessions import formats
 from clscope.sessions.data import encoding, images
 from clscope.sessions.data.datatypes import DataType
 from clscope.sessions.file import formulas, model, writer
-from clscope.sessions.file.model import Configuration, Launch, Place, Session, Variable
+from clscope.sessions.file.model import (
+    Configuration,
+    Session,
+    SessionLaunch,
+    SessionPlace,
+    SessionVariable,
+)
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.plan import building
-from clscope.sessions.plan.building import Built
+from clscope.sessions.plan.building import SessionProgram
 from clscope.settings import Settings
 from clscope.vendors.building import quoted
 
@@ -42,7 +48,7 @@ A buffer's content is one of these, or else zeros. Paths start from this file's 
 
 
 @dataclass(frozen=True)
-class Started:
+class StarterSession:
     path: Path
     text: str
     notes: tuple[str, ...] = ()
@@ -56,7 +62,7 @@ def start(
     options: str = "",
     global_size: tuple[int, ...] = (),
     local_size: tuple[int, ...] = (),
-) -> Started:
+) -> StarterSession:
     """The session goes in `folder`, or beside the file. `name` is the configuration's."""
     path, notes = (folder or file.parent) / f"{file.stem}.toml", []
     if file.suffix.lower() == formats.CODE_BUILDER_SUFFIX:
@@ -73,9 +79,9 @@ def start(
         moved = _moved_options(session.options, session.path.parent, path.parent)
         moved = f"{moved} {_moved_options(options, Path(), path.parent)}".strip()
         session = replace(session, path=path, options=moved)
-        return Started(path, writer.render(session, [f"Converted from {file.name}."]))
+        return StarterSession(path, writer.render(session, [f"Converted from {file.name}."]))
 
-    place = Place(str(file))
+    place = SessionPlace(str(file))
     files.read_file(file)
     built, options = _build(file, options)
     known = built.program.kernels
@@ -96,12 +102,12 @@ def start(
         variables=guesser.variables,
         options=_moved_options(options, Path(), path.parent),
     )
-    return Started(path, writer.render(session, [_HEADER], guesser.comments), tuple(notes))
+    return StarterSession(path, writer.render(session, [_HEADER], guesser.comments), tuple(notes))
 
 
-def _build(file: Path, options: str) -> tuple[Built, str]:
+def _build(file: Path, options: str) -> tuple[SessionProgram, str]:
     """Also gives the options that it took: the source may need a later OpenCL C."""
-    session = Session(Path(file.name), Place(""), file, {}, ())
+    session = Session(Path(file.name), SessionPlace(""), file, {}, ())
     later = () if "-cl-std=" in options else (f"{options} -cl-std=CL2.0",)
     errors = []
     for text in (options, *later):
@@ -139,11 +145,15 @@ def _moved_options(text: str, old: Path, new: Path) -> str:
 
 class _Guesser:
     def __init__(
-        self, built: Built, place: Place, global_size: tuple[int, ...], local_size: tuple[int, ...]
+        self,
+        built: SessionProgram,
+        place: SessionPlace,
+        global_size: tuple[int, ...],
+        local_size: tuple[int, ...],
     ) -> None:
         self._built, self._place = built, place
         self._global_size, self._local_size = global_size, local_size
-        self.variables: dict[str, Variable] = {}
+        self.variables: dict[str, SessionVariable] = {}
         self.comments: dict[str, str] = {}
         self._declarations: dict[str, str] = {}
 
@@ -173,7 +183,7 @@ class _Guesser:
             for index, parameter in enumerate(kernel.parameters)
         }
         self._explain(name, kernel, arguments)
-        launch = Launch(kernel.name, self._place, size, (local,), arguments=arguments)
+        launch = SessionLaunch(kernel.name, self._place, size, (local,), arguments=arguments)
         return Configuration(name, self._place, (launch,))
 
     def _tile(self, kernel: KernelSignature, dimensions: int) -> tuple[int, ...]:
@@ -200,7 +210,7 @@ class _Guesser:
         return re.sub(r"//[^\n]*|/\*.*?(\*/|\Z)", "", "\n".join(lines), flags=re.S)
 
     def _explain(
-        self, name: str, kernel: KernelSignature, arguments: dict[str, str | Variable]
+        self, name: str, kernel: KernelSignature, arguments: dict[str, str | SessionVariable]
     ) -> None:
         key = f"configurations.{name}"
         if any(each.startswith("configurations.") for each in self.comments):
@@ -219,12 +229,12 @@ class _Guesser:
                 'file = "expected.csv"\nrtol = 1e-5\natol = 1e-6'
             )
 
-    def _argument(self, kernel: KernelSignature, index: int) -> str | Variable:
+    def _argument(self, kernel: KernelSignature, index: int) -> str | SessionVariable:
         parameter = kernel.parameters[index]
-        variable = Variable(parameter.name, self._place)
+        variable = SessionVariable(parameter.name, self._place)
         declaration = _declaration(parameter)
         if parameter.kind == "sampler":
-            variable = replace(variable, sampler=model.Sampler())
+            variable = replace(variable, sampler=model.SamplerSettings())
         elif parameter.kind == "image":
             variable = self._image(variable, parameter)
         elif parameter.kind == "local":
@@ -276,7 +286,7 @@ class _Guesser:
             return self._size[0] if inner else "global_size"
         return 0 if _START.fullmatch(name) else 1
 
-    def _image(self, variable: Variable, parameter: Parameter) -> Variable:
+    def _image(self, variable: SessionVariable, parameter: Parameter) -> SessionVariable:
         extents = images.KINDS[parameter.type_name][1]
         used = re.search(rf"_image(f|i|ui)\s*\(\s*{re.escape(parameter.name)}\b", self._text)
         channel_type = {"i": "signed-int8", "ui": "unsigned-int8"}.get(used[1] if used else "")
@@ -284,8 +294,8 @@ class _Guesser:
         shape = tuple(min(size, 2048) for size in (*self._size, 1, 1))[: len(extents)][::-1]
         content: model.Content | None = model.Random() if parameter.access != "write_only" else None
         if parameter.type_name == "image1d_buffer_t":
-            pixels = Variable(f"{variable.name}_pixels", self._place, content, shape=shape)
-            self.variables[pixels.name], content = pixels, model.Part(pixels.name)
+            pixels = SessionVariable(f"{variable.name}_pixels", self._place, content, shape=shape)
+            self.variables[pixels.name], content = pixels, model.PartOf(pixels.name)
         return replace(
             variable,
             content=content,

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from clscope.errors import ClscopeError
-from clscope.launcher.program import Program
+from clscope.launcher.program import HostCommand
 from clscope.sessions.formats import is_session, load
 from clscope.settings import Settings
 
@@ -21,7 +21,7 @@ def program_for(
     configurations: Sequence[str] = (),
     device: str = "",
     build_options: str = "",
-) -> Iterator[Program]:
+) -> Iterator[HostCommand]:
     """The program that `words` name: the user's own, or one that runs the session they name.
 
     `settings` are those that our device will get. On another runtime, `device` picks one by its
@@ -33,7 +33,7 @@ def program_for(
                 f"-k and -c pick from a session, and {words[0]} is not one",
                 "--kernel picks among the kernels of a program",
             )
-        yield Program(words)
+        yield HostCommand(words)
         return
 
     from clscope.sessions.plan.planning import planned
@@ -50,7 +50,7 @@ def program_for(
     with planned(
         session, chosen["-k"], chosen["-c"], settings=settings, options=build_options
     ) as plan:
-        yield Program(host_command(plan.job_file, "--device", device), shown=(words[0], *shown))
+        yield HostCommand(host_command(plan.job_file, "--device", device), shown=(words[0], *shown))
 
 
 def host_command(*arguments: object) -> tuple[str, ...]:

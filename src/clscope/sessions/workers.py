@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import IO
 
 from clscope.launcher.checking import Check
-from clscope.launcher.server import Server
+from clscope.launcher.server import DevicePool
 from clscope.sessions.host.job import Entry
-from clscope.sessions.running import Log, is_last
+from clscope.sessions.running import HostLog, is_last
 from clscope.sessions.target import host_command
 from clscope.settings import Settings
 from clscope.vendors import devices
@@ -29,7 +29,7 @@ _EXIT_SECONDS = 5
 _LAST_WORDS = 2000
 
 
-def chosen_devices(names: Sequence[str]) -> list[devices.Device | None]:
+def chosen_devices(names: Sequence[str]) -> list[devices.InstalledDevice | None]:
     """None is ours. With no names: every real device, or ours if there is none."""
     if names and all(name.lower() == OUR_DEVICE for name in names):
         return [None]
@@ -43,7 +43,7 @@ def chosen_devices(names: Sequence[str]) -> list[devices.Device | None]:
 @dataclass
 class Worker:
     job_file: Path
-    device: devices.Device | None
+    device: devices.InstalledDevice | None
     timed: bool
     timeout: float = DEFAULT_TIMEOUT
     """For one iteration."""
@@ -82,13 +82,13 @@ class Worker:
             results = collector.results()
             return [each.message for each in results.problems or results.findings]
 
-        with Server(check.settings, collector) as server:
+        with DevicePool(check.settings, collector) as server:
             yield server.environment(), server.poll, problems
 
     def _attempt(
         self, tasks: list[int], environment: Mapping[str, str], wait: Callable[[float], object]
     ) -> list[Entry]:
-        log = Log(self.job_file.parent)
+        log = HostLog(self.job_file.parent)
         options = ["--log", log.path, *["--time"] * self.timed, "--tasks", *tasks]
         with (
             tempfile.TemporaryFile(dir=self.job_file.parent) as errors,
@@ -108,7 +108,7 @@ class Worker:
     def _watch(
         self,
         process: subprocess.Popen[bytes],
-        log: Log,
+        log: HostLog,
         tasks: list[int],
         wait: Callable[[float], object],
         errors: IO[bytes],

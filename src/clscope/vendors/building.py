@@ -8,7 +8,7 @@ from pathlib import Path
 from clscope.compiler.frontend.clang import BuildError
 from clscope.errors import ClscopeError
 from clscope.vendors.asking import ask
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 
 _BUILD_FAILURE = -11
 _INVALID_OPTIONS = -43
@@ -29,7 +29,7 @@ def quoted(word: str) -> str:
 
 
 def build_on(
-    device: Device,
+    device: InstalledDevice,
     source: bytes,
     options: str,
     folder: Path,

@@ -27,7 +27,7 @@ _OTHER_CHOICES = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "OCL_ICD_DEFAULT_PL
 
 
 @dataclass(frozen=True)
-class Device:
+class InstalledDevice:
     name: str
     """Short, and its own on this machine: "pocl", "intel", "nvidia:1"."""
     family: str
@@ -49,7 +49,7 @@ class Device:
 
 @dataclass(frozen=True)
 class Survey:
-    devices: tuple[Device, ...]
+    devices: tuple[InstalledDevice, ...]
     unusable: tuple[tuple[Runtime, str], ...]
     """Each runtime that offers no device, and why."""
 
@@ -58,7 +58,7 @@ def survey() -> Survey:
     runtimes = installed_runtimes()
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(_describe, runtimes))
-    devices: list[Device] = []
+    devices: list[InstalledDevice] = []
     unusable = []
     for runtime, answer in zip(runtimes, answers, strict=True):
         if isinstance(answer, str):
@@ -66,7 +66,7 @@ def survey() -> Survey:
             continue
         for facts in answer:
             family = _family(facts["platform"])
-            devices.append(Device(name=family, family=family, runtime=runtime, **facts))
+            devices.append(InstalledDevice(name=family, family=family, runtime=runtime, **facts))
     return Survey(tuple(_numbered(devices)), tuple(unusable))
 
 
@@ -84,7 +84,7 @@ def _family(platform: str) -> str:
     return next(known, None) or next(iter(re.findall(r"\w+", platform.lower())), "device")
 
 
-def _numbered(devices: list[Device]) -> Iterator[Device]:
+def _numbered(devices: list[InstalledDevice]) -> Iterator[InstalledDevice]:
     total, seen = Counter(device.family for device in devices), Counter[str]()
     for device in devices:
         family = device.family
@@ -92,7 +92,7 @@ def _numbered(devices: list[Device]) -> Iterator[Device]:
         seen[family] += 1
 
 
-def find(name: str, among: Survey | None = None) -> Device:
+def find(name: str, among: Survey | None = None) -> InstalledDevice:
     """The device with this name, family, number or kind, or with this text in its description."""
     found = among or survey()
     devices, wanted = found.devices, name.strip().casefold()
@@ -123,7 +123,7 @@ def without_choices(environment: Mapping[str, str]) -> dict[str, str]:
 
 @contextlib.contextmanager
 def offering_only(
-    device: Device, base: Mapping[str, str] | None = None
+    device: InstalledDevice, base: Mapping[str, str] | None = None
 ) -> Iterator[dict[str, str]]:
     """An environment in which any ICD loader offers this device's runtime and no other."""
     environment = without_choices(os.environ if base is None else base)

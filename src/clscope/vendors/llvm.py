@@ -13,7 +13,7 @@ _FUNCTION_INDEX = c_uint(-1)
 _LEVEL_AGGRESSIVE, _RELOCATION_PIC, _CODE_MODEL_SMALL, _OBJECT_FILE = 3, 2, 3, 1
 
 
-class Module:
+class LlvmModule:
     def __init__(self, library: str, bitcode: bytes) -> None:
         self._library = ctypes.CDLL(library)
         self._module = c_void_p()

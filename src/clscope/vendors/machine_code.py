@@ -12,14 +12,14 @@ from clscope.binary.symbolize import SourceFrame, Symbolizer
 from clscope.compiler.sources import files, line_directives, matching, search
 from clscope.results.findings import Frame, Stack
 from clscope.symbols import BODY_PREFIX
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 
 # What runtimes call the string that they were given: Intel's counts, and PoCL's writes a file.
 _STRING_NAME = re.compile(r"\d+|tempfile_\w+\.cl|<stdin>|<source>|<kernel>|input\.cl")
 _GENERATED_PREFIX = re.compile(rf"^(_ZGV\w+?_|__Vectorized_\.?|{BODY_PREFIX})+")
 
 
-def debug_option(device: Device) -> str:
+def debug_option(device: InstalledDevice) -> str:
     """The build option that gives line tables and disturbs the code least."""
     if device.family == "intel" and device.kind == "cpu":
         return "-gline-tables-only"  # With -g it also stores the work-item's ids in each iteration.
@@ -53,7 +53,7 @@ class SourceString:
         return line_directives.numbered(b"\n".join(self._lines), self._name)
 
     @cached_property
-    def _origins(self) -> dict[int, matching.Origin]:
+    def _origins(self) -> dict[int, matching.LineOrigin]:
         return matching.origins(self._lines, search.candidates(self._paths))
 
     def place(self, line: int) -> tuple[str, int, str | None]:

@@ -16,9 +16,9 @@ from functools import cached_property
 from pathlib import Path
 
 from clscope.binary.disassemble import Disassembler
-from clscope.binary.disassembly.instruction import Instruction
+from clscope.binary.disassembly.instruction import MachineInstruction
 from clscope.binary.elf import Elf
-from clscope.binary.functions import Function
+from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import SourceFrame, Symbolizer
 from clscope.errors import ClscopeError
 from clscope.toolchain.tools import scratch_folder
@@ -60,11 +60,11 @@ class PoclCode(VendorCode):
         self.final_ir = library.with_name(_FINAL_IR)
 
     @cached_property
-    def entry(self) -> Function | None:
+    def entry(self) -> FunctionSymbol | None:
         return _entry_of(self.symbols, self.kernel)
 
     @cached_property
-    def own_functions(self) -> list[Function]:
+    def own_functions(self) -> list[FunctionSymbol]:
         """Less the two other forms of the entry, unless it calls one, as it does unoptimised."""
         called = {each.note.removesuffix("@plt") for each in _listed(self.symbols, self.entry)}
         unused = {_PREFIX + self.kernel, f"{_PREFIX}{self.kernel}{_SUFFIX}_fast"} - called
@@ -130,17 +130,17 @@ class PoclCode(VendorCode):
         }
 
 
-def _entry_of(symbols: Symbolizer, kernel: str) -> Function | None:
+def _entry_of(symbols: Symbolizer, kernel: str) -> FunctionSymbol | None:
     return next(iter(symbols.functions_called(_PREFIX + kernel + _SUFFIX)), None)
 
 
-def _listed(symbols: Symbolizer, function: Function | None) -> list[Instruction]:
+def _listed(symbols: Symbolizer, function: FunctionSymbol | None) -> list[MachineInstruction]:
     return Disassembler(symbols).between(function.start, function.end) if function else []
 
 
 def matching(
-    left: Sequence[Instruction], right: Sequence[Instruction]
-) -> Iterator[tuple[Instruction, Instruction]]:
+    left: Sequence[MachineInstruction], right: Sequence[MachineInstruction]
+) -> Iterator[tuple[MachineInstruction, MachineInstruction]]:
     """The same instructions of two listings, in order.
 
     Runs of equal bytes come first, in which a jump may go another distance. Between them, the
@@ -150,10 +150,10 @@ def matching(
 
 
 def _paired(
-    left: Sequence[Instruction],
-    right: Sequence[Instruction],
-    keys: Sequence[Callable[[Instruction], object]],
-) -> Iterator[tuple[Instruction, Instruction]]:
+    left: Sequence[MachineInstruction],
+    right: Sequence[MachineInstruction],
+    keys: Sequence[Callable[[MachineInstruction], object]],
+) -> Iterator[tuple[MachineInstruction, MachineInstruction]]:
     if not keys:
         return
     first, second = list(map(keys[0], left)), list(map(keys[0], right))
@@ -169,11 +169,11 @@ def _paired(
             yield from zip(left[at:done], right[other:other_done], strict=True)
 
 
-def _encoding(instruction: Instruction) -> object:
+def _encoding(instruction: MachineInstruction) -> object:
     return instruction.data if instruction.target is None else instruction.text.split()[0]
 
 
-def _shape(instruction: Instruction) -> object:
+def _shape(instruction: MachineInstruction) -> object:
     if instruction.target is not None:
         return _encoding(instruction)
     return _REGISTER.sub(r"%\1", _STACK_SLOT.sub("slot", instruction.text))

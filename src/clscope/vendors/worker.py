@@ -69,7 +69,7 @@ def _build(folder: Path, library: str, platform: int, index: int, options: str) 
 
 
 def _regenerate(folder: Path, library: str, bitcode: str, donor: str, receiver: str) -> str:
-    module = llvm.Module(library, Path(bitcode).read_bytes())
+    module = llvm.LlvmModule(library, Path(bitcode).read_bytes())
     module.move_subprogram(donor, receiver)
     module.write_object(module.processor_of(donor), folder / "again.o")
     return os.fspath(folder / "again.o")

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 from clscope.views.text import printable
 
 Cell = str | tuple[str, str]
 """Text, or text and its role."""
 
 
-def table(alignment: str, rows: Sequence[Sequence[Cell]], indent: str = "  ") -> list[Line]:
+def table(alignment: str, rows: Sequence[Sequence[Cell]], indent: str = "  ") -> list[StyledLine]:
     """`alignment` has a "<" or ">" for each column. A column with no text takes no room."""
     cells = [[_shown(cell) for cell in row] for row in rows]
     widths = [max((len(row[i][0]) for row in cells), default=0) for i in range(len(alignment))]
-    lines: list[Line] = []
+    lines: list[StyledLine] = []
     for row in cells:
         line = [
             (f"{text:{side}{width}}  ", role)

@@ -2,10 +2,10 @@
 
 from clscope.vendors.devices import Survey
 from clscope.views.columns import Cell, headings, table
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 
 
-def survey_lines(survey: Survey) -> list[Line]:
+def survey_lines(survey: Survey) -> list[StyledLine]:
     rows: list[list[Cell]] = [headings("", "name", "type", "units", "memory", "device", "runtime")]
     for number, device in enumerate(survey.devices):
         size = [str(device.compute_units), f"{device.memory / 2**30:.1f} GiB"]

@@ -24,7 +24,7 @@ def _piece(text: str, role: str) -> str:
     return f'<span style="{_STYLES[role]}">{safe}</span>' if role else safe
 
 
-def _teach(record: type, lay_out: Callable[[Any], list[report.Line]]) -> None:
+def _teach(record: type, lay_out: Callable[[Any], list[report.StyledLine]]) -> None:
     def as_html(self: object) -> str:
         body = "\n".join("".join(_piece(*piece) for piece in line) for line in lay_out(self))
         return f'<pre style="line-height:1.35;overflow-x:auto">{body}</pre>'

@@ -10,29 +10,29 @@ from clscope.views import wording
 from clscope.views.excerpt import excerpt, width
 from clscope.views.text import printable, short_path
 
-Line = list[tuple[str, str]]
+StyledLine = list[tuple[str, str]]
 """Pieces of text, each with its role: "", "error", "warning", "other", "margin" or "strong"."""
 
 _INDENT = " " * 4
 _DIAGNOSTIC = re.compile(r"(.+?)(:\d+:\d+: )((?:fatal )?error|warning|note)(: .*)")
 
 
-def plain(lines: Iterable[Line]) -> str:
+def plain(lines: Iterable[StyledLine]) -> str:
     return "".join("".join(printable(text) for text, _ in line) + "\n" for line in lines)
 
 
-def _indented(text: str) -> list[Line]:
+def _indented(text: str) -> list[StyledLine]:
     return [[(_INDENT + line, "")] for line in text.split("\n")]
 
 
-def _source(finding: Finding, role: str) -> list[Line]:
+def _source(finding: Finding, role: str) -> list[StyledLine]:
     parties = [
         (finding.stack, finding.label, "-->", "^", role),
         (finding.other_stack, finding.other_label, ":::", "-", "other"),
     ]
     gutter = max([3, *(len(str(stack[0].line)) for stack, *_ in parties if stack)])
     bar = (" " * gutter + " |", "margin")
-    lines: list[Line] = []
+    lines: list[StyledLine] = []
     shown: Frame | None = None
     for stack, label, arrow, mark, colour in parties:
         frame = stack[0] if stack else None
@@ -55,7 +55,7 @@ def _source(finding: Finding, role: str) -> list[Line]:
     return lines
 
 
-def finding_lines(finding: Finding, debug_command: str = "") -> list[Line]:
+def finding_lines(finding: Finding, debug_command: str = "") -> list[StyledLine]:
     role = "error" if finding.severity == "error" else "warning"
     lines = [[(f"{role}[{finding.kind}]", role), (f": {finding.message}", "strong")]]
     lines += _source(finding, role)
@@ -67,12 +67,12 @@ def finding_lines(finding: Finding, debug_command: str = "") -> list[Line]:
     return [*lines, []]
 
 
-def brief_line(finding: Finding, remark: str) -> Line:
+def brief_line(finding: Finding, remark: str) -> StyledLine:
     where = f"at {wording.place(finding.stack[0])}" if finding.stack else f"({finding.message})"
     return [(f"clscope: {finding.kind} {where}: {remark}", "")]
 
 
-def build_failure_lines(log: str) -> list[Line]:
+def build_failure_lines(log: str) -> list[StyledLine]:
     lines = [[("error[build]", "error"), (": a program failed to build", "strong")]]
     for text in log.rstrip().split("\n"):
         if found := _DIAGNOSTIC.fullmatch(text):
@@ -84,20 +84,20 @@ def build_failure_lines(log: str) -> list[Line]:
     return [*lines, []]
 
 
-def problem_lines(problem: Problem) -> list[Line]:
+def problem_lines(problem: Problem) -> list[StyledLine]:
     lines = [[("clscope: ", ""), ("error", "error"), (f": {problem.message}", "")]]
     if problem.hint:
         lines.append([(f"{_INDENT}help", "other"), (f": {problem.hint}", "")])
     return lines
 
 
-def summary_lines(results: Results) -> list[Line]:
+def summary_lines(results: Results) -> list[StyledLine]:
     role = "error" if results.errors or not results.complete else ""
     remarks = [[(f"clscope: {remark}", "")] for remark in wording.remarks(results)]
     return [*remarks, [("clscope: ", ""), (wording.summary(results), role)]]
 
 
-def results_lines(results: Results, changes: Changes | None = None) -> list[Line]:
+def results_lines(results: Results, changes: Changes | None = None) -> list[StyledLine]:
     """A whole run. With `changes`, only the new findings are shown in full."""
     lines = [line for log in results.build_failures for line in build_failure_lines(log)]
     for finding in changes.new if changes else results.findings:

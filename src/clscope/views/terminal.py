@@ -9,7 +9,7 @@ import os
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from clscope.views.report import Line, plain
+from clscope.views.report import StyledLine, plain
 from clscope.views.text import printable
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Terminal:
 
         return Console(file=self._stream, highlight=False, markup=False, emoji=False)
 
-    def write(self, lines: Sequence[Line]) -> None:
+    def write(self, lines: Sequence[StyledLine]) -> None:
         self.hide_progress()
         styled = self._colour and any(role for line in lines for _, role in line)
         text = self._coloured(lines) if styled else plain(lines)
@@ -59,7 +59,7 @@ class Terminal:
         except OSError as error:
             self.error = error
 
-    def _coloured(self, lines: Sequence[Line]) -> str:
+    def _coloured(self, lines: Sequence[StyledLine]) -> str:
         from rich.text import Text
 
         with self._console.capture() as captured:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from clscope.binary.locate import Answer, Call, Listed, Place
+from clscope.binary.locate import Answer, InlinedCall, Listed, Located
 from clscope.views.columns import Cell, table
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 from clscope.views.text import short_path
 
 
-def answer_lines(answer: Answer) -> list[Line]:
-    lines: list[Line] = []
+def answer_lines(answer: Answer) -> list[StyledLine]:
+    lines: list[StyledLine] = []
     if answer.doubt:
         lines.append(
             [
@@ -25,16 +25,16 @@ def answer_lines(answer: Answer) -> list[Line]:
     return lines
 
 
-def bare_lines(instructions: Sequence[Listed], *, is_assumed: bool) -> list[Line]:
-    note: Line = [("  note", "other"), (": decoded as x86-64; name another with --cpu", "")]
+def bare_lines(instructions: Sequence[Listed], *, is_assumed: bool) -> list[StyledLine]:
+    note: StyledLine = [("  note", "other"), (": decoded as x86-64; name another with --cpu", "")]
     return _listing(instructions) + [note] * is_assumed
 
 
-def _place(question: str, place: Place) -> list[Line]:
+def _place(question: str, place: Located) -> list[StyledLine]:
     where = f" is {place.symbol}, at {place.address:#x} in {place.object}"
     if question == place.symbol:
         where = f" is at {place.address:#x} in {place.object}"
-    lines: list[Line] = [[(question, "strong"), (where, "")]]
+    lines: list[StyledLine] = [[(question, "strong"), (where, "")]]
     width = max((len(str(frame.line)) for frame in place.frames), default=0)
     for depth, frame in enumerate(place.frames):
         lead = "  inlined into " if depth else "  in "
@@ -50,14 +50,14 @@ def _place(question: str, place: Place) -> list[Line]:
     return lines + [[("  note", "other"), (f": {note}", "")] for note in place.notes]
 
 
-def _at(frame: Call) -> str:
+def _at(frame: InlinedCall) -> str:
     if not frame.line:
         return ""
     column = f":{frame.column}" if frame.column else ""
     return f" at {short_path(frame.file)}:{frame.line}{column}"
 
 
-def _listing(instructions: Sequence[Listed]) -> list[Line]:
+def _listing(instructions: Sequence[Listed]) -> list[StyledLine]:
     rows: list[list[Cell]] = []
     for each in instructions:
         if each.label:

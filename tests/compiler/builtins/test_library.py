@@ -7,7 +7,7 @@ from compiler.builtins.declarations import declared_symbols, function_types
 from clscope.compiler import builtins
 from clscope.compiler.builtins import images
 from clscope.compiler.builtins.mangling import demangle, mangle
-from clscope.compiler.builtins.types import Atomic, Named, Number, Overload, Pointer
+from clscope.compiler.builtins.types import Atomic, Named, NumberType, Overload, Pointer
 from clscope.compiler.frontend.clang import translate_library
 from clscope.compiler.passes.intrinsics import is_lowered
 from clscope.errors import ClscopeError
@@ -64,17 +64,17 @@ def test_every_declared_symbol_is_read_and_written_back(declared):
         (
             "_Z5fractDv3_DhPU3AS3S_",
             "fract",
-            (Number("half", 3), Pointer(Number("half", 3), "local")),
+            (NumberType("half", 3), Pointer(NumberType("half", 3), "local")),
         ),
         (
             "_Z1fPU3AS2Kj11ocl_samplerS1_",
             "f",
-            (Pointer(Number("uint"), "constant", const=True), *[Named("ocl_sampler")] * 2),
+            (Pointer(NumberType("uint"), "constant", const=True), *[Named("ocl_sampler")] * 2),
         ),
         (
             "_Z1fPU3AS4VU7_Atomicl",
             "f",
-            (Pointer(Atomic(Number("long")), "generic", volatile=True),),
+            (Pointer(Atomic(NumberType("long")), "generic", volatile=True),),
         ),
     ],
 )
@@ -101,7 +101,7 @@ def test_an_overload_that_opencl_lacks_is_refused_by_name(symbol):
 def test_the_hot_float_functions_call_nothing_outside():
     names = ("exp", "exp2", "log", "log2", "sin", "cos", "rsqrt", "native_powr", "convert_int")
     source = builtins.source_for(
-        mangle(Overload(name, (Number("float"),) * (1 + ("pow" in name)))) for name in names
+        mangle(Overload(name, (NumberType("float"),) * (1 + ("pow" in name)))) for name in names
     )
     called = set(re.findall(r"^declare .*?@(?:llvm\.)?(\w+)", translate_library(source), re.M))
     assert called <= {"lifetime", "expect", "fabs", "fmuladd", "fshl", "rint", "sqrt"}

@@ -84,7 +84,9 @@ def everything_is_aligned(monkeypatch):
 
 
 def nothing_wraps(monkeypatch):
-    monkeypatch.setattr(proofs._Prover, "is_safe", lambda _, i, *__: i.op in ("mul", "row", "sdiv"))
+    monkeypatch.setattr(
+        proofs._Prover, "is_safe", lambda _, i, *__: i.op in ("mul", "subscript", "sdiv")
+    )
 
 
 def nothing_races(monkeypatch):

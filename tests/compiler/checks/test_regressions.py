@@ -43,9 +43,9 @@ def test_a_draft_finds_the_same_fault_as_optimised_code(monkeypatch):
     drafts = []
     compile_kernel = selection.backend.compile_kernel
 
-    def spy(program, kernel, variant):
+    def spy(program, kernel, variant, extensions):
         drafts.append(variant.draft)
-        return compile_kernel(program, kernel, variant)
+        return compile_kernel(program, kernel, variant, extensions)
 
     monkeypatch.setattr(selection.backend, "compile_kernel", spy)
     for huge in (1, 10**6):

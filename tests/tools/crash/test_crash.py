@@ -12,11 +12,11 @@ from support import CLSCOPE, build_c_host, clscope, intel_runtime, needs, pocl_r
 
 from clscope.results.findings import Finding, Frame
 from clscope.results.run import Results
-from clscope.tools.crash.results import Agreement, Crash, Origin
+from clscope.tools.crash.results import Agreement, CodeOrigin, Crash
 from clscope.tools.crash.verdict import judge
 
 HERE = Path(__file__).parent
-SUPPORT = HERE.parent / "support"
+SUPPORT = HERE.parents[1] / "support"
 DEEP = SUPPORT / "deep.cl"
 RUNTIMES = {"pocl": pocl_runtime, "intel": intel_runtime}
 SEGV_STATUS = 128 + signal.SIGSEGV
@@ -198,19 +198,19 @@ def finding(kind, kernel, line):
     ("origin", "findings", "agreement"),
     [
         (
-            Origin.KERNEL,
+            CodeOrigin.KERNEL,
             [finding("null-access", "k", 4), finding("null-access", "k", 3)],
             "same line",
         ),
-        (Origin.KERNEL, [finding("data-race", "k", 9)], "same kernel"),
-        (Origin.KERNEL, [finding("out-of-bounds-write", "other", 3)], "elsewhere"),
-        (Origin.HOST, [finding("out-of-bounds-write", "k", 3)], "elsewhere"),
-        (Origin.HOST, [finding("data-race", "k", 3)], "unrelated"),
-        (Origin.KERNEL, [], "not checked"),
-        (Origin.RUNTIME, [], "nothing found"),
+        (CodeOrigin.KERNEL, [finding("data-race", "k", 9)], "same kernel"),
+        (CodeOrigin.KERNEL, [finding("out-of-bounds-write", "other", 3)], "elsewhere"),
+        (CodeOrigin.HOST, [finding("out-of-bounds-write", "k", 3)], "elsewhere"),
+        (CodeOrigin.HOST, [finding("data-race", "k", 3)], "unrelated"),
+        (CodeOrigin.KERNEL, [], "not checked"),
+        (CodeOrigin.RUNTIME, [], "nothing found"),
     ],
 )
 def test_verdicts(origin, findings, agreement):
-    kernel, stack = "k" * (origin == Origin.KERNEL), (Frame("f", "k.cl", 3),)
+    kernel, stack = "k" * (origin == CodeOrigin.KERNEL), (Frame("f", "k.cl", 3),)
     crashed = Crash(1, "SIGSEGV", "", 0, origin, (), (), {}, stack, kernel)
     assert judge(crashed, Results(1, tuple(findings))).agreement == Agreement(agreement)

@@ -18,7 +18,7 @@ from clscope.profiles.views.outputs import ProfileViews, text
 from clscope.tools.gmon import call_graph
 from clscope.tools.gmon.build import Detail, build
 from clscope.tools.gmon.inputs import gmon_files
-from clscope.tools.gmon.program import Program
+from clscope.tools.gmon.program import ProfiledProgram
 from clscope.views.report import plain
 
 PIE, FIXED, CYCLE = GMON / "x86_64-ex1/pie", GMON / "x86_64-ex1/nopie", GMON / "cxx-cycle/pie"
@@ -38,7 +38,7 @@ int main(void) { for (int i = 0; i < 1500; i++) { left(); right(); } }
 
 
 def profile_of(app, *files, force=False, **detail):
-    program = Program(app)
+    program = ProfiledProgram(app)
     paths = gmon_files(program, files or [app.with_name("gmon.out")])
     return build(program, paths, SourceFinder(app), Detail(**detail), force=force)
 
@@ -173,7 +173,7 @@ def test_function_descriptors(tmp_path):
     )
     app = link(tmp_path / "app", cross_compile("powerpc64-linux-musl", tmp_path / "main.s"))
     app.write_bytes(app.read_bytes().replace(b".opX", b".opd"))
-    start = Program(app).elf.section(".text").address
+    start = ProfiledProgram(app).elf.section(".text").address
     profile = profile_of(with_gmon(app, {start + 20: 9, start: 1}, [(start + 4, start + 12, 3)]))
     assert [(f.name, f.samples, f.calls) for f in profile.functions] == [
         ("leaf", 9, 3),
@@ -333,7 +333,7 @@ def test_never_writes_over_a_gmon_file(tmp_path):
 
 @pytest.mark.filterwarnings("error")
 def test_fuzzed_files_give_only_clean_errors(tmp_path):
-    program, chance, outcomes = Program(CYCLE / "app"), random.Random(9), set()
+    program, chance, outcomes = ProfiledProgram(CYCLE / "app"), random.Random(9), set()
     seeds = [(CYCLE / "gmon.out").read_bytes()]
     seeds += [
         gmon_bytes(CYCLE / "app", {0x12CA: 5}, [(0x1090, 0x12A0, 1)], style=s)

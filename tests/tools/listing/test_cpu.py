@@ -11,7 +11,7 @@ from clscope.compiler import build
 from clscope.toolchain import tools
 
 HERE = Path(__file__).parent
-SUPPORT = HERE.parent / "support"
+SUPPORT = HERE.parents[1] / "support"
 INSTRUCTION = re.compile(r"^ +([0-9a-f]+):  ((?:[0-9a-f]{2} )+) +(.*)$", re.MULTILINE)
 
 

@@ -10,7 +10,7 @@ from support import clscope, intel_runtime, needs, pocl_runtime
 from clscope.toolchain import tools
 
 HERE = Path(__file__).parent
-SUPPORT = HERE.parent / "support"
+SUPPORT = HERE.parents[1] / "support"
 AWKWARD = """
 kernel void copies(global float *data, read_only image2d_t image, sampler_t sampler) {
     local float tile[64];

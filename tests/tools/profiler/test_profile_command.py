@@ -141,7 +141,7 @@ def test_a_stored_profile_opens_whole_and_its_text_stays_text(tmp_path):
 
 
 def test_a_session_is_profiled():
-    session = HERE.parents[1] / "examples/sessions/sum.toml"
+    session = HERE.parents[2] / "examples/sessions/sum.toml"
     done = clscope("profile", session, "--counts", "--json", "-")
     (kernel,) = json.loads(done.stdout)["kernels"]
     assert (done.returncode, kernel["name"], kernel["launches"]) == (0, "sum", 2)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import capstone  # type: ignore[import-untyped]
 
-from clscope.binary.disassembly.instruction import Instruction, as_data
+from clscope.binary.disassembly.instruction import MachineInstruction, as_data
 
 # For each of capstone's architectures: the mnemonics of calls, and of all direct branches.
 _MNEMONICS = {
@@ -30,7 +30,7 @@ class CapstoneDecoder:
         self._is_thumb = "THUMB" in modes
         self._calls, self._branches = map(re.compile, _MNEMONICS[architecture])
 
-    def __call__(self, code: bytes, address: int) -> Iterator[Instruction]:
+    def __call__(self, code: bytes, address: int) -> Iterator[MachineInstruction]:
         offset = 0
         while offset < len(code):
             start = offset
@@ -50,7 +50,9 @@ class CapstoneDecoder:
             return (2, 4, 4, 6)[first_byte >> 6]
         return 2 if self._is_thumb else 4
 
-    def _instruction(self, address: int, data: bytes, mnemonic: str, operands: str) -> Instruction:
+    def _instruction(
+        self, address: int, data: bytes, mnemonic: str, operands: str
+    ) -> MachineInstruction:
         target = None
         if self._branches.fullmatch(mnemonic) and (number := _LAST_NUMBER.search(operands)):
             target = int(number[1], 0)
@@ -60,4 +62,4 @@ class CapstoneDecoder:
         if self._architecture in ("PPC", "RISCV"):
             operands = operands.replace(", ", ",")
         is_call = self._calls.fullmatch(mnemonic) is not None
-        return Instruction(address, data, f"{mnemonic} {operands}".strip(), target, is_call)
+        return MachineInstruction(address, data, f"{mnemonic} {operands}".strip(), target, is_call)

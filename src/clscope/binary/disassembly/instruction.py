@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 
-class Instruction(NamedTuple):
+class MachineInstruction(NamedTuple):
     address: int
     data: bytes
     text: str
@@ -21,9 +21,11 @@ class Instruction(NamedTuple):
         return self.address + len(self.data)
 
 
-Decoder = Callable[[bytes, int], Iterator[Instruction]]
+Decoder = Callable[[bytes, int], Iterator[MachineInstruction]]
 """Takes code and its address. Every byte comes back in some instruction, if only as data."""
 
 
-def as_data(address: int, data: bytes, note: str = "") -> Instruction:
-    return Instruction(address, data, ".byte " + ",".join(f"{b:#04x}" for b in data), note=note)
+def as_data(address: int, data: bytes, note: str = "") -> MachineInstruction:
+    return MachineInstruction(
+        address, data, ".byte " + ",".join(f"{b:#04x}" for b in data), note=note
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import IO
 
-from clscope.binary.disassembly.instruction import Instruction, as_data
+from clscope.binary.disassembly.instruction import MachineInstruction, as_data
 from clscope.binary.elf import Elf
 from clscope.errors import ClscopeError
 
@@ -30,7 +30,7 @@ class ObjdumpDecoder:
         copy.flush()
         return copy
 
-    def __call__(self, code: bytes, address: int) -> Iterator[Instruction]:
+    def __call__(self, code: bytes, address: int) -> Iterator[MachineInstruction]:
         elf = self._elf
         section = elf.section_at(address)
         # To objdump, each section of a relocatable object starts at zero.
@@ -61,7 +61,7 @@ class ObjdumpDecoder:
             named = _TARGET.search(texts[start])
             target = int(named[1], 16) + shift if named else None
             text = texts[start] if named is None else f"{texts[start][: named.start()]}{target:#x}"
-            yield Instruction(start, code[start - address : stop - address], text, target)
+            yield MachineInstruction(start, code[start - address : stop - address], text, target)
 
     def _run(self, arguments: list[str]) -> str:
         try:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from clscope.binary.disassembly import ppc440
 from clscope.binary.disassembly.general import CapstoneDecoder
-from clscope.binary.disassembly.instruction import Instruction, as_data
+from clscope.binary.disassembly.instruction import MachineInstruction, as_data
 
 _CORES = ("ppc450", "e500", "power")
 _CONTESTED_PRIMARY_OPCODES = (0, 4, 31)
@@ -21,13 +21,13 @@ class PowerPcDecoder:
         endian = "BIG_ENDIAN" if order == "big" else "LITTLE_ENDIAN"
         self._common = CapstoneDecoder("PPC", "32", endian)
 
-    def __call__(self, code: bytes, address: int) -> Iterator[Instruction]:
+    def __call__(self, code: bytes, address: int) -> Iterator[MachineInstruction]:
         for common in self._common(code, address):
             word = int.from_bytes(common.data, self._order)
             if len(common.data) < 4:
                 yield as_data(common.address, common.data)
                 continue
-            undecoded = Instruction(common.address, common.data, f".long {word:#010x}")
+            undecoded = MachineInstruction(common.address, common.data, f".long {word:#010x}")
             if word >> 26 not in _CONTESTED_PRIMARY_OPCODES:
                 yield common if _text(common) else undecoded
                 continue
@@ -43,7 +43,7 @@ class PowerPcDecoder:
                 choices = "; ".join(f"{text} with --cpu {core}" for text, core in meanings.items())
                 yield undecoded._replace(note=f"depends on the core: {choices}", is_doubtful=True)
 
-    def _meaning(self, core: str, word: int, common: Instruction) -> str | None:
+    def _meaning(self, core: str, word: int, common: MachineInstruction) -> str | None:
         text = _text(common)
         if core == "e500":
             # Its SPE instructions lie where AltiVec's do, and capstone prefers those.
@@ -53,5 +53,5 @@ class PowerPcDecoder:
         return None if text and text.startswith(_ONLY_ON_E500) else text
 
 
-def _text(instruction: Instruction) -> str | None:
+def _text(instruction: MachineInstruction) -> str | None:
     return None if instruction.text.startswith(".") else instruction.text

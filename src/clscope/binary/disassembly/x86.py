@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import iced_x86 as iced
 
-from clscope.binary.disassembly.instruction import Instruction, as_data
+from clscope.binary.disassembly.instruction import MachineInstruction, as_data
 
 _CALLS = (iced.FlowControl.CALL, iced.FlowControl.INDIRECT_CALL)
 
@@ -20,7 +20,7 @@ class X86Decoder:
         formatter.rip_relative_addresses = True
         formatter.small_hex_numbers_in_decimal = False
 
-    def __call__(self, code: bytes, address: int) -> Iterator[Instruction]:
+    def __call__(self, code: bytes, address: int) -> Iterator[MachineInstruction]:
         for each in iced.Decoder(self._bits, code, ip=address):
             data = code[each.ip - address : each.ip - address + each.len]
             if each.is_invalid:
@@ -32,4 +32,4 @@ class X86Decoder:
             elif each.op0_kind in (iced.OpKind.NEAR_BRANCH32, iced.OpKind.NEAR_BRANCH64):
                 target = each.near_branch_target
             text = self._formatter.format(each)
-            yield Instruction(each.ip, data, text, target, each.flow_control in _CALLS)
+            yield MachineInstruction(each.ip, data, text, target, each.flow_control in _CALLS)

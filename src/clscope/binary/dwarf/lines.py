@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from clscope.binary.dwarf import forms
 from clscope.binary.dwarf.forms import Encoding, sleb, uleb
-from clscope.binary.dwarf.units import COMP_DIR, Attributes, Unit
+from clscope.binary.dwarf.units import COMP_DIR, Attributes, CompilationUnit
 from clscope.binary.elf import c_string
 from clscope.binary.ranges import RangeMap
 
@@ -16,15 +16,15 @@ _CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
 _PATH, _DIRECTORY_INDEX = 1, 2
 
-Row = tuple[int, int, int]
+LineRow = tuple[int, int, int]
 """File number, line and column."""
-_Sequence = tuple[list[int], list[Row]]
+_Sequence = tuple[list[int], list[LineRow]]
 
 
 class LineTable:
     """`is_code` tells the code that the linker kept: it moves the rest to address 0 or -1."""
 
-    def __init__(self, unit: Unit, offset: int, is_code: Callable[[int], bool]) -> None:
+    def __init__(self, unit: CompilationUnit, offset: int, is_code: Callable[[int], bool]) -> None:
         self._unit = unit
         self._data = data = unit.sections("line")
         encoding, position, end = forms.initial_length(data, offset, unit.encoding.order)
@@ -52,7 +52,7 @@ class LineTable:
     def file(self, number: int) -> str:
         return self._files[number] if 0 <= number < len(self._files) else ""
 
-    def row_at(self, address: int) -> Row | None:
+    def row_at(self, address: int) -> LineRow | None:
         sequence = self._sequences.get(address)
         if sequence is None:
             return None
@@ -108,7 +108,7 @@ class LineTable:
         line_base, line_range = self._line_base, self._line_range
         sequences = []
         addresses: list[int] = []
-        rows: list[Row] = []
+        rows: list[LineRow] = []
         address, file, line, column = 0, 1, 1, 0
         while position < end:
             opcode = data[position]

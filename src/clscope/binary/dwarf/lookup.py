@@ -9,7 +9,7 @@ from typing import NamedTuple
 from clscope.binary import relocations
 from clscope.binary.dwarf import forms, units
 from clscope.binary.dwarf.lines import LineTable
-from clscope.binary.dwarf.units import Scope, Unit
+from clscope.binary.dwarf.units import CodeScope, CompilationUnit
 from clscope.binary.elf import BadBinary, Elf
 from clscope.binary.ranges import RangeMap
 
@@ -17,7 +17,7 @@ _DAMAGE = (ValueError, LookupError, ArithmeticError, BadBinary)
 _MAX_REFERENCES = 16
 
 
-class Origin(NamedTuple):
+class Declaration(NamedTuple):
     """What the debug information says of a function. Any part may be empty."""
 
     name: str = ""
@@ -26,8 +26,8 @@ class Origin(NamedTuple):
     line: int = 0
 
 
-class Location(NamedTuple):
-    function: Origin
+class SourceLocation(NamedTuple):
+    function: Declaration
     file: str
     line: int
     column: int
@@ -40,9 +40,9 @@ class DebugInfo:
         self._elf = elf
         self._sections: dict[str, bytes] = {}
         self._tables: dict[int, LineTable | None] = {}
-        self._functions: dict[int, RangeMap[Scope]] = {}
-        self._inlined: dict[int, RangeMap[Scope]] = {}
-        self._origins: dict[int, Origin] = {}
+        self._functions: dict[int, RangeMap[CodeScope]] = {}
+        self._inlined: dict[int, RangeMap[CodeScope]] = {}
+        self._origins: dict[int, Declaration] = {}
         self._damaged: set[int] = set()
         self.problem = ""
 
@@ -59,21 +59,21 @@ class DebugInfo:
             self.problem = f"the debug information of {self._elf.name} is damaged ({error})"
 
     @cached_property
-    def _units(self) -> list[Unit]:
-        found: list[Unit] = []
+    def _units(self) -> list[CompilationUnit]:
+        found: list[CompilationUnit] = []
         try:
             offset = 0
             while offset < len(self._section("info")):
-                found.append(Unit(self._section, offset, self._elf.byte_order))
+                found.append(CompilationUnit(self._section, offset, self._elf.byte_order))
                 offset = found[-1].end
         except _DAMAGE as error:
             self._note(error)
         return [unit for unit in found if not unit.holds_only_types]
 
     @cached_property
-    def _unit_map(self) -> RangeMap[Unit]:
+    def _unit_map(self) -> RangeMap[CompilationUnit]:
         # Each unit's own ranges, not .debug_aranges, which clang leaves out.
-        spans: list[tuple[int, int, Unit]] = []
+        spans: list[tuple[int, int, CompilationUnit]] = []
         for unit in self._units:
             try:
                 ranges = unit.ranges(unit.root)
@@ -107,7 +107,7 @@ class DebugInfo:
             self._note(error)
             return ""
 
-    def locations_at(self, address: int) -> list[Location]:
+    def locations_at(self, address: int) -> list[SourceLocation]:
         """Innermost first: each later one is the place of the call that was inlined."""
         unit = self._unit_map.get(address)
         if unit is None or unit.offset in self._damaged:
@@ -119,22 +119,22 @@ class DebugInfo:
             self._note(error)
             return []
 
-    def _locations(self, unit: Unit, address: int) -> Iterator[Location]:
+    def _locations(self, unit: CompilationUnit, address: int) -> Iterator[SourceLocation]:
         table = self._table(unit)
         row = table.row_at(address) if table else None
         file, line, column = row or (-1, 0, 0)
         scopes = self._scopes(unit, address)
         if row and table and not scopes:
-            yield Location(Origin(), table.file(file), line, column)
+            yield SourceLocation(Declaration(), table.file(file), line, column)
         for scope in reversed(scopes):
-            yield Location(
+            yield SourceLocation(
                 self._origin(unit, scope), table.file(file) if table else "", line, column
             )
             file = scope.attributes.get(units.CALL_FILE, (0, -1))[1]
             line = scope.attributes.get(units.CALL_LINE, (0, 0))[1]
             column = scope.attributes.get(units.CALL_COLUMN, (0, 0))[1]
 
-    def _table(self, unit: Unit) -> LineTable | None:
+    def _table(self, unit: CompilationUnit) -> LineTable | None:
         if unit.offset not in self._tables:
             start = unit.root.get(units.STMT_LIST)
             self._tables[unit.offset] = (
@@ -142,7 +142,7 @@ class DebugInfo:
             )
         return self._tables[unit.offset]
 
-    def _map(self, scopes: list[Scope]) -> RangeMap[Scope]:
+    def _map(self, scopes: list[CodeScope]) -> RangeMap[CodeScope]:
         return RangeMap(
             (low, high, scope)
             for scope in scopes
@@ -150,7 +150,7 @@ class DebugInfo:
             if self._elf.is_code(low)
         )
 
-    def _scopes(self, unit: Unit, address: int) -> list[Scope]:
+    def _scopes(self, unit: CompilationUnit, address: int) -> list[CodeScope]:
         if unit.offset not in self._functions:
             self._functions[unit.offset] = self._map(unit.functions())
         scopes = []
@@ -164,7 +164,7 @@ class DebugInfo:
             scope = self._inlined[id(scope)].get(address)
         return scopes
 
-    def _origin(self, unit: Unit, scope: Scope) -> Origin:
+    def _origin(self, unit: CompilationUnit, scope: CodeScope) -> Declaration:
         """A function's name may be on its abstract instance or its declaration, in any unit."""
         if id(scope) in self._origins:
             return self._origins[id(scope)]
@@ -189,5 +189,5 @@ class DebugInfo:
             else:
                 break
             entry = unit.entry_at(target)
-        origin = self._origins[id(scope)] = Origin(name, linkage_name, file, line)
+        origin = self._origins[id(scope)] = Declaration(name, linkage_name, file, line)
         return origin

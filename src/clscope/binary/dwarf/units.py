@@ -34,15 +34,15 @@ class _Abbreviation:
 
 
 @dataclass(slots=True)
-class Scope:
+class CodeScope:
     """The code of a function, or of one inlined call."""
 
     attributes: Attributes
     ranges: list[tuple[int, int]]
-    inlined: list["Scope"] = field(default_factory=list)
+    inlined: list["CodeScope"] = field(default_factory=list)
 
 
-class Unit:
+class CompilationUnit:
     def __init__(self, sections: Sections, offset: int, order: Literal["little", "big"]) -> None:
         self.sections = sections
         self.offset = offset
@@ -115,13 +115,13 @@ class Unit:
     def root(self) -> Attributes:
         return self.entry_at(self._first_entry)
 
-    def functions(self) -> list[Scope]:
+    def functions(self) -> list[CodeScope]:
         """Every function that has code, each with its tree of inlined calls."""
         data, position, known = self._data, self._first_entry, self._abbreviations
         skip = self.encoding.value
-        functions: list[Scope] = []
-        current: Scope | None = None
-        parents: list[Scope | None] = []
+        functions: list[CodeScope] = []
+        current: CodeScope | None = None
+        parents: list[CodeScope | None] = []
         while position < self.end:
             code = data[position]
             position += 1
@@ -134,7 +134,7 @@ class Unit:
             scope = current
             if abbreviation.is_code:
                 attributes, position = self._attributes(abbreviation, position)
-                scope = Scope(attributes, self.ranges(attributes))
+                scope = CodeScope(attributes, self.ranges(attributes))
                 if abbreviation.tag == _SUBPROGRAM:
                     functions.append(scope)
                 elif current is not None:

@@ -19,7 +19,7 @@ _DIVIDING = ("sdiv", "udiv", "srem", "urem", "lshr", "ashr", "and")
 _NAMING: tuple[IdField, ...] = ("local_id", "group_id", "global_id")
 
 
-class Part(NamedTuple):
+class IdPart(NamedTuple):
     """The quotient or the remainder of an id, as when a row and a column are made of one."""
 
     id: Id
@@ -38,7 +38,7 @@ class Footprint(NamedTuple):
     ids: frozenset[tuple[Id, int]]
     """Each id that the offset depends on, with its factor."""
     id_ranges: frozenset[tuple[Id, Interval]]
-    parts: frozenset[tuple[Part, int]]
+    parts: frozenset[tuple[IdPart, int]]
     others: frozenset[tuple[int, Interval]]
     """For each positive factor, the range of what it multiplies."""
     constant: int
@@ -85,7 +85,7 @@ class OffsetSum:
         self.block = block
         self.ids: dict[Id, int] = {}
         self.id_ranges: dict[Id, Interval] = {}
-        self.parts: dict[Part, int] = {}
+        self.parts: dict[IdPart, int] = {}
         self.others: dict[int, Interval] = {}
         self.constant = 0
         self.budget = 200
@@ -129,7 +129,7 @@ class OffsetSum:
             steps = steps if factor > 0 else iv.negate(steps)
             self.others[unit] = iv.add(self.others.get(unit, exactly(0)), steps)
 
-    def _part(self, value: Instruction) -> Part | None:
+    def _part(self, value: Instruction) -> IdPart | None:
         if value.op not in _DIVIDING:
             return None
         source = _id_behind(value.operands[0], self.ranges)
@@ -137,9 +137,9 @@ class OffsetSum:
         if not (source and dividend and by) or by.step or min(dividend.low, by.low) < 0:
             return None
         if value.op == "and":
-            return None if by.low & by.low + 1 else Part(source, by.low + 1, True)
+            return None if by.low & by.low + 1 else IdPart(source, by.low + 1, True)
         divisor = 1 << min(by.low, 64) if "shr" in value.op else by.low
-        return Part(source, divisor, "rem" in value.op) if divisor else None
+        return IdPart(source, divisor, "rem" in value.op) if divisor else None
 
     def _split(self, value: Instruction, factor: int, depth: int) -> bool:
         op, operands = value.op, value.operands
@@ -229,8 +229,8 @@ def _naming_digits(
         if not divisor:
             digits.append(Digit(abs(factor), high - low, True))
             continue
-        rows = factor * divisor + parts.pop(Part(key, divisor, False), 0)
-        columns = factor + parts.pop(Part(key, divisor, True), 0)
+        rows = factor * divisor + parts.pop(IdPart(key, divisor, False), 0)
+        columns = factor + parts.pop(IdPart(key, divisor, True), 0)
         extent = high // divisor - low // divisor
         digits.append(Digit(abs(rows), extent, True))
         digits.append(Digit(abs(columns), divisor - 1 if extent else high - low, True))

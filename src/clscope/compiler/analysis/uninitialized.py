@@ -100,8 +100,8 @@ class MaybeUninitialized:
     def is_initialized_bit_by_bit(self, atomic: Instruction) -> bool:
         """Whether it is an `and` or `or` on an object that the kernel applies both to.
 
-        Such a kernel can give each bit either value, so the other bits of a word may be uninitialized for
-        now. With only one of the two, the result rests on what the word held before.
+        Such a kernel can give each bit either value, so the other bits of a word may be
+        uninitialized for now. With only one of the two, the result rests on what the word held.
         """
         both = self._bitwise["and"] & self._bitwise["or"]
         return atomic.operation in self._bitwise and not both.isdisjoint(

@@ -11,7 +11,7 @@ from clscope.compiler.builtins.types import (
     REALS,
     SIGNED,
     WIDTHS,
-    Number,
+    NumberType,
     integer_range,
 )
 
@@ -28,7 +28,7 @@ _CORRECTIONS = {
 }
 
 
-def _integer_to_integer(target: Number, saturate: bool, source: Number) -> str:
+def _integer_to_integer(target: NumberType, saturate: bool, source: NumberType) -> str:
     least, greatest = integer_range(target.element)
     source_least, source_greatest = integer_range(source.element)
     value = "x"
@@ -39,7 +39,7 @@ def _integer_to_integer(target: Number, saturate: bool, source: Number) -> str:
     return f"$cast({value}, {target})"
 
 
-def _real_to_integer(target: Number, rounding: str, source: Number) -> str:
+def _real_to_integer(target: NumberType, rounding: str, source: NumberType) -> str:
     """Always saturates, as GPUs do: without `_sat`, what is out of range may give any value."""
     if source.element == "half":
         return f"@convert_{target}{rounding}<$F>($cast(x, $F))"
@@ -58,13 +58,13 @@ def _real_to_integer(target: Number, rounding: str, source: Number) -> str:
         """
 
 
-def _is_exact(target: Number, source: Number) -> bool:
+def _is_exact(target: NumberType, source: NumberType) -> bool:
     if source.element in REALS:
         return source.bits <= target.bits
     return source.bits <= FRACTION_BITS[target.element] + 1
 
 
-def _sides(source: Number) -> tuple[str, str, str]:
+def _sides(source: NumberType) -> tuple[str, str, str]:
     """Statements, then exact tests of whether `nearest` is above `x` and whether it is below."""
     if source.element in REALS:
         return "$T back = $cast(nearest, $T);", "back > x", "back < x"
@@ -78,7 +78,7 @@ def _sides(source: Number) -> tuple[str, str, str]:
     )
 
 
-def _to_real(target: Number, rounding: str, source: Number) -> str:
+def _to_real(target: NumberType, rounding: str, source: NumberType) -> str:
     """Rounds to nearest, then steps to the neighbour. The rounding mode is never changed."""
     if rounding not in _CORRECTIONS or _is_exact(target, source):
         return f"$cast(x, {target})"
@@ -95,7 +95,7 @@ def _to_real(target: Number, rounding: str, source: Number) -> str:
         """
 
 
-def _conversions_to(target: Number) -> Iterator[Template]:
+def _conversions_to(target: NumberType) -> Iterator[Template]:
     template = partial(Template, signature=f"{target} ($T x)", widths=(target.width,))
     for rounding in ROUNDINGS:
         if target.element in REALS:
@@ -113,5 +113,5 @@ TEMPLATES = [
     template
     for element in NUMBERS
     for width in WIDTHS
-    for template in _conversions_to(Number(element, width))
+    for template in _conversions_to(NumberType(element, width))
 ]

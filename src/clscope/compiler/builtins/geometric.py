@@ -8,7 +8,7 @@ of halves in `dot` and `cross` are floats.
 from functools import partial
 
 from clscope.compiler.builtins.templates import BINARY, DOUBLE, FLOAT, HALF, UNARY, Template
-from clscope.compiler.builtins.types import REALS, Number
+from clscope.compiler.builtins.types import REALS, NumberType
 
 _MEASURE = "$S ($T x)"
 _MEASURE_OF_TWO = "$S ($T x, $T y)"
@@ -16,11 +16,11 @@ _MEASURE_OF_TWO = "$S ($T x, $T y)"
 _geometric = partial(Template, widths=(1, 2, 3, 4), lanewise=False)
 
 
-def _dot(gentype: Number) -> str:
+def _dot(gentype: NumberType) -> str:
     return " + ".join(map("{} * {}".format, gentype.lanes("x"), gentype.lanes("y")))
 
 
-def _cross(gentype: Number) -> str:
+def _cross(gentype: NumberType) -> str:
     product = "x.yzx * y.zxy - x.zxy * y.yzx"
     return product if gentype.width == 3 else f"($T)({product}, ($S)0)"
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from clscope.compiler.builtins.conversions import ROUNDINGS
 from clscope.compiler.builtins.templates import DOUBLE, FLOAT, HALF, Template
-from clscope.compiler.builtins.types import WIDTHS, Number
+from clscope.compiler.builtins.types import WIDTHS, NumberType
 
 
-def _accesses(bits: Number, *, aligned: bool) -> tuple[str, str]:
+def _accesses(bits: NumberType, *, aligned: bool) -> tuple[str, str]:
     """Statements that load `bits` from `p` at `offset`, and statements that store it there."""
     if aligned and bits.width == 3:
         pair = "(($SPACE ushort2 *)p)[2 * offset]"
@@ -28,7 +28,7 @@ def _accesses(bits: Number, *, aligned: bool) -> tuple[str, str]:
 
 
 def _family(width: int, *, aligned: bool) -> Iterator[Template]:
-    bits, halves = Number("ushort", width), Number("half", width)
+    bits, halves = NumberType("ushort", width), NumberType("half", width)
     load, store = _accesses(bits, aligned=aligned)
     suffix = f"{'a' * aligned}_{halves}"
     yield Template(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from clscope.compiler.builtins.pixels import PIXEL_SIZES
 from clscope.compiler.builtins.templates import FLOAT, Template
-from clscope.compiler.builtins.types import Number, Overload, is_image
+from clscope.compiler.builtins.types import NumberType, Overload, is_image
 
 FORMATS = tuple(PIXEL_SIZES)
 """The supported pairs of channel order and channel type, as the API numbers them."""
@@ -51,8 +51,8 @@ class _Shape:
     def dimensions(self) -> int:
         return len(self.extents) - ("array_size" in self.extents)
 
-    def coordinates(self, element: str) -> Number:
-        return Number(element, 4 if len(self.extents) == 3 else len(self.extents))
+    def coordinates(self, element: str) -> NumberType:
+        return NumberType(element, 4 if len(self.extents) == 3 else len(self.extents))
 
     def widened(self, element: str) -> str:
         """`given` in four lanes. The fourth of three coordinates is ignored, and often not set."""

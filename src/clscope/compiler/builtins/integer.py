@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from clscope.compiler.builtins.templates import BINARY, TERNARY, UNARY, Template, with_scalars
-from clscope.compiler.builtins.types import BITS, INTEGERS, SIGNED, UNSIGNED, WIDTHS, Number
+from clscope.compiler.builtins.types import BITS, INTEGERS, SIGNED, UNSIGNED, WIDTHS, NumberType
 
 _LONGS = ("long", "ulong")
 _WORDS = ("int", "uint")
 _NARROW = tuple(element for element in INTEGERS if element not in _LONGS)
 
 
-def _doubled(gentype: Number) -> str:
+def _doubled(gentype: NumberType) -> str:
     """The type whose lanes hold any product of two of the gentype's. For longs, scalars only."""
     is_signed = gentype.element in SIGNED
     if gentype.bits == 64:
@@ -19,7 +19,7 @@ def _doubled(gentype: Number) -> str:
     return str(gentype.of(next(e for e in family if BITS[e] == 2 * gentype.bits)))
 
 
-def _in_doubled(body: str) -> Callable[[Number], str]:
+def _in_doubled(body: str) -> Callable[[NumberType], str]:
     return lambda gentype: f"typedef {_doubled(gentype)} wide; {body}"
 
 
@@ -31,7 +31,7 @@ def _multiplying(name: str, signature: str, body: str) -> list[Template]:
     ]
 
 
-def _upsample(gentype: Number) -> Template:
+def _upsample(gentype: NumberType) -> Template:
     wide = _doubled(gentype)
     body = f"$cast(high, {wide}) << $BITS | $cast(low, {wide})"
     signature = f"{wide} ($T high, $U low)"
@@ -66,5 +66,5 @@ TEMPLATES = [
     # With operands beyond 24 bits the result is the implementation's choice.
     Template("mul24", BINARY, _WORDS, "$as($as(x, $U) * $as(y, $U), $T)"),
     Template("mad24", TERNARY, _WORDS, "$as($as(x, $U) * $as(y, $U) + $as(z, $U), $T)"),
-    *(_upsample(Number(element, width)) for element in _NARROW for width in WIDTHS),
+    *(_upsample(NumberType(element, width)) for element in _NARROW for width in WIDTHS),
 ]

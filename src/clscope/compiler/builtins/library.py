@@ -21,7 +21,7 @@ from clscope.compiler.builtins import (
 )
 from clscope.compiler.builtins.mangling import demangle, mangle
 from clscope.compiler.builtins.templates import Definition, Template
-from clscope.compiler.builtins.types import Number, Overload, parse_type
+from clscope.compiler.builtins.types import NumberType, Overload, parse_type
 from clscope.errors import ClscopeError
 
 _CHAPTERS = (
@@ -88,7 +88,7 @@ def _define(overload: Overload) -> Definition | None:
     return next((definition for definition in definitions if definition), None)
 
 
-def _callee(call: re.Match[str], gentype: Number) -> Overload:
+def _callee(call: re.Match[str], gentype: NumberType) -> Overload:
     name, listed = call.groups()
     types = [parse_type(text) for text in listed.split(", ")] if listed else [gentype]
     arity = min(len(template.parameters) for template in _templates()[name])

@@ -9,7 +9,15 @@ import re
 import string
 from functools import cache
 
-from clscope.compiler.builtins.types import BITS, Atomic, Named, Number, Overload, Pointer, Type
+from clscope.compiler.builtins.types import (
+    BITS,
+    Atomic,
+    BuiltinType,
+    Named,
+    NumberType,
+    Overload,
+    Pointer,
+)
 
 _CODES = {
     "char": "c",
@@ -52,7 +60,7 @@ def mangle(overload: Overload) -> str:
 class _Reader:
     def __init__(self, symbol: str) -> None:
         self._rest = symbol
-        self._seen: list[Type] = []
+        self._seen: list[BuiltinType] = []
 
     def overload(self) -> Overload:
         if not self._take("_Z"):
@@ -79,10 +87,10 @@ class _Reader:
         name, self._rest = self._rest[:length], self._rest[length:]
         return name
 
-    def _type(self) -> Type:
+    def _type(self) -> BuiltinType:
         if match := self._take("Dh|[chstijlmfdvb]"):
             name = _NAMES[match[0]]
-            return Number(name) if name in BITS else Named(name)
+            return NumberType(name) if name in BITS else Named(name)
         if match := self._take("S([0-9A-Z]*)_"):
             index = int(match[1], 36) + 1 if match[1] else 0
             if index >= len(self._seen):
@@ -92,9 +100,9 @@ class _Reader:
         self._seen.append(type_)
         return type_
 
-    def _compound(self) -> Type:
+    def _compound(self) -> BuiltinType:
         if match := self._take("Dv([0-9]+)_(Dh|[chstijlmfd])"):
-            return Number(_NAMES[match[2]], int(match[1]))
+            return NumberType(_NAMES[match[2]], int(match[1]))
         if self._take("U7_Atomic"):
             return Atomic(self._type())
         if self._take("P"):
@@ -113,14 +121,14 @@ class _Qualified(Pointer):
     """What a pointer points at, with the qualifiers: not the pointer itself."""
 
 
-def _spell(type_: Type, seen: list[object]) -> str:
+def _spell(type_: BuiltinType, seen: list[object]) -> str:
     if str(type_) in _CODES:
         return _CODES[str(type_)]
     if type_ in seen:
         index = seen.index(type_)
         return f"S{_DIGITS[index - 1] if index else ''}_"
     match type_:
-        case Number(element, width):
+        case NumberType(element, width):
             text = f"Dv{width}_{_CODES[element]}"
         case Named(name):
             text = f"{len(name)}{name}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from clscope.compiler.builtins.templates import FLOAT, UNARY, Template
-from clscope.compiler.builtins.types import BITS, UNSIGNED, Number, integer_range
+from clscope.compiler.builtins.types import BITS, UNSIGNED, NumberType, integer_range
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _normalized(code: int, element: str) -> _ChannelType:
 
 
 def _real(code: int, element: str) -> _ChannelType:
-    word = Number(element, 4).among(UNSIGNED)
+    word = NumberType(element, 4).among(UNSIGNED)
     return _ChannelType(
         code,
         BITS[element] // 8,

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from clscope.compiler.builtins.templates import Template
-from clscope.compiler.builtins.types import NUMBERS, UNSIGNED, Number
+from clscope.compiler.builtins.types import NUMBERS, UNSIGNED, NumberType
 
 _WIDTHS = (2, 4, 8, 16)
 
 
-def _shuffles(result: Number) -> Iterator[Template]:
+def _shuffles(result: NumberType) -> Iterator[Template]:
     mask = result.among(UNSIGNED)
     forms = {
         "shuffle": ("$T x", "x[{0} & ($WIDTH - 1)]"),
@@ -24,5 +24,5 @@ TEMPLATES = [
     template
     for element in NUMBERS
     for width in _WIDTHS
-    for template in _shuffles(Number(element, width))
+    for template in _shuffles(NumberType(element, width))
 ]

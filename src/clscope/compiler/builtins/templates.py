@@ -31,10 +31,10 @@ from clscope.compiler.builtins.types import (
     SIGNED,
     UNSIGNED,
     WIDTHS,
-    Number,
+    BuiltinType,
+    NumberType,
     Overload,
     Pointer,
-    Type,
     exponent_bias,
     integer_range,
 )
@@ -56,7 +56,7 @@ class Definition:
     result: str
     parameters: str
     body: str
-    gentype: Number
+    gentype: NumberType
     inline: bool
 
 
@@ -66,7 +66,7 @@ class Template:
     signature: str
     """As in "$T ($T x, $N *exponent)". A pointer stands for every address space it may be in."""
     elements: tuple[str, ...]
-    body: str | Callable[[Number], str]
+    body: str | Callable[[NumberType], str]
     """Statements, or one expression with no semicolon; or a function of the gentype to give it."""
     widths: tuple[int, ...] = WIDTHS
     by_lane: bool = False
@@ -98,22 +98,22 @@ class Template:
         body = expand(self._statements(gentype), gentype, SPACE="".join(spaces))
         return Definition(expand(self.result, gentype), parameters, body, gentype, self.inline)
 
-    def _gentypes(self, overload: Overload) -> Iterator[Number]:
+    def _gentypes(self, overload: Overload) -> Iterator[NumberType]:
         """A gentype is the type of a parameter, unless the family has only one."""
         for type_ in overload.parameters:
-            if isinstance(type_, Number) and (
+            if isinstance(type_, NumberType) and (
                 type_.element in self.elements and type_.width in self.widths
             ):
                 yield type_
-        yield Number(self.elements[0], self.widths[0])
+        yield NumberType(self.elements[0], self.widths[0])
 
-    def _matches(self, overload: Overload, gentype: Number) -> bool:
+    def _matches(self, overload: Overload, gentype: NumberType) -> bool:
         expected = [expand(type_, gentype) for type_, _ in self.parameters]
         return expected == [_in_any_space(type_) for type_ in overload.parameters]
 
-    def _statements(self, gentype: Number) -> str:
+    def _statements(self, gentype: NumberType) -> str:
         if self.by_lane and gentype.width > 1:
-            types = ", ".join(expand(t, Number(gentype.element)) for t, _ in self.parameters)
+            types = ", ".join(expand(t, NumberType(gentype.element)) for t, _ in self.parameters)
             lanes = zip(*(gentype.lanes(name) for _, name in self.parameters), strict=True)
             calls = ", ".join(f"@{self.name}<{types}>({', '.join(lane)})" for lane in lanes)
             return f"return ({self.result})({calls});"
@@ -121,18 +121,18 @@ class Template:
         return text if ";" in text else f"return {text};"
 
 
-def _in_any_space(type_: Type) -> str:
+def _in_any_space(type_: BuiltinType) -> str:
     if not isinstance(type_, Pointer):
         return str(type_)
     return f"{'const ' * (type_.const or type_.space == 'constant')}{type_.pointee} *"
 
 
-def expand(text: str, gentype: Number, **more: str) -> str:
+def expand(text: str, gentype: NumberType, **more: str) -> str:
     return string.Template(text).substitute(_placeholders(gentype), **more)
 
 
 @cache
-def _placeholders(gentype: Number) -> dict[str, object]:
+def _placeholders(gentype: NumberType) -> dict[str, object]:
     is_scalar = gentype.width == 1
     elements = {"N": "int", "L": "long", "UL": "ulong", "H": "half", "F": "float", "D": "double"}
     values: dict[str, object] = {key: gentype.of(element) for key, element in elements.items()}
@@ -158,7 +158,7 @@ def _placeholders(gentype: Number) -> dict[str, object]:
     return values
 
 
-def constant(value: int, type_: Number) -> str:
+def constant(value: int, type_: NumberType) -> str:
     """An integer in every lane of an integer type."""
     return f"(({type_})({type_.element}){value % 2**64:#x}UL)"
 

@@ -19,7 +19,7 @@ FRACTION_BITS = {"half": 10, "float": 23, "double": 52}
 
 
 @dataclass(frozen=True)
-class Number:
+class NumberType:
     """A scalar or a vector."""
 
     element: str
@@ -33,11 +33,11 @@ class Number:
         """The size of one lane."""
         return BITS[self.element]
 
-    def of(self, element: str) -> "Number":
+    def of(self, element: str) -> "NumberType":
         """The type with as many lanes of another element."""
-        return Number(element, self.width)
+        return NumberType(element, self.width)
 
-    def among(self, elements: tuple[str, ...]) -> "Number":
+    def among(self, elements: tuple[str, ...]) -> "NumberType":
         """The type with as many lanes of the same size, of one of `elements`."""
         return self.of(next(element for element in elements if BITS[element] == self.bits))
 
@@ -60,7 +60,7 @@ class Named:
 
 @dataclass(frozen=True)
 class Atomic:
-    value: "Type"
+    value: "BuiltinType"
 
     def __str__(self) -> str:
         return f"atomic_{self.value}"
@@ -68,7 +68,7 @@ class Atomic:
 
 @dataclass(frozen=True)
 class Pointer:
-    pointee: "Type"
+    pointee: "BuiltinType"
     space: str = "private"
     """"private", "global", "constant", "local" or "generic"."""
     const: bool = False
@@ -79,13 +79,13 @@ class Pointer:
         return f"{qualifiers}__{self.space} {self.pointee} *"
 
 
-Type = Number | Named | Atomic | Pointer
+BuiltinType = NumberType | Named | Atomic | Pointer
 
 
 @dataclass(frozen=True)
 class Overload:
     name: str
-    parameters: tuple[Type, ...]
+    parameters: tuple[BuiltinType, ...]
 
     @property
     def is_pure(self) -> bool:
@@ -93,15 +93,15 @@ class Overload:
         return not any(isinstance(type_, Pointer) or is_image(type_) for type_ in self.parameters)
 
 
-def is_image(type_: Type) -> bool:
+def is_image(type_: BuiltinType) -> bool:
     return isinstance(type_, Named) and type_.name.startswith("ocl_image")
 
 
-def parse_type(text: str) -> Number | Named:
+def parse_type(text: str) -> NumberType | Named:
     """The type, other than a pointer or an atomic, that prints as `text`."""
     match = re.fullmatch(r"([a-z]+)(\d*)", text)
     if match and match[1] in BITS:
-        return Number(match[1], int(match[2] or 1))
+        return NumberType(match[1], int(match[2] or 1))
     return Named(text)
 
 

@@ -14,7 +14,7 @@ from clscope.compiler.ir.model import Instruction, Integer, Value, zero
 from clscope.compiler.ir.opcodes import CASTS, Op
 from clscope.compiler.passes.library import plain_name
 
-Shadows = Sequence[Value | None]
+OperandShadows = Sequence[Value | None]
 """Of the operands; None for one that is always initialized."""
 
 _MOVERS = {"select": 2, "bitselect": 2, "shuffle": 1, "shuffle2": 2, "rotate": 1}
@@ -25,11 +25,11 @@ def shadow_type(type: types.Type) -> types.Type:
     return types.shaped_like(type, types.integer(type.bits))
 
 
-def propagate(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def propagate(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     return _RULES.get(instruction.op, _spread)(builder, instruction, shadows)
 
 
-def _all(instruction: Instruction, shadows: Shadows) -> list[Value]:
+def _all(instruction: Instruction, shadows: OperandShadows) -> list[Value]:
     pairs = zip(instruction.operands, shadows, strict=True)
     return [shadow or zero(shadow_type(value.type)) for value, shadow in pairs]
 
@@ -39,7 +39,7 @@ def _either(builder: Builder, *shadows: Value | None) -> Value:
 
 
 def _spread(
-    builder: Builder, instruction: Instruction, shadows: Shadows, lanewise: bool = True
+    builder: Builder, instruction: Instruction, shadows: OperandShadows, lanewise: bool = True
 ) -> Value:
     """A lane is uninitialized if that lane of any operand is; or, if not `lanewise`, any lane."""
     result = shadow_type(instruction.type)
@@ -59,11 +59,11 @@ def _with_control(
     return _either(builder, moved, _spread(builder, instruction, control) if any(control) else None)
 
 
-def _real(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _real(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     return _either(builder, *shadows)
 
 
-def _carry(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _carry(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     either = _either(builder, *shadows)
     factor = instruction.operands[1]
     if instruction.op == "mul" and isinstance(factor, Integer):
@@ -71,7 +71,7 @@ def _carry(builder: Builder, instruction: Instruction, shadows: Shadows) -> Valu
     return builder.binary("or", either, builder.binary("sub", zero(either.type), either))
 
 
-def _mask(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _mask(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     """An initialized 0 decides an `and`, and an initialized 1 an `or`."""
     open = [
         _either(builder, value if instruction.op == "and" else builder.invert(value), shadow)
@@ -80,12 +80,12 @@ def _mask(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value
     return builder.binary("and", builder.binary("and", *open), _either(builder, *shadows))
 
 
-def _shift(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _shift(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     moved = builder.binary(instruction.op, _all(instruction, shadows)[0], instruction.operands[1])
     return _with_control(builder, instruction, moved, shadows[1])
 
 
-def _divide(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _divide(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     """By a power of two, an unsigned division is a shift, and its remainder a mask."""
     divisor, shadow = instruction.operands[1], shadows[0]
     if not (
@@ -100,14 +100,14 @@ def _divide(builder: Builder, instruction: Instruction, shadows: Shadows) -> Val
     return builder.binary("lshr", shadow, divisor.value.bit_length() - 1)
 
 
-def _cast(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _cast(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     source, result = _all(instruction, shadows)[0], shadow_type(instruction.type)
     if instruction.op == "bitcast":
         return builder.cast("bitcast", source, result)
     return builder.resize(source, result, signed=instruction.op == "sext")
 
 
-def _compare(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _compare(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     either, predicate = _either(builder, *shadows), instruction.predicate
     left, right = instruction.operands
     if predicate in ("eq", "ne"):  # An initialized bit that differs decides it.
@@ -121,19 +121,19 @@ def _compare(builder: Builder, instruction: Instruction, shadows: Shadows) -> Va
     return builder.compare("ne", either, 0)
 
 
-def _select(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _select(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     _, chosen, other = _all(instruction, shadows)
     moved = builder.select(instruction.operands[0], chosen, other)
     return _with_control(builder, instruction, moved, shadows[0])
 
 
-def _move_lanes(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _move_lanes(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     operands = [*_all(instruction, shadows)[:-1], instruction.operands[-1]]
     moved = builder.emit(instruction.op, shadow_type(instruction.type), operands)
     return _with_control(builder, instruction, moved, shadows[-1])
 
 
-def _call(builder: Builder, call: Instruction, shadows: Shadows) -> Value:
+def _call(builder: Builder, call: Instruction, shadows: OperandShadows) -> Value:
     name = plain_name(call.callee)
     if name in _MOVERS:
         count = _MOVERS[name]
@@ -158,11 +158,11 @@ def _call(builder: Builder, call: Instruction, shadows: Shadows) -> Value:
     return _spread(builder, call, shadows, name.startswith("llvm.") or builtins.is_lanewise(name))
 
 
-def _first(builder: Builder, instruction: Instruction, shadows: Shadows) -> Value:
+def _first(builder: Builder, instruction: Instruction, shadows: OperandShadows) -> Value:
     return _all(instruction, shadows)[0]
 
 
-_RULES: dict[Op, Callable[[Builder, Instruction, Shadows], Value]] = {
+_RULES: dict[Op, Callable[[Builder, Instruction, OperandShadows], Value]] = {
     **{op: _cast for op in CASTS if "fp" not in op},
     **dict.fromkeys(("fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "xor"), _real),
     **dict.fromkeys(("add", "sub", "mul"), _carry),

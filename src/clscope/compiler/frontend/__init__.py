@@ -1,1 +1,1 @@
-"""From OpenCL C to unoptimised LLVM IR, with each kernel's signature."""
+"""Runs clang's front end, with a program's build options and the device's features."""

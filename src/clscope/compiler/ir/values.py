@@ -14,7 +14,7 @@ _SIMPLE = {t.text: t for t in (types.VOID, types.HALF, types.FLOAT, types.DOUBLE
 _WORDS = frozenset({"null", "undef", "poison", "zeroinitializer", "none"})
 _NOT_ATTRIBUTES = _WORDS | CASTS | BINARY | {"getelementptr", "splat", "true", "false"}
 _LONGEST_SPELLING = 64 << 20
-"""Of a type without address spaces, in which each struct is written out. It can double with each level."""
+"""Of a type's flat spelling, in which each struct is written out. It can double with each level."""
 
 
 class TypeTooLarge(IRError):

@@ -1,6 +1,6 @@
 """Atomics and fences, of OpenCL 1.x and of C11."""
 
-from clscope.compiler.builtins.types import Atomic, Number, Overload, Pointer
+from clscope.compiler.builtins.types import Atomic, NumberType, Overload, Pointer
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Function, Instruction, Integer, Value, number
@@ -57,7 +57,7 @@ def _element(overload: Overload) -> str:
     pointer = overload.parameters[0]
     pointee = pointer.pointee if isinstance(pointer, Pointer) else pointer
     value = pointee.value if isinstance(pointee, Atomic) else pointee
-    return value.element if isinstance(value, Number) else ""
+    return value.element if isinstance(value, NumberType) else ""
 
 
 def _legacy(builder: Builder, call: Instruction, overload: Overload) -> Value:

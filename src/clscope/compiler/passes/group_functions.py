@@ -2,7 +2,7 @@
 
 import struct
 
-from clscope.compiler.builtins.types import BITS, Number, Overload, Pointer
+from clscope.compiler.builtins.types import BITS, NumberType, Overload, Pointer
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Value, number
@@ -67,7 +67,7 @@ def _reduce(builder: Builder, call: Instruction, overload: Overload) -> Value:
 def _async_copy(builder: Builder, call: Instruction, overload: Overload) -> Value:
     to, source, count, *stride, event = call.operands
     pointer = overload.parameters[0]
-    assert isinstance(pointer, Pointer) and isinstance(pointer.pointee, Number)
+    assert isinstance(pointer, Pointer) and isinstance(pointer.pointee, NumberType)
     element: types.Type = types.integer(BITS[pointer.pointee.element])
     if pointer.pointee.width > 1:
         element = types.vector(element, pointer.pointee.width)

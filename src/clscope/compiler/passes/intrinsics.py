@@ -11,9 +11,9 @@ from clscope.compiler.ir.model import Function, Instruction, Module, Value
 from clscope.compiler.passes import atomics, group_functions, pointer_functions, work_items
 from clscope.compiler.passes.address_spaces import infer_address_spaces
 
-Lowering = Callable[[Builder, Instruction, Overload], Value]
+BuiltinLowering = Callable[[Builder, Instruction, Overload], Value]
 
-_FAMILIES: dict[str, Lowering] = {
+_FAMILIES: dict[str, BuiltinLowering] = {
     **work_items.LOWERINGS,
     **atomics.LOWERINGS,
     **group_functions.LOWERINGS,
@@ -22,7 +22,7 @@ _FAMILIES: dict[str, Lowering] = {
 _PATTERNS = [(re.compile(pattern), lowering) for pattern, lowering in _FAMILIES.items()]
 
 
-def _lowering(name: str) -> Lowering | None:
+def _lowering(name: str) -> BuiltinLowering | None:
     return next((lowering for pattern, lowering in _PATTERNS if pattern.fullmatch(name)), None)
 
 

@@ -58,9 +58,10 @@ def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> li
             counterpart = module.functions.setdefault(function.name, function)
         counterparts[function] = counterpart
     for function in added:
-        for call in function.instructions():
-            if call.op == "call":
-                call.detail = counterparts[call.callee]
+        for instruction in function.instructions():
+            instruction.metadata = {}  # Its nodes are the library's, and are not taken along.
+            if instruction.op == "call":
+                instruction.detail = counterparts[instruction.callee]
     return [counterparts[function] for function in added]
 
 

@@ -22,7 +22,7 @@ _PREDEFINED = ("<opencl-c>", "<built-in>", "<command line>")
 
 
 @dataclass(frozen=True)
-class Source:
+class LocatedSource:
     name: str
     """For the lines that no file has: a name that depends on the text alone."""
     text: bytes
@@ -50,7 +50,7 @@ def read_file(path: Path) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> Source:
+def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> LocatedSource:
     """Match `source` against the files in and under `paths`. `name` replaces the stable name."""
     lines = _clean_lines(source)
     name = name or f"program-{_digest(lines)}.cl"
@@ -59,12 +59,14 @@ def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> Sour
     for origin in origins.values():
         sizes[origin.path] = sizes.get(origin.path, 0) + 1
     text = line_directives.insert(lines, name, origins)
-    return Source(name, text, tuple(lines), tuple(sorted(sizes, key=lambda file: -sizes[file])))
+    return LocatedSource(
+        name, text, tuple(lines), tuple(sorted(sizes, key=lambda file: -sizes[file]))
+    )
 
 
 def name_files(
     ir: str,
-    sources: Sequence[Source],
+    sources: Sequence[LocatedSource],
     included: Mapping[str, bytes],
     find: Callable[[str], tuple[str, bytes] | None],
 ) -> tuple[str, dict[str, str]]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from clscope.compiler.sources.matching import Origin
+from clscope.compiler.sources.matching import LineOrigin
 
 MAX_LINE = 1_000_000
 """Text that a `#line` numbers higher than this is compiled, but not kept for reports."""
@@ -34,26 +34,26 @@ class _Line(NamedTuple):
         return b"line" if match[1].isdigit() else match[1]
 
 
-def directive(origin: Origin) -> bytes:
+def directive(origin: LineOrigin) -> bytes:
     name = re.sub(rb'[\0-\37"\\\177-\377]', lambda m: b"\\%03o" % m[0][0], os.fsencode(origin.path))
     return b'#line %d "%b"' % (origin.line, name.replace(b"??", b"?\\?"))
 
 
-def insert(lines: list[bytes], name: str, origins: Mapping[int, Origin]) -> bytes:
+def insert(lines: list[bytes], name: str, origins: Mapping[int, LineOrigin]) -> bytes:
     """Join `lines` with directives that give each its origin, or else its place in `name`.
 
     The source's own directives win. One in a file holds to the end of that file. One from the
     host holds for good if it names a file, and otherwise up to the next file.
     """
     if not origins:
-        return b"\n".join([directive(Origin(name, 1)), *lines, b""])
+        return b"\n".join([directive(LineOrigin(name, 1)), *lines, b""])
     output = []
-    expected: Origin | None = None
+    expected: LineOrigin | None = None
     owner: str | None = None
     depth, may_be_skipped, host_has_named = 0, False, False
     last_run = _start_of_last_run(lines, origins)
     for index, line in enumerate(_scan(lines)):
-        origin = origins.get(index, Origin(name, index + 1))
+        origin = origins.get(index, LineOrigin(name, index + 1))
         if line.text.strip():
             if origin.path != owner and not host_has_named:
                 owner = None
@@ -64,7 +64,7 @@ def insert(lines: list[bytes], name: str, origins: Mapping[int, Origin]) -> byte
             output += lines[index:]
             break
         output.append(line.text)
-        expected = expected and Origin(expected.path, expected.line + 1)
+        expected = expected and LineOrigin(expected.path, expected.line + 1)
         keyword = line.keyword
         if keyword == b"line":
             owner, expected = origin.path, None
@@ -94,7 +94,7 @@ def numbered(text: bytes, name: str) -> dict[str, dict[int, bytes]]:
     return files
 
 
-def _start_of_last_run(lines: list[bytes], origins: Mapping[int, Origin]) -> int:
+def _start_of_last_run(lines: list[bytes], origins: Mapping[int, LineOrigin]) -> int:
     """From this index on, the lines follow each other in one file."""
     run = None
     for index in reversed(range(len(lines))):

@@ -22,7 +22,7 @@ _SHORTEST_TEXT = 16
 _SAMPLES = 12
 
 
-class Origin(NamedTuple):
+class LineOrigin(NamedTuple):
     path: str
     line: int
 
@@ -54,7 +54,7 @@ class _Text:
         return bisect.bisect_right(self._starts, offset) - 1
 
 
-def origins(lines: list[bytes], paths: Iterable[str]) -> dict[int, Origin]:
+def origins(lines: list[bytes], paths: Iterable[str]) -> dict[int, LineOrigin]:
     """The origin of each index into `lines` that has one. Earlier `paths` win ties."""
     source = _Text(lines)
     known = set(source.keys)
@@ -66,13 +66,13 @@ def origins(lines: list[bytes], paths: Iterable[str]) -> dict[int, Origin]:
             file = _Text(file_lines)
             if len(file.joined) > _SHORTEST_TEXT:
                 matches += list(_whole(path, file, source)) or _rewritten(path, file, source)
-    found: dict[int, Origin] = {}
+    found: dict[int, LineOrigin] = {}
     for match in sorted(matches, key=_Match.rank):
         # Files that were joined with no newline between them share a line.
         inner = sorted(match.lines)[1:-1] or list(match.lines)
         if not any(index in found for index in inner):
             for index, line in match.lines.items():
-                found.setdefault(index, Origin(match.path, line))
+                found.setdefault(index, LineOrigin(match.path, line))
     return found
 
 

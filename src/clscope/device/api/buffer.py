@@ -5,6 +5,7 @@ from clscope.device.api import flags as memory_flags
 from clscope.device.api import transfers
 from clscope.device.api.context import Context
 from clscope.device.api.memory import Memory, read_properties, require_size
+from clscope.device.api.svm import allocations
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
@@ -18,7 +19,7 @@ class Buffer(Memory):
 def take_contents(call: Call, memory: Memory, box: Box, source: Box) -> None:
     """Fills a new memory object from `host_ptr`."""
     try:
-        transfers.write(call, memory, box, source)(call.host)
+        transfers.upload(call, memory, box, source)(call.host)
     except Exception:
         call.device.free(memory.storage)
         raise
@@ -40,7 +41,7 @@ def create_buffer(
     require_size(call, size, cl.INVALID_BUFFER_SIZE)
     memory_flags.require_host_pointer(flags, pointer)
     whole = Box(0, size)
-    shared = context.allocations.find(pointer) if context.allocations else None
+    shared = allocations(context).find(pointer) if context.svm else None
     if shared and flags & cl.MEM_USE_HOST_PTR:
         start = pointer - shared.host_pointer
         if start + size > shared.size:

@@ -29,10 +29,10 @@ def exchange(call: Call, queue: Queue, memory: Memory, blocking: int, box: Box, 
     memory.require_holds(box, name)
     require_host_access(memory.flags, name, reads=not writes, writes=writes)
     if writes:
-        action = transfers.write(call, memory, box, host)
+        work = transfers.write(call, memory, box, host)
     else:
-        action = transfers.read(call, memory, box, host, blocking)
-    call.enqueue(queue, command_type, action, blocking=blocking, at_once=True)
+        work = transfers.read(call, memory, box, host, blocking)
+    call.enqueue(queue, command_type, work, blocking=blocking, at_once=True)
 
 
 def enqueue_copy(
@@ -42,7 +42,7 @@ def enqueue_copy(
         name = f"`{side}_{memory.kinds[0]}`"
         memory.require_context_of(queue, name)
         memory.require_holds(box, name)
-    call.enqueue(queue, command_type, transfers.copy(call, source, at, target, to))
+    call.enqueue(queue, command_type, transfers.copy(source, at, target, to))
 
 
 @handles("clEnqueueReadBuffer", "clEnqueueWriteBuffer")
@@ -116,5 +116,5 @@ def fill_buffer(
     pattern = transfers.checked_pattern(pattern, pattern_size, offset, size)
     box = Box(offset, size)
     buffer.require_holds(box, "`buffer`")
-    call.enqueue(queue, cl.COMMAND_FILL_BUFFER, transfers.fill(call, buffer, box, pattern))
+    call.enqueue(queue, cl.COMMAND_FILL_BUFFER, transfers.fill(buffer, box, pattern))
     call.permit = PERMIT_SHAPE

@@ -1,20 +1,15 @@
 """Contexts."""
 
-from typing import TYPE_CHECKING
-
 from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.platform import require_device_type, require_devices
 from clscope.device.calls import Call, handles, require_callback, require_no_stray_data
 from clscope.device.mistakes import ApiError
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 from clscope.device.state import Device, PlatformId
 
-if TYPE_CHECKING:
-    from clscope.device.api.svm import Allocations
 
-
-class Context(Object):
+class Context(ApiObject):
     kinds = ("context",)
 
     def __init__(
@@ -26,13 +21,14 @@ class Context(Object):
         self.device = device
         self.property_list = property_list
         self.destructors: list[tuple[int, int]] = []
-        self.allocations: Allocations | None = None
+        self.svm: object = None
+        """Its SVM allocations, once it has had one. `svm.allocations` reads this."""
 
     def destroy(self) -> None:
         self.device.run_destructors(self.handle, self.destructors)
 
 
-def require_same_context(one: Object, other: Object, first: str, second: str) -> None:
+def require_same_context(one: ApiObject, other: ApiObject, first: str, second: str) -> None:
     if one is not other:
         raise ApiError(cl.INVALID_CONTEXT, f"{first} and {second} belong to different contexts")
 

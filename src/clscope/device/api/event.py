@@ -85,4 +85,4 @@ def set_event_callback(call: Call, event: Event, status: int, notify: int, user_
         schedule()
         device.callbacks.linger()
     else:
-        event.listeners = [*(event.listeners or ()), (status, schedule)]
+        event.callbacks = [*(event.callbacks or ()), (status, schedule)]

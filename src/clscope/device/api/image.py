@@ -10,7 +10,7 @@ from clscope.device.api import formats, properties, transfers
 from clscope.device.api.buffer import Buffer, take_contents
 from clscope.device.api.context import Context, require_same_context
 from clscope.device.api.memory import Memory, read_properties, require_size
-from clscope.device.boxes import Box, Triple, packed, region_of, triple
+from clscope.device.boxes import Box, Extent, packed, region_of, triple
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.executor.launch import ImageLayout
@@ -76,7 +76,7 @@ class Image(Memory):
         offset = x * self.pixel_size + y * row_pitch + z * slice_pitch
         return Box(offset, width * self.pixel_size, rows, slices, row_pitch, slice_pitch)
 
-    def _by_pitch(self, parts: Triple, unused: int) -> Triple:
+    def _by_pitch(self, parts: Extent, unused: int) -> Extent:
         """The layers of a 1-D array are its second axis, yet are slices in memory."""
         is_1d_array = self.object_type == cl.MEM_OBJECT_IMAGE1D_ARRAY
         return (parts[0], unused, parts[1]) if is_1d_array else parts

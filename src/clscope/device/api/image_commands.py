@@ -86,7 +86,7 @@ def fill_image(
         raise ApiError(cl.INVALID_VALUE, "`fill_color` is null")
     box = image.box(origin, region, "origin")
     pixel = formats.pixel(image.format, call.host.read(colour, formats.colour_size(image.format)))
-    call.enqueue(queue, cl.COMMAND_FILL_IMAGE, transfers.fill(call, image, box, pixel))
+    call.enqueue(queue, cl.COMMAND_FILL_IMAGE, transfers.fill(image, box, pixel))
 
 
 def _require_apart(image: Image, buffer: Buffer) -> None:

@@ -11,13 +11,13 @@ from clscope.device.api.buffer import Buffer
 from clscope.device.api.context import require_same_context
 from clscope.device.api.image import Image
 from clscope.device.api.memory import Memory
-from clscope.device.api.program import Program
+from clscope.device.api.program import ProgramObject
 from clscope.device.api.sampler import Sampler
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
-from clscope.device.objects import Object
-from clscope.executor.launch import Argument, LocalArgument
+from clscope.device.objects import ApiObject
+from clscope.executor.launch import LaunchArgument, LocalArgument
 from clscope.native.protocol import PERMIT_EXACT, PERMIT_HANDLE, PERMIT_SHAPE
 
 _FORBIDDEN_FLAGS = {
@@ -27,17 +27,17 @@ _FORBIDDEN_FLAGS = {
 }
 
 
-class Kernel(Object):
+class Kernel(ApiObject):
     kinds = ("kernel",)
 
-    def __init__(self, program: Program, signature: KernelSignature) -> None:
+    def __init__(self, program: ProgramObject, signature: KernelSignature) -> None:
         super().__init__(program)
         self.program = program
         self.context = program.context
         self.built = program.executable()
         self.signature = signature
         self.parameters = signature.parameters
-        self.arguments: list[Argument] = [None] * len(self.parameters)
+        self.arguments: list[LaunchArgument] = [None] * len(self.parameters)
         self.unset = set(range(len(self.parameters)))
         self.memories: dict[int, Memory] = {}
         self.indirect: tuple[Allocation, ...] = ()
@@ -69,7 +69,7 @@ class Kernel(Object):
         return f"argument {index} `{self.parameters[index].name}`"
 
 
-def _kernels_of(call: Call, program: Program) -> dict[str, KernelSignature]:
+def _kernels_of(call: Call, program: ProgramObject) -> dict[str, KernelSignature]:
     kernels = program.executable().kernels
     if program.status == cl.BUILD_NONE:
         message = "the program was made from a binary, but has not been built"
@@ -80,7 +80,7 @@ def _kernels_of(call: Call, program: Program) -> dict[str, KernelSignature]:
 
 
 @handles("clCreateKernel")
-def create_kernel(call: Call, program: Program, address: int) -> int:
+def create_kernel(call: Call, program: ProgramObject, address: int) -> int:
     kernels = _kernels_of(call, program)
     if not address:
         raise ApiError(cl.INVALID_VALUE, "`kernel_name` is null")
@@ -101,7 +101,7 @@ def create_kernel(call: Call, program: Program, address: int) -> int:
 
 
 @handles("clCreateKernelsInProgram")
-def create_kernels(call: Call, program: Program, room: int, address: int, count: int) -> None:
+def create_kernels(call: Call, program: ProgramObject, room: int, address: int, count: int) -> None:
     signatures = _kernels_of(call, program).values()
     if address and room < len(signatures):
         message = f"`num_kernels` is {room}, but the program has {len(signatures)}"

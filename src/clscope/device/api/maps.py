@@ -1,6 +1,6 @@
 """Mapping memory objects. A mapped pointer is the storage itself, so a running kernel shows in it.
 
-Which bytes the host stores cannot be seen, so a map for writing counts as setting all of them.
+Which bytes the host stores cannot be seen, so a map for writing counts as initializing all of them.
 """
 
 from clscope.device import constants as cl
@@ -9,9 +9,9 @@ from clscope.device.api.buffer import Buffer
 from clscope.device.api.flags import require_host_access
 from clscope.device.api.image import Image
 from clscope.device.api.memory import Map, Memory
-from clscope.device.api.transfers import as_transfer
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
+from clscope.device.commands.command import Work
 from clscope.device.commands.scheduler import Queue
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
@@ -45,8 +45,10 @@ def map_box(
         if writes:
             memory.mark_initialized(box)
 
-    watched = as_transfer(call, box.size, action)
-    call.enqueue(queue, command_type, watched, blocking=blocking, at_once=True)
+    use = memory.use(box, reads=flags != cl.MAP_WRITE_INVALIDATE_REGION, writes=writes)
+    call.enqueue(
+        queue, command_type, Work(action, (use,), box.size), blocking=blocking, at_once=True
+    )
     memory.maps.setdefault(start + box.start, []).append((box, writes))
     if is_exclusive:
         memory.related_maps[region] = memory.related_maps.get(region, 0) + 1
@@ -96,7 +98,8 @@ def unmap(call: Call, queue: Queue, command_type: int, memory: Memory, pointer: 
             memory.mark_initialized(box)
 
     size = max((box.size for box in written), default=0)
-    call.enqueue(queue, command_type, as_transfer(call, size, action), at_once=True)
+    uses = [memory.use(box, writes=True) for box in written]
+    call.enqueue(queue, command_type, Work(action, uses, size), at_once=True)
     _forget_map(memory, pointer)
 
 

@@ -7,11 +7,12 @@ from clscope.device import info
 from clscope.device.api.context import Context, require_same_context
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles, require_callback
+from clscope.device.commands.command import MemoryUse, Work
 from clscope.device.commands.scheduler import Queue
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
-from clscope.device.objects import Object
-from clscope.device.sites import Site
+from clscope.device.objects import ApiObject
+from clscope.device.sites import CallSite
 from clscope.executor.launch import BufferArgument, ImageLayout
 from clscope.executor.memory import Storage
 from clscope.native import protocol
@@ -26,7 +27,7 @@ class Map(NamedTuple):
     writes: bool
 
 
-class Memory(Object):
+class Memory(ApiObject):
     """A part of a storage. It owns the storage unless it is made from another memory object.
 
     With CL_MEM_USE_HOST_PTR the storage is a mirror of the program's own memory. Programs written
@@ -44,7 +45,7 @@ class Memory(Object):
         storage: Storage,
         offset: int,
         size: int,
-        site: Site,
+        site: CallSite,
         base: "Memory | None" = None,
         layout: ImageLayout | None = None,
     ) -> None:
@@ -95,6 +96,9 @@ class Memory(Object):
             else:
                 what = f"the region ends at byte {box.end}, so it does"
             raise ApiError(cl.INVALID_VALUE, f"{what} not fit {name}, which has {self.size} bytes")
+
+    def use(self, box: Box, *, reads: bool = False, writes: bool = False) -> MemoryUse:
+        return MemoryUse(self.storage, box.moved(self.offset), reads, writes)
 
     def mapped(self) -> list[tuple[int, int, bool]]:
         """The start and end of each part that is mapped, and whether the host may write it."""
@@ -173,7 +177,11 @@ def require_migration_flags(flags: int) -> None:
 @handles("clEnqueueMigrateMemObjects")
 def enqueue_migrate(call: Call, queue: Queue, count: int, objects: int, flags: int) -> None:
     require_migration_flags(flags)
+    discards = bool(flags & cl.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED)
+    uses = []
     for index, handle in enumerate(call.words(objects, count, "mem_objects")):
         name = f"`mem_objects[{index}]`"
-        call.device.objects.find(Memory, handle, name).require_context_of(queue, name)
-    call.enqueue(queue, cl.COMMAND_MIGRATE_MEM_OBJECTS)
+        memory = call.device.objects.find(Memory, handle, name)
+        memory.require_context_of(queue, name)
+        uses.append(memory.use(memory.extent, reads=not discards, writes=discards))
+    call.enqueue(queue, cl.COMMAND_MIGRATE_MEM_OBJECTS, Work(uses=uses))

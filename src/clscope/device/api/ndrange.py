@@ -10,14 +10,15 @@ from clscope.device.api.kernel import Kernel
 from clscope.device.api.memory import Memory
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.calls import Call, handles
-from clscope.device.commands.scheduler import Action, Queue
+from clscope.device.commands.command import CommandAction, LaunchUses, Work
+from clscope.device.commands.scheduler import Queue
 from clscope.device.info import ulong
 from clscope.device.link.channel import Channel, words_of
 from clscope.device.mistakes import ApiError
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native.protocol import PERMIT_EXACT
 
-Sizes = tuple[int, ...]
+LaunchSizes = tuple[int, ...]
 
 _CHOSEN_GROUP_SIZE = 256
 _KEPT_SHAPES = 1024
@@ -63,16 +64,16 @@ def enqueue_kernel(
         device.launch_count + 1,
         call.site,
     )
-    action: Action = partial(device.runner.run, launch)
+    action: CommandAction = partial(device.runner.run, launch)
     if device.observers:
         launch.mapped = {n: parts for n, m in kernel.memories.items() if (parts := m.mapped())}
-    if kernel.context.allocations:
+    if kernel.context.svm:
         launch.indirect = _reachable(kernel)
     for memory in kernel.memories.values():
         if memory.is_new or memory.is_gone or memory.is_mirror:
-            action = _with_care(kernel, launch, action)
+            action = _with_special_arguments(kernel, launch, action)
             break
-    call.enqueue(queue, command_type, action)
+    call.enqueue(queue, command_type, Work(action, LaunchUses(launch)))
     device.launch_count += 1
 
 
@@ -112,7 +113,7 @@ def _require_ready(queue: Queue, kernel: Kernel) -> None:
         )
 
 
-def _with_care(kernel: Kernel, launch: Launch, run: Action) -> Action:
+def _with_special_arguments(kernel: Kernel, launch: Launch, run: CommandAction) -> CommandAction:
     """Deals with arguments that are released, mirror the program's memory, or have no pages."""
     arguments = list(launch.arguments)
     present: dict[Memory, bool] = {}
@@ -122,8 +123,8 @@ def _with_care(kernel: Kernel, launch: Launch, run: Action) -> Action:
         if memory.is_gone:
             arguments[index] = replace(argument, released_at=memory.released_at)
             continue
-        reads_only = parameter.space == "constant" or parameter.access == "read_only"
-        present[memory] = present.get(memory, False) or (argument.writable and not reads_only)
+        writes = argument.writable and not parameter.is_read_only
+        present[memory] = present.get(memory, False) or writes
         memory.is_new = False
     launch.arguments = tuple(arguments)
 
@@ -177,7 +178,7 @@ def _shape(
     offset: bytes | None,
     size: bytes | None,
     group: bytes | None,
-) -> tuple[Sizes, Sizes, Sizes]:
+) -> tuple[LaunchSizes, LaunchSizes, LaunchSizes]:
     """The global size, the local size and the offset."""
     if not 1 <= dimensions <= 3:
         message = f"`work_dim` is {dimensions}; it must be 1, 2 or 3"
@@ -200,7 +201,9 @@ def _shape(
     return global_size, local_size, global_offset
 
 
-def _require_valid_group(kernel: Kernel, size: Sizes, group: Sizes, largest: int) -> None:
+def _require_valid_group(
+    kernel: Kernel, size: LaunchSizes, group: LaunchSizes, largest: int
+) -> None:
     signature, code = kernel.signature, cl.INVALID_WORK_GROUP_SIZE
     required, shown = signature.required_local_size, _shown(group)
     if not all(group):
@@ -224,7 +227,7 @@ def _require_valid_group(kernel: Kernel, size: Sizes, group: Sizes, largest: int
         )
 
 
-def _choose(global_size: Sizes, largest: int) -> Sizes:
+def _choose(global_size: LaunchSizes, largest: int) -> LaunchSizes:
     """The largest that divides each dimension in turn. It is the same on every machine."""
     room = min(_CHOSEN_GROUP_SIZE, largest)
     chosen = []
@@ -234,5 +237,5 @@ def _choose(global_size: Sizes, largest: int) -> Sizes:
     return tuple(chosen)
 
 
-def _shown(sizes: Sizes) -> str:
+def _shown(sizes: LaunchSizes) -> str:
     return str(sizes[0]) if len(sizes) == 1 else str(sizes)

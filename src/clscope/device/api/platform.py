@@ -7,7 +7,7 @@ from clscope.device import info
 from clscope.device.api import properties
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 from clscope.device.state import DeviceId, PlatformId
 
 _OUR_TYPES = properties.DEVICE_TYPE | cl.DEVICE_TYPE_DEFAULT
@@ -74,12 +74,12 @@ def get_device_ids(
 
 
 @handles("clGetDeviceInfo")
-def get_device_info(call: Call, device: Object, name: int) -> bytes | None:
+def get_device_info(call: Call, device: ApiObject, name: int) -> bytes | None:
     return properties.device_properties(call.device).get(name)
 
 
 @handles("clGetHostTimer", "clGetDeviceAndHostTimer")
-def get_timers(call: Call, device: Object, *places: int) -> None:
+def get_timers(call: Call, device: ApiObject, *places: int) -> None:
     if not all(places):
         raise ApiError(cl.INVALID_VALUE, "a place for a timestamp is null")
     now = info.ulong(time.monotonic_ns())
@@ -88,5 +88,5 @@ def get_timers(call: Call, device: Object, *places: int) -> None:
 
 
 @handles("clUnloadCompiler", "clUnloadPlatformCompiler")
-def unload_compiler(call: Call, *platform: Object) -> None:
+def unload_compiler(call: Call, *platform: ApiObject) -> None:
     """The compiler is a process that runs only during a build."""

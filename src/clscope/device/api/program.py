@@ -11,9 +11,9 @@ from clscope.device import info
 from clscope.device.api.context import Context, require_same_context
 from clscope.device.api.platform import require_devices
 from clscope.device.calls import Call, handles, require_no_stray_data
-from clscope.device.commands.observers import Build, observed
+from clscope.device.commands.observers import BuildActivity, observed
 from clscope.device.mistakes import ApiError, Declined
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 from clscope.errors import ClscopeError
 from clscope.results.messages import BuildFailed
 
@@ -24,7 +24,7 @@ _FAILURES = {
 }
 
 
-class Program(Object):
+class ProgramObject(ApiObject):
     kinds = ("program",)
 
     def __init__(
@@ -60,13 +60,13 @@ class Program(Object):
 
 
 def _produce(
-    call: Call, program: Program, options: str, job: Callable[[], compiler.Program]
+    call: Call, program: ProgramObject, options: str, job: Callable[[], compiler.Program]
 ) -> None:
     """Other threads' calls go on meanwhile."""
     device = call.device
     bad_options, failure = _FAILURES[call.name]
     program.status, program.options, program.log = cl.BUILD_IN_PROGRESS, options, ""
-    activity = Build(call.name, options, source=program.source)
+    activity = BuildActivity(call.name, options, source=program.source)
     try:
         with device.scheduler.unlocked(), observed(device.observers, activity):
             activity.program = job()
@@ -90,7 +90,7 @@ def _produce(
     program.log = activity.program.log
 
 
-def _require_changeable(program: Program) -> None:
+def _require_changeable(program: ProgramObject) -> None:
     if program.status == cl.BUILD_IN_PROGRESS:
         raise ApiError(cl.INVALID_OPERATION, "another thread is building the program")
     if program.kernel_count:
@@ -113,7 +113,9 @@ def create_with_source(call: Call, context: Context, count: int, strings: int, l
         for address, size in zip(addresses, sizes, strict=True)
     )
     # Lengths often count the terminating null, or all of an array that is only partly used.
-    return call.create(Program(context, b"".join(piece.partition(b"\0")[0] for piece in pieces)))
+    return call.create(
+        ProgramObject(context, b"".join(piece.partition(b"\0")[0] for piece in pieces))
+    )
 
 
 def _load(call: Call, binary: bytes) -> compiler.Program:
@@ -154,12 +156,18 @@ def create_with_binary(
         call.host.write(status, info.uint(error.code) * count)
         raise
     call.host.write(status, info.uint(cl.SUCCESS) * count)
-    return call.create(Program(context, None, built))
+    return call.create(ProgramObject(context, None, built))
 
 
 @handles("clBuildProgram")
 def build(
-    call: Call, program: Program, count: int, devices: int, address: int, notify: int, data: int
+    call: Call,
+    program: ProgramObject,
+    count: int,
+    devices: int,
+    address: int,
+    notify: int,
+    data: int,
 ) -> None:
     require_devices(call, count, devices, optional=True)
     require_no_stray_data(notify, data)
@@ -188,7 +196,7 @@ def build(
 @handles("clCompileProgram")
 def compile_program(
     call: Call,
-    program: Program,
+    program: ProgramObject,
     count: int,
     devices: int,
     address: int,
@@ -205,7 +213,7 @@ def compile_program(
         handles = call.words(header_list, header_count, "input_headers")
         names = call.words(name_list, header_count, "header_include_names")
         for index, (handle, name) in enumerate(zip(handles, names, strict=True)):
-            header = call.device.objects.find(Program, handle, f"`input_headers[{index}]`")
+            header = call.device.objects.find(ProgramObject, handle, f"`input_headers[{index}]`")
             headers.setdefault(os.fsdecode(call.host.read_string(name)), header.source or b"")
     _require_changeable(program)
     source = program.source
@@ -237,7 +245,7 @@ def link(
     inputs = []
     for index, handle in enumerate(call.words(input_list, input_count, "input_programs")):
         name = f"`input_programs[{index}]`"
-        given = call.device.objects.find(Program, handle, name)
+        given = call.device.objects.find(ProgramObject, handle, name)
         require_same_context(context, given.context, "the new program", name)
         if not given.built or given.built.kind == "executable":
             raise ApiError(
@@ -247,7 +255,7 @@ def link(
             )
         inputs.append(given.built)
     options = _read_options(call, address)
-    program = Program(context, None)
+    program = ProgramObject(context, None)
     program.is_linked = True
     try:
         _produce(call, program, options, lambda: compiler.link(inputs, options))

@@ -3,10 +3,10 @@
 from clscope.compiler import build as compiler
 from clscope.device import constants as cl
 from clscope.device import info
-from clscope.device.api.program import Program
+from clscope.device.api.program import ProgramObject
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 
 _BINARY_TYPES = {
     "executable": cl.PROGRAM_BINARY_TYPE_EXECUTABLE,
@@ -15,11 +15,11 @@ _BINARY_TYPES = {
 }
 
 
-def _binary(program: Program) -> bytes:
+def _binary(program: ProgramObject) -> bytes:
     return compiler.to_binary(program.built) if program.built else b""
 
 
-def _give_binary(call: Call, program: Program) -> bytes:
+def _give_binary(call: Call, program: ProgramObject) -> bytes:
     """The value is the program's own list of places for the binaries, and stays as it is."""
     _, size, address, _ = call.ending
     place = call.host.read_words(address, 1)[0] if address and size >= 8 else 0
@@ -27,7 +27,7 @@ def _give_binary(call: Call, program: Program) -> bytes:
     return info.ulong(place)
 
 
-def _executable(program: Program) -> compiler.Program:
+def _executable(program: ProgramObject) -> compiler.Program:
     try:
         return program.executable()
     except ApiError as error:  # Wrappers ask, to learn whether it is built.
@@ -35,7 +35,7 @@ def _executable(program: Program) -> compiler.Program:
 
 
 @handles("clGetProgramInfo")
-def get_program_info(call: Call, program: Program, name: int) -> bytes | None:
+def get_program_info(call: Call, program: ProgramObject, name: int) -> bytes | None:
     match name:
         case cl.PROGRAM_BINARY_SIZES:
             return info.ulong(len(_binary(program)))
@@ -58,7 +58,7 @@ def get_program_info(call: Call, program: Program, name: int) -> bytes | None:
     }.get(name)
 
 
-def _variable_bytes(program: Program) -> int:
+def _variable_bytes(program: ProgramObject) -> int:
     from clscope.compiler.ir.parser import parse
 
     if not program.built:
@@ -68,7 +68,9 @@ def _variable_bytes(program: Program) -> int:
 
 
 @handles("clGetProgramBuildInfo")
-def get_build_info(call: Call, program: Program, device: Object, name: int) -> bytes | None:
+def get_build_info(
+    call: Call, program: ProgramObject, device: ApiObject, name: int
+) -> bytes | None:
     if name == cl.PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE:
         return info.ulong(_variable_bytes(program))
     built = program.built

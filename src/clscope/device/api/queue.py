@@ -7,7 +7,7 @@ from clscope.device.api.properties import QUEUE_PROPERTIES
 from clscope.device.calls import Call, handles
 from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError, Declined
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 from clscope.native.protocol import PERMIT_SHAPE
 
 _ON_DEVICE = cl.QUEUE_ON_DEVICE | cl.QUEUE_ON_DEVICE_DEFAULT
@@ -19,13 +19,15 @@ def _require_known(bits: int) -> None:
 
 
 @handles("clCreateCommandQueue")
-def create_queue(call: Call, context: Context, device: Object, bits: int) -> int:
+def create_queue(call: Call, context: Context, device: ApiObject, bits: int) -> int:
     _require_known(bits)
     return call.create(Queue(context, bits, ()))
 
 
 @handles("clCreateCommandQueueWithProperties")
-def create_queue_with_properties(call: Call, context: Context, device: Object, address: int) -> int:
+def create_queue_with_properties(
+    call: Call, context: Context, device: ApiObject, address: int
+) -> int:
     found, property_list = call.properties(address, cl.INVALID_VALUE)
     bits = found.pop(cl.QUEUE_PROPERTIES, 0)
     _require_known(bits & ~_ON_DEVICE)

@@ -1,23 +1,23 @@
 """Retaining and releasing, which is the same for every kind of object."""
 
 from clscope.device.calls import Call, handles
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 
 _COUNTED = ("Context", "CommandQueue", "MemObject", "Sampler", "Program", "Kernel", "Event")
 
 
 @handles(*(f"clRetain{kind}" for kind in _COUNTED))
-def retain(call: Call, item: Object) -> None:
+def retain(call: Call, item: ApiObject) -> None:
     item.references += 1
 
 
 @handles(*(f"clRelease{kind}" for kind in _COUNTED))
-def release(call: Call, item: Object) -> None:
+def release(call: Call, item: ApiObject) -> None:
     call.device.objects.release(item, call.site)
     if not item.counted_by_shim:  # Destructor callbacks may have come due.
         call.device.callbacks.linger()
 
 
 @handles("clRetainDevice", "clReleaseDevice", "clRetainDeviceEXT", "clReleaseDeviceEXT")
-def count_root_device(call: Call, device: Object) -> None:
+def count_root_device(call: Call, device: ApiObject) -> None:
     """A root device has no reference count."""

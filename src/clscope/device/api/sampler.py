@@ -5,7 +5,7 @@ from clscope.device import info
 from clscope.device.api.context import Context
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
-from clscope.device.objects import Object
+from clscope.device.objects import ApiObject
 
 # The values of the CLK_ constants, which is how a kernel sees a sampler.
 _ADDRESSING_BITS = {
@@ -18,7 +18,7 @@ _ADDRESSING_BITS = {
 _FILTER_BITS = {cl.FILTER_NEAREST: 0x10, cl.FILTER_LINEAR: 0x20}
 
 
-class Sampler(Object):
+class Sampler(ApiObject):
     kinds = ("sampler",)
 
     def __init__(self, context: Context, normalized: int, addressing: int, filtering: int) -> None:

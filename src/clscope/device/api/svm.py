@@ -12,8 +12,8 @@ from clscope.device.api.context import Context
 from clscope.device.api.memory import Memory, require_size
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, UsedAfterRelease
-from clscope.device.objects import Object
-from clscope.device.sites import Site
+from clscope.device.objects import ApiObject
+from clscope.device.sites import CallSite
 from clscope.executor.arenas import ALIGNMENT, OutOfMemory
 from clscope.executor.memory import Storage
 
@@ -66,7 +66,7 @@ class Allocations:
             raise ApiError(cl.INVALID_VALUE, f"{name} points {offset} bytes into an SVM allocation")
         return allocation
 
-    def free(self, allocation: Allocation, site: Site) -> None:
+    def free(self, allocation: Allocation, site: CallSite) -> None:
         start = allocation.host_pointer
         del self.by_start[start]
         del self._starts[bisect.bisect_left(self._starts, start)]
@@ -78,24 +78,25 @@ class Allocations:
         allocation.context.device.objects.release(allocation, site)
 
 
-def allocations(context: Object) -> Allocations:
+def allocations(context: ApiObject) -> Allocations:
     assert isinstance(context, Context)
-    context.allocations = context.allocations or Allocations()
-    return context.allocations
+    if not isinstance(context.svm, Allocations):
+        context.svm = Allocations()
+    return context.svm
 
 
-def allocations_of(item: Object) -> Iterable[Allocation]:
-    if isinstance(item, Context) and item.allocations:
-        return item.allocations.by_start.values()
+def allocations_of(item: ApiObject) -> Iterable[Allocation]:
+    if isinstance(item, Context) and item.svm:
+        return allocations(item).by_start.values()
     return ()
 
 
-def _shared_storage(call: Call, size: int, defined: bool) -> Storage:
+def _shared_storage(call: Call, size: int, initialized: bool) -> Storage:
     """The program may have something else at the address, and then a fresh arena is tried."""
     refused: list[Storage] = []
     try:
         while len(refused) < _ATTEMPTS:
-            storage = call.device.allocate(size, initialized=defined, exclusive=bool(refused))
+            storage = call.device.allocate(size, initialized=initialized, exclusive=bool(refused))
             refused.append(storage)
             if call.host.host_address(storage) == storage.address:
                 return refused.pop()

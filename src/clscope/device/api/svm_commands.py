@@ -6,7 +6,8 @@ from clscope.device.api.memory import require_migration_flags
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
-from clscope.device.commands.scheduler import Action, Queue
+from clscope.device.commands.command import Work, in_host_memory
+from clscope.device.commands.scheduler import Queue
 from clscope.device.info import ulong
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
@@ -33,16 +34,16 @@ def copy(call: Call, queue: Queue, blocking: int, to: int, at: int, size: int) -
         channel.copy(goal, origin)
         channel.wait()
 
-    action: Action = within_host
     if source and target:
-        action = transfers.copy(
-            call, source, _box_in(source, at, size), target, _box_in(target, to, size)
-        )
+        work = transfers.copy(source, _box_in(source, at, size), target, _box_in(target, to, size))
     elif source:
-        action = transfers.read(call, source, _box_in(source, at, size), goal, blocking)
+        work = transfers.read(call, source, _box_in(source, at, size), goal, blocking)
     elif target:
-        action = transfers.write(call, target, _box_in(target, to, size), origin)
-    call.enqueue(queue, cl.COMMAND_SVM_MEMCPY, action, blocking=blocking, at_once=True)
+        work = transfers.write(call, target, _box_in(target, to, size), origin)
+    else:
+        uses = in_host_memory(origin, writes=False), in_host_memory(goal, writes=True)
+        work = Work(within_host, uses)
+    call.enqueue(queue, cl.COMMAND_SVM_MEMCPY, work, blocking=blocking, at_once=True)
 
 
 @handles("clEnqueueSVMMemFill")
@@ -52,7 +53,7 @@ def fill(
     allocation = allocations(queue.context).require(pointer, "`svm_ptr`")
     box = _box_in(allocation, pointer, size)
     pattern = transfers.checked_pattern(pattern, pattern_size, box.start, size)
-    call.enqueue(queue, cl.COMMAND_SVM_MEMFILL, transfers.fill(call, allocation, box, pattern))
+    call.enqueue(queue, cl.COMMAND_SVM_MEMFILL, transfers.fill(allocation, box, pattern))
 
 
 @handles("clEnqueueSVMMap")
@@ -86,7 +87,8 @@ def free(call: Call, queue: Queue, count: int, address: int, function: int, user
                 if not allocation.is_gone:
                     known.free(allocation, call.site)
 
-    call.enqueue(queue, cl.COMMAND_SVM_FREE, action, at_once=True)
+    uses = [allocation.use(allocation.extent, writes=True) for allocation in doomed]
+    call.enqueue(queue, cl.COMMAND_SVM_FREE, Work(action, uses), at_once=True)
 
 
 def _free_by_callback(
@@ -108,7 +110,7 @@ def _free_by_callback(
             with device.lock:
                 device.free(copy)
 
-    call.enqueue(queue, cl.COMMAND_SVM_FREE, action)
+    call.enqueue(queue, cl.COMMAND_SVM_FREE, Work(action))
     queue.holds += 1
     device.scheduler.after_pending(lambda: device.objects.let_go(queue))
 
@@ -118,7 +120,10 @@ def migrate(call: Call, queue: Queue, count: int, address: int, sizes: int, flag
     require_migration_flags(flags)
     pointers = call.words(address, count, "svm_pointers")
     lengths = call.words(sizes, count, "sizes") if sizes else (0,) * count
+    discards = bool(flags & cl.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED)
+    uses = []
     for index, (pointer, size) in enumerate(zip(pointers, lengths, strict=True)):
         allocation = allocations(queue.context).require(pointer, f"`svm_pointers[{index}]`")
-        _box_in(allocation, pointer, size)
-    call.enqueue(queue, cl.COMMAND_SVM_MIGRATE_MEM)
+        box = _box_in(allocation, pointer, size) if size else allocation.extent
+        uses.append(allocation.use(box, reads=not discards, writes=discards))
+    call.enqueue(queue, cl.COMMAND_SVM_MIGRATE_MEM, Work(uses=uses))

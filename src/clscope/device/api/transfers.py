@@ -1,13 +1,13 @@
-"""The actions that move bytes, with the knowledge of which are set. Boxes are checked already."""
+"""The commands that move bytes, and with them whether each is initialized. Boxes are valid."""
 
 import ctypes
 
 from clscope.device import constants as cl
 from clscope.device.api.memory import Memory
+from clscope.device.api.svm import allocations
 from clscope.device.boxes import Box
 from clscope.device.calls import Call
-from clscope.device.commands.observers import Transfer, observed
-from clscope.device.commands.scheduler import Action
+from clscope.device.commands.command import CommandAction, Work, in_host_memory
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
 
@@ -15,16 +15,6 @@ _ADDRESS_SPACE = 1 << 64
 _LARGEST_ENCLOSED = 1 << 14
 _FILL_RUN = 1 << 16
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
-
-
-def as_transfer(call: Call, size: int, action: Action) -> Action:
-    observers, name = call.device.observers, call.name
-
-    def watched(channel: Channel) -> None:
-        with observed(observers, Transfer(name, size)):
-            action(channel)
-
-    return watched if observers else action
 
 
 def in_host(pointer: int, box: Box, name: str = "ptr") -> Box:
@@ -35,13 +25,12 @@ def in_host(pointer: int, box: Box, name: str = "ptr") -> Box:
     return box.moved(pointer)
 
 
-def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Action:
+def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Work:
     """`target` is in the program's memory."""
     is_short = box.size <= _LARGEST_ENCLOSED and not (box.has_gaps or target.has_gaps)
     waiter = call.host if blocking and is_short else None
     source = box.moved(call.host.host_address(memory.storage) + memory.offset)
-    allocations = memory.context.allocations
-    allocation = allocations.find(target.start) if allocations else None
+    allocation = allocations(memory.context).find(target.start) if memory.context.svm else None
 
     def action(channel: Channel) -> None:
         memory.read_host(channel, box)
@@ -53,11 +42,17 @@ def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Ac
         if allocation and target.end <= allocation.host_pointer + allocation.size:
             allocation.mark_initialized(target.moved(-allocation.host_pointer))
 
-    return as_transfer(call, box.size, action)
+    uses = memory.use(box, reads=True), in_host_memory(target, writes=True)
+    return Work(action, uses, box.size)
 
 
-def write(call: Call, memory: Memory, box: Box, source: Box) -> Action:
+def write(call: Call, memory: Memory, box: Box, source: Box) -> Work:
     """`source` is in the program's memory."""
+    uses = in_host_memory(source, writes=False), memory.use(box, writes=True)
+    return Work(upload(call, memory, box, source), uses, box.size)
+
+
+def upload(call: Call, memory: Memory, box: Box, source: Box) -> CommandAction:
     target = box.moved(call.host.host_address(memory.storage) + memory.offset)
 
     def action(channel: Channel) -> None:
@@ -67,10 +62,10 @@ def write(call: Call, memory: Memory, box: Box, source: Box) -> Action:
         memory.mark_initialized(box)
         memory.write_host(channel, box)
 
-    return as_transfer(call, box.size, action)
+    return action
 
 
-def copy(call: Call, source: Memory, source_box: Box, target: Memory, target_box: Box) -> Action:
+def copy(source: Memory, source_box: Box, target: Memory, target_box: Box) -> Work:
     origin, goal = source_box.moved(source.offset), target_box.moved(target.offset)
     if source.storage is target.storage and origin.size and origin.overlaps(goal):
         raise ApiError(cl.MEM_COPY_OVERLAP, "the source and the destination overlap")
@@ -87,7 +82,8 @@ def copy(call: Call, source: Memory, source_box: Box, target: Memory, target_box
             target.storage.mark_initialized(0, target.storage.size)
         target.write_host(channel, target_box)
 
-    return as_transfer(call, origin.size, action)
+    uses = source.use(source_box, reads=True), target.use(target_box, writes=True)
+    return Work(action, uses, origin.size)
 
 
 def _is_fine_grained(memory: Memory) -> bool:
@@ -96,7 +92,7 @@ def _is_fine_grained(memory: Memory) -> bool:
     return bool(memory.flags & cl.MEM_SVM_FINE_GRAIN_BUFFER)
 
 
-def fill(call: Call, memory: Memory, box: Box, pattern: bytes) -> Action:
+def fill(memory: Memory, box: Box, pattern: bytes) -> Work:
     def action(channel: Channel) -> None:
         _prepare(memory, box)
         run = pattern * (min(box.size, _FILL_RUN) // len(pattern))
@@ -106,7 +102,7 @@ def fill(call: Call, memory: Memory, box: Box, pattern: bytes) -> Action:
         memory.mark_initialized(box)
         memory.write_host(channel, box)
 
-    return as_transfer(call, box.size, action)
+    return Work(action, (memory.use(box, writes=True),), box.size)
 
 
 def checked_pattern(pattern: bytes | None, pattern_size: int, offset: int, size: int) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from clscope.compiler.program import Program
+from clscope.device.commands.command import Command
 from clscope.executor.launch import Launch, Outcome
 from clscope.results.findings import Finding
 
@@ -31,14 +32,13 @@ class LaunchActivity(Activity):
 
 
 @dataclass(slots=True)
-class Transfer(Activity):
-    command: str
-    """The call that enqueued it, such as "clEnqueueReadBuffer"."""
+class TransferActivity(Activity):
+    command: Command
     size: int
 
 
 @dataclass(slots=True)
-class Build(Activity):
+class BuildActivity(Activity):
     command: str
     options: str
     source: bytes | None = field(default=None, kw_only=True)
@@ -58,6 +58,9 @@ class FailedCall:
 
 class Observer:
     """Called on the thread that does the work, which differs from one activity to the next."""
+
+    def enqueued(self, command: Command) -> None:
+        """Called with the device's lock held, in the order in which the host made its calls."""
 
     def before(self, activity: Activity) -> None:
         pass

@@ -1,7 +1,7 @@
 """The device's one way to the executor."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,7 @@ from clscope.compiler.program import Program
 from clscope.device.commands.observers import LaunchActivity, Observer, observed
 from clscope.device.commands.scheduler import CommandFailed
 from clscope.device.link.channel import Channel
-from clscope.device.link.reporter import Reporter
-from clscope.device.plugin import Plugin
+from clscope.device.link.reporter import Uplink
 from clscope.executor.launch import Launch
 from clscope.native import protocol
 from clscope.results.findings import Finding
@@ -19,16 +18,23 @@ from clscope.settings import Settings
 
 if TYPE_CHECKING:
     from clscope.executor.engine import Executor
+    from clscope.executor.hooks import ExecutorHooks
     from clscope.executor.jobs import Job
     from clscope.executor.libraries import ProgramVariables
 
+    MakeHooks = Callable[[Settings, Callable[[Finding], None]], ExecutorHooks | None]
 
-class Runner:
+
+class LaunchRunner:
     def __init__(
-        self, settings: Settings, plugin: Plugin, reporter: Reporter, observers: Sequence[Observer]
+        self,
+        settings: Settings,
+        make_hooks: "MakeHooks",
+        reporter: Uplink,
+        observers: Sequence[Observer],
     ) -> None:
         self._settings = settings
-        self._plugin = plugin
+        self._make_hooks = make_hooks
         self._checks_all = not (settings.kernels or settings.launches)
         self._reporter = reporter
         self._observers = observers
@@ -82,7 +88,7 @@ class Runner:
     def _create_executor(self) -> "Executor":
         from clscope.executor.engine import Executor
 
-        hooks = self._plugin.executor_hooks(self._settings, self._report)
+        hooks = self._make_hooks(self._settings, self._report)
         self._executor = Executor(self._settings, self._report, self._show_progress, hooks)
         return self._executor
 

@@ -11,24 +11,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from clscope.device import constants as cl
-from clscope.device.link.channel import Channel, Disconnected
-from clscope.device.link.reporter import Reporter
+from clscope.device.commands.command import CommandAction
+from clscope.device.link.channel import Channel, ThreadGone
+from clscope.device.link.reporter import Uplink
 from clscope.device.link.ring import Ring
-from clscope.device.objects import Object
-
-Action = Callable[[Channel], object]
-"""What a command does, given a thread of the program to help."""
+from clscope.device.objects import ApiObject
 
 
 class CommandFailed(Exception):
     """Raised by an action whose failure has been reported."""
 
 
-class Queue(Object):
+class Queue(ApiObject):
     __slots__ = ("context", "last", "loose", "properties", "property_list")
     kinds = ("queue",)
 
-    def __init__(self, context: Object, properties: int, property_list: Sequence[int]) -> None:
+    def __init__(self, context: ApiObject, properties: int, property_list: Sequence[int]) -> None:
         super().__init__(context)
         self.context = context
         self.properties = properties
@@ -42,16 +40,16 @@ class Queue(Object):
         return [*self.loose, self.last] if self.last else list(self.loose)
 
 
-class Event(Object):
-    """A command and its state, or a user event. It has a handle only if the program asked."""
+class Event(ApiObject):
+    """The state of a command, or a user event. It has a handle only if the program asked."""
 
     __slots__ = (
         "action",
         "blockers",
+        "callbacks",
         "command_type",
         "context",
         "dependents",
-        "listeners",
         "number",
         "queue",
         "status",
@@ -62,9 +60,13 @@ class Event(Object):
     kinds = ("event",)
 
     def __init__(
-        self, context: Object | None, queue: Queue | None, command_type: int, action: Action | None
+        self,
+        context: ApiObject | None,
+        queue: Queue | None,
+        command_type: int,
+        action: CommandAction | None,
     ) -> None:
-        Object.__init__(self, queue or context)
+        ApiObject.__init__(self, queue or context)
         self.context = context
         self.queue = queue
         self.command_type = command_type
@@ -74,7 +76,7 @@ class Event(Object):
         self.watched = False
         self.wait_list: Sequence[Event] = ()
         self.dependents: list[Event] = []
-        self.listeners: list[tuple[int, Callable[[], None]]] | None = None
+        self.callbacks: list[tuple[int, Callable[[], None]]] | None = None
         self.times: list[int] | None = None
         """When it was queued, started and ended, if its queue keeps times."""
 
@@ -84,7 +86,7 @@ class Event(Object):
 
 
 class Scheduler:
-    def __init__(self, lock: threading.Lock, ring: Ring, reporter: Reporter) -> None:
+    def __init__(self, lock: threading.Lock, ring: Ring, reporter: Uplink) -> None:
         self.ready: deque[Event] = deque()
         self.running = 0
         self.cancelled = False
@@ -126,7 +128,7 @@ class Scheduler:
             then()
             return
         marker = Event(None, None, cl.COMMAND_MARKER, None)
-        marker.listeners = [(cl.COMPLETE, then)]
+        marker.callbacks = [(cl.COMPLETE, then)]
         for queue in self._busy_queues:
             self._block(marker, queue.unfinished())
 
@@ -155,13 +157,13 @@ class Scheduler:
             command.times.append(time.monotonic_ns())
         if command.action and not status:
             command.status = cl.RUNNING
-            if command.listeners:
-                self.tell_listeners(command)
+            if command.callbacks:
+                self.run_callbacks(command)
             self.running += 1
             self._lock.release()
             try:
                 command.action(channel)
-            except (CommandFailed, Disconnected):
+            except (CommandFailed, ThreadGone):
                 status = cl.OUT_OF_RESOURCES
             except Exception as error:
                 self._reporter.failure(error, "a command")
@@ -183,8 +185,8 @@ class Scheduler:
                 queue.loose.pop(event, None)
             if not (queue.last or queue.loose):
                 self._busy_queues.discard(queue)
-        if event.listeners:
-            self.tell_listeners(event)
+        if event.callbacks:
+            self.run_callbacks(event)
         watched = event.watched
         for dependent in event.dependents:
             dependent.blockers -= 1
@@ -196,8 +198,8 @@ class Scheduler:
             dependent.status = cl.SUBMITTED
             self.ready.append(dependent)
             watched |= dependent.watched
-            if dependent.listeners:
-                self.tell_listeners(dependent)
+            if dependent.callbacks:
+                self.run_callbacks(dependent)
         event.dependents.clear()
         if watched:
             self.changed.notify_all()
@@ -215,12 +217,12 @@ class Scheduler:
                 self.changed.wait(0.05)
 
     @staticmethod
-    def tell_listeners(event: Event) -> None:
-        listeners = event.listeners or []
-        event.listeners = [listener for listener in listeners if listener[0] < event.status]
-        for status, listener in listeners:
+    def run_callbacks(event: Event) -> None:
+        callbacks = event.callbacks or []
+        event.callbacks = [callback for callback in callbacks if callback[0] < event.status]
+        for status, callback in callbacks:
             if status >= event.status:
-                listener()
+                callback()
 
     def _take_for(self, event: Event) -> Event | None:
         """A ready command of the event's queue, from no later than the event."""

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from clscope.device.link.channel import Channel, Disconnected, instruction
+from clscope.device.link.channel import Channel, ThreadGone, instruction
 from clscope.native import protocol
 
 _PATIENCE_SECONDS = 0.05
@@ -49,7 +49,7 @@ class Callbacks:
                 self._changed.wait_for(lambda: self._due)
                 function, arguments, then = self._due[0]
             channel.tell(protocol.DO_CALL, function, *(word % (1 << 64) for word in arguments))
-            with contextlib.suppress(Disconnected):
+            with contextlib.suppress(ThreadGone):
                 channel.wait()
             with self._lock:
                 self._due.popleft()

@@ -19,11 +19,11 @@ _SHORTEST_CALL = struct.calcsize(protocol.format_of("CallHeader"))
 _WORD_MASK = (1 << 64) - 1
 
 
-class Disconnected(Exception):
+class ThreadGone(Exception):
     """The thread at the other end has gone."""
 
 
-class Garbled(Disconnected):
+class Garbled(ThreadGone):
     """What came is not what the shim sends."""
 
 
@@ -124,7 +124,7 @@ class Channel:
         try:
             self._socket.sendall((len(body) + 4).to_bytes(4, "little") + body)
         except OSError:
-            raise Disconnected from None
+            raise ThreadGone from None
 
     def _take(self, size: int) -> bytes:
         self._fill(size)
@@ -137,9 +137,9 @@ class Channel:
             try:
                 pieces.append(self._socket.recv(65536))
             except OSError:
-                raise Disconnected from None
+                raise ThreadGone from None
             if not pieces[-1]:
-                raise Disconnected
+                raise ThreadGone
             held += len(pieces[-1])
         self._received = b"".join(pieces)
 

@@ -9,26 +9,27 @@ import traceback
 from dataclasses import replace
 
 from clscope.device.mistakes import ApiError, Tolerated, UsedAfterRelease, error_name
-from clscope.device.plugin import Plugin
-from clscope.device.sites import Site
+from clscope.device.sites import CallSite
 from clscope.errors import ClscopeError
 from clscope.results import messages
 from clscope.results.findings import Finding
 from clscope.settings import Settings
 
 
-class Reporter:
+class Uplink:
     """Counts are held back until `flush` or the next message. Safe from any thread."""
 
-    def __init__(self, control: socket.socket, settings: Settings, plugin: Plugin) -> None:
+    def __init__(
+        self, control: socket.socket, settings: Settings, *, explains_mistakes: bool = True
+    ) -> None:
         self._control = control
-        self._explains = "api" in settings.checks and not plugin.explains_failed_calls()
+        self._explains = "api" in settings.checks and explains_mistakes
         self.severity = "error" if settings.strict_api else "warning"
         """Of the host's lesser mistakes."""
         self._lock = threading.Lock()
         self._launches: tuple[dict[str, int], dict[str, int]] = ({}, {})
-        self._mistakes: dict[tuple[Site, str, int], Finding] = {}
-        self._repeats: dict[tuple[Site, str, int], int] = {}
+        self._mistakes: dict[tuple[CallSite, str, int], Finding] = {}
+        self._repeats: dict[tuple[CallSite, str, int], int] = {}
         self._failures: set[str] = set()
         self._warnings: set[str] = set()
         self._pauses = settings.pause_at_findings
@@ -82,7 +83,7 @@ class Reporter:
             with contextlib.suppress(OSError):
                 print(f"clscope: warning: {text}", file=sys.stderr, flush=True)
 
-    def mistake(self, call: str, site: Site, error: ApiError) -> None:
+    def mistake(self, call: str, site: CallSite, error: ApiError) -> None:
         if not (self._explains and error.message):
             return
         key = (site, call, error.code)
@@ -93,7 +94,7 @@ class Reporter:
             self._mistakes[key] = self._explain(call, site, error)
             self.send(messages.Found(self._mistakes[key]))
 
-    def _explain(self, call: str, site: Site, error: ApiError) -> Finding:
+    def _explain(self, call: str, site: CallSite, error: ApiError) -> Finding:
         fails = "on stricter runtimes this fails" if isinstance(error, Tolerated) else "fails"
         finding = Finding(
             kind="api-error",

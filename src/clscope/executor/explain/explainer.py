@@ -96,7 +96,8 @@ class Explainer:
         for event in events:
             self.ended_early |= ends_launch(event)
             if event.kind == Kind.EXHAUSTED:
-                message = f"`{name}` needs {event.values.exhausted.size >> 20} MB more memory than there is"
+                megabytes = event.values.exhausted.size >> 20
+                message = f"`{name}` needs {megabytes} MB more memory than there is"
                 self._problem = ClscopeError(
                     message, "use smaller work-groups or fewer `--threads`, or raise `ulimit -v`"
                 )

@@ -5,25 +5,25 @@ from pathlib import PurePath
 
 from clscope.binary import names
 from clscope.errors import ClscopeError
-from clscope.profiles.model import Function, Place, Profile
+from clscope.profiles.model import Profile, ProfiledFunction, ProfileFrame
 from clscope.profiles.views.figures import Figures, calls
 from clscope.profiles.views.summary import title
 from clscope.views.columns import Cell, headings, table
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 
 _CONTEXT = 2
 _LONGEST_GAP = 8
 _HOT_SHARE = 0.1
 
 
-def annotation(profile: Profile, name: str) -> list[Line]:
+def annotation(profile: Profile, name: str) -> list[StyledLine]:
     functions = _matching(profile, name)
     if not functions:
         hosts = [f.name for f in profile.functions if any(each.name == name for each in f.inlined)]
         hint = f"it was inlined: try --annotate {hosts[0]}" if hosts else None
         raise ClscopeError(f"the profile has no function called {name}", hint)
     figures = Figures(profile)
-    lines: list[Line] = []
+    lines: list[StyledLine] = []
     for function in functions:
         facts = f"{function.samples:,} samples, {figures.share(function.samples)}"
         facts += "" if function.calls is None else f", {calls(function)} calls"
@@ -34,7 +34,7 @@ def annotation(profile: Profile, name: str) -> list[Line]:
     return lines
 
 
-def _matching(profile: Profile, name: str) -> list[Function]:
+def _matching(profile: Profile, name: str) -> list[ProfiledFunction]:
     """By symbol or full name; failing that, by name without parameters or namespace."""
     functions = profile.functions
     return [each for each in functions if name in (each.name, each.symbol, *each.aliases)] or [
@@ -42,7 +42,7 @@ def _matching(profile: Profile, name: str) -> list[Function]:
     ]
 
 
-def _lines_by_file(function: Function) -> dict[str, set[int]]:
+def _lines_by_file(function: ProfiledFunction) -> dict[str, set[int]]:
     files: dict[str, set[int]] = defaultdict(set)
     if function.line:
         files[function.file].add(function.line)
@@ -54,14 +54,16 @@ def _lines_by_file(function: Function) -> dict[str, set[int]]:
     return files
 
 
-def _count(function: Function, samples: int) -> Cell:
+def _count(function: ProfiledFunction, samples: int) -> Cell:
     is_hot = samples >= _HOT_SHARE * function.samples
     return (f"{samples:,}", "error" if is_hot else "") if samples else ""
 
 
-def _source(figures: Figures, function: Function, file: str, numbers: set[int]) -> list[Line]:
+def _source(
+    figures: Figures, function: ProfiledFunction, file: str, numbers: set[int]
+) -> list[StyledLine]:
     text = figures.lines(file)
-    lines: list[Line] = [[(f"  {figures.path(file)}", "strong")]]
+    lines: list[StyledLine] = [[(f"  {figures.path(file)}", "strong")]]
     shown = set(numbers)
     if not text:
         searched = next((s.searched for s in figures.profile.sources if s.file == file), ())
@@ -96,11 +98,11 @@ def _source(figures: Figures, function: Function, file: str, numbers: set[int]) 
     return lines + (table(">>>><", rows) if shown else [])
 
 
-def _disassembly(figures: Figures, function: Function) -> list[Line]:
+def _disassembly(figures: Figures, function: ProfiledFunction) -> list[StyledLine]:
     if not function.instructions:
         return [[("  The profile holds no disassembly of this function.", "")]]
     rows = [headings("samples", "address", "line", "bytes", figures.profile.processor)]
-    last: Place | None = None
+    last: ProfileFrame | None = None
     for each in function.instructions:
         if each.label:
             rows.append(["", "", "", "", (f"{each.label}:", "other")])

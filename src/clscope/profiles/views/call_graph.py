@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 
-from clscope.profiles.model import Call, Profile, cycles
+from clscope.profiles.model import CallArc, Profile, cycles
 from clscope.profiles.views.figures import Figures, calls
 from clscope.profiles.views.summary import title
 from clscope.views.columns import Cell, headings, table
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 from clscope.views.text import counted
 
 
-def call_graph(profile: Profile, top: int | None) -> list[Line]:
+def call_graph(profile: Profile, top: int | None) -> list[StyledLine]:
     if not profile.calls:
         return []
     figures, functions = Figures(profile), profile.functions
-    callers: dict[int, list[Call]] = defaultdict(list)
-    callees: dict[int, list[Call]] = defaultdict(list)
+    callers: dict[int, list[CallArc]] = defaultdict(list)
+    callees: dict[int, list[CallArc]] = defaultdict(list)
     for call in sorted(profile.calls, key=lambda call: (-call.samples, -call.count)):
         callers[call.callee].append(call)
         if call.caller != call.callee:
@@ -28,7 +28,7 @@ def call_graph(profile: Profile, top: int | None) -> list[Line]:
             [total, _time(figures, samples), _time(figures, inherited), called, (name, "strong")]
         )
 
-    def arcs(arrow: str, listed: list[Call]) -> None:
+    def arcs(arrow: str, listed: list[CallArc]) -> None:
         for call in listed[:top]:
             other = functions[call.caller if arrow == "<-" else call.callee]
             caller, callee = functions[call.caller], functions[call.callee]

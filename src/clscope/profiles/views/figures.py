@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import PurePath
 
 from clscope.binary import names
-from clscope.profiles.model import Function, Profile
+from clscope.profiles.model import Profile, ProfiledFunction
 from clscope.views.text import short_path
 
 
@@ -36,7 +36,7 @@ class Figures:
         digits = next((n for n in range(6) if period * 10**n >= 0.999), 6)
         return f"{value:{sign},.{max(digits, 2)}f} s"
 
-    def name(self, function: Function) -> str:
+    def name(self, function: ProfiledFunction) -> str:
         """Shortened if it is long, and with the file where two functions share a name."""
         name = names.brief(function.name)
         if self._names[function.kernel, function.name] > 1:
@@ -68,5 +68,5 @@ class Figures:
         return lines[line - 1] if 0 < line <= len(lines) else ""
 
 
-def calls(function: Function) -> str:
+def calls(function: ProfiledFunction) -> str:
     return "-" if function.calls is None else f"{function.calls:,}"

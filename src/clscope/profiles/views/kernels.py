@@ -8,14 +8,14 @@ from clscope.profiles.model import Profile
 from clscope.profiles.views import summary, tables, units
 from clscope.profiles.views.figures import Figures
 from clscope.views import columns
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 from clscope.views.text import counted
 
 _FEW = 5
 _WIDTH = 100
 
 
-def heading(profile: Profile, host: Host) -> list[Line]:
+def heading(profile: Profile, host: Host) -> list[StyledLine]:
     launches = counted(sum(each.count for each in host.launches), "launch", "launches")
     busy = units.seconds(sum(each.seconds for each in host.launches))
     facts = f": {launches} took {busy} of {units.seconds(host.seconds)}"
@@ -25,7 +25,7 @@ def heading(profile: Profile, host: Host) -> list[Line]:
     return [[(profile.program, "strong"), (facts, "")]]
 
 
-def shown(table: tables.Table, top: int | None) -> list[Line]:
+def shown(table: tables.ProfileTable, top: int | None) -> list[StyledLine]:
     if not table.rows:
         return []
     sides = "".join(">" if table.is_numeric(n) else "<" for n in range(len(table.headings)))
@@ -36,22 +36,22 @@ def shown(table: tables.Table, top: int | None) -> list[Line]:
     return lines
 
 
-def _cell(cell: tables.Cell) -> columns.Cell:
+def _cell(cell: tables.ProfileCell) -> columns.Cell:
     if isinstance(cell, str):
         return summary.shortened(cell)
     return cell.text, "warning" if isinstance(cell, tables.Figure) and cell.is_notable else ""
 
 
-def flat(profile: Profile, top: int | None) -> list[Line]:
+def flat(profile: Profile, top: int | None) -> list[StyledLine]:
     has_helpers = any(f.inlined or f.name != f.kernel for f in profile.functions if f.samples)
     functions = shown(tables.functions(profile), top) if has_helpers else []
     return shown(tables.kernels(profile), top) + functions
 
 
-def details(profile: Profile, host: Host, top: int | None, is_brief: bool) -> list[Line]:
+def details(profile: Profile, host: Host, top: int | None, is_brief: bool) -> list[StyledLine]:
     """With `is_brief`, the model's tables have only their worst rows."""
     few = _FEW if is_brief else top
-    lines: list[Line] = []
+    lines: list[StyledLine] = []
     for table, most in (
         (tables.launches(host), top),
         (tables.transfers(host), top),
@@ -67,7 +67,7 @@ def details(profile: Profile, host: Host, top: int | None, is_brief: bool) -> li
     return lines + _hints(profile, few)
 
 
-def _hints(profile: Profile, top: int | None) -> list[Line]:
+def _hints(profile: Profile, top: int | None) -> list[StyledLine]:
     if not any(kernel.warps for kernel in profile.kernels):
         return []
     figures = Figures(profile)

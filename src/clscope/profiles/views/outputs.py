@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from clscope import files
 from clscope.profiles import file
-from clscope.profiles.changes import Comparison, compare
+from clscope.profiles.changes import ProfileChanges, compare
 from clscope.profiles.model import Profile
 from clscope.profiles.views import annotation, call_graph, dot, kernels, summary, tables, trace
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 from clscope.views.terminal import Terminal
 
 STANDARD_OUTPUT = "-"
@@ -40,7 +40,9 @@ class ProfileViews:
         return not (self.flat or self.graph or self.lines or self.annotate)
 
 
-def text(profile: Profile, views: ProfileViews, comparison: Comparison | None = None) -> list[Line]:
+def text(
+    profile: Profile, views: ProfileViews, comparison: ProfileChanges | None = None
+) -> list[StyledLine]:
     top = _DEFAULT_TOP if views.top is None else views.top or None
     fewer = _DEFAULT_TOP_BESIDE_OTHERS if views.top is None and views.is_summary else top
     host = profile.host
@@ -80,7 +82,7 @@ def show(
         _save_all(profile, views, comparison)
 
 
-def _save_all(profile: Profile, views: ProfileViews, comparison: Comparison | None) -> None:
+def _save_all(profile: Profile, views: ProfileViews, comparison: ProfileChanges | None) -> None:
     if views.json is not None:
         _save(views.json, file.to_json(profile))
     if views.trace is not None:

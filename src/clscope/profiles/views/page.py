@@ -6,8 +6,14 @@ from pathlib import Path, PurePath
 
 from markupsafe import Markup
 
-from clscope.profiles.changes import Comparison
-from clscope.profiles.model import Function, Place, Profile, Source, hot_lines
+from clscope.profiles.changes import ProfileChanges
+from clscope.profiles.model import (
+    Profile,
+    ProfiledFunction,
+    ProfiledSource,
+    ProfileFrame,
+    hot_lines,
+)
 from clscope.profiles.views import figures, page_kernels, summary, tables, units
 from clscope.views.html import highlight, page
 
@@ -15,7 +21,7 @@ _MOST_LINES = 50
 _MOST_COLOURED_CHARACTERS = 800_000
 
 
-def to_html(profile: Profile, comparison: Comparison | None = None) -> str:
+def to_html(profile: Profile, comparison: ProfileChanges | None = None) -> str:
     shown = figures.Figures(profile)
     return page.render(
         "profile.html",
@@ -47,7 +53,7 @@ class _Data:
     def __init__(self, shown: figures.Figures) -> None:
         self._figures = shown
         self._files: dict[str, int] = {}
-        self._stacks: dict[tuple[Place, ...], int] = {}
+        self._stacks: dict[tuple[ProfileFrame, ...], int] = {}
         self._budget = _MOST_COLOURED_CHARACTERS
 
     def all(self) -> dict[str, object]:
@@ -72,13 +78,15 @@ class _Data:
             "ranks": [[rank.name, rank.samples] for rank in profile.ranks],
             "kernels": kernels,
             "stacks": stacks,
-            "files": [self._source(sources.get(file, Source(file))) for file in self._files],
+            "files": [
+                self._source(sources.get(file, ProfiledSource(file))) for file in self._files
+            ],
         }
 
     def _file(self, file: str) -> int:
         return self._files.setdefault(file, len(self._files))
 
-    def _function(self, function: Function) -> dict[str, object]:
+    def _function(self, function: ProfiledFunction) -> dict[str, object]:
         spread = function.spread
         return {
             "name": self._figures.name(function),
@@ -112,7 +120,7 @@ class _Data:
             ],
         }
 
-    def _source(self, source: Source) -> dict[str, object]:
+    def _source(self, source: ProfiledSource) -> dict[str, object]:
         lines = None
         if source.text is not None:
             self._budget -= len(source.text)

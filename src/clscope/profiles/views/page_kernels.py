@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from clscope.profiles import hints
-from clscope.profiles.kernels import SPACES, Access, Branch, Counts, Host, Kernel
+from clscope.profiles.kernels import SPACES, Branch, Counts, Host, KernelProfile, WarpAccess
 from clscope.profiles.model import Profile
 from clscope.profiles.views import units
 from clscope.profiles.views.trace import TRACKS
@@ -37,7 +37,9 @@ def timeline(host: Host) -> dict[tuple[str, str], list[Slice]]:
     return {(kind, title): tracks[kind] for kind, title in TRACKS.items() if kind in tracks}
 
 
-def line_facts(profile: Profile, kernel: Kernel, number_of: Callable[[str], int]) -> list[object]:
+def line_facts(
+    profile: Profile, kernel: KernelProfile, number_of: Callable[[str], int]
+) -> list[object]:
     """For the page's scripts. `number_of` numbers the files."""
     facts: dict[tuple[str, int], dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
     for line in kernel.lines:
@@ -83,7 +85,7 @@ def _branch(branch: Branch) -> str:
     )
 
 
-def _access(access: Access) -> str:
+def _access(access: WarpAccess) -> str:
     unit = "segments" if access.space == "global" else "passes"
     actual, fewest = (n / (access.steps or 1) for n in (access.transactions, access.fewest))
     subject = f"{access.space} {access.action} {access.variable}".rstrip()

@@ -4,11 +4,11 @@ import textwrap
 from pathlib import PurePath
 
 from clscope.binary import names
-from clscope.profiles.changes import Change, Comparison
+from clscope.profiles.changes import Change, ProfileChanges
 from clscope.profiles.model import Profile, hot_lines
 from clscope.profiles.views.figures import Figures, calls
 from clscope.views.columns import Cell, headings, table
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 from clscope.views.text import counted
 
 _WIDTH = 100
@@ -16,11 +16,11 @@ _MOST_INLINED = 3
 _LONGEST_TEXT = 60
 
 
-def title(text: str, remark: str = "") -> list[Line]:
+def title(text: str, remark: str = "") -> list[StyledLine]:
     return [[], [(text, "strong"), (f" ({remark})" if remark else "", "")]]
 
 
-def heading(profile: Profile) -> list[Line]:
+def heading(profile: Profile) -> list[StyledLine]:
     figures = Figures(profile)
     facts = f": {profile.total_samples:,} sample{'s' * (profile.total_samples != 1)}"
     if profile.sample_period:
@@ -32,8 +32,8 @@ def heading(profile: Profile) -> list[Line]:
     return [[(profile.program, "strong"), (facts, "")]]
 
 
-def notes(profile: Profile, *, warnings: bool) -> list[Line]:
-    lines: list[Line] = []
+def notes(profile: Profile, *, warnings: bool) -> list[StyledLine]:
+    lines: list[StyledLine] = []
     label, role = ("warning", "warning") if warnings else ("note", "other")
     for note in profile.notes:
         if note.is_warning == warnings:
@@ -46,7 +46,7 @@ def notes(profile: Profile, *, warnings: bool) -> list[Line]:
     return [[], *lines] if lines else []
 
 
-def flat(profile: Profile, top: int | None) -> list[Line]:
+def flat(profile: Profile, top: int | None) -> list[StyledLine]:
     if not profile.functions:
         return []
     figures = Figures(profile)
@@ -71,7 +71,7 @@ def flat(profile: Profile, top: int | None) -> list[Line]:
     return title("Flat profile", remark) + table(">>>>><", rows)
 
 
-def spread(profile: Profile, top: int | None) -> list[Line]:
+def spread(profile: Profile, top: int | None) -> list[StyledLine]:
     ranks = profile.ranks
     if len(ranks) < 2 or not profile.total_samples:
         return []
@@ -100,7 +100,7 @@ def _rank_name(profile: Profile, rank: int) -> str:
     return path.name if path.parent == first.parent else str(path)
 
 
-def lines(profile: Profile, top: int | None) -> list[Line]:
+def lines(profile: Profile, top: int | None) -> list[StyledLine]:
     hot = hot_lines(profile)
     if not hot:
         return []
@@ -131,7 +131,7 @@ def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
 
 
-def changes(profile: Profile, comparison: Comparison, top: int | None) -> list[Line]:
+def changes(profile: Profile, comparison: ProfileChanges, top: int | None) -> list[StyledLine]:
     figures = Figures(profile)
     rows = [headings("before", "after", "change", "", "calls", "function")]
     changed = [

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from clscope.profiles import hints
-from clscope.profiles.changes import Comparison
-from clscope.profiles.kernels import SPACES, Access, Branch, Host, Kernel, Warps
+from clscope.profiles.changes import ProfileChanges
+from clscope.profiles.kernels import SPACES, Branch, Host, KernelProfile, WarpAccess, Warps
 from clscope.profiles.model import OVERHEAD, Profile
 from clscope.profiles.views import units
 
@@ -31,15 +31,15 @@ class Figure:
     bar: float | None = None
 
 
-Cell = str | Link | Figure
+ProfileCell = str | Link | Figure
 
 
 @dataclass(frozen=True)
-class Table:
+class ProfileTable:
     key: str
     title: str
     headings: tuple[str, ...]
-    rows: list[list[Cell]]
+    rows: list[list[ProfileCell]]
     remark: str = ""
 
     def is_numeric(self, column: int) -> bool:
@@ -66,18 +66,18 @@ def _three_digits(value: float) -> str:
     return f"{value:.3g}" if value < 100 else f"{value:,.0f}"
 
 
-def _named(kernel: Kernel) -> Link:
+def _named(kernel: KernelProfile) -> Link:
     return Link(kernel.name, kernel.name, kernel.file, 0)
 
 
-def _placed(kernel: Kernel, site: Access | Branch) -> Link:
+def _placed(kernel: KernelProfile, site: WarpAccess | Branch) -> Link:
     text = f"{PurePath(site.file).name}:{site.line}:{site.column}"
     return Link(text, kernel.name, site.file, site.line)
 
 
-def kernels(profile: Profile) -> Table:
+def kernels(profile: Profile) -> ProfileTable:
     total = sum(kernel.seconds for kernel in profile.kernels)
-    rows: list[list[Cell]] = [
+    rows: list[list[ProfileCell]] = [
         [
             _share(kernel.seconds, total),
             _time(kernel.seconds),
@@ -90,10 +90,10 @@ def kernels(profile: Profile) -> Table:
         for kernel in profile.kernels
     ]
     headings = ("share", "time", "launches", "each", "work-items", "samples", "kernel")
-    return Table("kernels", "Kernels", headings, rows, "time by the clock")
+    return ProfileTable("kernels", "Kernels", headings, rows, "time by the clock")
 
 
-def functions(profile: Profile) -> Table:
+def functions(profile: Profile) -> ProfileTable:
     """A function has one row for each kernel, whether it was inlined or not."""
     samples, called = Counter[tuple[str, str]](), set()
     hottest: dict[tuple[str, str], tuple[int, str, int]] = {}
@@ -105,7 +105,7 @@ def functions(profile: Profile) -> Table:
         for line in function.lines if function.kind != OVERHEAD else ():
             key, place = (function.kernel, line.function), (line.samples, line.file, line.line)
             hottest[key] = max(hottest.get(key, place), place)
-    rows: list[list[Cell]] = [
+    rows: list[list[ProfileCell]] = [
         [
             _share(count, profile.total_samples),
             _exact(count),
@@ -117,13 +117,13 @@ def functions(profile: Profile) -> Table:
         if count > 0
     ]
     remark = "a builtin's time goes to its caller"
-    return Table(
+    return ProfileTable(
         "functions", "Functions", ("self", "samples", "function", "", "kernel"), rows, remark
     )
 
 
-def operations(profile: Profile) -> Table:
-    rows: list[list[Cell]] = [
+def operations(profile: Profile) -> ProfileTable:
+    rows: list[list[ProfileCell]] = [
         [
             *map(_exact, (counts.flops, counts.math_calls, counts.atomics, counts.barriers)),
             _ratio(kernel.flops_per_byte),
@@ -134,11 +134,11 @@ def operations(profile: Profile) -> Table:
     ]
     headings = ("flops", "math calls", "atomics", "barriers", "flops/byte", "kernel")
     remark = "exact, over all work-items; bytes of global and constant memory"
-    return Table("operations", "Operations", headings, rows, remark)
+    return ProfileTable("operations", "Operations", headings, rows, remark)
 
 
-def memory(profile: Profile) -> Table:
-    rows: list[list[Cell]] = [
+def memory(profile: Profile) -> ProfileTable:
+    rows: list[list[ProfileCell]] = [
         [
             *map(
                 _exact, (each.loads, each.load_bytes, each.stores, each.store_bytes, each.atomics)
@@ -151,21 +151,21 @@ def memory(profile: Profile) -> Table:
         if kernel.counts and (each := kernel.counts.traffic(space)).bytes
     ]
     headings = ("loads", "bytes loaded", "stores", "bytes stored", "atomics", "space", "kernel")
-    return Table("memory", "Memory", headings, rows, "exact, as the source has them")
+    return ProfileTable("memory", "Memory", headings, rows, "exact, as the source has them")
 
 
-def _models(profile: Profile) -> list[tuple[Kernel, Warps]]:
+def _models(profile: Profile) -> list[tuple[KernelProfile, Warps]]:
     return [(kernel, kernel.warps) for kernel in profile.kernels if kernel.warps]
 
 
-def warps(profile: Profile) -> Table:
+def warps(profile: Profile) -> ProfileTable:
     def excess(model: Warps, space: str) -> Figure:
         used = [each for each in model.accesses if each.space == space]
         fewest = sum(each.fewest for each in used)
         ratio = sum(each.transactions for each in used) / fewest if fewest else None
         return _ratio(ratio, any(map(hints.is_wasteful, used)))
 
-    rows: list[list[Cell]] = [
+    rows: list[list[ProfileCell]] = [
         [
             _share(model.lane_instructions, model.instructions * profile.warp),
             excess(model, "global"),
@@ -177,10 +177,10 @@ def warps(profile: Profile) -> Table:
     ]
     headings = ("active lanes", "segments/fewest", "passes/fewest", "groups modelled", "kernel")
     remark = f"a model, not a measurement: warps of {profile.warp}, 32-byte segments, 32 banks"
-    return Table("warps", "GPU model", headings, rows, remark)
+    return ProfileTable("warps", "GPU model", headings, rows, remark)
 
 
-def accesses(profile: Profile, space: str, *, only_wasteful: bool = False) -> Table:
+def accesses(profile: Profile, space: str, *, only_wasteful: bool = False) -> ProfileTable:
     found = [
         (kernel, each)
         for kernel, model in _models(profile)
@@ -188,7 +188,7 @@ def accesses(profile: Profile, space: str, *, only_wasteful: bool = False) -> Ta
         if each.space == space and (hints.is_wasteful(each) or not only_wasteful)
     ]
     found.sort(key=lambda pair: (-hints.waste(pair[1]), -pair[1].steps))
-    rows: list[list[Cell]] = [
+    rows: list[list[ProfileCell]] = [
         [
             Figure(units.count(each.steps), each.steps),
             _ratio(each.transactions / (each.steps or 1), hints.is_wasteful(each)),
@@ -202,10 +202,12 @@ def accesses(profile: Profile, space: str, *, only_wasteful: bool = False) -> Ta
     ]
     title, unit = ("Coalescing", "segments") if space == "global" else ("Bank conflicts", "passes")
     headings = ("visits", unit, "fewest", "stride", "access", "line", "kernel")
-    return Table(space, title, headings, rows, f"modelled: {space} memory, for one visit of a warp")
+    return ProfileTable(
+        space, title, headings, rows, f"modelled: {space} memory, for one visit of a warp"
+    )
 
 
-def branches(profile: Profile, *, only_divergent: bool = False) -> Table:
+def branches(profile: Profile, *, only_divergent: bool = False) -> ProfileTable:
     total = sum(hints.total_cost(model) for _, model in _models(profile))
     found = [
         (kernel, each)
@@ -214,7 +216,7 @@ def branches(profile: Profile, *, only_divergent: bool = False) -> Table:
         if each.divergent or not only_divergent
     ]
     found.sort(key=lambda pair: (-pair[1].cost, -pair[1].steps))
-    rows: list[list[Cell]] = [
+    rows: list[list[ProfileCell]] = [
         [
             Figure(units.count(each.steps), each.steps),
             Figure(units.percent(each.divergent, each.steps), each.divergent / (each.steps or 1)),
@@ -227,11 +229,11 @@ def branches(profile: Profile, *, only_divergent: bool = False) -> Table:
     ]
     headings = ("visits", "divergent", "cost", "", "line", "kernel")
     remark = "modelled: the visits in which a warp's work-items part"
-    return Table("branches", "Divergence", headings, rows, remark)
+    return ProfileTable("branches", "Divergence", headings, rows, remark)
 
 
-def launches(host: Host) -> Table:
-    rows: list[list[Cell]] = [
+def launches(host: Host) -> ProfileTable:
+    rows: list[list[ProfileCell]] = [
         [
             _time(each.seconds),
             _exact(each.count),
@@ -243,11 +245,11 @@ def launches(host: Host) -> Table:
         for each in host.launches
     ]
     headings = ("time", "launches", "shortest", "mean", "longest", "global", "local", "kernel")
-    return Table("launches", "Launches", headings, rows)
+    return ProfileTable("launches", "Launches", headings, rows)
 
 
-def transfers(host: Host) -> Table:
-    rows: list[list[Cell]] = [
+def transfers(host: Host) -> ProfileTable:
+    rows: list[list[ProfileCell]] = [
         [
             _time(each.seconds),
             _exact(each.count),
@@ -257,19 +259,23 @@ def transfers(host: Host) -> Table:
         ]
         for each in host.transfers
     ]
-    return Table("transfers", "Transfers", ("time", "calls", "bytes", "each", "command"), rows)
+    return ProfileTable(
+        "transfers", "Transfers", ("time", "calls", "bytes", "each", "command"), rows
+    )
 
 
-def builds(host: Host) -> Table:
-    rows: list[list[Cell]] = [
+def builds(host: Host) -> ProfileTable:
+    rows: list[list[ProfileCell]] = [
         [_time(each.seconds), _exact(each.count), each.command, each.subject, each.options]
         for each in host.builds
     ]
     remark = "machine code is made at a first launch; both steps are cached"
-    return Table("builds", "Builds", ("time", "calls", "step", "of", "options"), rows, remark)
+    return ProfileTable(
+        "builds", "Builds", ("time", "calls", "step", "of", "options"), rows, remark
+    )
 
 
-def kernel_changes(comparison: Comparison) -> Table:
+def kernel_changes(comparison: ProfileChanges) -> ProfileTable:
     def cell(measure: str, value: float | None) -> Figure:
         if value is None:
             return Figure("-", 0)
@@ -277,7 +283,7 @@ def kernel_changes(comparison: Comparison) -> Table:
             return _time(value)
         return _exact(value) if isinstance(value, int) else _ratio(value)
 
-    rows: list[list[Cell]] = []
+    rows: list[list[ProfileCell]] = []
     for each in comparison.kernels:
         if each.before and each.after is not None:
             ratio = each.after / each.before - 1
@@ -287,4 +293,4 @@ def kernel_changes(comparison: Comparison) -> Table:
         figures = (cell(each.measure, each.before), cell(each.measure, each.after), change)
         rows.append([*figures, each.measure, each.kernel])
     headings = ("before", "after", "change", "measure", "kernel")
-    return Table("kernel-changes", "Kernels since the baseline", headings, rows)
+    return ProfileTable("kernel-changes", "Kernels since the baseline", headings, rows)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from clscope.errors import ClscopeError
-from clscope.profiles.kernels import BUILD, LAUNCH, OWN_WORK, TRANSFER, Event
+from clscope.profiles.kernels import BUILD, LAUNCH, OWN_WORK, TRANSFER, TimelineEvent
 from clscope.profiles.model import Profile
 
 TRACKS = {LAUNCH: "Kernels", TRANSFER: "Transfers", BUILD: "Builds", OWN_WORK: "Counting"}
@@ -21,7 +21,7 @@ def to_trace(profile: Profile) -> str:
     return json.dumps(data, separators=(",", ":")) + "\n"
 
 
-def _events(program: str, timeline: tuple[Event, ...]) -> Iterator[dict[str, object]]:
+def _events(program: str, timeline: tuple[TimelineEvent, ...]) -> Iterator[dict[str, object]]:
     """Slices of one track must not overlap, so those that do go to a further track."""
     ends: dict[tuple[int, str], list[int]] = {}
     tracks: dict[tuple[int, str, int], int] = {}

@@ -5,7 +5,7 @@ import numpy as np
 from clscope.sessions.data.datatypes import Array, Bytes, Field
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.planning import Expectation, Plan, Trial
-from clscope.tools.analyze.results import Comparison
+from clscope.tools.analyze.results import OutputComparison
 
 _RELATIVE = {2: 1e-2, 4: 1e-5, 8: 1e-12}
 """By the size of a floating-point type."""
@@ -14,7 +14,9 @@ _LOOSE = {2: 5e-2, 4: 1e-3, 8: 1e-9}
 _SAMPLE = 100_000
 
 
-def compare_expected(plan: Plan, trial: Trial, outputs: dict[str, str]) -> tuple[Comparison, ...]:
+def compare_expected(
+    plan: Plan, trial: Trial, outputs: dict[str, str]
+) -> tuple[OutputComparison, ...]:
     return tuple(
         compare(
             trial.memory[each.variable],
@@ -28,7 +30,7 @@ def compare_expected(plan: Plan, trial: Trial, outputs: dict[str, str]) -> tuple
 
 def compare(
     bound: Bound, found: Bytes, wanted: Bytes, rule: Expectation, against: str = "expected"
-) -> Comparison:
+) -> OutputComparison:
     type = bound.type
     total = differing = 0
     tolerance = ""
@@ -59,7 +61,7 @@ def compare(
             place = _place(bound, field, rows[n], lanes[n])
             worst = (float(ranks[n]), place, *pair, f"{errors[n]:.3g}")
     details = (first[2], *worst[1:]) if first and worst else ()
-    return Comparison(rule.variable, total, differing, against, tolerance, *details)
+    return OutputComparison(rule.variable, total, differing, against, tolerance, *details)
 
 
 def _tolerances(rule: Expectation, expected: Array, is_loose: bool) -> tuple[float, float]:

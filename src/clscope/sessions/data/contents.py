@@ -9,29 +9,29 @@ import numpy as np
 from clscope.sessions.data import datafiles, encoding
 from clscope.sessions.data.datatypes import Array, Bytes, DataType, Field
 from clscope.sessions.file import model
-from clscope.sessions.file.model import ByteRanges, Content, Place
+from clscope.sessions.file.model import ByteRanges, Content, SessionPlace
 
 _LARGEST_RANDOM_INTEGER = 100
 
 
 @dataclass(frozen=True)
-class Request:
+class ContentsRequest:
     name: str
     type: DataType
     size: int | None
     """In bytes, if it is known."""
-    place: Place
+    place: SessionPlace
     image_format: tuple[str, str] | None = None
 
 
-def make(content: Content | None, request: Request) -> tuple[Bytes, tuple[int, ...]]:
+def make(content: Content | None, request: ContentsRequest) -> tuple[Bytes, tuple[int, ...]]:
     """The bytes, and the shape that they came in if they had one."""
     type, place = request.type, request.place
     shape: tuple[int, ...] = ()
     match content:
-        case model.Values(items):
+        case model.LiteralValues(items):
             data, origin = encoding.from_items(items, type, place), "`values`"
-        case model.Bytes(raw):
+        case model.LiteralBytes(raw):
             data, origin = np.frombuffer(raw, np.uint8), "`bytes`"
         case model.Given(array):
             (data, shape), origin = datafiles.from_array(array, type, place), "the array"
@@ -51,7 +51,7 @@ def _amount(size: int, type: DataType) -> str:
     return f"{size} bytes" if size % type.size else f"{size // type.size} of `{type.name}`"
 
 
-def _generated(content: Content | None, request: Request) -> Bytes:
+def _generated(content: Content | None, request: ContentsRequest) -> Bytes:
     type, place = request.type, request.place
     if request.size is None:
         hint = 'add `count = 1024`, or `count = "global_size"` for one for each work-item'
@@ -78,7 +78,7 @@ def _generated(content: Content | None, request: Request) -> Bytes:
     return data
 
 
-def _random(raw: Array, content: model.Random, field: Field, request: Request) -> Array:
+def _random(raw: Array, content: model.Random, field: Field, request: ContentsRequest) -> Array:
     place, is_real = request.place.at("random"), field.dtype.kind == "f"
     default = 1 if is_real else _LARGEST_RANDOM_INTEGER
     if request.image_format and not is_real:
@@ -97,7 +97,7 @@ def _random(raw: Array, content: model.Random, field: Field, request: Request) -
     return (offsets + np.uint64(int(low) % (1 << 64))).astype(field.dtype)
 
 
-def mask_of(ranges: ByteRanges, size: int, place: Place) -> Array:
+def mask_of(ranges: ByteRanges, size: int, place: SessionPlace) -> Array:
     """True for each byte in the ranges."""
     pairs = datafiles.load_npy(ranges, place) if isinstance(ranges, Path) else np.array(ranges)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":

@@ -9,7 +9,7 @@ import numpy as np
 
 from clscope.sessions.data import encoding, images
 from clscope.sessions.data.datatypes import Array, Bytes, DataType
-from clscope.sessions.file.model import File, Place
+from clscope.sessions.file.model import File, SessionPlace
 from clscope.sessions.file.tables import nearest
 
 MAX_BYTES = 16 << 30
@@ -29,7 +29,7 @@ def read(
     file: File,
     type: DataType,
     count: int | None,
-    place: Place,
+    place: SessionPlace,
     image_format: tuple[str, str] | None,
 ) -> Loaded:
     path, suffix = file.path, file.path.suffix.lower()
@@ -53,7 +53,7 @@ def read(
         raise place.error(f"cannot read {path}: {error.strerror}") from None
 
 
-def load_npy(path: Path, place: Place) -> Array:
+def load_npy(path: Path, place: SessionPlace) -> Array:
     try:
         array: Array = np.lib.format.open_memmap(path, "r")
     except (OSError, ValueError, EOFError, SyntaxError) as error:
@@ -61,7 +61,7 @@ def load_npy(path: Path, place: Place) -> Array:
     return np.asarray(array)
 
 
-def from_array(array: Array, type: DataType, place: Place) -> Loaded:
+def from_array(array: Array, type: DataType, place: SessionPlace) -> Loaded:
     if array.dtype.names:
         return _from_records(array, type, place), array.shape
     if array.dtype.kind == "c":
@@ -75,7 +75,7 @@ def from_array(array: Array, type: DataType, place: Place) -> Loaded:
     return data, shape if math.prod(shape) * type.size == len(data) else ()
 
 
-def _from_records(array: Array, type: DataType, place: Place) -> Bytes:
+def _from_records(array: Array, type: DataType, place: SessionPlace) -> Bytes:
     """Members go by name, so the array may lay them out as it likes."""
     names, flat = array.dtype.names or (), array.reshape(-1)
     if not type.members:  # PyOpenCL's vector types are records of their lanes.
@@ -98,7 +98,7 @@ def _from_records(array: Array, type: DataType, place: Place) -> Bytes:
 
 
 def _picture(
-    path: Path, type: DataType, place: Place, image_format: tuple[str, str] | None
+    path: Path, type: DataType, place: SessionPlace, image_format: tuple[str, str] | None
 ) -> Array:
     """Floating-point and normalised channels span the picture's range. Integers keep its values."""
     from PIL import Image, ImageOps

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from clscope.sessions.data.datatypes import Array, Bytes, DataType, scalar_name
-from clscope.sessions.file.model import Place
+from clscope.sessions.file.model import SessionPlace
 from clscope.sessions.file.tables import nearest, number_in, shown
 
 
-def converted(numbers: Array, dtype: np.dtype[Any], place: Place) -> Array:
+def converted(numbers: Array, dtype: np.dtype[Any], place: SessionPlace) -> Array:
     """Floating-point numbers may be rounded. Nothing else may change."""
     if numbers.dtype == dtype or not numbers.size:
         return numbers.astype(dtype, copy=False)
@@ -44,7 +44,7 @@ def converted(numbers: Array, dtype: np.dtype[Any], place: Place) -> Array:
     return result
 
 
-def from_numbers(numbers: Array, type: DataType, place: Place) -> Bytes:
+def from_numbers(numbers: Array, type: DataType, place: SessionPlace) -> Bytes:
     """The numbers fill element after element, and skip padding."""
     if numbers.size % type.width:
         raise place.error(
@@ -59,7 +59,7 @@ def from_numbers(numbers: Array, type: DataType, place: Place) -> Bytes:
     return data
 
 
-def from_items(items: Sequence[object], type: DataType, place: Place) -> Bytes:
+def from_items(items: Sequence[object], type: DataType, place: SessionPlace) -> Bytes:
     """Plain numbers, rows of them, or an entry for each element."""
     if type.members and any(isinstance(item, list | dict) for item in items):
         return np.concatenate([element(item, type, place) for item in items])
@@ -71,7 +71,7 @@ def from_items(items: Sequence[object], type: DataType, place: Place) -> Bytes:
     return from_numbers(np.array([_number(item, place) for item in flat], object), type, place)
 
 
-def element(value: object, type: DataType, place: Place) -> Bytes:
+def element(value: object, type: DataType, place: SessionPlace) -> Bytes:
     """One number fills a whole vector, array or struct."""
     if type.dtype is not None or not isinstance(value, list | dict):
         return from_numbers(np.full(type.width, _number(value, place), object), type, place)
@@ -82,8 +82,8 @@ def element(value: object, type: DataType, place: Place) -> Bytes:
 
 
 def _parts(
-    value: list[Any] | dict[str, Any], type: DataType, place: Place
-) -> list[tuple[int, DataType, object, Place]]:
+    value: list[Any] | dict[str, Any], type: DataType, place: SessionPlace
+) -> list[tuple[int, DataType, object, SessionPlace]]:
     if type.item:
         if not isinstance(value, list) or len(value) != type.length:
             raise place.error(f"found {shown(value)}, expected {type.length} for a `{type.name}`")
@@ -110,7 +110,7 @@ def members_of(type: DataType) -> dict[str, tuple[int, DataType]]:
     return members
 
 
-def _number(value: object, place: Place) -> int | float:
+def _number(value: object, place: SessionPlace) -> int | float:
     number = int(value) if isinstance(value, bool) else number_in(value)
     if number is None:
         raise place.error(f"found {shown(value)}, expected a number")

@@ -10,7 +10,7 @@ import numpy as np
 from clscope.errors import ClscopeError
 from clscope.results.documents import read_text
 from clscope.sessions.data.datatypes import Array, DataType
-from clscope.sessions.file.model import File, Place
+from clscope.sessions.file.model import File, SessionPlace
 from clscope.sessions.file.tables import nearest, shown
 
 MAX_BYTES = 256 << 20
@@ -36,13 +36,13 @@ class _Row:
     cells: list[str]
 
 
-def read(file: File, type: DataType, count: int | None, place: Place) -> Array:
+def read(file: File, type: DataType, count: int | None, place: SessionPlace) -> Array:
     """A row of the result for each row of numbers. `count` elements are expected, if known."""
     return _Sheet(file, type, count, place).numbers()
 
 
 class _Sheet:
-    def __init__(self, file: File, type: DataType, count: int | None, place: Place) -> None:
+    def __init__(self, file: File, type: DataType, count: int | None, place: SessionPlace) -> None:
         self._file, self._type, self._count, self._place = file, type, count, place
         self._is_whole = all(field.dtype.kind != "f" for field in type.fields)
         text = read_text(file.path, MAX_BYTES).rstrip("\x1a").translate(_SIGNS)

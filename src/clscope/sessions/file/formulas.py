@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from clscope.sessions.file.model import Place, Size
+from clscope.sessions.file.model import SessionPlace, Size
 from clscope.sessions.file.tables import nearest, number_in, shown
 
 MAX_LENGTH = 400
@@ -37,7 +37,7 @@ def _parse(text: str) -> ast.expr | None:
         return None
 
 
-def evaluate(text: str, names: Names, place: Place, depth: int = 0) -> Number:
+def evaluate(text: str, names: Names, place: SessionPlace, depth: int = 0) -> Number:
     """Whole numbers divide as they do in C."""
     hint = "a formula has numbers, defines, brackets and + - * / % << >>"
     refusal = place.error(f"found {shown(text)}, expected a number or a formula", hint)
@@ -73,7 +73,7 @@ def evaluate(text: str, names: Names, place: Place, depth: int = 0) -> Number:
         raise place.error(f"cannot work out {shown(text)}: {error}") from None
 
 
-def size(given: Size, names: Names, place: Place, low: int = 1) -> int:
+def size(given: Size, names: Names, place: SessionPlace, low: int = 1) -> int:
     number = evaluate(given, names, place) if isinstance(given, str) else given
     if not low <= number < 1 << 63 or number != int(number):
         found = f"{shown(given)}, which is {number}" if isinstance(given, str) else number

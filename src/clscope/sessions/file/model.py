@@ -18,7 +18,7 @@ Defines = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Place:
+class SessionPlace:
     """Where something is written: for errors, and as the host's line in reports."""
 
     file: str
@@ -27,9 +27,9 @@ class Place:
     lines: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
     """The line of each key in the file, for `at`."""
 
-    def at(self, name: str) -> "Place":
+    def at(self, name: str) -> "SessionPlace":
         key = f"{self.key}.{name}" if self.key else name
-        return Place(self.file, self.lines.get(_plain(key), self.line), key, self.lines)
+        return SessionPlace(self.file, self.lines.get(_plain(key), self.line), key, self.lines)
 
     def error(self, problem: str, hint: str | None = None) -> ClscopeError:
         where = f"{self.file}:{self.line}" if self.line else self.file
@@ -63,14 +63,14 @@ class Random:
 
 
 @dataclass(frozen=True)
-class Values:
+class LiteralValues:
     """Numbers in the order of memory, or an entry for each element."""
 
     items: tuple[object, ...]
 
 
 @dataclass(frozen=True)
-class Bytes:
+class LiteralBytes:
     data: bytes
 
 
@@ -99,32 +99,43 @@ class Null:
 
 
 @dataclass(frozen=True)
-class Part:
+class PartOf:
     """A sub-buffer, a pointer into SVM, or an image that lies in a buffer."""
 
     parent: str
     offset: int = 0
 
 
-Content = Fill | Range | Random | Values | Bytes | Given | File | Uninitialized | Null | Part
+Content = (
+    Fill
+    | Range
+    | Random
+    | LiteralValues
+    | LiteralBytes
+    | Given
+    | File
+    | Uninitialized
+    | Null
+    | PartOf
+)
 
 ByteRanges = tuple[tuple[int, int], ...] | Path
 """Pairs of start and end, or an .npy file of them."""
 
 
 @dataclass(frozen=True)
-class Sampler:
+class SamplerSettings:
     normalized: bool = False
     addressing: str = "clamp-to-edge"
     filter: str = "nearest"
 
 
 @dataclass(frozen=True)
-class Variable:
+class SessionVariable:
     """The parameter that it is passed for makes it a buffer, a value, local memory or an image."""
 
     name: str
-    place: Place
+    place: SessionPlace
     content: Content | None = None
     """None gives zeros."""
     type: str | None = None
@@ -142,7 +153,7 @@ class Variable:
     svm: bool = False
     channels: str | None = None
     channel_type: str | None = None
-    sampler: Sampler | None = None
+    sampler: SamplerSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -150,7 +161,7 @@ class Expected:
     """What a variable should hold after the last launch. A tolerance of None is the type's."""
 
     variable: str
-    place: Place
+    place: SessionPlace
     content: Content
     relative: float | None = None
     absolute: float | None = None
@@ -158,16 +169,16 @@ class Expected:
 
 
 @dataclass(frozen=True)
-class Launch:
+class SessionLaunch:
     kernel: str
-    place: Place
+    place: SessionPlace
     global_size: Sizes
     local_sizes: tuple[Sizes, ...] = ()
     """More than one make a sweep. With none, the device chooses."""
     auto: bool = False
     """Whether an analysis tries the likely local sizes."""
     offset: Sizes = ()
-    arguments: dict[str, str | Variable] = field(default_factory=dict)
+    arguments: dict[str, str | SessionVariable] = field(default_factory=dict)
     """By parameter: a variable's name, a formula, or a variable of this launch alone.
 
     A parameter that is left out takes the session's variable of its own name.
@@ -177,8 +188,8 @@ class Launch:
 @dataclass(frozen=True)
 class Configuration:
     name: str
-    place: Place
-    launches: tuple[Launch, ...]
+    place: SessionPlace
+    launches: tuple[SessionLaunch, ...]
     defines: Defines = field(default_factory=dict)
     options: str = ""
     iterations: int = DEFAULT_ITERATIONS
@@ -190,9 +201,9 @@ class Configuration:
 class Session:
     path: Path
     """Its file. Folders in build options are relative to it."""
-    place: Place
+    place: SessionPlace
     source: Path
-    variables: dict[str, Variable]
+    variables: dict[str, SessionVariable]
     configurations: tuple[Configuration, ...]
     options: str = ""
     defines: Defines = field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import Any
 
 from clscope.results.documents import parse_toml, read_text, require_format
 from clscope.sessions.file import model, variable_reader
-from clscope.sessions.file.model import Configuration, Launch, Place, Session, Sizes
+from clscope.sessions.file.model import Configuration, Session, SessionLaunch, SessionPlace, Sizes
 from clscope.sessions.file.tables import Table, key_lines, named, plain, shown, size_in
 
 MAX_ITERATIONS = 100_000
@@ -27,7 +27,7 @@ _SYNONYMS = {
 def read(path: Path) -> Session:
     text = read_text(path).rstrip("\x1a")
     data = parse_toml(text, path)
-    place = Place(str(path), lines=key_lines(text))
+    place = SessionPlace(str(path), lines=key_lines(text))
     given = {plain(key): value for key, value in data.items()}
     if "format" in given:
         require_format(given["format"], model.FORMAT, path)
@@ -81,7 +81,7 @@ def _defines(table: Table) -> model.Defines:
     return defines
 
 
-def _configuration(name: str, data: object, place: Place, folder: Path) -> Configuration:
+def _configuration(name: str, data: object, place: SessionPlace, folder: Path) -> Configuration:
     table = Table(data, place, (*_LAUNCH_KEYS, *_CONFIGURATION_KEYS), _SYNONYMS)
     launches = [table]
     if "launches" in table:
@@ -110,7 +110,7 @@ def _configuration(name: str, data: object, place: Place, folder: Path) -> Confi
     )
 
 
-def _launch(table: Table, folder: Path) -> Launch:
+def _launch(table: Table, folder: Path) -> SessionLaunch:
     table.require("kernel", '"name"')
     table.require("global", "65536")
     written = _sizes(table.get("global"), table.at("global"))
@@ -123,12 +123,12 @@ def _launch(table: Table, folder: Path) -> Launch:
     offset = _sizes(table.get("offset", []), table.at("offset"))
     if len(_without_padding(offset, (0,))) > dimensions:
         raise table.wrong("offset", f"no more sizes than the {dimensions} of `global`")
-    arguments: dict[str, str | model.Variable] = {}
+    arguments: dict[str, str | model.SessionVariable] = {}
     for name, value in named(table.get("arguments", {}), table.at("arguments")).items():
         place = table.at("arguments").at(name)
         is_name = isinstance(value, str)
         arguments[name] = value if is_name else variable_reader.variable(name, value, place, folder)
-    return Launch(
+    return SessionLaunch(
         kernel=table.text("kernel").strip(),
         place=table.place,
         global_size=global_size,
@@ -139,7 +139,7 @@ def _launch(table: Table, folder: Path) -> Launch:
     )
 
 
-def _sizes(value: Any, place: Place) -> Sizes:
+def _sizes(value: Any, place: SessionPlace) -> Sizes:
     return tuple(size_in(each, place) for each in (value if isinstance(value, list) else [value]))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from clscope.errors import ClscopeError
 from clscope.results.documents import suggestion
-from clscope.sessions.file.model import Place, Size
+from clscope.sessions.file.model import SessionPlace, Size
 
 _PART = r"""[\w-]+|"[^"\n]*"|'[^'\n]*'"""
 _KEY = rf"(?:{_PART})(?:\s*\.\s*(?:{_PART}))*"
@@ -67,7 +67,11 @@ class Table:
     """`keys` are the ones allowed, and `synonyms` their other names. Case and "_" do not count."""
 
     def __init__(
-        self, data: object, place: Place, keys: Iterable[str], synonyms: Mapping[str, str] = {}
+        self,
+        data: object,
+        place: SessionPlace,
+        keys: Iterable[str],
+        synonyms: Mapping[str, str] = {},
     ) -> None:
         self.place = place
         self._values: dict[str, Any] = {}
@@ -84,7 +88,7 @@ class Table:
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
-    def at(self, key: str) -> Place:
+    def at(self, key: str) -> SessionPlace:
         return self.place.at(self._written.get(key, key))
 
     def get(self, key: str, default: object = None) -> Any:
@@ -142,7 +146,7 @@ class Table:
         return _existing(self.text(key), folder, self.at(key))
 
 
-def named(data: object, place: Place) -> dict[str, Any]:
+def named(data: object, place: SessionPlace) -> dict[str, Any]:
     if not isinstance(data, dict):
         hint = f"start it with the line [{place.key}]" if place.key else None
         raise place.error(f"found {shown(data)}, expected a table", hint)
@@ -160,7 +164,7 @@ def number_in(value: object) -> int | float | None:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
-def size_in(value: object, place: Place) -> Size:
+def size_in(value: object, place: SessionPlace) -> Size:
     number = number_in(value)
     if number is None and isinstance(value, str):
         return value
@@ -169,7 +173,7 @@ def size_in(value: object, place: Place) -> Size:
     return int(number)
 
 
-def _existing(name: str, folder: Path, place: Place) -> Path:
+def _existing(name: str, folder: Path, place: SessionPlace) -> Path:
     """A path that was written on Windows may have backslashes, and letters of another case."""
     if re.search("[\0-\37]", name):
         hint = "a backslash in double quotes starts an escape: write / instead"

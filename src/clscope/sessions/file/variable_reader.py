@@ -4,7 +4,14 @@ from pathlib import Path
 
 from clscope.sessions.data import images
 from clscope.sessions.file import model
-from clscope.sessions.file.model import ByteRanges, Content, Expected, Place, Sizes, Variable
+from clscope.sessions.file.model import (
+    ByteRanges,
+    Content,
+    Expected,
+    SessionPlace,
+    SessionVariable,
+    Sizes,
+)
 from clscope.sessions.file.tables import Table, shown, size_in
 
 _DATA_KEYS = ("value", "fill", "values", "range", "random", "file", "bytes")
@@ -21,14 +28,14 @@ _SYNONYMS = {"uninitialised": "uninitialized", "normalised": "normalized", "leng
 _ACCESS = ("read-write", "read-only", "write-only")
 
 
-def variable(name: str, data: object, place: Place, folder: Path) -> Variable:
+def variable(name: str, data: object, place: SessionPlace, folder: Path) -> SessionVariable:
     if not isinstance(data, dict):
-        content = model.Values(tuple(data)) if isinstance(data, list) else model.Fill(data)
-        return Variable(name, place, content)
+        content = model.LiteralValues(tuple(data)) if isinstance(data, list) else model.Fill(data)
+        return SessionVariable(name, place, content)
     table = Table(data, place, _VARIABLE_KEYS, _SYNONYMS)
     if "offset" in table and "parent" not in table:
         raise table.at("offset").error("it says where a sub-buffer starts, so it needs `parent`")
-    return Variable(
+    return SessionVariable(
         name=name,
         place=place,
         content=_content(table, folder),
@@ -46,7 +53,7 @@ def variable(name: str, data: object, place: Place, folder: Path) -> Variable:
     )
 
 
-def expected(name: str, data: object, place: Place, folder: Path) -> Expected:
+def expected(name: str, data: object, place: SessionPlace, folder: Path) -> Expected:
     if not isinstance(data, dict):
         key = "file" if isinstance(data, str) else "values" if isinstance(data, list) else "fill"
         data = {key: data}
@@ -62,10 +69,10 @@ def _optional_choice(table: Table, key: str, choices: list[str]) -> str | None:
     return table.choice(key, choices, "", "clk?-") if key in table else None
 
 
-def _sampler(table: Table) -> model.Sampler | None:
+def _sampler(table: Table) -> model.SamplerSettings | None:
     if not any(key in table for key in _SAMPLER_KEYS):
         return None
-    sampler = model.Sampler(
+    sampler = model.SamplerSettings(
         table.flag("normalized"),
         table.choice("addressing", images.ADDRESSING, "clamp-to-edge", "clk?-address-"),
         table.choice("filter", images.FILTERS, "nearest", "clk?-filter-"),
@@ -102,7 +109,7 @@ def _content(table: Table, folder: Path) -> Content | None:
         case "values":
             if not isinstance(table.get("values"), list):
                 raise table.wrong("values", "a list", "`fill` gives every element one value")
-            return model.Values(tuple(table.get("values")))
+            return model.LiteralValues(tuple(table.get("values")))
         case "range":
             inner = _details(table, "range", ("start", "step"), "{ start = 0, step = 1 }")
             step = inner.number("step")
@@ -118,7 +125,7 @@ def _content(table: Table, folder: Path) -> Content | None:
             return model.File(table.path("file", folder), column, decimal)
         case "bytes":
             try:
-                return model.Bytes(bytes.fromhex(table.text("bytes")))
+                return model.LiteralBytes(bytes.fromhex(table.text("bytes")))
             except ValueError:
                 raise table.wrong("bytes", "two hexadecimal digits for each byte") from None
         case "uninitialized":
@@ -126,7 +133,7 @@ def _content(table: Table, folder: Path) -> Content | None:
         case "null":
             return model.Null() if table.flag("null") else None
         case "parent":
-            return model.Part(table.text("parent"), table.whole("offset", 0, 0, 2**62))
+            return model.PartOf(table.text("parent"), table.whole("offset", 0, 0, 2**62))
     return None
 
 

@@ -10,7 +10,14 @@ from pathlib import Path
 
 from clscope.errors import ClscopeError
 from clscope.sessions.file import model
-from clscope.sessions.file.model import Configuration, Content, Launch, Session, Sizes, Variable
+from clscope.sessions.file.model import (
+    Configuration,
+    Content,
+    Session,
+    SessionLaunch,
+    SessionVariable,
+    Sizes,
+)
 
 _WIDTH = 96
 
@@ -99,7 +106,7 @@ class _Writer:
             single = {name: each[0] if len(each) == 1 else each for name, each in values.items()}
             self._table((*path, "defines"), single)
 
-    def _variable(self, variable: Variable) -> dict[str, object]:
+    def _variable(self, variable: SessionVariable) -> dict[str, object]:
         values: dict[str, object] = {"type": variable.type, "size": variable.size}
         if variable.channels and len(variable.shape) == 2:
             values |= {"width": variable.shape[1], "height": variable.shape[0]}
@@ -140,7 +147,9 @@ class _Writer:
         if ending := self._note((*path, "")):
             self._lines += ["", *ending]
 
-    def _launch(self, path: tuple[str, ...], launch: Launch, more: Mapping[str, object]) -> None:
+    def _launch(
+        self, path: tuple[str, ...], launch: SessionLaunch, more: Mapping[str, object]
+    ) -> None:
         sizes = launch.local_sizes
         local = _one_or_list(sizes[0]) if len(sizes) == 1 else [size or [0] for size in sizes]
         values = {
@@ -155,7 +164,7 @@ class _Writer:
                 (*path, "arguments"), {n: self._argument(a) for n, a in launch.arguments.items()}
             )
 
-    def _argument(self, argument: str | Variable) -> object:
+    def _argument(self, argument: str | SessionVariable) -> object:
         if isinstance(argument, str):
             return argument
         values = {
@@ -174,9 +183,9 @@ def _content(content: Content | None, has_size: bool) -> dict[str, object]:
         case model.Random(low, high, seed):
             details = {"low": low, "high": high, "seed": seed}
             return {"random": details if content != model.Random() else True}
-        case model.Values(items):
+        case model.LiteralValues(items):
             return {"values": items}
-        case model.Bytes(data):
+        case model.LiteralBytes(data):
             return {"bytes": data.hex()}
         case model.File(path, column, decimal):
             return {"file": path, "column": column, "decimal": decimal}
@@ -184,6 +193,6 @@ def _content(content: Content | None, has_size: bool) -> dict[str, object]:
             return {"uninitialized": True}
         case model.Null():
             return {"null": True}
-        case model.Part(parent, offset):
+        case model.PartOf(parent, offset):
             return {"parent": parent, "offset": offset or None}
     return {}

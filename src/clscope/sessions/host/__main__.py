@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 
 from clscope import records
-from clscope.sessions.host.job import Entry, Job
+from clscope.sessions.host.job import Entry, HostJob
 
 _FAILURE_STATUS = 2
 
@@ -34,7 +34,7 @@ def main() -> int:
         elif entry.error:
             print(f"clscope: error: {entry.error}", file=sys.stderr)
 
-    job = records.from_data(Job, json.loads(given.job.read_bytes()))
+    job = records.from_data(HostJob, json.loads(given.job.read_bytes()))
     tasks = {index: job.tasks[index] for index in given.tasks or range(len(job.tasks))}
     driver = Driver(given.device, given.job.absolute().parent, log, timed=given.time)
     succeeded = driver.time(tasks) if given.time else driver.run(tasks, keep=bool(given.log))

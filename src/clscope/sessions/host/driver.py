@@ -7,7 +7,7 @@ from pathlib import Path
 from clscope.errors import ClscopeError
 from clscope.sessions.host.job import Entry, Task, Times
 from clscope.sessions.host.memory import at, cl
-from clscope.sessions.host.runner import Runner, describe, find_device
+from clscope.sessions.host.runner import TaskRunner, describe, find_device
 
 _ROUNDS = 4
 
@@ -17,7 +17,7 @@ class Driver:
         self, device: str, folder: Path, log: Callable[[Entry], None], *, timed: bool
     ) -> None:
         self._device, self._folder, self._log, self._timed = device, folder, log, timed
-        self._runner: Runner | None = None
+        self._runner: TaskRunner | None = None
 
     def run(self, tasks: dict[int, Task], keep: bool) -> bool:
         """Says whether all succeeded."""
@@ -68,7 +68,7 @@ class Driver:
                 progress("starting", 0)
                 device = at(site, find_device, self._device)
                 self._log(Entry(index, "starting", device=at(site, describe, device)))
-                self._runner = at(site, Runner, device, self._folder, timed=self._timed)
+                self._runner = at(site, TaskRunner, device, self._folder, timed=self._timed)
             assert self._runner
             outputs, times = self._runner.run(task, progress, keep)
         except (ClscopeError, cl.Error, OSError, MemoryError) as error:

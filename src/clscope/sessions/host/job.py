@@ -5,22 +5,22 @@ Files are named from the job's folder. A job lasts for one command, so it has no
 
 from dataclasses import dataclass, field
 
-Site = tuple[str, int]
+SessionLine = tuple[str, int]
 """The file and line that reports give as the host's."""
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildRequest:
     file: str
     is_binary: bool
     options: str
     include_paths: tuple[str, ...]
     directory: str
-    site: Site
+    site: SessionLine
 
 
 @dataclass(frozen=True)
-class Image:
+class ImageDescription:
     """In OpenCL's numbers."""
 
     kind: int
@@ -32,12 +32,12 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Block:
+class MemoryBlock:
     """A buffer, image or SVM allocation, or a part of one that comes before it."""
 
     name: str
     size: int
-    site: Site
+    site: SessionLine
     file: str | None = None
     """None for zeros."""
     runs: tuple[tuple[int, int, int, int], ...] | None = None
@@ -45,13 +45,13 @@ class Block:
     access: str = "read-write"
     parent: str | None = None
     offset: int = 0
-    image: Image | None = None
+    image: ImageDescription | None = None
     svm: bool = False
     released: bool = False
 
 
 @dataclass(frozen=True)
-class Argument:
+class StepArgument:
     """With nothing given, a null pointer."""
 
     block: str | None = None
@@ -62,21 +62,21 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Step:
+class LaunchStep:
     kernel: str
-    arguments: tuple[Argument, ...]
+    arguments: tuple[StepArgument, ...]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     """Empty leaves it to the device."""
     offset: tuple[int, ...]
-    site: Site
+    site: SessionLine
 
 
 @dataclass(frozen=True)
 class Task:
-    build: Build
-    blocks: tuple[Block, ...]
-    steps: tuple[Step, ...]
+    build: BuildRequest
+    blocks: tuple[MemoryBlock, ...]
+    steps: tuple[LaunchStep, ...]
     outputs: tuple[str, ...]
     """The blocks to read back."""
     iterations: int
@@ -84,7 +84,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Job:
+class HostJob:
     tasks: tuple[Task, ...]
 
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pyopencl
 
-from clscope.sessions.host.job import Block, Image, Site
+from clscope.sessions.host.job import ImageDescription, MemoryBlock, SessionLine
 
 cl: Any = pyopencl
 
 _FLAGS = {"read-write": "READ_WRITE", "read-only": "READ_ONLY", "write-only": "WRITE_ONLY"}
 
 
-def at(site: Site, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+def at(site: SessionLine, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Calls it from a frame that claims to be at the site, which is where reports then point."""
     caller = lambda: function(*arguments, **keywords)  # noqa: E731
     file, line = site
@@ -25,8 +25,8 @@ def at(site: Site, function: Callable[..., Any], *arguments: Any, **keywords: An
     return caller()  # type: ignore[no-untyped-call]
 
 
-class Memory:
-    def __init__(self, queue: Any, blocks: tuple[Block, ...], folder: Path) -> None:
+class HostMemory:
+    def __init__(self, queue: Any, blocks: tuple[MemoryBlock, ...], folder: Path) -> None:
         self._queue = queue
         self._blocks = {block.name: block for block in blocks}
         self._data = {
@@ -41,7 +41,7 @@ class Memory:
         for block in blocks:
             self.objects[block.name] = at(block.site, self._create, block)
 
-    def _create(self, block: Block) -> Any:
+    def _create(self, block: MemoryBlock) -> Any:
         context, flags = self._queue.context, getattr(cl.mem_flags, _FLAGS[block.access])
         parent = self.objects[block.parent] if block.parent else None
         if block.svm:
@@ -89,14 +89,14 @@ class Memory:
                 target = self.objects[name]
                 at(block.site, target.mem.base.release if block.svm else target.release)
 
-    def _copy(self, block: Block, target: Any, source: Any) -> Any:
+    def _copy(self, block: MemoryBlock, target: Any, source: Any) -> Any:
         if not block.image:
             return cl.enqueue_copy(self._queue, target, source)
         region = block.image.extents
         return cl.enqueue_copy(self._queue, target, source, origin=(0, 0, 0), region=region)
 
     def _write_series(
-        self, block: Block, data: Any, start: int, length: int, stride: int, count: int
+        self, block: MemoryBlock, data: Any, start: int, length: int, stride: int, count: int
     ) -> None:
         target = self.objects[block.name]
         if count > 1 and not (block.image or block.svm):
@@ -123,7 +123,9 @@ class Memory:
             else:
                 cl.enqueue_copy(self._queue, target, part, dst_offset=first)
 
-    def _write_pixels(self, target: Any, image: Image, data: Any, start: int, end: int) -> None:
+    def _write_pixels(
+        self, target: Any, image: ImageDescription, data: Any, start: int, end: int
+    ) -> None:
         width, height = (*image.extents, 1)[:2]
         pixel, last = start // image.pixel_size, math.ceil(end / image.pixel_size)
         while pixel < last:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from clscope.errors import ClscopeError
-from clscope.sessions.host.job import Argument, Build, Step, Task, Times
-from clscope.sessions.host.memory import Memory, at, cl
+from clscope.sessions.host.job import BuildRequest, LaunchStep, StepArgument, Task, Times
+from clscope.sessions.host.memory import HostMemory, at, cl
 
 Progress = Callable[[str, float], None]
 
@@ -67,7 +67,7 @@ def _plain_name(folder: str) -> str:
     return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_PATH)}"
 
 
-class Runner:
+class TaskRunner:
     def __init__(self, device: Any, folder: Path, *, timed: bool) -> None:
         self._device, self._folder, self._timed = device, folder, timed
         self._is_ours = "clscope" in device.platform.name.lower()
@@ -75,7 +75,7 @@ class Runner:
         # It is kept because in Intel's runtime a queue does not keep its context valid.
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context, properties=properties)
-        self._programs: dict[Build, tuple[Any, float]] = {}
+        self._programs: dict[BuildRequest, tuple[Any, float]] = {}
         self._busy_seconds = 0.0
 
     def run(self, task: Task, progress: Progress, keep: bool) -> tuple[dict[str, str], Times]:
@@ -85,7 +85,7 @@ class Runner:
         progress("building", 0)
         program, build_time = self._program(task.build)
         progress("allocating", 0)
-        memory = Memory(self._queue, task.blocks, self._folder)
+        memory = HostMemory(self._queue, task.blocks, self._folder)
         samplers: list[Any] = []
         kernels = [at(s.site, self._kernel, program, s, memory, samplers) for s in task.steps]
         if not self._timed:
@@ -112,7 +112,7 @@ class Runner:
         return outputs, Times(build_time, tuple(steps), tuple(writes), tuple(reads))
 
     def _iterate(
-        self, task: Task, memory: Memory, kernels: list[Any]
+        self, task: Task, memory: HostMemory, kernels: list[Any]
     ) -> tuple[list[Any], list[Any]]:
         """The events of the writes, and of the launches."""
         written = memory.write(everything=self._timed or not self._is_ours)
@@ -138,7 +138,7 @@ class Runner:
             os.replace(self._folder / f"{name}.part", self._folder / name)
         return name
 
-    def _program(self, build: Build) -> tuple[Any, float]:
+    def _program(self, build: BuildRequest) -> tuple[Any, float]:
         if build not in self._programs:
             content, context = (self._folder / build.file).read_bytes(), self._queue.context
             if build.is_binary and not self._is_ours:
@@ -162,7 +162,9 @@ class Runner:
             return '-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", path))
         return f"-I {_plain_name(os.path.abspath(path))}" if os.path.isdir(path) else ""
 
-    def _kernel(self, program: Any, step: Step, memory: Memory, samplers: list[Any]) -> Any:
+    def _kernel(
+        self, program: Any, step: LaunchStep, memory: HostMemory, samplers: list[Any]
+    ) -> Any:
         kernel = cl.Kernel(program, step.kernel)
         for index, argument in enumerate(step.arguments):
             kernel.set_arg(index, self._argument(argument, memory, samplers))
@@ -170,7 +172,7 @@ class Runner:
             self._require_fit(kernel, step)
         return kernel
 
-    def _argument(self, argument: Argument, memory: Memory, samplers: list[Any]) -> Any:
+    def _argument(self, argument: StepArgument, memory: HostMemory, samplers: list[Any]) -> Any:
         if argument.block is not None:
             return memory.objects[argument.block]
         if argument.value is not None:
@@ -182,7 +184,7 @@ class Runner:
             return samplers[-1]
         return None
 
-    def _require_fit(self, kernel: Any, step: Step) -> None:
+    def _require_fit(self, kernel: Any, step: LaunchStep) -> None:
         """Some runtimes abort where they should refuse."""
         device, name = self._device, step.kernel
         needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
@@ -200,7 +202,7 @@ class Runner:
                 f"work-items, and {limits} in each dimension"
             )
 
-    def _launch(self, kernel: Any, step: Step) -> Any:
+    def _launch(self, kernel: Any, step: LaunchStep) -> Any:
         sizes = (step.global_size, step.local_size or None, step.offset or None)
         try:
             return cl.enqueue_nd_range_kernel(self._queue, kernel, *sizes)

@@ -7,14 +7,14 @@ from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.device import constants as cl
 from clscope.errors import ClscopeError
 from clscope.sessions.data import datatypes, images
-from clscope.sessions.data.contents import Request
+from clscope.sessions.data.contents import ContentsRequest
 from clscope.sessions.data.datafiles import MAX_BYTES
 from clscope.sessions.data.datatypes import DataType
 from clscope.sessions.file import formulas, model
-from clscope.sessions.file.model import Launch, Place, Session, Variable
+from clscope.sessions.file.model import Session, SessionLaunch, SessionPlace, SessionVariable
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.host import job
-from clscope.sessions.plan.building import Built, site_of
+from clscope.sessions.plan.building import SessionProgram, site_of
 from clscope.sessions.plan.store import Store
 
 _NOUNS = {
@@ -31,24 +31,24 @@ _SUB_BUFFER_ALIGNMENT = 128
 class Bound:
     """A buffer or image of a trial."""
 
-    variable: Variable
+    variable: SessionVariable
     type: DataType
     shape: tuple[int, ...]
-    block: job.Block
+    block: job.MemoryBlock
     image_format: tuple[str, str] | None = None
     is_output: bool = False
 
 
 class Binder:
-    def __init__(self, session: Session, built: Built, store: Store) -> None:
+    def __init__(self, session: Session, built: SessionProgram, store: Store) -> None:
         self._session, self._built, self._store = session, built, store
         self.memory: dict[str, Bound] = {}
         self.values: dict[str, tuple[DataType, bytes]] = {}
         self._names: formulas.Names = {}
 
     def arguments(
-        self, launch: Launch, kernel: KernelSignature, names: formulas.Names
-    ) -> tuple[job.Argument, ...]:
+        self, launch: SessionLaunch, kernel: KernelSignature, names: formulas.Names
+    ) -> tuple[job.StepArgument, ...]:
         self._names = names
         parameters = [parameter.name for parameter in kernel.parameters]
         for name in launch.arguments:
@@ -59,19 +59,21 @@ class Binder:
                 )
         return tuple(self._argument(launch, kernel, n) for n in range(len(parameters)))
 
-    def _argument(self, launch: Launch, kernel: KernelSignature, index: int) -> job.Argument:
+    def _argument(
+        self, launch: SessionLaunch, kernel: KernelSignature, index: int
+    ) -> job.StepArgument:
         parameter = kernel.parameters[index]
         variable = self._variable_for(launch, kernel, parameter)
         role = f"`{parameter.name}` of `{kernel.name}` is {_NOUNS[parameter.kind]}"
         role += f" (`{parameter.type_name}`)"
         _require_suitable(variable, parameter, role)
         if parameter.kind == "sampler":
-            sampler = variable.sampler or model.Sampler()
+            sampler = variable.sampler or model.SamplerSettings()
             addressing = cl.ADDRESS_NONE + images.ADDRESSING.index(sampler.addressing)
             filtering = cl.FILTER_NEAREST + images.FILTERS.index(sampler.filter)
-            return job.Argument(sampler=(sampler.normalized, addressing, filtering))
+            return job.StepArgument(sampler=(sampler.normalized, addressing, filtering))
         if isinstance(variable.content, model.Null):
-            return job.Argument()
+            return job.StepArgument()
         if parameter.kind == "image":
             return self._use(self._image(variable, parameter, role), parameter)
         declared = self._built.types.of_parameter(kernel.name, index)
@@ -89,17 +91,17 @@ class Binder:
             if size is None:
                 hint = 'add `count = "local_size"` for one for each work-item of a group'
                 raise variable.place.error("it does not say how many elements it has", hint)
-            return job.Argument(local_size=size)
+            return job.StepArgument(local_size=size)
         if size not in (None, parameter.size):
             raise variable.place.error(f"found {size} bytes, but {role} of {parameter.size}")
-        request = Request(variable.name, type, parameter.size, variable.place)
+        request = ContentsRequest(variable.name, type, parameter.size, variable.place)
         data = self._store.load(self._store.content(variable.content, request)[0], parameter.size)
         self.values[variable.name] = (type, data.tobytes())
-        return job.Argument(value=data.tobytes().hex())
+        return job.StepArgument(value=data.tobytes().hex())
 
     def _variable_for(
-        self, launch: Launch, kernel: KernelSignature, parameter: Parameter
-    ) -> Variable:
+        self, launch: SessionLaunch, kernel: KernelSignature, parameter: Parameter
+    ) -> SessionVariable:
         variables, name = self._session.variables, parameter.name
         given, place = launch.arguments.get(name), launch.place.at("arguments")
         if given is None and name not in variables:
@@ -116,14 +118,14 @@ class Binder:
                 raise place.at(name).error(
                     f"there is no variable `{given}`", nearest(given, choices)
                 )
-            given = Variable(name, place.at(name), model.Fill(given))
-        variable = given if isinstance(given, Variable) else variables[given or name]
+            given = SessionVariable(name, place.at(name), model.Fill(given))
+        variable = given if isinstance(given, SessionVariable) else variables[given or name]
         if isinstance(variable.content, model.Fill) and isinstance(variable.content.value, str):
             number = formulas.evaluate(variable.content.value, self._names, variable.place)
             return replace(variable, content=model.Fill(number))
         return variable
 
-    def _known(self, variable: Variable) -> Bound | None:
+    def _known(self, variable: SessionVariable) -> Bound | None:
         return next(
             (
                 b
@@ -133,7 +135,7 @@ class Binder:
             None,
         )
 
-    def _type_of(self, variable: Variable, default: DataType) -> DataType:
+    def _type_of(self, variable: SessionVariable, default: DataType) -> DataType:
         if variable.type is None:
             return default
         name = variable.type.rstrip("* ")
@@ -145,7 +147,9 @@ class Binder:
         hint = nearest(name, dict.fromkeys([default.name, *named, *datatypes.SCALARS]))
         raise variable.place.at("type").error(f"there is no type `{name}`", hint)
 
-    def _size_of(self, variable: Variable, type: DataType) -> tuple[int | None, tuple[int, ...]]:
+    def _size_of(
+        self, variable: SessionVariable, type: DataType
+    ) -> tuple[int | None, tuple[int, ...]]:
         place = variable.place.at("count" if len(variable.shape) == 1 else "shape")
         shape = tuple(formulas.size(size, self._names, place) for size in variable.shape)
         size = math.prod(shape) * type.size if shape else None
@@ -156,14 +160,14 @@ class Binder:
         return size, shape
 
     def _allocate(
-        self, variable: Variable, type: DataType, image_format: tuple[str, str] | None = None
+        self, variable: SessionVariable, type: DataType, image_format: tuple[str, str] | None = None
     ) -> Bound:
         size, shape = self._size_of(variable, type)
-        block = job.Block("", 0, site_of(variable.place), access=variable.access)
-        if isinstance(variable.content, model.Part):
+        block = job.MemoryBlock("", 0, site_of(variable.place), access=variable.access)
+        if isinstance(variable.content, model.PartOf):
             block = self._part(variable, variable.content, type, size, block, bool(image_format))
         else:
-            request = Request(variable.name, type, size, variable.place, image_format)
+            request = ContentsRequest(variable.name, type, size, variable.place, image_format)
             file, size, found = self._store.content(variable.content, request)
             runs = self._store.runs(variable, size)
             block = replace(block, size=size, file=file, runs=runs, svm=variable.svm)
@@ -178,13 +182,13 @@ class Binder:
 
     def _part(
         self,
-        variable: Variable,
-        part: model.Part,
+        variable: SessionVariable,
+        part: model.PartOf,
         type: DataType,
         size: int | None,
-        block: job.Block,
+        block: job.MemoryBlock,
         is_image: bool,
-    ) -> job.Block:
+    ) -> job.MemoryBlock:
         place, variables = variable.place, self._session.variables
         whole = variables.get(part.parent)
         if whole is None:
@@ -192,7 +196,7 @@ class Binder:
                 f"there is no variable `{part.parent}`", nearest(part.parent, variables)
             )
         if isinstance(whole.content, model.Null) or (
-            isinstance(whole.content, model.Part) and (not is_image or whole is variable)
+            isinstance(whole.content, model.PartOf) and (not is_image or whole is variable)
         ):
             raise place.at("parent").error(f"`{whole.name}` has no memory of its own")
         parent = (self._known(whole) or self._allocate(whole, self._type_of(whole, type))).block
@@ -213,7 +217,7 @@ class Binder:
             block, size=size, parent=parent.name, offset=part.offset, svm=parent.svm, access=access
         )
 
-    def _image(self, variable: Variable, parameter: Parameter, role: str) -> Bound:
+    def _image(self, variable: SessionVariable, parameter: Parameter, role: str) -> Bound:
         from clscope.compiler.builtins.pixels import PIXEL_SIZES
 
         kind, extents = images.KINDS[parameter.type_name]
@@ -234,7 +238,7 @@ class Binder:
         width = 1 if channel_type in images.PACKED else len(lanes)
         type = datatypes.builtin(scalar + (str(width) if width > 1 else ""))
         assert type
-        if kind == cl.MEM_OBJECT_IMAGE1D_BUFFER and not isinstance(variable.content, model.Part):
+        if kind == cl.MEM_OBJECT_IMAGE1D_BUFFER and not isinstance(variable.content, model.PartOf):
             raise variable.place.error(f"`parent` is missing: {role}, which lies in a buffer")
         shape_error = variable.place.error(f"expected {', '.join(extents[::-1])}, since {role}")
         if len(variable.shape) != len(extents) and (
@@ -244,15 +248,15 @@ class Binder:
         bound = self._allocate(variable, type, (order, channel_type))
         if len(bound.shape) != len(extents):
             raise shape_error
-        image = job.Image(kind, order_code, code, type.size, bound.shape[::-1])
+        image = job.ImageDescription(kind, order_code, code, type.size, bound.shape[::-1])
         return replace(bound, block=replace(bound.block, image=image))
 
-    def _use(self, bound: Bound, parameter: Parameter) -> job.Argument:
+    def _use(self, bound: Bound, parameter: Parameter) -> job.StepArgument:
         only_reads = "const" in parameter.qualifiers or parameter.space == "constant"
         if not (only_reads or parameter.access == "read_only" or bound.block.access == "read-only"):
             bound = replace(bound, is_output=True)
         self.memory[bound.block.name] = bound
-        return job.Argument(block=bound.block.name)
+        return job.StepArgument(block=bound.block.name)
 
 
 def _agree(given: DataType, declared: DataType) -> bool:
@@ -267,11 +271,11 @@ def _agree(given: DataType, declared: DataType) -> bool:
     )
 
 
-def _require_suitable(variable: Variable, parameter: Parameter, role: str) -> None:
+def _require_suitable(variable: SessionVariable, parameter: Parameter, role: str) -> None:
     content, kind = variable.content, parameter.kind
 
     def mismatch(
-        found: str, hint: str | None = None, place: Place = variable.place
+        found: str, hint: str | None = None, place: SessionPlace = variable.place
     ) -> ClscopeError:
         return place.error(f"found {found}, but {role}", hint)
 
@@ -286,7 +290,7 @@ def _require_suitable(variable: Variable, parameter: Parameter, role: str) -> No
     if kind == "local" and content and not isinstance(content, model.Uninitialized):
         raise mismatch("content", "local memory cannot be filled by the host: give just `count`")
     if kind == "value" and (
-        content is None or isinstance(content, model.Uninitialized | model.Part)
+        content is None or isinstance(content, model.Uninitialized | model.PartOf)
     ):
         if variable.shape or variable.size or content:
             raise mismatch("a buffer", f"give a number, as in `{parameter.name} = 1`")

@@ -10,9 +10,9 @@ from clscope.compiler import build as compiler
 from clscope.compiler.frontend import options
 from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.files import read_file
-from clscope.compiler.sources.matching import Origin
+from clscope.compiler.sources.matching import LineOrigin
 from clscope.sessions.data.datatypes import ProgramTypes
-from clscope.sessions.file.model import Place, Session
+from clscope.sessions.file.model import Session, SessionPlace
 from clscope.sessions.host import job
 from clscope.settings import Settings
 from clscope.vendors.building import quoted
@@ -24,16 +24,16 @@ _PATH_OPTIONS = ("-I", "-isystem", "-iquote")
 
 
 @dataclass(frozen=True)
-class Built:
+class SessionProgram:
     program: compiler.Program
     types: ProgramTypes
-    build: job.Build
+    build: job.BuildRequest
     source: bytes
     """As the host will give it."""
     macros: dict[str, str]
 
 
-def site_of(place: Place) -> job.Site:
+def site_of(place: SessionPlace) -> job.SessionLine:
     return (place.file if place.file.startswith("<") else os.path.abspath(place.file)), place.line
 
 
@@ -43,21 +43,21 @@ def build(
     defines: Mapping[str, str],
     settings: Settings,
     store: Callable[[bytes], str],
-) -> Built:
+) -> SessionProgram:
     """`store` saves bytes in the job's folder, and names the file."""
     place = session.place.at("source")
     source = read_file(session.source) if session.text is None else session.text.encode()
     folder = Path(os.path.abspath(session.source)).parent
     if session.source.suffix == BINARY_SUFFIX:
         program = compiler.from_binary(source)
-        request = job.Build(store(source), True, "", (), str(folder), site_of(place))
-        return Built(program, ProgramTypes(program), request, source, {})
+        request = job.BuildRequest(store(source), True, "", (), str(folder), site_of(place))
+        return SessionProgram(program, ProgramTypes(program), request, source, {})
     try:
         parsed = options.parse(option_text, session.path.parent)
         macros = [*parsed.macros, *(f"-D{name}={value}" for name, value in defines.items())]
         words, prelude = _portable(options.split(option_text), macros, parsed.forced_includes)
         name = os.path.abspath(session.source) if session.text is None else str(session.source)
-        source = b"\n".join([*prelude, line_directives.directive(Origin(name, 1)), source])
+        source = b"\n".join([*prelude, line_directives.directive(LineOrigin(name, 1)), source])
         paths = tuple(dict.fromkeys(map(os.path.normpath, (str(folder), *parsed.include_paths))))
         includes = (f"-I {quoted(path)}" for path in paths)
         program = compiler.build(source, " ".join([*words, *includes]), folder, settings)
@@ -69,9 +69,11 @@ def build(
     except compiler.BuildError as error:
         given = "".join(f" with {name}={value}" for name, value in defines.items())
         raise place.error(f"{session.source} does not build{given}\n{error.log.rstrip()}") from None
-    request = job.Build(store(source), False, " ".join(words), paths, str(folder), site_of(place))
+    request = job.BuildRequest(
+        store(source), False, " ".join(words), paths, str(folder), site_of(place)
+    )
     values = dict(m[2:].split("=", 1) for m in (*program.options.macros, *macros) if "=" in m)
-    return Built(program, ProgramTypes(program), request, source, values)
+    return SessionProgram(program, ProgramTypes(program), request, source, values)
 
 
 def _portable(

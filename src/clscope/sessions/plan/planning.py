@@ -15,12 +15,12 @@ from clscope.files import write_atomically
 from clscope.sessions.data import contents
 from clscope.sessions.data.datatypes import Array, Bytes, DataType
 from clscope.sessions.file import model
-from clscope.sessions.file.model import Configuration, Launch, Session
+from clscope.sessions.file.model import Configuration, Session, SessionLaunch
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.host import job
 from clscope.sessions.plan import building, shapes
 from clscope.sessions.plan.binding import Binder, Bound
-from clscope.sessions.plan.building import Built, site_of
+from clscope.sessions.plan.building import SessionProgram, site_of
 from clscope.sessions.plan.store import Store
 from clscope.settings import Settings
 from clscope.toolchain.tools import scratch_folder
@@ -47,7 +47,7 @@ class Trial:
     configuration: Configuration
     defines: dict[str, str]
     """Those that are swept."""
-    built: Built
+    built: SessionProgram
     task: job.Task
     memory: dict[str, Bound]
     values: dict[str, tuple[DataType, bytes]]
@@ -63,7 +63,7 @@ class Trial:
     def label(self) -> str:
         return f"{self.configuration.name} ({self.choice})"
 
-    def root_of(self, name: str) -> tuple[job.Block, int]:
+    def root_of(self, name: str) -> tuple[job.MemoryBlock, int]:
         """The block that holds a variable's bytes, and where they start."""
         block, offset = self.memory[name].block, 0
         while block.parent:
@@ -104,7 +104,7 @@ def planned(
         for configuration in picked(session, kernels, configurations):
             planner.add(configuration)
         plan = Plan(session, planner.store, tuple(planner.trials))
-        tasks = job.Job(tuple(trial.task for trial in plan.trials))
+        tasks = job.HostJob(tuple(trial.task for trial in plan.trials))
         write_atomically(plan.job_file, json.dumps(records.to_data(tasks)))
         yield plan
 
@@ -135,7 +135,7 @@ class _Planner:
         )
         self.store = store
         self.trials: list[Trial] = []
-        self._builds: dict[tuple[object, ...], Built] = {}
+        self._builds: dict[tuple[object, ...], SessionProgram] = {}
 
     def add(self, configuration: Configuration) -> None:
         defines = self._session.defines | configuration.defines
@@ -174,7 +174,7 @@ class _Planner:
                 "list fewer values, or pick a configuration with -c",
             )
 
-    def _build(self, configuration: Configuration, defines: dict[str, str]) -> Built:
+    def _build(self, configuration: Configuration, defines: dict[str, str]) -> SessionProgram:
         options = " ".join((self._session.options, configuration.options, self._options))
         key = (options, *defines.items())
         if key not in self._builds:
@@ -183,7 +183,7 @@ class _Planner:
             )
         return self._builds[key]
 
-    def _kernel(self, launch: Launch, built: Built) -> KernelSignature:
+    def _kernel(self, launch: SessionLaunch, built: SessionProgram) -> KernelSignature:
         kernels = built.program.kernels
         if launch.kernel not in kernels:
             raise launch.place.at("kernel").error(
@@ -210,7 +210,7 @@ class _Planner:
         self,
         configuration: Configuration,
         swept: dict[str, str],
-        built: Built,
+        built: SessionProgram,
         kernels: list[KernelSignature],
         sizes: tuple[shapes.Shape, ...],
     ) -> Trial:
@@ -223,7 +223,7 @@ class _Planner:
                 raise launch.place.error("a formula uses the local size, but there is none", hint)
             arguments = binder.arguments(launch, kernel, {**shape.names(), **built.macros})
             extents = (shape.global_size, shape.local_size, shape.offset)
-            steps.append(job.Step(kernel.name, arguments, *extents, site_of(launch.place)))
+            steps.append(job.LaunchStep(kernel.name, arguments, *extents, site_of(launch.place)))
         memory = binder.memory
         expected = tuple(self._expectation(each, memory) for each in configuration.expected)
         outputs = []
@@ -252,7 +252,7 @@ class _Planner:
             raise place.error(problem, nearest(name, memory))
         bound = memory[name]
         size = bound.block.size
-        request = contents.Request(name, bound.type, size, place, bound.image_format)
+        request = contents.ContentsRequest(name, bound.type, size, place, bound.image_format)
         file = self.store.content(expected.content, request)[0]
         ignored = contents.mask_of(expected.ignored, size, place) if expected.ignored else None
         return Expectation(name, file, expected.relative, expected.absolute, ignored)

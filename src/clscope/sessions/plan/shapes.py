@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clscope.compiler.signature import KernelSignature
 from clscope.native.layout import Limit
 from clscope.sessions.file import formulas
-from clscope.sessions.file.model import Launch, Sizes
+from clscope.sessions.file.model import SessionLaunch, Sizes
 
 Extents = tuple[int, ...]
 
@@ -43,7 +43,12 @@ def shown(size: Extents) -> str:
 
 
 def choices(
-    launch: Launch, kernel: KernelSignature, names: formulas.Names, *, sweep: bool, needed: bool
+    launch: SessionLaunch,
+    kernel: KernelSignature,
+    names: formulas.Names,
+    *,
+    sweep: bool,
+    needed: bool,
 ) -> list[Shape]:
     """`sweep` expands "auto". `needed` says that a formula uses the local size."""
 
@@ -80,7 +85,9 @@ def _likely(global_size: Extents) -> list[Extents]:
     return list(dict.fromkeys(tuple(itertools.starmap(fitted, each)) for each in pairs))
 
 
-def _require_valid(launch: Launch, kernel: KernelSignature, total: Extents, size: Extents) -> None:
+def _require_valid(
+    launch: SessionLaunch, kernel: KernelSignature, total: Extents, size: Extents
+) -> None:
     place, required = launch.place.at("local"), kernel.required_local_size
     if required and (*size, 1, 1)[:3] != required:
         raise place.error(

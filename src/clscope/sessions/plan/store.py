@@ -35,10 +35,10 @@ class Store:
     def load(self, file: str | None, size: int) -> Bytes:
         return np.fromfile(self.folder / file, np.uint8) if file else np.zeros(size, np.uint8)
 
-    def content(self, content: model.Content | None, request: contents.Request) -> Stored:
+    def content(self, content: model.Content | None, request: contents.ContentsRequest) -> Stored:
         if request.size and (content is None or isinstance(content, model.Uninitialized)):
             return None, request.size, ()
-        key = (id(content), replace(request, place=model.Place("")))
+        key = (id(content), replace(request, place=model.SessionPlace("")))
         if key not in self._made:
             try:
                 data, shape = contents.make(content, request)
@@ -48,7 +48,7 @@ class Store:
             self._made[key] = content, (self.put(data) if data.any() else None, len(data), shape)
         return self._made[key][1]
 
-    def runs(self, variable: model.Variable, size: int) -> Runs | None:
+    def runs(self, variable: model.SessionVariable, size: int) -> Runs | None:
         """The bytes that are set, as `job.Block.runs`. The padding of structs makes one series."""
         if isinstance(variable.content, model.Uninitialized):
             return ()

@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 
 from clscope.compiler.signature import Parameter
 from clscope.sessions.sim import scalars
-from clscope.sessions.sim.scalars import SCALARS, SIZE, Number, OutsideChar, Scalar
+from clscope.sessions.sim.scalars import SCALARS, SIZE, OutsideChar, Scalar, SimNumber
 from clscope.sessions.sim.scanner import Scanner
 
 _MOST_LOCAL_BYTES = 1 << 30
 
 
 @dataclass
-class Argument:
+class SimArgument:
     parameter: Parameter
     line: int
     type: Scalar
     size: int
     switches: frozenset[str]
     """Of "dump", "hex", "noinit", "null", "ro" and "wo"."""
-    fill: Number | None = None
-    range: tuple[Number, Number] | None = None
+    fill: SimNumber | None = None
+    range: tuple[SimNumber, SimNumber] | None = None
     """The start and the step."""
-    values: list[Number] = field(default_factory=list)
+    values: list[SimNumber] = field(default_factory=list)
 
     def data(self) -> bytes:
         """A value is cut or filled with zeros to its parameter's size."""
@@ -87,7 +87,7 @@ class _Header:
             self.require(word == "hex", f"Unrecognised header token '{given[:100]}'")
         self.switches.add(word)
 
-    def argument(self) -> Argument:
+    def argument(self) -> SimArgument:
         parameter, switches = self.parameter, self.switches
         if "null" in switches:
             others = self.size is not None or self.fill or self.range
@@ -112,15 +112,15 @@ class _Header:
             self.require(size <= _MOST_LOCAL_BYTES, "Failed to allocate local memory")
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         self.require(size <= memory // 2, "Failed to allocate global memory")
-        return Argument(parameter, self.scanner.line_number, type, size, frozenset(switches))
+        return SimArgument(parameter, self.scanner.line_number, type, size, frozenset(switches))
 
 
-def _whole(type: Scalar, text: str, in_hex: bool) -> Number | None:
+def _whole(type: Scalar, text: str, in_hex: bool) -> SimNumber | None:
     found = type.read(text, 0, in_hex)
     return found[0] if found and found[1] == len(text) else None
 
 
-def _read_range(header: _Header, argument: Argument) -> tuple[Number, Number]:
+def _read_range(header: _Header, argument: SimArgument) -> tuple[SimNumber, SimNumber]:
     type, in_hex = argument.type, "hex" in argument.switches
     parts = [_whole(type, part, in_hex) for part in header.range.split(":")]
     numbers = [part for part in parts if part is not None]
@@ -132,7 +132,7 @@ def _read_range(header: _Header, argument: Argument) -> tuple[Number, Number]:
     return numbers[0], numbers[1]
 
 
-def read_argument(scanner: Scanner, parameter: Parameter) -> Argument:
+def read_argument(scanner: Scanner, parameter: Parameter) -> SimArgument:
     header = _Header(scanner, parameter)
     argument = header.argument()
     type, in_hex = argument.type, "hex" in argument.switches

@@ -3,7 +3,7 @@
 import re
 
 from clscope.sessions.sim.errors import SimError
-from clscope.sessions.sim.scalars import Number, OutsideChar, Scalar
+from clscope.sessions.sim.scalars import OutsideChar, Scalar, SimNumber
 
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"\S*")
@@ -25,7 +25,7 @@ class Scanner:
         self._require_more()
         return self._take(_WORD)
 
-    def number(self, type: Scalar, in_hex: bool = False) -> Number:
+    def number(self, type: Scalar, in_hex: bool = False) -> SimNumber:
         self._require_more()
         try:
             found = type.read(self._line, self._at, in_hex)

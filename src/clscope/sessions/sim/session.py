@@ -9,21 +9,21 @@ from clscope.compiler import build as compiler
 from clscope.errors import ClscopeError
 from clscope.sessions.file import model
 from clscope.sessions.sim import simfile
-from clscope.sessions.sim.arguments import Argument
+from clscope.sessions.sim.arguments import SimArgument
 from clscope.sessions.sim.errors import SimError
-from clscope.sessions.sim.scalars import Number, Scalar
+from clscope.sessions.sim.scalars import Scalar, SimNumber
 from clscope.settings import Settings
 
 _ACCESS = {"ro": "read-only", "wo": "write-only"}
 
 
-def _short(type: Scalar, value: Number) -> Number:
+def _short(type: Scalar, value: SimNumber) -> SimNumber:
     """0.1 for the float that is nearest to it."""
     shorter = (float(f"{value:.{digits}g}") for digits in range(6, 10))
     return next(s for s in shorter if type.rounded(s) == value) if type.name == "float" else value
 
 
-def _content(argument: Argument) -> model.Content | None:
+def _content(argument: SimArgument) -> model.Content | None:
     type, parameter = argument.type, argument.parameter
     if parameter.kind == "local":
         return None
@@ -32,7 +32,7 @@ def _content(argument: Argument) -> model.Content | None:
     if "noinit" in argument.switches:
         return model.Uninitialized()
     if parameter.kind == "value" and parameter.size % type.size:
-        return model.Bytes(argument.data())
+        return model.LiteralBytes(argument.data())
     if parameter.kind == "buffer" and argument.fill is not None:
         return model.Fill(_short(type, argument.fill))
     if parameter.kind == "buffer" and argument.range:
@@ -44,16 +44,20 @@ def _content(argument: Argument) -> model.Content | None:
             if type.is_real or all(type.wrapped(int(end)) == end for end in ends):
                 return ranged
     values = tuple(_short(type, value) for value in type.unpack(argument.data()))
-    return model.Values(values) if values[1:] or parameter.kind == "buffer" else model.Fill(*values)
+    return (
+        model.LiteralValues(values)
+        if values[1:] or parameter.kind == "buffer"
+        else model.Fill(*values)
+    )
 
 
-def _variable(argument: Argument, file: str) -> model.Variable:
+def _variable(argument: SimArgument, file: str) -> model.SessionVariable:
     parameter, type = argument.parameter, argument.type
-    place, content = model.Place(file, argument.line), _content(argument)
+    place, content = model.SessionPlace(file, argument.line), _content(argument)
     if parameter.kind == "sampler":
         raise place.error(f"`{parameter.name}` is a sampler, which a .sim file cannot describe")
-    variable = model.Variable(parameter.name, place, content)
-    if isinstance(content, model.Null | model.Bytes):
+    variable = model.SessionVariable(parameter.name, place, content)
+    if isinstance(content, model.Null | model.LiteralBytes):
         return variable
     if parameter.element_type != type.name:
         variable = replace(variable, type=type.name, reinterpret=True)
@@ -67,11 +71,11 @@ def _variable(argument: Argument, file: str) -> model.Variable:
 
 def from_simulation(path: Path, simulation: simfile.Simulation, options: str) -> model.Session:
     file, name = os.fspath(path), simulation.kernel.name
-    place = model.Place(file, simulation.kernel_line)
-    launch = model.Launch(name, place, simulation.global_size, (simulation.local_size,))
+    place = model.SessionPlace(file, simulation.kernel_line)
+    launch = model.SessionLaunch(name, place, simulation.global_size, (simulation.local_size,))
     return model.Session(
         path,
-        model.Place(file),
+        model.SessionPlace(file),
         simulation.source,
         {a.parameter.name: _variable(a, file) for a in simulation.arguments},
         (model.Configuration(name, place, (launch,)),),

@@ -14,7 +14,7 @@ from clscope.compiler.sources.files import MAX_SOURCE_SIZE
 from clscope.errors import ClscopeError
 from clscope.native.layout import Limit
 from clscope.results.documents import read_text
-from clscope.sessions.sim.arguments import Argument, read_argument
+from clscope.sessions.sim.arguments import SimArgument, read_argument
 from clscope.sessions.sim.errors import SimError
 from clscope.sessions.sim.scalars import SIZE
 from clscope.sessions.sim.scanner import Scanner
@@ -25,7 +25,7 @@ _MOST_WORK_ITEMS = 1 << 48
 _BITCODE = b"BC\xc0\xde"
 _HARMLESS_ENDING = re.compile(r"(\.0*)?[fFuUlL]*[,;]?")
 
-Builder = Callable[[bytes, Path], compiler.Program]
+BuildFunction = Callable[[bytes, Path], compiler.Program]
 """Builds the source that was read from a file."""
 
 
@@ -37,12 +37,12 @@ class Simulation:
     kernel_line: int
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
-    arguments: tuple[Argument, ...]
+    arguments: tuple[SimArgument, ...]
     doubt: str = ""
     """If the last value was read otherwise than it was surely meant, this says how."""
 
 
-def load(path: str | os.PathLike[str], build: Builder) -> Simulation:
+def load(path: str | os.PathLike[str], build: BuildFunction) -> Simulation:
     try:
         text = read_text(path, MAX_BYTES)
     except ClscopeError as error:
@@ -51,7 +51,7 @@ def load(path: str | os.PathLike[str], build: Builder) -> Simulation:
     return parse(text, Path(path).parent, build)
 
 
-def parse(text: str, folder: Path, build: Builder) -> Simulation:
+def parse(text: str, folder: Path, build: BuildFunction) -> Simulation:
     """The program's file is looked for in the current directory, and then in `folder`."""
     scanner = Scanner(text)
     scanner.subject = "program file"

@@ -18,10 +18,10 @@ from clscope.toolchain.tools import scratch_folder
 from clscope.tools.analyze.results import Analysis, Assembly, Exhibits, Preview, VariablePreview
 from clscope.tools.analyze.table import amount
 from clscope.tools.listing import cpu
-from clscope.tools.listing.model import Part, Row
+from clscope.tools.listing.model import ListingPart, Row
 from clscope.tools.listing.vendor import VendorProgram
 from clscope.vendors.building import quoted
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 
 _HEAD, _BINS, _PICTURE_SIDE, _LONGEST_TEXT = 8, 40, 256, 160
 _CHUNK = 1 << 20
@@ -32,7 +32,7 @@ def gather(
     plan: Plan,
     analysis: Analysis,
     outputs: Mapping[int, dict[str, str]],
-    devices: Sequence[Device | None],
+    devices: Sequence[InstalledDevice | None],
 ) -> Exhibits:
     """Each configuration is shown by one trial: its fastest valid one on the first device."""
     ranked = [index for verdict in analysis.verdicts for index in verdict.contenders]
@@ -125,7 +125,7 @@ def _preview(bound: Bound, data: Bytes) -> Preview:
 
 
 def _assemblies(
-    plan: Plan, trials: list[Trial], devices: Sequence[Device | None]
+    plan: Plan, trials: list[Trial], devices: Sequence[InstalledDevice | None]
 ) -> Iterator[Assembly]:
     kernels = {(t.task.build, step.kernel): t for t in trials[::-1] for step in t.task.steps[::-1]}
     for (_, kernel), trial in list(kernels.items())[::-1][:_MOST_LISTED_KERNELS]:
@@ -149,7 +149,7 @@ def _line_of(row: Row) -> str:
     return f"{address}{row.text}" + (f"  # {row.note}" if row.note else "")
 
 
-def _part(plan: Plan, trial: Trial, kernel: str, device: Device | None) -> Part:
+def _part(plan: Plan, trial: Trial, kernel: str, device: InstalledDevice | None) -> ListingPart:
     built, build = trial.built, trial.task.build
     if device is None:
         return cpu.kernel_listing(built.program, kernel, cpu.Form()).parts[0]

@@ -16,14 +16,14 @@ _TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 @dataclass(frozen=True)
-class Row:
+class TrialRow:
     index: int
     trial: TrialResult
     measurement: Measurement
     standing: str
 
 
-def _details(analysis: Analysis, row: Row) -> dict[str, object]:
+def _details(analysis: Analysis, row: TrialRow) -> dict[str, object]:
     """What the panel beside the table shows of one row."""
     trial, measured = row.trial, row.measurement
 
@@ -70,7 +70,7 @@ def _details(analysis: Analysis, row: Row) -> dict[str, object]:
 def render(analysis: Analysis, exhibits: Exhibits) -> str:
     tables = [
         [
-            Row(
+            TrialRow(
                 index,
                 trial,
                 trial.measurements[n],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from clscope.tools.analyze.results import Measurement, Spread, Verdict
+from clscope.tools.analyze.results import Measurement, Ranking, TimeSpread
 from clscope.tools.analyze.table import duration
 
 LEAST_ITERATIONS = 5
@@ -14,11 +14,11 @@ LEAST_SECONDS = 1e-6
 """Some devices' timers move in steps of about this."""
 
 
-def spread_of(samples: Sequence[float]) -> Spread:
-    return Spread(*map(float, np.percentile(samples, (50, 25, 75, 0, 100))))
+def spread_of(samples: Sequence[float]) -> TimeSpread:
+    return TimeSpread(*map(float, np.percentile(samples, (50, 25, 75, 0, 100))))
 
 
-def _is_clearly_faster(fast: Spread, slow: Spread) -> bool:
+def _is_clearly_faster(fast: TimeSpread, slow: TimeSpread) -> bool:
     gap = slow.median - fast.median
     return fast.upper_quartile < slow.lower_quartile and gap > max(
         LEAST_GAP * fast.median, 1.1 * LEAST_SECONDS
@@ -30,11 +30,11 @@ def verdict(
     configurations: tuple[str, ...],
     measurements: Mapping[int, Measurement],
     name: Callable[[int], str],
-) -> Verdict:
+) -> Ranking:
     """`measurements` are by trial, and `name` tells the trials apart."""
 
-    def result(text: str, contenders: Sequence[int] = (), winner: int | None = None) -> Verdict:
-        return Verdict(device, configurations, winner, tuple(contenders), text)
+    def result(text: str, contenders: Sequence[int] = (), winner: int | None = None) -> Ranking:
+        return Ranking(device, configurations, winner, tuple(contenders), text)
 
     times = {
         index: each.time

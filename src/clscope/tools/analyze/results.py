@@ -12,7 +12,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Comparison:
+class OutputComparison:
     """An output beside what it should be. Numbers are text, since they may be NaN or huge."""
 
     variable: str
@@ -30,7 +30,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Spread:
+class TimeSpread:
     median: float
     lower_quartile: float
     upper_quartile: float
@@ -39,7 +39,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class LaunchShape:
+class TimedLaunch:
     kernel: str
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
@@ -56,13 +56,13 @@ class Measurement:
     cause: str = ""
     samples: tuple[float, ...] = ()
     """The time of all its launches together, in each iteration."""
-    time: Spread | None = None
+    time: TimeSpread | None = None
     launch_times: tuple[float, ...] = ()
     """The median of each launch."""
     write_time: float = 0.0
     read_time: float = 0.0
     build_time: float = 0.0
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[OutputComparison, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class TrialResult:
     choice: str
     """What tells it from the configuration's other trials."""
     defines: dict[str, str]
-    launches: tuple[LaunchShape, ...]
+    launches: tuple[TimedLaunch, ...]
     written_bytes: int
     read_bytes: int
     errors: int
@@ -80,7 +80,7 @@ class TrialResult:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Ranking:
     """Trials go by their index."""
 
     device: str
@@ -105,7 +105,7 @@ class Analysis:
     created: str
     devices: tuple[DeviceFacts, ...]
     trials: tuple[TrialResult, ...]
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[Ranking, ...]
     results: Results
     """What the checks found, in all trials."""
     notes: tuple[str, ...] = ()

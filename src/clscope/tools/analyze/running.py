@@ -12,7 +12,7 @@ from clscope.sessions.file.model import Session
 from clscope.sessions.plan import planning
 from clscope.tools.analyze import exhibits, page, trials
 from clscope.tools.analyze import table as views
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 from clscope.views import report, wording
 from clscope.views.terminal import Terminal
 
@@ -20,12 +20,12 @@ FILES = JSON, CSV, HTML = "analysis.json", "analysis.csv", "report.html"
 
 
 @dataclass(frozen=True)
-class Request:
+class AnalysisRequest:
     session: Session
     kernels: Sequence[str]
     configurations: Sequence[str]
     options: str
-    devices: Sequence[Device | None]
+    devices: Sequence[InstalledDevice | None]
     check: Check
     timeout: float
 
@@ -45,7 +45,7 @@ class _Progress:
         self._titles.add(title)
 
 
-def run(request: Request, folder: Path, *, view: bool = False) -> int:
+def run(request: AnalysisRequest, folder: Path, *, view: bool = False) -> int:
     """Gives the exit status."""
     errors, out = Terminal(sys.stderr), Terminal(sys.stdout)
     progress = _Progress(errors)

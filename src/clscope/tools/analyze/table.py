@@ -6,9 +6,9 @@ import json
 
 from clscope import records
 from clscope.tools.analyze import results as data
-from clscope.tools.analyze.results import Analysis, Comparison, Measurement
+from clscope.tools.analyze.results import Analysis, Measurement, OutputComparison
 from clscope.views.columns import Cell, headings, table
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "\N{MICRO SIGN}s"), (1e-9, "ns"))
 _CSV_COLUMNS = (
@@ -39,7 +39,7 @@ def spread(measurement: Measurement) -> str:
     return f"\N{PLUS-MINUS SIGN}{(time.upper_quartile - time.lower_quartile) / time.median / 2:.1%}"
 
 
-def difference(comparison: Comparison) -> str:
+def difference(comparison: OutputComparison) -> str:
     c = comparison
     source = "" if c.against == "expected" else f" from {c.against}"
     return (
@@ -48,7 +48,7 @@ def difference(comparison: Comparison) -> str:
     )
 
 
-def comparison_lines(comparison: Comparison) -> list[Line]:
+def comparison_lines(comparison: OutputComparison) -> list[StyledLine]:
     c = comparison
     within = f" ({c.tolerance})" if c.tolerance else ""
     if not c.differing:
@@ -75,11 +75,11 @@ def standing(analysis: Analysis, index: int, measurement: Measurement) -> str:
     return measurement.status
 
 
-def lines(analysis: Analysis) -> list[Line]:
-    shown: list[Line] = []
+def lines(analysis: Analysis) -> list[StyledLine]:
+    shown: list[StyledLine] = []
     for number, device in enumerate(analysis.devices):
         rows = [headings("configuration", "choice", "median", "spread", "write", "read", "")]
-        causes: list[Line] = []
+        causes: list[StyledLine] = []
         for index, trial in enumerate(analysis.trials):
             measured = trial.measurements[number]
             word = standing(analysis, index, measured)

@@ -16,18 +16,18 @@ from clscope.sessions.workers import Worker
 from clscope.tools.analyze import ranking
 from clscope.tools.analyze.results import (
     Analysis,
-    Comparison,
     DeviceFacts,
-    LaunchShape,
     Measurement,
+    OutputComparison,
+    Ranking,
+    TimedLaunch,
     TrialResult,
-    Verdict,
 )
 from clscope.tools.analyze.table import difference, duration
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 from clscope.views import wording
 
-Outputs = dict[str, str]
+OutputDigests = dict[str, str]
 Progress = Callable[[str, float], None]
 
 _DOES_NOT_FIT = ("the local size is too large", "bytes of local memory")
@@ -38,7 +38,7 @@ _BRIEF_SECONDS = 20e-6
 @dataclass(frozen=True)
 class _Checked:
     results: Results
-    outputs: Outputs | None
+    outputs: OutputDigests | None
     status: str = "ok"
     cause: str = ""
 
@@ -48,10 +48,10 @@ class Analyser:
         self._plan, self._timeout, self._progress = plan, timeout, progress
         self._check = replace(check, settings=replace(check.settings, kernel_timeout=timeout))
         self._checked: dict[int, _Checked] = {}
-        self.outputs: dict[int, Outputs] = {}
+        self.outputs: dict[int, OutputDigests] = {}
         """Of each trial that ran to its end: on our device, or else on the first that ran it."""
 
-    def analyse(self, devices: Sequence[Device | None]) -> Analysis:
+    def analyse(self, devices: Sequence[InstalledDevice | None]) -> Analysis:
         trials, is_checking = self._plan.trials, bool(self._check.settings.checks)
         steps = len(trials) * (len(devices) + is_checking)
         for trial in trials if is_checking else ():
@@ -163,7 +163,9 @@ class Analyser:
             and self._is_clean(other)
         ]
 
-    def _compare_with_peer(self, trial: Trial, outputs: Outputs) -> tuple[Comparison, ...]:
+    def _compare_with_peer(
+        self, trial: Trial, outputs: OutputDigests
+    ) -> tuple[OutputComparison, ...]:
         """With nothing expected, a buffer should match the first clean trial's of its size."""
         comparisons = []
         for name, bound in trial.memory.items():
@@ -195,7 +197,7 @@ class Analyser:
 
         return all(_layout(a, name) == _layout(b, name) and agree(name) for name in names)
 
-    def _verdicts(self, column: dict[int, Measurement]) -> list[Verdict]:
+    def _verdicts(self, column: dict[int, Measurement]) -> list[Ranking]:
         trials = self._plan.trials
         families: dict[str, list[Trial]] = {}
         for trial in trials:
@@ -228,7 +230,7 @@ class Analyser:
             configuration=trial.configuration.name,
             choice=trial.choice,
             defines=trial.defines,
-            launches=tuple(LaunchShape(s.kernel, s.global_size, s.local_size) for s in task.steps),
+            launches=tuple(TimedLaunch(s.kernel, s.global_size, s.local_size) for s in task.steps),
             written_bytes=sum(block.size for block in task.blocks if not block.parent),
             read_bytes=sum(block.size for block in task.blocks if block.name in task.outputs),
             errors=found.errors,
@@ -237,7 +239,7 @@ class Analyser:
         )
 
     def _notes(
-        self, devices: Sequence[Device | None], columns: list[dict[int, Measurement]]
+        self, devices: Sequence[InstalledDevice | None], columns: list[dict[int, Measurement]]
     ) -> list[str]:
         notes = []
         times = (each.time for column in columns for each in column.values())

@@ -14,9 +14,16 @@ from clscope.files import write_atomically
 from clscope.sessions.data import contents, encoding, images, saving
 from clscope.sessions.data.datatypes import Array, Bytes, DataType, ProgramTypes
 from clscope.sessions.file import model
-from clscope.sessions.file.model import Configuration, Expected, Launch, Place, Session, Variable
+from clscope.sessions.file.model import (
+    Configuration,
+    Expected,
+    Session,
+    SessionLaunch,
+    SessionPlace,
+    SessionVariable,
+)
 from clscope.tools.capture import source
-from clscope.tools.capture.observer import PROGRAM, Dumped, Manifest
+from clscope.tools.capture.observer import PROGRAM, Dumped, DumpManifest
 
 SESSION_FILE = "session.toml"
 
@@ -24,7 +31,7 @@ _MOST_INLINE_RANGES = 8
 _NORMALIZED, _ADDRESS_BITS, _LINEAR = 1, 0xE, 0x20
 
 
-def convert(manifest: Manifest, dump: Path, folder: Path) -> tuple[Session, list[str]]:
+def convert(manifest: DumpManifest, dump: Path, folder: Path) -> tuple[Session, list[str]]:
     """Writes the source and the data into `folder`. Also gives what a reader should know."""
     converter = _Converter(manifest, dump, folder)
     return converter.session(), converter.caveats
@@ -54,13 +61,13 @@ def _without_pitch(data: Bytes, layout: ImageLayout) -> Bytes:
 
 
 class _Converter:
-    def __init__(self, manifest: Manifest, dump: Path, folder: Path) -> None:
+    def __init__(self, manifest: DumpManifest, dump: Path, folder: Path) -> None:
         self._manifest, self._dump, self._folder = manifest, dump, folder
         self._program = from_binary((dump / PROGRAM).read_bytes())
         self._types = ProgramTypes(self._program)
         self._parameters = self._program.kernels[manifest.kernel].parameters
-        self._place = Place(SESSION_FILE)
-        self._variables: dict[str, Variable] = {}
+        self._place = SessionPlace(SESSION_FILE)
+        self._variables: dict[str, SessionVariable] = {}
         self._expected: list[Expected] = []
         self._names: dict[Dumped, str] = {}
         self._parents: dict[int, str] = {}
@@ -71,7 +78,7 @@ class _Converter:
         arguments = {p.name: self._argument(index) for index, p in enumerate(self._parameters)}
         if not manifest.is_first_of_program and b"addrspace(1) global" in self._program.ir_bytes:
             self.caveats.append("its program-scope variables start afresh, not as they were left")
-        launch = Launch(
+        launch = SessionLaunch(
             manifest.kernel,
             self._place,
             manifest.global_size,
@@ -94,9 +101,9 @@ class _Converter:
             defines=copied.defines or {},
         )
 
-    def _argument(self, index: int) -> str | Variable:
+    def _argument(self, index: int) -> str | SessionVariable:
         argument, parameter = self._manifest.arguments[index], self._parameters[index]
-        variable = Variable(parameter.name, self._place)
+        variable = SessionVariable(parameter.name, self._place)
         if argument.local_size is not None:
             return replace(variable, size=argument.local_size)
         if argument.value is not None:
@@ -105,7 +112,7 @@ class _Converter:
                 bits = int(data[0])
                 addressing = images.ADDRESSING[(bits & _ADDRESS_BITS) // 2]
                 filtering = images.FILTERS[bool(bits & _LINEAR)]
-                sampler = model.Sampler(bool(bits & _NORMALIZED), addressing, filtering)
+                sampler = model.SamplerSettings(bool(bits & _NORMALIZED), addressing, filtering)
                 return replace(variable, sampler=sampler)
             self._require_no_pointers(data)
             type = self._types.of_parameter(self._manifest.kernel, index)
@@ -129,9 +136,9 @@ class _Converter:
             views = ((type.view(data, field), type.view(again, field)) for field in type.fields)
             if all(old.tobytes() == new.tobytes() for old, new in views):
                 return model.Fill(value)
-        return model.Bytes(data.tobytes())
+        return model.LiteralBytes(data.tobytes())
 
-    def _memory(self, variable: Variable, index: int) -> Variable:
+    def _memory(self, variable: SessionVariable, index: int) -> SessionVariable:
         argument, parameter = self._manifest.arguments[index], self._parameters[index]
         variable = replace(variable, access=_access(argument), released=argument.released)
         size = argument.size - argument.pointer_offset
@@ -158,7 +165,7 @@ class _Converter:
             parent = self._parent(argument.region, whole, parameter.name)
             if argument.image and offset:
                 raise ClscopeError(f"the image `{parameter.name}` lies in a sub-buffer")
-            variable = replace(variable, content=model.Part(parent, offset))
+            variable = replace(variable, content=model.PartOf(parent, offset))
         else:
             variable = self._with_input(variable, argument)
         only_reads = "const" in parameter.qualifiers or parameter.space == "constant"
@@ -174,7 +181,7 @@ class _Converter:
             while name in taken:
                 name += "_"
             is_svm = any(a.pointer_offset and a.region == region for a in self._manifest.arguments)
-            parent = Variable(name, self._place, size=size, svm=is_svm)
+            parent = SessionVariable(name, self._place, size=size, svm=is_svm)
             self._variables[name] = self._with_input(parent, Dumped(region=region, size=size))
             self._parents[region] = name
         return self._parents[region]
@@ -191,7 +198,7 @@ class _Converter:
         shadow = self._dump / f"{argument.region}.{moment}.shadow"
         return data, part(shadow) == 0 if shadow.exists() else np.zeros(0, bool)
 
-    def _with_input(self, variable: Variable, argument: Dumped) -> Variable:
+    def _with_input(self, variable: SessionVariable, argument: Dumped) -> SessionVariable:
         data, unset = self._load(argument, "before")
         if unset.size and unset.all():
             return replace(variable, content=model.Uninitialized())

@@ -49,7 +49,7 @@ class Dumped:
 
 
 @dataclass(frozen=True)
-class Manifest:
+class DumpManifest:
     """Region N is in the files N.before and N.after, with .shadow files if bytes are unset."""
 
     process: int
@@ -66,10 +66,10 @@ class Manifest:
     has_outputs: bool = False
 
 
-Region = tuple[Storage, int, int]
+StorageSpan = tuple[Storage, int, int]
 
 
-def _regions(launch: Launch) -> list[Region]:
+def _regions(launch: Launch) -> list[StorageSpan]:
     """Of a large pool, only the part that its sub-buffers span."""
     spans: dict[Storage, tuple[int, int]] = {}
     for argument in launch.arguments:
@@ -82,7 +82,7 @@ def _regions(launch: Launch) -> list[Region]:
     return [(storage, start, end - start) for storage, (start, end) in spans.items()]
 
 
-def _describe(argument: object, regions: list[Region]) -> Dumped:
+def _describe(argument: object, regions: list[StorageSpan]) -> Dumped:
     if isinstance(argument, bytes):
         return Dumped(value=argument.hex())
     if isinstance(argument, LocalArgument):
@@ -102,7 +102,7 @@ def _describe(argument: object, regions: list[Region]) -> Dumped:
     return replace(dumped, region=index, offset=offset, pointer_offset=argument.pointer_offset)
 
 
-def _snapshot(regions: list[Region], moment: str) -> dict[str, bytes]:
+def _snapshot(regions: list[StorageSpan], moment: str) -> dict[str, bytes]:
     files = {}
     for index, (storage, start, size) in enumerate(regions):
         files[f"{index}.{moment}"] = bytes(storage.view(start, size))
@@ -117,7 +117,7 @@ class Capturer(Observer):
         self._saved = 0
         self._repeats: Counter[Hashable] = Counter()
         self._programs: set[str] = set()
-        self._manifest: Manifest | None = None
+        self._manifest: DumpManifest | None = None
         self._folder: Path | None = None
 
     def before(self, activity: Activity) -> None:
@@ -135,7 +135,7 @@ class Capturer(Observer):
             return
         self._launch, self._regions = launch, _regions(launch)
         self._inputs = _snapshot(self._regions, "before")
-        self._manifest = Manifest(
+        self._manifest = DumpManifest(
             process=os.getpid(),
             number=launch.number,
             kernel=launch.kernel.name,

@@ -12,14 +12,14 @@ from clscope import records
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
 from clscope.launcher.checking import Check, check_program
-from clscope.launcher.program import Program
+from clscope.launcher.program import HostCommand
 from clscope.results.merging import identity
 from clscope.results.run import Results
 from clscope.sessions.data import saving
 from clscope.sessions.file import writer
 from clscope.tools.capture import launch
 from clscope.tools.capture.launch import SESSION_FILE
-from clscope.tools.capture.observer import MANIFEST, MOST_REPEATS, SKIPPED, Manifest
+from clscope.tools.capture.observer import MANIFEST, MOST_REPEATS, SKIPPED, DumpManifest
 from clscope.tools.capture.options import Capture
 from clscope.tools.capture.plugin import CapturePlugin
 from clscope.views import wording
@@ -49,7 +49,9 @@ def earlier_captures(folder: Path) -> list[Path]:
     return sorted(path.parent for path in sessions if re.match(r"\d{4,}-", path.parent.name))
 
 
-def capture(program: Program, check: Check, wish: Capture, *, overwrite: bool = False) -> Captured:
+def capture(
+    program: HostCommand, check: Check, wish: Capture, *, overwrite: bool = False
+) -> Captured:
     """Without `overwrite`, a name that is taken gets a suffix."""
     program.require_runnable()
     folder = Path(wish.folder)
@@ -62,7 +64,7 @@ def capture(program: Program, check: Check, wish: Capture, *, overwrite: bool = 
         settings = replace(check.settings, plugin=CapturePlugin(replace(wish, folder=dumps)))
         captured = Captured(check_program(program, replace(check, settings=settings)))
         manifests = {
-            path.parent: records.from_data(Manifest, json.loads(path.read_bytes()))
+            path.parent: records.from_data(DumpManifest, json.loads(path.read_bytes()))
             for path in Path(dumps).glob(f"*/{MANIFEST}")
         }
         reported = set(map(identity, captured.results.findings))
@@ -82,7 +84,7 @@ def capture(program: Program, check: Check, wish: Capture, *, overwrite: bool = 
     return captured
 
 
-def save_repros(program: Program, check: Check, folder: str) -> Results:
+def save_repros(program: HostCommand, check: Check, folder: str) -> Results:
     wish = Capture(folder, check.settings.kernels, check.settings.launches, True, sys.maxsize)
     captured = capture(program, check, wish)
     captured.show()
@@ -90,7 +92,12 @@ def save_repros(program: Program, check: Check, folder: str) -> Results:
 
 
 def _save(
-    manifest: Manifest, dump: Path, folder: Path, check: Check, captured: Captured, overwrite: bool
+    manifest: DumpManifest,
+    dump: Path,
+    folder: Path,
+    check: Check,
+    captured: Captured,
+    overwrite: bool,
 ) -> None:
     title = f"launch {manifest.number} of `{manifest.kernel}`"
     draft = dump / "session"

@@ -8,7 +8,7 @@ from pathlib import Path
 from clscope.compiler.build import Program, to_binary
 from clscope.compiler.sources import files as sources
 from clscope.compiler.sources import line_directives
-from clscope.compiler.sources.matching import Origin
+from clscope.compiler.sources.matching import LineOrigin
 from clscope.files import write_atomically
 from clscope.sessions.data.saving import make_folder
 from clscope.sessions.file import model
@@ -79,7 +79,7 @@ def copy(program: Program, folder: Path) -> Copied:
 
 
 def _spelt(path: str) -> bytes:
-    return line_directives.directive(Origin(path, 1)).removeprefix(b"#line 1 ")
+    return line_directives.directive(LineOrigin(path, 1)).removeprefix(b"#line 1 ")
 
 
 def _searched_folders(files: list[str], includes: list[str], given: tuple[str, ...]) -> list[str]:

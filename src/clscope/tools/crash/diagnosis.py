@@ -10,9 +10,9 @@ from clscope.binary.disassembly import processors
 from clscope.binary.unwind import DWARF_NAMES, RIP, RSP
 from clscope.results.findings import Stack
 from clscope.tools.crash.frames import MachineFrame, Process
-from clscope.tools.crash.results import Call, Crash, Executed, Origin
+from clscope.tools.crash.results import CodeOrigin, Crash, Executed, StackLevel
 from clscope.tools.crash.snapshot import Fault, Snapshot
-from clscope.tools.crash.watching import Watch
+from clscope.tools.crash.watching import Spy
 from clscope.vendors.machine_code import plain_name, without_wrapper
 
 _BEFORE, _AFTER = 4, 2
@@ -41,7 +41,7 @@ _SYSTEM_LIBRARY = re.compile(r"(ld|libc|libm|libmvec|libpthread|libgcc_s|libstdc
 _REGISTER = re.compile(r"%(?:[re]?([abcd]x|[sd]i|[sb]p)|(r\d+)[dwb]?)\b")
 
 
-def diagnose(snapshot: Snapshot, watch: Watch, source_paths: Sequence[str]) -> Crash:
+def diagnose(snapshot: Snapshot, watch: Spy, source_paths: Sequence[str]) -> Crash:
     fault = snapshot.fault
     process = Process(snapshot, watch, source_paths)
     frames: list[MachineFrame] = []
@@ -53,7 +53,7 @@ def diagnose(snapshot: Snapshot, watch: Watch, source_paths: Sequence[str]) -> C
             break
         frames.append(frame)
     last_enqueued = watch.last_launch(snapshot.process)[1]
-    origin = Origin.KERNEL if in_kernel else _origin(frames, snapshot, bool(last_enqueued))
+    origin = CodeOrigin.KERNEL if in_kernel else _origin(frames, snapshot, bool(last_enqueued))
     has_line = in_kernel and in_kernel[0].stack
     stack = without_wrapper(tuple(place for each in in_kernel for place in each.stack if has_line))
     devices = (frame.code.device for frame in frames if frame.code)
@@ -92,17 +92,17 @@ def _is_system(frame: MachineFrame) -> bool:
     return frame.code is not None and _SYSTEM_LIBRARY.match(frame.code.name) is not None
 
 
-def _origin(frames: Sequence[MachineFrame], snapshot: Snapshot, has_launched: bool) -> Origin:
+def _origin(frames: Sequence[MachineFrame], snapshot: Snapshot, has_launched: bool) -> CodeOrigin:
     """Libraries such as LLVM and TBB count as part of whoever called them."""
     for frame in frames:
         if frame.code and frame.code.device:
-            return Origin.RUNTIME
+            return CodeOrigin.RUNTIME
         if frame.region and frame.region.path == snapshot.executable:
-            return Origin.HOST
+            return CodeOrigin.HOST
         if frame.is_generated and has_launched:
-            return Origin.UNKNOWN
+            return CodeOrigin.UNKNOWN
     is_explained = any(frame.code and not _is_system(frame) for frame in frames)
-    return Origin.HOST if is_explained or not has_launched else Origin.UNKNOWN
+    return CodeOrigin.HOST if is_explained or not has_launched else CodeOrigin.UNKNOWN
 
 
 def _host_stack(frames: Sequence[MachineFrame]) -> Stack:
@@ -121,17 +121,17 @@ def _kernel(frame: MachineFrame) -> str:
     return frame.code.lines.kernel_at(frame.inside) or by_lines or symbol
 
 
-def _call(frame: MachineFrame) -> Call:
+def _call(frame: MachineFrame) -> StackLevel:
     code = frame.code
     if code is None:
         where = "generated code" if frame.is_generated else frame.region and frame.region.path
-        return Call(frame.address, "", where or "no code")
+        return StackLevel(frame.address, "", where or "no code")
     function = code.symbols.functions.at(frame.inside)
     symbol = f"{frame.file_address:#x}"
     if function:
         name = names.brief(code.symbols.name_of(function))
         symbol = f"{name}+{frame.file_address - function.start:#x}"
-    return Call(frame.address, symbol, code.name, frame.stack)
+    return StackLevel(frame.address, symbol, code.name, frame.stack)
 
 
 def _instructions(frame: MachineFrame, snapshot: Snapshot) -> list[Executed]:
@@ -168,7 +168,7 @@ def _is_stack_overflow(snapshot: Snapshot) -> bool:
     return region is None or "w" not in region.permissions or top - _PAGE <= fault.address < top
 
 
-def _notes(in_kernel: Sequence[MachineFrame], process: Process, watch: Watch) -> Iterator[str]:
+def _notes(in_kernel: Sequence[MachineFrame], process: Process, watch: Spy) -> Iterator[str]:
     if not in_kernel or (code := in_kernel[0].code) is None:
         return
     yield from code.lines.notes

@@ -9,22 +9,22 @@ from pathlib import Path
 
 from clscope.binary import containers, unwind
 from clscope.binary.elf import BadBinary, Elf
-from clscope.binary.loaded import LoadedKernel
+from clscope.binary.loaded import LinkedObject
 from clscope.binary.symbolize import Symbolizer
 from clscope.binary.unwind import RIP, RSP, Unwinder
 from clscope.compiler.sources.search import with_folders
 from clscope.results.findings import Stack
-from clscope.tools.crash.snapshot import Region, Snapshot
-from clscope.tools.crash.watching import Built, Watch
+from clscope.tools.crash.snapshot import MappedRange, Snapshot
+from clscope.tools.crash.watching import Spy, WatchedBuild
 from clscope.vendors import pocl
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 from clscope.vendors.machine_code import SourceString, VendorCode
 
 _MOST_FRAMES = 64
 
 
 @dataclass(frozen=True)
-class Code:
+class MappedObject:
     """An object in the process."""
 
     name: str
@@ -32,7 +32,7 @@ class Code:
     lines: VendorCode
     is_kernel: bool
     unwinder: Unwinder | None = None
-    device: Device | None = None
+    device: InstalledDevice | None = None
     """The device whose runtime it is, or generated it."""
 
 
@@ -40,8 +40,8 @@ class Code:
 class MachineFrame:
     address: int
     is_return: bool
-    region: Region | None
-    code: Code | None
+    region: MappedRange | None
+    code: MappedObject | None
     file_address: int
 
     @property
@@ -65,11 +65,11 @@ class MachineFrame:
 
 
 class Process:
-    def __init__(self, snapshot: Snapshot, watch: Watch, source_paths: Sequence[str]) -> None:
+    def __init__(self, snapshot: Snapshot, watch: Spy, source_paths: Sequence[str]) -> None:
         self._snapshot = snapshot
         self._watch = watch
         self._source_paths = source_paths
-        self._files: dict[str, Code | None] = {}
+        self._files: dict[str, MappedObject | None] = {}
 
     def frames(self) -> Iterator[MachineFrame]:
         snapshot = self._snapshot
@@ -92,7 +92,7 @@ class Process:
             registers = caller
 
     @cached_property
-    def programs(self) -> list[Built]:
+    def programs(self) -> list[WatchedBuild]:
         return self._watch.programs(self._snapshot.process)
 
     @cached_property
@@ -108,7 +108,7 @@ class Process:
         code, file_address = found or (None, 0)
         return MachineFrame(address, is_return, region, code, file_address + is_return)
 
-    def _in_file(self, region: Region, address: int) -> tuple[Code, int] | None:
+    def _in_file(self, region: MappedRange, address: int) -> tuple[MappedObject, int] | None:
         if region.path not in self._files:
             try:
                 self._files[region.path] = self._open(Path(region.path))
@@ -120,18 +120,22 @@ class Process:
                 return code, segment.address + offset - segment.offset
         return None
 
-    def _open(self, path: Path) -> Code:
+    def _open(self, path: Path) -> MappedObject:
         devices = self._watch.devices
         if path.is_relative_to(self._watch.pocl_cache):
             device = next((each for each in devices if each.family == pocl.FAMILY), devices[0])
             folders = [Path(program.directory) for program in self.programs[:1]]
             kernel = pocl.PoclCode(path, device.runtime.library, self._paths, folders)
-            return Code(path.name, kernel.symbols, kernel, True, Unwinder(kernel.elf), device)
+            return MappedObject(
+                path.name, kernel.symbols, kernel, True, Unwinder(kernel.elf), device
+            )
         file = VendorCode(Elf.open(path), (), ())
         owners = (each for each in devices if _is_part_of(path.name, each))
-        return Code(path.name, file.symbols, file, False, Unwinder(file.elf), next(owners, None))
+        return MappedObject(
+            path.name, file.symbols, file, False, Unwinder(file.elf), next(owners, None)
+        )
 
-    def _in_generated(self, region: Region, address: int) -> tuple[Code, int] | None:
+    def _in_generated(self, region: MappedRange, address: int) -> tuple[MappedObject, int] | None:
         image = self._snapshot.read(region.start, region.end - region.start)
         for code, loaded in self._binaries:
             if (found := loaded.address_of(image, address - region.start)) is not None:
@@ -139,7 +143,7 @@ class Process:
         return None
 
     @cached_property
-    def _binaries(self) -> list[tuple[Code, LoadedKernel]]:
+    def _binaries(self) -> list[tuple[MappedObject, LinkedObject]]:
         strings = {
             each.number: SourceString(each.source, self._paths)
             for each in self.programs
@@ -155,12 +159,12 @@ class Process:
             own = [strings[program.number]] if program.source else list(strings.values())
             for elf in objects:
                 lines = VendorCode(elf, own, [Path(program.directory)])
-                code = Code("generated code", lines.symbols, lines, True, None, *makers[:1])
-                found.append((code, LoadedKernel(elf, lines.symbols.functions)))
+                code = MappedObject("generated code", lines.symbols, lines, True, None, *makers[:1])
+                found.append((code, LinkedObject(elf, lines.symbols.functions)))
         return found
 
 
-def _is_part_of(file: str, device: Device) -> bool:
+def _is_part_of(file: str, device: InstalledDevice) -> bool:
     """libpocl-devices-pthread.so belongs to libpocl.so.2, for one."""
     stem = re.split(r"[-.]", os.path.basename(device.runtime.library))[0]
     return re.split(r"[-.]", file)[0] == stem

@@ -9,17 +9,17 @@ from typing import TextIO
 
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check, check_program
-from clscope.launcher.program import Program, caught_signals
+from clscope.launcher.program import HostCommand, caught_signals
 from clscope.launcher.sources import with_sources
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.crash import view
 from clscope.tools.crash.diagnosis import diagnose
-from clscope.tools.crash.results import Crash, Origin
+from clscope.tools.crash.results import CodeOrigin, Crash
 from clscope.tools.crash.tracer import Trace, trace
 from clscope.tools.crash.verdict import judge
-from clscope.tools.crash.watching import Watch
+from clscope.tools.crash.watching import Spy
 from clscope.vendors import devices
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 from clscope.views.terminal import Terminal
 
 _CRASH_STATUS = 1
@@ -33,7 +33,11 @@ class Run:
 
 
 def run_on_runtime(
-    program: Program, device: str | None, source_paths: Sequence[str], *, debug_info: bool = True
+    program: HostCommand,
+    device: str | None,
+    source_paths: Sequence[str],
+    *,
+    debug_info: bool = True,
 ) -> Run:
     """With no `device`, the program chooses among the runtimes that it would have had anyway."""
     program.require_runnable()
@@ -42,7 +46,7 @@ def run_on_runtime(
     if device:
         environment["PYOPENCL_CTX"] = f"{offered[0].platform_index}:{offered[0].index}"
     with scratch_folder() as folder:
-        watch = Watch(folder, offered, debug_info=debug_info)
+        watch = Spy(folder, offered, debug_info=debug_info)
         with caught_signals() as signals:
             traced = trace(program.command, watch.environment(environment), signals)
         crashes = (diagnose(each, watch, source_paths) for each in traced.fatal)
@@ -52,11 +56,11 @@ def run_on_runtime(
             for each in traced.handled
             if each.fault.signal != signal.SIGFPE
         )
-        in_kernels = (crash for crash in handled if crash.origin == Origin.KERNEL)
+        in_kernels = (crash for crash in handled if crash.origin == CodeOrigin.KERNEL)
         return Run(traced, next(crashes, None) or next(in_kernels, None), watch.saw_launches())
 
 
-def _offered(name: str | None) -> list[Device]:
+def _offered(name: str | None) -> list[InstalledDevice]:
     survey = devices.survey()
     if name is not None:
         return [devices.find(name, survey)]
@@ -71,7 +75,7 @@ def _offered(name: str | None) -> list[Device]:
 
 @dataclass(frozen=True)
 class Investigation:
-    program: Program
+    program: HostCommand
     check: Check
     device: str | None = None
     debug_info: bool = True

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from clscope.results.findings import Finding, Frame, Stack
 
 
-class Origin(enum.StrEnum):
+class CodeOrigin(enum.StrEnum):
     KERNEL = "kernel"
     RUNTIME = "runtime"
     HOST = "host"
@@ -24,7 +24,7 @@ class Executed:
 
 
 @dataclass(frozen=True)
-class Call:
+class StackLevel:
     """One level of the machine's stack."""
 
     address: int
@@ -40,8 +40,8 @@ class Crash:
     signal: str
     cause: str
     bad_address: int | None
-    origin: Origin
-    calls: tuple[Call, ...]
+    origin: CodeOrigin
+    calls: tuple[StackLevel, ...]
     """Innermost first; the first is where the signal came."""
     instructions: tuple[Executed, ...]
     """Around the address of the first call."""
@@ -68,7 +68,7 @@ class Agreement(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CrashVerdict:
     agreement: Agreement
     finding: Finding | None = None
     crashed_again: bool = False

@@ -12,7 +12,7 @@ _LARGEST_GENERATED_CODE = 32 << 20
 _RED_ZONE = 128
 
 
-class Region(NamedTuple):
+class MappedRange(NamedTuple):
     start: int
     end: int
     permissions: str
@@ -40,11 +40,11 @@ class Snapshot:
     process: int
     fault: Fault
     executable: str
-    regions: tuple[Region, ...]
+    regions: tuple[MappedRange, ...]
     memory: dict[int, bytes]
     """Copies of the stack, of generated code, and of the code at the fault, by their addresses."""
 
-    def region_at(self, address: int) -> Region | None:
+    def region_at(self, address: int) -> MappedRange | None:
         return next((each for each in self.regions if each.start <= address < each.end), None)
 
     def read(self, address: int, size: int) -> bytes:
@@ -97,7 +97,9 @@ def _read(file: int, address: int, size: int) -> bytes:
         return b""
 
 
-def _region(line: bytes) -> Region:
+def _region(line: bytes) -> MappedRange:
     span, permissions, offset, _, _, *path = line.rstrip(b"\n").split(None, 5)
     start, end = (int(part, 16) for part in span.split(b"-"))
-    return Region(start, end, permissions.decode(), int(offset, 16), os.fsdecode(b"".join(path)))
+    return MappedRange(
+        start, end, permissions.decode(), int(offset, 16), os.fsdecode(b"".join(path))
+    )

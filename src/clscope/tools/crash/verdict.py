@@ -2,14 +2,14 @@
 
 from clscope.results.findings import Finding, Stack
 from clscope.results.run import Results
-from clscope.tools.crash.results import Agreement, Crash, Origin, Verdict
+from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict
 from clscope.tools.crash.tracer import FAULTS
 
 _CORRUPTING = ("out-of-bounds-write", "read-only-write", "use-after-release")
 _CRASHING = (*_CORRUPTING, "out-of-bounds-read", "null-access", "misaligned-access", "crash")
 
 
-def judge(crash: Crash, results: Results) -> Verdict:
+def judge(crash: Crash, results: Results) -> CrashVerdict:
     crashed_again = results.ending == "signalled" and results.program_status - 128 in FAULTS
     errors = [finding for finding in results.findings if finding.severity == "error"]
     # An access to the wrong memory first: a race on the same line is seldom why it crashed.
@@ -18,9 +18,9 @@ def judge(crash: Crash, results: Results) -> Verdict:
     explains = own if not crash.is_stack_overflow else []
     # On a CPU, a kernel's stray write lands in the process's own memory.
     corrupting = [finding for finding in errors if finding.kind in _CORRUPTING]
-    if crash.origin in (Origin.RUNTIME, Origin.UNKNOWN):
+    if crash.origin in (CodeOrigin.RUNTIME, CodeOrigin.UNKNOWN):
         corrupting = corrupting or errors
-    if crash.is_stack_overflow or (crash.origin == Origin.HOST and crashed_again):
+    if crash.is_stack_overflow or (crash.origin == CodeOrigin.HOST and crashed_again):
         corrupting = []
     for agreement, findings in (
         (Agreement.SAME_LINE, [f for f in explains if _same_line(crash.stack, f)]),
@@ -29,11 +29,11 @@ def judge(crash: Crash, results: Results) -> Verdict:
         (Agreement.UNRELATED, errors),
     ):
         if findings:
-            return Verdict(agreement, findings[0], crashed_again)
-    reached = crash.origin != Origin.KERNEL or crash.kernel in results.kernels
+            return CrashVerdict(agreement, findings[0], crashed_again)
+    reached = crash.origin != CodeOrigin.KERNEL or crash.kernel in results.kernels
     is_checked = results.complete and reached
     agreement = Agreement.NOTHING_FOUND if is_checked else Agreement.NOT_CHECKED
-    return Verdict(agreement, None, crashed_again)
+    return CrashVerdict(agreement, None, crashed_again)
 
 
 def _same_line(stack: Stack, finding: Finding) -> bool:

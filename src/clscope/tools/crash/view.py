@@ -6,43 +6,45 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from clscope.tools.crash.results import Agreement, Call, Crash, Origin, Verdict
+from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict, StackLevel
 from clscope.views import wording
 from clscope.views.columns import Cell, table
 from clscope.views.excerpt import excerpt, width
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 
 _INDENT = " " * 4
 _MOST_CALLS = 12
 _WIDTH = 96
 _PLACES = {
-    Origin.RUNTIME: "inside the runtime, not in a kernel",
-    Origin.HOST: "in host code, not in a kernel",
-    Origin.UNKNOWN: "in code that cannot be identified",
+    CodeOrigin.RUNTIME: "inside the runtime, not in a kernel",
+    CodeOrigin.HOST: "in host code, not in a kernel",
+    CodeOrigin.UNKNOWN: "in code that cannot be identified",
 }
 
 
-def crash_lines(crash: Crash) -> list[Line]:
+def crash_lines(crash: Crash) -> list[StyledLine]:
     where = _PLACES.get(crash.origin) or f"in kernel `{crash.kernel}`"
-    lines: list[Line] = [[("crash", "error"), (f": {crash.signal} {where}", "strong")]]
+    lines: list[StyledLine] = [[("crash", "error"), (f": {crash.signal} {where}", "strong")]]
     lines += _source(crash)
     lines += [[(_INDENT + fact, "")] for fact in _facts(crash)]
     if crash.instructions:
         lines += [[], *_instructions(crash)]
     if len(crash.calls) > 1 or not crash.instructions:
         lines += [[], *_calls(crash.calls)]
-    notes: list[Line] = [[(f"{_INDENT}note", "other"), (f": {note}", "")] for note in crash.notes]
+    notes: list[StyledLine] = [
+        [(f"{_INDENT}note", "other"), (f": {note}", "")] for note in crash.notes
+    ]
     return [*lines, *([[]] if notes else []), *notes, []]
 
 
-def _source(crash: Crash) -> list[Line]:
+def _source(crash: Crash) -> list[StyledLine]:
     frame = next((each for each in crash.stack if each.line), None)
     if frame is None:
         return []
     gutter = max(3, len(str(frame.line)))
     bar = (" " * gutter + " |", "margin")
     place = wording.place(frame, column=True)
-    lines: list[Line] = [[(" " * (gutter - 1) + "-->", "margin"), (f" {place}", "")]]
+    lines: list[StyledLine] = [[(" " * (gutter - 1) + "-->", "margin"), (f" {place}", "")]]
     if source := excerpt(frame):
         text = f" {source.before}{source.marked}{source.after}"
         marks = "^" * max(1, width(source.marked))
@@ -59,12 +61,12 @@ def _facts(crash: Crash) -> list[str]:
     address = "" if crash.bad_address is None else f"bad address {crash.bad_address:#x}: "
     facts.append(address + ("the stack has overflowed" if crash.is_stack_overflow else crash.cause))
     facts.append(f"process {crash.process}" + (f", on {crash.runtime}" if crash.runtime else ""))
-    if crash.last_enqueued and crash.origin != Origin.KERNEL:
+    if crash.last_enqueued and crash.origin != CodeOrigin.KERNEL:
         facts.append(f"the last kernel that it enqueued was `{crash.last_enqueued}`")
     return facts
 
 
-def _instructions(crash: Crash) -> list[Line]:
+def _instructions(crash: Crash) -> list[StyledLine]:
     call = crash.calls[0]
     rows: list[list[Cell]] = []
     for each in crash.instructions:
@@ -86,11 +88,11 @@ def _instructions(crash: Crash) -> list[Line]:
     ]
 
 
-def _name(call: Call) -> str:
+def _name(call: StackLevel) -> str:
     return f"{call.symbol or hex(call.address)} in {call.object}"
 
 
-def _calls(calls: Sequence[Call]) -> list[Line]:
+def _calls(calls: Sequence[StackLevel]) -> list[StyledLine]:
     rows: list[list[Cell]] = []
     for depth, call in enumerate(calls[:_MOST_CALLS]):
         place = next((f" at {wording.place(each)}" for each in call.stack if each.line), "")
@@ -102,9 +104,9 @@ def _calls(calls: Sequence[Call]) -> list[Line]:
 
 def survival_lines(
     status: int, number: int, saw_launches: bool, command: Sequence[str]
-) -> list[Line]:
+) -> list[StyledLine]:
     ending = f"was ended by {_signal_name(number)}" if number else f"exited with status {status}"
-    lines: list[Line] = [[(f"clscope: the program did not crash: it {ending}", "")]]
+    lines: list[StyledLine] = [[(f"clscope: the program did not crash: it {ending}", "")]]
     if not saw_launches:
         lines.append([("clscope: no kernel was launched through an ICD loader", "")])
     elif not status:
@@ -117,25 +119,25 @@ def _signal_name(number: int) -> str:
     return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
-def second_run_lines() -> list[Line]:
+def second_run_lines() -> list[StyledLine]:
     return [[("clscope: running it again under `check`, to find the cause", "strong")], []]
 
 
-def verdict_lines(crash: Crash, verdict: Verdict) -> list[Line]:
+def verdict_lines(crash: Crash, verdict: CrashVerdict) -> list[StyledLine]:
     headline, explanation = _verdict(crash, verdict)
     rows = textwrap.wrap(explanation, _WIDTH, break_long_words=False, break_on_hyphens=False)
-    body: list[Line] = [[(_INDENT + row, "")] for row in rows]
+    body: list[StyledLine] = [[(_INDENT + row, "")] for row in rows]
     return [[], [("verdict", "other"), (f": {headline}", "strong")], *body]
 
 
-def _verdict(crash: Crash, verdict: Verdict) -> tuple[str, str]:
+def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:
     finding, agreement = verdict.finding, verdict.agreement
     found = ""
     if finding:
         place = f" at {wording.place(finding.stack[0])}" if finding.stack else ""
         found = f"{finding.kind}{place}"
     aside = f" The checks also found {found}, which does not explain it." if finding else ""
-    if crash.is_stack_overflow and crash.origin == Origin.KERNEL:
+    if crash.is_stack_overflow and crash.origin == CodeOrigin.KERNEL:
         return "the kernel ran out of stack", (
             "A CPU runtime keeps private variables on a thread's stack, often for all work-items "
             "of a group at once. Make private arrays or work-groups smaller, or raise "
@@ -156,7 +158,7 @@ def _verdict(crash: Crash, verdict: Verdict) -> tuple[str, str]:
             f"The checks found {found}. On a CPU runtime that can damage memory which other code "
             "uses later, so it is the likely cause. Fix it first."
         )
-    if crash.origin == Origin.HOST:
+    if crash.origin == CodeOrigin.HOST:
         if verdict.crashed_again:
             return "the fault is in host code", f"It crashes on clscope's device too.{aside}"
         if agreement == Agreement.NOT_CHECKED:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from clscope.native.spy_build import spy_library
 from clscope.vendors import machine_code, pocl
-from clscope.vendors.devices import Device, without_choices
+from clscope.vendors.devices import InstalledDevice, without_choices
 
 
 @dataclass(frozen=True)
-class Built:
+class WatchedBuild:
     number: int
     source: bytes | None
     """None for a program that was linked, or came as a binary."""
@@ -19,10 +19,12 @@ class Built:
     binary: bytes | None
 
 
-class Watch:
+class Spy:
     """`folder` is private, and must last as long as the results are read."""
 
-    def __init__(self, folder: Path, devices: Sequence[Device], *, debug_info: bool) -> None:
+    def __init__(
+        self, folder: Path, devices: Sequence[InstalledDevice], *, debug_info: bool
+    ) -> None:
         self.folder = folder.resolve()
         self.devices = devices
         self.debug_info = debug_info
@@ -49,14 +51,14 @@ class Watch:
             "LSAN_OPTIONS": f"{base.get('LSAN_OPTIONS', '')}:detect_leaks=0",
         }
 
-    def programs(self, process: int) -> list[Built]:
+    def programs(self, process: int) -> list[WatchedBuild]:
         """That of the last launch first, then the latest."""
         numbers = (
             int(path.name.split(".")[1]) for path in self.folder.glob(f"{process}.*.directory")
         )
         last = self.last_launch(process)[0]
         return [
-            Built(
+            WatchedBuild(
                 number,
                 self._read(f"{process}.{number}.source"),
                 os.fsdecode(self._read(f"{process}.{number}.directory") or b"."),

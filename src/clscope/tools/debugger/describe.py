@@ -3,7 +3,7 @@
 from clscope.compiler.signature import Parameter
 from clscope.compiler.targets.cpu.manifest import Manifest
 from clscope.executor.explain.context import point
-from clscope.executor.launch import Argument, BufferArgument, Launch, LocalArgument
+from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
 from clscope.results.findings import Frame
 from clscope.views import wording
 from clscope.views.text import counted, printable
@@ -38,7 +38,7 @@ def _declaration(parameter: Parameter) -> str:
     return f"{space}{const}{parameter.type_name} {parameter.name}".replace("* ", " *")
 
 
-def _given(parameter: Parameter, argument: Argument) -> str:
+def _given(parameter: Parameter, argument: LaunchArgument) -> str:
     if argument is None:
         return "a null pointer"
     if isinstance(argument, bytes):

@@ -20,7 +20,7 @@ from clscope.native import layout
 from clscope.sessions.target import program_for
 from clscope.toolchain import c
 from clscope.tools.debugger.library import DebugState, Notice
-from clscope.tools.debugger.plan import SOURCES, Plan
+from clscope.tools.debugger.plan import SOURCES, DebugPlan
 
 _LOADER = Path(__file__).with_name("loader.py")
 _OLDEST_GDB = 12
@@ -106,7 +106,7 @@ def debug_program(
         with program_for(words, check.settings) as program:
             program.require_runnable()
     machine = _is_machine_interface(gdb_arguments)
-    plan = Plan(
+    plan = DebugPlan(
         replace(check.settings, debug=True),
         tuple(map(os.path.abspath, check.suppression_files)),
         process,

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from clscope.device.plugin import Plugin
 from clscope.tools.debugger import link
-from clscope.tools.debugger.plan import Plan
+from clscope.tools.debugger.plan import DebugPlan
 from clscope.tools.debugger.plugin import DebuggerPlugin
 
 _AGAIN = "--again"
@@ -36,7 +36,7 @@ class Inferior:
         """Runs the program, from a process that gdb does not follow."""
         from clscope.tools.debugger.launcher import run_host
 
-        run_host(Plan.load(folder), words, device)
+        run_host(DebugPlan.load(folder), words, device)
 
     def plugin(self, folder: Path, launcher: socket.socket) -> Plugin:
         return DebuggerPlugin(folder, launcher)

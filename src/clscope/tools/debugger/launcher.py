@@ -15,8 +15,8 @@ from clscope.launcher.collector import Collector
 from clscope.launcher.device import start_device
 from clscope.launcher.listener import Disconnected, Listener, Started, Stop
 from clscope.launcher.program import run
-from clscope.launcher.reporter import Reporter
-from clscope.launcher.server import Server
+from clscope.launcher.reporter import LiveReport
+from clscope.launcher.server import DevicePool
 from clscope.launcher.sources import with_sources
 from clscope.results import messages
 from clscope.results.merging import identity
@@ -24,7 +24,7 @@ from clscope.results.run import Problem
 from clscope.sessions.target import program_for
 from clscope.settings import Settings
 from clscope.tools.debugger import link
-from clscope.tools.debugger.plan import Plan
+from clscope.tools.debugger.plan import DebugPlan
 from clscope.tools.debugger.terminal import TerminalGuard
 from clscope.views import report, wording
 from clscope.views.terminal import Terminal
@@ -52,13 +52,13 @@ class _Host:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: DebugPlan,
         settings: Settings,
         collector: Collector,
         device: socket.socket,
         reports: Listener | None,
     ) -> None:
-        self.server = Server(settings, self, starter=self._start_device, spare=False)
+        self.server = DevicePool(settings, self, starter=self._start_device, spare=False)
         self.abandoned = False
         """gdb has killed the device."""
         self._plan = plan
@@ -67,7 +67,7 @@ class _Host:
         self._collector = collector
         self._device = device
         self._screen = Terminal(sys.stderr)
-        self._reporter = Reporter(collector, self._screen, self._screen)
+        self._reporter = LiveReport(collector, self._screen, self._screen)
         self._guard = TerminalGuard(os.getppid())
         self._processes = 0
         self._busy = False
@@ -143,7 +143,7 @@ class _Host:
 
 
 def _run(
-    plan: Plan, words: Sequence[str], device: socket.socket, reports: Listener | None
+    plan: DebugPlan, words: Sequence[str], device: socket.socket, reports: Listener | None
 ) -> tuple[int, _Host]:
     if not words[0]:
         raise ClscopeError("no program is named", "name it with gdb's `file PROGRAM`")
@@ -162,7 +162,7 @@ def _run(
 
 
 def run_host(
-    plan: Plan, words: Sequence[str], device: socket.socket, reports: Listener | None = None
+    plan: DebugPlan, words: Sequence[str], device: socket.socket, reports: Listener | None = None
 ) -> None:
     """`reports` takes the devices' messages, in place of our own reports and summary."""
     # Blocked as well as ignored, for the programs that install a handler of their own.

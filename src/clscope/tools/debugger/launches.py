@@ -25,7 +25,7 @@ from clscope.files import write_atomically
 from clscope.results import messages
 from clscope.tools.debugger.describe import describe_launch
 from clscope.tools.debugger.library import DebugState, library
-from clscope.tools.debugger.plan import SOURCES, Plan
+from clscope.tools.debugger.plan import SOURCES, DebugPlan
 from clscope.views import report
 from clscope.views.terminal import Terminal
 
@@ -55,7 +55,7 @@ class DebugPoints(Extension):
         passes.insert_before("finish", unit_pass("add-debug-points", add_debug_points))
 
 
-class Launches(ExecutorHooks, abc.ABC):
+class DebugHooks(ExecutorHooks, abc.ABC):
     """Runs the launches that were compiled for debugging. A subclass explains their events."""
 
     def __init__(self, folder: Path) -> None:
@@ -129,10 +129,10 @@ class Launches(ExecutorHooks, abc.ABC):
         setattr(self._state, f"{field}_size", len(data))
 
 
-class ReportingLaunches(Launches):
+class ReportingHooks(DebugHooks):
     """Has gdb print each new finding, and stop there."""
 
-    def __init__(self, plan: Plan, folder: Path, launcher: socket.socket) -> None:
+    def __init__(self, plan: DebugPlan, folder: Path, launcher: socket.socket) -> None:
         super().__init__(folder)
         self._plan = plan
         self._launcher = launcher

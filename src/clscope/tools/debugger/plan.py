@@ -14,7 +14,7 @@ SOURCES = "sources"
 
 
 @dataclass(frozen=True)
-class Plan:
+class DebugPlan:
     settings: Settings
     suppression_files: tuple[str, ...] = ()
     process: int = 0
@@ -29,5 +29,5 @@ class Plan:
         (folder / PLAN).write_text(json.dumps(records.to_data(self)))
 
     @classmethod
-    def load(cls, folder: Path) -> "Plan":
+    def load(cls, folder: Path) -> "DebugPlan":
         return records.from_data(cls, json.loads((folder / PLAN).read_text()), PLAN)

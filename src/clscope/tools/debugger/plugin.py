@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from clscope.device.plugin import Plugin, Report
 from clscope.settings import Settings
-from clscope.tools.debugger.plan import Plan
+from clscope.tools.debugger.plan import DebugPlan
 
 if TYPE_CHECKING:
     from clscope.executor.hooks import ExecutorHooks
@@ -19,6 +19,6 @@ class DebuggerPlugin(Plugin):
     launcher: socket.socket
 
     def executor_hooks(self, settings: Settings, report: Report) -> "ExecutorHooks":
-        from clscope.tools.debugger.launches import ReportingLaunches
+        from clscope.tools.debugger.launches import ReportingHooks
 
-        return ReportingLaunches(Plan.load(self.folder), self.folder, self.launcher)
+        return ReportingHooks(DebugPlan.load(self.folder), self.folder, self.launcher)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check, check_program
-from clscope.launcher.program import Program
+from clscope.launcher.program import HostCommand
 from clscope.native.shim_build import shim_library
 from clscope.settings import Settings
 from clscope.toolchain import cache, tools
@@ -24,7 +24,7 @@ _SYSTEM_LOADER = "libOpenCL.so.1"
 _PATIENCE_SECONDS = 60
 
 
-class Verdict(enum.StrEnum):
+class Health(enum.StrEnum):
     OK = "ok"
     ABSENT = "absent"
     """Only some commands or programs need it."""
@@ -33,7 +33,7 @@ class Verdict(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    verdict: Verdict
+    verdict: Health
     detail: str
     cure: str | None = None
 
@@ -58,7 +58,7 @@ def _loads(library: str) -> bool:
 def _toolchain() -> Diagnosis:
     version = tools.checked_clang(["--version"]).stdout.decode().splitlines()[0]
     shim_library()
-    return Diagnosis(Verdict.OK, f"{version.partition(' (')[0]} compiles and links")
+    return Diagnosis(Health.OK, f"{version.partition(' (')[0]} compiles and links")
 
 
 def _cache() -> Diagnosis:
@@ -67,32 +67,32 @@ def _cache() -> Diagnosis:
     shutil.rmtree(entry, ignore_errors=True)
     if not entry.is_relative_to(cache.root()):
         return Diagnosis(
-            Verdict.ABSENT,
+            Health.ABSENT,
             f"{cache.root()} cannot be used, so compiled code goes to {entry.parent}",
             "set CLSCOPE_CACHE to a folder of your own that you can write to and run code from",
         )
     size = f"{cache.usage().size >> 20} of {cache.limit() >> 20} MB used"
-    return Diagnosis(Verdict.OK, f"{cache.root()}, {size}")
+    return Diagnosis(Health.OK, f"{cache.root()}, {size}")
 
 
 def _run_probe(library: str, route: str) -> Diagnosis:
     with tempfile.TemporaryFile() as output:
         command = [sys.executable, "-P", probe.__file__, library]
-        program = Program(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        program = HostCommand(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         check = Check(Settings(kernel_timeout=_PATIENCE_SECONDS))
         results = check_program(program, check, screen=None, pass_signals=False)
         output.seek(0)
         said = output.read().decode(errors="replace").strip().splitlines()
     found = [(f.kind, f.stack[0].line) for f in results.findings if f.stack]
     if results.complete and not results.program_status and found == [probe.PLANTED_FAULT]:
-        return Diagnosis(Verdict.OK, f"a kernel ran {route}, and its planted fault was found")
+        return Diagnosis(Health.OK, f"a kernel ran {route}, and its planted fault was found")
     if not results.reached_device:
         cure = "use a loader that honours OCL_ICD_VENDORS, such as ocl-icd or Khronos's"
-        return Diagnosis(Verdict.BROKEN, f"clscope's device cannot be reached {route}", cure)
+        return Diagnosis(Health.BROKEN, f"clscope's device cannot be reached {route}", cure)
     reasons = [problem.message for problem in results.problems] + said[-1:]
     reason = (reasons or [wording.summary(results)])[0]
     cure = "run `clscope cache clear`; if that does not help, this is a fault in clscope"
-    return Diagnosis(Verdict.BROKEN, f"a small kernel failed {route}: {reason}", cure)
+    return Diagnosis(Health.BROKEN, f"a small kernel failed {route}: {reason}", cure)
 
 
 def _device() -> Diagnosis:
@@ -102,21 +102,21 @@ def _device() -> Diagnosis:
 def _loader() -> Diagnosis:
     if not _loads(_SYSTEM_LOADER):
         detail = f"there is no {_SYSTEM_LOADER}, which C and C++ programs need"
-        return Diagnosis(Verdict.ABSENT, detail, "install ocl-icd-libopencl1 (Fedora: ocl-icd)")
+        return Diagnosis(Health.ABSENT, detail, "install ocl-icd-libopencl1 (Fedora: ocl-icd)")
     return _run_probe(_SYSTEM_LOADER, f"through {_SYSTEM_LOADER}")
 
 
 def _gdb(find_gdb: Callable[[], str]) -> Diagnosis:
     path = find_gdb()
     version = (_output(path, "--version") or path).splitlines()[0]
-    return Diagnosis(Verdict.OK, f"{version}, with Python")
+    return Diagnosis(Health.OK, f"{version}, with Python")
 
 
 def _pyopencl() -> Diagnosis:
     if importlib.util.find_spec("pyopencl"):
-        return Diagnosis(Verdict.OK, "installed")
+        return Diagnosis(Health.OK, "installed")
     detail = "not installed; only timing kernels on real devices needs it"
-    return Diagnosis(Verdict.ABSENT, detail, "pip install pyopencl")
+    return Diagnosis(Health.ABSENT, detail, "pip install pyopencl")
 
 
 def _runtimes() -> Diagnosis:
@@ -129,24 +129,24 @@ def _runtimes() -> Diagnosis:
         ]
         if working:
             parts.append(f"these work: {working}")
-        return Diagnosis(Verdict.ABSENT, "; ".join(parts), "reinstall that runtime, or remove it")
+        return Diagnosis(Health.ABSENT, "; ".join(parts), "reinstall that runtime, or remove it")
     if not working:
         detail = "none is installed; only commands that run on a real device need one"
-        return Diagnosis(Verdict.ABSENT, detail, "install your vendor's, or pocl-opencl-icd")
-    return Diagnosis(Verdict.OK, working)
+        return Diagnosis(Health.ABSENT, detail, "install your vendor's, or pocl-opencl-icd")
+    return Diagnosis(Health.OK, working)
 
 
 def examine(find_gdb: Callable[[], str]) -> Iterator[tuple[str, Diagnosis]]:
     """`find_gdb` is the debugger's own test, which lies in a layer above this one."""
     # The subject, how to examine it, and the verdict if that raises an error.
-    examinations: tuple[tuple[str, Callable[[], Diagnosis], Verdict], ...] = (
-        ("toolchain", _toolchain, Verdict.BROKEN),
-        ("cache", _cache, Verdict.BROKEN),
-        ("device", _device, Verdict.BROKEN),
-        ("loader", _loader, Verdict.BROKEN),
-        ("gdb", lambda: _gdb(find_gdb), Verdict.ABSENT),
-        ("pyopencl", _pyopencl, Verdict.ABSENT),
-        ("runtimes", _runtimes, Verdict.ABSENT),
+    examinations: tuple[tuple[str, Callable[[], Diagnosis], Health], ...] = (
+        ("toolchain", _toolchain, Health.BROKEN),
+        ("cache", _cache, Health.BROKEN),
+        ("device", _device, Health.BROKEN),
+        ("loader", _loader, Health.BROKEN),
+        ("gdb", lambda: _gdb(find_gdb), Health.ABSENT),
+        ("pyopencl", _pyopencl, Health.ABSENT),
+        ("runtimes", _runtimes, Health.ABSENT),
     )
     for subject, examination, on_error in examinations:
         try:

@@ -12,9 +12,9 @@ import numpy as np
 from clscope.binary.sources import SourceFinder
 from clscope.errors import ClscopeError
 from clscope.profiles import annotate
-from clscope.profiles.model import OUTSIDE, OVERHEAD, Call, Function, Note, Profile
+from clscope.profiles.model import OUTSIDE, OVERHEAD, CallArc, Note, Profile, ProfiledFunction
 from clscope.tools.gmon import call_graph, notes, reader
-from clscope.tools.gmon.program import Program
+from clscope.tools.gmon.program import ProfiledProgram
 from clscope.tools.gmon.totals import Totals
 
 
@@ -33,7 +33,7 @@ class Detail:
 
 
 def build(
-    program: Program,
+    program: ProfiledProgram,
     files: Sequence[Path],
     finder: SourceFinder,
     detail: Detail,
@@ -76,7 +76,7 @@ def build(
         unit=totals.unit,
         processor=program.disassembler.processor.name,
         calls=tuple(
-            Call(index[arc[0]], index[arc[1]], count, round(estimate.carried.get(arc, 0.0), 3))
+            CallArc(index[arc[0]], index[arc[1]], count, round(estimate.carried.get(arc, 0.0), 3))
             for arc, count in arcs.items()
         ),
         ranks=tuple(totals.ranks),
@@ -86,22 +86,22 @@ def build(
 
 
 def _function(
-    program: Program,
+    program: ProfiledProgram,
     totals: Totals,
     row: int,
     estimate: call_graph.Estimate,
     calls: int | None,
     recursive_calls: int,
-) -> Function:
+) -> ProfiledFunction:
     samples, spread = int(totals.samples[row]), totals.spread(row)
     inherited = round(estimate.inherited.get(row, 0.0), 3)
     if row == program.overhead:
-        return Function("<profiling overhead>", samples, kind=OVERHEAD, spread=spread)
+        return ProfiledFunction("<profiling overhead>", samples, kind=OVERHEAD, spread=spread)
     if row == program.outside:
         name = "<outside any function>"
-        return Function(name, samples, kind=OUTSIDE, inherited=inherited, spread=spread)
+        return ProfiledFunction(name, samples, kind=OUTSIDE, inherited=inherited, spread=spread)
     code = program.functions[row]
-    return Function(
+    return ProfiledFunction(
         name=program.symbols.name_of(code),
         samples=samples,
         calls=calls,
@@ -117,7 +117,7 @@ def _function(
     )
 
 
-def _rows_called(program: Program, name: str) -> list[int]:
+def _rows_called(program: ProfiledProgram, name: str) -> list[int]:
     found = program.symbols.functions_called(name)
     if rows := [row for each in found if (row := program.row_at(each.start)) < program.overhead]:
         return rows
@@ -141,9 +141,9 @@ def _rows_called(program: Program, name: str) -> list[int]:
 
 
 def _add_detail(
-    program: Program,
+    program: ProfiledProgram,
     totals: Totals,
-    functions: dict[int, Function],
+    functions: dict[int, ProfiledFunction],
     detail: Detail,
     named: list[int],
 ) -> list[Note]:
@@ -172,7 +172,7 @@ def _add_detail(
 
 
 def _at_instructions(
-    program: Program, function: Function, bins: list[tuple[int, int, int]]
+    program: ProfiledProgram, function: ProfiledFunction, bins: list[tuple[int, int, int]]
 ) -> Counter[int]:
     """A sample is the address of an instruction, so a bin goes to the first that starts in it."""
     if not bins:
@@ -187,7 +187,7 @@ def _at_instructions(
     return samples
 
 
-def _about_outside(program: Program, totals: Totals) -> list[Note]:
+def _about_outside(program: ProfiledProgram, totals: Totals) -> list[Note]:
     sections: Counter[str] = Counter()
     for _, start, _, count in totals.bins(np.array([program.outside], np.intp)):
         section = program.elf.section_at(start)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from clscope.tools.gmon.matching import NOT_BUILT_FOR_PROFILING
-from clscope.tools.gmon.program import Program
+from clscope.tools.gmon.program import ProfiledProgram
 from clscope.tools.gmon.reader import COOKIE, BadGmon
 
 # By name, for files with no cookie: BSD's, and the empty ones of ranks that died.
@@ -14,7 +14,7 @@ _DEFAULT = "gmon.out"
 _SUM = "gmon.sum"
 
 
-def gmon_files(program: Program, arguments: Sequence[Path]) -> list[Path]:
+def gmon_files(program: ProfiledProgram, arguments: Sequence[Path]) -> list[Path]:
     if arguments:
         return [
             file for each in arguments for file in (_in_folder(each) if each.is_dir() else [each])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clscope.tools.gmon.program import Program
+from clscope.tools.gmon.program import ProfiledProgram
 from clscope.tools.gmon.reader import BadGmon, Gmon
 
 _ROUNDING = 4
@@ -25,7 +25,7 @@ class Match:
     doubt: str = ""
 
 
-def match(program: Program, gmon: Gmon, name: str, *, force: bool) -> Match:
+def match(program: ProfiledProgram, gmon: Gmon, name: str, *, force: bool) -> Match:
     bias = _bias(program, gmon)
     low = min((geometry.low for geometry, _ in gmon.histograms), default=bias) - bias
     high = max((geometry.high for geometry, _ in gmon.histograms), default=bias) - bias
@@ -73,12 +73,12 @@ def match(program: Program, gmon: Gmon, name: str, *, force: bool) -> Match:
     return Match(bias)
 
 
-def _is_near_an_entry(program: Program, address: int) -> bool:
+def _is_near_an_entry(program: ProfiledProgram, address: int) -> bool:
     function = program.symbols.functions.at(address)
     return function is not None and address - function.start <= _ENTRY_BYTES
 
 
-def _bias(program: Program, gmon: Gmon) -> int:
+def _bias(program: ProfiledProgram, gmon: Gmon) -> int:
     """glibc takes the load address from what it records; older and other libraries do not."""
     if not program.elf.is_position_independent or not gmon.histograms:
         return 0

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from clscope.profiles.model import Function, Note, Source
-from clscope.tools.gmon.program import Program
+from clscope.profiles.model import Note, ProfiledFunction, ProfiledSource
+from clscope.tools.gmon.program import ProfiledProgram
 from clscope.tools.gmon.totals import Totals
 
 _FEW_SAMPLES = 30
@@ -11,7 +11,7 @@ _COARSE_BIN_BYTES = 16
 _MOST_NAMED = 4
 
 
-def about_the_run(program: Program, totals: Totals, has_calls: bool) -> Iterator[Note]:
+def about_the_run(program: ProfiledProgram, totals: Totals, has_calls: bool) -> Iterator[Note]:
     total = int(totals.samples.sum())
     if totals.doubt:
         yield Note("mismatch", totals.doubt)
@@ -58,7 +58,9 @@ def about_the_run(program: Program, totals: Totals, has_calls: bool) -> Iterator
 
 
 def about_the_code(
-    program: Program, functions: Sequence[Function], sources: Sequence[Source]
+    program: ProfiledProgram,
+    functions: Sequence[ProfiledFunction],
+    sources: Sequence[ProfiledSource],
 ) -> Iterator[Note]:
     debug, processor = program.symbols.debug, program.disassembler.processor
     if not debug.is_present and not debug.problem and not program.is_stripped:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clscope.binary.disassemble import Disassembler
 from clscope.binary.elf import Elf, c_string, open_file
-from clscope.binary.functions import Function
+from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import Symbolizer
 from clscope.errors import ClscopeError
 from clscope.tools.gmon.reader import COOKIE, Addresses
@@ -25,7 +25,7 @@ _LONGEST_ROUNDING = 16
 """glibc rounds the address of a call down to its slot in a hash table: by up to four words."""
 
 
-class Program:
+class ProfiledProgram:
     """Rows are numbered: the functions first, then `overhead` and `outside`."""
 
     def __init__(self, path: Path, cpu: str | None = None, objdump: str | None = None) -> None:
@@ -142,5 +142,5 @@ class Program:
         return [c_string(names, value) for tag, value in entries if tag == _DT_NEEDED]
 
 
-def _is_overhead(function: Function) -> bool:
+def _is_overhead(function: FunctionSymbol) -> bool:
     return any(_PROFILING.fullmatch(name) for name in (function.symbol, *function.aliases))

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from clscope.profiles.model import Rank, Spread
+from clscope.profiles.model import Rank, RankSpread
 from clscope.tools.gmon import matching
-from clscope.tools.gmon.program import Program
+from clscope.tools.gmon.program import ProfiledProgram
 from clscope.tools.gmon.reader import MAX_HISTOGRAMS, Addresses, BadGmon, Geometry, Gmon
 
 _UNKNOWN = -1
@@ -27,7 +27,7 @@ class _Histogram:
 
 
 class Totals:
-    def __init__(self, program: Program, *, force: bool = False) -> None:
+    def __init__(self, program: ProfiledProgram, *, force: bool = False) -> None:
         self._program = program
         self._force = force
         self._histograms: dict[Geometry, _Histogram] = {}
@@ -156,12 +156,12 @@ class Totals:
         """0 if no file has a histogram."""
         return max(((each.high - each.low) / each.bins for each in self._histograms), default=0)
 
-    def spread(self, row: int) -> Spread | None:
+    def spread(self, row: int) -> RankSpread | None:
         if len(self.ranks) < 2 or not self.samples[row]:
             return None
         mean = float(self.samples[row]) / len(self.ranks)
         variance = float(self._squares[row]) / len(self.ranks) - mean * mean
-        return Spread(
+        return RankSpread(
             least=int(self._least[row]),
             most=int(self._most[row]),
             deviation=round(max(variance, 0) ** 0.5, 3),

@@ -13,7 +13,7 @@ from clscope.compiler.variant import LaunchShape, Triple, Variant
 from clscope.results.findings import Stack
 from clscope.toolchain import tools
 from clscope.tools.listing import ir_text, machine, remarks
-from clscope.tools.listing.model import Code, Kernel, Listing, Part
+from clscope.tools.listing.model import Code, ListedKernel, Listing, ListingPart
 from clscope.tools.listing.places import Places
 
 _AMPLE_BYTES = 1 << 40
@@ -93,16 +93,16 @@ class CpuKernel:
         text = self._optimised[0].decode("latin-1") if optimised else self._build.ir
         return ir_text.ir_code(ir_text.without_prefixes(text), self._places.frame)
 
-    def kernel(self) -> Kernel:
+    def kernel(self) -> ListedKernel:
         signature, manifest = self._program.kernels[self._name], self._build.manifest
         loops = ir_text.DebugNodes(self._program.ir(), self._places.frame).loops()
         said = remarks.read(self._optimised[1], loops, self._places, fibers=manifest.uses_fibers)
         memory = signature.local_bytes, signature.private_bytes
-        return Kernel(self._name, signature, *memory, manifest.barriers, said)
+        return ListedKernel(self._name, signature, *memory, manifest.barriers, said)
 
-    def part(self, *, optimised_ir: bool = True) -> Part:
+    def part(self, *, optimised_ir: bool = True) -> ListingPart:
         ir = self.ir(optimised=optimised_ir)
-        return Part((self.kernel(),), self._form.describe(), self.assembly(), ir)
+        return ListingPart((self.kernel(),), self._form.describe(), self.assembly(), ir)
 
 
 def assembly_of(library: Elf, program: Program, kernel: str) -> Code:

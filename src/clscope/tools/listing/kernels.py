@@ -8,16 +8,16 @@ from clscope.compiler.backend import KernelBuild
 from clscope.compiler.program import Program
 from clscope.compiler.variant import Variant
 from clscope.errors import ClscopeError
-from clscope.tools.listing.model import Kernel
+from clscope.tools.listing.model import ListedKernel
 
 
-def describe(program: Program, name: str) -> Kernel:
+def describe(program: Program, name: str) -> ListedKernel:
     signature = program.kernels[name]
     functions = KernelBuild(program, name, Variant()).run(through="inline").unit.functions
     barriers = sum(
         each.op == "barrier" for function in functions for each in function.instructions()
     )
-    return Kernel(name, signature, signature.local_bytes, signature.private_bytes, barriers)
+    return ListedKernel(name, signature, signature.local_bytes, signature.private_bytes, barriers)
 
 
 def pick(names: Collection[str], patterns: Sequence[str]) -> list[str]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from clscope.binary.disassemble import Disassembler
-from clscope.binary.functions import Function
+from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import Symbolizer
 from clscope.results.findings import Stack
 from clscope.tools.listing.model import Code, Row
 
 
 def disassembled(
-    symbols: Symbolizer, functions: Sequence[Function], stack_at: Callable[[int], Stack]
+    symbols: Symbolizer, functions: Sequence[FunctionSymbol], stack_at: Callable[[int], Stack]
 ) -> Code:
     disassembler = Disassembler(symbols)
     rows: list[Row] = []

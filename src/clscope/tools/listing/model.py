@@ -39,7 +39,7 @@ class Remark:
 
 
 @dataclass(frozen=True)
-class Kernel:
+class ListedKernel:
     name: str
     signature: KernelSignature | None
     """None if only the vendor's compiler understands the source."""
@@ -50,10 +50,10 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Part:
+class ListingPart:
     """What was compiled together: one kernel, or for some targets all of them."""
 
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[ListedKernel, ...]
     form: str
     """Which of the kernel's forms this is, as a sentence."""
     assembly: Code | None = None
@@ -64,6 +64,6 @@ class Part:
 class Listing:
     file: str
     target: str
-    parts: tuple[Part, ...]
+    parts: tuple[ListingPart, ...]
     sources: Mapping[str, str]
     notes: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from markupsafe import escape
 
 from clscope.results.findings import Stack
 from clscope.tools.listing import view as text_view
-from clscope.tools.listing.model import Code, Listing, Part, Row
+from clscope.tools.listing.model import Code, Listing, ListingPart, Row
 from clscope.views.html import page
 from clscope.views.html.highlight import highlight, language_of
 from clscope.views.text import printable, short_path
@@ -58,7 +58,7 @@ class _Data:
         self._file_numbers: dict[str, int] = {}
         self._file(listing.file)
 
-    def part(self, part: Part) -> dict[str, Any]:
+    def part(self, part: ListingPart) -> dict[str, Any]:
         signature = part.kernels[0].signature if part.kernels else None
         return {
             "start": [self._file(signature.file), signature.line] if signature else [0, 1],

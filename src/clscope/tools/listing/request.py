@@ -18,7 +18,7 @@ from clscope.native.layout import Limit
 from clscope.settings import Settings
 from clscope.toolchain import tools
 from clscope.tools.listing import cpu, foreign, ir_text, kernels, processors, spirv
-from clscope.tools.listing.model import Listing, Part
+from clscope.tools.listing.model import Listing, ListingPart
 from clscope.tools.listing.places import Places
 from clscope.tools.listing.vendor import VendorProgram
 from clscope.vendors import devices
@@ -29,7 +29,7 @@ _DEFAULT_ITEMS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Request:
+class ListingRequest:
     file: Path
     emit: str = "asm"
     options: str = ""
@@ -85,7 +85,7 @@ class Request:
         self.sizes()
 
 
-class Target(abc.ABC):
+class ListingTarget(abc.ABC):
     @cached_property
     def listing(self) -> Listing:
         return self._listing()
@@ -103,7 +103,7 @@ class Target(abc.ABC):
 
 
 @contextlib.contextmanager
-def compiled(request: Request, show_log: Callable[[str], None]) -> Iterator[Target]:
+def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterator[ListingTarget]:
     """Raises BuildError if the source has errors. Warnings go to `show_log`."""
     request.validate()
     source = _read(request.file)
@@ -137,15 +137,15 @@ def _read(file: Path) -> bytes:
     return data
 
 
-def _require_kernels(names: list[str], request: Request) -> list[str]:
+def _require_kernels(names: list[str], request: ListingRequest) -> list[str]:
     if not names:
         hint = "if they are inside #if, define what that needs with -D"
         raise ClscopeError(f"{request.file} compiles, but has no kernel", hint)
     return names
 
 
-class _Host(Target):
-    def __init__(self, request: Request, program: Program) -> None:
+class _Host(ListingTarget):
+    def __init__(self, request: ListingRequest, program: Program) -> None:
         self._request, self._program = request, program
         local, whole = request.sizes() or (None, None)
         checks = tuple(check for check in KERNEL_CHECKS if check in request.checks)
@@ -171,7 +171,7 @@ class _Host(Target):
         program = self._program
         described = tuple(kernels.describe(program, name) for name in program.kernels)
         ir = ir_text.ir_code(program.ir(), Places(program.sources).frame)
-        part = Part(described, "as the front end makes it, before any pass", ir=ir)
+        part = ListingPart(described, "as the front end makes it, before any pass", ir=ir)
         return Listing(str(self._request.path), "spir64", (part,), program.sources)
 
     def file(self) -> tuple[bytes, tuple[str, ...]]:
@@ -185,8 +185,8 @@ class _Host(Target):
         return cpu.link([each.relocatable() for each in chosen]), (note,)
 
 
-class _Foreign(Target):
-    def __init__(self, request: Request, program: Program) -> None:
+class _Foreign(ListingTarget):
+    def __init__(self, request: ListingRequest, program: Program) -> None:
         self._request, self._program = request, program
 
     def _listing(self) -> Listing:
@@ -194,7 +194,7 @@ class _Foreign(Target):
         gpu = foreign.GpuProgram(program, request.path, request.emit, request.cpu)
         described = tuple(kernels.describe(program, name) for name in program.kernels)
         form = "by LLVM, not by the vendor's driver; the global offset is taken to be zero"
-        part = Part(described, form, gpu.assembly(), gpu.ir())
+        part = ListingPart(described, form, gpu.assembly(), gpu.ir())
         notes = _unresolved(gpu.unresolved())
         return Listing(str(request.path), gpu.title, (part,), program.sources, notes)
 
@@ -209,9 +209,9 @@ def _unresolved(names: list[str]) -> tuple[str, ...]:
     return (note,) if names else ()
 
 
-class _Vendor(Target):
+class _Vendor(ListingTarget):
     def __init__(
-        self, request: Request, built: VendorProgram, program: Program | None, source: bytes
+        self, request: ListingRequest, built: VendorProgram, program: Program | None, source: bytes
     ) -> None:
         self._request, self._built, self._program = request, built, program
         self._names = kernels.pick(built.build.memory, request.kernels)

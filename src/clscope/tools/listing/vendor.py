@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clscope.binary import containers
 from clscope.binary.elf import BadBinary
-from clscope.binary.functions import Function
+from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import SourceFrame
 from clscope.compiler.program import Program
 from clscope.compiler.sources import files
@@ -17,11 +17,11 @@ from clscope.compiler.variant import Triple
 from clscope.errors import ClscopeError
 from clscope.toolchain import tools
 from clscope.tools.listing import gpu_text, ir_text, kernels, machine, remarks
-from clscope.tools.listing.model import Code, Kernel, Part, Remark
+from clscope.tools.listing.model import Code, ListedKernel, ListingPart, Remark
 from clscope.tools.listing.places import Places
 from clscope.vendors import machine_code, pocl
 from clscope.vendors.building import VendorBuild, build_on, quoted
-from clscope.vendors.devices import Device
+from clscope.vendors.devices import InstalledDevice
 from clscope.vendors.machine_code import VendorCode
 
 _INTEL_REMARK = r'Kernel "{}" was (?:not vectorized|successfully vectorized \((\d+)\))'
@@ -32,7 +32,7 @@ class VendorProgram:
 
     def __init__(
         self,
-        device: Device,
+        device: InstalledDevice,
         path: Path,
         source: bytes,
         options: str,
@@ -85,20 +85,20 @@ class VendorProgram:
             return pocl.PoclCode(library, self._device.runtime.library, (), [Path.cwd()])
         raise ClscopeError(f"PoCL left no code for {kernel} in the form {self._form}")
 
-    def part(self, name: str, program: Program | None) -> Part:
+    def part(self, name: str, program: Program | None) -> ListingPart:
         local, private = self.build.memory[name]
-        kernel = Kernel(name, None, local, private, None)
+        kernel = ListedKernel(name, None, local, private, None)
         if program and name in program.kernels:
             kernel = replace(kernels.describe(program, name), local_bytes=local)
         if self.build.binary.lstrip().startswith(b"//"):
             text = self.build.binary.rstrip(b"\0").decode("latin-1")
-            return Part((kernel,), "as PTX", gpu_text.code(text, "ptx", (), Places({})))
+            return ListingPart((kernel,), "as PTX", gpu_text.code(text, "ptx", (), Places({})))
         code = self.code_of(name)
         assembly = machine.disassembled(code.symbols, self._functions(code, name), code.stack_at)
         ir = self._ir(code)
         self.notes.update(dict.fromkeys(code.notes))
         kernel = replace(kernel, remarks=tuple(self._remarks(name, assembly)))
-        return Part((kernel,), self._form_text(), assembly, ir)
+        return ListingPart((kernel,), self._form_text(), assembly, ir)
 
     def _form_text(self) -> str:
         if not self._is_pocl:
@@ -107,7 +107,7 @@ class VendorProgram:
             return "general; PoCL compiles another for each launch's sizes: give --local-size"
         return f"{self._form}, as PoCL compiles it for a launch of these sizes"
 
-    def _functions(self, code: VendorCode, kernel: str) -> Sequence[Function]:
+    def _functions(self, code: VendorCode, kernel: str) -> Sequence[FunctionSymbol]:
         """The kernel, and the functions that are no other kernel."""
         if isinstance(code, pocl.PoclCode):
             return sorted(code.own_functions, key=lambda each: each != code.entry)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.results.findings import Stack
-from clscope.tools.listing.model import Code, Kernel, Listing, Part, Remark, Row
+from clscope.tools.listing.model import Code, ListedKernel, Listing, ListingPart, Remark, Row
 from clscope.views import wording
-from clscope.views.report import Line
+from clscope.views.report import StyledLine
 from clscope.views.text import counted, short_path
 
 _LONGEST_SOURCE = 120
@@ -14,11 +14,11 @@ _BYTES_COLUMN = 3 * 10 - 1
 _TOPIC_COLUMN = 16
 
 
-def listing_lines(listing: Listing, *, ir: bool = False) -> list[Line]:
+def listing_lines(listing: Listing, *, ir: bool = False) -> list[StyledLine]:
     """The assembly, or with `ir` the IR."""
     codes = [(part, part.ir if ir else part.assembly) for part in listing.parts]
     comment = "//" if any(code and code.language == "ptx" for _, code in codes) else ";"
-    lines: list[Line] = [
+    lines: list[StyledLine] = [
         [(f"{comment} {short_path(listing.file)}, for {listing.target}", "strong")]
     ]
     lines += [[(f"{comment} note", "other"), (f": {note}", "")] for note in listing.notes]
@@ -29,7 +29,7 @@ def listing_lines(listing: Listing, *, ir: bool = False) -> list[Line]:
     return [[(text.replace("\n", "\\n"), role) for text, role in line] for line in lines]
 
 
-def _summary(part: Part, comment: str) -> Iterator[Line]:
+def _summary(part: ListingPart, comment: str) -> Iterator[StyledLine]:
     for kernel in part.kernels:
         signature = kernel.signature
         place = f", at {short_path(signature.file)}:{signature.line}" if signature else ""
@@ -41,7 +41,7 @@ def _summary(part: Part, comment: str) -> Iterator[Line]:
     yield [(f"{comment}   {'form':<{_TOPIC_COLUMN}}", "margin"), (part.form, "")]
 
 
-def facts(kernel: Kernel) -> list[tuple[str, list[str]]]:
+def facts(kernel: ListedKernel) -> list[tuple[str, list[str]]]:
     signature, found = kernel.signature, []
     if signature:
         found.append(("arguments", [declaration(p) for p in signature.parameters] or ["none"]))
@@ -84,9 +84,9 @@ def remark_text(remark: Remark) -> str:
     return f"{remark.subject}{place.replace(' at', lead, 1)}: {remark.outcome}"
 
 
-def code_lines(code: Code, comment: str = ";") -> list[Line]:
+def code_lines(code: Code, comment: str = ";") -> list[StyledLine]:
     """Each run of instructions follows the source line that it came from."""
-    lines: list[Line] = []
+    lines: list[StyledLine] = []
     shown: Sequence[tuple[str, int]] = ()
     width = max((len(f"{row.address:x}") for row in code.rows if row.address), default=1)
     for row in code.rows:
@@ -103,12 +103,12 @@ def code_lines(code: Code, comment: str = ";") -> list[Line]:
     return lines
 
 
-def _source_line(stack: Stack, comment: str) -> Line:
+def _source_line(stack: Stack, comment: str) -> StyledLine:
     frame = stack[0]
     text = (frame.text or "").strip().expandtabs(4)
     if len(text) > _LONGEST_SOURCE:
         text = text[:_LONGEST_SOURCE] + "..."
-    line: Line = [
+    line: StyledLine = [
         (f"  {comment} {wording.place(frame)}", "margin"),
         (f"  {text}".rstrip(), "strong"),
     ]
@@ -122,7 +122,7 @@ def shown_bytes(row: Row, code: Code) -> str:
     return row.data[::-1].hex() if code.language == "arm" else row.data.hex(" ")
 
 
-def _row(row: Row, code: Code, width: int) -> Line:
+def _row(row: Row, code: Code, width: int) -> StyledLine:
     if not row.data:
         return [(row.text, "strong" if row.address is not None else "")]
     column = _BYTES_COLUMN if code.language == "x86" else 0

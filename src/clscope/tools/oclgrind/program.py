@@ -7,7 +7,7 @@ import sys
 
 from clscope.errors import ClscopeError
 from clscope.launcher import program as launcher
-from clscope.launcher.server import Server
+from clscope.launcher.server import DevicePool
 from clscope.results import messages
 from clscope.sessions.sim.errors import Refusal
 from clscope.tools.oclgrind import counts
@@ -36,8 +36,8 @@ class Reports:
         pass
 
 
-def program_of(invocation: Invocation) -> launcher.Program:
-    program = launcher.Program(invocation.operands, environment=invocation.environment)
+def program_of(invocation: Invocation) -> launcher.HostCommand:
+    program = launcher.HostCommand(invocation.operands, environment=invocation.environment)
     try:
         program.require_runnable()
     except ClscopeError as error:
@@ -49,7 +49,7 @@ def program_of(invocation: Invocation) -> launcher.Program:
 def run(invocation: Invocation) -> int:
     settings, listener = invocation.settings(), Reports(Diagnostics(invocation))
     program = program_of(invocation)
-    with launcher.caught_signals() as signals, Server(settings, listener) as server:
+    with launcher.caught_signals() as signals, DevicePool(settings, listener) as server:
         ending = launcher.run(program, server, signals)
     if ending.how == "signalled":
         _die_by(ending.status - 128)

@@ -10,11 +10,10 @@ from pathlib import Path
 from clscope.compiler import build as compiler
 from clscope.errors import ClscopeError
 from clscope.executor.engine import Executor
-from clscope.executor.launch import Argument as LaunchArgument
-from clscope.executor.launch import BufferArgument, Launch, LocalArgument
+from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
 from clscope.executor.memory import Storage
 from clscope.sessions.sim import simfile
-from clscope.sessions.sim.arguments import Argument
+from clscope.sessions.sim.arguments import SimArgument
 from clscope.sessions.sim.errors import SimError
 from clscope.settings import Settings
 from clscope.tools.oclgrind import dumps, wording
@@ -49,7 +48,7 @@ def load(path: str, settings: Settings) -> simfile.Simulation:
     return simulation
 
 
-def _passed(argument: Argument) -> LaunchArgument:
+def _passed(argument: SimArgument) -> LaunchArgument:
     kind, switches = argument.parameter.kind, argument.switches
     if kind == "local":
         return LocalArgument(argument.size)

@@ -8,22 +8,22 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from clscope.binary.disassemble import Disassembler
-from clscope.binary.disassembly.instruction import Instruction
+from clscope.binary.disassembly.instruction import MachineInstruction
 from clscope.binary.elf import Elf
 from clscope.binary.symbolize import Symbolizer
 from clscope.profiles import hints, sums
 from clscope.profiles.annotate import Annotator, files_of
-from clscope.profiles.kernels import Event, Host, Kernel
+from clscope.profiles.kernels import Host, KernelProfile, TimelineEvent
 from clscope.profiles.model import (
     FUNCTION,
     KERNEL,
     OVERHEAD,
-    Function,
     Inlined,
-    Line,
     Note,
     Profile,
-    Source,
+    ProfiledFunction,
+    ProfiledSource,
+    SampledLine,
 )
 from clscope.symbols import USER_PREFIX
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled, SampledCode
@@ -53,8 +53,8 @@ def build(
     listings: bool = True,
 ) -> Profile:
     """Without `listings` the functions have no instructions, which a summary does not show."""
-    functions: list[Function] = []
-    kernels: list[Kernel] = []
+    functions: list[ProfiledFunction] = []
+    kernels: list[KernelProfile] = []
     launches = [each for _, host in recording.hosts for each in host.other_launches]
     for name, parts in _by_kernel(recording.kernels).items():
         own = _functions(name, parts, listings)
@@ -72,7 +72,7 @@ def build(
         origin="kernels",
         sample_period=wanted.period,
         processor="x86-64",
-        sources=tuple(Source(file, text=texts.get(file)) for file in sorted(files)),
+        sources=tuple(ProfiledSource(file, text=texts.get(file)) for file in sorted(files)),
         kernels=tuple(kernels),
         host=host,
         warp=wanted.warp,
@@ -96,13 +96,13 @@ def _by_kernel(messages: Sequence[KernelProfiled]) -> dict[str, list[KernelProfi
     return groups
 
 
-def _kernel(name: str, parts: list[KernelProfiled], samples: int) -> Kernel:
+def _kernel(name: str, parts: list[KernelProfiled], samples: int) -> KernelProfile:
     launches = [each for part in parts for each in part.launches]
     lines = sums.lines(line for part in parts for line in part.lines)
     counted = sum(part.counted_launches for part in parts)
     counts = sums.counts([line.counts for line in lines]) if counted else None
     models = [part.warps for part in parts if part.warps and part.warps.modelled_groups]
-    return Kernel(
+    return KernelProfile(
         name=name,
         file=parts[0].file,
         line=parts[0].line,
@@ -120,9 +120,9 @@ def _kernel(name: str, parts: list[KernelProfiled], samples: int) -> Kernel:
     )
 
 
-def _functions(title: str, parts: list[KernelProfiled], listings: bool) -> list[Function]:
+def _functions(title: str, parts: list[KernelProfiled], listings: bool) -> list[ProfiledFunction]:
     codes = [code for part in parts for code in part.codes]
-    forms: dict[str, list[Function]] = defaultdict(list)
+    forms: dict[str, list[ProfiledFunction]] = defaultdict(list)
     for library, samples in _by_library(codes).items():
         for function in _annotated(library, samples, listings):
             forms[function.name].append(function)
@@ -134,7 +134,7 @@ def _functions(title: str, parts: list[KernelProfiled], listings: bool) -> list[
             function = replace(function, name=title, kind=KERNEL, calls=launches)
         functions.append(function)
     if elsewhere := sum(code.elsewhere for code in codes):
-        functions.append(Function(_RUNTIME, elsewhere, kind=OVERHEAD, kernel=title))
+        functions.append(ProfiledFunction(_RUNTIME, elsewhere, kind=OVERHEAD, kernel=title))
     return functions
 
 
@@ -145,7 +145,9 @@ def _by_library(codes: Iterable[SampledCode]) -> dict[str, Counter[int]]:
     return found
 
 
-def _annotated(library: str, samples: Mapping[int, int], listings: bool) -> Iterator[Function]:
+def _annotated(
+    library: str, samples: Mapping[int, int], listings: bool
+) -> Iterator[ProfiledFunction]:
     code = Symbolizer(Elf.from_bytes(base64.b64decode(library), "kernel.so"))
     disassembler = Disassembler(code)
     annotator = Annotator(code, disassembler)
@@ -154,13 +156,13 @@ def _annotated(library: str, samples: Mapping[int, int], listings: bool) -> Iter
             own = {at: count for at, count in samples.items() if each.start <= at < each.end}
             own = _without_skid(own, disassembler.decode(each.start, each.end)) if own else own
             name = code.frames_at(each.start)[-1].function.removeprefix(USER_PREFIX)
-            function = Function(name, sum(own.values()), kind=FUNCTION, symbol=each.symbol)
+            function = ProfiledFunction(name, sum(own.values()), kind=FUNCTION, symbol=each.symbol)
             function = replace(function, address=each.start, size=each.end - each.start)
             function = annotator.with_lines(function, own)
             yield annotator.with_instructions(function, own) if listings else function
 
 
-def _without_skid(samples: dict[int, int], code: Iterable[Instruction]) -> Counter[int]:
+def _without_skid(samples: dict[int, int], code: Iterable[MachineInstruction]) -> Counter[int]:
     """An interrupt waits for the oldest instruction to finish, and so shows the one after it.
 
     The sample goes back to the slow one, unless a jump may have led here from elsewhere.
@@ -178,12 +180,12 @@ def _without_skid(samples: dict[int, int], code: Iterable[Instruction]) -> Count
     return moved
 
 
-def _joined(forms: list[Function]) -> Function:
+def _joined(forms: list[ProfiledFunction]) -> ProfiledFunction:
     """A function may be compiled several times: for other options, or for the size of a launch."""
     if len(forms) == 1:
         return forms[0]
     forms = sorted(forms, key=lambda form: -form.samples)
-    lines: dict[tuple[str, int], Line] = {}
+    lines: dict[tuple[str, int], SampledLine] = {}
     inlined = Counter[str]()
     instructions = []
     for number, form in enumerate(forms, 1):
@@ -208,7 +210,9 @@ def _joined(forms: list[Function]) -> Function:
 def _host(recording: Recording) -> Host:
     hosts = [host for _, host in recording.hosts]
     timeline = [
-        Event(process, e.category, e.name, max(e.start - recording.start, 0), e.duration, e.detail)
+        TimelineEvent(
+            process, e.category, e.name, max(e.start - recording.start, 0), e.duration, e.detail
+        )
         for process, host in recording.hosts
         for e in host.timeline
     ]

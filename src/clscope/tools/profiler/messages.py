@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from clscope.profiles.kernels import Builds, Event, Launches, LineCounts, Transfers, Warps
+from clscope.profiles.kernels import (
+    Builds,
+    LaunchTimes,
+    LineCounts,
+    TimelineEvent,
+    Transfers,
+    Warps,
+)
 from clscope.profiles.model import Note
 from clscope.results.messages import Message
 
@@ -26,7 +33,7 @@ class KernelProfiled(Message):
     name: str
     file: str
     line: int
-    launches: tuple[Launches, ...]
+    launches: tuple[LaunchTimes, ...]
     codes: tuple[SampledCode, ...] = ()
     counted_launches: int = 0
     lines: tuple[LineCounts, ...] = ()
@@ -38,12 +45,12 @@ class KernelProfiled(Message):
 class HostProfiled(Message):
     """The last message about a process. Its events start on the monotonic clock."""
 
-    other_launches: tuple[Launches, ...]
+    other_launches: tuple[LaunchTimes, ...]
     """Those that were not picked."""
     transfers: tuple[Transfers, ...]
     builds: tuple[Builds, ...]
     counting_seconds: float
-    timeline: tuple[Event, ...]
+    timeline: tuple[TimelineEvent, ...]
     omitted_events: int
     sources: dict[str, str]
     notes: tuple[Note, ...]

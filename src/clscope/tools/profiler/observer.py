@@ -11,7 +11,13 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from clscope.compiler.signature import KernelSignature
-from clscope.device.commands.observers import Activity, Build, LaunchActivity, Observer, Transfer
+from clscope.device.commands.observers import (
+    Activity,
+    BuildActivity,
+    LaunchActivity,
+    Observer,
+    TransferActivity,
+)
 from clscope.errors import ClscopeError
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
@@ -23,8 +29,8 @@ from clscope.profiles.kernels import (
     OWN_WORK,
     TRANSFER,
     Builds,
-    Event,
-    Launches,
+    LaunchTimes,
+    TimelineEvent,
     Transfers,
 )
 from clscope.profiles.model import Note
@@ -32,7 +38,7 @@ from clscope.results.messages import Message
 from clscope.settings import Settings
 from clscope.tools.profiler.measuring.counting import Counters
 from clscope.tools.profiler.measuring.replay import Replay, Replays
-from clscope.tools.profiler.measuring.sampling import Sampler, Samples
+from clscope.tools.profiler.measuring.sampling import Samples, ThreadSampler
 from clscope.tools.profiler.measuring.warps import WarpSums
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
 from clscope.tools.profiler.options import Profiling
@@ -74,9 +80,9 @@ class _Kernel:
     counters: dict[Path, Counters] = field(default_factory=dict)
     warps: dict[Path, WarpSums] = field(default_factory=dict)
 
-    def launches(self) -> tuple[Launches, ...]:
+    def launches(self) -> tuple[LaunchTimes, ...]:
         return tuple(
-            Launches(self.signature.name, *sizes, t.count, t.total, t.shortest, t.longest)
+            LaunchTimes(self.signature.name, *sizes, t.count, t.total, t.shortest, t.longest)
             for sizes, t in self.times.items()
             if t.count
         )
@@ -129,7 +135,7 @@ class Profiler(Observer):
         self._settings = settings
         self._wanted = wanted
         self._send = send
-        self._sampler = Sampler(wanted.period)
+        self._sampler = ThreadSampler(wanted.period)
         self._counting = Replays(COUNTS, self._counters, False) if wanted.counts else None
         self._modelling = Replays(WARPS, self._warp_sums, False) if wanted.warp else None
         self._lots = random.Random(0)
@@ -164,12 +170,12 @@ class Profiler(Observer):
             if plan := self._running:
                 self._running = None
                 self._launched(activity, plan)
-        elif isinstance(activity, Transfer):
+        elif isinstance(activity, TransferActivity):
             with self._lock:
                 for name, amount in ("count", 1), ("bytes", activity.size), ("time", end - start):
-                    self._transfers[activity.command, name] += amount
-            self._event(TRANSFER, activity.command, start, end, activity.size)
-        elif isinstance(activity, Build):
+                    self._transfers[activity.command.call, name] += amount
+            self._event(TRANSFER, activity.command.call, start, end, activity.size)
+        elif isinstance(activity, BuildActivity):
             self._built(activity.command, _subject(activity), activity.options, start, end)
 
     def close(self) -> None:
@@ -189,7 +195,7 @@ class Profiler(Observer):
             for name in {command for command, _ in sums}
         ]
         timeline = [
-            Event(os.getpid(), category, name, start, end - start, _detail(detail))
+            TimelineEvent(os.getpid(), category, name, start, end - start, _detail(detail))
             for category, name, start, end, detail in self._events
         ]
         self._send(
@@ -294,7 +300,7 @@ class Profiler(Observer):
         self._notes[Note(topic, text)] = None
 
 
-def _subject(build: Build) -> str:
+def _subject(build: BuildActivity) -> str:
     if not build.program:
         return "(failed)"
     files = [kernel.file for kernel in build.program.kernels.values()] or build.program.sources

@@ -11,9 +11,9 @@ from typing import TextIO
 from clscope.launcher.checking import Check
 from clscope.launcher.collector import Collector
 from clscope.launcher.listener import Started
-from clscope.launcher.program import Program, caught_signals, run
-from clscope.launcher.reporter import Reporter
-from clscope.launcher.server import Server
+from clscope.launcher.program import HostCommand, caught_signals, run
+from clscope.launcher.reporter import LiveReport
+from clscope.launcher.server import DevicePool
 from clscope.launcher.sources import with_sources
 from clscope.profiles.model import Note, Profile
 from clscope.results import messages
@@ -36,7 +36,7 @@ class Profiled:
 
 
 class _Listener:
-    def __init__(self, collector: Collector, reporter: Reporter | None) -> None:
+    def __init__(self, collector: Collector, reporter: LiveReport | None) -> None:
         self.recording = Recording(time.monotonic_ns())
         self.process = 0
         self._collector = collector
@@ -59,7 +59,7 @@ class _Listener:
 
 
 def profile_program(
-    program: Program,
+    program: HostCommand,
     settings: Settings,
     wanted: Profiling,
     *,
@@ -73,12 +73,12 @@ def profile_program(
     shown = program.shown or program.command
     collector = Check(replace(settings, checks=Settings.checks)).collector(shown, program.directory)
     terminal = Terminal(screen) if screen else None
-    reporter = Reporter(collector, terminal, terminal) if terminal else None
+    reporter = LiveReport(collector, terminal, terminal) if terminal else None
     listener = _Listener(collector, reporter)
     settings = with_sources(settings, program.command, program.directory)
     with (
         caught_signals() if pass_signals else contextlib.nullcontext() as signals,
-        Server(settings, listener) as server,
+        DevicePool(settings, listener) as server,
     ):
         ending = run(program, server, signals)
     listener.recording.end = time.monotonic_ns()

@@ -29,8 +29,6 @@ def finish(unit: Unit) -> None:
     for function in link_builtins(module, unit.functions, pure=True):
         lower_intrinsics(module, function)
         remove_poison(module, function)
-        for instruction in function.instructions():
-            instruction.metadata = {}
     functions = callees_first(unit.entry)
     declared = {callee for function in functions for callee in function.callees()}
     module.functions = {f.name: f for f in (*sorted(declared, key=lambda f: f.name), *functions)}

@@ -12,7 +12,7 @@ import gdb
 
 from . import frames
 from .control import Control
-from .device import Id, Item
+from .device import Ids, RunningItem
 from .folding import fold
 
 _ID = r"\(?\s*\d+(?:\s*,\s*\d+){0,2}\s*\)?"
@@ -27,7 +27,7 @@ _STATES = {
 _WITHOUT_FRAMES = ("NEW", "DONE")
 
 
-def _parse_id(text: str) -> Id:
+def _parse_id(text: str) -> Ids:
     parts = [int(part) for part in re.findall(r"\d+", text)] if re.fullmatch(_ID, text) else []
     if not parts or max(parts) >= 2**64:
         raise gdb.GdbError(f"`{text}` is not a global id. Write one like 7, 7,2 or 7,2,1.")
@@ -115,7 +115,7 @@ class _Command(gdb.Command):
                 if frame.level() == level:
                     frame.select()
 
-    def list_group(self, describe: Callable[[Item, str, list[gdb.Frame]], str]) -> None:
+    def list_group(self, describe: Callable[[RunningItem, str, list[gdb.Frame]], str]) -> None:
         """`describe` is given each work-item that has frames, with its state."""
         device, group = self.control.require_group()
         rows = []
@@ -179,7 +179,7 @@ class _Items(_Command):
         device, group = self.control.require_group()
         running = device.running()
 
-        def describe(item: Item, state: str, own: list[gdb.Frame]) -> str:
+        def describe(item: RunningItem, state: str, own: list[gdb.Frame]) -> str:
             doing = "running" if item == running else _STATES[state]
             return f"{doing} in {_places(own)}" if own else doing
 
@@ -206,7 +206,7 @@ class _Print(_Command):
         self.control.require_group()
         function = gdb.selected_frame().name()
 
-        def describe(item: Item, state: str, own: list[gdb.Frame]) -> str:
+        def describe(item: RunningItem, state: str, own: list[gdb.Frame]) -> str:
             frame = next((frame for frame in own if frame.name() == function), None)
             if not frame:
                 return f"<not in {function}>"
@@ -292,7 +292,7 @@ class _Break(_Command):
 
 
 class _Ids(gdb.Function):
-    _asked_about: Item | None = None
+    _asked_about: RunningItem | None = None
 
     def __init__(self, control: Control, field: str) -> None:
         self.__doc__ = (
@@ -305,7 +305,7 @@ class _Ids(gdb.Function):
 
     @classmethod
     @contextlib.contextmanager
-    def of(cls, item: Item) -> Iterator[None]:
+    def of(cls, item: RunningItem) -> Iterator[None]:
         cls._asked_about = item
         try:
             yield

@@ -10,7 +10,7 @@ from typing import Any
 import gdb
 
 from . import frames, program
-from .device import Device, Group, Id, Item
+from .device import DebuggedDevice, Group, Ids, RunningItem
 from .gate import Gate, is_watchpoint, needs_frame
 
 _DEBUG_LIBRARY = "libclscope-debug.so"
@@ -34,7 +34,7 @@ def _address_of(symbol: str) -> int:
 class Control:
     def __init__(self, configuration: dict[str, Any]) -> None:
         self.gate = Gate()
-        self.device: Device | None = None
+        self.device: DebuggedDevice | None = None
         self.layout: dict[str, Any] = configuration["layout"]
         self.most_owners: int = self.layout["most_wanted"] - 2
         """The focus and the goal need room too."""
@@ -53,12 +53,12 @@ class Control:
         self._filter = frames.KernelFramesOnly()
         self._filter.enabled = False
         self._view: frames.View | None = None
-        self._viewed: Item | None = None
-        self._focus: Item | None = None
+        self._viewed: RunningItem | None = None
+        self._focus: RunningItem | None = None
         """The work-item that was shown when gdb resumed."""
         self._is_stepping: bool | None = None
         """None until another work-item's turn makes it matter."""
-        self._goal: Id | None = None
+        self._goal: Ids | None = None
         """The work-item that `cl item` is running on to."""
         gdb.frame_filters[self._filter.name] = self._filter
         gdb.events.new_objfile.connect(self._on_library)
@@ -70,31 +70,31 @@ class Control:
 
     # What commands use.
 
-    def shown(self) -> Item | None:
+    def shown(self) -> RunningItem | None:
         """The work-item whose frames gdb shows."""
         return self._viewed or (self.device.running() if self.device else None)
 
-    def require_group(self) -> tuple[Device, Group]:
+    def require_group(self) -> tuple[DebuggedDevice, Group]:
         group = self.device and self.device.group()
         if not (self.device and group):
             raise gdb.GdbError("No kernel is running. Set a breakpoint and `run`, or `start`.")
         return self.device, group
 
-    def title(self, item: Item) -> str:
+    def title(self, item: RunningItem) -> str:
         launch = self.require_group()[1].launch
         ids = map(launch.point, (item.global_id, item.local_id, item.group_id))
         return "work-item {}, local {}, group {}, launch {} of {}".format(
             *ids, launch.number, launch.kernel
         )
 
-    def state_of(self, id: Id) -> str:
-        """As `Device.state`, for any work-item of the launch."""
+    def state_of(self, id: Ids) -> str:
+        """As `DebuggedDevice.state`, for any work-item of the launch."""
         device, group = self.require_group()
         if item := group.find(id):
             return device.state(item)
         return "NEW" if group.launch.group_of(id)[::-1] > group.id[::-1] else "DONE"
 
-    def peek(self, item: Item) -> list[gdb.Frame]:
+    def peek(self, item: RunningItem) -> list[gdb.Frame]:
         """The frames of a work-item that has started and not finished. End with `show`."""
         device, _ = self.require_group()
         self._select_thread()
@@ -103,7 +103,7 @@ class Control:
             return self._view.peek_running()
         return self._view.peek(device.parked_at(item))
 
-    def show(self, item: Item) -> None:
+    def show(self, item: RunningItem) -> None:
         """Makes it the work-item that all of gdb's commands act on."""
         device, _ = self.require_group()
         self._select_thread()
@@ -115,7 +115,7 @@ class Control:
             self._viewed, device["viewing"] = item, True
         self._present(item)
 
-    def aim_at(self, id: Id) -> None:
+    def aim_at(self, id: Ids) -> None:
         """The next `continue` stops when this work-item starts or goes on."""
         self._goal = id
 
@@ -153,7 +153,7 @@ class Control:
         else:
             self._on_turn(device, notice)
 
-    def _on_turn(self, device: Device, notice: str) -> None:
+    def _on_turn(self, device: DebuggedDevice, notice: str) -> None:
         running, focus = device.running(), self._focus
         assert running
         has_ended = focus and (focus.group_id != running.group_id or device.state(focus) == "DONE")
@@ -215,7 +215,7 @@ class Control:
         if os.path.basename(event.new_objfile.filename or "") == _DEBUG_LIBRARY:
             self._forget_run()
             self._delete_ours()
-            self.device = Device(self.layout, _address_of("cs_debug"))
+            self.device = DebuggedDevice(self.layout, _address_of("cs_debug"))
             self._hook = _Hook(_address_of("cs_debug_hook"), self._on_notice)
 
     def _on_exit(self, event: gdb.ExitedEvent) -> None:
@@ -293,7 +293,7 @@ class Control:
         self.device["stop_next"] = True
         gdb.execute("continue")
 
-    def _present(self, item: Item) -> None:
+    def _present(self, item: RunningItem) -> None:
         frames.limit_backtrace([])
         own = frames.kernel_frames()
         frames.limit_backtrace(own)

@@ -9,28 +9,28 @@ from typing import Any, NamedTuple
 
 import gdb
 
-Id = tuple[int, int, int]
+Ids = tuple[int, int, int]
 
 
 def read_words(address: int, count: int = 1) -> tuple[int, ...]:
     return struct.unpack(f"{count}Q", gdb.selected_inferior().read_memory(address, 8 * count))
 
 
-def _triple(values: Sequence[int], missing: int) -> Id:
+def _triple(values: Sequence[int], missing: int) -> Ids:
     x, y, z = (*values, missing, missing)[:3]
     return x, y, z
 
 
-class Item(NamedTuple):
+class RunningItem(NamedTuple):
     """A work-item of the running group."""
 
     number: int
-    global_id: Id
-    local_id: Id
-    group_id: Id
+    global_id: Ids
+    local_id: Ids
+    group_id: Ids
 
 
-class Launch:
+class DebuggedLaunch:
     def __init__(self, description: dict[str, Any]) -> None:
         self.description = description
         self.kernel: str = description["kernel"]
@@ -40,13 +40,13 @@ class Launch:
         self.local_size = _triple(description["local_size"], 1)
         self.offset = _triple(description["global_offset"], 0)
 
-    def holds(self, id: Id) -> bool:
+    def holds(self, id: Ids) -> bool:
         return all(0 <= id[d] - self.offset[d] < self.global_size[d] for d in range(3))
 
-    def group_of(self, id: Id) -> Id:
+    def group_of(self, id: Ids) -> Ids:
         return _triple([(id[d] - self.offset[d]) // self.local_size[d] for d in range(3)], 0)
 
-    def brief(self, id: Id) -> str:
+    def brief(self, id: Ids) -> str:
         """Without the last dimensions, if the launch is one work-item wide in them."""
         kept = max(d + 1 for d in range(3) if d == 0 or self.global_size[d] > 1 or self.offset[d])
         return "({})".format(", ".join(map(str, id[:kept])))
@@ -59,33 +59,33 @@ class Launch:
 class Group:
     """The work-group that is running."""
 
-    def __init__(self, launch: Launch, id: Id, sizes: Id) -> None:
+    def __init__(self, launch: DebuggedLaunch, id: Ids, sizes: Ids) -> None:
         self.launch = launch
         self.id = id
         self.sizes = sizes
         self.count = sizes[0] * sizes[1] * sizes[2]
         self._first = [launch.offset[d] + id[d] * launch.local_size[d] for d in range(3)]
 
-    def item(self, number: int) -> Item:
+    def item(self, number: int) -> RunningItem:
         rest, x = divmod(number, self.sizes[0])
         z, y = divmod(rest, self.sizes[1])
         first = self._first
-        return Item(number, (first[0] + x, first[1] + y, first[2] + z), (x, y, z), self.id)
+        return RunningItem(number, (first[0] + x, first[1] + y, first[2] + z), (x, y, z), self.id)
 
-    def find(self, id: Id) -> Item | None:
+    def find(self, id: Ids) -> RunningItem | None:
         x, y, z = local = [id[d] - self._first[d] for d in range(3)]
         if not all(0 <= local[d] < self.sizes[d] for d in range(3)):
             return None
         return self.item((z * self.sizes[1] + y) * self.sizes[0] + x)
 
 
-class Device:
+class DebuggedDevice:
     """Fields of the runtime's `cs_debug` are read and written by name."""
 
     def __init__(self, layout: dict[str, Any], address: int) -> None:
         self._layout = layout
         self._address = address
-        self.launch: Launch | None = None
+        self.launch: DebuggedLaunch | None = None
 
     def __getitem__(self, field: str) -> int:
         return read_words(self._address + self._layout["DebugState"][field])[0]
@@ -105,11 +105,11 @@ class Device:
             gdb.selected_inferior().read_memory(self[field], self[f"{field}_size"])
         ).decode()
 
-    def read_launch(self) -> Launch:
-        self.launch = Launch(json.loads(self.text("launch")))
+    def read_launch(self) -> DebuggedLaunch:
+        self.launch = DebuggedLaunch(json.loads(self.text("launch")))
         return self.launch
 
-    def want(self, ids: Sequence[Id]) -> None:
+    def want(self, ids: Sequence[Ids]) -> None:
         """The runtime is to say when one of these work-items starts or goes on."""
         self["wanted_count"] = len(ids)
         if ids:
@@ -125,11 +125,11 @@ class Device:
         )
         return Group(self.launch, id, sizes)
 
-    def running(self) -> Item | None:
+    def running(self) -> RunningItem | None:
         group = self.group()
         return group.item(read_words(self["current"])[0] & 0xFFFFFFFF) if group else None
 
-    def state(self, item: Item) -> str:
+    def state(self, item: RunningItem) -> str:
         """One of NEW, READY, AT_BARRIER, AT_SUB_BARRIER and DONE."""
         position = self["positions"] + item.number * self._layout["position_size"]
         value = read_words(position + self._layout["Position"]["state"])[0] & 0xFFFFFFFF
@@ -141,6 +141,6 @@ class Device:
         entry = objects + number * self._layout["object_size"]
         return read_words(entry + self._layout["Object"]["base"])[0]
 
-    def parked_at(self, item: Item) -> int:
+    def parked_at(self, item: RunningItem) -> int:
         """Its stack pointer, while another work-item runs."""
         return read_words(self["parked"] + item.number * self["parked_stride"])[0]

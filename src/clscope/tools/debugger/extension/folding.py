@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from .device import Item, Launch
+from .device import DebuggedLaunch, RunningItem
 
 _MOST_RUNS = 6
 _MOST_IN_ONE_COLUMN = 16
 _WIDTH = 80
 
 
-def name_items(launch: Launch, items: Sequence[Item]) -> str:
+def name_items(launch: DebuggedLaunch, items: Sequence[RunningItem]) -> str:
     """Such as "(0) to (3), (8)", or "(0), (2), ... (62)" if they are evenly spaced."""
     names = [launch.brief(item.global_id) for item in items]
     gaps = {items[at].number - items[at - 1].number for at in range(1, len(items))}
@@ -27,9 +27,11 @@ def name_items(launch: Launch, items: Sequence[Item]) -> str:
     return ", ".join(parts if len(parts) <= _MOST_RUNS else [*parts[: _MOST_RUNS - 1], "..."])
 
 
-def fold(launch: Launch, rows: Iterable[tuple[Item, str]], shown: Item | None) -> str:
+def fold(
+    launch: DebuggedLaunch, rows: Iterable[tuple[RunningItem, str]], shown: RunningItem | None
+) -> str:
     """A table of how many, which, and what they share. `*` marks the one that gdb shows."""
-    alike: dict[str, list[Item]] = {}
+    alike: dict[str, list[RunningItem]] = {}
     for item, text in rows:
         alike.setdefault(text, []).append(item)
     names = {text: name_items(launch, items) for text, items in alike.items()}

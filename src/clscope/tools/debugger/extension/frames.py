@@ -13,7 +13,7 @@ import gdb
 
 from .device import read_words
 
-Registers = dict[str, int]
+RegisterValues = dict[str, int]
 
 _PARKED = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")
 """From a parked stack pointer up: see the runtime's arch/x86_64.c."""
@@ -49,11 +49,11 @@ def limit_backtrace(frames: list[gdb.Frame]) -> None:
         gdb.execute(f"set backtrace limit {limit or 'unlimited'}")
 
 
-def _read(frame: gdb.Frame, names: Iterable[str]) -> Registers:
+def _read(frame: gdb.Frame, names: Iterable[str]) -> RegisterValues:
     return {name: int(frame.read_register(name)) % 2**64 for name in names}
 
 
-def write_registers(registers: Registers) -> None:
+def write_registers(registers: RegisterValues) -> None:
     before = _read(gdb.newest_frame(), registers)
     for name, value in registers.items():
         if value != before[name]:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import gdb
 
-from .device import Id
+from .device import Ids
 from .frames import KERNEL_LIBRARY
 
 _CODE = (gdb.BP_BREAKPOINT, gdb.BP_HARDWARE_BREAKPOINT)
@@ -39,13 +39,13 @@ def needs_frame(watchpoint: gdb.Breakpoint) -> bool:
 
 class Gate:
     def __init__(self) -> None:
-        self.owners: dict[int, Id] = {}
+        self.owners: dict[int, Ids] = {}
         """The breakpoints that are for one work-item, by number."""
         self._held: set[int] = set()
         self._expired: set[int] = set()
         gdb.events.breakpoint_deleted.connect(self._forget)
 
-    def admit(self, running: Id | None, is_followed: bool = True) -> None:
+    def admit(self, running: Ids | None, is_followed: bool = True) -> None:
         """`running` is None outside a launch. While one work-item is stepped, the others are not
         followed: they pass breakpoints, but watchpoints still show what they write."""
         for point in self._points():
@@ -62,7 +62,7 @@ class Gate:
                     if location.enabled and not library.endswith(KERNEL_LIBRARY):
                         location.enabled = False
 
-    def expire(self, has_finished: Callable[[Id], bool]) -> None:
+    def expire(self, has_finished: Callable[[Ids], bool]) -> None:
         """A watchpoint on a frame ends with its work-item. `release` deletes it."""
         for point in filter(is_watchpoint, self._points()):
             if point.number in self.owners and has_finished(self.owners[point.number]):
@@ -74,7 +74,7 @@ class Gate:
             self._expired.add(number)
         return number in self.owners
 
-    def release(self, shown: Id | None) -> None:
+    def release(self, shown: Ids | None) -> None:
         for point in self._points():
             if point.number in self._expired:
                 gdb.write(f"Watchpoint {point.number} deleted because its frame has ended.\n")

@@ -3,7 +3,7 @@
 import os
 
 from clscope.compiler.program import Program
-from clscope.device.commands.observers import Activity, Build, Observer
+from clscope.device.commands.observers import Activity, BuildActivity, Observer
 from clscope.errors import ClscopeError
 from clscope.toolchain import tools
 
@@ -31,5 +31,5 @@ class Dumper(Observer):
         self._prefix = prefix
 
     def after(self, activity: Activity) -> None:
-        if isinstance(activity, Build) and activity.source is not None:
+        if isinstance(activity, BuildActivity) and activity.source is not None:
             dump_program(self._prefix, activity.source, activity.program)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from clscope.device.plugin import Plugin
 from clscope.tools.debugger.inferior import Inferior
-from clscope.tools.debugger.plan import Plan
+from clscope.tools.debugger.plan import DebugPlan
 from clscope.tools.oclgrind import commands
 from clscope.tools.oclgrind.diagnostics import Diagnostics
 from clscope.tools.oclgrind.flags import KERNEL, PROGRAM, Invocation
@@ -31,10 +31,10 @@ class _Device(Inferior):
 
         diagnostics = Diagnostics(Invocation(PROGRAM, tuple(words), dict(os.environ)))
         diagnostics.stream.flush()
-        run_host(Plan.load(folder), words, device, Reports(diagnostics))
+        run_host(DebugPlan.load(folder), words, device, Reports(diagnostics))
 
     def plugin(self, folder: Path, launcher: socket.socket) -> Plugin:
-        return PromptPlugin.like(Plan.load(folder).settings, folder)
+        return PromptPlugin.like(DebugPlan.load(folder).settings, folder)
 
 
 def _simulate(mode: str, folder_name: str, file: str) -> int:
@@ -43,7 +43,7 @@ def _simulate(mode: str, folder_name: str, file: str) -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # gdb sees it all the same.
     invocation = Invocation(KERNEL, (file,), dict(os.environ), dumps_memory=mode == "-g")
     folder = Path(folder_name)
-    settings = Plan.load(folder).settings
+    settings = DebugPlan.load(folder).settings
     settings = replace(settings, plugin=PromptPlugin.like(settings, folder))
     prints_capitals = (folder / CAPITALS).exists
     return commands.status_of(lambda: simulation.run(invocation, settings, prints_capitals))

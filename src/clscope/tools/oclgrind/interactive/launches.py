@@ -13,8 +13,8 @@ from clscope.files import write_atomically
 from clscope.native.events import Kind
 from clscope.native.layout import Space
 from clscope.results.findings import Finding
-from clscope.tools.debugger.launches import Launches
-from clscope.tools.oclgrind.interactive.listing import Listing
+from clscope.tools.debugger.launches import DebugHooks
+from clscope.tools.oclgrind.interactive.listing import SourceListing
 from clscope.tools.oclgrind.interactive.passages import describe_functions
 from clscope.tools.oclgrind.log.hooks import Log, LogHooks
 from clscope.tools.oclgrind.log.library import LogEntry, library
@@ -63,7 +63,7 @@ class _Facts:
     """About a program. gdb reads them from a file, once."""
 
     def __init__(self, program: Program, file: Path) -> None:
-        self.listing = Listing(program)
+        self.listing = SourceListing(program)
         self.file = file
         variables = program_data(program)
         self.addresses = {name: n << BUFFER_SHIFT for n, name in enumerate(variables, 1)}
@@ -83,11 +83,11 @@ class _Facts:
         write_atomically(file, json.dumps(facts))
 
 
-class PromptLaunches(LogHooks, Launches):
+class PromptHooks(LogHooks, DebugHooks):
     _log: _LiveLog
 
     def __init__(self, folder: Path, options: OclgrindPlugin, report: Report) -> None:
-        Launches.__init__(self, folder)
+        DebugHooks.__init__(self, folder)
         log = _LiveLog(options.occurrences, lambda finding: report(self.revise(finding)))
         LogHooks.__init__(self, log, options.first_and_last_group)
         self._state.count_logged = runtime.address_of(library(), "cs_log_length")

@@ -10,7 +10,7 @@ from clscope.results.findings import Finding, Frame
 from clscope.tools.oclgrind.wording import MAIN_FILE
 
 
-class Listing:
+class SourceListing:
     def __init__(self, program: Program) -> None:
         self.places: list[tuple[str, int]] = []
         """For each line, its file and its number there."""

@@ -22,6 +22,6 @@ class PromptPlugin(OclgrindPlugin):
         return cls(**asdict(options_in(settings)), folder=folder)
 
     def executor_hooks(self, settings: Settings, report: Report) -> "ExecutorHooks":
-        from clscope.tools.oclgrind.interactive.launches import PromptLaunches
+        from clscope.tools.oclgrind.interactive.launches import PromptHooks
 
-        return PromptLaunches(self.folder, self, report)
+        return PromptHooks(self.folder, self, report)

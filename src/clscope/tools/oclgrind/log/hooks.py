@@ -18,7 +18,7 @@ from clscope.executor.launch import BufferArgument, Launch
 from clscope.native.events import Kind
 from clscope.native.layout import Fixed, Space
 from clscope.tools.oclgrind.log.library import LogEntry, Restriction, library
-from clscope.tools.oclgrind.log.occurrences import Occurrences, Rule
+from clscope.tools.oclgrind.log.occurrences import AccessRule, Occurrences
 from clscope.tools.oclgrind.log.race_pairs import is_across_groups, with_regular_races
 
 if TYPE_CHECKING:
@@ -36,18 +36,18 @@ class LoggedChecks(Extension):
         use_logged_checks(passes)
 
 
-def _rules(launch: Launch) -> Iterator[Rule]:
+def _rules(launch: Launch) -> Iterator[AccessRule]:
     for position, buffer in enumerate(launch.arguments):
         if isinstance(buffer, BufferArgument):
             number = position + Fixed.COUNT
             if not buffer.readable:
-                yield Rule(number, 0, buffer.size, False, "write-only-read")
+                yield AccessRule(number, 0, buffer.size, False, "write-only-read")
             if not buffer.writable:
-                yield Rule(number, 0, buffer.size, True, "read-only-write")
+                yield AccessRule(number, 0, buffer.size, True, "read-only-write")
             for start, end, host_writes in launch.mapped.get(position, ()):
-                yield Rule(number, start, end, True, "mapped-write")
+                yield AccessRule(number, start, end, True, "mapped-write")
                 if host_writes:
-                    yield Rule(number, start, end, False, "mapped-read")
+                    yield AccessRule(number, start, end, False, "mapped-read")
 
 
 def _order(entry: LogEntry, job: Job) -> tuple[int, ...]:
@@ -68,7 +68,7 @@ class Log:
         """For each storage, by its address, in the order in which launches first used them."""
         self._left = limit
         self._report = report
-        self._rules: list[Rule] = []
+        self._rules: list[AccessRule] = []
         self._restrictions = (Restriction * 0)()
         self._read: dict[int, int] = {}
         """How many entries of each worker have been read."""

@@ -31,7 +31,7 @@ _OPERATIONS = {
 }
 
 
-class Rule(NamedTuple):
+class AccessRule(NamedTuple):
     """The kernel must not read, or not write, this part of an object."""
 
     object: int
@@ -47,7 +47,7 @@ def _other(details: Details) -> Details:
 
 class Occurrences:
     def __init__(
-        self, launch: Launch, job: Job, rules: list[Rule], numbers: Mapping[int, int]
+        self, launch: Launch, job: Job, rules: list[AccessRule], numbers: Mapping[int, int]
     ) -> None:
         self._context = LaunchContext(launch, job)
         self._rules = rules

@@ -15,14 +15,13 @@ from typing import Generic, TypeVar
 from clscope.compiler.variant import Variant
 from clscope.errors import ClscopeError
 from clscope.executor import runtime
+from clscope.executor.arguments import overlapping, triple
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.selection import (
     MANY_ITEMS,
     has_regular_groups,
-    overlapping,
-    triple,
     variant_for,
 )
 from clscope.native.events import ends_launch

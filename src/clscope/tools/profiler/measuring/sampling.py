@@ -41,7 +41,7 @@ class Samples:
         )
 
 
-class Sampler:
+class ThreadSampler:
     def __init__(self, period: float) -> None:
         self.finds_callers: bool = native.library().cs_prepare_sampling(round(period * 1e9))
         self._target = c_void_p.in_dll(native.library(), "cs_sampled")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clscope.executor.launch import Launch
 from clscope.profiles import sums
-from clscope.profiles.kernels import Access, Branch, Warps
+from clscope.profiles.kernels import Branch, WarpAccess, Warps
 from clscope.tools.profiler.library import SITE_TALLY_FIELDS, address_of, library
 from clscope.tools.profiler.measuring.replay import Replay
 from clscope.tools.profiler.tally.build import TallyCode
@@ -118,8 +118,8 @@ def _place(site: WarpSite) -> tuple[str, int, int, str]:
     return site.file, site.line, site.column, site.function
 
 
-def _access(site: WarpSite, tally: _Tally, stride: int) -> Access:
-    return Access(
+def _access(site: WarpSite, tally: _Tally, stride: int) -> WarpAccess:
+    return WarpAccess(
         *_place(site),
         space=site.space,
         action=site.action,

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import gdb
 
 from .running import quietly
-from .source import Line, Source
+from .source import DebugLine, PromptSource
 
 
 def listed() -> list[gdb.Breakpoint]:
@@ -27,15 +27,15 @@ def is_set_at(address: int) -> bool:
 
 class Breakpoints:
     def __init__(self) -> None:
-        self.places: dict[int, tuple[Source, Line]] = {}
+        self.places: dict[int, tuple[PromptSource, DebugLine]] = {}
         """By number."""
 
-    def add(self, source: Source, line: Line) -> None:
+    def add(self, source: PromptSource, line: DebugLine) -> None:
         quietly(lambda: gdb.Breakpoint(source=line.file, line=line.number))
         self.places[listed()[-1].number] = source, line
 
     @contextlib.contextmanager
-    def taken_over(self, source: Source | None) -> Iterator[dict[Line, int]]:
+    def taken_over(self, source: PromptSource | None) -> Iterator[dict[DebugLine, int]]:
         """Keeps gdb from stopping for them, and gives the first on each line of this program."""
         plain = [
             point
@@ -44,7 +44,7 @@ class Breakpoints:
             and point.enabled
             and not (point.condition or point.ignore_count or point.commands)
         ]
-        lines: dict[Line, int] = {}
+        lines: dict[DebugLine, int] = {}
         for point in plain:
             point.enabled = False
             owner, line = self.places[point.number]

@@ -12,11 +12,11 @@ from clscope.tools.debugger.extension import frames
 from clscope.tools.debugger.extension.control import Control
 
 from .breakpoints import listed
-from .memory import Memory, rows
+from .memory import MemoryView, rows
 from .running import Cause
 from .source import NO_LINE, line_at
-from .stepping import Mode, State, Stepper
-from .values import PATH, Capitals, NotOclgrinds, Values
+from .stepping import ItemState, Mode, Stepper
+from .values import PATH, Capitals, Evaluator, NotOclgrinds
 
 SHORT_NAMES = {
     "backtrace": "bt",
@@ -83,7 +83,7 @@ class Commands:
         stepper, self._listed_from = self.stepper, 0
         if cause is Cause.LAUNCH:
             self._stepped_depth = 1
-        if cause is Cause.GDB or not stepper.in_kernel or stepper.place.state is State.FINISHED:
+        if cause is Cause.GDB or not stepper.in_kernel or stepper.place.state is ItemState.FINISHED:
             return
         if stepper.hit and cause is not Cause.LAUNCH:
             item = _triple(stepper.place.item.global_id)
@@ -95,7 +95,7 @@ class Commands:
     def do_backtrace(self, words: list[str]) -> None:
         """Show the calls that are under way. The kernel is #0."""
         _take_nothing(words)
-        if self.stepper.place.state is State.FINISHED:
+        if self.stepper.place.state is ItemState.FINISHED:
             return
         own, values = self._frames(), self._values()
         for level, frame in enumerate(own):
@@ -173,7 +173,7 @@ class Commands:
         _say(f"-> Global work offset: {_triple(launch.offset)}")
         _say(f"-> Local work size:    {_triple(launch.local_size)}")
         _say(f"\nCurrent work-item: {_triple(place.item.global_id)}")
-        if place.state is State.FINISHED:
+        if place.state is ItemState.FINISHED:
             _say("Work-item has finished.")
         else:
             self._show_function()
@@ -235,7 +235,7 @@ class Commands:
             self.show_stop(cause)
             return
         _say(f"Switched to work-item: {_triple(tuple(given[:3]))}")
-        if self.stepper.place.state is State.FINISHED:
+        if self.stepper.place.state is ItemState.FINISHED:
             _say("Work-item has finished execution.")
         else:
             self._show_line()
@@ -246,8 +246,8 @@ class Commands:
         for _ in range(count):
             before = self.stepper.place
             line, depth = before.line, before.depth
-            if before.state is not State.READY:
-                is_finished = before.state is State.FINISHED
+            if before.state is not ItemState.READY:
+                is_finished = before.state is ItemState.FINISHED
                 _say("Work-item has finished." if is_finished else "Work-item is at barrier.")
                 return
             self._stepped_depth = depth
@@ -269,7 +269,7 @@ class Commands:
                 _say(f"Breakpoint {point.number}: Line {source.number(places[point.number][1])}")
 
     def _show_memory(self, space: str, words: list[str]) -> None:
-        memory = Memory(self._control, self.stepper.source, self._frames())
+        memory = MemoryView(self._control, self.stepper.source, self._frames())
         if not words:
             for region in memory.regions:
                 if region.space == space:
@@ -293,10 +293,10 @@ class Commands:
     def _frames(self) -> list[gdb.Frame]:
         return frames.kernel_frames() if self.stepper.place.depth else []
 
-    def _values(self) -> Values:
+    def _values(self) -> Evaluator:
         own = self._frames()
-        memory = Memory(self._control, self.stepper.source, own)
-        return Values(memory, self._capitals, own, self.stepper.place.line.number)
+        memory = MemoryView(self._control, self.stepper.source, own)
+        return Evaluator(memory, self._capitals, own, self.stepper.place.line.number)
 
     def _line(self) -> int:
         return self.stepper.source.number(self.stepper.place.line)

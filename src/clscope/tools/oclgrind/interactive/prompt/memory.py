@@ -10,13 +10,13 @@ import gdb
 from clscope.tools.debugger.extension import frames
 from clscope.tools.debugger.extension.control import Control
 
-from .source import Source, starts_in
+from .source import PromptSource, starts_in
 
 _PRIVATE_SHIFT = 32
 _ROW = 4
 
 
-class Region(NamedTuple):
+class MemoryRegion(NamedTuple):
     space: str
     address: int
     size: int
@@ -51,15 +51,15 @@ def rows(address: int, data: bytes) -> str:
     )
 
 
-class Memory:
+class MemoryView:
     """As it is laid out at one stop. `own` are the frames of the work-item that is shown."""
 
-    def __init__(self, control: Control, source: Source, own: list[gdb.Frame]) -> None:
+    def __init__(self, control: Control, source: PromptSource, own: list[gdb.Frame]) -> None:
         device, group = control.require_group()
-        shared = {at: Region("global", at, len(data), 0, data) for at, data in source.data}
-        self.regions: list[Region] = []
+        shared = {at: MemoryRegion("global", at, len(data), 0, data) for at, data in source.data}
+        self.regions: list[MemoryRegion] = []
         for number, space, address, size in group.launch.description["objects"]:
-            region = Region(space, address, size, device.base_of(number))
+            region = MemoryRegion(space, address, size, device.base_of(number))
             if space != "global":
                 self.regions.append(region)
             elif region.real and (address not in shared or size >= shared[address].size):
@@ -93,7 +93,7 @@ class Memory:
                     pointers[len(self.regions)] = int(value)
                 address = next(numbers) << _PRIVATE_SHIFT
                 self.regions.append(
-                    Region("private", address, value.type.sizeof, int(value.address))
+                    MemoryRegion("private", address, value.type.sizeof, int(value.address))
                 )
         for index, pointer in pointers.items():
             data = self.shown(pointer).to_bytes(8, "little")

@@ -11,7 +11,7 @@ import gdb
 
 from clscope.tools.debugger.extension import frames
 from clscope.tools.debugger.extension.control import Control
-from clscope.tools.debugger.extension.device import Item
+from clscope.tools.debugger.extension.device import RunningItem
 
 from .source import function_at, starts_in
 
@@ -42,7 +42,9 @@ _RUNTIME = {
 class _Point(gdb.Breakpoint):
     """It stops for one work-item, or with None for all."""
 
-    def __init__(self, control: Control, address: int, cause: Cause, item: Item | None) -> None:
+    def __init__(
+        self, control: Control, address: int, cause: Cause, item: RunningItem | None
+    ) -> None:
         super().__init__(f"*{address:#x}", internal=True)
         self.cause = cause
         self.was_hit = False
@@ -96,7 +98,7 @@ def _hit_counts() -> dict[int, int]:
     return {point.number: point.hit_count for point in gdb.breakpoints() if point.visible}
 
 
-class Runner:
+class KernelControl:
     def __init__(self, control: Control) -> None:
         self.stops = 0
         self.signal = ""
@@ -115,8 +117,8 @@ class Runner:
         self,
         command: str,
         addresses: Iterable[int] = (),
-        returns: Iterable[tuple[Item, int]] = (),
-        followed: Item | None = None,
+        returns: Iterable[tuple[RunningItem, int]] = (),
+        followed: RunningItem | None = None,
     ) -> Cause:
         """`followed` is a work-item that stops at its next barrier or at its end."""
         control, counts = self._control, _hit_counts()

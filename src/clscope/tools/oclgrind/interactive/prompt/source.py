@@ -9,19 +9,19 @@ from typing import NamedTuple
 import gdb
 
 
-class Line(NamedTuple):
-    """As the debug info has it. `Source.number` gives Oclgrind's number for it."""
+class DebugLine(NamedTuple):
+    """As the debug info has it. `PromptSource.number` gives Oclgrind's number for it."""
 
     file: str
     number: int
 
 
-NO_LINE = Line("", 0)
+NO_LINE = DebugLine("", 0)
 
 
-def line_at(address: int) -> Line:
+def line_at(address: int) -> DebugLine:
     found = gdb.find_pc_line(address)
-    return Line(found.symtab.filename, found.line) if found.symtab and found.line else NO_LINE
+    return DebugLine(found.symtab.filename, found.line) if found.symtab and found.line else NO_LINE
 
 
 def function_at(address: int) -> gdb.Block | None:
@@ -47,7 +47,7 @@ def last_line_of(function: gdb.Block) -> int:
     return max(line_at(address).number for address in starts_in(function))
 
 
-def line_after(address: int) -> Line:
+def line_after(address: int) -> DebugLine:
     """The next line in the code, after the one that holds this address."""
     function, here = function_at(address), line_at(address)
     assert function
@@ -60,25 +60,25 @@ def _key(function: gdb.Block) -> str:
     return f"{function.function.name}:{function.function.line}"
 
 
-class Source:
+class PromptSource:
     def __init__(self, file: str) -> None:
         with open(file, encoding="utf-8") as stream:
             facts = json.load(stream)
         self.lines: list[str] = facts["lines"]
         self.data = [(address, bytes.fromhex(text)) for address, text in facts["data"]]
         """The program's variables and constants in global memory, as they start."""
-        self._places = [Line(*place) for place in facts["places"]]
+        self._places = [DebugLine(*place) for place in facts["places"]]
         self._numbers = {place: number for number, place in enumerate(self._places, 1)}
         self._files = {name: text.split("\n") for name, text in facts["files"].items()}
         self._passages: dict[str, list[tuple[int, int, list[int]]]] = facts["functions"]
 
-    def line(self, number: int) -> Line:
+    def line(self, number: int) -> DebugLine:
         return self._places[number - 1]
 
-    def number(self, line: Line) -> int:
+    def number(self, line: DebugLine) -> int:
         return self._numbers.get(line, line.number)
 
-    def text(self, line: Line) -> str:
+    def text(self, line: DebugLine) -> str:
         if line in self._numbers:
             return self.lines[self._numbers[line] - 1]
         return "".join(self._files.get(line.file, [])[line.number - 1 : line.number])
@@ -99,23 +99,25 @@ class Source:
         earliest = min((e.pc for e in entries if e.line in before), default=0)
         return address > earliest or not any(e.line == number and e.pc > earliest for e in entries)
 
-    def between(self, function: gdb.Block, start: Line, end: Line) -> list[Line]:
+    def between(self, function: gdb.Block, start: DebugLine, end: DebugLine) -> list[DebugLine]:
         """The lines without code on the way. NO_LINE is the function's start, or its end."""
         assert function.function
         for first, last, numbers in self._passages.get(_key(function), ()):
             if (first, last) == (start.number, end.number):
-                return [Line(function.function.symtab.filename, number) for number in numbers]
+                return [DebugLine(function.function.symtab.filename, number) for number in numbers]
         return []
 
-    def leading_to(self, lines: set[Line]) -> set[Line]:
+    def leading_to(self, lines: set[DebugLine]) -> set[DebugLine]:
         """These lines, and those from which one of them is reached without any more code."""
         found = set(lines)
         for passages in self._passages.values():
             for first, _, numbers in passages:
-                found.update(Line(x.file, first) for x in lines if first and x.number in numbers)
+                found.update(
+                    DebugLine(x.file, first) for x in lines if first and x.number in numbers
+                )
         return found
 
-    def addresses(self, lines: set[Line], library: gdb.Objfile) -> Iterator[int]:
+    def addresses(self, lines: set[DebugLine], library: gdb.Objfile) -> Iterator[int]:
         """Where a work-item must be stopped, if it is not to pass any of these lines unseen."""
         watched = self.leading_to(lines)
         for table in _tables({line.file for line in lines}, library):

@@ -13,11 +13,20 @@ import gdb
 
 from clscope.tools.debugger.extension import frames
 from clscope.tools.debugger.extension.control import Control
-from clscope.tools.debugger.extension.device import Id, Item
+from clscope.tools.debugger.extension.device import Ids, RunningItem
 
 from .breakpoints import Breakpoints, is_set_at
-from .running import Cause, Runner
-from .source import NO_LINE, Line, Source, body_of, function_at, last_line_of, line_after, line_at
+from .running import Cause, KernelControl
+from .source import (
+    NO_LINE,
+    DebugLine,
+    PromptSource,
+    body_of,
+    function_at,
+    last_line_of,
+    line_after,
+    line_at,
+)
 
 _MOVED = (Cause.CODE, Cause.RETURN, Cause.BARRIER, Cause.END)
 
@@ -28,30 +37,30 @@ class Mode(enum.Enum):
     CONTINUE = enum.auto()
 
 
-class State(enum.Enum):
+class ItemState(enum.Enum):
     READY = enum.auto()
     AT_BARRIER = enum.auto()
     FINISHED = enum.auto()
 
 
 @dataclass
-class Place:
+class StopPlace:
     """Where a work-item is, as the user sees it."""
 
-    item: Item
+    item: RunningItem
     depth: int
     """How many frames it has. 0 if they are gone."""
-    line: Line
-    origin: Line
+    line: DebugLine
+    origin: DebugLine
     """The last line of code that it came to in this function. NO_LINE at the function's start."""
-    state: State = State.READY
-    ahead: list[Line] = field(default_factory=list)
+    state: ItemState = ItemState.READY
+    ahead: list[DebugLine] = field(default_factory=list)
     """The lines to show before any more code runs."""
     is_leaving: bool = False
     """The lines at the end of its function have been shown."""
 
 
-def _position() -> tuple[gdb.Block, Line, int]:
+def _position() -> tuple[gdb.Block, DebugLine, int]:
     """The function, the line and the depth at which the processor stands."""
     own = frames.kernel_frames()
     address = own[0].pc() - (1 if own[0].level() else 0)
@@ -61,23 +70,23 @@ def _position() -> tuple[gdb.Block, Line, int]:
 
 
 class Stepper:
-    source: Source
-    place: Place
+    source: PromptSource
+    place: StopPlace
     """Of the work-item that is shown. It means nothing unless `in_kernel`."""
 
     def __init__(self, control: Control) -> None:
-        self.runner = Runner(control)
+        self.runner = KernelControl(control)
         self.breakpoints = Breakpoints()
         self.hit = 0
         """The number of the breakpoint at which the last move ended, if it did."""
         self._control = control
-        self._sources: dict[str, Source] = {}
-        self._running: Place | None = None
+        self._sources: dict[str, PromptSource] = {}
+        self._running: StopPlace | None = None
         """That of the work-item which the device runs. Others are parked, and only shown."""
         self._last_hit = NO_LINE
-        self._returns: dict[Item, list[int]] = {}
+        self._returns: dict[RunningItem, list[int]] = {}
         """Where calls that are under way go back to a line with a breakpoint."""
-        self._waits: dict[Item, tuple[Line, int]] = {}
+        self._waits: dict[RunningItem, tuple[DebugLine, int]] = {}
         """The line and the address of the barrier at which each was last seen."""
 
     @property
@@ -103,7 +112,7 @@ class Stepper:
                 self._control.show(self._running.item)
                 self.place = self._running
             # Oclgrind is still within this line, so a breakpoint that is new there is hit at once.
-            if self.place.state is State.READY and self._hits(lines):
+            if self.place.state is ItemState.READY and self._hits(lines):
                 return Cause.CODE
             is_early = mode is Mode.CONTINUE and self.place.ahead
             if is_early and is_set_at(gdb.newest_frame().pc()):
@@ -120,7 +129,7 @@ class Stepper:
                     self._move()
             return self._go(mode, lines)
 
-    def switch(self, id: Id) -> Cause:
+    def switch(self, id: Ids) -> Cause:
         """To a work-item of this group, or of a later one."""
         assert self._running
         state, item = self._control.state_of(id), self._control.require_group()[1].find(id)
@@ -131,22 +140,22 @@ class Stepper:
                 self.place.line = self.place.origin = NO_LINE
             return cause
         if state == "DONE":
-            self.place = Place(item, 0, NO_LINE, NO_LINE, State.FINISHED)
+            self.place = StopPlace(item, 0, NO_LINE, NO_LINE, ItemState.FINISHED)
             return Cause.CODE
         self._control.show(item)
         self.place = self._running if item == self._running.item else self._parked(item)
-        if self.place.state is State.AT_BARRIER:
+        if self.place.state is ItemState.AT_BARRIER:
             self.place.line = self._line_after_barrier()
         return Cause.CODE
 
-    def _go(self, mode: Mode, lines: dict[Line, int]) -> Cause:
+    def _go(self, mode: Mode, lines: dict[DebugLine, int]) -> Cause:
         watched = self.source.leading_to(set(lines))
         line, depth = self.place.line, self.place.depth
         while True:
             place = self.place
             is_stepped = mode is Mode.STEP or (mode is Mode.NEXT and place.depth <= depth)
             needs_care = bool(place.ahead) or place.line in watched
-            if place.state is State.READY and (is_stepped or needs_care):
+            if place.state is ItemState.READY and (is_stepped or needs_care):
                 cause = self._move()
             else:
                 cause = self._run(set(lines), watched, depth if mode is Mode.NEXT else 0)
@@ -155,11 +164,11 @@ class Stepper:
                 return cause
             has_moved = place.depth < depth or (place.depth == depth and place.line != line)
             if mode is Mode.STEP or (
-                mode is Mode.NEXT and (has_moved or place.state is not State.READY)
+                mode is Mode.NEXT and (has_moved or place.state is not ItemState.READY)
             ):
                 return cause
 
-    def _hits(self, lines: dict[Line, int]) -> bool:
+    def _hits(self, lines: dict[DebugLine, int]) -> bool:
         line = self.place.line
         if line != self._last_hit:
             self.hit = lines.get(line, 0)
@@ -187,11 +196,11 @@ class Stepper:
                 if cause is not Cause.CODE or self._control.shown() != place.item:
                     return self._arrive(cause)
                 if (depth := _position()[2]) != place.depth:
-                    self.place = self._running = Place(place.item, depth, NO_LINE, NO_LINE)
+                    self.place = self._running = StopPlace(place.item, depth, NO_LINE, NO_LINE)
         self.place.line = self.place.ahead.pop(0)
         return Cause.CODE
 
-    def _run(self, lines: set[Line], watched: set[Line], depth: int) -> Cause:
+    def _run(self, lines: set[DebugLine], watched: set[DebugLine], depth: int) -> Cause:
         """At full speed: to a breakpoint, or until the work-item is back at `depth` if not 0."""
         item, own = self.place.item, frames.kernel_frames()
         self._returns[item] = [f.pc() for f in own[1:] if line_at(f.pc() - 1) in watched]
@@ -214,7 +223,7 @@ class Stepper:
             del self._waits[self.place.item]
         return cause
 
-    def _run_on_to(self, id: Id) -> Cause:
+    def _run_on_to(self, id: Ids) -> Cause:
         """The work-items before it pass their breakpoints and their errors."""
         cause, self._returns, self._last_hit = Cause.ERROR, {}, NO_LINE
         while cause is Cause.ERROR:
@@ -233,7 +242,7 @@ class Stepper:
         device, group = self._control.require_group()
         file = group.launch.description["program"]
         if file not in self._sources:
-            self._sources[file] = Source(file)
+            self._sources[file] = PromptSource(file)
         self.source = self._sources[file]
         if item != device.running():
             self.place = self._parked(item)
@@ -241,25 +250,25 @@ class Stepper:
         _, here, depth = _position()
         if cause is Cause.RETURN:
             here = line_at(gdb.newest_frame().pc() - 1)
-        self.place = self._running = Place(item, depth, here, here)
+        self.place = self._running = StopPlace(item, depth, here, here)
         if cause is Cause.BARRIER:
-            self.place.state = State.AT_BARRIER
+            self.place.state = ItemState.AT_BARRIER
             self._waits[item] = here, gdb.newest_frame().pc()
         elif cause is Cause.END:
-            self.place.state, self.place.line = State.FINISHED, NO_LINE
+            self.place.state, self.place.line = ItemState.FINISHED, NO_LINE
         elif cause is Cause.LAUNCH:
             self.place.origin = self._last_hit = NO_LINE
             self._returns, self._waits = {}, {}
             self._move()
         return cause
 
-    def _parked(self, item: Item) -> Place:
+    def _parked(self, item: RunningItem) -> StopPlace:
         _, here, depth = _position()
         is_ready = self._control.state_of(item.global_id) == "READY"
-        state = State.READY if is_ready else State.AT_BARRIER
-        return Place(item, depth, self._line_after_barrier(), here, state)
+        state = ItemState.READY if is_ready else ItemState.AT_BARRIER
+        return StopPlace(item, depth, self._line_after_barrier(), here, state)
 
-    def _line_after_barrier(self) -> Line:
+    def _line_after_barrier(self) -> DebugLine:
         function, here, _ = _position()
         following = line_after(frames.kernel_frames()[0].pc())
         return [*self.source.between(function, here, following), following][0]

@@ -10,7 +10,7 @@ import gdb
 
 from clscope.tools.debugger.extension import frames
 
-from .memory import Memory, variables_of
+from .memory import MemoryView, variables_of
 
 _SELECTOR = re.compile(r"\[(-?\d{1,18})\]|(\.|->)(\w+)")
 PATH = re.compile(rf"([A-Za-z_]\w*)((?:{_SELECTOR.pattern})*)")
@@ -49,10 +49,12 @@ class Capitals:
         return digits.upper() if self._marker.exists() else digits
 
 
-class Values:
+class Evaluator:
     """`own` are the work-item's frames, and `line` is the one shown for the innermost, or 0."""
 
-    def __init__(self, memory: Memory, capitals: Capitals, own: list[gdb.Frame], line: int) -> None:
+    def __init__(
+        self, memory: MemoryView, capitals: Capitals, own: list[gdb.Frame], line: int
+    ) -> None:
         self._memory = memory
         self._capitals = capitals
         self._own = own

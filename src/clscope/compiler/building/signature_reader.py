@@ -2,7 +2,7 @@
 
 import re
 
-from clscope.compiler.frontend.validation import CallGraph, source_name
+from clscope.compiler.building.validation import CallGraph, source_name
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.metadata import Node
 from clscope.compiler.ir.model import Function, Module

@@ -5,8 +5,8 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from clscope.compiler.building.outline import Outline, outlines
 from clscope.compiler.frontend.clang import BuildError
-from clscope.compiler.frontend.outline import Outline, outlines
 from clscope.compiler.ir import debuginfo
 from clscope.compiler.ir.metadata import Location, MetadataTable
 from clscope.compiler.ir.model import (
@@ -25,7 +25,7 @@ from clscope.symbols import BODY_PREFIX
 CallGraph = dict[Function, Outline]
 """Each function that a kernel can reach. Callees come before their callers."""
 
-Position = tuple[str, int, int]
+SourcePosition = tuple[str, int, int]
 """File, line and column; the last two are 0 if unknown."""
 
 MAX_ERRORS = 20
@@ -95,7 +95,7 @@ class Review:
         if text := "".join(itertools.islice(diagnostics, MAX_ERRORS)):
             raise BuildError(self._log + text)
 
-    def diagnostic(self, position: Position, message: str, severity: str = "error") -> str:
+    def diagnostic(self, position: SourcePosition, message: str, severity: str = "error") -> str:
         file, line, column = position
         where = "".join(f"{part}:" for part in position if part)
         text = f"{where} {severity}: {message}\n".lstrip()
@@ -166,7 +166,7 @@ class Review:
                 text += self.diagnostic(position, message, "note")
         return text
 
-    def _position_after(self, use: re.Match[str]) -> Position:
+    def _position_after(self, use: re.Match[str]) -> SourcePosition:
         """Where the function or instruction on a line of the IR stands in the source."""
         line = self._ir[use.start() : self._ir.index("\n", use.end())]
         attachment = re.search(r"!dbg (!\d+)", line)
@@ -186,7 +186,7 @@ def source_name(module: Module, symbol: Value) -> str:
     return symbol.name.removeprefix(BODY_PREFIX)
 
 
-def definition_position(module: Module, symbol: Function | Global) -> Position:
+def definition_position(module: Module, symbol: Function | Global) -> SourcePosition:
     if "!dbg" not in symbol.metadata:
         return "", 0, 0
     node = module.metadata[symbol.metadata["!dbg"]]
@@ -194,7 +194,7 @@ def definition_position(module: Module, symbol: Function | Global) -> Position:
     return debuginfo.file_of(node), node.number("line"), 0
 
 
-def _position(table: MetadataTable, location: Location | None) -> Position:
+def _position(table: MetadataTable, location: Location | None) -> SourcePosition:
     places = debuginfo.places(table, location)
     return places[0][1:] if places else ("", 0, 0)
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from clscope.compiler.building.validation import Review, definition_position, source_name
 from clscope.compiler.frontend.clang import TRIPLE, BuildError
-from clscope.compiler.frontend.validation import Review, definition_position, source_name
 from clscope.compiler.ir.model import Function, Global
 from clscope.compiler.ir.types import Type
 from clscope.toolchain import tools

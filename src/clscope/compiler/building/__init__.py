@@ -1,0 +1,1 @@
+"""What `build` does with the IR that clang gives it: validate it, link it, read its kernels."""

@@ -1,0 +1,46 @@
+"""What a launch's arguments are like: its buffers, which of them overlap, and their sizes."""
+
+from clscope.compiler.variant import Triple
+from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
+from clscope.native.layout import Fixed
+
+
+def triple(values: tuple[int, ...], missing: int) -> Triple:
+    x, y, z = (*values, missing, missing)[:3]
+    return x, y, z
+
+
+def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
+    """Each live buffer with its object's number, or -1 for an SVM allocation."""
+    numbered = [
+        *enumerate(launch.arguments, Fixed.COUNT),
+        *((-1, each) for each in launch.indirect),
+    ]
+    return [(n, a) for n, a in numbered if isinstance(a, BufferArgument) and not a.released_at]
+
+
+def overlapping(
+    buffers: list[tuple[int, BufferArgument]],
+) -> list[list[tuple[int, BufferArgument]]]:
+    """The buffers, in sets that cover runs of memory that do not meet."""
+    sets: list[list[tuple[int, BufferArgument]]] = []
+    end = 0
+    for entry in sorted(buffers, key=lambda each: each[1].storage.address + each[1].offset):
+        start = entry[1].storage.address + entry[1].offset
+        if start >= end:
+            sets.append([])
+        sets[-1].append(entry)
+        end = max(end, start + entry[1].size)
+    return sets
+
+
+def room_in(argument: LaunchArgument) -> tuple[int, int]:
+    """The bytes that a kernel may read through the argument, and those that it may write."""
+    if isinstance(argument, LocalArgument):
+        return argument.size, argument.size
+    if isinstance(argument, BufferArgument) and not argument.released_at:
+        return (
+            argument.size if argument.readable else 0,
+            argument.size if argument.writable else 0,
+        )
+    return 0, 0
