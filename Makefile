@@ -7,7 +7,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 JOBS ?= 2
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint test-install suites fuzz benchmark dev intel clean
+.PHONY: demo test lint test-install suites fuzz benchmark picture dev intel clean
 
 demo: $(VENV)/.demo
 	@echo "examples/smooth/smooth.cl has two bugs. The demo succeeds if clscope reports errors."
@@ -40,6 +40,10 @@ benchmark: dev
 	$(BIN)/pip install --quiet pmcxcl==0.7.5
 	$(BIN)/python -m benchmarks $(PARTS)
 
+# The README's picture. It needs chromium.
+picture: dev
+	$(BIN)/python docs/picture.py
+
 dev: $(VENV)/.dev
 
 # Intel's CPU runtime, which some tests compare with. It takes 800 MB.
@@ -50,7 +54,7 @@ clean:
 	rm -rf $(VENV) .clscope_cache .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable . pyopencl
+	$(BIN)/pip install --quiet --editable .
 	@$(BIN)/python -m compileall -q src
 	@touch $@
 
