@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from clscope.errors import ClscopeError
+from clscope.files import StrPath
 from clscope.launcher.checking import Check, check_program
 from clscope.launcher.collector import DEFAULT_MAX_FINDINGS
 from clscope.launcher.outputs import Outputs
 from clscope.launcher.program import HostCommand, Stream
 from clscope.results import saved
-from clscope.results.documents import StrPath
 from clscope.results.findings import Access, Finding, Frame, LaunchInfo, MemoryObject, WorkItem
 from clscope.results.merging import merge
 from clscope.results.run import Problem, RankedFinding, Results

@@ -1,6 +1,5 @@
-"""Users' files: text as editors save it, and writing that never leaves a part or loses an input."""
+"""Users' files: reading within limits, and writing that never leaves a part or loses an input."""
 
-import codecs
 import contextlib
 import errno
 import os
@@ -8,8 +7,13 @@ import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from clscope import charsets
 from clscope.errors import ClscopeError
 
+StrPath = str | os.PathLike[str]
+
+MAX_TEXT_SIZE = 16 << 20
+MAX_SOURCE_SIZE = 64 << 20
 KERNEL_SUFFIXES = (".cl", ".clh", ".clc", ".ocl", ".opencl", ".cl.in")
 
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS)
@@ -22,21 +26,42 @@ _SOURCE_SUFFIXES = (
 _MAGIC_NUMBERS = {b"\x7fELF": "a program", b"gmon": "a gmon file"}
 
 
-def decode_text(data: bytes | bytearray) -> str:
-    """UTF-8, UTF-16 with its mark, or else Windows' Latin-1; with plain newlines and no mark."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+class FileTooLarge(ClscopeError):
+    """A file is over the limit for its kind."""
+
+
+def read_bytes(path: StrPath, limit: int = MAX_TEXT_SIZE) -> bytes:
+    """The path may be a pipe or a device, so the limit is applied while reading."""
+    data = bytearray()
     try:
-        text = data.decode("utf-16", "replace") if is_wide else data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        with open(path, "rb") as file:
+            while len(data) <= limit and (block := file.read(1 << 20)):
+                data += block
+    except OSError as error:
+        raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise FileTooLarge(f"{path} is larger than the limit of {limit >> 20} MiB")
+    return bytes(data)
 
 
-def write_atomically(
-    path: str | os.PathLike[str], data: bytes | str, *, overwrite: bool = True
-) -> None:
-    """Write `data`, text as UTF-8. A link is followed, and a file keeps its permissions."""
-    content = _encode(data) if isinstance(data, str) else data
+def read_text(path: StrPath, limit: int = MAX_TEXT_SIZE) -> str:
+    return charsets.decode_text(read_bytes(path, limit))
+
+
+def read_source(path: StrPath) -> bytes:
+    """A kernel file as clang needs it: one byte for an ASCII character, and no byte order mark.
+
+    Any other bytes are kept: they may be those of a string literal, and columns count them.
+    """
+    data = read_bytes(path, MAX_SOURCE_SIZE)
+    if charsets.is_wide(data):
+        return charsets.encode_text(charsets.decode_text(data))
+    return charsets.bytes_without_mark(data)
+
+
+def write_atomically(path: StrPath, data: bytes | str, *, overwrite: bool = True) -> None:
+    """Write `data`. A link is followed, and a file keeps its permissions."""
+    content = charsets.encode_text(data) if isinstance(data, str) else data
     try:
         if is_stream(path):
             with open(path, "ab") as stream:
@@ -51,7 +76,7 @@ def write_atomically(
         raise _cannot_write(path, error) from None
 
 
-def is_stream(path: str | os.PathLike[str]) -> bool:
+def is_stream(path: StrPath) -> bool:
     """Devices, pipes and open descriptors must be written to: renaming would destroy them."""
     if os.path.abspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")):
         return True
@@ -60,7 +85,7 @@ def is_stream(path: str | os.PathLike[str]) -> bool:
 
 def require_safe_outputs(
     outputs: Mapping[str, str],
-    inputs: Iterable[str | os.PathLike[str]] = (),
+    inputs: Iterable[StrPath] = (),
     *,
     any_content: Iterable[str] = (),
 ) -> None:
@@ -113,7 +138,7 @@ def _require_writable(path: str) -> None:
             probe.unlink()
 
 
-def _cannot_write(path: str | os.PathLike[str], error: OSError) -> ClscopeError:
+def _cannot_write(path: StrPath, error: OSError) -> ClscopeError:
     missing = isinstance(error, FileNotFoundError)
     reason = "its folder does not exist" if missing else error.strerror
     return ClscopeError(f"cannot write {os.fspath(path)}: {reason}")
@@ -121,13 +146,6 @@ def _cannot_write(path: str | os.PathLike[str], error: OSError) -> ClscopeError:
 
 def _scratch_beside(target: Path) -> Path:
     return target.with_name(f".clscope-{os.urandom(6).hex()}.tmp")
-
-
-def _encode(text: str) -> bytes:
-    try:
-        return text.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return text.encode("utf-8", "backslashreplace")
 
 
 def _replace(target: Path, content: bytes, overwrite: bool) -> None:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from clscope.binary.disassembly.processors import Processor
+from clscope.charsets import text_without_mark
 from clscope.errors import ClscopeError
 
 _MARKER = re.compile(r"\s*(=>|->)")
@@ -33,7 +34,7 @@ class _Line(NamedTuple):
 
 
 def parse(text: str, processor: Processor) -> Pasted:
-    rows = [row for row in text.removeprefix("\ufeff").splitlines() if not _HEADINGS.match(row)]
+    rows = [row for row in text_without_mark(text).splitlines() if not _HEADINGS.match(row)]
     lines = [_parse_line(row, processor) for row in rows]
     if any(line.has_address and line.data and not line.bad_word for line in lines):
         # It is a listing, so the lines that hold no bytes are its labels and its source.

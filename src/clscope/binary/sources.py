@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from clscope.files import decode_text
+from clscope.charsets import decode_text
 
 MAX_SOURCE_BYTES = 16 << 20
 

@@ -11,6 +11,7 @@ from clscope.binary import names
 from clscope.binary.dwarf.lookup import DebugInfo
 from clscope.binary.elf import BadBinary, Elf, c_string
 from clscope.binary.functions import FunctionSymbol, FunctionTable
+from clscope.files import StrPath
 
 _SYSTEM_DEBUG_FILES = Path("/usr/lib/debug")
 
@@ -113,7 +114,7 @@ def _symbolizer(path: str, version: tuple[int, int, int]) -> Symbolizer:
     return Symbolizer(Elf.open(Path(path)))
 
 
-def frames_at(path: str | os.PathLike[str], file_address: int) -> list[SourceFrame]:
+def frames_at(path: StrPath, file_address: int) -> list[SourceFrame]:
     """Empty if nothing is known, or the file cannot be read. Safe from any thread.
 
     `file_address` is an address as the file has it: the run-time one less the load bias. For a

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from clscope.charsets import decode_text
 from clscope.cli import binary_options
 
 _CANNOT_TELL_STATUS = 1
@@ -70,7 +71,7 @@ def command(
     terminal = Terminal(sys.stdout)
     load_address = None if base is None else locate.parse_address(base)
     if pasted == "-":
-        pasted = sys.stdin.buffer.read().decode(errors="replace")
+        pasted = decode_text(sys.stdin.buffer.read())
     if pasted is None and not addresses:
         raise click.UsageError("Give an OBJECT and an ADDRESS, or --bytes.")
     if file is None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from clscope.charsets import decode_bytewise, encode_bytewise
 from clscope.compiler.building import build_cache
 from clscope.compiler.frontend import clang
 from clscope.compiler.frontend.clang import BuildError
@@ -46,14 +47,14 @@ def compile_object(
     source: bytes, options: str, directory: Path, settings: Settings, headers: Mapping[str, bytes]
 ) -> Program:
     """Compile for `link`. `headers` are the embedded ones, by the names that include them."""
-    texts = {name: text.decode("latin-1") for name, text in headers.items()}
+    texts = {name: decode_bytewise(text) for name, text in headers.items()}
     recipe = replace(_recipe(source, options, directory, settings), headers=texts)
     return compile_recipe("object", recipe, settings.source_paths)
 
 
 def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> CompileRecipe:
     place = os.fspath(directory.absolute())
-    return CompileRecipe(options, settings.build_options, place, source=source.decode("latin-1"))
+    return CompileRecipe(options, settings.build_options, place, source=decode_bytewise(source))
 
 
 def link(programs: Sequence[Program], options: str) -> Program:
@@ -88,7 +89,7 @@ def compile_recipe(
     kind: str, recipe: CompileRecipe, source_paths: Sequence[str], last_folders: Sequence[str] = ()
 ) -> Program:
     """`last_folders` are searched for headers too, and do not become part of the recipe."""
-    source, directory = recipe.source.encode("latin-1"), Path(recipe.directory)
+    source, directory = encode_bytewise(recipe.source), Path(recipe.directory)
     options = parse(recipe.options, directory, appended=recipe.added_options)
     include_paths = [*options.include_paths, *recipe.include_paths]
     paths = [name for name in (options.source_file, *source_paths) if name]
@@ -102,7 +103,7 @@ def compile_recipe(
         main = files.locate(source, paths)
     options = replace(options, include_paths=(*include_paths, *last_folders))
     embedded = {
-        name: files.locate(text.encode("latin-1"), paths, name)
+        name: files.locate(encode_bytewise(text), paths, name)
         for name, text in recipe.headers.items()
     }
 
@@ -164,7 +165,7 @@ def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str
     review = validation.Review(ir, texts, log)
     if kind == "executable":
         kernels = signature_reader.read(review.module, review.resolve_calls())
-    return Program(kind, kernels, options, log, b"", texts, ir.encode("latin-1"))
+    return Program(kind, kernels, options, log, b"", texts, encode_bytewise(ir))
 
 
 def _normalized(path: str) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from clscope import records
+from clscope.charsets import decode_bytewise
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe
 from clscope.compiler.signature import KernelSignature, Parameter
@@ -62,7 +63,7 @@ class Program:
 
     def ir(self) -> str:
         """The spir64 IR, before any pass."""
-        return self.ir_bytes.decode("latin-1")
+        return decode_bytewise(self.ir_bytes)
 
     def write_sources(self, folder: Path) -> None:
         """Write the texts that are in no file, so that gdb finds them after `directory FOLDER`."""
@@ -141,7 +142,7 @@ def _recipe(description: dict[str, Any], source: bytes) -> Recipe | None:
         return records.from_data(LinkRecipe, description["linking"])
     if "compilation" in description:
         recipe = records.from_data(CompileRecipe, description["compilation"])
-        return replace(recipe, source=source.decode("latin-1"), files=description["sources"])
+        return replace(recipe, source=decode_bytewise(source), files=description["sources"])
     return None
 
 

@@ -9,11 +9,12 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from clscope.charsets import decode_bytewise, decode_source
 from clscope.compiler import build as compiler
 from clscope.compiler.build import BuildError, InvalidOptions, Program
 from clscope.compiler.frontend.options import BuildOptions, parse, split
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe, compilations
-from clscope.compiler.sources import files, search
+from clscope.compiler.sources import search
 from clscope.settings import Settings
 
 _REFUSAL = "error: the program binary was made with other --build-options, and cannot be rebuilt"
@@ -59,7 +60,7 @@ def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> C
         os.fspath(directory),
         headers=headers,
         include_paths=program.options.include_paths,
-        source=program.source.decode("latin-1"),
+        source=decode_bytewise(program.source),
         files=program.sources,
     )
 
@@ -90,10 +91,10 @@ def _changed_files(recipe: CompileRecipe) -> dict[str, str]:
     for name, text in recipe.files.items():
         if os.path.isabs(name):
             data = search.read(name)
-            if data is None or files.decode(data) != text:
+            if data is None or decode_source(data) != text:
                 changed[name] = _as_stored(text)
     return changed
 
 
 def _as_stored(text: str) -> str:
-    return text.encode(errors="replace").decode("latin-1")
+    return decode_bytewise(text.encode(errors="replace"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True)
 class CompileRecipe:
-    """One source with its options. Bytes are kept as Latin-1 text, which JSON can hold."""
+    """One source with its options. Bytes are kept through `decode_bytewise`, for JSON's sake."""
 
     options: str
     """As the host gave them."""

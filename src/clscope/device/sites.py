@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from clscope.errors import ClscopeError
+from clscope.files import read_text
 from clscope.results.findings import Frame, Stack
 
 _MOST_FRAMES = 8
-_LARGEST_SOURCE = 16 << 20
 
 _LOADER = re.compile(r"/libOpenCL[^/]*$|/pyopencl/_cl\.[^/]*$")
 _INTERPRETER = re.compile(r"/(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$|/_ctypes\.[^/]*$|/libffi")
@@ -100,9 +101,7 @@ def _with_text(frame: Frame) -> Frame:
 @functools.lru_cache(maxsize=16)
 def _lines_of(path: str) -> tuple[str, ...]:
     try:
-        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_SOURCE:
-            return ()
-        with open(path, encoding="utf-8-sig", errors="replace") as source:
-            return tuple(line.rstrip("\n") for line in source)
-    except OSError:
+        text = read_text(path) if os.path.isfile(path) else ""
+    except ClscopeError:
         return ()
+    return tuple(text.removesuffix("\n").split("\n")) if text else ()

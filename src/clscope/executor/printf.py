@@ -10,6 +10,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from clscope.charsets import decode_bytewise, encode_bytewise
+
 MAX_FIELD = 1 << 16
 """Greater widths and precisions are cut to this. C requires 4095."""
 
@@ -58,12 +60,12 @@ class _Conversion:
 def render(format: bytes, arguments: Sequence[FormatArgument]) -> bytes:
     remaining = iter(arguments)
     text = _CONVERSION.sub(lambda match: _convert(match, remaining), _text(format))
-    return text.encode("latin-1")
+    return encode_bytewise(text)
 
 
 def _text(data: bytes) -> str:
     """One character for each byte, since widths and precisions count bytes."""
-    return data.partition(b"\0")[0].decode("latin-1")
+    return decode_bytewise(data.partition(b"\0")[0])
 
 
 def _convert(match: re.Match[str], arguments: Iterator[FormatArgument]) -> str:

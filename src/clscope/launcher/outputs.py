@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TextIO
 
+from clscope.charsets import open_for_writing
 from clscope.errors import ClscopeError
-from clscope.files import is_stream, require_safe_outputs, write_atomically
+from clscope.files import is_stream, read_text, require_safe_outputs, write_atomically
 from clscope.launcher import cluster
-from clscope.results import documents, saved, suppressions
+from clscope.results import saved, suppressions
 from clscope.results.baseline import Changes
 from clscope.results.run import Results
 
@@ -18,10 +19,8 @@ def open_log(path: str) -> TextIO:
     try:
         # Opening /dev/stdout anew would give it a position of its own, and lose the program's text.
         if descriptor := {"/dev/stdout": 1, "/dev/stderr": 2}.get(path):
-            return open(descriptor, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
-        return open(
-            path, "a" if is_stream(path) else "w", encoding="utf-8", errors="backslashreplace"
-        )
+            return open_for_writing(descriptor)
+        return open_for_writing(path, "a" if is_stream(path) else "w")
     except OSError as error:
         raise ClscopeError(f"cannot write {path}: {error.strerror}") from None
 
@@ -83,4 +82,4 @@ class Outputs:
 
     @staticmethod
     def _old_suppressions(path: str) -> str:
-        return documents.read_text(path) if os.path.exists(path) and not is_stream(path) else ""
+        return read_text(path) if os.path.exists(path) and not is_stream(path) else ""

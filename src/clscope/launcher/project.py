@@ -1,14 +1,19 @@
 """A project's defaults: `clscope.toml`, or the table `[tool.clscope]` of `pyproject.toml`."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
+from clscope.charsets import decode_text
 from clscope.errors import ClscopeError
+from clscope.files import read_bytes
 from clscope.results import documents
 
 FORMAT = 1
 
+_MAY_HAVE_TABLE = re.compile(rb"""tool\W+clscope|tool["' \t]*[]=].*clscope""", re.DOTALL)
+"""`[tool.clscope]`, or a table `tool` that is written in one piece."""
 _PLURALS = {"kernels": "kernel", "launches": "launch", "source-dirs": "source-dir"}
 
 
@@ -26,11 +31,12 @@ class Defaults:
 
 def load(file: str) -> Defaults | None:
     """None for a `pyproject.toml` that says nothing about clscope."""
-    text = documents.read_text(file)
+    data = read_bytes(file)
     shared = os.path.basename(file) == "pyproject.toml"
-    if shared and "clscope" not in text:
+    # Most have no table of ours, and are not worth decoding. Wide text has NULs between letters.
+    if shared and not _MAY_HAVE_TABLE.search(data.replace(b"\0", b"")):
         return None
-    document = documents.parse_toml(text, file)
+    document = documents.parse_toml(decode_text(data), file)
     tools = document.get("tool")
     table = tools.get("clscope") if isinstance(tools, dict) else None
     if table is None and shared:

@@ -8,6 +8,7 @@ from typing import Any
 
 from clscope import records
 from clscope.errors import ClscopeError
+from clscope.files import StrPath
 from clscope.profiles.model import Profile, SampledInstruction
 from clscope.results import documents
 
@@ -28,7 +29,7 @@ def to_json(profile: Profile) -> str:
     return json.dumps(data, separators=(",", ":")) + "\n"
 
 
-def from_data(data: dict[str, Any], path: documents.StrPath) -> Profile:
+def from_data(data: dict[str, Any], path: StrPath) -> Profile:
     if data.get("kind") != KIND:
         raise ClscopeError(
             f"{path} holds no profile", "save one with --json of clscope profile or clscope gmon"
@@ -43,7 +44,7 @@ def from_data(data: dict[str, Any], path: documents.StrPath) -> Profile:
     return profile
 
 
-def load(path: documents.StrPath) -> Profile:
+def load(path: StrPath) -> Profile:
     return from_data(documents.read_json(path), path)
 
 

@@ -2,35 +2,18 @@
 
 import contextlib
 import json
-import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from clscope.errors import ClscopeError
-from clscope.files import decode_text
-
-StrPath = str | os.PathLike[str]
+from clscope.files import StrPath, read_text
 
 MAX_JSON_BYTES = 1 << 30
-MAX_TOML_BYTES = 16 << 20
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-# U+DC80 to U+DCFF are left out: they stand for the bytes of a file name that is not UTF-8.
+# U+DC80 to U+DCFF are left out: they stand for the bytes of an undecodable file name.
 _STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-
-
-def read_text(path: StrPath, limit: int = MAX_TOML_BYTES) -> str:
-    try:
-        with open(path, "rb") as file:
-            data = bytearray()
-            while len(data) <= limit and (block := file.read(1 << 20)):
-                data += block
-    except OSError as error:
-        raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > limit:
-        raise ClscopeError(f"{path} is larger than the limit of {limit >> 20} MiB")
-    return decode_text(data)
 
 
 def read_json(path: StrPath) -> dict[str, Any]:
@@ -51,9 +34,11 @@ def parse_toml(text: str, path: StrPath) -> dict[str, Any]:
     import tomllib
 
     try:
-        with contextlib.suppress(ValueError):
-            return tomllib.loads(text)
-        # Text copied from a web page has no-break spaces.
+        # Text copied from a web page has no-break spaces, which TOML does not take for spaces.
+        # In a file that is valid with them, they belong to a string, such as a file's name.
+        if "\N{NO-BREAK SPACE}" in text:
+            with contextlib.suppress(ValueError):
+                return tomllib.loads(text)
         return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
     except (ValueError, RecursionError) as error:
         place = re.search(r"at line (\d+)", str(error))

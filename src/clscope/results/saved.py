@@ -6,6 +6,7 @@ from typing import Any
 
 from clscope import records
 from clscope.errors import ClscopeError
+from clscope.files import StrPath
 from clscope.results import documents
 from clscope.results.merging import with_ranks
 from clscope.results.run import Results
@@ -28,7 +29,7 @@ def kind_of(data: dict[str, Any]) -> str:
     return str(data.get("kind", KIND if "findings" in data else "unknown"))
 
 
-def from_data(data: dict[str, Any], path: documents.StrPath) -> Results:
+def from_data(data: dict[str, Any], path: StrPath) -> Results:
     if kind_of(data) != KIND:
         raise ClscopeError(f"{path} holds no findings", "save them with: clscope check --json FILE")
     documents.require_format(data.get("format"), FORMAT, path)
@@ -46,5 +47,5 @@ def from_data(data: dict[str, Any], path: documents.StrPath) -> Results:
     return replace(results, findings=findings)
 
 
-def load(path: documents.StrPath) -> Results:
+def load(path: StrPath) -> Results:
     return from_data(documents.read_json(path), path)

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from clscope.errors import ClscopeError
+from clscope.files import StrPath, read_text
 from clscope.results import documents
 from clscope.results.findings import Finding, Frame
 from clscope.results.kinds import KINDS
@@ -111,7 +112,7 @@ def _entry(table: object, origin: str) -> Suppression:
     return Suppression(origin, **patterns)
 
 
-def parse(text: str, path: documents.StrPath) -> list[Suppression]:
+def parse(text: str, path: StrPath) -> list[Suppression]:
     document = documents.plain_keys(documents.parse_toml(text, path), str(path))
     documents.require_format(document.pop("format", FORMAT), FORMAT, path)
     tables: list[Any] = []
@@ -122,8 +123,8 @@ def parse(text: str, path: documents.StrPath) -> list[Suppression]:
     return [_entry(table, f"{path}, entry {number}") for number, table in enumerate(tables, 1)]
 
 
-def load(paths: Iterable[documents.StrPath]) -> list[Suppression]:
-    return [entry for path in paths for entry in parse(documents.read_text(path), path)]
+def load(paths: Iterable[StrPath]) -> list[Suppression]:
+    return [entry for path in paths for entry in parse(read_text(path), path)]
 
 
 def applied(results: Results, entries: Sequence[Suppression]) -> Results:

@@ -1,6 +1,5 @@
 """Runs a kernel on numpy arrays, for the Python API."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ import numpy as np
 
 from clscope.compiler.signature import Parameter
 from clscope.errors import ClscopeError
+from clscope.files import StrPath
 from clscope.launcher.checking import Check
 from clscope.results.run import Results
 from clscope.sessions import running
@@ -39,7 +39,7 @@ _CHANNEL_TYPES = {
 
 @dataclass(frozen=True)
 class KernelCall:
-    source: str | os.PathLike[str]
+    source: StrPath
     kernel: str | None
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clscope.errors import ClscopeError
+from clscope.files import StrPath
 
 if TYPE_CHECKING:
     from clscope.sessions.file.model import Session
@@ -18,11 +19,11 @@ READERS = {
 CODE_BUILDER_SUFFIX = ".cbsession"
 
 
-def is_session(path: str | os.PathLike[str]) -> bool:
+def is_session(path: StrPath) -> bool:
     return Path(path).suffix.lower() in (*READERS, CODE_BUILDER_SUFFIX)
 
 
-def load(path: str | os.PathLike[str], options: str = "") -> "Session":
+def load(path: StrPath, options: str = "") -> "Session":
     """`options` will be added to its build options. Reading a .sim file takes a build."""
     name, suffix = os.fspath(path), Path(path).suffix.lower()
     if suffix == CODE_BUILDER_SUFFIX:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from clscope.compiler.frontend import options as build_options
 from clscope.compiler.signature import KernelSignature, Parameter
-from clscope.compiler.sources import files
 from clscope.errors import ClscopeError
+from clscope.files import read_source
 from clscope.sessions import formats
 from clscope.sessions.data import encoding, images
 from clscope.sessions.data.datatypes import DataType
@@ -82,7 +82,7 @@ def start(
         return StarterSession(path, writer.render(session, [f"Converted from {file.name}."]))
 
     place = SessionPlace(str(file))
-    files.read_file(file)
+    read_source(file)
     built, options = _build(file, options)
     known = built.program.kernels
     if not known:

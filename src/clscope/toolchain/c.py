@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
+from clscope.charsets import encode_text
 from clscope.toolchain import cache, holds, tools
 
 _FLAGS = ("-std=gnu17", "-O2", "-g", "-gdwarf-4", "-fPIC", "-Wall", "-Wextra", "-Werror")
@@ -59,7 +60,7 @@ def shared_library(
         from concurrent.futures import ThreadPoolExecutor
 
         for generated_name, text in generated.items():
-            (folder / generated_name).write_text(text, encoding="utf-8")
+            (folder / generated_name).write_bytes(encode_text(text))
         units = [os.path.abspath(source) for source in sources]
         units += [unit for unit in generated if unit.endswith((".c", ".S"))]
         objects = [folder / f"{number}.o" for number in range(len(units))]

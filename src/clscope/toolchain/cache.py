@@ -44,7 +44,7 @@ def content_key(*parts: str | bytes) -> str:
     """The key of an entry that depends on `parts` and the toolchain alone."""
     digest = hashlib.sha256()
     for part in (tools.identity(), *parts):
-        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
         digest.update(len(data).to_bytes(8, "little"))
         digest.update(data)
     return digest.hexdigest()[:40]

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clscope.errors import ClscopeError
+from clscope.files import StrPath
 
 if TYPE_CHECKING:
     import subprocess
 
 HOST_TRIPLE = "x86_64-unknown-linux-gnu"
 
-Arguments = Sequence[str | os.PathLike[str]]
+Arguments = Sequence[StrPath]
 
 # Before glibc 2.34, threads, dlopen and clocks were in libraries of their own.
 _SYSTEM_LIBRARIES = (

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from clscope.charsets import bytes_without_mark
+
 _SYSTEM_VENDORS = "/etc/OpenCL/vendors"
 _PREFIX_VARIABLES = ("INTEL_OPENCL_PREFIX", "CONDA_PREFIX", "VIRTUAL_ENV")
 _LONGEST_ICD_FILE = 8192
@@ -59,7 +61,7 @@ def _named_in(*files: Path) -> Iterator[Runtime]:
     for file in files:
         try:
             with open(file, "rb") as stream:
-                lines = stream.read(_LONGEST_ICD_FILE).removeprefix(b"\xef\xbb\xbf").splitlines()
+                lines = bytes_without_mark(stream.read(_LONGEST_ICD_FILE)).splitlines()
         except OSError:
             continue
         names = (os.fsdecode(line.strip()) for line in lines if b"\0" not in line)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from clscope.charsets import javascript_code_units, read_like_javascript
 from clscope.results.findings import Finding, Frame
 from clscope.results.run import Results
 from clscope.views.excerpt import marked_range
@@ -96,16 +97,16 @@ def _usable(path: str) -> str:
 
 
 def _squeezed_lines(path: Path) -> list[bytes]:
-    """For each line, the UTF-16 characters that GitHub hashes."""
+    """For each line, the code units that GitHub hashes."""
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_HASHED_FILE:
             return []
-        text = re.sub("[ \t]", "", path.read_text("utf-8", "replace")) + "\uffff"
+        text = re.sub("[ \t]", "", read_like_javascript(path)) + "\uffff"
     except OSError:
         return []
     starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
     size = 2 * _HASHED_CHARACTERS
-    windows = (text[start : start + _HASHED_CHARACTERS].encode("utf-16-le") for start in starts)
+    windows = (javascript_code_units(text[start : start + _HASHED_CHARACTERS]) for start in starts)
     return [window[:size].ljust(size, b"\0") for window in windows]
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from clscope.binary.disassembly.instruction import Decoder
 from clscope.binary.symbolize import Symbolizer
+from clscope.charsets import decode_bytewise
 from clscope.errors import ClscopeError
 
 
@@ -102,7 +103,7 @@ def _core(program: Symbolizer) -> Processor | None:
     texts = sorted(program.debug.producers())
     for name in (".comment", ".interp", ".GCC.command.line", ".strtab"):
         if section := elf.section(name):
-            texts.append(elf.data(section).decode("latin-1"))
+            texts.append(decode_bytewise(elf.data(section)))
     for core, pattern in _SIGNS[elf.machine]:
         for text in texts:
             if found := re.search(pattern, text):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from clscope.charsets import decode_bytewise
 from clscope.compiler.building.validation import Review, definition_position, source_name
 from clscope.compiler.frontend.clang import TRIPLE, BuildError
 from clscope.compiler.ir.model import Function, Global
@@ -31,7 +32,7 @@ def link(modules: Sequence[str], texts: Mapping[str, str]) -> str:
         result = tools.clang([*common, *others, "-emit-llvm", "-o", "-"], stdin=modules[0].encode())
     if result.returncode != 0:
         raise BuildError(result.stderr.decode(errors="replace") or "error: the linker failed\n")
-    return result.stdout.decode("latin-1")
+    return decode_bytewise(result.stdout)
 
 
 def _conflicts(reviews: Sequence[Review]) -> Iterator[str]:

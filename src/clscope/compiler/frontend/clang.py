@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
 
+from clscope.charsets import decode_bytewise
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.errors import ClscopeError
@@ -102,7 +103,7 @@ def translate_library(source: str) -> str:
         (folder / "library.ll").write_bytes(result.stdout)
 
     key = cache.content_key(*arguments, HEADER.read_bytes(), source)
-    return (cache.entry(key, build) / "library.ll").read_text("latin-1")
+    return decode_bytewise((cache.entry(key, build) / "library.ll").read_bytes())
 
 
 def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
@@ -120,7 +121,7 @@ def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
     if result.returncode != 0:
         raise BuildError(_failure_log(log, result.returncode))
     included = tuple(path for path in paths if path != str(HEADER))
-    return Translation(result.stdout.decode("latin-1"), log, included)
+    return Translation(decode_bytewise(result.stdout), log, included)
 
 
 def _ir_arguments() -> list[str]:

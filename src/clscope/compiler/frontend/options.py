@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from clscope.charsets import text_without_mark
 from clscope.compiler.frontend.features import DEFAULT_LANGUAGE, LANGUAGES
 from clscope.errors import ClscopeError
 
@@ -109,7 +110,7 @@ def split(text: str) -> list[str]:
     if unusable := re.search("[\0\ud800-\udc7f\udd00-\udfff]", text):
         raise InvalidOptions(f"the options contain the character U+{ord(unusable[0]):04X}")
     words: list[list[str]] = [[]]
-    position = int(text.startswith("\ufeff"))
+    text, position = text_without_mark(text), 0
     while position < len(text):
         piece = _PIECE.match(text, position)
         if piece is None or piece.lastgroup is None:

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from clscope.compiler.ir.tokens import Tokens, unescape
+from clscope.compiler.ir.strings import unescape
+from clscope.compiler.ir.tokens import Tokens
 
 _LOCATION = re.compile(r"line: (\d+)(?:, column: (\d+))?, scope: (!\d+)(?:, inlinedAt: (!\d+))?")
 

@@ -5,7 +5,6 @@ import re
 from clscope.errors import ClscopeError
 
 _TOKEN = re.compile(r'[c%@!$]?"[^"]*"|[%@!#$]?[-+\w.$]+|;.*|\S')
-_ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 
 
@@ -75,9 +74,3 @@ def join(tokens: list[str]) -> str:
             parts.append(" ")
         parts.append(token)
     return "".join(parts)
-
-
-def unescape(quoted: str) -> bytes:
-    """The bytes of a string token, such as `c"a\\0A"`."""
-    inner = quoted[quoted.index('"') + 1 : -1].encode()
-    return _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), inner)

@@ -3,7 +3,8 @@
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Aggregate, Expression, Module, Value, literal, number
 from clscope.compiler.ir.opcodes import BINARY, CASTS, LLVM_OPS_BY_NAME
-from clscope.compiler.ir.tokens import IRError, Tokens, unescape
+from clscope.compiler.ir.strings import unescape
+from clscope.compiler.ir.tokens import IRError, Tokens
 from clscope.compiler.ir.types import Type
 
 FLAGS = frozenset(

@@ -1,23 +1,20 @@
 """Gives a program's source string the names of its files, and keeps their text for reports."""
 
-import codecs
 import hashlib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from clscope import charsets
 from clscope.compiler.frontend.clang import BuildError
+from clscope.compiler.ir.strings import escape, unescape
 from clscope.compiler.sources import line_directives, matching, search
-from clscope.errors import ClscopeError
-from clscope.files import decode_text
-
-MAX_SOURCE_SIZE = 64 << 20
+from clscope.files import MAX_SOURCE_SIZE
 
 # PyOpenCL ends the source with an unused variable of a random name, to defeat drivers' caches.
 _CACHE_DEFEATER = re.compile(rb"\n__constant int pyopencl_defeat_cache_\w+ = 0;\s*\Z")
-_FILE_NODE = re.compile(r'^(!\d+ = !DIFile\()filename: "([^"]*)".*$', re.MULTILINE)
+_FILE_NODE = re.compile(r'^(!\d+ = !DIFile\()filename: ("[^"]*").*$', re.MULTILINE)
 _PREDEFINED = ("<opencl-c>", "<built-in>", "<command line>")
 
 
@@ -31,23 +28,6 @@ class LocatedSource:
     """Without them."""
     files: tuple[str, ...]
     """`name` and the files that matched; the one with the most lines first."""
-
-
-def read_file(path: Path) -> bytes:
-    """A user's kernel file as clang needs it: not in UTF-16, and with no byte order mark.
-
-    Any other bytes are kept, since they may be those of a string literal.
-    """
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_SOURCE_SIZE + 1)
-    except OSError as error:
-        raise ClscopeError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_SOURCE_SIZE:
-        raise ClscopeError(f"{path} is too large: the limit is {MAX_SOURCE_SIZE >> 20} MiB")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return decode_text(data).encode()
-    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> LocatedSource:
@@ -81,53 +61,32 @@ def name_files(
         if name in strings or re.search(rb"#\s*(line|\d)", text):
             for given, lines in line_directives.numbered(text, name).items():
                 compiled.setdefault(given, dict(strings.get(given, {}))).update(lines)
-    texts = {path: decode(data) for path, data in included.items()}
+    texts = {path: charsets.decode_source(data) for path, data in included.items()}
 
     def rename(node: re.Match[str]) -> str:
-        name = _from_ir(node[2])
+        name = os.fsdecode(unescape(node[2]))
         name = sources[0].files[0] if name == "<stdin>" else name
         if name not in _PREDEFINED:
             if name not in strings and (real := find(name)):
-                name, texts[real[0]] = real[0], decode(real[1])
+                name, texts[real[0]] = real[0], charsets.decode_source(real[1])
             elif lines := compiled.get(name):
                 rows = (lines.get(number, b"") for number in range(1, max(lines) + 1))
-                texts[name] = decode(b"\n".join([*rows, b""]))
-        return f'{node[1]}filename: "{_to_ir(name)}", directory: "")'
+                texts[name] = charsets.decode_source(b"\n".join([*rows, b""]))
+        return f'{node[1]}filename: {escape(os.fsencode(name))}, directory: "")'
 
     return _FILE_NODE.sub(rename, ir), texts
-
-
-def decode(data: bytes) -> str:
-    """Like `decode_text`, but line by line, since a source may be joined from several files."""
-    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return "\n".join(map(decode_text, data.split(b"\n")))
 
 
 def _clean_lines(source: bytes) -> list[bytes]:
     if len(source) > MAX_SOURCE_SIZE:
         raise BuildError(f"error: the source is {len(source)} bytes; the limit is 64 MiB\n")
-    if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if charsets.is_wide(source):
         raise BuildError(
             "error: the source is in UTF-16, which is not OpenCL C; save it as UTF-8\n"
         )
-    source = _CACHE_DEFEATER.sub(b"", source.rstrip(b"\0\x1a")).rstrip()
-    return [line.removeprefix(codecs.BOM_UTF8) for line in source.splitlines()]
+    source = b"\n".join(charsets.source_lines(source))
+    return _CACHE_DEFEATER.sub(b"", source).rstrip().splitlines()
 
 
 def _digest(lines: list[bytes]) -> str:
     return hashlib.sha256(b"\n".join(lines)).hexdigest()[:8]
-
-
-def _from_ir(text: str) -> str:
-    def byte(escape: re.Match[bytes]) -> bytes:
-        return b"\\" if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
-
-    return os.fsdecode(re.sub(rb"\\(\\|[0-9A-F]{2})", byte, text.encode("latin-1")))
-
-
-def _to_ir(name: str) -> str:
-    escaped = re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%02X" % byte[0][0], os.fsencode(name))
-    return escaped.decode()

@@ -44,7 +44,7 @@ def to_html(profile: Profile, comparison: ProfileChanges | None = None) -> str:
 def _layout_library() -> Markup:
     """dagre runs in the page, so that the graph is laid out anew for each filter."""
     file = metadata.distribution("xstatic-dagre").locate_file("xstatic/pkg/dagre/data/dagre.min.js")
-    return Markup(Path(str(file)).read_text(encoding="utf-8"))
+    return Markup(Path(str(file)).read_bytes().decode())
 
 
 class _Data:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clscope.errors import ClscopeError
-from clscope.results.documents import read_text
+from clscope.files import read_text
 from clscope.sessions.data.datatypes import Array, DataType
 from clscope.sessions.file.model import File, SessionPlace
 from clscope.sessions.file.tables import nearest, shown
@@ -45,10 +45,10 @@ class _Sheet:
     def __init__(self, file: File, type: DataType, count: int | None, place: SessionPlace) -> None:
         self._file, self._type, self._count, self._place = file, type, count, place
         self._is_whole = all(field.dtype.kind != "f" for field in type.fields)
-        text = read_text(file.path, MAX_BYTES).rstrip("\x1a").translate(_SIGNS)
+        text = read_text(file.path, MAX_BYTES).translate(_SIGNS)
         if "\0" in text:
             raise self._error(0, "it is not text", "name a raw file .bin, or save it as CSV")
-        self._lines = [line.lstrip("\ufeff") for line in text.split("\n")]
+        self._lines = text.split("\n")
 
     def _error(self, line: int, problem: str, hint: str | None = None) -> ClscopeError:
         where = f"{self._file.path}:{line}" if line else self._file.path

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from clscope.results.documents import parse_toml, read_text, require_format
+from clscope.files import read_text
+from clscope.results.documents import parse_toml, require_format
 from clscope.sessions.file import model, variable_reader
 from clscope.sessions.file.model import Configuration, Session, SessionLaunch, SessionPlace, Sizes
 from clscope.sessions.file.tables import Table, key_lines, named, plain, shown, size_in
@@ -25,7 +26,7 @@ _SYNONYMS = {
 
 
 def read(path: Path) -> Session:
-    text = read_text(path).rstrip("\x1a")
+    text = read_text(path)
     data = parse_toml(text, path)
     place = SessionPlace(str(path), lines=key_lines(text))
     given = {plain(key): value for key, value in data.items()}

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from clscope.charsets import is_encodable
 from clscope.errors import ClscopeError
 from clscope.sessions.host.job import BuildRequest, LaunchStep, StepArgument, Task, Times
 from clscope.sessions.host.memory import HostMemory, at, cl
@@ -55,10 +56,6 @@ def describe(device: Any) -> dict[str, str]:
 
 def _seconds(event: Any) -> float:
     return float(event.profile.end - event.profile.start) * 1e-9
-
-
-def _is_utf8(path: str) -> bool:
-    return not re.search("[\ud800-\udfff]", path)
 
 
 @functools.cache
@@ -154,11 +151,11 @@ class TaskRunner:
 
     def _include_option(self, path: str) -> str:
         """Runtimes disagree on quotes, so they get an awkward folder through a descriptor."""
-        if not _is_utf8(path):  # PyOpenCL takes no other options.
+        if not is_encodable(path):  # PyOpenCL takes no other options.
             path = os.path.relpath(os.path.realpath(path))
         if re.fullmatch(r"[\w/.+-]+", path, re.ASCII):
             return f"-I {path}"
-        if self._is_ours and _is_utf8(path):
+        if self._is_ours and is_encodable(path):
             return '-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", path))
         return f"-I {_plain_name(os.path.abspath(path))}" if os.path.isdir(path) else ""
 

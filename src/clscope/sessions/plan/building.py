@@ -9,8 +9,8 @@ from pathlib import Path
 from clscope.compiler import build as compiler
 from clscope.compiler.frontend import options
 from clscope.compiler.sources import line_directives
-from clscope.compiler.sources.files import read_file
 from clscope.compiler.sources.matching import LineOrigin
+from clscope.files import read_source
 from clscope.sessions.data.datatypes import ProgramTypes
 from clscope.sessions.file.model import Session, SessionPlace
 from clscope.sessions.host import job
@@ -46,7 +46,7 @@ def build(
 ) -> SessionProgram:
     """`store` saves bytes in the job's folder, and names the file."""
     place = session.place.at("source")
-    source = read_file(session.source) if session.text is None else session.text.encode()
+    source = read_source(session.source) if session.text is None else session.text.encode()
     folder = Path(os.path.abspath(session.source)).parent
     if session.source.suffix == BINARY_SUFFIX:
         program = compiler.from_binary(source)

@@ -14,7 +14,7 @@ class Scanner:
         self.subject = ""
         """What is being read, for errors."""
         self.line_number = 0
-        self._lines = iter(text.removesuffix("\x1a").split("\n"))
+        self._lines = iter(text.split("\n"))
         self._line = ""
         self._at = 0
 

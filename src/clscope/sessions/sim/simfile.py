@@ -1,6 +1,5 @@
 """Reads a `.sim` file. Its arguments mean nothing without the kernel, so that is built midway."""
 
-import codecs
 import math
 import os
 import re
@@ -10,10 +9,9 @@ from pathlib import Path
 
 from clscope.compiler import build as compiler
 from clscope.compiler.signature import KernelSignature
-from clscope.compiler.sources.files import MAX_SOURCE_SIZE
 from clscope.errors import ClscopeError
+from clscope.files import FileTooLarge, StrPath, read_source, read_text
 from clscope.native.layout import Limit
-from clscope.results.documents import read_text
 from clscope.sessions.sim.arguments import SimArgument, read_argument
 from clscope.sessions.sim.errors import SimError
 from clscope.sessions.sim.scalars import SIZE
@@ -42,12 +40,13 @@ class Simulation:
     """If the last value was read otherwise than it was surely meant, this says how."""
 
 
-def load(path: str | os.PathLike[str], build: BuildFunction) -> Simulation:
+def load(path: StrPath, build: BuildFunction) -> Simulation:
     try:
         text = read_text(path, MAX_BYTES)
-    except ClscopeError as error:
-        too_large = os.path.isfile(path) and os.path.getsize(path) > MAX_BYTES
-        raise SimError(error.message if too_large else "Unable to open simulator file.") from None
+    except FileTooLarge as error:
+        raise SimError(error.message) from None
+    except ClscopeError:
+        raise SimError("Unable to open simulator file.") from None
     return parse(text, Path(path).parent, build)
 
 
@@ -61,7 +60,7 @@ def parse(text: str, folder: Path, build: BuildFunction) -> Simulation:
     global_size, local_size = _sizes(scanner, "NDRange"), _sizes(scanner, "work-group size")
 
     source = _find(name, folder)
-    program = build(_read_source(source, name), source)
+    program = build(_program_source(source, name), source)
     if (kernel := program.kernels.get(kernel_name)) is None:
         raise SimError(f"Failed to create kernel {kernel_name:.1000}")
     _require_runnable(kernel, global_size, local_size)
@@ -95,20 +94,20 @@ def _find(name: str, folder: Path) -> Path:
     return Path(name)
 
 
-def _read_source(path: Path, name: str) -> bytes:
+def _program_source(path: Path, name: str) -> bytes:
+    """With Oclgrind's words for a file that cannot be used."""
     try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_SOURCE_SIZE + 1)
-    except (OSError, ValueError):
+        source = read_source(path)
+    except FileTooLarge as error:
+        raise SimError(error.message) from None
+    except (ClscopeError, ValueError):
         raise SimError(f"Unable to open {name[:4096]}") from None
-    if data.startswith(_BITCODE):
+    if source.startswith(_BITCODE):
         raise SimError(
             f"Failed to load bitcode from {name}\n"
             "clscope does not run LLVM bitcode: name the OpenCL C that it was made from"
         )
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
-    return data
+    return source
 
 
 def _require_runnable(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from clscope.errors import ClscopeError
-from clscope.results.documents import read_text
+from clscope.files import read_text
 from clscope.sessions.data import encoding, saving
 from clscope.sessions.data.datatypes import Bytes, DataType
 from clscope.sessions.plan import shapes

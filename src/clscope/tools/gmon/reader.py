@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from clscope.charsets import decode_bytewise
 from clscope.errors import ClscopeError
 
 COOKIE = b"gmon"
@@ -170,7 +171,7 @@ class _Parser:
     def _gnu_histogram(self) -> None:
         low, high, bins, rate = self._numbers("xPPII", "the header of a histogram")
         start = self._take(16, "the header of a histogram")
-        unit = self._data[start : start + 15].partition(b"\0")[0].decode("latin-1") or "seconds"
+        unit = decode_bytewise(self._data[start : start + 15].partition(b"\0")[0]) or "seconds"
         gmon = self._gmon
         if gmon.histograms and (rate, unit) != (gmon.rate, gmon.unit):
             raise self._damaged("its histograms have different sampling rates")

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from clscope.binary.elf import Elf
 from clscope.binary.symbolize import Symbolizer
+from clscope.charsets import decode_bytewise
 from clscope.compiler import backend
 from clscope.compiler.program import Program
 from clscope.compiler.targets.cpu import codegen
@@ -90,7 +91,7 @@ class CpuKernel:
         return assembly_of(Elf.from_bytes(self.library, self._name), self._program, self._name)
 
     def ir(self, *, optimised: bool) -> Code:
-        text = self._optimised[0].decode("latin-1") if optimised else self._build.ir
+        text = decode_bytewise(self._optimised[0]) if optimised else self._build.ir
         return ir_text.ir_code(ir_text.without_prefixes(text), self._places.frame)
 
     def kernel(self) -> ListedKernel:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from clscope.charsets import decode_bytewise
 from clscope.compiler import builtins
 from clscope.compiler.builtins import mangling
 from clscope.compiler.frontend import clang
@@ -102,7 +103,7 @@ class GpuProgram:
 
     @cached_property
     def _library(self) -> bytes:
-        plain = self._source.compile(self.title, *self._target, "-emit-llvm").decode("latin-1")
+        plain = decode_bytewise(self._source.compile(self.title, *self._target, "-emit-llvm"))
         simple = [
             symbol
             for symbol in _DECLARED.findall(plain)
@@ -126,7 +127,7 @@ class GpuProgram:
 
     def _optimised(self, output: str) -> str:
         arguments = [*self._target, self._source.level, output, "-x", "ir"]
-        return _compile(self.title, arguments, self._unoptimised).decode("latin-1")
+        return decode_bytewise(_compile(self.title, arguments, self._unoptimised))
 
     @cached_property
     def _ir(self) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from clscope.charsets import encode_bytewise
 from clscope.results.findings import Frame, Stack
 from clscope.tools.listing.model import Code, Row
 from clscope.tools.listing.places import Places
@@ -37,7 +38,7 @@ def code(text: str, language: str, known: Iterable[Stack], places: Places) -> Co
 
 def _frames(comment: str, places: Places) -> Iterator[Frame]:
     for place in filter(None, map(_PLACE.fullmatch, comment.split(" @[ "))):
-        file = os.fsdecode(place[1].encode("latin-1"))
+        file = os.fsdecode(encode_bytewise(place[1]))
         yield places.frame("", file, int(place[2]), int(place[3] or 0))
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from clscope.compiler.ir.strings import unescape
 from clscope.results.findings import Frame, Stack
 from clscope.tools.listing.model import Code, Row
 from clscope.vendors.machine_code import without_wrapper
@@ -58,11 +59,8 @@ class DebugNodes:
         return (frame, *self.stack(location.get("inlinedAt", "")))
 
 
-def _string(quoted: str) -> str:
-    def byte(escape: re.Match[bytes]) -> bytes:
-        return b"\\" if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
-
-    return os.fsdecode(re.sub(rb"\\(\\|[0-9A-F]{2})", byte, quoted.strip('"').encode("latin-1")))
+def _string(field: str) -> str:
+    return os.fsdecode(unescape(field)) if field.startswith('"') else field
 
 
 def ir_code(text: str, make_frame: MakeFrame) -> Code:

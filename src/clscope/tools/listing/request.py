@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from clscope.charsets import decode_source
 from clscope.compiler import build as programs
 from clscope.compiler.build import BuildError, InvalidOptions, Program
-from clscope.compiler.sources import files
 from clscope.compiler.variant import KERNEL_CHECKS, Triple
 from clscope.errors import ClscopeError
+from clscope.files import read_source
 from clscope.native.layout import Limit
 from clscope.settings import Settings
 from clscope.toolchain import tools
@@ -131,7 +132,7 @@ def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterat
 
 
 def _read(file: Path) -> bytes:
-    data = files.read_file(file)
+    data = read_source(file)
     if data.startswith((b"\x7fELF", b"poclbin")):
         raise ClscopeError(f"{file} is a binary, not OpenCL C", "`clscope where` reads binaries")
     return data
@@ -215,7 +216,7 @@ class _Vendor(ListingTarget):
     ) -> None:
         self._request, self._built, self._program = request, built, program
         self._names = kernels.pick(built.build.memory, request.kernels)
-        self._sources = {str(request.path): files.decode(source)}
+        self._sources = {str(request.path): decode_source(source)}
 
     def _listing(self) -> Listing:
         parts = tuple(self._built.part(name, self._program) for name in self._names)

@@ -11,6 +11,7 @@ from clscope.binary import containers
 from clscope.binary.elf import BadBinary
 from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import SourceFrame
+from clscope.charsets import decode_bytewise
 from clscope.compiler.program import Program
 from clscope.compiler.sources import files
 from clscope.compiler.variant import Triple
@@ -91,7 +92,7 @@ class VendorProgram:
         if program and name in program.kernels:
             kernel = replace(kernels.describe(program, name), local_bytes=local)
         if self.build.binary.lstrip().startswith(b"//"):
-            text = self.build.binary.rstrip(b"\0").decode("latin-1")
+            text = decode_bytewise(self.build.binary.rstrip(b"\0"))
             return ListingPart((kernel,), "as PTX", gpu_text.code(text, "ptx", (), Places({})))
         code = self.code_of(name)
         assembly = machine.disassembled(code.symbols, self._functions(code, name), code.stack_at)
@@ -128,7 +129,7 @@ class VendorProgram:
         if done.returncode:
             return None
         return ir_text.ir_code(
-            done.stdout.decode("latin-1"), lambda *at: code.frame(SourceFrame(*at))
+            decode_bytewise(done.stdout), lambda *at: code.frame(SourceFrame(*at))
         )
 
     def _remarks(self, kernel: str, assembly: Code) -> Iterator[Remark]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from clscope.errors import ClscopeError
+from clscope.files import read_text
 from clscope.results.baseline import Changes
-from clscope.results.documents import read_text
 from clscope.results.findings import Finding, Frame
 from clscope.results.merging import identity
 from clscope.results.run import Results

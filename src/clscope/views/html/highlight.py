@@ -10,6 +10,8 @@ from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String, _TokenType
 from pygments.util import ClassNotFound
 
+from clscope.charsets import text_without_mark
+
 # Colouring takes about a second for this much text; anything longer is left plain.
 _MAX_COLOURED_CHARACTERS = 600_000
 _LANGUAGES = {"": "opencl", ".cl": "opencl", ".h": "cpp", ".s": "gas", ".ll": "llvm", ".inc": "cpp"}
@@ -48,7 +50,7 @@ def language_of(file: str) -> str:
 
 def highlight(text: str, language: str) -> list[Markup]:
     """One entry for each line. `language` is "opencl" or any name that Pygments knows."""
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).removesuffix("\n")
+    text = re.sub(r"\r\n?", "\n", text_without_mark(text)).removesuffix("\n")
     if len(text) > _MAX_COLOURED_CHARACTERS:
         return [escape(line) for line in text.split("\n")]
     lines: list[list[str]] = [[]]

@@ -17,12 +17,12 @@ _JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>
 def render(template: str, **context: object) -> str:
     """`template` is a file in templates/ that extends base.html."""
     page = _environment().get_template(template).render(context)
-    # File names that are not UTF-8 reach us as lone surrogates, which no encoder takes.
+    # Undecodable file names reach us as lone surrogates, which no encoder takes.
     return page.encode(errors="replace").decode()
 
 
 def _asset(name: str) -> Markup:
-    return Markup((_HERE / "assets" / name).read_text(encoding="utf-8"))
+    return Markup((_HERE / "assets" / name).read_bytes().decode())
 
 
 def _json_script(value: object, element_id: str, *, may_pack: bool = False) -> Markup:

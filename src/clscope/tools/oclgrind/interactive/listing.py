@@ -3,9 +3,10 @@
 import os
 from dataclasses import replace
 
+from clscope.charsets import decode_source
 from clscope.compiler.program import Program
 from clscope.compiler.sources import matching, search
-from clscope.compiler.sources.files import decode, locate
+from clscope.compiler.sources.files import locate
 from clscope.results.findings import Finding, Frame
 from clscope.tools.oclgrind.wording import MAIN_FILE
 
@@ -18,7 +19,7 @@ class SourceListing:
             source = locate(program.source, ())
             files = [name for name in program.sources if os.path.isabs(name)]
             origins = matching.origins(list(source.lines), search.candidates(files))
-            self.lines = [decode(line) for line in source.lines]
+            self.lines = [decode_source(line) for line in source.lines]
             for index in range(len(self.lines)):
                 origin = origins.get(index)
                 self.places.append(

@@ -8,7 +8,7 @@ from functools import cached_property
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Aggregate, Global, Integer, Value
 from clscope.compiler.ir.parser import parse
-from clscope.compiler.ir.tokens import unescape
+from clscope.compiler.ir.strings import unescape
 from clscope.compiler.passes.variables import globals_of
 from clscope.compiler.program import Program
 from clscope.results.findings import Frame

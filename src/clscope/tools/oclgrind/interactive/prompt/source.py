@@ -62,7 +62,7 @@ def _key(function: gdb.Block) -> str:
 
 class PromptSource:
     def __init__(self, file: str) -> None:
-        with open(file, encoding="utf-8") as stream:
+        with open(file, "rb") as stream:
             facts = json.load(stream)
         self.lines: list[str] = facts["lines"]
         self.data = [(address, bytes.fromhex(text)) for address, text in facts["data"]]
