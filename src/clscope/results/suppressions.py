@@ -1,7 +1,6 @@
 """Findings that the user has accepted: entries of a TOML file, and comments in the source."""
 
 import glob
-import json
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -139,9 +138,9 @@ def applied(results: Results, entries: Sequence[Suppression]) -> Results:
     )
 
 
-def _quoted(text: str) -> str:
-    # JSON's escapes are TOML's too, but TOML has no way to write a byte that is not UTF-8.
-    return json.dumps(re.sub("[\x7f\ud800-\udfff]", "?", text), ensure_ascii=False)
+def _writable(text: str) -> str:
+    """TOML cannot hold a file name's undecodable bytes. As a pattern, `?` matches them."""
+    return text.encode(errors="replace").decode()
 
 
 def _portable(file: str, directory: str) -> str:
@@ -153,6 +152,8 @@ def _portable(file: str, directory: str) -> str:
 
 
 def _render(finding: Finding, directory: str) -> str:
+    import tomlkit
+
     names = {"kind": finding.kind, "kernel": finding.kernel}
     frame = finding.stack[0] if finding.stack else None
     if frame:
@@ -160,10 +161,13 @@ def _render(finding: Finding, directory: str) -> str:
             "function": frame.function,
             "file": frame.file and _portable(frame.file, directory),
         }
-    lines = [f"{key} = {_quoted(glob.escape(name))}" for key, name in names.items() if name]
+    entry: dict[str, str | int] = {
+        key: _writable(glob.escape(name)) for key, name in names.items() if name
+    }
     if frame and frame.line:
-        lines.append(f"line = {frame.line}")
-    return "\n".join(["", "[[suppress]]", *lines, f"reason = {_quoted(finding.message)}", ""])
+        entry["line"] = frame.line
+    entry["reason"] = _writable(finding.message)
+    return "\n" + tomlkit.dumps({"suppress": [entry]})
 
 
 def extended(text: str, findings: Iterable[Finding], directory: str) -> str:

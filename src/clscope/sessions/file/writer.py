@@ -1,13 +1,16 @@
 """Writes a session as TOML."""
 
 import dataclasses
-import json
 import os
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import tomlkit
+from tomlkit.items import Array, Item
+
+from clscope.charsets import is_encodable
 from clscope.errors import ClscopeError
 from clscope.sessions.file import model
 from clscope.sessions.file.model import (
@@ -29,18 +32,31 @@ def render(session: Session, header: Sequence[str] = (), comments: Mapping[str, 
 
 def _comment(text: str) -> list[str]:
     visible = re.sub(r"[^\S\n]|[\0-\t\x0b-\x1f\x7f\ud800-\udfff]", " ", text)
-    return [f"# {line}".rstrip() for line in visible.split("\n")]
+    return [tomlkit.comment(line).as_string().rstrip() for line in visible.split("\n")]
 
 
-def _string(text: str) -> str:
-    if re.search("[\ud800-\udfff]", text):
+def _string(text: str) -> Item:
+    if not is_encodable(text):
         problem = f"a session cannot hold `{text}`: it has a byte that is not UTF-8"
         raise ClscopeError(problem, "rename it, or write the session in the same folder")
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return tomlkit.string(text)
 
 
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
+def _header(path: tuple[str, ...], many: bool) -> str:
+    """`many` makes it the header of one table in an array of tables."""
+    table: object = [{}] if many else {}
+    for name in reversed(path[1:]):
+        table = {name: table}
+    return tomlkit.dumps({path[0]: table}).strip()
+
+
+def _wrapped(array: str) -> str:
+    """A long array of numbers, over several lines. tomlkit's `add_line` takes quadratic time."""
+    # A string must not be broken, and an inline table must stay on one line.
+    if len(array) <= _WIDTH or '"' in array or "{" in array:
+        return array
+    rows = textwrap.wrap(array[1:-1], _WIDTH, break_on_hyphens=False)
+    return "\n    ".join(["[", *rows]) + "\n]"
 
 
 def _one_or_list(sizes: Sizes) -> object:
@@ -53,7 +69,9 @@ class _Writer:
         self._lines: list[str] = []
 
     def session(self, session: Session, header: Sequence[str]) -> str:
-        self._lines = [line for text in header for line in _comment(text)] + [""] * bool(header)
+        self._lines = [line for text in header for line in _comment(text)]
+        if header:
+            self._lines.append("")
         top = {"format": model.FORMAT, "source": session.source, "options": session.options or None}
         self._table((), top)
         self._defines((), session.defines)
@@ -67,35 +85,36 @@ class _Writer:
         self, path: tuple[str, ...], values: Mapping[str, object], many: bool = False
     ) -> None:
         if path:
-            name = ".".join(map(_key, path))
-            self._lines += ["", *self._note(path), f"[[{name}]]" if many else f"[{name}]"]
+            self._lines += ["", *self._note(path), _header(path, many)]
         for key, value in values.items():
             if value is not None:
-                text = self._value(value)
-                if len(text) > _WIDTH and isinstance(value, list | tuple) and '"' not in text:
-                    rows = textwrap.wrap(text[1:-1], _WIDTH, break_on_hyphens=False)
-                    flat = "{" not in text  # An inline table must stay on one line.
-                    text = "\n    ".join(["[", *rows]) + "\n]" if flat else text
-                self._lines += [*self._note((*path, key)), f"{_key(key)} = {text}"]
+                item = self._item(value)
+                text = _wrapped(item.as_string()) if isinstance(item, Array) else item.as_string()
+                self._lines += self._note((*path, key))
+                self._lines.append(f"{tomlkit.key(key).as_string()} = {text}")
 
     def _note(self, path: tuple[str, ...]) -> list[str]:
         text = self._comments.get(".".join(path))
         return _comment(text) if text else []
 
-    def _value(self, value: object) -> str:
+    def _item(self, value: object) -> Item:
         match value:
-            case bool():
-                return str(value).lower()
             case Path():
                 return _string(os.path.relpath(os.path.realpath(value), self._folder.resolve()))
             case str():
                 return _string(value)
+            case bool() | int() | float():
+                return tomlkit.item(value)
             case list() | tuple():
-                return f"[{', '.join(map(self._value, value))}]"
+                array = tomlkit.array()
+                array.extend(map(self._item, value))
+                return array
             case dict():
-                pairs = (f"{_key(k)} = {self._value(v)}" for k, v in value.items() if v is not None)
-                return f"{{ {', '.join(pairs)} }}"
-        return str(value)
+                table = tomlkit.inline_table()
+                table.append(None, tomlkit.ws(" "))
+                table.update({k: self._item(v) for k, v in value.items() if v is not None})
+                return table.append(None, tomlkit.ws(" "))
+        raise TypeError(f"a session cannot hold {value!r}")
 
     def _defines(self, path: tuple[str, ...], defines: model.Defines) -> None:
         def typed(text: str) -> object:
