@@ -1,6 +1,5 @@
 """Answers `clscope where`: the places in some objects that an address, a symbol or bytes name."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ from clscope.binary.elf import Elf, Section
 from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
 from clscope.errors import ClscopeError
+from clscope.spelling import closest
 
 _NUMBER = re.compile(r"(?:0x)?([0-9a-f]+(?:`[0-9a-f]+)?)h?", re.IGNORECASE)
 _OFFSET = re.compile(r"(.*?)\s*\+\s*(0x[0-9a-f]+|\d+)(?:/0x[0-9a-f]+)?", re.IGNORECASE)
@@ -100,8 +100,8 @@ class Locator:
         number = _NUMBER.fullmatch(name or "0")
         if number is None:
             known = [symbol.name for each in self._objects for symbol in each.elf.symbols]
-            close = difflib.get_close_matches(name, known[:50_000], n=1)
-            advice = f"; did you mean {close[0]}?" if close else ""
+            close = closest(name, known[:50_000])
+            advice = f"; did you mean {close}?" if close else ""
             if all(each.elf.is_stripped for each in self._objects):
                 advice += " (the file is stripped)"
             return Answer(question, (), f"no function or label is called {name}{advice}")

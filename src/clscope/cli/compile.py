@@ -129,8 +129,8 @@ def command(file: Path, output: str | None, html: str | None, **values: Any) -> 
 
 
 def _request(file: Path, values: dict[str, Any]) -> "ListingRequest":
+    from clscope.compiler.frontend.options import quoted
     from clscope.tools.listing.request import ListingRequest
-    from clscope.vendors.building import quoted
 
     words = [*(f"-D{macro}" for macro in values["macros"]), *(f"-I{f}" for f in values["folders"])]
     return ListingRequest(

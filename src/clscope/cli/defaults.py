@@ -6,7 +6,7 @@ import click
 
 from clscope.errors import ClscopeError
 from clscope.launcher import project
-from clscope.results.documents import suggestion
+from clscope.spelling import suggestion
 from clscope.views.text import short_path
 
 _NOT_DEFAULTS = ("config", "no-config", "gen-suppressions")

@@ -5,6 +5,7 @@ import importlib
 import click
 
 from clscope.cli import COMMANDS
+from clscope.spelling import closest
 
 INTERRUPTED_STATUS = 130
 
@@ -26,10 +27,8 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
         if name not in COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
-            import difflib
-
-            close = difflib.get_close_matches(name, COMMANDS, n=1)
-            advice = f"Did you mean {close[0]!r}?" if close else "Try: clscope check -- PROGRAM"
+            close = closest(name, COMMANDS)
+            advice = f"Did you mean {close!r}?" if close else "Try: clscope check -- PROGRAM"
             ctx.fail(f"No such command {name!r}. {advice}")
         return super().resolve_command(ctx, args)
 

@@ -9,16 +9,15 @@ import json
 import os
 import struct
 import zlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from clscope import records
 from clscope.charsets import decode_bytewise
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe
-from clscope.compiler.signature import KernelSignature, Parameter
+from clscope.compiler.signature import KernelSignature
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
 
@@ -80,19 +79,30 @@ class Program:
                 write_atomically(target, text)
 
 
+@dataclass(frozen=True)
+class _Description:
+    """The JSON in a binary."""
+
+    kind: str
+    kernels: tuple[KernelSignature, ...]
+    options: BuildOptions
+    log: str
+    sources: dict[str, str]
+    linking: LinkRecipe | None = None
+    compilation: CompileRecipe | None = None
+    """Without its source and files, which are the program's own and are stored once."""
+
+
 def to_binary(program: Program) -> bytes:
-    description = {
-        "kind": program.kind,
-        "kernels": [asdict(kernel) for kernel in program.kernels.values()],
-        "options": asdict(program.options),
-        "log": program.log,
-        "sources": program.sources,
-    }
-    if isinstance(program.recipe, LinkRecipe):
-        description["linking"] = records.to_data(program.recipe)
-    elif program.recipe:  # Its source and files are the program's own, and are stored once.
-        description["compilation"] = records.to_data(replace(program.recipe, source="", files={}))
-    parts = (json.dumps(description).encode(), program.source, program.ir_bytes)
+    kernels, recipe = tuple(program.kernels.values()), program.recipe
+    description = _Description(program.kind, kernels, program.options, program.log, program.sources)
+    if isinstance(recipe, LinkRecipe):
+        description = replace(description, linking=recipe)
+    elif recipe:
+        description = replace(description, compilation=replace(recipe, source="", files={}))
+    # In this format, a recipe that is absent has no key.
+    data = {key: item for key, item in records.to_data(description).items() if item is not None}
+    parts = (json.dumps(data).encode(), program.source, program.ir_bytes)
     body = b"".join(parts)
     return _HEADER.pack(_MAGIC, BINARY_VERSION, zlib.crc32(body), *map(len, parts)) + body
 
@@ -122,34 +132,23 @@ def from_binary(data: bytes) -> Program:
     ):
         raise damaged
     try:
-        description = json.loads(data[_HEADER.size : source_at])
-        return Program(
-            kind=description["kind"],
-            kernels={kernel["name"]: _kernel(kernel) for kernel in description["kernels"]},
-            options=BuildOptions(**_with_tuples(description["options"])),
-            log=description["log"],
-            source=data[source_at:ir_at],
-            sources=description["sources"],
-            ir_bytes=data[ir_at:end],
-            recipe=_recipe(description, data[source_at:ir_at]),
-        )
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, records.RecordError):
+        description = records.from_data(_Description, json.loads(data[_HEADER.size : source_at]))
+    except (ValueError, RecursionError, records.RecordError):
         raise damaged from None
+    return Program(
+        kind=description.kind,
+        kernels={kernel.name: kernel for kernel in description.kernels},
+        options=description.options,
+        log=description.log,
+        source=data[source_at:ir_at],
+        sources=description.sources,
+        ir_bytes=data[ir_at:end],
+        recipe=_recipe(description, data[source_at:ir_at]),
+    )
 
 
-def _recipe(description: dict[str, Any], source: bytes) -> Recipe | None:
-    if "linking" in description:
-        return records.from_data(LinkRecipe, description["linking"])
-    if "compilation" in description:
-        recipe = records.from_data(CompileRecipe, description["compilation"])
-        return replace(recipe, source=decode_bytewise(source), files=description["sources"])
-    return None
-
-
-def _kernel(fields: dict[str, Any]) -> KernelSignature:
-    parameters = tuple(Parameter(**_with_tuples(each)) for each in fields["parameters"])
-    return KernelSignature(**_with_tuples(fields | {"parameters": parameters}))
-
-
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+def _recipe(description: _Description, source: bytes) -> Recipe | None:
+    if description.compilation:
+        text = decode_bytewise(source)
+        return replace(description.compilation, source=text, files=description.sources)
+    return description.linking

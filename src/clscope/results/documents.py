@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from clscope.errors import ClscopeError
@@ -68,12 +67,3 @@ def plain_keys(table: dict[str, Any], where: str) -> dict[str, Any]:
             raise ClscopeError(f"{where}: `{name}` is given twice")
         plain[name] = value
     return plain
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A hint for a word that is none of the choices."""
-    import difflib
-
-    choices = list(choices)
-    close = difflib.get_close_matches(word, choices, n=1)
-    return f"did you mean `{close[0]}`?" if close else f"choose from: {', '.join(choices)}"

@@ -14,6 +14,7 @@ from clscope.results import documents
 from clscope.results.findings import Finding, Frame
 from clscope.results.kinds import KINDS
 from clscope.results.run import Results
+from clscope.spelling import suggestion
 
 FORMAT = 1
 _TABLE_NAMES = ("suppress", "suppression", "suppressions")
@@ -80,7 +81,7 @@ def require_kind(pattern: str, where: str) -> str:
     plain = _plain_kind(pattern)
     if not any(fnmatchcase(kind, plain) for kind in KINDS):
         message = f"{where}: `{pattern}` is not a kind of finding"
-        raise ClscopeError(message, documents.suggestion(plain, KINDS))
+        raise ClscopeError(message, suggestion(plain, KINDS))
     return plain
 
 
@@ -92,7 +93,7 @@ def _entry(table: object, origin: str) -> Suppression:
         if key == "reason":
             continue
         if key not in _PATTERNS:
-            hint = documents.suggestion(key, [*_PATTERNS, "reason"])
+            hint = suggestion(key, [*_PATTERNS, "reason"])
             raise ClscopeError(f"{origin}: unknown key `{key}`", hint)
         if not isinstance(value, str) and (key != "line" or type(value) is not int):
             raise ClscopeError(f"{origin}: `{key}` is {value!r:.60}, but should be one pattern")

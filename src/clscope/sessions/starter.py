@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clscope.compiler.frontend import options as build_options
+from clscope.compiler.frontend.options import quoted
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.errors import ClscopeError
 from clscope.files import read_source
@@ -26,7 +27,6 @@ from clscope.sessions.file.tables import nearest
 from clscope.sessions.plan import building
 from clscope.sessions.plan.building import SessionProgram
 from clscope.settings import Settings
-from clscope.vendors.building import quoted
 
 _GLOBAL_SIZES = {1: (65536,), 2: (256, 256), 3: (32, 32, 32)}
 _QUADRATIC_SIZE = (1024,)

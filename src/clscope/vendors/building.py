@@ -1,6 +1,5 @@
 """Builds a program on an installed runtime."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +19,6 @@ class VendorBuild:
     log: str
     memory: dict[str, tuple[int, int]]
     """For each kernel, its bytes of local and of private memory as the runtime counts them."""
-
-
-def quoted(word: str) -> str:
-    """As one word of a string of build options."""
-    escaped = re.sub(r'["\\]', r"\\\g<0>", word)
-    return f'"{escaped}"' if re.search(r"""[\s"'\\]""", word) else word
 
 
 def build_on(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame
@@ -25,17 +26,25 @@ def _indented(text: str) -> list[StyledLine]:
     return [[(_INDENT + line, "")] for line in text.split("\n")]
 
 
-def _source(finding: Finding, role: str) -> list[StyledLine]:
-    parties = [
-        (finding.stack, finding.label, "-->", "^", role),
-        (finding.other_stack, finding.other_label, ":::", "-", "other"),
-    ]
-    gutter = max([3, *(len(str(stack[0].line)) for stack, *_ in parties if stack)])
+@dataclass(frozen=True)
+class Annotation:
+    """A place in the source, and what is said of it."""
+
+    frame: Frame | None
+    label: str
+    role: str
+    is_primary: bool = True
+
+
+def source_lines(*annotations: Annotation) -> list[StyledLine]:
+    """Each place, and its line behind a gutter with the number, underlined where it is at fault."""
+    gutter = max([3, *(len(str(each.frame.line)) for each in annotations if each.frame)])
     bar = (" " * gutter + " |", "margin")
     lines: list[StyledLine] = []
     shown: Frame | None = None
-    for stack, label, arrow, mark, colour in parties:
-        frame = stack[0] if stack else None
+    for annotation in annotations:
+        frame, label = annotation.frame, annotation.label
+        arrow, mark = ("-->", "^") if annotation.is_primary else (":::", "-")
         source = excerpt(frame) if frame else None
         same_place = source is not None and frame == shown
         if same_place:
@@ -50,7 +59,7 @@ def _source(finding: Finding, role: str) -> list[StyledLine]:
             text = f" {source.before}{source.marked}{source.after}"
             lines += [[bar], [(f"{frame.line:>{gutter}} |", "margin"), (text, "")]]
         marks = f"{mark * max(1, width(source.marked))} {label}".rstrip()
-        lines += [[bar, (" " * (1 + width(source.before)), ""), (marks, colour)], [bar]]
+        lines += [[bar, (" " * (1 + width(source.before)), ""), (marks, annotation.role)], [bar]]
         shown = frame
     return lines
 
@@ -58,7 +67,11 @@ def _source(finding: Finding, role: str) -> list[StyledLine]:
 def finding_lines(finding: Finding, debug_command: str = "") -> list[StyledLine]:
     role = "error" if finding.severity == "error" else "warning"
     lines = [[(f"{role}[{finding.kind}]", role), (f": {finding.message}", "strong")]]
-    lines += _source(finding, role)
+    own, other = (stack[0] if stack else None for stack in (finding.stack, finding.other_stack))
+    lines += source_lines(
+        Annotation(own, finding.label, role),
+        Annotation(other, finding.other_label, "other", is_primary=False),
+    )
     for fact in wording.facts(finding):
         lines += _indented(fact)
     for advice in (finding.help, debug_command and f"{debug_command}   stops here"):

@@ -14,7 +14,6 @@ from compiler.builtins.pictures import (
 )
 from compiler.builtins.running import run_kernel
 
-from clscope.compiler.builtins.images import FORMATS
 from clscope.compiler.builtins.pixels import PIXEL_SIZES
 
 R, A, RG, RA, RGB, RGBA, BGRA, ARGB, INTENSITY, LUMINANCE = range(0x10B0, 0x10BA)
@@ -205,7 +204,7 @@ def write_all(picture, colours, run=run_kernel):
 
 
 def test_every_format_is_decoded_and_survives_being_written_back():
-    for order, type_ in FORMATS:
+    for order, type_ in PIXEL_SIZES:
         picture = random_picture("image2d_t", order, type_, (16, 16))
         colours, name = read_all(picture), f"format {order:#x}, {type_:#x}"
         tolerance = 0 if type_ in INTEGER_TYPES else 1e-6 if order in (SRGBA, SBGRA) else 1e-7
@@ -228,14 +227,14 @@ def test_writes_round_and_saturate_as_pocls_do():
 def test_black_and_white_are_exact_in_every_normalised_format():
     colours = np.resize(np.repeat([-1e9, np.nan, 0, 1, 1e9], 4), (COUNT, 4))
     expected = np.resize(np.repeat([0, 0, 0, 1, 1], 3), (COUNT, 3))
-    for order, type_ in FORMATS:
+    for order, type_ in PIXEL_SIZES:
         if type_ in (UNORM_INT8, UNORM_INT16, *PACKED_TYPES) and "b" in CHANNELS[order]:
             picture = write_all(random_picture("image2d_t", order, type_, (16, 16)), colours)
             np.testing.assert_array_equal(read_all(picture)[:, :3], expected)
 
 
 def test_the_border_is_opaque_only_without_an_alpha_channel():
-    for order, type_ in FORMATS:
+    for order, type_ in PIXEL_SIZES:
         if type_ not in INTEGER_TYPES and order != DEPTH:
             picture = random_picture("image2d_t", order, type_)
             arguments = [picture, ADDRESSING["CLAMP"] | NEAREST, np.float32([-1] * 4).tobytes()]

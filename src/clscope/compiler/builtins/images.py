@@ -8,12 +8,8 @@ and the moves of channels between lanes, which the check for unset values has to
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from clscope.compiler.builtins.pixels import PIXEL_SIZES
 from clscope.compiler.builtins.templates import FLOAT, Template
 from clscope.compiler.builtins.types import NumberType, Overload, is_image
-
-FORMATS = tuple(PIXEL_SIZES)
-"""The supported pairs of channel order and channel type, as the API numbers them."""
 
 # In the order of `executor.launch.ImageLayout`.
 FIELDS = (

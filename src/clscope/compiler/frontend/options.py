@@ -128,6 +128,12 @@ def split(text: str) -> list[str]:
     return ["".join(pieces) for pieces in words if pieces]
 
 
+def quoted(word: str) -> str:
+    """As one word of a string of build options, which `split` gives back."""
+    escaped = re.sub(r'["\\]', r"\\\g<0>", word)
+    return f'"{escaped}"' if re.search(r"""[\s"'\\]""", word) else word
+
+
 def _read(text: str, words: list[str], directory: Path, *, linking: bool) -> BuildOptions:
     options = BuildOptions(text)
     macros, include_paths, forced_includes, flags = [], [], [], []

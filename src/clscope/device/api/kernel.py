@@ -19,6 +19,7 @@ from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
 from clscope.executor.launch import LaunchArgument, LocalArgument
 from clscope.native.protocol import PERMIT_EXACT, PERMIT_HANDLE, PERMIT_SHAPE
+from clscope.spelling import did_you_mean
 
 _FORBIDDEN_FLAGS = {
     "read_only": cl.MEM_WRITE_ONLY,
@@ -88,14 +89,11 @@ def create_kernel(call: Call, program: ProgramObject, address: int) -> int:
     if name not in kernels:
         if call.site.is_attribute_lookup:
             raise Declined(cl.INVALID_KERNEL_NAME)
-        import difflib
-
-        similar = difflib.get_close_matches(name, kernels, 1)
         listed = ", ".join(f"`{each}`" for each in list(kernels)[:8]) or "none"
         raise ApiError(
             cl.INVALID_KERNEL_NAME,
             f"the program has no kernel `{name}`",
-            f"did you mean `{similar[0]}`?" if similar else f"it has {listed}",
+            did_you_mean(name, kernels) or f"it has {listed}",
         )
     return call.create(Kernel(program, kernels[name]))
 

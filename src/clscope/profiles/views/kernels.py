@@ -5,9 +5,9 @@ from pathlib import PurePath
 
 from clscope.profiles.kernels import Host
 from clscope.profiles.model import Profile
-from clscope.profiles.views import summary, tables, units
+from clscope.profiles.views import summary, tables
 from clscope.profiles.views.figures import Figures
-from clscope.views import columns
+from clscope.views import columns, units
 from clscope.views.report import StyledLine
 from clscope.views.text import counted
 

@@ -14,7 +14,8 @@ from clscope.profiles.model import (
     ProfileFrame,
     hot_lines,
 )
-from clscope.profiles.views import figures, page_kernels, summary, tables, units
+from clscope.profiles.views import figures, page_kernels, summary, tables
+from clscope.views import units
 from clscope.views.html import highlight, page
 
 _MOST_LINES = 50

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from clscope.profiles import hints
 from clscope.profiles.kernels import SPACES, Branch, Counts, Host, KernelProfile, WarpAccess
 from clscope.profiles.model import Profile
-from clscope.profiles.views import units
 from clscope.profiles.views.trace import TRACKS
+from clscope.views import units
 
 _COLUMNS = 2000
 """Of the timeline. Events that fall within one are drawn as one."""

@@ -8,7 +8,7 @@ from clscope.profiles import hints
 from clscope.profiles.changes import ProfileChanges
 from clscope.profiles.kernels import SPACES, Branch, Host, KernelProfile, WarpAccess, Warps
 from clscope.profiles.model import OVERHEAD, Profile
-from clscope.profiles.views import units
+from clscope.views import units
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,12 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from clscope.sessions.file.model import SessionPlace, Size
+from clscope.sessions.file.model import Number, SessionPlace, Size
 from clscope.sessions.file.tables import nearest, number_in, shown
 
 MAX_LENGTH = 400
 _MAX_DEPTH = 16
 
-Number = int | float
 Names = Mapping[str, Number | str]
 
 

@@ -10,6 +10,7 @@ FORMAT = 1
 DEFAULT_ITERATIONS = 20
 DEFAULT_WARM_UP = 3
 
+Number = int | float
 Size = int | str
 """A number, or a formula over the defines such as "N / TILE"."""
 Sizes = tuple[Size, ...]

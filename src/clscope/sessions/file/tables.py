@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from clscope.errors import ClscopeError
-from clscope.results.documents import suggestion
 from clscope.sessions.file.model import SessionPlace, Size
+from clscope.spelling import did_you_mean, suggestion
 
 _PART = r"""[\w-]+|"[^"\n]*"|'[^'\n]*'"""
 _KEY = rf"(?:{_PART})(?:\s*\.\s*(?:{_PART}))*"
@@ -135,8 +135,7 @@ class Table:
         word = re.sub(f"^(?:{prefixes})", "", plain(self.text(key, default)))
         if word not in by_word:
             expected = "one of " + ", ".join(by_word.values())
-            hint = suggestion(word, by_word)
-            raise self.wrong(key, expected, hint if hint.startswith("did") else None)
+            raise self.wrong(key, expected, did_you_mean(word, by_word))
         return by_word[word]
 
     def size(self, key: str) -> Size:
@@ -185,8 +184,7 @@ def _existing(name: str, folder: Path, place: SessionPlace) -> Path:
             names = os.listdir(path) if os.path.isdir(path) and os.access(path, os.R_OK) else []
             alike = [each for each in names if each.lower() == part.lower()]
             if not os.path.exists(path / part) and len(alike) != 1:
-                close = suggestion(part, names)
-                hint = close if close.startswith("did") else "paths start from the session's folder"
+                hint = did_you_mean(part, names) or "paths start from the session's folder"
                 raise place.error(f"there is no file {os.path.normpath(folder / name)}", hint)
             path /= part if os.path.exists(path / part) else alike[0]
     if not os.path.isfile(path):

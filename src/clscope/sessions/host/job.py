@@ -3,10 +3,13 @@
 Files are named from the job's folder. A job lasts for one command, so it has no version.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 SessionLine = tuple[str, int]
 """The file and line that reports give as the host's."""
+ProgressCallback = Callable[[str, float], None]
+"""Is told what is being done, and the fraction of it that is finished."""
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,21 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from clscope.charsets import is_encodable
+from clscope.compiler.frontend.options import quoted
 from clscope.errors import ClscopeError
-from clscope.sessions.host.job import BuildRequest, LaunchStep, StepArgument, Task, Times
+from clscope.sessions.host.job import (
+    BuildRequest,
+    LaunchStep,
+    ProgressCallback,
+    StepArgument,
+    Task,
+    Times,
+)
 from clscope.sessions.host.memory import HostMemory, at, cl
-
-Progress = Callable[[str, float], None]
 
 _WARM_SECONDS = 0.1
 """A GPU leaves its idle clocks, and a CPU's threads settle, only after some work."""
@@ -75,7 +80,9 @@ class TaskRunner:
         self._programs: dict[BuildRequest, tuple[Any, float]] = {}
         self._busy_seconds = 0.0
 
-    def run(self, task: Task, progress: Progress, keep: bool) -> tuple[dict[str, str], Times]:
+    def run(
+        self, task: Task, progress: ProgressCallback, keep: bool
+    ) -> tuple[dict[str, str], Times]:
         """With `keep`, the outputs are saved, and the first result names their files."""
         if not self._is_ours and any(block.released for block in task.blocks):
             raise ClscopeError("it uses a released buffer, which only clscope's device survives")
@@ -156,7 +163,7 @@ class TaskRunner:
         if re.fullmatch(r"[\w/.+-]+", path, re.ASCII):
             return f"-I {path}"
         if self._is_ours and is_encodable(path):
-            return '-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", path))
+            return f"-I {quoted(path)}"
         return f"-I {_plain_name(os.path.abspath(path))}" if os.path.isdir(path) else ""
 
     def _kernel(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from clscope.compiler import build as compiler
 from clscope.compiler.frontend import options
+from clscope.compiler.frontend.options import quoted
 from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.matching import LineOrigin
 from clscope.files import read_source
@@ -15,7 +16,6 @@ from clscope.sessions.data.datatypes import ProgramTypes
 from clscope.sessions.file.model import Session, SessionPlace
 from clscope.sessions.host import job
 from clscope.settings import Settings
-from clscope.vendors.building import quoted
 
 _PLAIN_WORD = re.compile(r"[\w=.,+/:()-]+", re.ASCII)
 BINARY_SUFFIX = ".clscope-program"

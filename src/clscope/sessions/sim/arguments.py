@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass, field
 
 from clscope.compiler.signature import Parameter
+from clscope.sessions.file.model import Number
 from clscope.sessions.sim import scalars
-from clscope.sessions.sim.scalars import SCALARS, SIZE, OutsideChar, Scalar, SimNumber
+from clscope.sessions.sim.scalars import SCALARS, SIZE, OutsideChar, Scalar
 from clscope.sessions.sim.scanner import Scanner
 
 _MOST_LOCAL_BYTES = 1 << 30
@@ -19,10 +20,10 @@ class SimArgument:
     size: int
     switches: frozenset[str]
     """Of "dump", "hex", "noinit", "null", "ro" and "wo"."""
-    fill: SimNumber | None = None
-    range: tuple[SimNumber, SimNumber] | None = None
+    fill: Number | None = None
+    range: tuple[Number, Number] | None = None
     """The start and the step."""
-    values: list[SimNumber] = field(default_factory=list)
+    values: list[Number] = field(default_factory=list)
 
     def data(self) -> bytes:
         """A value is cut or filled with zeros to its parameter's size."""
@@ -115,12 +116,12 @@ class _Header:
         return SimArgument(parameter, self.scanner.line_number, type, size, frozenset(switches))
 
 
-def _whole(type: Scalar, text: str, in_hex: bool) -> SimNumber | None:
+def _whole(type: Scalar, text: str, in_hex: bool) -> Number | None:
     found = type.read(text, 0, in_hex)
     return found[0] if found and found[1] == len(text) else None
 
 
-def _read_range(header: _Header, argument: SimArgument) -> tuple[SimNumber, SimNumber]:
+def _read_range(header: _Header, argument: SimArgument) -> tuple[Number, Number]:
     type, in_hex = argument.type, "hex" in argument.switches
     parts = [_whole(type, part, in_hex) for part in header.range.split(":")]
     numbers = [part for part in parts if part is not None]

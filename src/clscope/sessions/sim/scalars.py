@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-SimNumber = int | float
+from clscope.sessions.file.model import Number
 
 _DECIMAL = re.compile(r"[+-]?[0-9]+")
 _HEXADECIMAL = re.compile(r"[+-]?(0[xX][0-9a-fA-F]*|[0-9a-fA-F]+)")
@@ -42,7 +42,7 @@ class Scalar(NamedTuple):
     def rounded(self, value: float) -> float:
         return array.array(self.code, [value])[0]
 
-    def read(self, text: str, start: int, in_hex: bool) -> tuple[SimNumber, int] | None:
+    def read(self, text: str, start: int, in_hex: bool) -> tuple[Number, int] | None:
         """The number that starts there, and where it ends."""
         pattern = _REAL if self.is_real else _HEXADECIMAL if in_hex else _DECIMAL
         if not (match := pattern.match(text, start)):
@@ -71,18 +71,18 @@ class Scalar(NamedTuple):
             raise ValueError
         return self.wrapped(value)
 
-    def count_between(self, start: SimNumber, step: SimNumber, end: SimNumber) -> float:
+    def count_between(self, start: Number, step: Number, end: Number) -> float:
         """How many numbers a range has, worked out in this type's own arithmetic."""
         if self.is_real:
-            span: SimNumber = self.rounded(self.rounded(end - start) + step)
+            span: Number = self.rounded(self.rounded(end - start) + step)
         else:
             span = (self if self.size >= INT.size else INT).wrapped(int(end - start + step))
         return span / step if step else math.inf
 
-    def pack(self, values: Iterable[SimNumber]) -> bytes:
+    def pack(self, values: Iterable[Number]) -> bytes:
         return array.array(self.code, values).tobytes()
 
-    def progression(self, start: SimNumber, step: SimNumber, count: int) -> bytes:
+    def progression(self, start: Number, step: Number, count: int) -> bytes:
         """Each number is the one before plus the step, so rounding errors add up."""
         if count <= 64 or self.name == "double":
             fit = self.rounded if self.is_real else lambda value: self.wrapped(int(value))
@@ -96,10 +96,10 @@ class Scalar(NamedTuple):
         with np.errstate(all="ignore"):
             return np.cumsum(numbers, dtype=self.code).tobytes()
 
-    def unpack(self, data: bytes | memoryview) -> tuple[SimNumber, ...]:
+    def unpack(self, data: bytes | memoryview) -> tuple[Number, ...]:
         return struct.unpack(f"<{len(data) // self.size}{self.code}", data)
 
-    def show(self, value: SimNumber, in_hex: bool) -> str:
+    def show(self, value: Number, in_hex: bool) -> str:
         if isinstance(value, float):
             is_negative_nan = math.isnan(value) and math.copysign(1, value) < 0
             text = "-nan" if is_negative_nan else f"{value:g}"

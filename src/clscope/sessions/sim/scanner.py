@@ -2,8 +2,9 @@
 
 import re
 
+from clscope.sessions.file.model import Number
 from clscope.sessions.sim.errors import SimError
-from clscope.sessions.sim.scalars import OutsideChar, Scalar, SimNumber
+from clscope.sessions.sim.scalars import OutsideChar, Scalar
 
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"\S*")
@@ -25,7 +26,7 @@ class Scanner:
         self._require_more()
         return self._take(_WORD)
 
-    def number(self, type: Scalar, in_hex: bool = False) -> SimNumber:
+    def number(self, type: Scalar, in_hex: bool = False) -> Number:
         self._require_more()
         try:
             found = type.read(self._line, self._at, in_hex)

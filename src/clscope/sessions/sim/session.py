@@ -1,23 +1,24 @@
 """A `.sim` file as a kernel session."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from clscope.compiler import build as compiler
+from clscope.compiler.frontend.options import quoted
 from clscope.errors import ClscopeError
 from clscope.sessions.file import model
+from clscope.sessions.file.model import Number
 from clscope.sessions.sim import simfile
 from clscope.sessions.sim.arguments import SimArgument
 from clscope.sessions.sim.errors import SimError
-from clscope.sessions.sim.scalars import Scalar, SimNumber
+from clscope.sessions.sim.scalars import Scalar
 from clscope.settings import Settings
 
 _ACCESS = {"ro": "read-only", "wo": "write-only"}
 
 
-def _short(type: Scalar, value: SimNumber) -> SimNumber:
+def _short(type: Scalar, value: Number) -> Number:
     """0.1 for the float that is nearest to it."""
     shorter = (float(f"{value:.{digits}g}") for digits in range(6, 10))
     return next(s for s in shorter if type.rounded(s) == value) if type.name == "float" else value
@@ -88,7 +89,7 @@ def _includes(path: Path, simulation: simfile.Simulation) -> list[str]:
     program, beside = simulation.program, os.path.abspath(simulation.source.parent)
     folders = program.options.include_paths if len(program.sources) > 1 else ()
     relative = (os.path.relpath(folder, path.parent) for folder in folders if folder != beside)
-    return ['-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", folder)) for folder in relative]
+    return [f"-I {quoted(folder)}" for folder in relative]
 
 
 def read(path: Path, added_options: str = "") -> model.Session:

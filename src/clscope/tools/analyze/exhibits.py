@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from clscope.compiler.frontend.options import quoted
 from clscope.errors import ClscopeError
 from clscope.files import read_text
 from clscope.sessions.data import encoding, saving
@@ -16,12 +17,11 @@ from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.planning import Plan, Trial
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.analyze.results import Analysis, Assembly, Exhibits, Preview, VariablePreview
-from clscope.tools.analyze.table import amount
 from clscope.tools.listing import cpu
 from clscope.tools.listing.model import ListingPart, Row
 from clscope.tools.listing.vendor import VendorProgram
-from clscope.vendors.building import quoted
 from clscope.vendors.devices import InstalledDevice
+from clscope.views import units
 
 _HEAD, _BINS, _PICTURE_SIDE, _LONGEST_TEXT = 8, 40, 256, 160
 _CHUNK = 1 << 20
@@ -59,7 +59,7 @@ def _variables(
             "image of {} {}".format(*bound.image_format) if bound.image_format else bound.type.name
         )
         shape = shapes.shown(bound.shape[::-1] if bound.image_format else bound.shape)
-        facts = [f"{shape} {kind}", amount(block.size)]
+        facts = [f"{shape} {kind}", units.size(block.size)]
         facts += [block.access] * (block.access != "read-write")
         facts += [f"at byte {block.offset} of {block.parent}"] * bool(block.parent)
         is_unset = trial.root_of(name)[0].runs == ()

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from clscope.tools.analyze.results import Analysis, Exhibits, Measurement, TrialResult
-from clscope.tools.analyze.table import amount, difference, duration, spread, standing
-from clscope.views import wording
+from clscope.tools.analyze.table import difference, spread, standing
+from clscope.views import units, wording
 from clscope.views.html import findings, page
 from clscope.views.html.highlight import highlight, language_of
 from clscope.views.text import printable, short_path
@@ -32,14 +32,14 @@ def _details(analysis: Analysis, row: TrialRow) -> dict[str, object]:
 
     def transfer(verb: str, size: int, seconds: float) -> tuple[str, str, float, str]:
         rate = f" at {size / seconds / 1e9:.3g} GB/s" if seconds and size else ""
-        return "transfer", f"{verb} {amount(size)}{rate}", seconds, duration(seconds)
+        return "transfer", f"{verb} {units.size(size)}{rate}", seconds, units.seconds(seconds)
 
     launches = [
         (
             "kernel",
             f"{s.kernel}, global {sizes(s.global_size)}, local {sizes(s.local_size)}",
             t,
-            duration(t),
+            units.seconds(t),
         )
         for s, t in zip(trial.launches, measured.launch_times, strict=False)
     ]
@@ -63,7 +63,7 @@ def _details(analysis: Analysis, row: TrialRow) -> dict[str, object]:
         "quartiles": time and (time.lower_quartile, time.median, time.upper_quartile),
         "phases": phases if time else [],
         "validation": [text for text in validation if text != measured.cause],
-        "build": duration(measured.build_time),
+        "build": units.seconds(measured.build_time),
     }
 
 
@@ -118,6 +118,6 @@ def render(analysis: Analysis, exhibits: Exhibits) -> str:
         sources=[(short_path(f), lines(exhibits.sources[f], language_of(f))) for f in files],
         assemblies=assemblies,
         session_lines=lines(exhibits.session_text, "toml"),
-        duration=duration,
+        units=units,
         spread=spread,
     )

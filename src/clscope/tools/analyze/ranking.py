@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from clscope.tools.analyze.results import Measurement, Ranking, TimeSpread
-from clscope.tools.analyze.table import duration
+from clscope.views import units
 
 LEAST_ITERATIONS = 5
 LEAST_GAP = 0.02
@@ -45,7 +45,7 @@ def verdict(
     if not order:
         return result("no winner: no trial was both timed and valid")
     best = order[0]
-    fastest = f"{name(best)} at {duration(times[best].median)}"
+    fastest = f"{name(best)} at {units.seconds(times[best].median)}"
     if any(each.status == "differs" for each in measurements.values()):
         return result(
             f"no winner: the fastest is {fastest}, but outputs disagree, "

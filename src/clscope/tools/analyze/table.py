@@ -7,28 +7,15 @@ import json
 from clscope import records
 from clscope.tools.analyze import results as data
 from clscope.tools.analyze.results import Analysis, Measurement, OutputComparison
+from clscope.views import units
 from clscope.views.columns import Cell, headings, table
 from clscope.views.report import StyledLine
 
-_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "\N{MICRO SIGN}s"), (1e-9, "ns"))
 _CSV_COLUMNS = (
     *("device", "configuration", "defines", "kernel", "global_size", "local_size", "status"),
     *("best", "iterations", "median_s", "lower_quartile_s", "upper_quartile_s", "minimum_s"),
     *("maximum_s", "write_s", "read_s", "build_s", "cause"),
 )
-
-
-def duration(seconds: float) -> str:
-    scale, unit = next((pair for pair in _UNITS if seconds >= 0.9995 * pair[0]), _UNITS[-1])
-    value = seconds / scale
-    return f"{value:.{2 if value < 9.995 else 1 if value < 99.95 else 0}f} {unit}"
-
-
-def amount(size: int) -> str:
-    for shift, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if size >> shift:
-            return f"{size / (1 << shift):.4g} {unit}"
-    return f"{size} bytes"
 
 
 def spread(measurement: Measurement) -> str:
@@ -86,8 +73,8 @@ def lines(analysis: Analysis) -> list[StyledLine]:
             role = "error" if measured.cause else "strong" if word == "best" else ""
             times: list[Cell] = ["", "", "", ""]
             if measured.time:
-                transfers = (duration(measured.write_time), duration(measured.read_time))
-                times = [(duration(measured.time.median), role), spread(measured), *transfers]
+                transfers = (units.seconds(measured.write_time), units.seconds(measured.read_time))
+                times = [(units.seconds(measured.time.median), role), spread(measured), *transfers]
             rows.append([trial.configuration, trial.choice, *times, (word, role)])
             if measured.cause:
                 text = measured.cause.replace("\n", "\n      ")

@@ -2,7 +2,7 @@
 
 import datetime
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clscope.launcher.checking import Check
@@ -10,7 +10,7 @@ from clscope.results.merging import merge
 from clscope.results.run import FAILURE_STATUS, Results
 from clscope.sessions import running
 from clscope.sessions.data import comparing
-from clscope.sessions.host.job import Entry
+from clscope.sessions.host.job import Entry, ProgressCallback
 from clscope.sessions.plan.planning import Expectation, Plan, Trial
 from clscope.sessions.workers import Worker
 from clscope.tools.analyze import ranking
@@ -23,12 +23,11 @@ from clscope.tools.analyze.results import (
     TimedLaunch,
     TrialResult,
 )
-from clscope.tools.analyze.table import difference, duration
+from clscope.tools.analyze.table import difference
 from clscope.vendors.devices import InstalledDevice
-from clscope.views import wording
+from clscope.views import units, wording
 
 OutputDigests = dict[str, str]
-Progress = Callable[[str, float], None]
 
 _DOES_NOT_FIT = ("the local size is too large", "bytes of local memory")
 _BRIEF_SECONDS = 20e-6
@@ -44,7 +43,9 @@ class _Checked:
 
 
 class Analyser:
-    def __init__(self, plan: Plan, check: Check, timeout: float, progress: Progress) -> None:
+    def __init__(
+        self, plan: Plan, check: Check, timeout: float, progress: ProgressCallback
+    ) -> None:
         self._plan, self._timeout, self._progress = plan, timeout, progress
         self._check = replace(check, settings=replace(check.settings, kernel_timeout=timeout))
         self._checked: dict[int, _Checked] = {}
@@ -245,7 +246,7 @@ class Analyser:
         times = (each.time for column in columns for each in column.values())
         if any(time and time.median < _BRIEF_SECONDS for time in times):
             notes.append(
-                f"a time under {duration(_BRIEF_SECONDS)} is mostly the cost of launching; "
+                f"a time under {units.seconds(_BRIEF_SECONDS)} is mostly the cost of launching; "
                 "a larger global size says more"
             )
         if None in devices:

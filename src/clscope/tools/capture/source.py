@@ -7,6 +7,7 @@ from pathlib import Path
 
 from clscope.charsets import decode_source
 from clscope.compiler.build import Program, to_binary
+from clscope.compiler.frontend.options import quoted
 from clscope.compiler.sources import files as sources
 from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.matching import LineOrigin
@@ -14,7 +15,6 @@ from clscope.files import write_atomically
 from clscope.sessions.data.saving import make_folder
 from clscope.sessions.file import model
 from clscope.sessions.plan.building import BINARY_SUFFIX
-from clscope.vendors.building import quoted
 
 _INCLUDE = re.compile(rb'(#\s*include\s*["<])([^">\n]+)')
 _QUOTED = re.compile(r'"([^"\n]+\.\w+)"')

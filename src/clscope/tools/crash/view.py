@@ -9,8 +9,7 @@ from pathlib import PurePath
 from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict, StackLevel
 from clscope.views import wording
 from clscope.views.columns import Cell, table
-from clscope.views.excerpt import excerpt, width
-from clscope.views.report import StyledLine
+from clscope.views.report import Annotation, StyledLine, source_lines
 
 _INDENT = " " * 4
 _MOST_CALLS = 12
@@ -25,7 +24,8 @@ _PLACES = {
 def crash_lines(crash: Crash) -> list[StyledLine]:
     where = _PLACES.get(crash.origin) or f"in kernel `{crash.kernel}`"
     lines: list[StyledLine] = [[("crash", "error"), (f": {crash.signal} {where}", "strong")]]
-    lines += _source(crash)
+    frame = next((each for each in crash.stack if each.line), None)
+    lines += source_lines(Annotation(frame, "", "error"))
     lines += [[(_INDENT + fact, "")] for fact in _facts(crash)]
     if crash.instructions:
         lines += [[], *_instructions(crash)]
@@ -35,22 +35,6 @@ def crash_lines(crash: Crash) -> list[StyledLine]:
         [(f"{_INDENT}note", "other"), (f": {note}", "")] for note in crash.notes
     ]
     return [*lines, *([[]] if notes else []), *notes, []]
-
-
-def _source(crash: Crash) -> list[StyledLine]:
-    frame = next((each for each in crash.stack if each.line), None)
-    if frame is None:
-        return []
-    gutter = max(3, len(str(frame.line)))
-    bar = (" " * gutter + " |", "margin")
-    place = wording.place(frame, column=True)
-    lines: list[StyledLine] = [[(" " * (gutter - 1) + "-->", "margin"), (f" {place}", "")]]
-    if source := excerpt(frame):
-        text = f" {source.before}{source.marked}{source.after}"
-        marks = "^" * max(1, width(source.marked))
-        lines += [[bar], [(f"{frame.line:>{gutter}} |", "margin"), (text, "")]]
-        lines += [[bar, (" " * (1 + width(source.before)), ""), (marks, "error")], [bar]]
-    return lines
 
 
 def _facts(crash: Crash) -> list[str]:

@@ -1,6 +1,5 @@
 """From a program and its gmon files to a profile."""
 
-import difflib
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from clscope.binary.sources import SourceFinder
 from clscope.errors import ClscopeError
 from clscope.profiles import annotate
 from clscope.profiles.model import OUTSIDE, OVERHEAD, CallArc, Note, Profile, ProfiledFunction
+from clscope.spelling import closest
 from clscope.tools.gmon import call_graph, notes, reader
 from clscope.tools.gmon.program import ProfiledProgram
 from clscope.tools.gmon.totals import Totals
@@ -131,10 +131,10 @@ def _rows_called(program: ProfiledProgram, name: str) -> list[int]:
                 f"{name} is a label inside {title}, not a function", f"use --annotate '{title}'"
             )
     names = [program.symbols.name_of(each).partition("(")[0] for each in program.functions]
-    close = difflib.get_close_matches(name, names, n=1)
+    close = closest(name, names)
     raise ClscopeError(
         f"{program.path} has no function called {name}",
-        f"did you mean {close[0]}?"
+        f"did you mean {close}?"
         if close
         else "if it was inlined, annotate the function that calls it",
     )

@@ -11,6 +11,7 @@ from functools import cache
 
 from clscope.compiler.ir.strings import unescape
 from clscope.results.findings import Frame, Stack
+from clscope.symbols import USER_PREFIX
 from clscope.tools.listing.model import Code, Row
 from clscope.vendors.machine_code import without_wrapper
 
@@ -21,6 +22,7 @@ _NODE = re.compile(r"^(!\d+) = (?:distinct )?(.*)$", re.MULTILINE)
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]*)')
 _REFERENCE = re.compile(r'"[^"]*"|(!\d+)\b')
 _ATTACHMENT = re.compile(r",? !(?:dbg|DIAssignID) (!\d+)")
+_USER_NAME = re.compile(rf"@{re.escape(USER_PREFIX)}([A-Za-z_][\w.]*)")
 _DEBUG_LINE = re.compile(r"\s*(#dbg_|!llvm\.dbg\.|(declare|(tail )?call) void @llvm\.dbg\.)")
 
 
@@ -82,7 +84,7 @@ def ir_code(text: str, make_frame: MakeFrame) -> Code:
 def without_prefixes(text: str) -> str:
     """Gives the user's functions their own names, where those are free."""
     taken = set(re.findall(r"@([\w.]+)", text))
-    return re.sub(r"@cl\.([A-Za-z_][\w.]*)", lambda m: m[0] if m[1] in taken else f"@{m[1]}", text)
+    return _USER_NAME.sub(lambda m: m[0] if m[1] in taken else f"@{m[1]}", text)
 
 
 def _metadata(text: str, nodes: DebugNodes, used: list[str]) -> Iterator[Row]:

@@ -1,6 +1,5 @@
 """What can be said of a kernel whatever the target."""
 
-import difflib
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
@@ -8,6 +7,7 @@ from clscope.compiler.backend import KernelBuild
 from clscope.compiler.program import Program
 from clscope.compiler.variant import Variant
 from clscope.errors import ClscopeError
+from clscope.spelling import closest
 from clscope.tools.listing.model import ListedKernel
 
 
@@ -23,7 +23,7 @@ def describe(program: Program, name: str) -> ListedKernel:
 def pick(names: Collection[str], patterns: Sequence[str]) -> list[str]:
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
-            close = difflib.get_close_matches(pattern, names, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"it has: {', '.join(names) or 'none'}"
+            close = closest(pattern, names)
+            hint = f"did you mean {close}?" if close else f"it has: {', '.join(names) or 'none'}"
             raise ClscopeError(f"the file has no kernel called {pattern}", hint)
     return [name for name in names if not patterns or any(fnmatchcase(name, p) for p in patterns)]

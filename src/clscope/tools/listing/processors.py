@@ -1,10 +1,10 @@
 """The processors that `--cpu` names."""
 
-import difflib
 import re
 from functools import cache
 
 from clscope.errors import ClscopeError
+from clscope.spelling import closest
 from clscope.toolchain import tools
 
 _AARCH64 = "aarch64-unknown-linux-gnu"
@@ -53,6 +53,6 @@ def require_gpu(name: str, triple: str, example: str) -> str:
 
 
 def _unknown(name: str, known: list[str], examples: str) -> ClscopeError:
-    close = difflib.get_close_matches(name, [each for each in known if each != name], n=1)
-    hint = f"did you mean {close[0]}?" if close else f"--cpu takes {examples}"
+    close = closest(name, [each for each in known if each != name])
+    hint = f"did you mean {close}?" if close else f"--cpu takes {examples}"
     return ClscopeError(f"{name!r} is not a processor for this output", hint)

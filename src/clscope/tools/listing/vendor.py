@@ -12,6 +12,7 @@ from clscope.binary.elf import BadBinary
 from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import SourceFrame
 from clscope.charsets import decode_bytewise
+from clscope.compiler.frontend.options import quoted
 from clscope.compiler.program import Program
 from clscope.compiler.sources import files
 from clscope.compiler.variant import Triple
@@ -21,7 +22,7 @@ from clscope.tools.listing import gpu_text, ir_text, kernels, machine, remarks
 from clscope.tools.listing.model import Code, ListedKernel, ListingPart, Remark
 from clscope.tools.listing.places import Places
 from clscope.vendors import machine_code, pocl
-from clscope.vendors.building import VendorBuild, build_on, quoted
+from clscope.vendors.building import VendorBuild, build_on
 from clscope.vendors.devices import InstalledDevice
 from clscope.vendors.machine_code import VendorCode
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from clscope.sessions.file.model import Number
 from clscope.sessions.sim.arguments import SimArgument
-from clscope.sessions.sim.scalars import SimNumber
 from clscope.tools.oclgrind.log.occurrences import BUFFER_SHIFT
 
 _PIECE = 1 << 16
@@ -15,7 +15,7 @@ def argument_dump(
 ) -> Iterator[str]:
     name, type, in_hex = argument.parameter.name, argument.type, "hex" in argument.switches
 
-    def show(value: SimNumber) -> str:
+    def show(value: Number) -> str:
         text = type.show(value, in_hex)
         return text.upper().replace("0X", "0x") if capitals else text
 

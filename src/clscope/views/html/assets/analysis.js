@@ -21,8 +21,8 @@
   showTab();
 
   const duration = (seconds) => {
-    const units = [[1, "s"], [1e-3, "ms"], [1e-6, "µs"]];
-    const [scale, unit] = units.find(([scale]) => seconds >= scale) ?? [1e-9, "ns"];
+    const units = [[1, "s"], [1e-3, "ms"]];
+    const [scale, unit] = units.find(([scale]) => seconds >= scale) ?? [1e-6, "us"];
     return seconds ? `${Number((seconds / scale).toPrecision(3))} ${unit}` : "0";
   };
 
