@@ -1,1 +1,1 @@
-"""A profile as text and as a Graphviz graph. Its page is in views/html."""
+"""A profile as text, as a Graphviz graph, as a trace and as a web page."""

@@ -25,6 +25,7 @@ _MOST_COLOURED_CHARACTERS = 800_000
 def to_html(profile: Profile, comparison: ProfileChanges | None = None) -> str:
     shown = figures.Figures(profile)
     return page.render(
+        Path(__file__).parent,
         "profile.html",
         profile=profile,
         name=profile.program if profile.host else PurePath(profile.program).name or profile.program,

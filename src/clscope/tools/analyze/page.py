@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from markupsafe import Markup
 
@@ -101,6 +102,7 @@ def render(analysis: Analysis, exhibits: Exhibits) -> str:
         for each in exhibits.assemblies
     ]
     return page.render(
+        Path(__file__).parent,
         "analysis.html",
         analysis=analysis,
         name=os.path.basename(analysis.session),

@@ -1,6 +1,7 @@
 """Source, IR and assembly side by side."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from markupsafe import escape
@@ -30,6 +31,7 @@ def listing_page(listing: Listing) -> str:
     data = _Data(listing)
     parts = [data.part(part) for part in listing.parts]
     return page.render(
+        Path(__file__).parent,
         "listing.html",
         listing=listing,
         file=short_path(listing.file),

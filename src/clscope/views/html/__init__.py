@@ -1,1 +1,4 @@
-"""Pages that are one file each, and work from file:// with no network."""
+"""The frame that all pages share, and the page of findings.
+
+A page is one file, and works from file:// with no network. Each tool keeps its own.
+"""

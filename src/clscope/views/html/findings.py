@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from markupsafe import Markup
 
@@ -102,6 +103,7 @@ def cards(results: Results, changes: Changes | None = None) -> list[Card]:
 
 def render(results: Results, changes: Changes | None = None) -> str:
     return page.render(
+        Path(__file__).parent,
         "findings.html",
         results=results,
         command=wording.shell_command(results.command),

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import json
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
@@ -14,15 +14,20 @@ _LARGEST_UNPACKED = 1 << 20
 _JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
 
 
-def render(template: str, **context: object) -> str:
-    """`template` is a file in templates/ that extends base.html."""
-    page = _environment().get_template(template).render(context)
+def render(package: Path, template: str, /, **context: object) -> str:
+    """`template` extends base.html. `package` is the folder with the page's templates/ and assets/.
+
+    What pages share, such as base.html itself, is in the folders of those names beside this file.
+    """
+    page = _environment(package).get_template(template).render(context)
     # Undecodable file names reach us as lone surrogates, which no encoder takes.
     return page.encode(errors="replace").decode()
 
 
-def _asset(name: str) -> Markup:
-    return Markup((_HERE / "assets" / name).read_bytes().decode())
+def _asset(package: Path, name: str) -> Markup:
+    own = package / "assets" / name
+    path = own if own.exists() else _HERE / "assets" / name
+    return Markup(path.read_bytes().decode())
 
 
 def _json_script(value: object, element_id: str, *, may_pack: bool = False) -> Markup:
@@ -39,15 +44,15 @@ def _json_script(value: object, element_id: str, *, may_pack: bool = False) -> M
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment(package: Path) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+        loader=jinja2.FileSystemLoader([package / "templates", _HERE / "templates"]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["asset"] = _asset
+    environment.globals["asset"] = partial(_asset, package)
     environment.filters["json_script"] = _json_script
     environment.filters["thousands"] = "{:,}".format
     return environment
