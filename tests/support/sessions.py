@@ -1,7 +1,7 @@
 """Writes sessions for tests, and plans them in this process."""
 
 from clscope.sessions import formats
-from clscope.sessions.data import saving
+from clscope.sessions.outputs import saving
 from clscope.sessions.plan import planning
 
 ADD = """

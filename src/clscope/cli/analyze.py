@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from clscope.cli import options, session_options
+from clscope.cli import defaults, options, session_options
 from clscope.settings import ALL_CHECKS, Settings, parse_checks
 
 
@@ -44,7 +44,7 @@ from clscope.settings import ALL_CHECKS, Settings, parse_checks
 @session_options.output_option("Write the JSON, CSV and HTML here. [default: SESSION-analysis]")
 @session_options.force_option
 @click.option("--view", is_flag=True, help="Open the report in a browser.")
-@options.config_options
+@defaults.config_options
 def command(session: str, output: str | None, force: bool, view: bool, **values: Any) -> None:
     """Check, validate and time each configuration of SESSION on real devices.
 
@@ -55,7 +55,7 @@ def command(session: str, output: str | None, force: bool, view: bool, **values:
 
     from clscope.launcher.checking import Check
     from clscope.sessions import formats, workers
-    from clscope.sessions.data import saving
+    from clscope.sessions.outputs import saving
     from clscope.tools.analyze import running
 
     loaded = formats.load(session)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from clscope.cli import options, session_options
+from clscope.cli import defaults, options, session_options
 from clscope.errors import ClscopeError
 from clscope.tools.capture.options import Capture
 
@@ -26,7 +26,7 @@ from clscope.tools.capture.options import Capture
 )
 @options.checking_options
 @options.device_options
-@options.config_options
+@defaults.config_options
 @options.program_argument
 def command(program: tuple[str, ...], output: str, force: bool, **values: Any) -> None:
     """Run PROGRAM on clscope's device, and save its launches as sessions.
@@ -37,7 +37,7 @@ def command(program: tuple[str, ...], output: str, force: bool, **values: Any) -
     from clscope.launcher.checking import Check
     from clscope.launcher.program import HostCommand
     from clscope.results.run import FAILURE_STATUS
-    from clscope.sessions.data import saving
+    from clscope.sessions.outputs import saving
     from clscope.tools.capture import running
 
     settings = options.settings_from(values)

@@ -6,35 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from clscope.cli import options, session_options
+from clscope.cli import defaults, options, session_options
 
 if TYPE_CHECKING:
     from clscope.launcher.checking import Check
 
 
 @click.command("check", cls=session_options.TakesSession, context_settings=options.RUNS_A_PROGRAM)
-@options.checking_options
-@options.selection_options
-@options.device_options
-@click.option(
-    "--max-findings",
-    metavar="N",
-    type=click.IntRange(0),
-    help="Keep this many errors, and as many warnings; 0 keeps all. [default: 100]",
-)
-@click.option(
-    "--exit-on-first-error/--no-exit-on-first-error", help="Kill the program at its first error."
-)
-@click.option("--log-file", type=options.OUTPUT_FILE, help="Write reports here, not to stderr.")
-@options.findings_output_options
-@click.option(
-    "--save-repro",
-    metavar="DIR",
-    type=click.Path(file_okay=False, writable=True),
-    help="Save each launch that has a finding as a session, in a folder under this one.",
-)
-@session_options.picking()
-@options.config_options
+@options.check_command_options
+@defaults.config_options
 @options.program_argument
 def command(program: tuple[str, ...], **values: Any) -> None:
     """Run PROGRAM on clscope's OpenCL device, and report the faults of its kernels.

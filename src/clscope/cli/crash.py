@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from clscope.cli import options, session_options
+from clscope.cli import defaults, options, session_options
 
 
 @click.command("crash", cls=session_options.TakesSession, context_settings=options.RUNS_A_PROGRAM)
@@ -28,7 +28,7 @@ from clscope.cli import options, session_options
 @options.checking_options
 @options.source_option
 @session_options.picking()
-@options.config_options
+@defaults.config_options
 @options.program_argument
 def command(
     program: tuple[str, ...], device: str | None, debug_info: bool, runs_again: bool, **values: Any

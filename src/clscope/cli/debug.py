@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from clscope.cli import options, session_options
+from clscope.cli import defaults, options, session_options
 
 _SCRIPTED = {"ex": "-ex", "iex": "-iex", "script": "-x"}
 _ORDER = "clscope.debug.order"
@@ -60,7 +60,7 @@ def _gdb_arguments(values: dict[str, Any], order: list[str]) -> list[str]:
 @click.option("--tui", "-tui", is_flag=True, help="Use gdb's text windows.")
 @click.option("--nx", "-nx", is_flag=True, help="Read no .gdbinit.")
 @click.option("-q", "--quiet", is_flag=True, hidden=True, expose_value=False)
-@options.config_options
+@defaults.config_options
 @click.argument(
     "program", nargs=-1, type=click.Path(readable=False), metavar="[--] PROGRAM [ARGS]..."
 )

@@ -4,15 +4,18 @@ from typing import Any
 
 import click
 
+from clscope.cli.options import check_command_options, together
 from clscope.errors import ClscopeError
 from clscope.launcher import project
 from clscope.spelling import suggestion
 from clscope.views.text import short_path
 
-_NOT_DEFAULTS = ("config", "no-config", "gen-suppressions")
+_NOT_DEFAULTS = ("gen-suppressions",)
 
 
-def _options(command: click.Command) -> dict[str, click.Option]:
+def _known_options() -> dict[str, click.Option]:
+    """Those of `check`, by their keys in the file."""
+    command = check_command_options(click.Command("check"))
     options = (param for param in command.params if isinstance(param, click.Option))
     named = {max(option.opts, key=len).removeprefix("--"): option for option in options}
     return {name: option for name, option in named.items() if name not in _NOT_DEFAULTS}
@@ -41,9 +44,7 @@ def _value(option: click.Option, value: object, defaults: project.Defaults) -> o
 
 def default_map(ctx: click.Context, defaults: project.Defaults) -> dict[str, Any]:
     """The keys are the options of `check`. Other commands take those that they share with it."""
-    from clscope.cli.check import command as check
-
-    known, values = _options(check), {}
+    known, values = _known_options(), {}
     for key, given in defaults.values.items():
         where = f"{short_path(defaults.file)}: `{key}`"
         if key not in known:
@@ -55,12 +56,12 @@ def default_map(ctx: click.Context, defaults: project.Defaults) -> dict[str, Any
         except click.BadParameter as error:
             raise ClscopeError(f"{where}: {error.message}") from None
         is_output = isinstance(option.type, click.Path) and option.type.writable
-        if ctx.command is check or not is_output:
+        if ctx.command.name == "check" or not is_output:
             values[str(option.name)] = value
     return values
 
 
-def apply(ctx: click.Context, param: click.Parameter, file: str | None) -> None:
+def _apply(ctx: click.Context, param: click.Parameter, file: str | None) -> None:
     """The callback of `--config`, which is eager so that it runs before the other options."""
     if ctx.resilient_parsing or ctx.meta.get("clscope.no_config"):
         return
@@ -68,6 +69,26 @@ def apply(ctx: click.Context, param: click.Parameter, file: str | None) -> None:
         ctx.default_map = default_map(ctx, defaults)
 
 
-def forbid(ctx: click.Context, param: click.Parameter, given: bool) -> None:
+def _forbid(ctx: click.Context, param: click.Parameter, given: bool) -> None:
     """The callback of `--no-config`. click runs the options that were given first."""
     ctx.meta["clscope.no_config"] = given
+
+
+config_options = together(
+    click.option(
+        "--config",
+        type=click.Path(dir_okay=False),
+        is_eager=True,
+        expose_value=False,
+        callback=_apply,
+        help="Read defaults from this file. [default: clscope.toml or pyproject.toml]",
+    ),
+    click.option(
+        "--no-config",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_forbid,
+        help="Read no defaults.",
+    ),
+)

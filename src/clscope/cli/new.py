@@ -43,7 +43,7 @@ def command(
     """
     from clscope.files import write_atomically
     from clscope.sessions import starter
-    from clscope.sessions.data import saving
+    from clscope.sessions.outputs import saving
     from clscope.views.text import printable
     from clscope.views.wording import shell_command
 

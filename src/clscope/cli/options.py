@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from clscope.cli import defaults
+from clscope.cli import session_options
 from clscope.errors import ClscopeError
 from clscope.settings import ALL_CHECKS, Settings, parse_checks
 
@@ -95,7 +95,7 @@ class _DeviceLimits(click.ParamType[str]):
         return str(value)
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -112,7 +112,7 @@ program_argument = click.argument(
     metavar="[--] PROGRAM [ARGS]...",
 )
 
-selection_options = _together(
+selection_options = together(
     click.option(
         "--kernel",
         "kernels",
@@ -139,7 +139,7 @@ source_option = click.option(
     help="Look here for the files that kernel source came from. May be repeated.",
 )
 
-device_options = _together(
+device_options = together(
     click.option(
         "--threads",
         metavar="N",
@@ -164,7 +164,7 @@ suppressions_option = click.option(
     help="Leave out the findings that this TOML file matches. May be repeated.",
 )
 
-checking_options = _together(
+checking_options = together(
     click.option(
         "--checks",
         type=_Checks(),
@@ -187,7 +187,7 @@ checking_options = _together(
     suppressions_option,
 )
 
-findings_output_options = _together(
+findings_output_options = together(
     click.option("--json", type=OUTPUT_FILE, help="Save the results as JSON."),
     click.option("--sarif", type=OUTPUT_FILE, help="Save the findings as SARIF 2.1.0."),
     click.option("--html", type=OUTPUT_FILE, help="Save a self-contained web page."),
@@ -205,24 +205,31 @@ findings_output_options = _together(
     ),
 )
 
-config_options = _together(
+check_command_options = together(
+    checking_options,
+    selection_options,
+    device_options,
     click.option(
-        "--config",
-        type=click.Path(dir_okay=False),
-        is_eager=True,
-        expose_value=False,
-        callback=defaults.apply,
-        help="Read defaults from this file. [default: clscope.toml or pyproject.toml]",
+        "--max-findings",
+        metavar="N",
+        type=click.IntRange(0),
+        help="Keep this many errors, and as many warnings; 0 keeps all. [default: 100]",
     ),
     click.option(
-        "--no-config",
-        is_flag=True,
-        is_eager=True,
-        expose_value=False,
-        callback=defaults.forbid,
-        help="Read no defaults.",
+        "--exit-on-first-error/--no-exit-on-first-error",
+        help="Kill the program at its first error.",
     ),
+    click.option("--log-file", type=OUTPUT_FILE, help="Write reports here, not to stderr."),
+    findings_output_options,
+    click.option(
+        "--save-repro",
+        metavar="DIR",
+        type=click.Path(file_okay=False, writable=True),
+        help="Save each launch that has a finding as a session, in a folder under this one.",
+    ),
+    session_options.picking(),
 )
+"""All those of `check`. They are also the keys that a project's defaults may have."""
 
 
 def settings_from(values: Mapping[str, Any]) -> Settings:

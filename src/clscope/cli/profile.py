@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from clscope.cli import binary_options, options, session_options
+from clscope.cli import binary_options, defaults, options, session_options
 from clscope.tools.profiler.options import Profiling
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ _TRACED_EVENTS = 250_000
 @options.device_options
 @binary_options.profile_options
 @binary_options.trace_option
-@options.config_options
+@defaults.config_options
 @options.program_argument
 def command(program: tuple[str, ...], **values: Any) -> None:
     """Run PROGRAM, or a kernel session, and show where its kernels spend their time.

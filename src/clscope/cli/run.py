@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from clscope.cli import options, session_options
+from clscope.cli import defaults, options, session_options
 
 
 @click.command("run")
@@ -27,7 +27,7 @@ from clscope.cli import options, session_options
 @session_options.force_option
 @options.checking_options
 @options.device_options
-@options.config_options
+@defaults.config_options
 def command(session: str, device: str | None, output: str | None, **values: Any) -> None:
     """Run SESSION once, and compare its outputs with the expected ones.
 
@@ -36,7 +36,7 @@ def command(session: str, device: str | None, output: str | None, **values: Any)
     """
     from clscope.launcher.checking import Check
     from clscope.sessions import formats, single_run
-    from clscope.sessions.data import saving
+    from clscope.sessions.outputs import saving
     from clscope.sessions.plan import planning
 
     check = Check(options.settings_from(values), values["suppression_files"])

@@ -14,9 +14,9 @@ from clscope.files import StrPath
 from clscope.launcher.checking import Check
 from clscope.results.run import Results
 from clscope.sessions import running
-from clscope.sessions.data import datatypes, images, saving
+from clscope.sessions.data import datatypes
 from clscope.sessions.data.datatypes import Array, Bytes
-from clscope.sessions.file import model
+from clscope.sessions.file import images, model
 from clscope.sessions.file.model import (
     Configuration,
     Session,
@@ -25,6 +25,7 @@ from clscope.sessions.file.model import (
     SessionVariable,
 )
 from clscope.sessions.file.tables import nearest
+from clscope.sessions.outputs import saving
 from clscope.sessions.plan import building, planning
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.shapes import Extents

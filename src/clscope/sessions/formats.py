@@ -1,6 +1,5 @@
-"""The kinds of file that hold a session."""
+"""The kinds of file that hold a session. `check` imports this, so the readers load when needed."""
 
-import importlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,16 +10,11 @@ from clscope.files import StrPath
 if TYPE_CHECKING:
     from clscope.sessions.file.model import Session
 
-READERS = {
-    ".toml": "clscope.sessions.file.reader",
-    ".sim": "clscope.sessions.sim.session",
-}
-"""For each suffix, the module whose `read(path) -> Session` reads it."""
 CODE_BUILDER_SUFFIX = ".cbsession"
 
 
 def is_session(path: StrPath) -> bool:
-    return Path(path).suffix.lower() in (*READERS, CODE_BUILDER_SUFFIX)
+    return Path(path).suffix.lower() in (".toml", ".sim", CODE_BUILDER_SUFFIX)
 
 
 def load(path: StrPath, options: str = "") -> "Session":
@@ -39,6 +33,10 @@ def load(path: StrPath, options: str = "") -> "Session":
         inside = sorted([*Path(path).glob("*.toml"), *Path(path).glob("*/session.toml")])
         hint = f"name a session in it, such as {inside[0]}" if inside else None
         raise ClscopeError(f"{name} is a folder, not a session", hint)
-    read = importlib.import_module(READERS.get(suffix, READERS[".toml"])).read
-    session: Session = read(Path(path), options) if suffix == ".sim" else read(Path(path))
-    return session
+    if suffix == ".sim":
+        from clscope.sessions.sim import session
+
+        return session.read(Path(path), options)
+    from clscope.sessions.file import reader
+
+    return reader.read(Path(path))

@@ -8,10 +8,10 @@ from pathlib import Path
 from clscope.launcher.checking import Check
 from clscope.results.run import FAILURE_STATUS
 from clscope.sessions import running, workers
-from clscope.sessions.data import comparing, saving
 from clscope.sessions.host.job import Entry
+from clscope.sessions.outputs import comparing, saving
+from clscope.sessions.outputs.comparison import comparison_lines
 from clscope.sessions.plan.planning import Plan
-from clscope.tools.analyze.table import comparison_lines
 from clscope.vendors.devices import InstalledDevice
 from clscope.views.report import StyledLine
 from clscope.views.terminal import Terminal

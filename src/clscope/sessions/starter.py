@@ -13,9 +13,9 @@ from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.errors import ClscopeError
 from clscope.files import read_source
 from clscope.sessions import formats
-from clscope.sessions.data import encoding, images
+from clscope.sessions.data import encoding
 from clscope.sessions.data.datatypes import DataType
-from clscope.sessions.file import formulas, model, writer
+from clscope.sessions.file import formulas, images, model, writer
 from clscope.sessions.file.model import (
     Configuration,
     Session,

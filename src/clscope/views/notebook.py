@@ -41,6 +41,9 @@ def _teach(record: type, lay_out: Callable[[Any], list[report.StyledLine]]) -> N
 
 
 def install() -> None:
-    """Gives the dataclasses their display methods. They are plain data, and import no view."""
+    """Gives the dataclasses their display methods.
+
+    `str` and IPython look for these on the class, and the classes are in a layer below the views.
+    """
     _teach(Finding, report.finding_lines)
     _teach(Results, report.results_lines)

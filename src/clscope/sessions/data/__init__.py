@@ -1,1 +1,1 @@
-"""The contents of a session's buffers: their types, their files, and comparing them."""
+"""The contents of a session's buffers: their types, and the values and files that fill them."""

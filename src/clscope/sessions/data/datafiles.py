@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from clscope.sessions.data import encoding, images
+from clscope.sessions.data import encoding
 from clscope.sessions.data.datatypes import Array, Bytes, DataType
+from clscope.sessions.file import images
 from clscope.sessions.file.model import File, SessionPlace
 from clscope.sessions.file.tables import nearest
 

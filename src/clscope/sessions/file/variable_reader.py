@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from clscope.sessions.data import images
-from clscope.sessions.file import model
+from clscope.sessions.file import images, model
 from clscope.sessions.file.model import (
     ByteRanges,
     Content,

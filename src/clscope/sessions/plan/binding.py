@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.device import constants as cl
 from clscope.errors import ClscopeError
-from clscope.sessions.data import datatypes, images
+from clscope.sessions.data import datatypes
 from clscope.sessions.data.contents import ContentsRequest
 from clscope.sessions.data.datafiles import MAX_BYTES
 from clscope.sessions.data.datatypes import DataType
-from clscope.sessions.file import formulas, model
+from clscope.sessions.file import formulas, images, model
 from clscope.sessions.file.model import Session, SessionLaunch, SessionPlace, SessionVariable
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.host import job

@@ -10,8 +10,9 @@ import numpy as np
 from clscope.compiler.frontend.options import quoted
 from clscope.errors import ClscopeError
 from clscope.files import read_text
-from clscope.sessions.data import encoding, saving
+from clscope.sessions.data import encoding
 from clscope.sessions.data.datatypes import Bytes, DataType
+from clscope.sessions.outputs import saving
 from clscope.sessions.plan import shapes
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.planning import Plan, Trial

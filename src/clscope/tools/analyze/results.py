@@ -7,26 +7,9 @@ from clscope import records
 from clscope.errors import ClscopeError
 from clscope.results.documents import require_format
 from clscope.results.run import Results
+from clscope.sessions.outputs.comparison import OutputComparison
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class OutputComparison:
-    """An output beside what it should be. Numbers are text, since they may be NaN or huge."""
-
-    variable: str
-    total: int
-    """The numbers compared: each lane and member counts."""
-    differing: int
-    against: str = "expected"
-    tolerance: str = ""
-    first: str = ""
-    """Where the first difference is, such as "c[12].x"."""
-    worst: str = ""
-    found: str = ""
-    expected: str = ""
-    error: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from clscope.files import write_atomically
 from clscope.launcher.checking import Check
-from clscope.sessions.data import saving
 from clscope.sessions.file.model import Session
+from clscope.sessions.outputs import saving
 from clscope.sessions.plan import planning
 from clscope.tools.analyze import exhibits, page, trials
 from clscope.tools.analyze import table as views

@@ -5,8 +5,9 @@ import io
 import json
 
 from clscope import records
+from clscope.sessions.outputs.comparison import OutputComparison
 from clscope.tools.analyze import results as data
-from clscope.tools.analyze.results import Analysis, Measurement, OutputComparison
+from clscope.tools.analyze.results import Analysis, Measurement
 from clscope.views import units
 from clscope.views.columns import Cell, headings, table
 from clscope.views.report import StyledLine
@@ -33,22 +34,6 @@ def difference(comparison: OutputComparison) -> str:
         f"{c.differing:,} of {c.total:,} values of `{c.variable}` differ{source}; "
         f"the worst is {c.worst} = {c.found}, expected {c.expected}"
     )
-
-
-def comparison_lines(comparison: OutputComparison) -> list[StyledLine]:
-    c = comparison
-    within = f" ({c.tolerance})" if c.tolerance else ""
-    if not c.differing:
-        return [[(f"    {c.variable}: all {c.total:,} values match{within}", "")]]
-    return [
-        [
-            (f"    {c.variable}: ", ""),
-            (f"{c.differing:,} of {c.total:,} values differ", "error"),
-            (within, ""),
-        ],
-        [(f"        worst: {c.worst} is {c.found}, expected {c.expected} (off by {c.error})", "")],
-        [(f"        first: {c.first}", "")],
-    ]
 
 
 def standing(analysis: Analysis, index: int, measurement: Measurement) -> str:

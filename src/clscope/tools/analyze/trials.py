@@ -9,8 +9,9 @@ from clscope.launcher.checking import Check
 from clscope.results.merging import merge
 from clscope.results.run import FAILURE_STATUS, Results
 from clscope.sessions import running
-from clscope.sessions.data import comparing
 from clscope.sessions.host.job import Entry, ProgressCallback
+from clscope.sessions.outputs import comparing
+from clscope.sessions.outputs.comparison import OutputComparison
 from clscope.sessions.plan.planning import Expectation, Plan, Trial
 from clscope.sessions.workers import Worker
 from clscope.tools.analyze import ranking
@@ -18,7 +19,6 @@ from clscope.tools.analyze.results import (
     Analysis,
     DeviceFacts,
     Measurement,
-    OutputComparison,
     Ranking,
     TimedLaunch,
     TrialResult,

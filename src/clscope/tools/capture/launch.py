@@ -11,9 +11,9 @@ from clscope.compiler.signature import Parameter
 from clscope.errors import ClscopeError
 from clscope.executor.launch import ImageLayout
 from clscope.files import write_atomically
-from clscope.sessions.data import contents, encoding, images, saving
+from clscope.sessions.data import contents, encoding
 from clscope.sessions.data.datatypes import Array, Bytes, DataType, ProgramTypes
-from clscope.sessions.file import model
+from clscope.sessions.file import images, model
 from clscope.sessions.file.model import (
     Configuration,
     Expected,
@@ -22,6 +22,7 @@ from clscope.sessions.file.model import (
     SessionPlace,
     SessionVariable,
 )
+from clscope.sessions.outputs import saving
 from clscope.tools.capture import source
 from clscope.tools.capture.observer import PROGRAM, Dumped, DumpManifest
 

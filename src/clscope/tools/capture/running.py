@@ -15,8 +15,8 @@ from clscope.launcher.checking import Check, check_program
 from clscope.launcher.program import HostCommand
 from clscope.results.merging import identity
 from clscope.results.run import Results
-from clscope.sessions.data import saving
 from clscope.sessions.file import writer
+from clscope.sessions.outputs import saving
 from clscope.tools.capture import launch
 from clscope.tools.capture.launch import SESSION_FILE
 from clscope.tools.capture.observer import MANIFEST, MOST_REPEATS, SKIPPED, DumpManifest

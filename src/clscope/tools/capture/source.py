@@ -12,8 +12,8 @@ from clscope.compiler.sources import files as sources
 from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.matching import LineOrigin
 from clscope.files import write_atomically
-from clscope.sessions.data.saving import make_folder
 from clscope.sessions.file import model
+from clscope.sessions.outputs.saving import make_folder
 from clscope.sessions.plan.building import BINARY_SUFFIX
 
 _INCLUDE = re.compile(rb'(#\s*include\s*["<])([^">\n]+)')

@@ -1,29 +1,14 @@
 """From the words of either command to its exit status."""
 
 import os
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from clscope.sessions.sim.errors import Refusal
 from clscope.tools.oclgrind import flags
+from clscope.tools.oclgrind.exit_status import status_of
 
 
 def main(command: str, words: Sequence[str]) -> int:
     return status_of(lambda: _run(flags.parse(command, words, os.environ)))
-
-
-def status_of(run: Callable[[], int]) -> int:
-    """Prints what ends a command early."""
-    try:
-        return run()
-    except flags.Shown as shown:
-        sys.stdout.write(shown.text)
-        return shown.status
-    except Refusal as refusal:
-        from clscope.views.text import printable
-
-        print(*map(printable, refusal.message.split("\n")), sep="\n", file=sys.stderr)
-        return refusal.status
 
 
 def _run(invocation: flags.Invocation) -> int:

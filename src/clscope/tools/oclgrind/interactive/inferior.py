@@ -15,8 +15,8 @@ from pathlib import Path
 from clscope.device.plugin import Plugin
 from clscope.tools.debugger.inferior import Inferior
 from clscope.tools.debugger.plan import DebugPlan
-from clscope.tools.oclgrind import commands
 from clscope.tools.oclgrind.diagnostics import Diagnostics
+from clscope.tools.oclgrind.exit_status import status_of
 from clscope.tools.oclgrind.flags import KERNEL, PROGRAM, Invocation
 from clscope.tools.oclgrind.interactive import CAPITALS
 from clscope.tools.oclgrind.interactive.plugin import PromptPlugin
@@ -46,7 +46,7 @@ def _simulate(mode: str, folder_name: str, file: str) -> int:
     settings = DebugPlan.load(folder).settings
     settings = replace(settings, plugin=PromptPlugin.like(settings, folder))
     prints_capitals = (folder / CAPITALS).exists
-    return commands.status_of(lambda: simulation.run(invocation, settings, prints_capitals))
+    return status_of(lambda: simulation.run(invocation, settings, prints_capitals))
 
 
 if __name__ == "__main__":

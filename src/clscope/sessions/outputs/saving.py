@@ -10,6 +10,7 @@ import numpy as np
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
 from clscope.sessions.data.datatypes import Array, Bytes
+from clscope.sessions.file.images import ORDERS, PACKED
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.planning import Plan, Trial
@@ -88,8 +89,6 @@ def can_be_pictured(bound: Bound) -> bool:
 def picture(bound: Bound, data: Bytes, longest: int | None = None) -> bytes:
     """A PNG. Bytes, and fractions from 0 to 1, are kept; other values are stretched to fit."""
     from PIL import Image
-
-    from clscope.sessions.data.images import ORDERS, PACKED
 
     step = -(-max(bound.shape) // longest) if longest else 1
     values = as_array(bound, data)[::step, ::step]

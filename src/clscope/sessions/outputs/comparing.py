@@ -3,9 +3,9 @@
 import numpy as np
 
 from clscope.sessions.data.datatypes import Array, Bytes, Field
+from clscope.sessions.outputs.comparison import OutputComparison
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.planning import Expectation, Plan, Trial
-from clscope.tools.analyze.results import OutputComparison
 
 _RELATIVE = {2: 1e-2, 4: 1e-5, 8: 1e-12}
 """By the size of a floating-point type."""

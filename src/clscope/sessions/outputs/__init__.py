@@ -1,0 +1,1 @@
+"""What a trial left in its buffers: comparing it with what was expected, and saving it."""
