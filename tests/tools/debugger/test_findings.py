@@ -1,5 +1,6 @@
 """A finding stops at its line, in its work-item, before the access."""
 
+import os
 import re
 import shlex
 
@@ -62,3 +63,10 @@ def test_a_timeout_stops_in_the_loop_and_leaves_out_time_in_gdb(launching):
     assert "error[timeout]: `forever`" in timed_out
     assert stop(timed_out)[0] in (line("forever"), line("turn"))
     assert "error[" not in end and "1 error" in end
+
+
+def test_the_path_of_the_cache_may_have_undecodable_bytes(launching, tmp_path):
+    cache = tmp_path / os.fsdecode(b"cache\xff")
+    environment = os.environ | {"CLSCOPE_CACHE": str(cache)}
+    found, index = debug(launching("overruns 8 4"), "run", "print at", env=environment)
+    assert stop(found) == (line("overrun"), 4) and value(index) == "8"

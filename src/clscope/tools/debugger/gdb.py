@@ -14,11 +14,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from clscope.charsets import is_encodable
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
 from clscope.native import layout
 from clscope.sessions.target import program_for
-from clscope.toolchain import c
+from clscope.toolchain import c, cache
 from clscope.tools.debugger.library import DebugState, Notice
 from clscope.tools.debugger.plan import SOURCES, DebugPlan
 
@@ -117,6 +118,13 @@ def debug_program(
         plan.save(folder)
         (folder / SOURCES).mkdir()
         variables: dict[str, str] = {}
+        symbols = _placeholder_symbols()
+        if not is_encodable(str(symbols)) and symbols.is_relative_to(cache.root()):
+            # gdb's Python fails on a library whose path has undecodable bytes, so it gets a link.
+            link = folder / "cache"
+            link.symlink_to(cache.root())
+            variables["CLSCOPE_CACHE"] = str(link)
+            symbols = link / symbols.relative_to(cache.root())
         configuration = {
             "loader": str(_LOADER),
             "python": sys.executable,
@@ -126,7 +134,7 @@ def debug_program(
             "program": words[0] if words else "",
             "arguments": " ".join(_quoted(word, variables) for word in words[1:]),
             "sources": str(folder / SOURCES),
-            "symbols": str(_placeholder_symbols()),
+            "symbols": str(symbols),
             "machine": machine,
             "greets": not machine and "--batch" not in gdb_arguments,
             "stop_at_launches": stop_at_launches,
