@@ -1,7 +1,6 @@
 """Findings that the user has accepted: entries of a TOML file, and comments in the source."""
 
 import glob
-import json
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -10,10 +9,12 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from clscope.errors import ClscopeError
+from clscope.files import StrPath, read_text
 from clscope.results import documents
 from clscope.results.findings import Finding, Frame
 from clscope.results.kinds import KINDS
 from clscope.results.run import Results
+from clscope.spelling import suggestion
 
 FORMAT = 1
 _TABLE_NAMES = ("suppress", "suppression", "suppressions")
@@ -80,7 +81,7 @@ def require_kind(pattern: str, where: str) -> str:
     plain = _plain_kind(pattern)
     if not any(fnmatchcase(kind, plain) for kind in KINDS):
         message = f"{where}: `{pattern}` is not a kind of finding"
-        raise ClscopeError(message, documents.suggestion(plain, KINDS))
+        raise ClscopeError(message, suggestion(plain, KINDS))
     return plain
 
 
@@ -92,7 +93,7 @@ def _entry(table: object, origin: str) -> Suppression:
         if key == "reason":
             continue
         if key not in _PATTERNS:
-            hint = documents.suggestion(key, [*_PATTERNS, "reason"])
+            hint = suggestion(key, [*_PATTERNS, "reason"])
             raise ClscopeError(f"{origin}: unknown key `{key}`", hint)
         if not isinstance(value, str) and (key != "line" or type(value) is not int):
             raise ClscopeError(f"{origin}: `{key}` is {value!r:.60}, but should be one pattern")
@@ -111,7 +112,7 @@ def _entry(table: object, origin: str) -> Suppression:
     return Suppression(origin, **patterns)
 
 
-def parse(text: str, path: documents.StrPath) -> list[Suppression]:
+def parse(text: str, path: StrPath) -> list[Suppression]:
     document = documents.plain_keys(documents.parse_toml(text, path), str(path))
     documents.require_format(document.pop("format", FORMAT), FORMAT, path)
     tables: list[Any] = []
@@ -122,8 +123,8 @@ def parse(text: str, path: documents.StrPath) -> list[Suppression]:
     return [_entry(table, f"{path}, entry {number}") for number, table in enumerate(tables, 1)]
 
 
-def load(paths: Iterable[documents.StrPath]) -> list[Suppression]:
-    return [entry for path in paths for entry in parse(documents.read_text(path), path)]
+def load(paths: Iterable[StrPath]) -> list[Suppression]:
+    return [entry for path in paths for entry in parse(read_text(path), path)]
 
 
 def applied(results: Results, entries: Sequence[Suppression]) -> Results:
@@ -138,9 +139,9 @@ def applied(results: Results, entries: Sequence[Suppression]) -> Results:
     )
 
 
-def _quoted(text: str) -> str:
-    # JSON's escapes are TOML's too, but TOML has no way to write a byte that is not UTF-8.
-    return json.dumps(re.sub("[\x7f\ud800-\udfff]", "?", text), ensure_ascii=False)
+def _writable(text: str) -> str:
+    """TOML cannot hold a file name's undecodable bytes. As a pattern, `?` matches them."""
+    return text.encode(errors="replace").decode()
 
 
 def _portable(file: str, directory: str) -> str:
@@ -152,6 +153,8 @@ def _portable(file: str, directory: str) -> str:
 
 
 def _render(finding: Finding, directory: str) -> str:
+    import tomlkit
+
     names = {"kind": finding.kind, "kernel": finding.kernel}
     frame = finding.stack[0] if finding.stack else None
     if frame:
@@ -159,10 +162,13 @@ def _render(finding: Finding, directory: str) -> str:
             "function": frame.function,
             "file": frame.file and _portable(frame.file, directory),
         }
-    lines = [f"{key} = {_quoted(glob.escape(name))}" for key, name in names.items() if name]
+    entry: dict[str, str | int] = {
+        key: _writable(glob.escape(name)) for key, name in names.items() if name
+    }
     if frame and frame.line:
-        lines.append(f"line = {frame.line}")
-    return "\n".join(["", "[[suppress]]", *lines, f"reason = {_quoted(finding.message)}", ""])
+        entry["line"] = frame.line
+    entry["reason"] = _writable(finding.message)
+    return "\n" + tomlkit.dumps({"suppress": [entry]})
 
 
 def extended(text: str, findings: Iterable[Finding], directory: str) -> str:

@@ -1,6 +1,5 @@
 """Runs a kernel on numpy arrays, for the Python API."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +10,13 @@ import numpy as np
 
 from clscope.compiler.signature import Parameter
 from clscope.errors import ClscopeError
+from clscope.files import StrPath
 from clscope.launcher.checking import Check
 from clscope.results.run import Results
 from clscope.sessions import running
-from clscope.sessions.data import datatypes, images, saving
+from clscope.sessions.data import datatypes
 from clscope.sessions.data.datatypes import Array, Bytes
-from clscope.sessions.file import model
+from clscope.sessions.file import images, model
 from clscope.sessions.file.model import (
     Configuration,
     Session,
@@ -25,6 +25,7 @@ from clscope.sessions.file.model import (
     SessionVariable,
 )
 from clscope.sessions.file.tables import nearest
+from clscope.sessions.outputs import saving
 from clscope.sessions.plan import building, planning
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.shapes import Extents
@@ -39,7 +40,7 @@ _CHANNEL_TYPES = {
 
 @dataclass(frozen=True)
 class KernelCall:
-    source: str | os.PathLike[str]
+    source: StrPath
     kernel: str | None
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]

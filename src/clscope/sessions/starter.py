@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clscope.compiler.frontend import options as build_options
+from clscope.compiler.frontend.options import quoted
 from clscope.compiler.signature import KernelSignature, Parameter
-from clscope.compiler.sources import files
 from clscope.errors import ClscopeError
+from clscope.files import read_source
 from clscope.sessions import formats
-from clscope.sessions.data import encoding, images
+from clscope.sessions.data import encoding
 from clscope.sessions.data.datatypes import DataType
-from clscope.sessions.file import formulas, model, writer
+from clscope.sessions.file import formulas, images, model, writer
 from clscope.sessions.file.model import (
     Configuration,
     Session,
@@ -26,7 +27,6 @@ from clscope.sessions.file.tables import nearest
 from clscope.sessions.plan import building
 from clscope.sessions.plan.building import SessionProgram
 from clscope.settings import Settings
-from clscope.vendors.building import quoted
 
 _GLOBAL_SIZES = {1: (65536,), 2: (256, 256), 3: (32, 32, 32)}
 _QUADRATIC_SIZE = (1024,)
@@ -82,7 +82,7 @@ def start(
         return StarterSession(path, writer.render(session, [f"Converted from {file.name}."]))
 
     place = SessionPlace(str(file))
-    files.read_file(file)
+    read_source(file)
     built, options = _build(file, options)
     known = built.program.kernels
     if not known:

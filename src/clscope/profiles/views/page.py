@@ -14,7 +14,8 @@ from clscope.profiles.model import (
     ProfileFrame,
     hot_lines,
 )
-from clscope.profiles.views import figures, page_kernels, summary, tables, units
+from clscope.profiles.views import figures, page_kernels, summary, tables
+from clscope.views import units
 from clscope.views.html import highlight, page
 
 _MOST_LINES = 50
@@ -24,6 +25,7 @@ _MOST_COLOURED_CHARACTERS = 800_000
 def to_html(profile: Profile, comparison: ProfileChanges | None = None) -> str:
     shown = figures.Figures(profile)
     return page.render(
+        Path(__file__).parent,
         "profile.html",
         profile=profile,
         name=profile.program if profile.host else PurePath(profile.program).name or profile.program,
@@ -44,7 +46,7 @@ def to_html(profile: Profile, comparison: ProfileChanges | None = None) -> str:
 def _layout_library() -> Markup:
     """dagre runs in the page, so that the graph is laid out anew for each filter."""
     file = metadata.distribution("xstatic-dagre").locate_file("xstatic/pkg/dagre/data/dagre.min.js")
-    return Markup(Path(str(file)).read_text(encoding="utf-8"))
+    return Markup(Path(str(file)).read_bytes().decode())
 
 
 class _Data:

@@ -6,15 +6,21 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from clscope.charsets import is_encodable
+from clscope.compiler.frontend.options import quoted
 from clscope.errors import ClscopeError
-from clscope.sessions.host.job import BuildRequest, LaunchStep, StepArgument, Task, Times
+from clscope.sessions.host.job import (
+    BuildRequest,
+    LaunchStep,
+    ProgressCallback,
+    StepArgument,
+    Task,
+    Times,
+)
 from clscope.sessions.host.memory import HostMemory, at, cl
-
-Progress = Callable[[str, float], None]
 
 _WARM_SECONDS = 0.1
 """A GPU leaves its idle clocks, and a CPU's threads settle, only after some work."""
@@ -57,10 +63,6 @@ def _seconds(event: Any) -> float:
     return float(event.profile.end - event.profile.start) * 1e-9
 
 
-def _is_utf8(path: str) -> bool:
-    return not re.search("[\ud800-\udfff]", path)
-
-
 @functools.cache
 def _plain_name(folder: str) -> str:
     """Another path to the folder, which lasts as long as this process."""
@@ -78,7 +80,9 @@ class TaskRunner:
         self._programs: dict[BuildRequest, tuple[Any, float]] = {}
         self._busy_seconds = 0.0
 
-    def run(self, task: Task, progress: Progress, keep: bool) -> tuple[dict[str, str], Times]:
+    def run(
+        self, task: Task, progress: ProgressCallback, keep: bool
+    ) -> tuple[dict[str, str], Times]:
         """With `keep`, the outputs are saved, and the first result names their files."""
         if not self._is_ours and any(block.released for block in task.blocks):
             raise ClscopeError("it uses a released buffer, which only clscope's device survives")
@@ -154,12 +158,12 @@ class TaskRunner:
 
     def _include_option(self, path: str) -> str:
         """Runtimes disagree on quotes, so they get an awkward folder through a descriptor."""
-        if not _is_utf8(path):  # PyOpenCL takes no other options.
+        if not is_encodable(path):  # PyOpenCL takes no other options.
             path = os.path.relpath(os.path.realpath(path))
         if re.fullmatch(r"[\w/.+-]+", path, re.ASCII):
             return f"-I {path}"
-        if self._is_ours and _is_utf8(path):
-            return '-I "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", path))
+        if self._is_ours and is_encodable(path):
+            return f"-I {quoted(path)}"
         return f"-I {_plain_name(os.path.abspath(path))}" if os.path.isdir(path) else ""
 
     def _kernel(

@@ -2,8 +2,9 @@
 
 import re
 
+from clscope.sessions.file.model import Number
 from clscope.sessions.sim.errors import SimError
-from clscope.sessions.sim.scalars import OutsideChar, Scalar, SimNumber
+from clscope.sessions.sim.scalars import OutsideChar, Scalar
 
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"\S*")
@@ -14,7 +15,7 @@ class Scanner:
         self.subject = ""
         """What is being read, for errors."""
         self.line_number = 0
-        self._lines = iter(text.removesuffix("\x1a").split("\n"))
+        self._lines = iter(text.split("\n"))
         self._line = ""
         self._at = 0
 
@@ -25,7 +26,7 @@ class Scanner:
         self._require_more()
         return self._take(_WORD)
 
-    def number(self, type: Scalar, in_hex: bool = False) -> SimNumber:
+    def number(self, type: Scalar, in_hex: bool = False) -> Number:
         self._require_more()
         try:
             found = type.read(self._line, self._at, in_hex)

@@ -5,15 +5,16 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from clscope.charsets import decode_source
 from clscope.compiler.build import Program, to_binary
+from clscope.compiler.frontend.options import quoted
 from clscope.compiler.sources import files as sources
 from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.matching import LineOrigin
 from clscope.files import write_atomically
-from clscope.sessions.data.saving import make_folder
 from clscope.sessions.file import model
+from clscope.sessions.outputs.saving import make_folder
 from clscope.sessions.plan.building import BINARY_SUFFIX
-from clscope.vendors.building import quoted
 
 _INCLUDE = re.compile(rb'(#\s*include\s*["<])([^">\n]+)')
 _QUOTED = re.compile(r'"([^"\n]+\.\w+)"')
@@ -60,7 +61,7 @@ def copy(program: Program, folder: Path) -> Copied:
 
     for name, text in texts.items():
         write(mirrored(name), text)
-    whole = sources.decode(b"\n".join(located.lines)).rstrip()
+    whole = decode_source(b"\n".join(located.lines)).rstrip()
     same = [name for name in real if program.sources[name].rstrip() == whole]
     source = mirrored(same[0]) if same else folder / "source" / located.name
     if not same:

@@ -5,12 +5,13 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from markupsafe import Markup
 
 from clscope.errors import ClscopeError
+from clscope.files import read_text
 from clscope.results.baseline import Changes
-from clscope.results.documents import read_text
 from clscope.results.findings import Finding, Frame
 from clscope.results.merging import identity
 from clscope.results.run import Results
@@ -102,6 +103,7 @@ def cards(results: Results, changes: Changes | None = None) -> list[Card]:
 
 def render(results: Results, changes: Changes | None = None) -> str:
     return page.render(
+        Path(__file__).parent,
         "findings.html",
         results=results,
         command=wording.shell_command(results.command),
