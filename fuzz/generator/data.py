@@ -146,7 +146,7 @@ def copy_struct(scope: Scope) -> s.Block:
 
 
 def atomic(scope: Scope) -> s.Block:
-    """Each buffer sees one operation, and no result is used, so the order does not matter."""
+    """Each parameter sees one operation, and no result is used, so the order does not matter."""
     plan = scope.plan
     type = plan.random.choice((INT, UINT))
     counters = scope.parameter(Role.DATA, Pointer(type, "global"))

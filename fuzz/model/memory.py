@@ -48,6 +48,8 @@ class Memory:
         self._starts = [self._reserve(len(buffer.contents)) for buffer in buffers]
         self._entries: list[tuple[int, int, int, int, int]] = []
         self._log: dict[int, list[races.Access]] = defaultdict(list)
+        self._atomics: dict[int, tuple[np.ufunc, np.dtype[Any]]] = {}
+        """The one operation that each address has seen. Two different ones need not commute."""
         self._phases = np.zeros((len(SPACES), grid.items), int)
 
     def add_view(self, view: View) -> int:
@@ -126,6 +128,9 @@ class Memory:
         addresses = self._touch(line, "atomic", items, pointers, layout)
         if not (self._states[addresses] == SET).all():
             raise Unpredictable("an atomic operation on unset memory")
+        kind = operation, layout.dtype
+        if any(self._atomics.setdefault(at, kind) != kind for at in set(addresses.flat)):
+            raise Unpredictable("two kinds of atomic operation on one word, in either order")
         operation.at(self._bytes.view(layout.dtype), addresses // layout.dtype.itemsize, values)
 
     def pass_barrier(self, items: Values, spaces: tuple[str, ...]) -> None:

@@ -5,13 +5,16 @@ import time
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
 import pytest
 
 from fuzz import adapter
 from fuzz.child import CallFailed, Child
 from fuzz.generator import generate
 from fuzz.language import syntax as s
-from fuzz.launch import Observed
+from fuzz.launch import Buffer, Observed, Range, View
+from fuzz.model import Unpredictable
+from fuzz.model.memory import Layout, Memory
 from fuzz.report import Report
 from fuzz.shrink import shrink
 from fuzz.trials import CHECK_SETS, FORMS, Trial, mismatch, trials_for
@@ -78,3 +81,15 @@ def test_a_difference_is_shrunk_and_saved(tmp_path, capsys):
     assert "DIFFERENCE (general, checks all, threads 1) crash" in capsys.readouterr().out
     assert (tmp_path / f"{case.seed}.cl").read_text().startswith(case.source)
     assert (tmp_path / f"{case.seed}-shrunk.cl").read_text().startswith(small.source)
+
+
+def test_the_model_refuses_atomics_whose_order_matters():
+    memory = Memory(Range((2,), (1,), (0,)), (Buffer(np.zeros(8, "u1"), False),))
+    memory.add_view(View(0, 0, 8))
+    memory.allocate()
+    items, values, word = np.arange(2), np.ones((2, 1), "i4"), Layout(np.dtype("i4"), (0,))
+    first, second = (np.array([[0, offset]] * 2) for offset in (0, 4))
+    memory.combine(1, items, first, word, values, np.bitwise_or)
+    memory.combine(2, items, second, word, values, np.minimum)
+    with pytest.raises(Unpredictable, match="two kinds of atomic"):
+        memory.combine(3, items, first, word, values, np.minimum)
