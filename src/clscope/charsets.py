@@ -9,35 +9,31 @@ import re
 from pathlib import Path
 from typing import Literal, TextIO
 
-# Windows-1252 leaves five bytes undefined. Latin-1 takes any byte, so the library never gets as
-# far as asking chardet or charset-normalizer, whose guess would depend on what is installed.
-_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_EMPTY_FILES = (b"", codecs.BOM_UTF8, *_WIDE_MARKS)
 _MARK = "\ufeff"
 _CTRL_Z = "\x1a"
 """DOS ended a text file with it, and `copy a+b` on Windows still does."""
 
 
+def _as_windows_saves_it(error: UnicodeError) -> tuple[str, int]:
+    """The codecs' error handler: what is no UTF-8 is Windows-1252, and damaged UTF-16 is lost."""
+    assert isinstance(error, UnicodeDecodeError)
+    undecoded = error.object[error.start : error.end]
+    text = undecoded.decode("windows-1252", "replace") if error.encoding == "utf-8" else "\ufffd"
+    return text, error.end
+
+
+codecs.register_error(__name__, _as_windows_saves_it)
+
+
 def decode_text(data: bytes) -> str:
-    """Text as any editor saves it, with plain newlines, and without byte order marks or Ctrl-Z.
+    """Text as any editor saves it, with plain newlines, and without byte order marks or Ctrl-Z."""
+    import webencodings
 
-    A byte order mark decides the encoding. Without one, it is the first of `_ENCODINGS` that fits.
-    """
-    if data in _EMPTY_FILES:  # The library takes an empty result for a failure, and warns.
-        return ""
-    from bs4.dammit import UnicodeDammit  # It takes 60 ms to import.
-
-    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
+    text = webencodings.decode(data, webencodings.UTF8, errors=__name__)[0]
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     # Where files were joined, each one's mark now starts a line.
     return text.replace(f"\n{_MARK}", "\n").lstrip(_MARK).rstrip(_CTRL_Z)
-
-
-def decode_source(source: bytes) -> str:
-    """Kernel source, line by line: a host may have joined files of different encodings."""
-    lines = re.split(rb"\r\n?|\n", source)
-    return "\n".join(line.decode() if line.isascii() else decode_text(line) for line in lines)
 
 
 def source_lines(source: bytes) -> list[bytes]:

@@ -9,7 +9,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from clscope.charsets import decode_bytewise, decode_source
+from clscope.charsets import decode_bytewise, decode_text
 from clscope.compiler import build as compiler
 from clscope.compiler.build import BuildError, InvalidOptions, Program
 from clscope.compiler.frontend.options import BuildOptions, parse, split
@@ -91,7 +91,7 @@ def _changed_files(recipe: CompileRecipe) -> dict[str, str]:
     for name, text in recipe.files.items():
         if os.path.isabs(name):
             data = search.read(name)
-            if data is None or decode_source(data) != text:
+            if data is None or decode_text(data) != text:
                 changed[name] = _as_stored(text)
     return changed
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from clscope.binary.elf import Elf
 from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
-from clscope.charsets import decode_source
+from clscope.charsets import decode_text
 from clscope.compiler.sources import files, line_directives, matching, search
 from clscope.results.findings import Frame, Stack
 from clscope.symbols import BODY_PREFIX
@@ -61,14 +61,14 @@ class SourceString:
         """The file, line and text for a line that the runtime gives to the string itself."""
         text = self._numbered.get(self._name, {}).get(line)
         if self._lines[line - 1 : line] == [text] and (origin := self._origins.get(line - 1)):
-            return origin.path, origin.line, decode_source(text or b"")
-        return self._name, line, None if text is None else decode_source(text)
+            return origin.path, origin.line, decode_text(text or b"")
+        return self._name, line, None if text is None else decode_text(text)
 
     def named(self, file: str, line: int) -> tuple[str, int, str] | None:
         """The same for a line that a `#line` gave to a file which is not there."""
         for name, lines in self._numbered.items():
             if line in lines and f"/{file}".endswith(f"/{os.path.normpath(name).lstrip('/')}"):
-                return name, line, decode_source(lines[line])
+                return name, line, decode_text(lines[line])
         return None
 
 

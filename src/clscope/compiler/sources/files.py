@@ -61,17 +61,17 @@ def name_files(
         if name in strings or re.search(rb"#\s*(line|\d)", text):
             for given, lines in line_directives.numbered(text, name).items():
                 compiled.setdefault(given, dict(strings.get(given, {}))).update(lines)
-    texts = {path: charsets.decode_source(data) for path, data in included.items()}
+    texts = {path: charsets.decode_text(data) for path, data in included.items()}
 
     def rename(node: re.Match[str]) -> str:
         name = os.fsdecode(unescape(node[2]))
         name = sources[0].files[0] if name == "<stdin>" else name
         if name not in _PREDEFINED:
             if name not in strings and (real := find(name)):
-                name, texts[real[0]] = real[0], charsets.decode_source(real[1])
+                name, texts[real[0]] = real[0], charsets.decode_text(real[1])
             elif lines := compiled.get(name):
                 rows = (lines.get(number, b"") for number in range(1, max(lines) + 1))
-                texts[name] = charsets.decode_source(b"\n".join([*rows, b""]))
+                texts[name] = charsets.decode_text(b"\n".join([*rows, b""]))
         return f'{node[1]}filename: {escape(os.fsencode(name))}, directory: "")'
 
     return _FILE_NODE.sub(rename, ir), texts

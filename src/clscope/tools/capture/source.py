@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from clscope.charsets import decode_source
+from clscope.charsets import decode_text
 from clscope.compiler.build import Program, to_binary
 from clscope.compiler.frontend.options import quoted
 from clscope.compiler.sources import files as sources
@@ -61,7 +61,7 @@ def copy(program: Program, folder: Path) -> Copied:
 
     for name, text in texts.items():
         write(mirrored(name), text)
-    whole = decode_source(b"\n".join(located.lines)).rstrip()
+    whole = decode_text(b"\n".join(located.lines)).rstrip()
     same = [name for name in real if program.sources[name].rstrip() == whole]
     source = mirrored(same[0]) if same else folder / "source" / located.name
     if not same:

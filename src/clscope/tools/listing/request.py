@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from clscope.charsets import decode_source
+from clscope.charsets import decode_text
 from clscope.compiler import build as programs
 from clscope.compiler.build import BuildError, InvalidOptions, Program
 from clscope.compiler.variant import KERNEL_CHECKS, Triple
@@ -216,7 +216,7 @@ class _Vendor(ListingTarget):
     ) -> None:
         self._request, self._built, self._program = request, built, program
         self._names = kernels.pick(built.build.memory, request.kernels)
-        self._sources = {str(request.path): decode_source(source)}
+        self._sources = {str(request.path): decode_text(source)}
 
     def _listing(self) -> Listing:
         parts = tuple(self._built.part(name, self._program) for name in self._names)

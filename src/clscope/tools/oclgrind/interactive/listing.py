@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from clscope.charsets import decode_source
+from clscope.charsets import decode_text
 from clscope.compiler.program import Program
 from clscope.compiler.sources import matching, search
 from clscope.compiler.sources.files import locate
@@ -19,7 +19,7 @@ class SourceListing:
             source = locate(program.source, ())
             files = [name for name in program.sources if os.path.isabs(name)]
             origins = matching.origins(list(source.lines), search.candidates(files))
-            self.lines = [decode_source(line) for line in source.lines]
+            self.lines = [decode_text(line) for line in source.lines]
             for index in range(len(self.lines)):
                 origin = origins.get(index)
                 self.places.append(
