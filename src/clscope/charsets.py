@@ -9,42 +9,42 @@ import re
 from pathlib import Path
 from typing import Literal, TextIO
 
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_MARK = "\ufeff"
+_UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BOM = "\ufeff"
 _CTRL_Z = "\x1a"
 """DOS ended a text file with it, and `copy a+b` on Windows still does."""
 
 
-def _as_windows_saves_it(error: UnicodeError) -> tuple[str, int]:
-    """The codecs' error handler: what is no UTF-8 is Windows-1252, and damaged UTF-16 is lost."""
+def _decode_invalid_bytes(error: UnicodeError) -> tuple[str, int]:
+    """An error handler for codecs: invalid UTF-8 is read as Windows-1252, and UTF-16 as U+FFFD."""
     assert isinstance(error, UnicodeDecodeError)
     undecoded = error.object[error.start : error.end]
     text = undecoded.decode("windows-1252", "replace") if error.encoding == "utf-8" else "\ufffd"
     return text, error.end
 
 
-codecs.register_error(__name__, _as_windows_saves_it)
+codecs.register_error(__name__, _decode_invalid_bytes)
 
 
 def decode_text(data: bytes) -> str:
-    """Text as any editor saves it, with plain newlines, and without byte order marks or Ctrl-Z."""
+    """Decodes text as any editor saves it. Newlines become LF; byte order marks and Ctrl-Z go."""
     import webencodings
 
     text = webencodings.decode(data, webencodings.UTF8, errors=__name__)[0]
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     # Where files were joined, each one's mark now starts a line.
-    return text.replace(f"\n{_MARK}", "\n").lstrip(_MARK).rstrip(_CTRL_Z)
+    return text.replace(f"\n{_BOM}", "\n").lstrip(_BOM).rstrip(_CTRL_Z)
 
 
 def source_lines(source: bytes) -> list[bytes]:
-    """Without byte order marks, and without the NULs or Ctrl-Z at the end. Other bytes stay."""
+    """Splits source into lines, less its byte order marks and any NULs or Ctrl-Z at its end."""
     lines = source.rstrip(b"\0" + _CTRL_Z.encode()).splitlines()
     return [bytes_without_mark(line) for line in lines]
 
 
 def is_wide(data: bytes) -> bool:
-    """Whether it starts with the mark of UTF-16, in which even ASCII takes two bytes."""
-    return data.startswith(_WIDE_MARKS)
+    """Whether `data` starts with a byte order mark of UTF-16."""
+    return data.startswith(_UTF16_BOMS)
 
 
 def bytes_without_mark(data: bytes) -> bytes:
@@ -52,7 +52,7 @@ def bytes_without_mark(data: bytes) -> bytes:
 
 
 def text_without_mark(text: str) -> str:
-    return text.removeprefix(_MARK)
+    return text.removeprefix(_BOM)
 
 
 def decode_bytewise(data: bytes) -> str:
@@ -85,7 +85,7 @@ def open_for_writing(file: str | int, mode: Literal["w", "a"] = "w") -> TextIO:
 
 
 def read_like_javascript(path: Path) -> str:
-    """As GitHub's uploader reads a file: a mark stays, and an undecodable byte becomes U+FFFD."""
+    """As GitHub's uploader reads a file: a byte order mark stays, and bad bytes become U+FFFD."""
     return path.read_text("utf-8", "replace")
 
 

@@ -1,4 +1,4 @@
-"""Users' files: reading within limits, and writing that never leaves a part or loses an input."""
+"""Reads users' files within size limits, and writes outputs atomically and never over an input."""
 
 import contextlib
 import errno
@@ -60,7 +60,7 @@ def read_source(path: StrPath) -> bytes:
 
 
 def write_atomically(path: StrPath, data: bytes | str, *, overwrite: bool = True) -> None:
-    """Write `data`. A link is followed, and a file keeps its permissions."""
+    """Writes all of `data` or none. A link is followed, and a file keeps its permissions."""
     content = charsets.encode_text(data) if isinstance(data, str) else data
     try:
         if is_stream(path):
@@ -77,7 +77,7 @@ def write_atomically(path: StrPath, data: bytes | str, *, overwrite: bool = True
 
 
 def is_stream(path: StrPath) -> bool:
-    """Devices, pipes and open descriptors must be written to: renaming would destroy them."""
+    """Whether `path` is a device, pipe or open descriptor, which a rename onto it would destroy."""
     if os.path.abspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")):
         return True
     return os.path.exists(path) and not os.path.isfile(path)
@@ -89,11 +89,13 @@ def require_safe_outputs(
     *,
     any_content: Iterable[str] = (),
 ) -> None:
-    """Fails before a long run and not after it. `outputs` are paths, by what is written there.
+    """Checks the paths of outputs, so that a mistake fails before a long run and not after it.
+
+    `outputs` maps the name of each output, such as "json", to its path.
 
     An output may replace an earlier one. It may not replace an input, or a source file, program or
     gmon file, as `--json app.c` would for a user who forgot that the option takes a name.
-    `any_content` names the outputs that may themselves look like one of these.
+    `any_content` names the outputs that may themselves be a program, or a .toml file.
     """
     taken = {os.path.realpath(path): "an input" for path in inputs}
     for name, path in outputs.items():
@@ -101,33 +103,39 @@ def require_safe_outputs(
         if is_stream(path):
             continue
         real = os.path.realpath(path)
-        if loss := taken.get(real) or _precious(real, may_be_made=name in any_content):
+        if replaced := taken.get(real) or _protected_kind(
+            real, allows_any_content=name in any_content
+        ):
             raise ClscopeError(
-                f"will not write the {name} output to {path}: it would replace {loss}",
+                f"will not write the {name} output to {path}: it would replace {replaced}",
                 "give the output a name of its own",
             )
         taken[real] = f"the {name} output"
 
 
-def _precious(path: str, *, may_be_made: bool) -> str | None:
+def _protected_kind(path: str, *, allows_any_content: bool) -> str | None:
+    """What the file at `path` is, in words, if no output should replace it."""
     try:
         with open(path, "rb") as stream:
             start = stream.read(4)
     except OSError:
         return None
-    if path.lower().endswith(_SOURCE_SUFFIXES) and not (may_be_made and path.endswith(".toml")):
+    if path.lower().endswith(_SOURCE_SUFFIXES) and not (
+        allows_any_content and path.endswith(".toml")
+    ):
         return "a source file"
-    return None if may_be_made else _MAGIC_NUMBERS.get(start)
+    return None if allows_any_content else _MAGIC_NUMBERS.get(start)
 
 
 def _require_writable(path: str) -> None:
+    """Writes a trial file beside `path`, which also detects a full disk."""
     if os.path.isdir(path) or path.endswith("/") or not path:
         raise ClscopeError(f"cannot write `{path}`: it names a folder, not a file")
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise ClscopeError(f"cannot write {path}: Permission denied")
     if is_stream(path):
         return
-    probe = _scratch_beside(Path(os.path.realpath(path)))
+    probe = _temporary_beside(Path(os.path.realpath(path)))
     try:
         with open(probe, "xb") as stream:
             stream.write(bytes(_PROBE_BYTES))
@@ -144,31 +152,32 @@ def _cannot_write(path: StrPath, error: OSError) -> ClscopeError:
     return ClscopeError(f"cannot write {os.fspath(path)}: {reason}")
 
 
-def _scratch_beside(target: Path) -> Path:
+def _temporary_beside(target: Path) -> Path:
     return target.with_name(f".clscope-{os.urandom(6).hex()}.tmp")
 
 
 def _replace(target: Path, content: bytes, overwrite: bool) -> None:
-    scratch = _scratch_beside(target)
+    temporary = _temporary_beside(target)
     try:
-        with open(scratch, "xb") as stream:
+        with open(temporary, "xb") as stream:
             with contextlib.suppress(OSError):
                 os.fchmod(stream.fileno(), stat.S_IMODE(target.stat().st_mode))
             stream.write(content)
         if overwrite:
-            os.replace(scratch, target)
+            os.replace(temporary, target)
         else:
-            _publish_if_absent(scratch, target)
+            _publish_if_absent(temporary, target)
     finally:
         with contextlib.suppress(OSError):
-            scratch.unlink()
+            temporary.unlink()
 
 
-def _publish_if_absent(scratch: Path, target: Path) -> None:
+def _publish_if_absent(temporary: Path, target: Path) -> None:
+    """Gives `temporary` the name `target`, or raises FileExistsError if that is taken."""
     try:
-        os.link(scratch, target)
+        os.link(temporary, target)
     except OSError as error:
         if error.errno not in _NO_HARD_LINKS:
             raise
         target.touch(exist_ok=False)
-        os.replace(scratch, target)
+        os.replace(temporary, target)

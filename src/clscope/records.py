@@ -12,7 +12,7 @@ from clscope.errors import ClscopeError
 
 T = TypeVar("T")
 
-_NAMES: dict[object, str] = {
+_SCALAR_DESCRIPTIONS: dict[object, str] = {
     str: "text",
     int: "a whole number",
     float: "a number",
@@ -26,9 +26,11 @@ class RecordError(ClscopeError):
 
 
 class Extensible:
-    """The base of dataclasses that other packages add to. Their data names its class, and reading
-    it imports that class's module. So it is only for clscope's own processes, never for a file that
-    a user keeps."""
+    """The base of a family of dataclasses to which other packages add subclasses.
+
+    The data of such a record names its class, and reading it imports that class's module. So it is
+    only for messages between clscope's own processes, never for a file that a user keeps.
+    """
 
 
 def to_data(value: object, *, defaults: bool = True) -> Any:
@@ -64,6 +66,7 @@ def from_data(record: type[T], data: object, where: str = "") -> T:
 
 @functools.cache
 def _fields(record: Any) -> list[tuple[str, Any, bool]]:
+    """Each field's name, its type, and whether it is required."""
     hints = typing.get_type_hints(record)
     missing = dataclasses.MISSING
     return [
@@ -77,12 +80,13 @@ def _mismatch(data: object, expected: str, where: str) -> RecordError:
 
 
 def _convert(hint: Any, data: Any, where: str) -> Any:
-    if hint in _NAMES:
+    if hint in _SCALAR_DESCRIPTIONS:
         if type(data) is hint:
             return data
+        # The limit keeps `float` from overflowing.
         if hint is float and type(data) is int and abs(data) < 1 << 1000:
             return float(data)
-        raise _mismatch(data, _NAMES[hint], where)
+        raise _mismatch(data, _SCALAR_DESCRIPTIONS[hint], where)
     if dataclasses.is_dataclass(hint):
         return _record(hint, data, where)
     if isinstance(hint, type) and issubclass(hint, Extensible):

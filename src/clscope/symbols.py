@@ -4,7 +4,9 @@ BODY_PREFIX = "__clang_ocl_kern_imp_"
 """clang puts a kernel's body in a function with this prefix, and has the kernel call that."""
 
 USER_PREFIX = "cl."
-"""On the user's functions and variables, which may well be called `expf` or `memcpy`."""
+"""Put before the user's function and variable names, which could clash with `expf` or `memcpy`."""
 
 EXPORTS = "clscope_exports"
-"""An array of addresses: the entry, and then each object's, or null if the job provides it."""
+"""The symbol of an array of addresses in a kernel's library: first the entry point's, then each
+object's, which is null if the job provides the object.
+"""

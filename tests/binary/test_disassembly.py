@@ -60,7 +60,7 @@ def test_a_word_that_depends_on_the_core_is_marked(tmp_path):
     code = cross_compile(
         "powerpc-linux-gnu", GMON / "ppc32-ex1/axpy_asm.S", output=tmp_path / "a.o"
     )
-    (word,) = [each for each in listing(code, "axpy_asm") if each.is_doubtful]
+    (word,) = [each for each in listing(code, "axpy_asm") if each.depends_on_core]
     assert word.text == ".long 0x7c87439c"
     assert "lfpdx f4,r7,r8 with --cpu ppc450" in word.note
     assert listing(code, "axpy_asm", cpu="ppc450")[8].text == "lfpdx f4,r7,r8"

@@ -11,7 +11,10 @@ _POCL_OBJECT = re.compile(rb"\0\0/([\x20-\x7e]{1,1000}\.so)(.{4})\x7fELF", re.DO
 
 
 def load(path: Path) -> list[Elf]:
-    """At least one object. PoCL keeps one for each kernel, named `FILE(kernel/0-0-0/kernel.so)`."""
+    """The ELF objects in a file, of which there is at least one.
+
+    PoCL keeps one for each kernel, named here as `FILE(kernel/0-0-0/kernel.so)`.
+    """
     stream = open_file(path)
     if stream.read(len(MAGIC)) == MAGIC:
         return [_code_of(Elf(stream, str(path), path))]
@@ -44,6 +47,7 @@ def unpack(data: bytes, name: str) -> list[Elf]:
 
 
 def _code_of(elf: Elf) -> Elf:
+    """The object that a program binary of Intel's wraps, or else `elf` itself."""
     if section := elf.section(".ocl.obj"):
         return Elf.from_bytes(elf.data(section), f"{elf.name}(.ocl.obj)")
     if elf.section(".ocl.ir"):

@@ -11,9 +11,14 @@ from clscope.binary.disassembly.instruction import Decoder, MachineInstruction, 
 from clscope.binary.disassembly.objdump import ObjdumpDecoder
 from clscope.binary.symbolize import Symbolizer
 
+_PLT_ENTRY_BYTES = 16
+
 
 class Disassembler:
-    """`cpu` is a name that `--cpu` takes; `objdump` is a program to use for our decoders."""
+    """Decodes a program's code, and names the targets of its jumps and calls.
+
+    `cpu` is a name that `--cpu` takes. `objdump` is a command to run in place of our decoders.
+    """
 
     def __init__(
         self, program: Symbolizer, cpu: str | None = None, objdump: str | None = None
@@ -24,19 +29,19 @@ class Disassembler:
         self._objdump = ObjdumpDecoder(objdump, self._elf) if objdump else None
 
     @cached_property
-    def _own(self) -> Decoder | None:
+    def _decoder(self) -> Decoder | None:
         return processors.decoder(self.processor)
 
     @cached_property
-    def _thumb(self) -> Decoder | None:
+    def _thumb_decoder(self) -> Decoder | None:
         return processors.decoder(processors.PROCESSORS["thumb"])
 
     @property
     def is_supported(self) -> bool:
-        return self._objdump is not None or self._own is not None
+        return self._objdump is not None or self._decoder is not None
 
     def between(self, start: int, end: int) -> list[MachineInstruction]:
-        """`start` must be the start of an instruction."""
+        """The instructions for display, with targets named. One must begin at `start`."""
         code = self._elf.read(start, end - start)
         decoded = self._objdump(code, start) if self._objdump and code else self.decode(start, end)
         return [self._annotated(instruction) for instruction in decoded]
@@ -45,7 +50,7 @@ class Disassembler:
         """Always with our own decoders, and with no names: for analysis rather than display."""
         code = self._elf.read(start, end - start)
         function = self._program.functions.at(start)
-        decoder = self._thumb if function and function.is_thumb else self._own
+        decoder = self._thumb_decoder if function and function.is_thumb else self._decoder
         if decoder is not None:
             return decoder(code, start)
         return (as_data(start + at, code[at : at + 4]) for at in range(0, len(code), 4))
@@ -54,7 +59,7 @@ class Disassembler:
         return hexadecimal(data, self.processor)
 
     def name_at(self, address: int, near: int | None = None) -> str:
-        """A label or `function+offset`. Within the function of `near`, just `+offset`."""
+        """A label, variable or `function+offset`; just `+offset` if `near` is in that function."""
         table = self._program.functions
         function = table.at(address)
         if function and function.start == address:
@@ -65,7 +70,7 @@ class Disassembler:
             is_near = near is not None and function.start <= near < function.end
             name = "" if is_near else self._program.name_of(function)
             return f"{name}+{address - function.start:#x}"
-        return self._data_names.get(address) or self._stub_name(address)
+        return self._data_names.get(address) or self._plt_name(address)
 
     def _annotated(self, instruction: MachineInstruction) -> MachineInstruction:
         if instruction.note:
@@ -81,13 +86,16 @@ class Disassembler:
 
     @cached_property
     def _relocations(self) -> tuple[list[int], list[str]]:
+        """An unlinked object's relocations in code: their sorted addresses, and their symbols."""
         elf = self._elf
+        if not elf.is_relocatable:
+            return [], []
         found = sorted(
             (
                 section.address + each.offset,
                 each.symbol.name or elf.sections[each.symbol.section].name,
             )
-            for section in (elf.code_sections if elf.is_relocatable else ())
+            for section in elf.code_sections
             for each in relocations.of_section(elf, section)
             if each.symbol.name or each.symbol.section
         )
@@ -98,18 +106,21 @@ class Disassembler:
         """Variables, and the slots that the dynamic linker fills with the addresses of imports."""
         elf = self._elf
         found = {each.address: each.name for each in elf.symbols if each.type == abi.STT_OBJECT}
-        for table in () if elf.is_relocatable else relocations.tables(elf):
-            for each in relocations.read(elf, table) if table.is_loaded else ():
+        for table in relocations.tables(elf):
+            if elf.is_relocatable or not table.is_loaded:
+                continue
+            for each in relocations.read(elf, table):
                 if each.symbol.name:
                     found[each.offset] = each.symbol.name
                 elif each.addend and (function := self._program.functions.at(each.addend)):
                     found.setdefault(each.offset, function.symbol)
         return {address: names.readable(name) for address, name in found.items()}
 
-    def _stub_name(self, address: int) -> str:
+    def _plt_name(self, address: int) -> str:
+        """`name@plt` if a PLT entry for `name` is at the address, or else nothing."""
         section = self._elf.section_at(address)
         if section and section.name.startswith((".plt", ".iplt")):
-            for instruction in self.decode(address, address + 16):
+            for instruction in self.decode(address, address + _PLT_ENTRY_BYTES):
                 if instruction.target in self._data_names:
                     return f"{self._data_names[instruction.target]}@plt"
         return ""

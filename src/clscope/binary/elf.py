@@ -27,7 +27,15 @@ STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
 _SHN_LORESERVE, _SHN_XINDEX = 0xFF00, 0xFFFF
 _ELFCOMPRESS_ZLIB = 1
 _MAX_SECTION_BYTES = 8 << 30
-_DAMAGE = (ELFError, ConstructError, struct.error, ValueError, OverflowError, LookupError, OSError)
+_PARSE_ERRORS = (
+    ELFError,
+    ConstructError,
+    struct.error,
+    ValueError,
+    OverflowError,
+    LookupError,
+    OSError,
+)
 
 
 class BadBinary(ClscopeError):
@@ -85,7 +93,7 @@ class Elf:
             raise BadBinary(f"{name} {what}")
         try:
             self._read_headers(ELFFile(stream))
-        except _DAMAGE as error:
+        except _PARSE_ERRORS as error:
             raise BadBinary(f"{name} is a damaged or truncated ELF file ({error})") from error
 
     @classmethod
@@ -175,9 +183,9 @@ class Elf:
                     f"{section.name} of {self.name} is compressed, but not with zlib",
                     hint="run objcopy --decompress-debug-sections on it",
                 )
-            packed = raw[24 if self.bits == 64 else 12 :]
+            packed = raw[24 if self.bits == 64 else 12 :]  # after Elf64_Chdr or Elf32_Chdr
         elif section.name.startswith(".zdebug_"):
-            packed = raw[12:]
+            packed = raw[12:]  # after "ZLIB" and a 64-bit size
         else:
             return raw
         try:
@@ -234,7 +242,7 @@ class Elf:
         if table.link >= len(self.sections):
             raise BadBinary(f"the symbol table of {self.name} is damaged")
         names = self.data(self.sections[table.link])
-        wide = [
+        extended_indexes = [
             number
             for each in self.sections
             if each.type == "SHT_SYMTAB_SHNDX" and each.link == table.index
@@ -248,8 +256,8 @@ class Elf:
                 name, info, _, section, value, size = record
             else:
                 name, value, size, info, _, section = record
-            if section == _SHN_XINDEX and index < len(wide):
-                section = wide[index]
+            if section == _SHN_XINDEX and index < len(extended_indexes):
+                section = extended_indexes[index]
             elif section >= _SHN_LORESERVE:
                 section = 0
             if section >= len(self.sections):

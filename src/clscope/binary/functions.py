@@ -22,6 +22,7 @@ _LINKER_SYMBOL = re.compile(
 )
 _BINDING_RANK = {abi.STB_GLOBAL: 0, abi.STB_WEAK: 0, abi.STB_LOCAL: 1}
 _R_PPC64_RELATIVE = 22
+_DESCRIPTOR_BYTES = 24
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class FunctionTable:
         typed: dict[int, list[Symbol]] = defaultdict(list)
         untyped: dict[int, list[Symbol]] = defaultdict(list)
         for symbol in self._code_symbols():
-            (untyped if symbol.type == abi.STT_NOTYPE else typed)[symbol.address].append(symbol)
+            table = untyped if symbol.type == abi.STT_NOTYPE else typed
+            table[symbol.address].append(symbol)
         sized = RangeMap(
             (address, address + size, address)
             for address, symbols in typed.items()
@@ -56,7 +58,7 @@ class FunctionTable:
                 typed[address] = symbols
             else:
                 self.labels[address] = [symbol.name for symbol in symbols]
-        self.functions = self._bounded(typed)
+        self.functions = self._with_extents(typed)
         self._map = RangeMap((each.start, each.end, each) for each in self.functions)
 
     def at(self, address: int) -> FunctionSymbol | None:
@@ -77,7 +79,7 @@ class FunctionTable:
                 continue
             elif symbol.address in descriptors:
                 # Old tools give the size of the descriptor, new ones that of the code.
-                size = 0 if symbol.size == 24 else symbol.size
+                size = 0 if symbol.size == _DESCRIPTOR_BYTES else symbol.size
                 symbol = symbol._replace(address=descriptors[symbol.address], size=size)
             elif descriptors:
                 symbol = symbol._replace(name=symbol.name.removeprefix("."))
@@ -91,7 +93,10 @@ class FunctionTable:
         return found
 
     def _descriptors(self) -> dict[int, int]:
-        """On 64-bit PowerPC's first ABI a function's symbol names a pointer to it, in .opd."""
+        """The address of the code for the address of each function descriptor.
+
+        In 64-bit PowerPC's first ABI, a function's symbol names a descriptor in .opd, not its code.
+        """
         elf = self._elf
         section = elf.section(".opd") if elf.machine == "EM_PPC64" else None
         if section is None:
@@ -101,13 +106,16 @@ class FunctionTable:
             section.address + offset: int.from_bytes(data[offset : offset + 8], elf.byte_order)
             for offset in range(0, len(data), 8)
         }
-        for table in relocations.tables(elf) if elf.is_position_independent else ():
+        if not elf.is_position_independent:
+            return entries
+        for table in relocations.tables(elf):
             for offset, kind, _, addend in relocations.read(elf, table):
                 if kind == _R_PPC64_RELATIVE and offset in entries:
                     entries[offset] = addend or 0
         return entries
 
-    def _bounded(self, by_address: dict[int, list[Symbol]]) -> list[FunctionSymbol]:
+    def _with_extents(self, by_address: dict[int, list[Symbol]]) -> list[FunctionSymbol]:
+        """A function of unknown size ends at the next function, or at the end of its section."""
         starts = sorted(by_address)
         functions = []
         for start in starts:
@@ -128,7 +136,7 @@ class FunctionTable:
 
 
 def _preference(symbol: Symbol) -> tuple[int, int, int, str]:
-    """Of several names for one function, the one that a programmer would have written."""
+    """Sorts the names of one function so that the one a programmer would have written is first."""
     name = symbol.name
     underscores = 0 if name.startswith("_Z") else len(name) - len(name.lstrip("_"))
     return _BINDING_RANK.get(symbol.binding, 0), underscores, len(name), name

@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"(?:0x)?([0-9a-f]+(?:`[0-9a-f]+)?)h?", re.IGNORECASE)
 _OFFSET = re.compile(r"(.*?)\s*\+\s*(0x[0-9a-f]+|\d+)(?:/0x[0-9a-f]+)?", re.IGNORECASE)
 _IN_MODULE = re.compile(r"(.+?)(?:\s*(\+\s*\w+)|[!`](.+)|\((.+)\)\s*(?:\[0x\w+\])?)")
 _MAX_PLACES = 8
+_MAX_INSTRUCTION_BYTES = 16
 _MAX_LEAD_IN = 1 << 20
 """How far before an address decoding may start, to find where its instruction begins."""
 
@@ -35,7 +36,9 @@ class InlinedCall:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedInstruction:
+    """One row of the disassembly around a location."""
+
     address: int
     bytes: str
     text: str
@@ -44,28 +47,35 @@ class Listed:
     line: int = 0
     file: str = ""
     is_asked: bool = False
+    """Whether it holds the address that the user asked about."""
 
 
 @dataclass(frozen=True)
-class Located:
+class CodeLocation:
+    """One place in the code, with its source lines and the instructions around it."""
+
     object: str
     address: int
     symbol: str
     """`function+offset`, or `section+offset` outside any function."""
     frames: tuple[InlinedCall, ...]
-    instructions: tuple[Listed, ...]
+    instructions: tuple[ListedInstruction, ...]
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The places that match an address, symbol or bytes that the user gave as `question`."""
+
     question: str
-    places: tuple[Located, ...]
+    places: tuple[CodeLocation, ...]
     doubt: str = ""
     """Why there is not exactly one place, or why nothing is known of it."""
 
 
 class Locator:
+    """`base` is the load address, and `context` the number of instructions to show on each side."""
+
     def __init__(
         self,
         objects: Sequence[Elf],
@@ -80,7 +90,7 @@ class Locator:
         self._base = base
 
     def address(self, question: str) -> Answer:
-        """A hexadecimal address, `symbol` or `symbol+offset`."""
+        """Looks up a hexadecimal address, `symbol` or `symbol+offset`."""
         text, base = question.strip().removesuffix(":"), self._base
         if text[:1] + text[-1:] in ("<>", "[]"):
             text = text[1:-1]
@@ -95,7 +105,7 @@ class Locator:
             (each, start + offset, start) for each in self._objects for start in each.starts(name)
         ]
         if found:
-            inside = [(each, at) for each, at, start in found if each.continues(name, start, at)]
+            inside = [(each, at) for each, at, start in found if each.contains(name, start, at)]
             return self._answer(question, inside, f"{name} is not that long")
         number = _NUMBER.fullmatch(name or "0")
         if number is None:
@@ -122,8 +132,10 @@ class Locator:
         return None
 
     def bytes(self, text: str) -> Answer:
+        """Searches the objects' code for machine code that the user pasted."""
         code = pasted.parse(text, self._objects[0].disassembler.processor)
         found = [(each, start) for each in self._objects for start in each.find(code.data)]
+        # Prefer matches that start an instruction, unless there are too many to decode.
         if 1 < len(found) <= 1000:
             found = [entry for entry in found if entry[0].starts_instruction(entry[1])] or found
         return self._answer(
@@ -149,14 +161,14 @@ class Locator:
         return Answer(question, places, "" if places[0].frames else "it is in no known function")
 
 
-def decode_bare(text: str, cpu: str, address: int = 0) -> list[Listed]:
-    """Instructions with no file around them."""
+def decode_bare(text: str, cpu: str, address: int = 0) -> list[ListedInstruction]:
+    """Decodes pasted machine code when there is no file to look it up in."""
     processor = processors.named(cpu)
     code = pasted.parse(text, processor)
     decoder = processors.decoder(processor)
     assert decoder is not None
     return [
-        Listed(each.address, hexadecimal(each.data, processor), each.text, each.note)
+        ListedInstruction(each.address, hexadecimal(each.data, processor), each.text, each.note)
         for each in decoder(code.data, address)
     ]
 
@@ -169,6 +181,8 @@ def parse_address(text: str) -> int:
 
 
 class _Object:
+    """One of the ELF objects that a `Locator` searches."""
+
     def __init__(
         self, elf: Elf, sources: SourceFinder, context: int, cpu: str | None, objdump: str | None
     ) -> None:
@@ -180,6 +194,7 @@ class _Object:
         self._listings: dict[tuple[int, int], list[MachineInstruction]] = {}
 
     def starts(self, name: str) -> list[int]:
+        """The addresses of the functions and labels called `name`, or else of such sections."""
         if name.lower().startswith("0x"):
             return []
         table = self._program.functions
@@ -187,8 +202,8 @@ class _Object:
         found += [address for address, labels in table.labels.items() if name in labels]
         return found or [each.address for each in self.elf.code_sections if each.name == name]
 
-    def continues(self, name: str, start: int, address: int) -> bool:
-        """Whether an offset from a symbol is still in what the symbol names."""
+    def contains(self, name: str, start: int, address: int) -> bool:
+        """Whether `address` is still inside the function or section `name`, which is at `start`."""
         function = self._program.functions.at(start)
         section = self.elf.section_at(start)
         if function and section and name != section.name:
@@ -243,12 +258,11 @@ class _Object:
         """The instructions around an address, and whether their boundaries are certain."""
         function = self._program.functions.at(address)
         if function and address - function.start < _MAX_LEAD_IN:
-            span, certain = (
-                (function.start, min(function.end, function.start + 2 * _MAX_LEAD_IN)),
-                True,
-            )
+            span = (function.start, min(function.end, function.start + 2 * _MAX_LEAD_IN))
+            certain = True
         else:
-            span, certain = (address, address + 16 * (self._context + 1)), False
+            span = (address, address + _MAX_INSTRUCTION_BYTES * (self._context + 1))
+            certain = False
         if span not in self._listings:
             self._listings[span] = self.disassembler.between(*span)
         return self._listings[span], certain
@@ -256,7 +270,7 @@ class _Object:
     def starts_instruction(self, address: int) -> bool:
         return any(each.address == address for each in self._listing(address)[0])
 
-    def place(self, address: int) -> Located:
+    def place(self, address: int) -> CodeLocation:
         program, notes = self._program, []
         frames = program.frames_at(address)
         listing, certain = self._listing(address)
@@ -281,7 +295,7 @@ class _Object:
         function, section = program.functions.at(address), self.elf.section_at(address)
         assert section is not None
         name = program.name_of(function) if function else section.name
-        return Located(
+        return CodeLocation(
             object=self.elf.name,
             address=address,
             symbol=f"{name}+{address - (function.start if function else section.address):#x}",
@@ -310,9 +324,9 @@ class _Object:
         lines = (text or "").split("\n", frame.line)
         return lines[frame.line - 1] if text and frame.line <= len(lines) else None
 
-    def _listed(self, instruction: MachineInstruction, asked: int) -> Listed:
+    def _listed(self, instruction: MachineInstruction, asked: int) -> ListedInstruction:
         frames = self._program.frames_at(instruction.address)
-        return Listed(
+        return ListedInstruction(
             address=instruction.address,
             bytes=self.disassembler.hexadecimal(instruction.data),
             text=instruction.text,

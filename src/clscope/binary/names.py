@@ -17,15 +17,14 @@ _PIECE = re.compile(
     r"operator(?:<=>|<<=?(?!\w)|>>=?|[<>]=?|->\*?|\(\))|\(anonymous namespace\)|\(\)|\w+|.", re.S
 )
 _RETURN_TYPE = re.compile(r"^(?:(?!operator)[^(])* (?=[^ (]+\()")
-"""On the user's functions in the objects of clscope's device."""
-_MAX_SYMBOL = 1 << 14
-_BRIEF = 72
+_MAX_SYMBOL_LENGTH = 1 << 14
+_MAX_BRIEF_LENGTH = 72
 
 
 @lru_cache(maxsize=1 << 16)
 def readable(symbol: str) -> str:
     symbol = symbol.removeprefix(USER_PREFIX)
-    if symbol.startswith(("_Z", "_R")) and len(symbol) < _MAX_SYMBOL:
+    if symbol.startswith(("_Z", "_R")) and len(symbol) < _MAX_SYMBOL_LENGTH:
         clone = _CLONE.fullmatch(symbol)
         if name := _demangled(clone[1] if clone else symbol):
             return f"{name} [clone {clone[2]}]" if clone else name
@@ -53,21 +52,24 @@ def in_file(symbol: str, file: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def brief(name: str) -> str:
-    """A long C++ name without its template arguments, then its return type, then its parameters."""
-    if len(name) > _BRIEF:
-        name = _emptied(name.replace("std::__cxx11::", "std::"), "<", ">")
-    if len(name) > _BRIEF:
+    """Shortens a C++ name until it fits, by dropping in turn its template arguments, its return
+    type and its parameters.
+    """
+    if len(name) > _MAX_BRIEF_LENGTH:
+        name = _elided(name.replace("std::__cxx11::", "std::"), "<", ">")
+    if len(name) > _MAX_BRIEF_LENGTH:
         name = _RETURN_TYPE.sub("", name, count=1)
-    return _emptied(name, "(", ")") if len(name) > _BRIEF else name
+    return _elided(name, "(", ")") if len(name) > _MAX_BRIEF_LENGTH else name
 
 
-def _emptied(name: str, opening: str, closing: str) -> str:
+def _elided(name: str, opening: str, closing: str) -> str:
+    """`name` with `...` for what is inside each outermost pair of the given brackets."""
     kept, depth = [], 0
     for piece in _PIECE.findall(name):
         if piece == closing and depth:
             depth -= 1
         if not depth:
-            kept.append(piece + "..." * (piece == opening))
+            kept.append(piece + "..." if piece == opening else piece)
         if piece == opening:
             depth += 1
     return name if depth else "".join(kept)
@@ -78,7 +80,7 @@ def is_short_for(short: str, full: str) -> bool:
     if not short or short.partition("<")[0].partition("(")[0].rpartition(" ")[2] not in full:
         return False
     pattern = re.compile(rf"([^(]*(::| ))?{re.escape(short)}($|[(. ]|<[^(]*>\()")
-    forms = (full, _emptied(full, "<", ">"), brief(full))
+    forms = (full, _elided(full, "<", ">"), brief(full))
     return any(pattern.match(form.replace("(anonymous namespace)", "")) for form in forms)
 
 

@@ -26,7 +26,7 @@ class Pasted(NamedTuple):
     """The offset of the instruction that the debugger marked, or 0."""
 
 
-class _Line(NamedTuple):
+class _PastedLine(NamedTuple):
     data: bytes = b""
     focus: int | None = None
     has_address: bool = False
@@ -47,14 +47,15 @@ def parse(text: str, processor: Processor) -> Pasted:
     for line in lines:
         if line.bad_word:
             raise ClscopeError(f"--bytes: {line.bad_word!r} is not hexadecimal bytes", _HINT)
-        focus = focus if line.focus is None else len(data) + line.focus
+        if line.focus is not None:
+            focus = len(data) + line.focus
         data += line.data
     if not data:
         raise ClscopeError("--bytes holds no bytes", _HINT)
     return Pasted(bytes(data), focus)
 
 
-def _parse_line(row: str, processor: Processor) -> _Line:
+def _parse_line(row: str, processor: Processor) -> _PastedLine:
     data, focus = b"", None
     if marker := _MARKER.match(row):
         focus, row = 0, row[marker.end() :]
@@ -71,11 +72,11 @@ def _parse_line(row: str, processor: Processor) -> _Line:
         if number is None or len(number[3]) % 2:
             if address and index > 0:
                 break
-            return _Line(bad_word=word)
+            return _PastedLine(bad_word=word)
         if number[1]:
             focus = len(data)
         piece = bytes.fromhex(number[3])
         is_dumped_number = bool(address and number[2])  # As gdb's x/xw and x/xg print memory.
         is_word = is_dumped_number or len(piece) in processor.word_sizes
         data += piece[::-1] if is_word and processor.order == "little" else piece
-    return _Line(data, focus, bool(address))
+    return _PastedLine(data, focus, bool(address))

@@ -14,11 +14,11 @@ class RangeMap(Generic[T]):
     def __init__(self, ranges: Iterable[tuple[int, int, T]]) -> None:
         self._ranges = sorted(ranges, key=lambda entry: (entry[0], -entry[1]))
         self._starts = [entry[0] for entry in self._ranges]
-        self._reach = list(accumulate((entry[1] for entry in self._ranges), max))
+        self._furthest_ends = list(accumulate((entry[1] for entry in self._ranges), max))
 
     def get(self, address: int) -> T | None:
         index = bisect_right(self._starts, address) - 1
-        while index >= 0 and self._reach[index] > address:
+        while index >= 0 and self._furthest_ends[index] > address:
             _, end, value = self._ranges[index]
             if address < end:
                 return value

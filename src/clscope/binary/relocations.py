@@ -21,7 +21,9 @@ _ABSOLUTE = {
     "EM_LOONGARCH": {1: 4, 2: 8},
     "EM_AMDGPU": {3: 8, 6: 4},
 }
-# Where the linker may shorten code, a length is a pair of relocations: (width, add or subtract).
+# Where the linker may shorten code, a length is a pair of relocations: one adds the address of its
+# end, and one subtracts that of its start. These are R_RISCV_ADD8 to SUB64 and R_LARCH_ADD8 to
+# SUB64, each with its width in bytes and its sign.
 _DIFFERENCES = {
     "EM_RISCV": {33 + i: (1 << i % 4, 1 if i < 4 else -1) for i in range(8)},
     "EM_LOONGARCH": {47 + i: ((1, 2, 3, 4, 8)[i % 5], 1 if i < 5 else -1) for i in range(10)},
@@ -36,7 +38,7 @@ class Relocation(NamedTuple):
     type: int
     symbol: Symbol
     addend: int | None
-    """None where the addend is in the place itself."""
+    """None for SHT_REL, whose addend is in the bytes that are relocated."""
 
 
 def read(elf: Elf, table: Section) -> Iterator[Relocation]:
@@ -99,6 +101,7 @@ def relocated(elf: Elf, section: Section) -> bytes:
 
 
 def _overwrite_uleb128(data: bytearray, offset: int, value: int) -> None:
+    """Replaces the ULEB128 at `offset`, and keeps its length."""
     for position in range(offset, len(data)):
         more = data[position] & 0x80
         data[position] = more | value & 0x7F

@@ -30,10 +30,10 @@ class SourceFinder:
     ) -> None:
         self._folders = list(folders)
         self._path_map = list(path_map)
-        self._near: list[Path] = []
+        self._program_folders: list[Path] = []
         if program is not None:
             near = (*Path(os.path.abspath(program)).parents, *program.resolve().parents)
-            self._near = list(dict.fromkeys(near))
+            self._program_folders = list(dict.fromkeys(near))
         self._found: dict[str, FoundSource] = {}
         self._trees: dict[Path, dict[str, list[Path]]] = {}
 
@@ -67,15 +67,15 @@ class SourceFinder:
         tails = [Path(*parts[start:]) for start in range(len(parts))]
         yield from (folder / tail for tail in tails for folder in self._folders)
         for folder in self._folders:
-            below = self._tree(folder).get(recorded.name, [])
+            below = self._files_by_name(folder).get(recorded.name, [])
             for tail in tails:
                 matches = [path for path in below if path.parts[-len(tail.parts) :] == tail.parts]
                 if len(matches) == 1:
                     yield matches[0]
         yield Path(file)
-        yield from (folder / tail for tail in tails for folder in self._near)
+        yield from (folder / tail for tail in tails for folder in self._program_folders)
 
-    def _tree(self, folder: Path) -> dict[str, list[Path]]:
+    def _files_by_name(self, folder: Path) -> dict[str, list[Path]]:
         if folder not in self._trees:
             tree = self._trees[folder] = {}
             for root, subfolders, files in os.walk(folder):

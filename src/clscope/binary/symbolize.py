@@ -26,7 +26,7 @@ class SourceFrame(NamedTuple):
 
 
 class Symbolizer:
-    """Reads only as much of the file as the questions need. Not for several threads at once."""
+    """The symbols and debug information of one ELF file, read lazily. It is not thread-safe."""
 
     def __init__(self, elf: Elf) -> None:
         self.elf = elf
@@ -90,7 +90,7 @@ def _separate_debug_file(elf: Elf) -> Elf | None:
     """Looks where gdb does: by build id, then by the name and checksum in .gnu_debuglink."""
     try:
         if note := elf.section(".note.gnu.build-id"):
-            build = elf.data(note)[16:].hex()
+            build = elf.data(note)[16:].hex()  # after the note's header and its name, GNU
             path = _SYSTEM_DEBUG_FILES / ".build-id" / build[:2] / f"{build[2:]}.debug"
             if path.is_file():
                 return Elf.open(path)
@@ -111,6 +111,7 @@ _lock = threading.Lock()
 
 @lru_cache(maxsize=32)
 def _symbolizer(path: str, version: tuple[int, int, int]) -> Symbolizer:
+    """`version` is only part of the cache's key, so that a file that was rebuilt is read again."""
     return Symbolizer(Elf.open(Path(path)))
 
 

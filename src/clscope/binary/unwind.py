@@ -30,14 +30,16 @@ _USUAL_HEADER = bytes([1, 0x1B, 0x03, 0x3B])
 
 
 class Unwinder:
-    """Decodes just the entries that it is asked about: a runtime's library has 100,000."""
+    """Decodes only the FDEs that it needs, since a vendor's library may have 100,000."""
 
     def __init__(self, elf: Elf) -> None:
         self._elf = elf
 
     @cached_property
     def _index(self) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
-        """An address, and from it the offset of each function and of its entry."""
+        """The search table in .eh_frame_hdr: the section's address, and the offsets from there of
+        each function and of its FDE.
+        """
         section = self._elf.section(".eh_frame_hdr")
         data = self._elf.data(section) if section else b""
         if section is None or not data.startswith(_USUAL_HEADER):
@@ -64,6 +66,7 @@ class Unwinder:
         return result
 
     def _row(self, address: int) -> dict[Any, Any] | None:
+        """The row of the call frame table that applies at `address`."""
         base, starts, entries = self._index
         position = bisect_right(starts, address - base) - 1
         if position < 0:
@@ -82,20 +85,20 @@ class Unwinder:
             return None
 
     def _entry(self, address: int) -> Any:
-        """pyelftools reads whole sections, so it is given one with only this entry and its CIE."""
-        own = self._record(address)
-        common = self._record(address + 4 - int.from_bytes(own[4:8], "little"))
-        data = common + own[:4] + struct.pack("<I", len(common) + 4) + own[8:]
+        """pyelftools reads whole sections, so it is given one with only this FDE and its CIE."""
+        fde = self._raw_entry(address)
+        cie = self._raw_entry(address + 4 - int.from_bytes(fde[4:8], "little"))
+        data = cie + fde[:4] + struct.pack("<I", len(cie) + 4) + fde[8:]
         structs = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
         section = CallFrameInfo(io.BytesIO(data), len(data), 0, structs, for_eh_frame=True)
         return next(entry for entry in section.get_entries() if isinstance(entry, FDE))
 
-    def _record(self, address: int) -> bytes:
+    def _raw_entry(self, address: int) -> bytes:
         return self._elf.read(address, 4 + int.from_bytes(self._elf.read(address, 4), "little"))
 
 
 def by_frame_pointer(registers: Registers, read: ReadWord) -> dict[int, int] | None:
-    """For generated code, which has no tables."""
+    """The caller's registers by the chain of saved RBPs, for generated code with no .eh_frame."""
     frame = registers.get(RBP, 0)
     saved, caller = read(frame), read(frame + 8)
     if frame < registers[RSP] or saved is None or caller is None:

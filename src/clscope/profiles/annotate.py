@@ -22,7 +22,10 @@ _LOOK_BACK_BYTES = 256
 
 
 class Annotator:
-    """`frames_at` may stand in for the program's own, say to blame a builtin on its caller."""
+    """Adds source lines or disassembly, with their samples, to a profiled function.
+
+    `frames_at` replaces `program.frames_at`, for example to charge a builtin to its caller.
+    """
 
     def __init__(
         self,
@@ -35,8 +38,11 @@ class Annotator:
         self._frames_at = frames_at or program.frames_at
 
     def _places(self, address: int) -> tuple[ProfileFrame, ...]:
-        """Code that the compiler gave no line goes to the inlined call around it, if there is one,
-        or else with the code before it."""
+        """The source frames to charge an address to, innermost first.
+
+        Code that the compiler gave no line is charged to the inlined call around it, if there is
+        one, or else to the code before it.
+        """
         function = self._program.functions.at(address)
         first = max(function.start, address - _LOOK_BACK_BYTES) if function else address
         for earlier in range(address, first - 1, -1):
@@ -51,26 +57,27 @@ class Annotator:
     def with_lines(
         self, function: ProfiledFunction, samples: Mapping[int, int]
     ) -> ProfiledFunction:
-        """`samples` is by address."""
+        """Adds the samples of each line and inlined function. `samples` is by address."""
         own: Counter[tuple[str, int]] = Counter()
-        below: Counter[tuple[str, int]] = Counter()
+        in_inlined_calls: Counter[tuple[str, int]] = Counter()
         inlined: Counter[str] = Counter()
-        writers: dict[tuple[str, int], str] = {}
+        written_in: dict[tuple[str, int], str] = {}
         for address, count in samples.items():
             places = self._places(address)
             keys = [(place.file, place.line) for place in places]
             for key, place in zip(keys, places, strict=True):
                 is_own = place is places[-1]
-                writers.setdefault(key, names.brief(function.name) if is_own else place.function)
+                written_in.setdefault(key, names.brief(function.name) if is_own else place.function)
             if keys:
                 own[keys[0]] += count
             if len(keys) > 1:
                 inlined[places[0].function] += count
-                below.update(dict.fromkeys(set(keys) - {keys[0]}, count))
+                in_inlined_calls.update(dict.fromkeys(set(keys) - {keys[0]}, count))
         return replace(
-            self._declared(function),
+            self._with_declaration(function),
             lines=tuple(
-                SampledLine(*key, writers[key], own[key], below[key]) for key in sorted(writers)
+                SampledLine(*key, written_in[key], own[key], in_inlined_calls[key])
+                for key in sorted(written_in)
             ),
             inlined=tuple(Inlined(*entry) for entry in inlined.most_common()),
         )
@@ -92,14 +99,15 @@ class Annotator:
                 samples=counts[index],
                 frames=self._places(each.address),
                 label=", ".join(labels.get(each.address, ())),
-                note=each.note if each.is_doubtful else names.brief(each.note),
-                is_doubtful=each.is_doubtful,
+                note=each.note if each.depends_on_core else names.brief(each.note),
+                is_doubtful=each.depends_on_core,
             )
             for index, each in enumerate(listing)
         )
-        return replace(self._declared(function), instructions=instructions)
+        return replace(self._with_declaration(function), instructions=instructions)
 
-    def _declared(self, function: ProfiledFunction) -> ProfiledFunction:
+    def _with_declaration(self, function: ProfiledFunction) -> ProfiledFunction:
+        """Fills in the file and line of the function's declaration, if it has none yet."""
         locations = self._program.debug.locations_at(function.address)
         if function.line or not locations:
             return function

@@ -11,6 +11,7 @@ from clscope.profiles.kernels import SPACES, KernelProfile
 from clscope.profiles.model import Profile
 
 _Key = tuple[str, str, str]
+"""A function's name, its kernel, and its file if the name is not unique."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Change:
 
 @dataclass(frozen=True)
 class KernelChange:
-    """A figure that is not sampled. It is None where a profile lacks the kernel."""
+    """A change in one of a kernel's timed or counted figures. A missing figure is None."""
 
     kernel: str
     measure: str
@@ -62,7 +63,7 @@ def compare(baseline: Profile, profile: Profile) -> ProfileChanges:
     ) -> Change:
         (old_samples, old_calls), (new_samples, new_calls) = old or (0, None), new or (0, None)
         before, after = old_samples * old_period, new_samples * new_period
-        # A count of n samples varies by about its square root.
+        # A count of n samples varies by about its square root. Noise is two such deviations.
         noise = 2 * math.sqrt(before * old_period + after * new_period)
         return Change(
             name=name,
@@ -112,7 +113,11 @@ def _repeated_names(profile: Profile) -> set[str]:
 
 
 def _by_key(profile: Profile, repeated: set[str]) -> dict[_Key, tuple[int, int | None]]:
-    """By name, since addresses and lines move; static functions of one name by their files too."""
+    """The samples and calls of each function.
+
+    Functions are matched by name, since addresses and lines move between builds. Those whose names
+    are in `repeated`, such as static functions, are matched by file too.
+    """
     table: dict[_Key, tuple[int, int | None]] = {}
     for function in profile.functions:
         file = PurePath(function.file).name if function.name in repeated else ""
@@ -126,4 +131,9 @@ def _by_key(profile: Profile, repeated: set[str]) -> dict[_Key, tuple[int, int |
 
 def _title(key: _Key) -> str:
     name, kernel, file = key
-    return name + (f" in {kernel}" if kernel not in ("", name) else "") + (file and f" ({file})")
+    title = name
+    if kernel not in ("", name):
+        title += f" in {kernel}"
+    if file:
+        title += f" ({file})"
+    return title

@@ -39,8 +39,8 @@ def from_data(data: dict[str, Any], path: StrPath) -> Profile:
         profile = records.from_data(Profile, data)
     except records.RecordError as error:
         raise ClscopeError(f"{path}: {error.message}") from None
-    if fault := next(_faults(profile), None):
-        raise ClscopeError(f"{path} is not a sound profile: {fault}")
+    if inconsistency := next(_inconsistencies(profile), None):
+        raise ClscopeError(f"{path} is not a sound profile: {inconsistency}")
     return profile
 
 
@@ -48,7 +48,7 @@ def load(path: StrPath) -> Profile:
     return from_data(documents.read_json(path), path)
 
 
-def _faults(profile: Profile) -> Iterator[str]:
+def _inconsistencies(profile: Profile) -> Iterator[str]:
     if not all(math.isfinite(number) for number in _numbers(profile)):
         yield "a number is negative, or too large"
     if sum(function.samples for function in profile.functions) != profile.total_samples:

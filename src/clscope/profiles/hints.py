@@ -22,11 +22,15 @@ from clscope.profiles.kernels import (
 )
 
 _TRANSACTION_COSTS = {"global": 4, "local": 2}
-_EXCESSIVE = 1.9
+_WASTEFUL_EXCESS = 1.9
+"""An access is wasteful from about twice the fewest transactions that could serve it."""
 _MANY_DELAYED = 0.25
-"""A padded tile narrower than a warp still has one word in 32 that takes a second pass."""
+"""The share of a local access's words that must wait for a later pass, for a bank conflict.
+
+It is above 0 since even a padded tile, if narrower than a warp, delays one word in 32.
+"""
 _LEAST_SHARES = {UNCOALESCED: 0.01, BANK_CONFLICT: 0.01, DIVERGENCE: 0.03, PARTIAL_WARP: 0.03}
-"""Of its kernel's cost, for a hint to be worth giving."""
+"""The share of its kernel's cost that a hint must save to be worth giving."""
 _MOST_HINTS = 50
 _NOUNS = {"load": "load from", "store": "store to", "atomic": "atomic on"}
 
@@ -42,10 +46,11 @@ class _Candidate(NamedTuple):
 
 def is_wasteful(access: WarpAccess) -> bool:
     is_widespread = access.space == "global" or access.delayed_words >= _MANY_DELAYED * access.words
-    return access.excess >= _EXCESSIVE and is_widespread
+    return access.excess >= _WASTEFUL_EXCESS and is_widespread
 
 
 def waste(access: WarpAccess) -> float:
+    """The cost of the transactions beyond the fewest that could serve the access."""
     return _TRANSACTION_COSTS[access.space] * (access.transactions - access.fewest)
 
 
@@ -63,20 +68,30 @@ def hints(
         if not (warps := kernel.warps):
             continue
         own = [each for each in launches if each.kernel == kernel.name]
-        for each in (*_accesses(warps), *_branches(warps), *_sizes(kernel, warps, own, warp)):
+        candidates = (
+            *_wasteful_accesses(warps),
+            *_divergent_branches(warps),
+            *_partial_warps(kernel, warps, own, warp),
+        )
+        for each in candidates:
             if each.cost > _LEAST_SHARES[each.kind] * total_cost(warps):
                 share = min(each.cost / total, 1.0)
-                found.append(Hint(each.kind, kernel.name, *each[1:-1], share))
+                found.append(
+                    Hint(
+                        each.kind, kernel.name, each.file, each.line, each.message, each.help, share
+                    )
+                )
     return tuple(sorted(found, key=lambda hint: -hint.share)[:_MOST_HINTS])
 
 
-def _accesses(warps: Warps) -> Iterator[_Candidate]:
+def _wasteful_accesses(warps: Warps) -> Iterator[_Candidate]:
     groups: dict[tuple[str, int, str, str], list[WarpAccess]] = defaultdict(list)
     for access in filter(is_wasteful, warps.accesses):
         groups[access.file, access.line, access.space, access.variable].append(access)
     for (file, line, space, variable), group in groups.items():
         worst = max(group, key=waste)
-        subject = f"the {_NOUNS[worst.action]} {f'`{variable}`' if variable else f'{space} memory'}"
+        target = f"`{variable}`" if variable else f"{space} memory"
+        subject = f"the {_NOUNS[worst.action]} {target}"
         actual, fewest = (_amount(n / worst.steps) for n in (worst.transactions, worst.fewest))
         apart = f"; neighbours are {worst.stride:,} bytes apart" if worst.stride else ""
         if space == "global":
@@ -110,7 +125,7 @@ def _banks_help(access: WarpAccess) -> str:
     return "pad each row by one element, as in tile[N][N + 1]"
 
 
-def _branches(warps: Warps) -> Iterator[_Candidate]:
+def _divergent_branches(warps: Warps) -> Iterator[_Candidate]:
     groups: dict[tuple[str, int], list[Branch]] = defaultdict(list)
     for branch in warps.branches:
         groups[branch.file, branch.line].append(branch)
@@ -126,13 +141,13 @@ def _branches(warps: Warps) -> Iterator[_Candidate]:
         yield _Candidate(DIVERGENCE, file, line, message, help, sum(each.cost for each in group))
 
 
-def _sizes(
+def _partial_warps(
     kernel: KernelProfile, warps: Warps, launches: Sequence[LaunchTimes], warp: int
 ) -> Iterator[_Candidate]:
     if not launches:
         return
     size = max(launches, key=lambda each: each.seconds).group_size
-    lanes = -(-size // warp) * warp
+    lanes = -(-size // warp) * warp  # rounded up to whole warps
     if size <= 0.75 * lanes:
         message = f"work-groups of {size} leave {lanes - size} of {lanes} lanes unused"
         help = f"make the local size a multiple of {warp}"

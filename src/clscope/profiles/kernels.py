@@ -55,13 +55,13 @@ class LineCounts:
     line: int
     function: str
     executions: int
-    """Of the part of the line that ran most often."""
+    """How often the most executed part of the line ran."""
     counts: Counts
 
 
 @dataclass(frozen=True)
 class Branch:
-    """A step is one warp's execution. Figures of the model are estimates for all work-groups."""
+    """How one branch diverges in the GPU model. The figures are estimates for all work-groups."""
 
     file: str
     line: int
@@ -69,6 +69,7 @@ class Branch:
     function: str
     is_loop: bool
     steps: float
+    """How often a warp executed it."""
     divergent: float
     """The steps in which the warp's work-items went different ways."""
     cost: float
@@ -77,7 +78,7 @@ class Branch:
 
 @dataclass(frozen=True)
 class WarpAccess:
-    """Transactions are 32-byte segments of global memory, or passes over the banks of local."""
+    """What one memory access in the source costs in the GPU model."""
 
     file: str
     line: int
@@ -88,13 +89,16 @@ class WarpAccess:
     variable: str
     size: int
     steps: float
+    """How often a warp executed it."""
     transactions: float
+    """The 32-byte segments of global memory, or the passes over the banks of local memory."""
     fewest: float
+    """The transactions that an ideal layout of the same data would take."""
     words: float = 0.0
     delayed_words: float = 0.0
     """Of the local words that it touched, those that had to wait for another pass."""
     stride: int | None = None
-    """The bytes between the addresses of neighbours, if that is mostly the same."""
+    """The bytes between neighbouring work-items' addresses, if that is mostly the same."""
 
     @property
     def excess(self) -> float:
@@ -103,12 +107,12 @@ class WarpAccess:
 
 @dataclass(frozen=True)
 class Warps:
-    """How a kernel's work-items would fare in warps."""
+    """The GPU model of a kernel: how it would run if its work-items were grouped into warps."""
 
     groups: int
     modelled_groups: int
     instructions: float
-    """Issued, once for each warp."""
+    """The instructions issued, counted once for each warp."""
     lane_instructions: float
     """The same, once for each work-item that took part."""
     branches: tuple[Branch, ...] = ()
@@ -124,12 +128,12 @@ class Hint:
     message: str
     help: str
     share: float
-    """Of the modelled cost of all kernels, the part that would go."""
+    """The part of the modelled cost of all kernels that following the hint would save."""
 
 
 @dataclass(frozen=True)
 class KernelProfile:
-    """Only the launches that were profiled are in it."""
+    """One kernel's totals, over those of its launches that were profiled."""
 
     name: str
     file: str
@@ -137,7 +141,7 @@ class KernelProfile:
     launches: int
     work_items: int
     seconds: float
-    """By the clock, without compiling or counting."""
+    """Wall-clock time, without that of compiling or counting."""
     samples: int
     counts: Counts | None = None
     counted_launches: int = 0
@@ -199,12 +203,14 @@ class TimelineEvent:
 
 @dataclass(frozen=True)
 class Host:
+    """The launches, transfers and builds that the host program asked for, with their times."""
+
     seconds: float
     """From the program's start to its end."""
     launches: tuple[LaunchTimes, ...] = ()
     transfers: tuple[Transfers, ...] = ()
     builds: tuple[Builds, ...] = ()
     counting_seconds: float = 0.0
-    """What the second runs for counts and the GPU model added."""
+    """The time added by running launches a second time, for counts and the GPU model."""
     timeline: tuple[TimelineEvent, ...] = ()
     omitted_events: int = 0

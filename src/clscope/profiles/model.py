@@ -29,7 +29,7 @@ class SampledInstruction:
     label: str = ""
     note: str = ""
     is_doubtful: bool = False
-    """The word means different things on different cores, and `note` says which."""
+    """The encoding means different things on different PowerPC cores, and `note` lists them."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class SampledLine:
 
 @dataclass(frozen=True)
 class Inlined:
+    """A function that was inlined into a profiled one."""
+
     name: str
     samples: int
     """In its own lines, not those of what it inlined in turn."""
@@ -52,7 +54,7 @@ class Inlined:
 
 @dataclass(frozen=True)
 class RankSpread:
-    """One function's samples in each rank. The ranks are indexes into `Profile.ranks`."""
+    """How one function's samples vary between ranks. The ranks are indexes into `Profile.ranks`."""
 
     least: int
     most: int
@@ -67,9 +69,9 @@ class ProfiledFunction:
     samples: int
     """In its own code, with what was inlined there."""
     calls: int | None = None
-    """Recursive ones too. None if they were not counted."""
+    """How often it was called, recursion included. None if calls were not counted."""
     kind: str = FUNCTION
-    """FUNCTION, KERNEL, or one of the rows that keep the total whole: OVERHEAD and OUTSIDE."""
+    """FUNCTION or KERNEL; or OVERHEAD or OUTSIDE, for samples that belong to neither."""
     symbol: str = ""
     aliases: tuple[str, ...] = ()
     kernel: str = ""
@@ -79,11 +81,11 @@ class ProfiledFunction:
     address: int = 0
     size: int = 0
     recursive_calls: int = 0
-    """Straight from itself."""
+    """The calls that it made directly to itself."""
     inherited: float = 0.0
     """An estimate: its share of its callees' samples, by the number of calls."""
     cycle: int = 0
-    """Functions that call each other in a circle share a number, from 1."""
+    """The number, from 1, of the cycle of mutually recursive functions that it is in; or 0."""
     spread: RankSpread | None = None
     lines: tuple[SampledLine, ...] = ()
     inlined: tuple[Inlined, ...] = ()
@@ -117,6 +119,8 @@ class ProfiledSource:
 
 @dataclass(frozen=True)
 class Rank:
+    """One of the gmon files that were summed, typically from one process of a cluster job."""
+
     name: str
     samples: int
 

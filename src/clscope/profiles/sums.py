@@ -28,6 +28,7 @@ def _grouped(parts: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 
 def _summed(group: Sequence[T], *names: str, **others: Any) -> T:
+    """The first of `group`, with the fields in `names` summed over all of it, and `others` set."""
     sums: dict[str, Any] = {name: sum(getattr(part, name) for part in group) for name in names}
     return replace(group[0], **sums, **others)
 
@@ -64,7 +65,7 @@ def accesses(parts: Iterable[WarpAccess]) -> list[WarpAccess]:
 
 
 def _usual_stride(group: list[WarpAccess]) -> int | None:
-    """The stride behind most of the transactions, if one is."""
+    """The stride of more than half of the transactions, if there is such a stride."""
     for alike in _grouped(group, lambda each: each.stride):
         if 2 * sum(a.transactions for a in alike) > sum(a.transactions for a in group):
             return alike[0].stride

@@ -1,1 +1,1 @@
-"""Findings and profiles as plain data."""
+"""Findings as plain data: their records and files, and how they are merged and suppressed."""

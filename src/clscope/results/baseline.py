@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from clscope.results.findings import Finding, Stack
-from clscope.results.merging import identity, variant
+from clscope.results.merging import identity, signature
 from clscope.results.run import Results
 
 
@@ -17,20 +17,30 @@ class Changes:
     fixed: tuple[Finding, ...]
 
 
-def _anchors(stack: Stack) -> tuple[tuple[str, str], ...]:
-    return tuple(
-        (f.function, "".join(f.text.split()) if f.text else f"{os.path.basename(f.file)}:{f.line}")
-        for f in stack
-    )
+def _frames_by_text(stack: Stack) -> tuple[tuple[str, str], ...]:
+    """Each frame's function and source text without spaces; its place if it has no text."""
+    frames = []
+    for frame in stack:
+        if frame.text:
+            frames.append((frame.function, "".join(frame.text.split())))
+        else:
+            frames.append((frame.function, f"{os.path.basename(frame.file)}:{frame.line}"))
+    return tuple(frames)
 
 
 def fingerprint(finding: Finding) -> Hashable:
     """Like `identity`, but by the text of each line and not by its place."""
-    return variant(finding), *sorted((_anchors(finding.stack), _anchors(finding.other_stack)))
+    return signature(finding), *sorted(
+        (_frames_by_text(finding.stack), _frames_by_text(finding.other_stack))
+    )
 
 
 def _unmatched(findings: Iterable[Finding], others: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Lines may have the same text, so each of `others` accounts for one finding only."""
+    """The `findings` that have no counterpart in `others`.
+
+    Different lines may have the same text, so each of `others` matches one finding only. Findings
+    whose place has not changed are matched first.
+    """
     places = {identity(other) for other in others}
     available = Counter(map(fingerprint, others))
     left = []

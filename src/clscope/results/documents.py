@@ -12,7 +12,7 @@ MAX_JSON_BYTES = 1 << 30
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 # U+DC80 to U+DCFF are left out: they stand for the bytes of an undecodable file name.
-_STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_LONE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def read_json(path: StrPath) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def read_json(path: StrPath) -> dict[str, Any]:
     try:
         data = json.loads(text)
         if _SURROGATE_ESCAPE.search(text):  # JSON can spell half a character; no encoder takes it.
-            data = json.loads(_STRAY_SURROGATE.sub("\ufffd", json.dumps(data, ensure_ascii=False)))
+            data = json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(data, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         reason = error if text.strip() else "it is empty"
         raise ClscopeError(f"{path} is not JSON: {reason}") from None
@@ -47,6 +47,7 @@ def parse_toml(text: str, path: StrPath) -> dict[str, Any]:
 
 
 def require_format(found: object, newest: int, path: StrPath) -> None:
+    """Raises unless `found`, a file's `format` value, is a version from 1 to `newest`."""
     if isinstance(found, str) and re.fullmatch("[0-9]{1,9}", found):
         found = int(found)
     if type(found) is not int or found < 1:

@@ -48,6 +48,7 @@ class MemoryObject:
     element_type: str
     element_size: int
     argument: int | None = None
+    """The index of the kernel argument that it was passed as, if any."""
     created_at: Stack = ()
 
 
@@ -77,11 +78,12 @@ class Finding:
     object: MemoryObject | None = None
     access: Access | None = None
     other_stack: Stack = ()
+    """The `other_` fields describe a second party, such as the other access of a race."""
     other_label: str = ""
     other_work_item: WorkItem | None = None
     other_access: Access | None = None
     notes: tuple[str, ...] = ()
     help: str = ""
-    """The likely cure."""
+    """The likely fix."""
     details: dict[str, int | str] = field(default_factory=dict)
-    """Facts of one kind of finding, for programs to read. `cause` tells its variants apart."""
+    """Facts that only some kinds have, for programs to read. `cause` subdivides a kind."""

@@ -9,26 +9,26 @@ from clscope.results.run import RankedFinding, Results
 
 T = TypeVar("T")
 
-_TELLING_DETAILS = ("cause", "call", "code")
+_IDENTIFYING_DETAILS = ("cause", "call", "code")
 
 
 def _places(stack: Stack) -> tuple[tuple[str, str, int, int], ...]:
     return tuple((frame.function, frame.file, frame.line, frame.column) for frame in stack)
 
 
-def variant(finding: Finding) -> Hashable:
-    """What a finding is, apart from where it is."""
-    details = tuple(finding.details.get(name) for name in _TELLING_DETAILS)
+def signature(finding: Finding) -> Hashable:
+    """The part of a finding's identity that does not depend on its place in the source."""
+    details = tuple(finding.details.get(name) for name in _IDENTIFYING_DETAILS)
     wording = "" if finding.stack else finding.message
     return finding.kind, finding.severity, finding.kernel, details, wording
 
 
 def identity(finding: Finding) -> Hashable:
-    """Equal for every sighting of one fault, whichever of its two parties came first."""
-    return variant(finding), frozenset((_places(finding.stack), _places(finding.other_stack)))
+    """Equal for every occurrence of one fault, whichever of its two call stacks is the first."""
+    return signature(finding), frozenset((_places(finding.stack), _places(finding.other_stack)))
 
 
-def _order(finding: Finding) -> tuple[int, tuple[int, ...]]:
+def _occurrence_order(finding: Finding) -> tuple[int, tuple[int, ...]]:
     launch, item = finding.launch, finding.work_item
     return launch.number if launch else 0, item.global_id[::-1] if item else ()
 
@@ -38,13 +38,14 @@ def ranks_of(finding: Finding) -> tuple[int, ...]:
 
 
 def with_ranks(finding: Finding, ranks: Iterable[int]) -> Finding:
+    """The finding, with `ranks` added to those of the cluster job in which it was seen."""
     ranks = tuple(sorted({*ranks, *ranks_of(finding)}))
     return replace(RankedFinding(**vars(finding)), ranks=ranks) if ranks else finding
 
 
 def combine(first: Finding, second: Finding) -> Finding:
     """Adds the counts, and keeps the lowest work-item of the earliest launch."""
-    kept = replace(min(first, second, key=_order), count=first.count + second.count)
+    kept = replace(min(first, second, key=_occurrence_order), count=first.count + second.count)
     return with_ranks(kept, ranks_of(first) + ranks_of(second))
 
 

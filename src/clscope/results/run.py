@@ -9,7 +9,7 @@ FAILURE_STATUS = 2
 
 @dataclass(frozen=True)
 class RankedFinding(Finding):
-    """A finding of a cluster job."""
+    """A finding of a cluster job, with the ranks of the processes in which it was seen."""
 
     ranks: tuple[int, ...] = ()
 
@@ -42,6 +42,7 @@ class Results:
     """The compiler's log for each build that failed."""
     problems: tuple[Problem, ...] = ()
     reached_device: bool = True
+    """False if the program never connected to clscope's device, so that nothing was checked."""
     program_status: int = 0
     """The program's exit status: 128+N after signal N."""
     ending: str = "exited"

@@ -30,6 +30,7 @@ class Suppression:
     """Each field but `origin` is a pattern with shell wildcards; `line` may also be "10-20"."""
 
     origin: str
+    """Where the entry was written, for messages."""
     kind: str = "*"
     kernel: str = "*"
     function: str = "*"
@@ -67,18 +68,18 @@ def ignored_in_source(finding: Finding) -> bool:
         if frame.text and "clscope" in frame.text.lower():
             for comment in _COMMENT.finditer(frame.text):
                 kinds = "*" if comment[1] is None else comment[1].replace(",", " ")
-                if any(fnmatchcase(finding.kind, _plain_kind(kind)) for kind in kinds.split()):
+                if any(fnmatchcase(finding.kind, _normalised_kind(kind)) for kind in kinds.split()):
                     return True
     return False
 
 
-def _plain_kind(kind: str) -> str:
+def _normalised_kind(kind: str) -> str:
     return re.sub("[_ ]", "-", kind.lower()).replace("uninitialised", "uninitialized")
 
 
 def require_kind(pattern: str, where: str) -> str:
-    """The pattern as kinds are spelt. One that no kind matches is an error."""
-    plain = _plain_kind(pattern)
+    """Normalises the spelling of a pattern for kinds of finding. Raises if no kind matches it."""
+    plain = _normalised_kind(pattern)
     if not any(fnmatchcase(kind, plain) for kind in KINDS):
         message = f"{where}: `{pattern}` is not a kind of finding"
         raise ClscopeError(message, suggestion(plain, KINDS))
@@ -106,8 +107,11 @@ def _entry(table: object, origin: str) -> Suppression:
     if "file" in patterns:
         patterns["file"] = os.path.normpath(patterns["file"].replace("\\", "/"))
     line = patterns.get("line", "*")
-    lines = _RANGE.fullmatch(line)
-    if int(lines[1]) > int(lines[2]) if lines else not re.fullmatch(r"[\d*?]+", line):
+    if lines := _RANGE.fullmatch(line):
+        is_valid = int(lines[1]) <= int(lines[2])
+    else:
+        is_valid = re.fullmatch(r"[\d*?]+", line) is not None
+    if not is_valid:
         raise ClscopeError(f'{origin}: `line` is {line!r}, but should be like 12, "10-20" or "*"')
     return Suppression(origin, **patterns)
 
@@ -139,12 +143,12 @@ def applied(results: Results, entries: Sequence[Suppression]) -> Results:
     )
 
 
-def _writable(text: str) -> str:
-    """TOML cannot hold a file name's undecodable bytes. As a pattern, `?` matches them."""
+def _encodable(text: str) -> str:
+    """Replaces undecodable bytes, which TOML cannot hold, by `?`, which matches them."""
     return text.encode(errors="replace").decode()
 
 
-def _portable(file: str, directory: str) -> str:
+def _portable_path(file: str, directory: str) -> str:
     """As much of a path as is likely to stay the same in another checkout."""
     if not os.path.isabs(file):
         return os.path.normpath(file)
@@ -160,14 +164,14 @@ def _render(finding: Finding, directory: str) -> str:
     if frame:
         names |= {
             "function": frame.function,
-            "file": frame.file and _portable(frame.file, directory),
+            "file": frame.file and _portable_path(frame.file, directory),
         }
     entry: dict[str, str | int] = {
-        key: _writable(glob.escape(name)) for key, name in names.items() if name
+        key: _encodable(glob.escape(name)) for key, name in names.items() if name
     }
     if frame and frame.line:
         entry["line"] = frame.line
-    entry["reason"] = _writable(finding.message)
+    entry["reason"] = _encodable(finding.message)
     return "\n" + tomlkit.dumps({"suppress": [entry]})
 
 

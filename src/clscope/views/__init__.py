@@ -1,1 +1,1 @@
-"""Ways to show findings and profiles."""
+"""Views of findings (text, SARIF and HTML), and the layout helpers that other views share."""

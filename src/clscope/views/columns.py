@@ -6,7 +6,7 @@ from clscope.views.report import StyledLine
 from clscope.views.text import printable
 
 Cell = str | tuple[str, str]
-"""Text, or text and its role."""
+"""Text, or text and its role, as in `StyledLine`."""
 
 
 def table(alignment: str, rows: Sequence[Sequence[Cell]], indent: str = "  ") -> list[StyledLine]:
@@ -22,9 +22,10 @@ def table(alignment: str, rows: Sequence[Sequence[Cell]], indent: str = "  ") ->
         ]
         while line and not line[-1][0].strip():
             line.pop()
-        lines.append(
-            [(indent, ""), *line[:-1], (line[-1][0].rstrip(), line[-1][1])] if line else []
-        )
+        if line:
+            last_text, last_role = line[-1]
+            line = [(indent, ""), *line[:-1], (last_text.rstrip(), last_role)]
+        lines.append(line)
     return lines
 
 

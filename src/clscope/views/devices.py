@@ -19,7 +19,7 @@ def survey_lines(survey: Survey) -> list[StyledLine]:
             [("No OpenCL runtime works here. `clscope check` needs none.", "")],
             [("help", "other"), (": install your vendor's, or PoCL (Debian: pocl-opencl-icd)", "")],
         ]
-    for runtime_without, reason in survey.unusable:
-        text = f": {runtime_without.library}, from {runtime_without.origin}: {reason}"
+    for broken, reason in survey.unusable:
+        text = f": {broken.library}, from {broken.origin}: {reason}"
         lines.append([("warning", "warning"), (text, "")])
     return lines

@@ -20,15 +20,21 @@ class Excerpt:
 
 
 def width(text: str) -> int:
-    """The columns that it takes on a terminal."""
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+    """The columns that `text` takes on a terminal."""
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1  # Wide or Fullwidth
 
 
 def marked_range(frame: Frame) -> tuple[int, int]:
-    """The characters of `frame.text` at fault: all, if its column is of no use."""
+    """The start and end of the expression at fault in `frame.text`.
+
+    That is the whole line if the frame's column, which counts bytes, is unknown or past the end.
+    """
     text = frame.text or ""
     encoded = text.encode(errors="replace")
     if not 0 < frame.column <= len(encoded):

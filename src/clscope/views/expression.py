@@ -23,7 +23,7 @@ _REACH = 2000
 
 
 class _Tokens:
-    """The methods take and give indices of tokens."""
+    """The tokens of part of a line, less comments. Methods take and return indices of tokens."""
 
     def __init__(self, line: str, start: int, end: int) -> None:
         found = [m for m in _TOKEN.finditer(line, start, end) if m[0][:2] not in ("//", "/*")]
@@ -36,12 +36,15 @@ class _Tokens:
     def is_name(self, at: int) -> bool:
         return bool(re.match(r'\w|\.\d|".', self.word(at))) and self.word(at) not in _KEYWORDS
 
-    def partner(self, at: int) -> int:
-        """The matching bracket, or the end of the line if it is on another."""
+    def matching_bracket(self, at: int) -> int:
+        """The first or last token stands in for a bracket that is on another line."""
         step = 1 if self.word(at) in ("(", "[") else -1
         depth = 0
         while 0 <= at + step < len(self.words):
-            depth += step * ((self.word(at) in ("(", "[")) - (self.word(at) in (")", "]")))
+            if self.word(at) in ("(", "["):
+                depth += step
+            elif self.word(at) in (")", "]"):
+                depth -= step
             if depth == 0:
                 break
             at += step
@@ -49,18 +52,20 @@ class _Tokens:
 
     def ends_operand(self, at: int) -> bool:
         if self.word(at) == ")":
-            is_condition = self.word(self.partner(at) - 1) in _STATEMENTS
+            is_condition = self.word(self.matching_bracket(at) - 1) in _STATEMENTS
             return not is_condition and not self.ends_cast(at)
         return self.is_name(at) or self.word(at) == "]"
 
     def ends_cast(self, at: int) -> bool:
-        return bool(_TYPE.fullmatch(self.word(at - 1))) and not self.is_name(self.partner(at) - 1)
+        return bool(_TYPE.fullmatch(self.word(at - 1))) and not self.is_name(
+            self.matching_bracket(at) - 1
+        )
 
     def operand_start(self, at: int) -> int:
         """Where the operand that ends at `at` begins."""
         while True:
             if self.word(at) in (")", "]"):
-                at = self.partner(at)
+                at = self.matching_bracket(at)
                 if not self.ends_operand(at - 1):
                     break
                 at -= 1
@@ -73,11 +78,12 @@ class _Tokens:
         return at
 
     def with_prefixes(self, at: int) -> int:
+        """Where the operand at `at` begins, if its unary operators and casts are included."""
         while True:
             if self.word(at - 1) in _PREFIXES and not self.ends_operand(at - 2):
                 at -= 1
             elif self.word(at - 1) == ")" and self.ends_cast(at - 1):
-                at = self.partner(at - 1)
+                at = self.matching_bracket(at - 1)
             else:
                 return at
 
@@ -86,7 +92,7 @@ class _Tokens:
         last = len(self.words) - 1
         while at < last:
             if self.word(at) == "(":
-                at = self.partner(at)
+                at = self.matching_bracket(at)
                 if not self.ends_cast(at):
                     break
             elif self.word(at) not in _PREFIXES:
@@ -94,7 +100,7 @@ class _Tokens:
             at += 1
         while at < last:
             if self.word(at + 1) in ("(", "["):
-                at = self.partner(at + 1)
+                at = self.matching_bracket(at + 1)
             elif self.word(at + 1) in _MEMBERS:
                 at += 2
             else:
@@ -102,9 +108,10 @@ class _Tokens:
         return min(at, last)
 
     def around(self, at: int) -> tuple[int, int]:
+        """The first and last tokens of the expression that clang placed at `at`."""
         word = self.word(at)
         if word in _STATEMENTS and self.word(at + 1) == "(":
-            return at, self.partner(at + 1)
+            return at, self.matching_bracket(at + 1)
         if self.ends_operand(at - 1) or self.word(at - 1) in ("++", "--"):
             left = self.with_prefixes(self.operand_start(at - 1))
             if word in _ASSIGNMENTS:

@@ -24,7 +24,7 @@ def _piece(text: str, role: str) -> str:
     return f'<span style="{_STYLES[role]}">{safe}</span>' if role else safe
 
 
-def _teach(record: type, lay_out: Callable[[Any], list[report.StyledLine]]) -> None:
+def _add_display_methods(record: type, lay_out: Callable[[Any], list[report.StyledLine]]) -> None:
     def as_html(self: object) -> str:
         body = "\n".join("".join(_piece(*piece) for piece in line) for line in lay_out(self))
         return f'<pre style="line-height:1.35;overflow-x:auto">{body}</pre>'
@@ -45,5 +45,5 @@ def install() -> None:
 
     `str` and IPython look for these on the class, and the classes are in a layer below the views.
     """
-    _teach(Finding, report.finding_lines)
-    _teach(Results, report.results_lines)
+    _add_display_methods(Finding, report.finding_lines)
+    _add_display_methods(Results, report.results_lines)

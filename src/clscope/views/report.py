@@ -37,7 +37,7 @@ class Annotation:
 
 
 def source_lines(*annotations: Annotation) -> list[StyledLine]:
-    """Each place, and its line behind a gutter with the number, underlined where it is at fault."""
+    """For each annotation: its file and line, then that source line with the fault underlined."""
     gutter = max([3, *(len(str(each.frame.line)) for each in annotations if each.frame)])
     bar = (" " * gutter + " |", "margin")
     lines: list[StyledLine] = []
@@ -113,7 +113,8 @@ def summary_lines(results: Results) -> list[StyledLine]:
 def results_lines(results: Results, changes: Changes | None = None) -> list[StyledLine]:
     """A whole run. With `changes`, only the new findings are shown in full."""
     lines = [line for log in results.build_failures for line in build_failure_lines(log)]
-    for finding in changes.new if changes else results.findings:
+    shown_in_full = changes.new if changes else results.findings
+    for finding in shown_in_full:
         lines += finding_lines(finding, wording.debug_command(finding, results.debug_arguments))
     lines += [line for problem in wording.problems(results) for line in problem_lines(problem)]
     if not changes:

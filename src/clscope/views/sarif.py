@@ -29,7 +29,7 @@ _MOST_FRAMES = 100
 _LONGEST_TEXT = 10_000
 
 
-def _plain(text: str) -> str:
+def _escaped(text: str) -> str:
     """Keeps text from being read as a placeholder (section 3.11.5) or a link (3.11.6).
 
     Brackets have an escape only inside a link, so elsewhere "](" is split by a space.
@@ -40,7 +40,7 @@ def _plain(text: str) -> str:
 
 def _link(frame: Frame, location_id: int) -> str:
     name = os.path.basename(frame.file)
-    text = _plain(f"{name}:{frame.line}" if frame.line > 0 else name)
+    text = _escaped(f"{name}:{frame.line}" if frame.line > 0 else name)
     escaped = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
     return f"[{escaped}]({location_id})"
 
@@ -52,7 +52,7 @@ def _location(frame: Frame, repository: Repository, label: str = "") -> Json:
     if frame.function:
         location["logicalLocations"] = [{"name": printable(frame.function), "kind": "function"}]
     if label:
-        location["message"] = {"text": _plain(label)}
+        location["message"] = {"text": _escaped(label)}
     return location
 
 
@@ -74,7 +74,7 @@ def _related(finding: Finding, anchor: Frame, repository: Repository) -> list[tu
 
 
 def _sentences(finding: Finding) -> list[str]:
-    """Without the host's lines, which follow as links."""
+    """The lines of a result's message, less the host's call stacks, which follow as links."""
     if finding.object:
         finding = replace(finding, object=replace(finding.object, created_at=()))
     if finding.launch:
@@ -82,13 +82,13 @@ def _sentences(finding: Finding) -> list[str]:
     sentences = [finding.message or finding.kind, finding.label, *wording.facts(finding)]
     if finding.help:
         sentences.append(f"help: {finding.help}")
-    return [_plain(sentence) for sentence in sentences if sentence]
+    return [_escaped(sentence) for sentence in sentences if sentence]
 
 
 def _result(finding: Finding, anchor: Frame, repository: Repository) -> Json:
     related = list(enumerate(_related(finding, anchor, repository), 1))
     # GitHub shows a related location only if the message links to it.
-    links = [f"{_plain(label)}: {_link(frame, number)}" for number, (frame, label) in related]
+    links = [f"{_escaped(label)}: {_link(frame, number)}" for number, (frame, label) in related]
     stacks = [(finding.stack, "calls"), (finding.other_stack, "calls of the other party")]
     return {
         "ruleId": finding.kind,
@@ -143,16 +143,16 @@ def _invocation(results: Results, left_out: int) -> Json:
     return {
         "executionSuccessful": results.complete,
         "toolExecutionNotifications": [
-            {"level": level, "message": {"text": _plain(text)}} for level, text in notices
+            {"level": level, "message": {"text": _escaped(text)}} for level, text in notices
         ],
     }
 
 
-def _log(results: Results, changes: Changes | None, room: int) -> str:
-    """With at most `room` results. Warnings are left out before errors."""
+def _log(results: Results, changes: Changes | None, max_results: int) -> str:
+    """The SARIF log, with at most `max_results` results. Warnings are left out before errors."""
     findings = list(results.findings)
-    if len(findings) > room:
-        findings = sorted(findings, key=lambda finding: finding.severity != "error")[:room]
+    if len(findings) > max_results:
+        findings = sorted(findings, key=lambda finding: finding.severity != "error")[:max_results]
     repository = Repository(results)
     kinds = list(dict.fromkeys(finding.kind for finding in findings))
     driver = {"name": "clscope", "version": version("clscope"), "rules": list(map(rule, kinds))}
@@ -167,9 +167,9 @@ def _log(results: Results, changes: Changes | None, room: int) -> str:
 
 
 def render(results: Results, changes: Changes | None = None) -> str:
-    room = min(len(results.findings), MOST_RESULTS)
-    text = _log(results, changes, room)
-    while room and len(gzip.compress(text.encode(), compresslevel=6)) > LARGEST_GZIPPED:
-        room //= 2
-        text = _log(results, changes, room)
+    max_results = min(len(results.findings), MOST_RESULTS)
+    text = _log(results, changes, max_results)
+    while max_results and len(gzip.compress(text.encode(), compresslevel=6)) > LARGEST_GZIPPED:
+        max_results //= 2
+        text = _log(results, changes, max_results)
     return text

@@ -33,20 +33,20 @@ class Repository:
     """The git repository that the program ran in, or else its directory."""
 
     def __init__(self, results: Results) -> None:
-        start = Path(os.path.realpath(_usable(results.directory)))
+        start = Path(os.path.realpath(_valid_path(results.directory)))
         self.root = next((f for f in (start, *start.parents) if os.path.exists(f / ".git")), start)
         self.path = functools.cache(self._path)
-        self._lines = functools.lru_cache(maxsize=16)(_squeezed_lines)
-        named = [os.path.join(start, _usable(word)) for word in results.command]
+        self._lines = functools.lru_cache(maxsize=16)(_hash_windows)
+        named = [os.path.join(start, _valid_path(word)) for word in results.command]
         files = [file for file in named if os.path.isfile(file)]
         files.sort(key=lambda file: (not self.holds(file), os.access(file, os.X_OK)))
         self._program = Frame("", (*files, *named, "program")[0], 0)
-        """The likeliest file that the command names: a script before its interpreter."""
+        """The anchor of last resort: a file in the command, a script before its interpreter."""
 
     def _path(self, file: str) -> Path:
-        """GitHub follows no symbolic link, so one stays only if it leads out of the repository."""
-        given = Path(os.path.normpath(self.root / _usable(file)))
-        real = Path(os.path.realpath(self.root / _usable(file)))
+        """Resolves symbolic links, as GitHub follows none, unless they leave the repository."""
+        given = Path(os.path.normpath(self.root / _valid_path(file)))
+        real = Path(os.path.realpath(self.root / _valid_path(file)))
         leads_out = given.is_relative_to(self.root) and not real.is_relative_to(self.root)
         return given if leads_out else real
 
@@ -92,11 +92,11 @@ class Repository:
         return f"{value:x}:{windows.count(windows[-1])}"
 
 
-def _usable(path: str) -> str:
+def _valid_path(path: str) -> str:
     return _NOT_IN_A_PATH.sub("\ufffd", path)
 
 
-def _squeezed_lines(path: Path) -> list[bytes]:
+def _hash_windows(path: Path) -> list[bytes]:
     """For each line, the code units that GitHub hashes."""
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_HASHED_FILE:

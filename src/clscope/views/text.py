@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    """Spells out the characters that a terminal would obey."""
+    """Escapes the characters that a terminal would act on, or that cannot be encoded."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 

@@ -8,7 +8,13 @@ def _scaled(value: float, units: Sequence[str]) -> str:
     while abs(value) >= 999.5 and power < len(units) - 1:
         value, power = value / 1000, power + 1
     unit, is_whole = units[power], power == 0 and value == round(value)
-    digits = 0 if is_whole or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
+    # Each threshold is where rounding would carry into a fourth digit.
+    if is_whole or abs(value) >= 99.95:
+        digits = 0
+    elif abs(value) >= 9.995:
+        digits = 1
+    else:
+        digits = 2
     return f"{value:,.{digits}f} {unit}".rstrip()
 
 

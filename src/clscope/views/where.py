@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from clscope.binary.locate import Answer, InlinedCall, Listed, Located
+from clscope.binary.locate import Answer, CodeLocation, InlinedCall, ListedInstruction
 from clscope.views.columns import Cell, table
 from clscope.views.report import StyledLine
 from clscope.views.text import short_path
@@ -21,16 +21,21 @@ def answer_lines(answer: Answer) -> list[StyledLine]:
             ]
         )
     for place in answer.places:
-        lines += [*([[]] if lines else []), *_place(answer.question, place)]
+        if lines:
+            lines.append([])
+        lines += _place(answer.question, place)
     return lines
 
 
-def bare_lines(instructions: Sequence[Listed], *, is_assumed: bool) -> list[StyledLine]:
-    note: StyledLine = [("  note", "other"), (": decoded as x86-64; name another with --cpu", "")]
-    return _listing(instructions) + [note] * is_assumed
+def bare_lines(instructions: Sequence[ListedInstruction], *, is_assumed: bool) -> list[StyledLine]:
+    """Code that was decoded without a file. `is_assumed` says that no `--cpu` was given."""
+    lines = _listing(instructions)
+    if is_assumed:
+        lines.append([("  note", "other"), (": decoded as x86-64; name another with --cpu", "")])
+    return lines
 
 
-def _place(question: str, place: Located) -> list[StyledLine]:
+def _place(question: str, place: CodeLocation) -> list[StyledLine]:
     where = f" is {place.symbol}, at {place.address:#x} in {place.object}"
     if question == place.symbol:
         where = f" is at {place.address:#x} in {place.object}"
@@ -57,7 +62,7 @@ def _at(frame: InlinedCall) -> str:
     return f" at {short_path(frame.file)}:{frame.line}{column}"
 
 
-def _listing(instructions: Sequence[Listed]) -> list[StyledLine]:
+def _listing(instructions: Sequence[ListedInstruction]) -> list[StyledLine]:
     rows: list[list[Cell]] = []
     for each in instructions:
         if each.label:

@@ -21,7 +21,7 @@ _LAST_NUMBER = re.compile(r"(?:^|(?<=[ ,]))#?(-?(?:0x[0-9a-f]+|\d+))$")
 
 
 class CapstoneDecoder:
-    """`architecture` and `modes` are the ends of the names of capstone's constants."""
+    """`architecture` and `modes` name capstone's constants, less `CS_ARCH_` and `CS_MODE_`."""
 
     def __init__(self, architecture: str, *modes: str) -> None:
         mode = sum(getattr(capstone, f"CS_MODE_{name}") for name in modes)
@@ -40,10 +40,14 @@ class CapstoneDecoder:
                 yield self._instruction(at, code[offset : offset + size], mnemonic, operands)
                 offset += size
             if offset == start:
-                offset += self._length(code[start])
+                offset += self._undecodable_length(code[start])
                 yield as_data(address + start, code[start:offset])
 
-    def _length(self, first_byte: int) -> int:
+    def _undecodable_length(self, first_byte: int) -> int:
+        """How many bytes to skip at an instruction that capstone does not know.
+
+        RISC-V encodes the length in the low two bits of the first byte, and s390x in the high two.
+        """
         if self._architecture == "RISCV":
             return 4 if first_byte & 3 == 3 else 2
         if self._architecture == "SYSZ":

@@ -1,4 +1,4 @@
-"""What every decoder gives."""
+"""A decoded instruction, and the interface that the decoders of all processors share."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -13,8 +13,8 @@ class MachineInstruction(NamedTuple):
     is_call: bool = False
     note: str = ""
     """The name of the target, or a warning about the decoding."""
-    is_doubtful: bool = False
-    """The word means different things on different cores, and `note` says which."""
+    depends_on_core: bool = False
+    """The encoding means different things on different PowerPC cores, and `note` lists them."""
 
     @property
     def end(self) -> int:

@@ -1,4 +1,4 @@
-"""A site's own objdump, for a processor that only its toolchain knows."""
+"""Decodes with the objdump that `--objdump` names, for a processor that our decoders lack."""
 
 import re
 import subprocess
@@ -24,7 +24,7 @@ class ObjdumpDecoder:
 
     @cached_property
     def _copy(self) -> IO[bytes]:
-        """For an object that lies inside a vendor's binary."""
+        """The object as a temporary file: objdump cannot read one inside a vendor's binary."""
         copy = tempfile.NamedTemporaryFile(suffix=".o")  # noqa: SIM115
         copy.write(self._elf.contents())
         copy.flush()

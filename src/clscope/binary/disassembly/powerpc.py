@@ -8,7 +8,8 @@ from clscope.binary.disassembly.general import CapstoneDecoder
 from clscope.binary.disassembly.instruction import MachineInstruction, as_data
 
 _CORES = ("ppc450", "e500", "power")
-_CONTESTED_PRIMARY_OPCODES = (0, 4, 31)
+_CORE_DEPENDENT_OPCODES = (0, 4, 31)
+"""The primary opcodes (a word's top six bits) under which the cores' extensions overlap."""
 _ONLY_ON_E500 = ("mtpmr", "mfpmr", "ev", "ef", "brinc")
 
 
@@ -17,6 +18,7 @@ class PowerPcDecoder:
 
     def __init__(self, core: str | None, order: Literal["little", "big"]) -> None:
         self._core = core
+        self._possible_cores = (core,) if core else _CORES
         self._order = order
         endian = "BIG_ENDIAN" if order == "big" else "LITTLE_ENDIAN"
         self._common = CapstoneDecoder("PPC", "32", endian)
@@ -28,11 +30,11 @@ class PowerPcDecoder:
                 yield as_data(common.address, common.data)
                 continue
             undecoded = MachineInstruction(common.address, common.data, f".long {word:#010x}")
-            if word >> 26 not in _CONTESTED_PRIMARY_OPCODES:
+            if word >> 26 not in _CORE_DEPENDENT_OPCODES:
                 yield common if _text(common) else undecoded
                 continue
             meanings: dict[str, str] = {}
-            for core in (self._core,) if self._core else _CORES:
+            for core in self._possible_cores:
                 if text := self._meaning(core, word, common):
                     meanings.setdefault(text, core)
             if not meanings:
@@ -41,9 +43,12 @@ class PowerPcDecoder:
                 yield common._replace(text=next(iter(meanings)))
             else:
                 choices = "; ".join(f"{text} with --cpu {core}" for text, core in meanings.items())
-                yield undecoded._replace(note=f"depends on the core: {choices}", is_doubtful=True)
+                yield undecoded._replace(
+                    note=f"depends on the core: {choices}", depends_on_core=True
+                )
 
     def _meaning(self, core: str, word: int, common: MachineInstruction) -> str | None:
+        """The text of `word` on `core`, or None if it is invalid there. `common` is capstone's."""
         text = _text(common)
         if core == "e500":
             # Its SPE instructions lie where AltiVec's do, and capstone prefers those.

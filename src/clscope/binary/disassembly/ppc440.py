@@ -63,6 +63,11 @@ _MULTIPLY_OPCODES = _by_number(_MULTIPLY_ACCUMULATE)
 
 
 def decode(word: int) -> str | None:
+    """The text of an instruction, or None if it is not in this module's tables.
+
+    The primary opcode is the top 6 bits, and the lowest is Rc (record). Above Rc lies the extended
+    opcode: 5 bits in the A form, 10 in the X form, and 9 and then OE (overflow) in the XO form.
+    """
     primary, record = word >> 26, word & 1
     found = _FP2_OPCODES.get((primary, "A", word >> 1 & 31)) or _FP2_OPCODES.get(
         (primary, "X", word >> 1 & 1023)
@@ -71,7 +76,11 @@ def decode(word: int) -> str | None:
         return _text(*found, word)
     name, overflow = _MULTIPLY_OPCODES.get(word >> 1 & 511), word >> 10 & 1
     if primary == 4 and name and not (overflow and name.startswith("mul")):
-        return _text(name + "o" * overflow + "." * record, "RT,RA,RB", word)
+        if overflow:
+            name += "o"
+        if record:
+            name += "."
+        return _text(name, "RT,RA,RB", word)
     return None
 
 

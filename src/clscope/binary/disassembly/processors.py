@@ -19,7 +19,7 @@ class Processor:
     word_sizes: tuple[int, ...] = (4,)
     """Tools show an instruction of one of these sizes as a number, not byte by byte."""
     evidence: str = ""
-    """What in the file told the core, where that took more than its header."""
+    """The text or section in the file that identified the core, if the ELF header did not."""
 
 
 PROCESSORS = {
@@ -56,7 +56,7 @@ _OTHER_NAMES = {
     "a2": "bgq qpx",
 }
 # What compilers record of their options, and what Blue Gene's toolchains and libraries are called.
-_SIGNS = {
+_CORE_PATTERNS = {
     "EM_PPC": (
         ("ppc450", r"-(mcpu|qarch)=(ppc)?450\w*|powerpc-bgp-linux|\b_bgp_\w+"),
         ("ppc440", r"-(mcpu|qarch)=(ppc)?440\w*|powerpc-bgl-blrts|\b_blrts_\w+"),
@@ -78,6 +78,7 @@ def named(name: str) -> Processor:
 
 
 def of_file(program: Symbolizer, cpu: str | None) -> Processor:
+    """The processor that `cpu` names, if it suits the file; with no `cpu`, the file's own."""
     elf = program.elf
     family = [each for each in PROCESSORS.values() if each.machine == elf.machine]
     if not family:
@@ -92,24 +93,25 @@ def of_file(program: Symbolizer, cpu: str | None) -> Processor:
                 "leave out --cpu, or choose from: " + ", ".join(each.name for each in family),
             )
         best = chosen
-    elif elf.machine in _SIGNS:
-        best = _core(program) or best
+    elif elf.machine in _CORE_PATTERNS:
+        best = _detected_core(program) or best
     # AArch64 code is little-endian even where its data is not.
     return best if elf.machine == "EM_AARCH64" else replace(best, order=elf.byte_order)
 
 
-def _core(program: Symbolizer) -> Processor | None:
+def _detected_core(program: Symbolizer) -> Processor | None:
     elf = program.elf
     texts = sorted(program.debug.producers())
     for name in (".comment", ".interp", ".GCC.command.line", ".strtab"):
         if section := elf.section(name):
             texts.append(decode_bytewise(elf.data(section)))
-    for core, pattern in _SIGNS[elf.machine]:
+    for core, pattern in _CORE_PATTERNS[elf.machine]:
         for text in texts:
             if found := re.search(pattern, text):
                 return replace(PROCESSORS[core], evidence=found[0])
     section = elf.section(".PPC.EMB.apuinfo")
     if section and elf.machine == "EM_PPC":
+        # The first five words are the note's header. Each later one is a unit and its revision.
         units = [word >> 16 for (word,) in elf.records(section, "I")][5:]
         if any(unit in _E500_UNITS for unit in units):
             return replace(PROCESSORS["e500"], evidence=section.name)

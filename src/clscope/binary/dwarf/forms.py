@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+# The codes of DW_FORM_*. Only those that the reader treats specially have a name.
 ADDR, STRING, SDATA, STRP, REF_ADDR, INDIRECT = 0x01, 0x08, 0x0D, 0x0E, 0x10, 0x16
 LINE_STRP, IMPLICIT_CONST, RNGLISTX = 0x1F, 0x21, 0x23
 STRING_INDEXES = frozenset({0x1A, 0x25, 0x26, 0x27, 0x28})
+"""strx, and strx1 to strx4."""
 ADDRESS_INDEXES = frozenset({0x1B, 0x29, 0x2A, 0x2B, 0x2C})
+"""addrx, and addrx1 to addrx4."""
 UNIT_REFERENCES = frozenset({0x11, 0x12, 0x13, 0x14, 0x15})
+"""ref1 to ref8, and ref_udata: offsets from the start of the unit."""
 
 _FORMS_OF_SIZE = {
     0: (0x19, IMPLICIT_CONST),
@@ -20,13 +24,15 @@ _FORMS_OF_SIZE = {
     16: (0x1E,),
 }
 _OFFSETS = (STRP, 0x17, 0x1D, LINE_STRP, 0x1F20, 0x1F21)
+"""The forms whose size is the unit's offset size."""
 _UNSIGNED = frozenset({0x0F, 0x15, 0x1A, 0x1B, 0x22, RNGLISTX, 0x1F01, 0x1F02})
+"""The forms that are one ULEB128."""
 _BLOCK_LENGTH_SIZES = {0x0A: 1, 0x03: 2, 0x04: 4, 0x09: 0, 0x18: 0}
-"""0 stands for a ULEB128."""
+"""For each form of block, the bytes of the length in front of it. 0 stands for a ULEB128."""
 
 
 def uleb(data: bytes, position: int) -> tuple[int, int]:
-    """Every reader here returns a value and the position after it."""
+    """A ULEB128 and the position after it. Every reader in this module returns such a pair."""
     byte = data[position]
     value, shift = byte & 0x7F, 7
     while byte & 0x80:
@@ -57,7 +63,7 @@ class Encoding:
 
     @cached_property
     def sizes(self) -> dict[int, int]:
-        """The forms of a fixed size."""
+        """The size in bytes of each form whose size is fixed."""
         sizes = {form: size for size, forms in _FORMS_OF_SIZE.items() for form in forms}
         sizes.update(dict.fromkeys(_OFFSETS, self.offset_size))
         sizes[ADDR] = self.address_size

@@ -11,6 +11,7 @@ from clscope.binary.dwarf.units import COMP_DIR, Attributes, CompilationUnit
 from clscope.binary.elf import c_string
 from clscope.binary.ranges import RangeMap
 
+# The codes of DW_LNS_*, DW_LNE_* and DW_LNCT_*.
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = 1, 2, 3, 4, 5
 _CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
@@ -22,7 +23,11 @@ _Sequence = tuple[list[int], list[LineRow]]
 
 
 class LineTable:
-    """`is_code` tells the code that the linker kept: it moves the rest to address 0 or -1."""
+    """Maps an address to a file, line and column.
+
+    Sequences whose first address fails `is_code` are dropped: they describe code that the linker
+    discarded, which it moves to address 0 or -1.
+    """
 
     def __init__(self, unit: CompilationUnit, offset: int, is_code: Callable[[int], bool]) -> None:
         self._unit = unit
@@ -33,21 +38,26 @@ class LineTable:
             encoding, version=version, address_size=unit.encoding.address_size
         )
         if version >= 5:
-            position += 2
+            position += 2  # address_size and segment_selector_size
         length, position = encoding.number(data, position, encoding.offset_size)
         program = position + length
         self._instruction_size = data[position]
+        # Past minimum_instruction_length, maximum_operations_per_instruction (from version 4)
+        # and default_is_stmt.
         position += 3 if version >= 4 else 2
-        self._line_base = (data[position] ^ 0x80) - 0x80
+        self._line_base = (data[position] ^ 0x80) - 0x80  # a signed byte
         self._line_range, self._opcode_base = data[position + 1], data[position + 2]
+        # Taken from one byte early, so that an opcode, which counts from 1, is its index.
         self._operand_counts = data[position + 2 : position + 2 + self._opcode_base]
         position += 2 + self._opcode_base
         directory = unit.string(unit.root.get(COMP_DIR))
-        paths = self._paths(position) if version >= 5 else self._old_paths(position)
+        paths = self._paths(position) if version >= 5 else self._paths_before_v5(position)
         self._files = [
             path and posixpath.normpath(posixpath.join(directory, path)) for path in paths
         ]
-        self._sequences = RangeMap(entry for entry in self._run(program, end) if is_code(entry[0]))
+        self._sequences = RangeMap(
+            entry for entry in self._run_program(program, end) if is_code(entry[0])
+        )
 
     def file(self, number: int) -> str:
         return self._files[number] if 0 <= number < len(self._files) else ""
@@ -59,7 +69,7 @@ class LineTable:
         addresses, rows = sequence
         return rows[bisect_right(addresses, address) - 1]
 
-    def _old_paths(self, position: int) -> list[str]:
+    def _paths_before_v5(self, position: int) -> list[str]:
         data, directories, paths = self._data, [""], [""]
         while data[position]:
             directories.append(c_string(data, position))
@@ -68,7 +78,7 @@ class LineTable:
         while data[position]:
             name = c_string(data, position)
             directory, position = uleb(data, data.index(0, position) + 1)
-            position = uleb(data, uleb(data, position)[1])[1]
+            position = uleb(data, uleb(data, position)[1])[1]  # past the file's time and size
             paths.append(posixpath.join(directories[directory], name))
         return paths
 
@@ -86,6 +96,7 @@ class LineTable:
         ]
 
     def _entries(self, position: int) -> tuple[list[Attributes], int]:
+        """Version 5's table of directories or of files, and the position after it."""
         data, layout = self._data, []
         count, position = data[position], position + 1
         for _ in range(count):
@@ -103,7 +114,8 @@ class LineTable:
                 entries[-1][content] = (form, value)
         return entries, position
 
-    def _run(self, position: int, end: int) -> list[tuple[int, int, _Sequence]]:
+    def _run_program(self, position: int, end: int) -> list[tuple[int, int, _Sequence]]:
+        """Runs the line number program. Returns each sequence after its start and end address."""
         data, step, first_special = self._data, self._instruction_size, self._opcode_base
         line_base, line_range = self._line_base, self._line_range
         sequences = []

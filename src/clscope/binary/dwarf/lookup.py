@@ -13,8 +13,9 @@ from clscope.binary.dwarf.units import CodeScope, CompilationUnit
 from clscope.binary.elf import BadBinary, Elf
 from clscope.binary.ranges import RangeMap
 
-_DAMAGE = (ValueError, LookupError, ArithmeticError, BadBinary)
+_PARSE_ERRORS = (ValueError, LookupError, ArithmeticError, BadBinary)
 _MAX_REFERENCES = 16
+"""How many references to follow from one entry, since damaged ones may form a cycle."""
 
 
 class Declaration(NamedTuple):
@@ -34,15 +35,18 @@ class SourceLocation(NamedTuple):
 
 
 class DebugInfo:
-    """Damage never raises: the answer is then empty, and `problem` says what was wrong."""
+    """The DWARF of one file, parsed as it is needed.
+
+    Damaged DWARF raises nothing: the answer is empty, and `problem` says what was wrong.
+    """
 
     def __init__(self, elf: Elf) -> None:
         self._elf = elf
         self._sections: dict[str, bytes] = {}
-        self._tables: dict[int, LineTable | None] = {}
+        self._line_tables: dict[int, LineTable | None] = {}
         self._functions: dict[int, RangeMap[CodeScope]] = {}
         self._inlined: dict[int, RangeMap[CodeScope]] = {}
-        self._origins: dict[int, Declaration] = {}
+        self._declarations: dict[int, Declaration] = {}
         self._damaged: set[int] = set()
         self.problem = ""
 
@@ -52,7 +56,7 @@ class DebugInfo:
             self._sections[name] = relocations.relocated(self._elf, section) if section else b""
         return self._sections[name]
 
-    def _note(self, error: Exception) -> None:
+    def _record_problem(self, error: Exception) -> None:
         if isinstance(error, BadBinary):
             self.problem = "; ".join(filter(None, (error.message, error.hint)))
         else:
@@ -66,8 +70,8 @@ class DebugInfo:
             while offset < len(self._section("info")):
                 found.append(CompilationUnit(self._section, offset, self._elf.byte_order))
                 offset = found[-1].end
-        except _DAMAGE as error:
-            self._note(error)
+        except _PARSE_ERRORS as error:
+            self._record_problem(error)
         return [unit for unit in found if not unit.holds_only_types]
 
     @cached_property
@@ -80,8 +84,8 @@ class DebugInfo:
                 if not ranges and unit.encoding.version < 4:
                     ranges = [span for scope in unit.functions() for span in scope.ranges]
                 spans += ((low, high, unit) for low, high in ranges if self._elf.is_code(low))
-            except _DAMAGE as error:
-                self._note(error)
+            except _PARSE_ERRORS as error:
+                self._record_problem(error)
         return RangeMap(spans)
 
     @property
@@ -92,8 +96,8 @@ class DebugInfo:
         """The compilers that made the program. GCC adds its options."""
         try:
             return {unit.string(unit.root.get(units.PRODUCER)) for unit in self._units}
-        except _DAMAGE as error:
-            self._note(error)
+        except _PARSE_ERRORS as error:
+            self._record_problem(error)
             return set()
 
     def unit_name_at(self, address: int) -> str:
@@ -103,8 +107,8 @@ class DebugInfo:
             name = unit.string(unit.root.get(units.NAME)) if unit else ""
             folder = unit.string(unit.root.get(units.COMP_DIR)) if unit else ""
             return name and posixpath.normpath(posixpath.join(folder, name))
-        except _DAMAGE as error:
-            self._note(error)
+        except _PARSE_ERRORS as error:
+            self._record_problem(error)
             return ""
 
     def locations_at(self, address: int) -> list[SourceLocation]:
@@ -114,13 +118,13 @@ class DebugInfo:
             return []
         try:
             return list(self._locations(unit, address))
-        except _DAMAGE as error:
+        except _PARSE_ERRORS as error:
             self._damaged.add(unit.offset)
-            self._note(error)
+            self._record_problem(error)
             return []
 
     def _locations(self, unit: CompilationUnit, address: int) -> Iterator[SourceLocation]:
-        table = self._table(unit)
+        table = self._line_table(unit)
         row = table.row_at(address) if table else None
         file, line, column = row or (-1, 0, 0)
         scopes = self._scopes(unit, address)
@@ -128,19 +132,19 @@ class DebugInfo:
             yield SourceLocation(Declaration(), table.file(file), line, column)
         for scope in reversed(scopes):
             yield SourceLocation(
-                self._origin(unit, scope), table.file(file) if table else "", line, column
+                self._declaration(unit, scope), table.file(file) if table else "", line, column
             )
             file = scope.attributes.get(units.CALL_FILE, (0, -1))[1]
             line = scope.attributes.get(units.CALL_LINE, (0, 0))[1]
             column = scope.attributes.get(units.CALL_COLUMN, (0, 0))[1]
 
-    def _table(self, unit: CompilationUnit) -> LineTable | None:
-        if unit.offset not in self._tables:
+    def _line_table(self, unit: CompilationUnit) -> LineTable | None:
+        if unit.offset not in self._line_tables:
             start = unit.root.get(units.STMT_LIST)
-            self._tables[unit.offset] = (
+            self._line_tables[unit.offset] = (
                 LineTable(unit, start[1], self._elf.is_code) if start else None
             )
-        return self._tables[unit.offset]
+        return self._line_tables[unit.offset]
 
     def _map(self, scopes: list[CodeScope]) -> RangeMap[CodeScope]:
         return RangeMap(
@@ -151,6 +155,7 @@ class DebugInfo:
         )
 
     def _scopes(self, unit: CompilationUnit, address: int) -> list[CodeScope]:
+        """The function at an address, and then the inlined calls there, outermost first."""
         if unit.offset not in self._functions:
             self._functions[unit.offset] = self._map(unit.functions())
         scopes = []
@@ -164,10 +169,10 @@ class DebugInfo:
             scope = self._inlined[id(scope)].get(address)
         return scopes
 
-    def _origin(self, unit: CompilationUnit, scope: CodeScope) -> Declaration:
+    def _declaration(self, unit: CompilationUnit, scope: CodeScope) -> Declaration:
         """A function's name may be on its abstract instance or its declaration, in any unit."""
-        if id(scope) in self._origins:
-            return self._origins[id(scope)]
+        if id(scope) in self._declarations:
+            return self._declarations[id(scope)]
         name = linkage_name = file = ""
         line = 0
         entry = scope.attributes
@@ -177,7 +182,7 @@ class DebugInfo:
                 entry.get(units.LINKAGE_NAME) or entry.get(units.MIPS_LINKAGE_NAME)
             )
             line = line or entry.get(units.DECL_LINE, (0, 0))[1]
-            if not file and units.DECL_FILE in entry and (table := self._table(unit)):
+            if not file and units.DECL_FILE in entry and (table := self._line_table(unit)):
                 file = table.file(entry[units.DECL_FILE][1])
             form, target = entry.get(units.ABSTRACT_ORIGIN) or entry.get(
                 units.SPECIFICATION, (0, 0)
@@ -189,5 +194,5 @@ class DebugInfo:
             else:
                 break
             entry = unit.entry_at(target)
-        origin = self._origins[id(scope)] = Declaration(name, linkage_name, file, line)
+        origin = self._declarations[id(scope)] = Declaration(name, linkage_name, file, line)
         return origin

@@ -9,16 +9,22 @@ from clscope.binary.dwarf import forms
 from clscope.binary.dwarf.forms import sleb, uleb
 from clscope.binary.elf import c_string
 
+# The codes of DW_AT_* and DW_TAG_*.
 NAME, STMT_LIST, LOW_PC, HIGH_PC, COMP_DIR, PRODUCER = 0x03, 0x10, 0x11, 0x12, 0x1B, 0x25
 ABSTRACT_ORIGIN, DECL_FILE, DECL_LINE, SPECIFICATION, RANGES = 0x31, 0x3A, 0x3B, 0x47, 0x55
 CALL_COLUMN, CALL_FILE, CALL_LINE, LINKAGE_NAME, MIPS_LINKAGE_NAME = 0x57, 0x58, 0x59, 0x6E, 0x2007
 _STR_OFFSETS_BASE, _ADDR_BASE, _RNGLISTS_BASE = 0x72, 0x73, 0x74
 _INLINED_SUBROUTINE, _SUBPROGRAM = 0x1D, 0x2E
 _EXTRA_HEADER_BYTES = {4: 8, 5: 8}
-"""Skeleton and split units carry an id."""
+"""By unit type: the headers of DW_UT_skeleton and DW_UT_split_compile also hold an 8-byte id."""
 _TYPE_UNITS = (2, 6)
+"""DW_UT_type and DW_UT_split_type."""
+# The kinds of entry in a range list, DW_RLE_* (section 7.25). 0 ends the list.
+_BASE_ADDRESSX, _STARTX_ENDX, _STARTX_LENGTH, _OFFSET_PAIR = 1, 2, 3, 4
+_BASE_ADDRESS, _START_END, _START_LENGTH = 5, 6, 7
 
 Sections = Callable[[str], bytes]
+"""Gives the contents of `.debug_NAME` for NAME."""
 Attributes = dict[int, tuple[int, int]]
 """For each attribute, its form and raw value."""
 
@@ -28,9 +34,11 @@ class _Abbreviation:
     tag: int
     has_children: bool
     attributes: list[tuple[int, int, int]]
+    """Each one's name and form, and its value if the form is implicit_const."""
     is_code: bool
+    """Whether its entries are functions or inlined calls that have addresses."""
     steps: list[int]
-    """How to skip an entry: a number of bytes, or minus a form of varying size."""
+    """How to skip an entry. Each step is a number of bytes, or a negated form of varying size."""
 
 
 @dataclass(slots=True)
@@ -51,7 +59,7 @@ class CompilationUnit:
         version, position = encoding.number(data, position, 2)
         if not 2 <= version <= 5:
             raise ValueError(f"DWARF version {version} is not supported")
-        kind = 1
+        kind = 1  # DW_UT_compile
         if version == 5:
             kind, address_size = data[position], data[position + 1]
             self._next_abbreviation, position = encoding.number(
@@ -71,7 +79,7 @@ class CompilationUnit:
         self.holds_only_types = kind in _TYPE_UNITS
 
     def _abbreviation(self, wanted: int) -> _Abbreviation:
-        """Reads on only as far as needed: finding a unit takes just its first entry."""
+        """Parses abbreviations only as far as `wanted`, as most units need just their root's."""
         data = self.sections("abbrev")
         while wanted not in self._abbreviations:
             code, position = uleb(data, self._next_abbreviation)
@@ -148,7 +156,10 @@ class CompilationUnit:
         return functions
 
     def string(self, attribute: tuple[int, int] | None, inline: str = "info") -> str:
-        """Empty for a string that is missing, or kept in a supplementary file."""
+        """The text of a string attribute. `inline` names the section that the attribute is in.
+
+        Empty for a string that is missing, or kept in a supplementary file.
+        """
         form, value = attribute or (0, 0)
         if form in forms.STRING_INDEXES:
             size = self.encoding.offset_size
@@ -171,7 +182,7 @@ class CompilationUnit:
             form, offset = attributes[RANGES]
             base = self._address(*self.root.get(LOW_PC, (0, 0)))
             if self.encoding.version < 5:
-                return list(self._old_range_list(offset, base))
+                return list(self._range_list_before_v5(offset, base))
             if form == forms.RNGLISTX:
                 size = self.encoding.offset_size
                 offset = self._indexed("rnglists", _RNGLISTS_BASE, offset, size)
@@ -184,7 +195,7 @@ class CompilationUnit:
         is_address = form == forms.ADDR or form in forms.ADDRESS_INDEXES
         return [(low, self._address(form, high) if is_address else low + high)]
 
-    def _old_range_list(self, position: int, base: int) -> Iterator[tuple[int, int]]:
+    def _range_list_before_v5(self, position: int, base: int) -> Iterator[tuple[int, int]]:
         data, size = self.sections("ranges"), self.encoding.address_size
         while True:
             low, position = self.encoding.number(data, position, size)
@@ -197,24 +208,23 @@ class CompilationUnit:
                 yield base + low, base + high
 
     def _range_list(self, position: int, base: int) -> Iterator[tuple[int, int]]:
-        """The kinds of entry are DW_RLE_*: section 7.25."""
         data, size = self.sections("rnglists"), self.encoding.address_size
         while kind := data[position]:
-            if kind > 7:
+            if kind > _START_LENGTH:
                 raise ValueError(f"unknown kind of range {kind}")
-            if kind <= 4:
+            if kind in (_BASE_ADDRESSX, _STARTX_ENDX, _STARTX_LENGTH, _OFFSET_PAIR):
                 first, position = uleb(data, position + 1)
-                first = base + first if kind == 4 else self._address_at(first)
+                first = base + first if kind == _OFFSET_PAIR else self._address_at(first)
             else:
                 first, position = self.encoding.number(data, position + 1, size)
-            if kind in (1, 5):
+            if kind in (_BASE_ADDRESSX, _BASE_ADDRESS):
                 base = first
-            elif kind == 6:
+            elif kind == _START_END:
                 second, position = self.encoding.number(data, position, size)
                 yield first, second
             else:
                 second, position = uleb(data, position)
-                if kind == 2:
+                if kind == _STARTX_ENDX:
                     yield first, self._address_at(second)
                 else:
-                    yield first, second + (base if kind == 4 else first)
+                    yield first, second + (base if kind == _OFFSET_PAIR else first)

@@ -13,14 +13,17 @@ from clscope.views.report import StyledLine
 
 _CONTEXT = 2
 _LONGEST_GAP = 8
+"""Lines of interest that are at most this far apart are shown with all the lines between them."""
 _HOT_SHARE = 0.1
 
 
 def annotation(profile: Profile, name: str) -> list[StyledLine]:
     functions = _matching(profile, name)
     if not functions:
-        hosts = [f.name for f in profile.functions if any(each.name == name for each in f.inlined)]
-        hint = f"it was inlined: try --annotate {hosts[0]}" if hosts else None
+        callers = [
+            f.name for f in profile.functions if any(each.name == name for each in f.inlined)
+        ]
+        hint = f"it was inlined: try --annotate {callers[0]}" if callers else None
         raise ClscopeError(f"the profile has no function called {name}", hint)
     figures = Figures(profile)
     lines: list[StyledLine] = []
@@ -55,8 +58,10 @@ def _lines_by_file(function: ProfiledFunction) -> dict[str, set[int]]:
 
 
 def _count(function: ProfiledFunction, samples: int) -> Cell:
+    if not samples:
+        return ""
     is_hot = samples >= _HOT_SHARE * function.samples
-    return (f"{samples:,}", "error" if is_hot else "") if samples else ""
+    return f"{samples:,}", "error" if is_hot else ""
 
 
 def _source(
@@ -85,8 +90,8 @@ def _source(
     counts = {line.line: line for line in function.lines if line.file == file}
     has_inlined = any(line.inlined_samples for line in counts.values())
     executions = {number: figures.executions(file, number, function.kernel) for number in shown}
-    executed = "executions" * any(executions.values())
-    rows = [headings("samples", "inlined" * has_inlined, executed, "line", "")]
+    executions_heading = "executions" if any(executions.values()) else ""
+    rows = [headings("samples", "inlined" if has_inlined else "", executions_heading, "line", "")]
     for number in sorted(shown):
         if text and len(rows) > 1 and number - 1 not in shown:
             rows.append(["", "", "", ("...", "margin"), ""])

@@ -32,7 +32,7 @@ def call_graph(profile: Profile, top: int | None) -> list[StyledLine]:
         for call in listed[:top]:
             other = functions[call.caller if arrow == "<-" else call.callee]
             caller, callee = functions[call.caller], functions[call.callee]
-            is_circular = caller is callee or 0 != caller.cycle == callee.cycle
+            is_circular = caller is callee or (caller.cycle != 0 and caller.cycle == callee.cycle)
             name = "itself" if caller is callee else figures.name(other)
             share: Cell = "" if is_circular else _time(figures, call.samples)
             rows.append(["", "", share, f"{call.count:,}/{calls(callee)}", f"  {arrow} {name}"])

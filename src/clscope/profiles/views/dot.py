@@ -19,6 +19,7 @@ def to_dot(profile: Profile) -> str:
             f"self {figures.share(function.samples)}, total ~{figures.share(function.total)}",
             *([f"{calls(function)} calls"] if function.calls is not None else []),
         )
+        # In HSV: an orange that is more saturated for a hotter function.
         colour = f"0.06 {0.75 * (function.samples / total) ** 0.5:.3f} 1"
         by_file[function.file].append(f'f{index} [label={label}, fillcolor="{colour}"];')
     caption = _quoted(profile.program, "~ is an estimate, shared out by the number of calls")

@@ -51,6 +51,7 @@ class Figures:
         return f"{self._executions[key]:,}" if key in self._executions else ""
 
     def found(self, file: str) -> str:
+        """The path at which a source file was found, or else its recorded name."""
         source = self._sources.get(file)
         return source.path if source and source.path else file
 

@@ -3,7 +3,7 @@
 import textwrap
 from pathlib import PurePath
 
-from clscope.profiles.kernels import Host
+from clscope.profiles.kernels import SPACES, Host
 from clscope.profiles.model import Profile
 from clscope.profiles.views import summary, tables
 from clscope.profiles.views.figures import Figures
@@ -11,7 +11,7 @@ from clscope.views import columns, units
 from clscope.views.report import StyledLine
 from clscope.views.text import counted
 
-_FEW = 5
+_BRIEF_ROWS = 5
 _WIDTH = 100
 
 
@@ -21,11 +21,12 @@ def heading(profile: Profile, host: Host) -> list[StyledLine]:
     facts = f": {launches} took {busy} of {units.seconds(host.seconds)}"
     if host.counting_seconds:
         facts += f" (counting took {units.seconds(host.counting_seconds)})"
-    facts += f"; {profile.total_samples:,} sample{'s' * (profile.total_samples != 1)}"
+    facts += f"; {summary.sample_count(profile)}"
     return [[(profile.program, "strong"), (facts, "")]]
 
 
 def shown(table: tables.ProfileTable, top: int | None) -> list[StyledLine]:
+    """Lays out the first `top` rows of a table for the terminal."""
     if not table.rows:
         return []
     sides = "".join(">" if table.is_numeric(n) else "<" for n in range(len(table.headings)))
@@ -50,14 +51,14 @@ def flat(profile: Profile, top: int | None) -> list[StyledLine]:
 
 def details(profile: Profile, host: Host, top: int | None, is_brief: bool) -> list[StyledLine]:
     """With `is_brief`, the model's tables have only their worst rows."""
-    few = _FEW if is_brief else top
+    few = _BRIEF_ROWS if is_brief else top
     lines: list[StyledLine] = []
     for table, most in (
         (tables.launches(host), top),
         (tables.transfers(host), top),
         (tables.builds(host), few),
         (tables.operations(profile), top),
-        (tables.memory(profile), top and 4 * top),
+        (tables.memory(profile), top and len(SPACES) * top),
         (tables.warps(profile), top),
         (tables.branches(profile, only_divergent=is_brief), few),
         (tables.accesses(profile, "global", only_wasteful=is_brief), few),
@@ -79,7 +80,8 @@ def _hints(profile: Profile, top: int | None) -> list[StyledLine]:
         )
         lines.append([(f"  {rank}. ", ""), (hint.kind, "warning"), (f" at {place}{remark}", "")])
         source = " ".join(figures.text(hint.file, hint.line).split())
-        lines += [[("     | ", "margin"), (source[: _WIDTH - 7], "")]] if source else []
+        if source:
+            lines.append([("     | ", "margin"), (source[: _WIDTH - 7], "")])
         lines += [[(" " * 5 + text, "")] for text in textwrap.wrap(hint.message, _WIDTH - 5)]
         first, *rest = textwrap.wrap(hint.help, _WIDTH - 11) or [""]
         lines.append([("     help", "other"), (f": {first}", "")])

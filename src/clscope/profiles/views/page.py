@@ -37,7 +37,7 @@ def to_html(profile: Profile, comparison: ProfileChanges | None = None) -> str:
         tables=tables,
         units=units,
         timeline=profile.host and page_kernels.timeline(profile.host),
-        data=_Data(shown).all(),
+        data=_ScriptData(shown).all(),
         layout_library=_layout_library() if profile.calls else None,
     )
 
@@ -49,7 +49,7 @@ def _layout_library() -> Markup:
     return Markup(Path(str(file)).read_bytes().decode())
 
 
-class _Data:
+class _ScriptData:
     """What the page's scripts read. Files and places are numbered, since they recur so often."""
 
     def __init__(self, shown: figures.Figures) -> None:

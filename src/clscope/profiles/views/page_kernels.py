@@ -11,12 +11,12 @@ from clscope.profiles.views.trace import TRACKS
 from clscope.views import units
 
 _COLUMNS = 2000
-"""Of the timeline. Events that fall within one are drawn as one."""
+"""The timeline's resolution. Events that fall within one column are drawn as one."""
 _OFTEN_DIVERGENT = 0.1
 
 
 class Slice(NamedTuple):
-    """The place is in percent of the run."""
+    """One bar of the timeline. `left` and `width` are in percent of the run."""
 
     left: float
     width: float
@@ -25,7 +25,7 @@ class Slice(NamedTuple):
 
 
 def timeline(host: Host) -> dict[tuple[str, str], list[Slice]]:
-    """By category and title. Several processes share the tracks."""
+    """The slices of each track, by the track's category and title. All processes share them."""
     whole = max([host.seconds * 1e9, 1, *(e.start + e.duration for e in host.timeline)])
     tracks: dict[str, list[Slice]] = defaultdict(list)
     for event in host.timeline:
@@ -40,19 +40,24 @@ def timeline(host: Host) -> dict[tuple[str, str], list[Slice]]:
 def line_facts(
     profile: Profile, kernel: KernelProfile, number_of: Callable[[str], int]
 ) -> list[object]:
-    """For the page's scripts. `number_of` numbers the files."""
+    """Each line's counts, modelled figures and hints, for the page's scripts.
+
+    `number_of` gives the index by which the scripts know a file.
+    """
     facts: dict[tuple[str, int], dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
     for line in kernel.lines:
         facts[line.file, line.line].update(
             runs=[line.executions, units.count(line.executions)], counts=[*_counts(line.counts)]
         )
-    for branch in kernel.warps.branches if kernel.warps else ():
+    branches = kernel.warps.branches if kernel.warps else ()
+    accesses = kernel.warps.accesses if kernel.warps else ()
+    for branch in branches:
         entry = facts[branch.file, branch.line]
         entry["model"].append(_branch(branch))
         if branch.divergent >= _OFTEN_DIVERGENT * branch.steps > 0:
             rate = branch.divergent / branch.steps
             entry["flags"].append([1 + rate, f"{rate:.0%} div"])
-    for access in kernel.warps.accesses if kernel.warps else ():
+    for access in accesses:
         entry = facts[access.file, access.line]
         entry["model"].append(_access(access))
         if hints.is_wasteful(access):
@@ -74,7 +79,8 @@ def _counts(counts: Counts) -> list[str]:
             ("stores", each.stores, each.store_bytes),
             ("atomics", each.atomics, each.atomic_bytes),
         ):
-            parts += [f"{value:,} {space} {name} ({units.size(size)})"] * bool(value)
+            if value:
+                parts.append(f"{value:,} {space} {name} ({units.size(size)})")
     return parts
 
 

@@ -20,9 +20,14 @@ def title(text: str, remark: str = "") -> list[StyledLine]:
     return [[], [(text, "strong"), (f" ({remark})" if remark else "", "")]]
 
 
+def sample_count(profile: Profile) -> str:
+    noun = "sample" if profile.total_samples == 1 else "samples"
+    return f"{profile.total_samples:,} {noun}"
+
+
 def heading(profile: Profile) -> list[StyledLine]:
     figures = Figures(profile)
-    facts = f": {profile.total_samples:,} sample{'s' * (profile.total_samples != 1)}"
+    facts = f": {sample_count(profile)}"
     if profile.sample_period:
         facts += f", {figures.time(profile.total_samples)}"
     if len(profile.ranks) > 1:
@@ -38,7 +43,7 @@ def notes(profile: Profile, *, warnings: bool) -> list[StyledLine]:
     for note in profile.notes:
         if note.is_warning == warnings:
             wrapped = textwrap.wrap(
-                note.text, _WIDTH - 9, break_long_words=False, break_on_hyphens=False
+                note.text, _WIDTH - len("warning: "), break_long_words=False, break_on_hyphens=False
             )
             first, *rest = wrapped or [""]
             lines.append([(label, role), (f": {first}", "")])
@@ -52,7 +57,7 @@ def flat(profile: Profile, top: int | None) -> list[StyledLine]:
     figures = Figures(profile)
     has_graph = bool(profile.calls)
     rows: list[list[Cell]] = [
-        headings("self", "time", "samples", "calls", "~total" * has_graph, "function")
+        headings("self", "time", "samples", "calls", "~total" if has_graph else "", "function")
     ]
 
     def row(samples: int, called: str, total: str, name: Cell) -> list[Cell]:
@@ -64,7 +69,7 @@ def flat(profile: Profile, top: int | None) -> list[StyledLine]:
         for inlined in function.inlined[:_MOST_INLINED]:
             name = f"  {inlined.samples:,} in inlined {inlined.name}"
             rows.append(["", "", "", "", "", name])
-    if rest := profile.functions[top:] if top else ():
+    if top and (rest := profile.functions[top:]):
         more = f"{counted(len(rest), 'more function')}: see --top"
         rows.append(row(sum(each.samples for each in rest), "", "", more))
     remark = "~total adds an estimate of the time in callees; - is not counted" if has_graph else ""
@@ -96,8 +101,9 @@ def spread(profile: Profile, top: int | None) -> list[StyledLine]:
 
 
 def _rank_name(profile: Profile, rank: int) -> str:
-    path, first = PurePath(profile.ranks[rank].name), PurePath(profile.ranks[rank - 1].name)
-    return path.name if path.parent == first.parent else str(path)
+    """The name of a rank's file, with its folder if that differs from the previous rank's."""
+    path, previous = PurePath(profile.ranks[rank].name), PurePath(profile.ranks[rank - 1].name)
+    return path.name if path.parent == previous.parent else str(path)
 
 
 def lines(profile: Profile, top: int | None) -> list[StyledLine]:
@@ -105,8 +111,8 @@ def lines(profile: Profile, top: int | None) -> list[StyledLine]:
     if not hot:
         return []
     figures = Figures(profile)
-    executed = "executions" * any(kernel.lines for kernel in profile.kernels)
-    rows = [headings("self", "samples", executed, "line", "function", "source")]
+    executions_heading = "executions" if any(kernel.lines for kernel in profile.kernels) else ""
+    rows = [headings("self", "samples", executions_heading, "line", "function", "source")]
     for line in hot[:top]:
         place = f"{PurePath(line.file).name}:{line.line}"
         text = shortened(" ".join(figures.text(line.file, line.line).split()))
@@ -140,7 +146,9 @@ def changes(profile: Profile, comparison: ProfileChanges, top: int | None) -> li
         if each.difference or each.calls_before != each.calls_after
     ]
     for change in (comparison.total, *changed[:top]):
-        role = "" if change.is_noise else "error" if change.difference > 0 else "other"
+        role = ""
+        if not change.is_noise:
+            role = "error" if change.difference > 0 else "other"
         rows.append(
             [
                 "-" if change.before is None else figures.amount(change.before),

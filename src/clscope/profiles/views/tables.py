@@ -29,6 +29,7 @@ class Figure:
     value: float
     is_notable: bool = False
     bar: float | None = None
+    """The length, from 0 to 1, of a bar to draw with the number."""
 
 
 ProfileCell = str | Link | Figure
@@ -66,11 +67,11 @@ def _three_digits(value: float) -> str:
     return f"{value:.3g}" if value < 100 else f"{value:,.0f}"
 
 
-def _named(kernel: KernelProfile) -> Link:
+def _kernel_link(kernel: KernelProfile) -> Link:
     return Link(kernel.name, kernel.name, kernel.file, 0)
 
 
-def _placed(kernel: KernelProfile, site: WarpAccess | Branch) -> Link:
+def _site_link(kernel: KernelProfile, site: WarpAccess | Branch) -> Link:
     text = f"{PurePath(site.file).name}:{site.line}:{site.column}"
     return Link(text, kernel.name, site.file, site.line)
 
@@ -85,7 +86,7 @@ def kernels(profile: Profile) -> ProfileTable:
             _time(kernel.seconds / max(kernel.launches, 1)),
             _exact(kernel.work_items),
             _exact(kernel.samples),
-            _named(kernel),
+            _kernel_link(kernel),
         ]
         for kernel in profile.kernels
     ]
@@ -102,7 +103,9 @@ def functions(profile: Profile) -> ProfileTable:
         called.add(own)
         samples[own] += function.samples - sum(each.samples for each in function.inlined)
         samples.update({(function.kernel, each.name): each.samples for each in function.inlined})
-        for line in function.lines if function.kind != OVERHEAD else ():
+        if function.kind == OVERHEAD:
+            continue
+        for line in function.lines:
             key, place = (function.kernel, line.function), (line.samples, line.file, line.line)
             hottest[key] = max(hottest.get(key, place), place)
     rows: list[list[ProfileCell]] = [
@@ -127,7 +130,7 @@ def operations(profile: Profile) -> ProfileTable:
         [
             *map(_exact, (counts.flops, counts.math_calls, counts.atomics, counts.barriers)),
             _ratio(kernel.flops_per_byte),
-            _named(kernel),
+            _kernel_link(kernel),
         ]
         for kernel in profile.kernels
         if (counts := kernel.counts)
@@ -144,7 +147,7 @@ def memory(profile: Profile) -> ProfileTable:
                 _exact, (each.loads, each.load_bytes, each.stores, each.store_bytes, each.atomics)
             ),
             space,
-            _named(kernel),
+            _kernel_link(kernel),
         ]
         for kernel in profile.kernels
         for space in SPACES
@@ -171,7 +174,7 @@ def warps(profile: Profile) -> ProfileTable:
             excess(model, "global"),
             excess(model, "local"),
             Figure(f"{model.modelled_groups:,} of {model.groups:,}", model.modelled_groups),
-            _named(kernel),
+            _kernel_link(kernel),
         ]
         for kernel, model in _models(profile)
     ]
@@ -195,7 +198,7 @@ def accesses(profile: Profile, space: str, *, only_wasteful: bool = False) -> Pr
             _ratio(each.fewest / (each.steps or 1)),
             Figure("" if each.stride is None else f"{each.stride:,} B", each.stride or 0),
             f"{each.action} {each.variable}".rstrip(),
-            _placed(kernel, each),
+            _site_link(kernel, each),
             kernel.name,
         ]
         for kernel, each in found
@@ -222,7 +225,7 @@ def branches(profile: Profile, *, only_divergent: bool = False) -> ProfileTable:
             Figure(units.percent(each.divergent, each.steps), each.divergent / (each.steps or 1)),
             Figure(units.percent(each.cost, total), each.cost),
             "loop exit" if each.is_loop else "branch",
-            _placed(kernel, each),
+            _site_link(kernel, each),
             kernel.name,
         ]
         for kernel, each in found

@@ -30,7 +30,9 @@ def _events(program: str, timeline: tuple[TimelineEvent, ...]) -> Iterator[dict[
     for event in timeline:
         lanes = ends.setdefault((event.process, event.category), [])
         lane = next((n for n, end in enumerate(lanes) if end <= event.start), len(lanes))
-        lanes[lane : lane + 1] = [event.start + event.duration]
+        if lane == len(lanes):
+            lanes.append(0)
+        lanes[lane] = event.start + event.duration
         key = (event.process, event.category, lane)
         is_new = key not in tracks
         where = {"pid": event.process, "tid": tracks.setdefault(key, len(tracks) + 1)}
