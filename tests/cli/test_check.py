@@ -180,7 +180,7 @@ def test_a_project_can_ask_for_sarif_and_html(scripted_host, tmp_path):
 def test_a_clean_run_imports_nothing_heavy(scripted_host):
     command = [sys.executable, "-X", "importtime", *CLSCOPE[1:], "check", *scripted_host, "clean"]
     imported = subprocess.run(command, capture_output=True, text=True).stderr
-    assert "clscope.launcher.server" in imported and "no errors" in imported
+    assert "clscope.launcher.pool" in imported and "no errors" in imported
     assert not re.findall(r"\| +(rich|numpy|jinja2|elftools)$", imported, re.MULTILINE)
 
 

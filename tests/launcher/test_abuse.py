@@ -86,7 +86,7 @@ def test_a_dead_device_fails_a_program_that_does_not_notice(scripted_host, tmp_p
     with running(tmp_path, *scripted_host, "clean", "pid", "echo") as run:
         run.read_line()
         os.kill(run.device(), signal.SIGKILL)
-        wait_until(lambda: "killed by signal 9" in run.stderr)
+        wait_until(lambda: "was ended by SIGKILL" in run.stderr)
         print(file=run.process.stdin, flush=True)
         assert run.finish() == 2
     assert "the check is incomplete" in run.stderr and run.saved["problems"]

@@ -62,7 +62,7 @@ def test_broken_runtimes_are_named_and_the_others_still_listed(tmp_path):
     assert reasons == [
         "it does not load",
         "it is not an OpenCL runtime",
-        "it crashed (Segmentation fault)",
+        "it was ended by SIGSEGV",
     ]
     table = clscope("devices", env=environment)
     assert table.returncode == 0

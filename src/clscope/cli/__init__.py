@@ -7,8 +7,7 @@ import sys
 from clscope.errors import ClscopeError
 from clscope.toolchain.tools import require_supported_platform
 
-# A command is the attribute `command` of the module with its name, "-" written as "_".
-# The summaries stand here so that `clscope --help` imports none of them.
+# The summaries stand here so that `clscope --help` imports no command. `group` loads them.
 COMMANDS = {
     "check": "Run a program and report the faults of its kernels.",
     "new": "Write a session, which runs a kernel with no host program.",

@@ -1,7 +1,5 @@
 """The click group, which imports a command's module only when that command is used."""
 
-import importlib
-
 import click
 
 from clscope.cli import COMMANDS
@@ -10,16 +8,55 @@ from clscope.spelling import closest
 INTERRUPTED_STATUS = 130
 
 
+def _load(name: str) -> click.Command | None:
+    command: click.Command | None = None
+    match name:
+        case "check":
+            from clscope.cli.check import command
+        case "new":
+            from clscope.cli.new import command
+        case "run":
+            from clscope.cli.run import command
+        case "analyze":
+            from clscope.cli.analyze import command
+        case "capture":
+            from clscope.cli.capture import command
+        case "debug":
+            from clscope.cli.debug import command
+        case "profile":
+            from clscope.cli.profile import command
+        case "report":
+            from clscope.cli.report import command
+        case "oclgrind":
+            from clscope.cli.oclgrind import command
+        case "oclgrind-kernel":
+            from clscope.cli.oclgrind_kernel import command
+        case "doctor":
+            from clscope.cli.doctor import command
+        case "cache":
+            from clscope.cli.cache import command
+        case "completion":
+            from clscope.cli.completion import command
+        case "compile":
+            from clscope.cli.compile import command
+        case "crash":
+            from clscope.cli.crash import command
+        case "devices":
+            from clscope.cli.devices import command
+        case "where":
+            from clscope.cli.where import command
+        case "gmon":
+            from clscope.cli.gmon import command
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        module = importlib.import_module(f"clscope.cli.{cmd_name.replace('-', '_')}")
-        command: click.Command = module.command
-        command.short_help = COMMANDS[cmd_name]
+        if command := _load(cmd_name):
+            command.short_help = COMMANDS[cmd_name]
         return command
 
     def resolve_command(

@@ -11,11 +11,11 @@ from typing import TextIO
 from clscope.errors import ClscopeError
 from clscope.launcher import cluster
 from clscope.launcher.collector import DEFAULT_MAX_FINDINGS, Collector
-from clscope.launcher.listener import Listener, Started, Stop
+from clscope.launcher.listener import Ended, Listener, Started, Stop
+from clscope.launcher.live_report import LiveReport
 from clscope.launcher.outputs import Outputs, open_log
-from clscope.launcher.program import HostCommand, caught_signals, run
-from clscope.launcher.reporter import LiveReport
-from clscope.launcher.server import DevicePool
+from clscope.launcher.program import HostCommand
+from clscope.launcher.running import run
 from clscope.launcher.sources import with_sources
 from clscope.results import messages, suppressions
 from clscope.results.run import Results
@@ -70,16 +70,13 @@ class Check:
         return Collector(base, entries, self.max_findings)
 
 
-class _Run:
-    """The listener of one check."""
+class _CheckListener:
+    """Collects the findings of one check, prints them as they come, and writes its outputs."""
 
-    def __init__(
-        self, check: Check, collector: Collector, screen: TextIO | None, extra: Listener | None
-    ) -> None:
+    def __init__(self, check: Check, collector: Collector, screen: TextIO | None) -> None:
         self._check = check
         self._collector = collector
         self._screen = screen and Terminal(screen)
-        self._extra = extra
         self._outputs = Outputs()
         self._log: Terminal | None = None
         self._reporter: LiveReport | None = None
@@ -91,12 +88,13 @@ class _Run:
     def receive(self, pid: int, message: messages.Message) -> None:
         if isinstance(message, Started):
             self._begin(pid)
+        elif isinstance(message, Ended):
+            self._finish(self._collector.results(message.how, message.status))
+            return
         is_new = self._collector.add(message)
         self._unsaved |= is_new
         if self._reporter:
             self._reporter.show(pid, message, is_new)
-        if self._extra:
-            self._extra.receive(pid, message)
         stops = self._check.exit_on_first_error and is_new
         if stops and isinstance(message, messages.Found) and message.finding.severity == "error":
             raise Stop
@@ -107,10 +105,9 @@ class _Run:
             self._unsaved, self._saved_at = False, time.monotonic()
         if self._reporter:
             self._reporter.tick()
-        if self._extra:
-            self._extra.tick()
 
     def _begin(self, pid: int) -> None:
+        """Opens the outputs, whose names may hold the program's process id."""
         self._begun = True
         self._outputs = self._check.outputs.expanded(pid)
         self._outputs.checkpoint(self._collector.results("unfinished"))
@@ -120,7 +117,7 @@ class _Run:
         if screen := self._screen or self._log:
             self._reporter = LiveReport(self._collector, self._log or screen, screen)
 
-    def finish(self, results: Results) -> None:
+    def _finish(self, results: Results) -> None:
         if not self._begun:
             self._begin(os.getpid())
         try:
@@ -128,6 +125,7 @@ class _Run:
         finally:
             if self._reporter:
                 self._reporter.finish(results)
+                self._reporter.summarise(results)
         if self._log and self._log.error:
             raise ClscopeError(f"cannot write {self._outputs.log}: {self._log.error.strerror}")
 
@@ -149,10 +147,9 @@ def check_program(
             print(f"clscope: warning: every rank writes {path}; put %r in its name", file=screen)
     settings = with_sources(check.settings, program.command, program.directory)
     settings = replace(settings, pause_at_findings=check.exit_on_first_error)
-    session = _Run(check, collector, screen, listener)
-    with caught_signals() if pass_signals else contextlib.nullcontext() as signals, session.cleanup:
-        with DevicePool(settings, session) as server:
-            ending = run(program, server, signals)
-        results = collector.results(ending.how, ending.status)
-        session.finish(results)
-    return results
+    own = _CheckListener(check, collector, screen)
+    # Ours comes last, since it may end the run at a finding.
+    listeners = [listener, own] if listener else [own]
+    with own.cleanup:
+        ended = run(program, settings, listeners, pass_signals=pass_signals)
+    return collector.results(ended.how, ended.status)

@@ -1,57 +1,39 @@
 """A device process, as the launcher sees it."""
 
+import abc
 import atexit
 import contextlib
 import os
 import signal
 import socket
 import subprocess
-import sys
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from clscope.errors import ClscopeError
+from clscope.system.processes import module_command
 
-DeviceStarter = Callable[[int], subprocess.Popen[bytes]]
-"""Starts a device, passing it this descriptor as its control socket."""
+if TYPE_CHECKING:  # `start_ahead` is called before anything else is imported.
+    from clscope.settings import Settings
 
-_EXIT_PATIENCE_SECONDS = 30
-
-
-def device_command(control: int) -> list[str]:
-    # -P: a module in the user's folder must not stand in for one of ours.
-    return [sys.executable, "-P", "-m", "clscope.device", str(control)]
+_EXIT_TIMEOUT_SECONDS = 30
 
 
-def start_device(control: int) -> subprocess.Popen[bytes]:
-    """In a session of its own, so that Ctrl-C does not reach it and its findings survive."""
-    return subprocess.Popen(
-        device_command(control),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        pass_fds=[control],
-        start_new_session=True,
-    )
+class DeviceProcess(abc.ABC):
+    """Idle until `serve` hands it the connection of one process.
 
+    `control` is the socket on which it takes requests and sends messages. It exits when the
+    launcher closes that socket.
+    """
 
-class DeviceProcess:
-    """Idle until `serve` hands it the connection of one process."""
-
-    def __init__(self, starter: DeviceStarter) -> None:
-        self.control, theirs = socket.socketpair()
-        try:
-            self.process = starter(theirs.fileno())
-        except OSError as error:
-            self.control.close()
-            raise ClscopeError(f"cannot start a device: {error.strerror}") from None
-        finally:
-            theirs.close()
+    def __init__(self, control: socket.socket) -> None:
+        self.control = control
         self.client = 0
         """The process that it serves."""
         self._partial = bytearray()
 
-    def serve(self, connection: socket.socket, client: int, settings: str) -> None:
+    def serve(self, connection: socket.socket, client: int, settings: "Settings") -> None:
         self.client = client
-        line = f"{settings}\n".encode()
+        line = f"{settings.to_json()}\n".encode()
         with contextlib.suppress(OSError):  # If it has died, `read` says so.
             sent = socket.send_fds(self.control, [line], [connection.fileno()])
             self.control.sendall(line[sent:])
@@ -75,30 +57,64 @@ class DeviceProcess:
         self._partial[:] = rest
         return lines
 
+    @abc.abstractmethod
     def wait(self) -> int:
-        """Its exit status, or minus the signal that ended it."""
-        self.control.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(_EXIT_PATIENCE_SECONDS)
-        if self.process.returncode != 0:
-            self.kill()
-        return self.process.wait()
+        """Called once `read` has given None. Gives its exit status, or minus a signal's number."""
 
+    @abc.abstractmethod
     def kill(self) -> None:
         """Ends it, and any compiler that it has started."""
+
+
+def device_command(control: int) -> list[str]:
+    return module_command("clscope.device", control)
+
+
+class ChildDevice(DeviceProcess):
+    """A device that the launcher starts itself."""
+
+    def __init__(self) -> None:
+        control, theirs = socket.socketpair()
+        super().__init__(control)
+        try:
+            self._process = subprocess.Popen(
+                device_command(theirs.fileno()),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # So that Ctrl-C misses it, and its findings survive.
+            )
+        except OSError as error:
+            control.close()
+            raise ClscopeError(f"cannot start a device: {error.strerror}") from None
+        finally:
+            theirs.close()
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def wait(self) -> int:
+        self.control.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_TIMEOUT_SECONDS)
+        if self._process.returncode != 0:
+            self.kill()
+        return self._process.wait()
+
+    def kill(self) -> None:
         with contextlib.suppress(OSError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.kill()
-        self.process.wait()
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
         self.control.close()
 
 
-_started_ahead: list[DeviceProcess] = []
+_started_ahead: list[ChildDevice] = []
 
 
 def start_ahead() -> None:
-    """Starts the first server's spare now, so that it loads while the rest of clscope does."""
-    _started_ahead.append(DeviceProcess(start_device))
+    """Starts the first spare device now, so that it loads while the rest of clscope does."""
+    _started_ahead.append(ChildDevice())
     atexit.register(_kill_unused)
 
 
@@ -107,9 +123,5 @@ def _kill_unused() -> None:
         _started_ahead.pop().kill()
 
 
-def spare_device(starter: DeviceStarter) -> DeviceProcess:
-    return (
-        _started_ahead.pop()
-        if _started_ahead and starter is start_device
-        else DeviceProcess(starter)
-    )
+def spare_device() -> ChildDevice:
+    return _started_ahead.pop() if _started_ahead else ChildDevice()

@@ -1,4 +1,4 @@
-"""What a launcher tells the command that uses it."""
+"""How a command hears of a run: the devices' messages, and those that the launcher adds."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,17 +8,27 @@ from clscope.results.messages import Message
 
 @dataclass(frozen=True)
 class Started(Message):
-    """From the launcher: the program has begun."""
+    """The program has begun."""
 
 
 @dataclass(frozen=True)
 class Disconnected(Message):
-    """From the launcher: the device of this process has ended, and will send no more."""
+    """The device of this process has ended, and will send no more."""
 
 
 @dataclass(frozen=True)
 class Waiting(Message):
-    """From the launcher: the program has ended, but this process still uses its device."""
+    """The program has ended, but this process, which it started, still uses its device."""
+
+
+@dataclass(frozen=True)
+class Ended(Message):
+    """The program and all its devices have ended. It is the last message of a run."""
+
+    how: str
+    """"exited", "signalled", or "stopped": by a listener, or because its device had died."""
+    status: int = 0
+    """As a shell gives it: 128+N after signal N."""
 
 
 class Stop(Exception):

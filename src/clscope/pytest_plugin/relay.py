@@ -1,6 +1,6 @@
 """Offers our device to the calling process itself, as the pytest plugin needs.
 
-The server runs in a helper process. In a thread it would deadlock, since OpenCL calls may be
+The launcher runs in a helper process. In a thread it would deadlock, since OpenCL calls may be
 made with the GIL held.
 """
 
@@ -15,15 +15,18 @@ from typing import Any
 from clscope import records
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
-from clscope.launcher.server import DevicePool
+from clscope.launcher.pool import DevicePool
 from clscope.launcher.sources import with_sources
 from clscope.results import messages, saved
 from clscope.results.merging import merge
 from clscope.results.run import Results
+from clscope.system.processes import module_command
 
 
 @dataclass(frozen=True)
 class _Greeting:
+    """The helper's first answer."""
+
     environment: dict[str, str]
     error: messages.Failure | None = None
 
@@ -39,7 +42,7 @@ class Relay:
         answers, their_answers = os.pipe()
         os.posix_spawn(
             sys.executable,
-            [sys.executable, "-P", "-m", __name__],
+            module_command(__name__),
             os.environ,
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, requests, 0),
@@ -75,6 +78,8 @@ class Relay:
 
 
 class _Helper:
+    """The other process. It answers each byte on its standard input with the latest results."""
+
     def __init__(self, check: Check) -> None:
         self._check = check
         self._collector = check.collector()
@@ -83,22 +88,23 @@ class _Helper:
     def serve(self) -> None:
         parent = os.getppid()
         settings = with_sources(self._check.settings)
-        with DevicePool(settings, self._collector, spare=False) as self._server:
-            _answer(records.to_data(_Greeting(self._server.environment())))
+        with DevicePool(settings, [self._collector], spare=False) as self._pool:
+            _answer(records.to_data(_Greeting(self._pool.environment())))
             requests: list[bytes] = []
-            self._server.watch(0, lambda: requests.append(os.read(0, 1)))
+            self._pool.watch(0, lambda: requests.append(os.read(0, 1)))
             # A child that the parent forked may keep the pipe open after the parent has gone.
             while b"" not in requests and os.getppid() == parent:
-                self._server.poll()
+                self._pool.poll()
                 if requests and requests[0]:
                     requests.pop(0)
                     self._collect()
 
     def _collect(self) -> None:
-        self._server.synchronise()
+        self._pool.synchronise()
         results = self._collector.results()
         self._reached |= results.reached_device
-        self._server.listener = self._collector = self._check.collector()
+        self._collector = self._check.collector()
+        self._pool.listeners = [self._collector]
         _answer(json.loads(saved.to_json(replace(results, reached_device=self._reached))))
 
 

@@ -101,6 +101,9 @@ def run(call: KernelCall, check: Check, screen: TextIO | None) -> tuple[Results,
         ran, trial = running.run_checked(plan, check, screen=screen), plan.trials[0]
         outputs = ran.outputs(trial)
         if not (outputs or ran.results.errors) and ran.endings and (error := ran.endings[0].error):
+            # The host saw only the effect of a failure. The device may know its cause.
+            if problems := ran.results.problems:
+                raise ClscopeError(problems[0].message, problems[0].hint)
             raise ClscopeError(next((each.message for each in ran.results.findings), error))
         arrays = {
             key: _like(given[key], trial.memory[variable], outputs[variable])

@@ -1,13 +1,13 @@
 """Turns a session on a command line into a program that any command can run."""
 
 import contextlib
-import sys
 from collections.abc import Iterator, Sequence
 
 from clscope.errors import ClscopeError
 from clscope.launcher.program import HostCommand
 from clscope.sessions.formats import is_session, load
 from clscope.settings import Settings
+from clscope.system.processes import module_command
 
 _FLAGS = {"-k": "-k", "-c": "-c", "--configuration": "-c"}
 
@@ -53,5 +53,6 @@ def program_for(
         yield HostCommand(host_command(plan.job_file, "--device", device), shown=(words[0], *shown))
 
 
-def host_command(*arguments: object) -> tuple[str, ...]:
-    return (sys.executable, "-P", "-m", "clscope.sessions.host", *map(str, arguments))
+def host_command(*arguments: object) -> list[str]:
+    """The command line of the program that runs a session's trials: see `sessions.host`."""
+    return module_command("clscope.sessions.host", *arguments)

@@ -1,8 +1,7 @@
 """Runs trials unchecked, in processes that may crash or hang at the cost of one trial each."""
 
 import contextlib
-import re
-import signal
+import os
 import subprocess
 import tempfile
 import time
@@ -12,25 +11,26 @@ from pathlib import Path
 from typing import IO
 
 from clscope.launcher.checking import Check
-from clscope.launcher.server import DevicePool
+from clscope.launcher.pool import DevicePool
 from clscope.sessions.host.job import Entry
 from clscope.sessions.running import HostLog, is_last
 from clscope.sessions.target import host_command
 from clscope.settings import Settings
+from clscope.system.processes import how_it_ended, last_words
 from clscope.vendors import devices
 
 OUR_DEVICE = "clscope"
 DEFAULT_TIMEOUT = 60.0
 
 _POLL_SECONDS = 0.05
-_LEAST_PATIENCE = 60.0
-"""For starting and building, however short the limit on a launch is."""
+_LEAST_SETUP_SECONDS = 60.0
+"""The time allowed for starting and for building, however short the limit on a launch is."""
 _EXIT_SECONDS = 5
-_LAST_WORDS = 2000
+_TAIL_BYTES = 2000
 
 
 def chosen_devices(names: Sequence[str]) -> list[devices.InstalledDevice | None]:
-    """None is ours. With no names: every real device, or ours if there is none."""
+    """None stands for our device. With no names: every real device, or ours if there is none."""
     if names and all(name.lower() == OUR_DEVICE for name in names):
         return [None]
     survey = devices.survey()
@@ -42,6 +42,8 @@ def chosen_devices(names: Sequence[str]) -> list[devices.InstalledDevice | None]
 
 @dataclass
 class Worker:
+    """Runs the tasks of a job on one device, starting the host again whenever it dies."""
+
     job_file: Path
     device: devices.InstalledDevice | None
     timed: bool
@@ -70,6 +72,7 @@ class Worker:
     def _environment(
         self,
     ) -> Iterator[tuple[Mapping[str, str], Callable[[float], object], Callable[[], list[str]]]]:
+        """The host's environment, a function to wait with, and one that says what went wrong."""
         if self.device:
             with devices.offering_only(self.device) as environment:
                 yield environment, time.sleep, list
@@ -78,22 +81,22 @@ class Worker:
         collector = check.collector()
 
         def problems() -> list[str]:
-            server.poll(_POLL_SECONDS)
+            pool.poll(_POLL_SECONDS)
             results = collector.results()
             return [each.message for each in results.problems or results.findings]
 
-        with DevicePool(check.settings, collector) as server:
-            yield server.environment(), server.poll, problems
+        with DevicePool(check.settings, [collector]) as pool:
+            yield pool.environment(), pool.poll, problems
 
     def _attempt(
         self, tasks: list[int], environment: Mapping[str, str], wait: Callable[[float], object]
     ) -> list[Entry]:
         log = HostLog(self.job_file.parent)
-        options = ["--log", log.path, *["--time"] * self.timed, "--tasks", *tasks]
+        options = ["--log", log.path, "--time"] if self.timed else ["--log", log.path]
         with (
             tempfile.TemporaryFile(dir=self.job_file.parent) as errors,
             subprocess.Popen(
-                host_command(self.job_file, *options),
+                host_command(self.job_file, *options, "--tasks", *tasks),
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL if self.timed else None,
@@ -113,6 +116,7 @@ class Worker:
         wait: Callable[[float], object],
         errors: IO[bytes],
     ) -> list[Entry]:
+        """Follows the host's log until its tasks have ended, or it has died or fallen silent."""
         ended: list[Entry] = []
         doing, heard, current = "starting", time.monotonic(), tasks[0]
         while True:
@@ -128,28 +132,16 @@ class Worker:
                     current = entry.task
                     self.progress(entry)
             silence = time.monotonic() - heard
+            limit = self.timeout if doing == "running" else max(self.timeout, _LEAST_SETUP_SECONDS)
             if len(ended) == len(tasks) or (ended and ended[-1].error and self.timed):
                 if status is not None or self.timed or silence > _EXIT_SECONDS:
                     return ended
             elif status is not None:
-                cause = f"{_death(status)} while {doing}{_last_words(errors)}"
+                errors.seek(max(errors.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+                how = f"{how_it_ended(status)} while {doing}"
+                cause = f"the driver's process {how}{last_words(errors.read())}"
                 return [*ended, Entry(current, error=cause)]
-            elif silence > (limit := max(self.timeout, _LEAST_PATIENCE * (doing != "running"))):
+            elif silence > limit:
                 cause = f"timed out: still {doing} after {limit:g} s (see --timeout)"
                 return [*ended, Entry(current, error=cause)]
             wait(_POLL_SECONDS)
-
-
-def _death(status: int) -> str:
-    if status >= 0:
-        return f"the driver's process exited with status {status}"
-    try:
-        return f"the driver crashed with {signal.Signals(-status).name}"
-    except ValueError:
-        return f"the driver crashed with signal {-status}"
-
-
-def _last_words(errors: IO[bytes]) -> str:
-    errors.seek(max(errors.seek(0, 2) - _LAST_WORDS, 0))
-    lines = re.findall(r"\S.*", errors.read().decode(errors="replace"))
-    return f": {lines[-1]}" if lines else ""

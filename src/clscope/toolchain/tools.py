@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from clscope.errors import ClscopeError
 from clscope.files import StrPath
+from clscope.system.processes import how_it_ended
 
 if TYPE_CHECKING:
     import subprocess
@@ -181,8 +182,7 @@ def _run(
 def _checked(
     tool: str, result: subprocess.CompletedProcess[bytes]
 ) -> subprocess.CompletedProcess[bytes]:
-    status = result.returncode
-    if status != 0:
-        ending = f"was killed by signal {-status}" if status < 0 else "failed"
+    if result.returncode != 0:
+        ending = how_it_ended(result.returncode) if result.returncode < 0 else "failed"
         raise ToolchainError(f"{tool} {ending}:\n{result.stderr.decode(errors='replace').strip()}")
     return result

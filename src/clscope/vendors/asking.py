@@ -2,14 +2,13 @@
 
 import json
 import os
-import signal
 import subprocess
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from clscope.errors import ClscopeError
+from clscope.system.processes import how_it_ended, last_words, module_command
 
 
 def ask(
@@ -24,7 +23,7 @@ def ask(
     (folder / "request").write_text(json.dumps([task, arguments]))
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "clscope.vendors.worker", folder],
+            module_command("clscope.vendors.worker", folder),
             env={**os.environ, **(variables or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -34,10 +33,7 @@ def ask(
     except subprocess.TimeoutExpired:
         raise ClscopeError(f"it did not answer within {seconds:g} seconds") from None
     if not (folder / "answer").exists():
-        status = done.returncode
-        how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with {status}"
-        last_words = done.stdout.decode(errors="replace").strip().splitlines()[-1:]
-        raise ClscopeError(": ".join([f"it {how}", *last_words]))
+        raise ClscopeError(f"it {how_it_ended(done.returncode)}{last_words(done.stdout)}")
     answer = json.loads((folder / "answer").read_text())
     if "error" in answer:
         raise ClscopeError(answer["error"])

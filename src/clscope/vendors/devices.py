@@ -4,17 +4,18 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
 from clscope.errors import ClscopeError
 from clscope.toolchain.tools import scratch_folder
+from clscope.vendors import loader
 from clscope.vendors.asking import ask
 from clscope.vendors.installed import Runtime, installed_runtimes
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _FAMILIES = {
     "portable computing language": "pocl",
     "fpga": "fpga",
@@ -23,13 +24,12 @@ _FAMILIES = {
     "amd": "amd",
 }
 """A short name for each platform whose name holds these words. Others go by their first word."""
-_OTHER_CHOICES = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "OCL_ICD_DEFAULT_PLATFORM")
 
 
 @dataclass(frozen=True)
 class InstalledDevice:
     name: str
-    """Short, and its own on this machine: "pocl", "intel", "nvidia:1"."""
+    """Short, and unique on this machine: "pocl", "intel", "nvidia:1"."""
     family: str
     runtime: Runtime
     platform_index: int
@@ -46,6 +46,11 @@ class InstalledDevice:
     compute_units: int
     memory: int
 
+    @property
+    def pyopencl_choice(self) -> str:
+        """The value of $PYOPENCL_CTX that picks it, where only its runtime is offered."""
+        return f"{self.platform_index}:{self.index}"
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -55,6 +60,7 @@ class Survey:
 
 
 def survey() -> Survey:
+    """Asks each installed runtime for its devices, in a process of its own."""
     runtimes = installed_runtimes()
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(_describe, runtimes))
@@ -71,9 +77,10 @@ def survey() -> Survey:
 
 
 def _describe(runtime: Runtime) -> list[dict[str, Any]] | str:
+    """The fields of each of the runtime's devices, or the reason why it has none."""
     try:
         with scratch_folder() as folder:
-            found = ask("describe", {"library": runtime.library}, folder, seconds=_PATIENCE_SECONDS)
+            found = ask("describe", {"library": runtime.library}, folder, seconds=_TIMEOUT_SECONDS)
     except ClscopeError as error:
         return error.message
     return list(found) or "it has no device on this machine"
@@ -85,6 +92,7 @@ def _family(platform: str) -> str:
 
 
 def _numbered(devices: list[InstalledDevice]) -> Iterator[InstalledDevice]:
+    """Adds ":0", ":1" and so on to the names of devices that share a family."""
     total, seen = Counter(device.family for device in devices), Counter[str]()
     for device in devices:
         family = device.family
@@ -116,18 +124,9 @@ def find(name: str, among: Survey | None = None) -> InstalledDevice:
     raise ClscopeError(f"there is no device {name!r}", f"`clscope devices` lists: {names}")
 
 
-def without_choices(environment: Mapping[str, str]) -> dict[str, str]:
-    """Less the variables by which a loader would offer more than $OCL_ICD_VENDORS does."""
-    return {name: value for name, value in environment.items() if name not in _OTHER_CHOICES}
-
-
 @contextlib.contextmanager
-def offering_only(
-    device: InstalledDevice, base: Mapping[str, str] | None = None
-) -> Iterator[dict[str, str]]:
+def offering_only(device: InstalledDevice) -> Iterator[dict[str, str]]:
     """An environment in which any ICD loader offers this device's runtime and no other."""
-    environment = without_choices(os.environ if base is None else base)
     with scratch_folder() as folder:
-        (folder / "chosen.icd").write_bytes(os.fsencode(device.runtime.library) + b"\n")
-        choice = f"{device.platform_index}:{device.index}"
-        yield environment | {"OCL_ICD_VENDORS": f"{folder}/", "PYOPENCL_CTX": choice}
+        loader.register(device.runtime.library, folder)
+        yield loader.environment(folder, os.environ) | {"PYOPENCL_CTX": device.pyopencl_choice}

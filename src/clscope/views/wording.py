@@ -3,13 +3,13 @@
 import itertools
 import os
 import shlex
-import signal
 from collections.abc import Iterable, Sequence
 
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
 from clscope.results.merging import ranks_of
 from clscope.results.run import Problem, Results
+from clscope.system.processes import SIGNALLED, how_it_ended
 from clscope.views.text import counted, printable, short_path
 
 NEVER_REACHED = Problem(
@@ -129,13 +129,6 @@ def problems(results: Results) -> list[Problem]:
     return list(results.problems)
 
 
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
-
-
 def remarks(results: Results) -> list[str]:
     """What a reader must know to weigh the summary."""
     lines = [f"unused suppression: {entry}" for entry in results.unused_suppressions]
@@ -144,14 +137,14 @@ def remarks(results: Results) -> list[str]:
     if results.launches and results.launches == results.unchecked_launches and results.checks:
         lines.append("no launch matched --kernel and --launch, so no kernel was checked")
     if results.ending == "signalled":
-        lines.append(f"the program was ended by {_signal_name(results.program_status - 128)}")
+        lines.append(f"the program {how_it_ended(SIGNALLED - results.program_status)}")
     elif results.ending == "stopped":
         reason = "since it could not be checked" if results.problems else "at its first error"
         lines.append(f"the program was stopped {reason}")
     elif results.ending == "unfinished":
         lines.append("these results were saved before the program had ended")
     elif results.program_status:
-        lines.append(f"the program exited with status {results.program_status}")
+        lines.append(f"the program {how_it_ended(results.program_status)}")
     return lines
 
 

@@ -15,6 +15,7 @@ from clscope.charsets import decode_bytewise
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.errors import ClscopeError
+from clscope.system.processes import how_it_ended
 from clscope.toolchain import cache, memfd, tools
 
 TRIPLE = "spir64-unknown-unknown"
@@ -162,7 +163,7 @@ def _dependencies(listing: bytes) -> list[str]:
 def _failure_log(log: str, status: int) -> str:
     if status < 0:
         return (
-            f"{log}error: clang was killed by signal {-status}: the source may nest too deeply, "
+            f"{log}error: clang {how_it_ended(status)}: the source may nest too deeply, "
             "or need more memory than there is\n"
         )
     return log + "".join(

@@ -1,7 +1,6 @@
 """Findings about a launch that did not run to its end."""
 
 import ctypes
-import signal
 from collections import defaultdict
 
 from clscope.executor.explain.barriers import where
@@ -9,6 +8,7 @@ from clscope.executor.explain.context import LaunchContext, point
 from clscope.native.events import Event
 from clscope.native.layout import State
 from clscope.results.findings import Finding, Stack
+from clscope.system.processes import signal_name
 
 _MOST_NOTES = 16
 _DOING: dict[int, str] = {
@@ -21,7 +21,10 @@ _DOING: dict[int, str] = {
 def stopped(
     context: LaunchContext, events: list[Event], reason: str, limit: float | None
 ) -> Finding:
-    """One finding for all threads. Each has one event: where its work-item was."""
+    """One finding for a launch that was stopped by a timeout or an interrupt.
+
+    Each thread has recorded one event, which says where its work-item was.
+    """
     events = sorted(events, key=lambda event: (not event.site, event.linear_id))
     notes = []
     for event in events:
@@ -73,10 +76,13 @@ def trap(context: LaunchContext, event: Event) -> Finding:
 
 
 class _LibraryInfo(ctypes.Structure):
+    """The `Dl_info` that `dladdr` fills in."""
+
     _fields_ = [(name, ctypes.c_void_p) for name in ("path", "base", "symbol", "address")]
 
 
 def _stack_at(context: LaunchContext, address: int) -> Stack:
+    """The source lines of an instruction, or none if it lies outside the kernel's library."""
     from clscope.binary.symbolize import frames_at
 
     found, own = _LibraryInfo(), _LibraryInfo()
@@ -94,7 +100,7 @@ def crash(context: LaunchContext, event: Event) -> Finding:
     return context.finding(
         event,
         "crash",
-        f"`{context.launch.kernel.name}` crashed with {signal.Signals(values.signal).name} "
+        f"`{context.launch.kernel.name}` crashed with {signal_name(values.signal)} "
         f"at address {values.address:#x}",
         stack=_stack_at(context, values.instruction) or context.stack(0),
         work_item=None,

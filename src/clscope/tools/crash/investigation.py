@@ -9,7 +9,8 @@ from typing import TextIO
 
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check, check_program
-from clscope.launcher.program import HostCommand, caught_signals
+from clscope.launcher.program import HostCommand
+from clscope.launcher.signals import caught_signals
 from clscope.launcher.sources import with_sources
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.crash import view
@@ -44,7 +45,7 @@ def run_on_runtime(
     environment = dict(os.environ if program.environment is None else program.environment)
     offered = _offered(device)
     if device:
-        environment["PYOPENCL_CTX"] = f"{offered[0].platform_index}:{offered[0].index}"
+        environment["PYOPENCL_CTX"] = offered[0].pyopencl_choice
     with scratch_folder() as folder:
         watch = Spy(folder, offered, debug_info=debug_info)
         with caught_signals() as signals:

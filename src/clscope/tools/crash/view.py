@@ -1,11 +1,11 @@
 """Lays out a crash, and what the checks make of it."""
 
 import shlex
-import signal
 import textwrap
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from clscope.system.processes import how_it_ended
 from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict, StackLevel
 from clscope.views import wording
 from clscope.views.columns import Cell, table
@@ -89,7 +89,7 @@ def _calls(calls: Sequence[StackLevel]) -> list[StyledLine]:
 def survival_lines(
     status: int, number: int, saw_launches: bool, command: Sequence[str]
 ) -> list[StyledLine]:
-    ending = f"was ended by {_signal_name(number)}" if number else f"exited with status {status}"
+    ending = how_it_ended(-number if number else status)
     lines: list[StyledLine] = [[(f"clscope: the program did not crash: it {ending}", "")]]
     if not saw_launches:
         lines.append([("clscope: no kernel was launched through an ICD loader", "")])
@@ -97,10 +97,6 @@ def survival_lines(
         advice = f": clscope check -- {shlex.join(command)}   finds faults that do not crash"
         lines.append([(f"{_INDENT}help", "other"), (advice, "")])
     return lines
-
-
-def _signal_name(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
 def second_run_lines() -> list[StyledLine]:

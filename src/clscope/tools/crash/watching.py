@@ -1,4 +1,8 @@
-"""Puts the spy between a program and real runtimes, and reads what it has kept."""
+"""Puts the spy between a program and real runtimes, and reads what it has kept.
+
+The spy (`native/spy`) is an OpenCL library that passes each call on. It writes each program's
+source and binary, and the name of the last kernel launched, to files that outlive a crash.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clscope.native.spy_build import spy_library
-from clscope.vendors import machine_code, pocl
-from clscope.vendors.devices import InstalledDevice, without_choices
+from clscope.vendors import loader, machine_code, pocl
+from clscope.vendors.devices import InstalledDevice
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Spy:
         self.pocl_cache = self.folder / "pocl"
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """Registers the spy as the only runtime, and tells it which real ones to load."""
         fields: dict[str, tuple[str, str]] = {}
         for device in sorted(self.devices, key=lambda each: each.kind != "cpu"):
             is_cpu = device.kind == "cpu"
@@ -41,10 +46,9 @@ class Spy:
         order = dict.fromkeys(device.runtime.library for device in self.devices)
         words = (word for library in order for word in (library, *fields[library]))
         (self.folder / "runtimes").write_bytes(b"".join(os.fsencode(w) + b"\0" for w in words))
-        (self.folder / "spy.icd").write_bytes(os.fsencode(spy_library()) + b"\n")
-        return without_choices(base) | {
+        loader.register(spy_library(), self.folder)
+        return loader.environment(self.folder, base) | {
             **pocl.variables(self.pocl_cache),
-            "OCL_ICD_VENDORS": f"{self.folder}/",
             "CLSCOPE_SPY": os.fspath(self.folder),
             "PYOPENCL_NO_CACHE": "1",
             # LeakSanitizer fails a program that is being traced.
@@ -52,7 +56,7 @@ class Spy:
         }
 
     def programs(self, process: int) -> list[WatchedBuild]:
-        """That of the last launch first, then the latest."""
+        """The programs that a process built: that of its last launch, then the newest first."""
         numbers = (
             int(path.name.split(".")[1]) for path in self.folder.glob(f"{process}.*.directory")
         )

@@ -19,6 +19,7 @@ from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
 from clscope.native import layout
 from clscope.sessions.target import program_for
+from clscope.system.processes import module_command, shell_status
 from clscope.toolchain import c, cache
 from clscope.tools.debugger.library import DebugState, Notice
 from clscope.tools.debugger.plan import SOURCES, DebugPlan
@@ -159,7 +160,7 @@ def _quoted(word: str, variables: dict[str, str]) -> str:
 
 def _wrapper(front: Front, folder: Path, variables: dict[str, str]) -> str:
     """gdb gives it Python's path and the program's arguments, so `run ARGS < FILE` works."""
-    command = shlex.join([sys.executable, "-P", "-m", *front.inferior, str(folder)])
+    command = shlex.join(module_command(*front.inferior, folder))
     script = folder / "start"
     script.write_bytes(os.fsencode(f'shift\nexec {command} "$CLSCOPE_GDB_PROGRAM" "$@"\n'))
     return f"/bin/sh {_quoted(str(script), variables)}"
@@ -193,4 +194,4 @@ def _wait_for(command: list[str], environment: dict[str, str]) -> int:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-    return status if status >= 0 else 128 - status
+    return shell_status(status)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from clscope.device.plugin import Plugin
+from clscope.system.processes import module_command
 from clscope.tools.debugger import link
 from clscope.tools.debugger.plan import DebugPlan
 from clscope.tools.debugger.plugin import DebuggerPlugin
@@ -27,16 +28,16 @@ def _next_control(launcher: socket.socket) -> int:
 
 
 class Inferior:
-    """A subclass can report in its own way, by `host` and `plugin`."""
+    """The process that gdb controls. A subclass can report in its own way."""
 
     module = "clscope.tools.debugger.inferior"
-    """The one that calls `main`. It is run afresh for each process."""
+    """The module that calls `main`. It is executed afresh for each process that is served."""
 
-    def host(self, folder: Path, words: list[str], device: socket.socket) -> None:
+    def run_launcher(self, folder: Path, words: list[str], device: socket.socket) -> None:
         """Runs the program, from a process that gdb does not follow."""
-        from clscope.tools.debugger.launcher import run_host
+        from clscope.tools.debugger.launcher import run_launcher
 
-        run_host(DebugPlan.load(folder), words, device)
+        run_launcher(DebugPlan.load(folder), words, device)
 
     def plugin(self, folder: Path, launcher: socket.socket) -> Plugin:
         return DebuggerPlugin(folder, launcher)
@@ -56,7 +57,7 @@ class Inferior:
         ours, theirs = socket.socketpair()
         if os.fork() == 0:
             ours.close()
-            self.host(folder, words, theirs)
+            self.run_launcher(folder, words, theirs)
             os._exit(0)
         theirs.close()
         return ours
@@ -72,8 +73,7 @@ class Inferior:
         descriptors = launcher.fileno(), _next_control(launcher)
         for descriptor in descriptors:
             os.set_inheritable(descriptor, True)
-        again = ["-P", "-m", self.module, _AGAIN, str(folder), *map(str, descriptors)]
-        os.execv(sys.executable, [sys.executable, *again])
+        os.execv(sys.executable, module_command(self.module, _AGAIN, folder, *descriptors))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ class DebugPlan:
     settings: Settings
     suppression_files: tuple[str, ...] = ()
     process: int = 0
-    """Which of the processes that use OpenCL is debugged, from 1. With 0 they take turns."""
+    """Which of the processes that use OpenCL is debugged, from 1. With 0, each that finds
+    the debugged device free."""
     colour: bool = False
 
     @property

@@ -1,11 +1,9 @@
 """Tries each thing that clscope needs from the machine."""
 
 import enum
-import importlib.util
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,13 +13,14 @@ from clscope.launcher.checking import Check, check_program
 from clscope.launcher.program import HostCommand
 from clscope.native.shim_build import shim_library
 from clscope.settings import Settings
+from clscope.system.processes import python_command
 from clscope.toolchain import cache, tools
 from clscope.tools.doctor import probe
 from clscope.vendors import devices
 from clscope.views import wording
 
 _SYSTEM_LOADER = "libOpenCL.so.1"
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 class Health(enum.StrEnum):
@@ -39,10 +38,10 @@ class Diagnosis:
 
 
 def _output(*command: str) -> str | None:
-    """None if the command fails."""
+    """What the command prints, or None if it fails."""
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
@@ -52,7 +51,7 @@ def _output(*command: str) -> str | None:
 def _loads(library: str) -> bool:
     """In another process, since a damaged runtime may crash whatever loads it."""
     script = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
-    return _output(sys.executable, "-P", "-c", script, library) is not None
+    return _output(*python_command("-c", script, library)) is not None
 
 
 def _toolchain() -> Diagnosis:
@@ -77,9 +76,9 @@ def _cache() -> Diagnosis:
 
 def _run_probe(library: str, route: str) -> Diagnosis:
     with tempfile.TemporaryFile() as output:
-        command = [sys.executable, "-P", probe.__file__, library]
+        command = python_command(probe.__file__, library)
         program = HostCommand(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-        check = Check(Settings(kernel_timeout=_PATIENCE_SECONDS))
+        check = Check(Settings(kernel_timeout=_TIMEOUT_SECONDS))
         results = check_program(program, check, screen=None, pass_signals=False)
         output.seek(0)
         said = output.read().decode(errors="replace").strip().splitlines()
@@ -113,10 +112,12 @@ def _gdb(find_gdb: Callable[[], str]) -> Diagnosis:
 
 
 def _pyopencl() -> Diagnosis:
-    if importlib.util.find_spec("pyopencl"):
-        return Diagnosis(Health.OK, "installed")
-    detail = "not installed; only timing kernels on real devices needs it"
-    return Diagnosis(Health.ABSENT, detail, "pip install pyopencl")
+    """It is installed with clscope, but does not load without an ICD loader or with a bad numpy."""
+    script = "import pyopencl; print(pyopencl.VERSION_TEXT)"
+    if version := _output(*python_command("-c", script)):
+        return Diagnosis(Health.OK, f"version {version.strip()}")
+    detail = "it cannot be imported; sessions and `run_kernel` need it"
+    return Diagnosis(Health.ABSENT, detail, "`python -c 'import pyopencl'` says why")
 
 
 def _runtimes() -> Diagnosis:
@@ -137,7 +138,7 @@ def _runtimes() -> Diagnosis:
 
 
 def examine(find_gdb: Callable[[], str]) -> Iterator[tuple[str, Diagnosis]]:
-    """`find_gdb` is the debugger's own test, which lies in a layer above this one."""
+    """`find_gdb` is the debugger's own test. It is passed in, since one tool may not import it."""
     # The subject, how to examine it, and the verdict if that raises an error.
     examinations: tuple[tuple[str, Callable[[], Diagnosis], Health], ...] = (
         ("toolchain", _toolchain, Health.BROKEN),

@@ -6,17 +6,18 @@ import signal
 import sys
 
 from clscope.errors import ClscopeError
-from clscope.launcher import program as launcher
-from clscope.launcher.server import DevicePool
+from clscope.launcher import running
+from clscope.launcher.program import HostCommand
 from clscope.results import messages
 from clscope.sessions.sim.errors import Refusal
+from clscope.system.processes import SIGNALLED
 from clscope.tools.oclgrind import counts
 from clscope.tools.oclgrind.diagnostics import Diagnostics
 from clscope.tools.oclgrind.flags import Invocation
 
 
 class Reports:
-    """The listener of a run."""
+    """A listener that prints the devices' messages as Oclgrind does."""
 
     def __init__(self, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
@@ -36,8 +37,8 @@ class Reports:
         pass
 
 
-def program_of(invocation: Invocation) -> launcher.HostCommand:
-    program = launcher.HostCommand(invocation.operands, environment=invocation.environment)
+def program_of(invocation: Invocation) -> HostCommand:
+    program = HostCommand(invocation.operands, environment=invocation.environment)
     try:
         program.require_runnable()
     except ClscopeError as error:
@@ -48,16 +49,14 @@ def program_of(invocation: Invocation) -> launcher.HostCommand:
 
 def run(invocation: Invocation) -> int:
     settings, listener = invocation.settings(), Reports(Diagnostics(invocation))
-    program = program_of(invocation)
-    with launcher.caught_signals() as signals, DevicePool(settings, listener) as server:
-        ending = launcher.run(program, server, signals)
-    if ending.how == "signalled":
-        _die_by(ending.status - 128)
-    return 1 if ending.how == "stopped" else ending.status
+    ended = running.run(program_of(invocation), settings, [listener])
+    if ended.how == "signalled":
+        _die_by(ended.status - SIGNALLED)
+    return 1 if ended.how == "stopped" else ended.status
 
 
 def _die_by(number: int) -> None:
-    """Oclgrind becomes the program, so its caller sees the signal itself."""
+    """Ends this process by a signal. Oclgrind execs the program, so its caller sees the signal."""
     sys.stdout.flush()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if number != signal.SIGKILL:

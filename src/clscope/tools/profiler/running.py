@@ -1,6 +1,5 @@
 """Profiles a program: runs it with no checks, and gathers what its devices measured."""
 
-import contextlib
 import shlex
 import sys
 import time
@@ -11,9 +10,9 @@ from typing import TextIO
 from clscope.launcher.checking import Check
 from clscope.launcher.collector import Collector
 from clscope.launcher.listener import Started
-from clscope.launcher.program import HostCommand, caught_signals, run
-from clscope.launcher.reporter import LiveReport
-from clscope.launcher.server import DevicePool
+from clscope.launcher.live_report import LiveReport
+from clscope.launcher.program import HostCommand
+from clscope.launcher.running import run
 from clscope.launcher.sources import with_sources
 from clscope.profiles.model import Note, Profile
 from clscope.results import messages
@@ -23,7 +22,7 @@ from clscope.tools.profiler.builder import Recording, build
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
 from clscope.tools.profiler.options import Profiling
 from clscope.tools.profiler.plugin import ProfilerPlugin
-from clscope.views import report, wording
+from clscope.views import wording
 from clscope.views.terminal import Terminal
 
 
@@ -35,7 +34,9 @@ class Profiled:
     process: int
 
 
-class _Listener:
+class _Recorder:
+    """Keeps what the devices measured, and prints failures as they come."""
+
     def __init__(self, collector: Collector, reporter: LiveReport | None) -> None:
         self.recording = Recording(time.monotonic_ns())
         self.process = 0
@@ -74,23 +75,16 @@ def profile_program(
     collector = Check(replace(settings, checks=Settings.checks)).collector(shown, program.directory)
     terminal = Terminal(screen) if screen else None
     reporter = LiveReport(collector, terminal, terminal) if terminal else None
-    listener = _Listener(collector, reporter)
+    recorder = _Recorder(collector, reporter)
     settings = with_sources(settings, program.command, program.directory)
-    with (
-        caught_signals() if pass_signals else contextlib.nullcontext() as signals,
-        DevicePool(settings, listener) as server,
-    ):
-        ending = run(program, server, signals)
-    listener.recording.end = time.monotonic_ns()
-    results = collector.results(ending.how, ending.status)
-    if terminal and reporter:
-        terminal.hide_progress()
-        reporter.flush()
-        for problem in () if results.problems else wording.problems(results):
-            terminal.write(report.problem_lines(problem))
+    ended = run(program, settings, [recorder], pass_signals=pass_signals)
+    recorder.recording.end = time.monotonic_ns()
+    results = collector.results(ended.how, ended.status)
+    if reporter:
+        reporter.finish(results)
     title = shlex.join(shown)
-    profile = build(title, listener.recording, wanted, _notes(results), listings=listings)
-    return Profiled(profile, results, listener.process)
+    profile = build(title, recorder.recording, wanted, _notes(results), listings=listings)
+    return Profiled(profile, results, recorder.process)
 
 
 def _notes(results: Results) -> Iterator[Note]:

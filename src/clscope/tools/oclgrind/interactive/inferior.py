@@ -25,13 +25,13 @@ from clscope.tools.oclgrind.interactive.plugin import PromptPlugin
 class _Device(Inferior):
     module = "clscope.tools.oclgrind.interactive.inferior"
 
-    def host(self, folder: Path, words: list[str], device: socket.socket) -> None:
-        from clscope.tools.debugger.launcher import run_host
+    def run_launcher(self, folder: Path, words: list[str], device: socket.socket) -> None:
+        from clscope.tools.debugger.launcher import run_launcher
         from clscope.tools.oclgrind.program import Reports
 
         diagnostics = Diagnostics(Invocation(PROGRAM, tuple(words), dict(os.environ)))
         diagnostics.stream.flush()
-        run_host(DebugPlan.load(folder), words, device, Reports(diagnostics))
+        run_launcher(DebugPlan.load(folder), words, device, Reports(diagnostics))
 
     def plugin(self, folder: Path, launcher: socket.socket) -> Plugin:
         return PromptPlugin.like(DebugPlan.load(folder).settings, folder)

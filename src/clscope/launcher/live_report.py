@@ -29,7 +29,7 @@ class LiveReport:
         self._printed_counts: dict[Hashable, int] = {}
 
     def show(self, pid: int, message: messages.Message, is_new: bool) -> None:
-        """`is_new` is what the collector answered."""
+        """`is_new` is what `Collector.add` answered for this message."""
         match message:
             case messages.Found(finding) if is_new:
                 self._held[identity(finding)] = time.monotonic()
@@ -52,6 +52,7 @@ class LiveReport:
             self.flush()
 
     def flush(self) -> None:
+        """Prints the findings that are held back."""
         arguments = self._collector.results().debug_arguments if self._held else ()
         for key in self._held:
             finding = self._collector.findings[key]
@@ -61,11 +62,14 @@ class LiveReport:
         self._held.clear()
 
     def finish(self, results: Results) -> None:
+        """Prints what is still held back, and why nothing was checked if that is so."""
         self._screen.hide_progress()
         self.flush()
-        if not results.problems:
+        if not results.problems:  # Otherwise they were printed as they came.
             for problem in wording.problems(results):
                 self._problem(problem)
+
+    def summarise(self, results: Results) -> None:
         recount = [
             report.brief_line(finding, f"seen {finding.count} times in all")
             for key, finding in self._collector.findings.items()
@@ -74,6 +78,6 @@ class LiveReport:
         self._log.write(recount + report.summary_lines(results))
 
     def _problem(self, problem: Problem) -> None:
-        """It changes the exit status, so it is not left to a log file alone."""
+        """A problem changes the exit status, so it goes to the screen as well as the log."""
         for terminal in {self._log, self._screen}:
             terminal.write(report.problem_lines(problem))

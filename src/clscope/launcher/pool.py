@@ -6,20 +6,21 @@ import selectors
 import socket
 import struct
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from clscope.errors import ClscopeError
-from clscope.launcher.device import DeviceProcess, DeviceStarter, spare_device, start_device
+from clscope.launcher.device import ChildDevice, DeviceProcess, spare_device
 from clscope.launcher.listener import Disconnected, Listener
 from clscope.records import RecordError
 from clscope.results import messages
 from clscope.settings import Settings
+from clscope.system.processes import how_it_ended
+from clscope.vendors import loader
 
 TICK_SECONDS = 0.1
 
 _LONGEST_SOCKET_PATH = 107
-_OTHER_RUNTIMES = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "OCL_ICD_DEFAULT_PLATFORM")
 _PYOPENCL_CHOICES = ("PYOPENCL_CTX", "PYOPENCL_TEST")
 
 
@@ -28,7 +29,7 @@ def _private_folder() -> Iterator[str]:
     """Holds the socket and the loader's file, so it must have a short path."""
     from clscope.native.shim_build import shim_library
 
-    library = os.fsencode(shim_library())
+    library = shim_library()
     reason: str | None = None
     for base in (os.environ.get("TMPDIR"), "/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm"):
         folder = os.path.join(os.path.abspath(base or ""), f"clscope-{os.urandom(6).hex()}")
@@ -38,8 +39,7 @@ def _private_folder() -> Iterator[str]:
             try:
                 os.mkdir(folder, 0o700)
                 cleanup.callback(_remove, folder)
-                with open(f"{folder}/clscope.icd", "wb") as icd:
-                    icd.write(library + b"\n")
+                loader.register(library, folder)
             except OSError as error:
                 reason = reason or f"{base}: {error.strerror}"
                 continue
@@ -56,8 +56,8 @@ def _remove(folder: str) -> None:
         os.rmdir(folder)
 
 
-def _death(client: int, status: int) -> messages.Failure:
-    how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+def _death(client: int, returncode: int) -> messages.Failure:
+    how = how_it_ended(returncode)
     hint = "this is a fault in clscope, unless it ran out of memory or was killed on purpose"
     return messages.Failure(f"the device that served process {client} {how}", hint)
 
@@ -66,34 +66,34 @@ class DevicePool:
     """A context manager. Its owner starts programs in `environment()`, and calls `poll`.
 
     With `spare`, a device is started ahead of need, so that it loads while the program does.
+    A subclass can get its devices in another way, by `take_device`.
     """
 
     def __init__(
         self,
         settings: Settings,
-        listener: Listener,
+        listeners: Sequence[Listener],
         *,
-        starter: DeviceStarter = start_device,
         spare: bool = True,
     ) -> None:
         self.settings = settings
-        self.listener = listener
+        self.listeners = listeners
         self.devices: list[DeviceProcess] = []
         """Those that are serving a process."""
         self.stranded: dict[int, float] = {}
         """The processes whose device has died, and when, by `time.monotonic`."""
-        self._starter = starter
         self._wants_spare = spare
-        self._spare: DeviceProcess | None = None
+        self._spare: ChildDevice | None = None
         self._served = 0
         self._unsynchronised: set[DeviceProcess] = set()
+        self._selector = selectors.PollSelector()
 
     def __enter__(self) -> "DevicePool":
         with contextlib.ExitStack() as cleanup:
-            self._selector = cleanup.enter_context(selectors.PollSelector())
+            cleanup.enter_context(self._selector)
             cleanup.callback(self._kill_devices)
             if self._wants_spare:
-                self._spare = spare_device(self._starter)
+                self._spare = spare_device()
             self._folder = cleanup.enter_context(_private_folder())
             self._socket = cleanup.enter_context(socket.socket(socket.AF_UNIX))
             try:
@@ -111,12 +111,10 @@ class DevicePool:
 
     def environment(self, base: Mapping[str, str] = os.environ) -> dict[str, str]:
         """`base`, changed so that every OpenCL loader finds our device and no other."""
-        changed = {name: value for name, value in base.items() if name not in _OTHER_RUNTIMES}
+        changed = loader.environment(self._folder, base)
         changed |= {name: "0:0" for name in _PYOPENCL_CHOICES if name in base}
         # Binaries that PyOpenCL kept would have old file names and miss our build options.
         changed["PYOPENCL_NO_CACHE"] = "1"
-        # Older Khronos loaders join the folder and the file's name with nothing between.
-        changed["OCL_ICD_VENDORS"] = f"{self._folder}/"
         changed["CLSCOPE_SOCKET"] = f"{self._folder}/socket"
         return changed
 
@@ -132,8 +130,13 @@ class DevicePool:
         events = self._selector.select(timeout)
         for key, _ in events:
             key.data()
-        self.listener.tick()
+        for listener in self.listeners:
+            listener.tick()
         return bool(events)
+
+    def announce(self, pid: int, message: messages.Message) -> None:
+        for listener in self.listeners:
+            listener.receive(pid, message)
 
     def interrupt(self) -> None:
         """Has each running launch stop and report where it was."""
@@ -141,7 +144,7 @@ class DevicePool:
             device.send(messages.INTERRUPT)
 
     def synchronise(self) -> None:
-        """Returns when the listener has heard of all the work that has been enqueued so far."""
+        """Returns when the listeners have heard of all the work that has been enqueued so far."""
         self.poll(0)
         self._unsynchronised = set(self.devices)
         for device in self.devices:
@@ -155,26 +158,27 @@ class DevicePool:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             client = struct.unpack("3i", credentials)[0]
             try:
-                device = self._take_device()
+                device = self.take_device(client)
             except ClscopeError as error:
-                self.listener.receive(client, messages.Failure(error.message, error.hint))
+                self.announce(client, messages.Failure(error.message, error.hint))
                 return
             self.devices.append(device)
             self.watch(device.control.fileno(), partial(self._read, device))
-            device.serve(connection, client, self.settings.to_json())
+            device.serve(connection, client, self.settings)
         self._served += 1
         # Most programs are one process. After a second, more are likely.
         if self._wants_spare and self._served > 1:
             with contextlib.suppress(ClscopeError):
-                self._spare = spare_device(self._starter)
+                self._spare = spare_device()
 
-    def _take_device(self) -> DeviceProcess:
+    def take_device(self, client: int) -> DeviceProcess:
+        """The device for a process that has just connected."""
         spare, self._spare = self._spare, None
-        if spare and spare.process.poll() is None:
+        if spare and spare.is_alive():
             return spare
         if spare:
             spare.kill()
-        return DeviceProcess(self._starter)
+        return ChildDevice()
 
     def _read(self, device: DeviceProcess) -> None:
         lines = device.read()
@@ -188,7 +192,7 @@ class DevicePool:
             if isinstance(message, messages.Synchronised):
                 self._unsynchronised.discard(device)
                 continue
-            self.listener.receive(device.client, message)
+            self.announce(device.client, message)
             if self.settings.pause_at_findings and isinstance(message, messages.Found):
                 device.send(messages.RESUME)
 
@@ -198,8 +202,8 @@ class DevicePool:
         self._unsynchronised.discard(device)
         if status := device.wait():
             self.stranded[device.client] = time.monotonic()
-            self.listener.receive(device.client, _death(device.client, status))
-        self.listener.receive(device.client, Disconnected())
+            self.announce(device.client, _death(device.client, status))
+        self.announce(device.client, Disconnected())
 
     def _kill_devices(self) -> None:
         for device in filter(None, (*self.devices, self._spare)):

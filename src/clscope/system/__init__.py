@@ -1,0 +1,1 @@
+"""What clscope needs of Linux and of the processor, apart from OpenCL."""
