@@ -25,7 +25,9 @@ static void encode(void *call, CallHeader header, const Entry *entry, const uint
   memcpy(end, sites->text, sites->length);
 }
 
-/* Programs make an event for each command, too many for a permit each, so we count for them. */
+/* Programs make an event for each command, which is too many for a permit each. So the shim keeps
+ * the reference counts of such events itself. Returns whether the handle is one of them and had a
+ * reference, so that the retain or release cannot fail. */
 static bool count_reference(uint64_t handle, int change) {
   Slot *event = handle_alive(handle);
   return event && event->owner &&
@@ -38,8 +40,8 @@ static Permission permission_of(const Entry *entry, const uint64_t *arguments) {
   return entry->repeatable ? permission_for(entry, arguments) : NOT_PERMITTED;
 }
 
-static Result exchange(Thread *thread, const Entry *entry, const uint64_t *arguments,
-                       const void *call, size_t size) {
+static Result round_trip(Thread *thread, const Entry *entry, const uint64_t *arguments,
+                         const void *call, size_t size) {
   Reply reply = {.permit_salt = permits_salt()};
   if (!send_all(thread->socket, call, size) || !obey(thread->socket, true, &reply)) {
     device_lost();
@@ -55,25 +57,27 @@ static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *a
   if (permission == NEEDLESS) return (Result){CL_SUCCESS, NULL};
 
   Slot **event = entry->enqueues ? (Slot **)arguments[entry->argument_count - 1] : NULL;
-  Slot *fresh = NULL;
-  if ((event || entry->creates) && !(fresh = handle_new()))
+  Slot *new_handle = NULL;
+  if ((event || entry->creates) && !(new_handle = handle_new()))
     return (Result){CL_OUT_OF_HOST_MEMORY, NULL};
 
   uint64_t site = site_identify(&thread->sites, return_address);
   size_t size = encoded_size(entry, arguments, &thread->sites);
-  uint64_t room[64];
-  void *call = size <= sizeof room ? room : malloc(size);
+  uint64_t on_stack[64];
+  void *call = size <= sizeof on_stack ? on_stack : malloc(size);
   if (!call) return (Result){CL_OUT_OF_HOST_MEMORY, NULL};
-  CallHeader header = {size, entry->number, thread->sites.length, site, (uint64_t)fresh};
+  CallHeader header = {size, entry->number, thread->sites.length, site,
+                       (uint64_t)new_handle};
   encode(call, header, entry, arguments, &thread->sites);
   Result result = {CL_SUCCESS, NULL};
   if (permission != PERMITTED || !ring_post(call, size))
-    result = exchange(thread, entry, arguments, call, size);
-  if (call != room) free(call);
+    result = round_trip(thread, entry, arguments, call, size);
+  if (call != on_stack) free(call);
 
   if (event && result.status == CL_SUCCESS) {
-    fresh->owner = (uint32_t)mix(0, arguments[0]) | 1;
-    *event = fresh;
+    /* A hash of the queue, never 0, marks the handle as a command's event. */
+    new_handle->owner = (uint32_t)mix(0, arguments[0]) | 1;
+    *event = new_handle;
   }
   return result;
 }

@@ -1,7 +1,8 @@
-/* The link to this process's device: a socket for each thread, and the ring that all share.
+/* The link to this process's device: a socket for each thread, and a ring buffer that all share.
  *
- * The first socket goes to the launcher, which hands it to a device. It carries only further
- * sockets, and its end of file tells the device that the program has gone. */
+ * The first socket connects to the launcher, which hands it to a device. Over it the device sends
+ * the shared files, and the shim sends each thread's socket. Its end of file tells the device that
+ * the program has gone. */
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -19,6 +20,7 @@
 /* pthread_atfork is a wrapper of this, in a static library that the machine may not have. */
 int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *library);
 
+/* The files that the device shares: all buffers, the ring, and an eventfd that wakes the device. */
 enum { HEAP, RING, DOORBELL, SHARED_FILES };
 
 static enum { UNCONNECTED, CONNECTED, LOST } state;
@@ -33,16 +35,18 @@ static pthread_mutex_t ring_lock = PTHREAD_MUTEX_INITIALIZER;
 
 int heap_descriptor(void) { return shared_files[HEAP]; }
 
+/* Returns whether the state has changed. */
 static bool become_lost(void) { return __atomic_exchange_n(&state, LOST, __ATOMIC_RELAXED) != LOST; }
 
-/* Several threads notice at once. None may go on, and perhaps exit, before one has said so. */
+/* Several threads may notice at once. The lock keeps any from going on, and perhaps exiting, before
+ * the message is printed. */
 void device_lost(void) {
-  static pthread_mutex_t telling = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&telling);
+  static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&report_lock);
   if (__atomic_load_n(&state, __ATOMIC_RELAXED) != LOST)
     dprintf(STDERR_FILENO, "clscope: lost the device process; OpenCL calls will now fail\n");
   become_lost();
-  pthread_mutex_unlock(&telling);
+  pthread_mutex_unlock(&report_lock);
 }
 
 bool send_all(int socket, const void *data, size_t size) {
@@ -74,36 +78,38 @@ bool ring_post(const void *call, size_t size) {
   return fits;
 }
 
+/* Aligned space for the file descriptors of an SCM_RIGHTS message. */
 typedef union {
   struct cmsghdr header;
-  char room[CMSG_SPACE(sizeof shared_files)];
-} Attachment;
+  char buffer[CMSG_SPACE(sizeof shared_files)];
+} ControlMessage;
 
-static bool greet(uint64_t role, int socket) {
+/* Passes the device its end of a new thread's socket. */
+static bool send_greeting(uint64_t role, int socket) {
   Greeting greeting = {role, (uint64_t)&platform_slot, (uint64_t)&device_slot, forked};
-  Attachment attachment = {.room = {0}};
-  attachment.header = (struct cmsghdr){
+  ControlMessage control = {.buffer = {0}};
+  control.header = (struct cmsghdr){
       .cmsg_len = CMSG_LEN(sizeof socket), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  memcpy(CMSG_DATA(&attachment.header), &socket, sizeof socket);
+  memcpy(CMSG_DATA(&control.header), &socket, sizeof socket);
   struct msghdr message = {.msg_iov = &(struct iovec){&greeting, sizeof greeting},
                            .msg_iovlen = 1,
-                           .msg_control = &attachment,
+                           .msg_control = &control,
                            .msg_controllen = CMSG_SPACE(sizeof socket)};
   return TEMP_FAILURE_RETRY(sendmsg(first_socket, &message, MSG_NOSIGNAL)) == sizeof greeting;
 }
 
 static bool receive_shared_files(void) {
   char byte;
-  Attachment attachment = {.room = {0}};
+  ControlMessage control = {.buffer = {0}};
   struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
                            .msg_iovlen = 1,
-                           .msg_control = &attachment,
-                           .msg_controllen = sizeof attachment};
+                           .msg_control = &control,
+                           .msg_controllen = sizeof control};
   errno = ECONNRESET;
   if (TEMP_FAILURE_RETRY(recvmsg(first_socket, &message, MSG_CMSG_CLOEXEC)) != 1 ||
-      attachment.header.cmsg_len != CMSG_LEN(sizeof shared_files))
+      control.header.cmsg_len != CMSG_LEN(sizeof shared_files))
     return false;
-  memcpy(shared_files, CMSG_DATA(&attachment.header), sizeof shared_files);
+  memcpy(shared_files, CMSG_DATA(&control.header), sizeof shared_files);
   void *mapped =
       mmap(NULL, RING_START + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, shared_files[RING], 0);
   ring = mapped == MAP_FAILED ? NULL : mapped;
@@ -113,7 +119,7 @@ static bool receive_shared_files(void) {
 static Thread *add_thread(uint64_t role) {
   int pair[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) return NULL;
-  Thread *thread = greet(role, pair[1]) ? calloc(1, sizeof *thread) : NULL;
+  Thread *thread = send_greeting(role, pair[1]) ? calloc(1, sizeof *thread) : NULL;
   close(pair[1]);
   if (!thread) {
     close(pair[0]);
@@ -141,7 +147,8 @@ static void *serve_device(void *thread) {
   return NULL;
 }
 
-/* A thread for what the device needs done while the program is in no call. */
+/* Starts a thread that follows the device's instructions while the program is in no call. It blocks
+ * the program's signals, except those of its own faults. */
 static bool start_helper(uint64_t role, const char *name) {
   Thread *thread = add_thread(role);
   if (!thread) return false;
@@ -179,7 +186,7 @@ static void connect_to_device(void) {
             path ? strerror(errno) : SOCKET_VARIABLE " is not set");
 }
 
-static void forget(int *descriptor) {
+static void close_if_open(int *descriptor) {
   if (*descriptor >= 0) close(*descriptor);
   *descriptor = -1;
 }
@@ -197,8 +204,8 @@ static void after_fork_in_child(void) {
     free(thread);
   }
   pthread_setspecific(thread_key, NULL);
-  forget(&first_socket);
-  for (int i = 0; i < SHARED_FILES; i++) forget(&shared_files[i]);
+  close_if_open(&first_socket);
+  for (int i = 0; i < SHARED_FILES; i++) close_if_open(&shared_files[i]);
   if (ring) munmap(ring, RING_START + RING_SIZE);
   ring = NULL;
   forked |= state != UNCONNECTED;

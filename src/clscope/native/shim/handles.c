@@ -50,7 +50,8 @@ Slot *handle_alive(uint64_t handle) {
   return NULL;
 }
 
-/* The child's device has none of the parent's objects. Their slots stay, for the loader. */
+/* The child's device has none of the parent's objects, so their handles stop being alive. The slots
+ * stay mapped, since the loader reads a handle's dispatch table. */
 void handles_after_fork(void) {
   pthread_mutex_init(&lock, NULL);
   block_count = 0;

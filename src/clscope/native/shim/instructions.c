@@ -1,4 +1,5 @@
-/* Does what the device asks: all that needs the program's memory, files or threads. */
+/* The interpreter of the device's instructions (see native/protocol.py). They do whatever needs the
+ * program's own memory, files or threads. */
 #include <errno.h>
 #include <limits.h>
 #include <sched.h>
@@ -13,7 +14,8 @@
 
 enum { POLLS_BEFORE_SLEEP = 100, PAGE = 4096 };
 
-/* Most answers come sooner than a sleeping thread could be woken. */
+/* With `expected_soon` it polls first, since most answers come sooner than a sleeping thread could
+ * be woken. */
 static ssize_t receive_some(int socket, void *data, size_t size, bool expected_soon) {
   for (int poll = 0; expected_soon && poll < POLLS_BEFORE_SLEEP; poll++) {
     ssize_t received = recv(socket, data, size, MSG_DONTWAIT);
@@ -23,26 +25,26 @@ static ssize_t receive_some(int socket, void *data, size_t size, bool expected_s
   return TEMP_FAILURE_RETRY(recv(socket, data, size, 0));
 }
 
-/* Returns `room`, or memory to free if the packet is larger; null if the device has gone.
+/* Returns `buffer`, or memory to free if the packet is larger; null if the device has gone.
  * The device sends one packet at a time, so this never reads into the next. */
-static char *receive_packet(int socket, bool expected_soon, char *room, size_t room_size,
+static char *receive_packet(int socket, bool expected_soon, char *buffer, size_t buffer_size,
                             uint32_t *length) {
   size_t held = 0;
   while (held < sizeof *length) {
-    ssize_t received = receive_some(socket, room + held, room_size - held, expected_soon);
+    ssize_t received = receive_some(socket, buffer + held, buffer_size - held, expected_soon);
     if (received <= 0) return NULL;
     held += received;
   }
-  memcpy(length, room, sizeof *length);
-  char *packet = room;
-  if (*length > room_size) {
+  memcpy(length, buffer, sizeof *length);
+  char *packet = buffer;
+  if (*length > buffer_size) {
     if (!(packet = malloc(*length))) return NULL;
-    memcpy(packet, room, held);
+    memcpy(packet, buffer, held);
   }
   while (held < *length) {
     ssize_t received = receive_some(socket, packet + held, *length - held, false);
     if (received <= 0) {
-      if (packet != room) free(packet);
+      if (packet != buffer) free(packet);
       return NULL;
     }
     held += received;
@@ -51,18 +53,19 @@ static char *receive_packet(int socket, bool expected_soon, char *room, size_t r
 }
 
 static bool answer(int socket, const void *data, uint64_t size) {
-  char room[256];
-  if (size > sizeof room - sizeof size)
+  char buffer[256];
+  if (size > sizeof buffer - sizeof size)
     return send_all(socket, &size, sizeof size) && send_all(socket, data, size);
-  memcpy(mempcpy(room, &size, sizeof size), data, size);
-  return send_all(socket, room, sizeof size + size);
+  memcpy(mempcpy(buffer, &size, sizeof size), data, size);
+  return send_all(socket, buffer, sizeof size + size);
 }
 
 static bool answer_address(int socket, const void *address) {
   return answer(socket, &address, sizeof address);
 }
 
-/* Through a copy, so that a wild pointer faults in the program as it would on any runtime. */
+/* Sends the program's memory through a copy, so that a wild pointer faults in the program as it
+ * would on any runtime. */
 static bool answer_memory(int socket, const void *address, size_t size) {
   void *copy = malloc(size + 1);
   bool sent = copy && answer(socket, memcpy(copy, address, size), size);
@@ -93,7 +96,8 @@ static void copy_box(const uint64_t *words) {
               (void *)(source[0] + row * source[1] + slice * source[2]), extent[0]);
 }
 
-static void update(char *target, const char *source, size_t size) {
+/* Leaves equal pages unwritten, since the target may be read-only memory. */
+static void copy_changed_pages(char *target, const char *source, size_t size) {
   for (size_t at = 0; at < size; at += PAGE) {
     size_t run = size - at < PAGE ? size - at : PAGE;
     if (memcmp(target + at, source + at, run)) memcpy(target + at, source + at, run);
@@ -102,14 +106,14 @@ static void update(char *target, const char *source, size_t size) {
 
 typedef enum { GO_ON, RETURNED, BROKEN } Progress;
 
-static Progress follow(int socket, InstructionHeader header, const uint64_t *words,
-                       const char *payload, Reply *reply) {
+static Progress execute(int socket, InstructionHeader header, const uint64_t *words,
+                        const char *payload, Reply *reply) {
   void *address = (void *)words[0];
   bool sent = true;
   switch (header.code) {
     case DO_WRITE: memcpy(address, payload, header.payload_length); break;
     case DO_COPY: copy_box(words); break;
-    case DO_UPDATE: update(address, (const char *)words[1], words[2]); break;
+    case DO_UPDATE: copy_changed_pages(address, (const char *)words[1], words[2]); break;
     case DO_PRINT:
       fwrite(payload, 1, header.payload_length, stdout);
       fflush(stdout);
@@ -144,21 +148,21 @@ static Progress follow(int socket, InstructionHeader header, const uint64_t *wor
 bool obey(int socket, bool expected_soon, Reply *reply) {
   Progress progress = GO_ON;
   while (progress == GO_ON) {
-    char room[1024];
+    char buffer[1024];
     uint32_t length;
-    char *packet = receive_packet(socket, expected_soon, room, sizeof room, &length);
+    char *packet = receive_packet(socket, expected_soon, buffer, sizeof buffer, &length);
     if (!packet) return false;
     for (const char *at = packet + sizeof length; at < packet + length && progress != BROKEN;) {
       InstructionHeader header;
-      uint64_t words[9] = {0};
+      uint64_t words[9] = {0}; /* DO_COPY has the most. */
       memcpy(&header, at, sizeof header);
       memcpy(words, at + sizeof header, header.word_count * sizeof *words);
       at += sizeof header + header.word_count * sizeof *words;
-      Progress step = follow(socket, header, words, at, reply);
+      Progress step = execute(socket, header, words, at, reply);
       if (step != GO_ON) progress = step;
       at += header.payload_length;
     }
-    if (packet != room) free(packet);
+    if (packet != buffer) free(packet);
   }
   return progress == RETURNED;
 }

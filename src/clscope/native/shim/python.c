@@ -53,7 +53,7 @@ static void describe_frame(Sites *sites, void *code, void *file, int line) {
   Py_DecRef(path);
 }
 
-static uint64_t walk(uint64_t hash, Sites *sites) {
+static uint64_t walk_frames(uint64_t hash, Sites *sites) {
   void *attribute = PyUnicode_InternFromString("co_filename");
   void *frame = attribute ? PyEval_GetFrame() : NULL;
   Py_IncRef(frame);
@@ -85,7 +85,8 @@ uint64_t python_frames(const Trace *trace, Sites *sites) {
   uint64_t hash = trace->hash;
   void *state = is_python && Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
   if (!state) return hash;
-  /* Our caller gave up the GIL and may hold a lock that another thread, with the GIL, wants. */
+  /* If our caller has released the GIL, taking it could deadlock: the caller may hold a lock that
+   * another thread, which has the GIL, is waiting for. */
   if (running_thread_state() != state && !trace->holds_no_lock && !is_only_thread(state)) return hash;
 
   int gil = PyGILState_Ensure();
@@ -93,7 +94,7 @@ uint64_t python_frames(const Trace *trace, Sites *sites) {
   int was_collecting = PyGC_Disable();
   void *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
-  hash = walk(hash, sites);
+  hash = walk_frames(hash, sites);
   PyErr_Restore(type, value, traceback);
   if (was_collecting) PyGC_Enable();
   PyGILState_Release(gil);

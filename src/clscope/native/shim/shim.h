@@ -13,6 +13,7 @@
 
 enum { CL_SUCCESS = 0, CL_OUT_OF_RESOURCES = -5, CL_OUT_OF_HOST_MEMORY = -6 };
 
+/* Adds a word to a hash. */
 static inline uint64_t mix(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
   hash ^= hash >> 32;
@@ -24,21 +25,23 @@ static inline uint64_t mix(uint64_t hash, uint64_t word) {
 
 enum { MOST_ARRAYS = 4 };
 
+/* An array argument, whose contents are sent with the call. Arguments are named by index. */
 typedef struct {
   int8_t argument;
   int8_t count_argument; /* -1 if it always has `bound` elements */
   uint8_t element_size;
-  uint32_t bound;
+  uint32_t bound; /* with more elements than this, it is sent empty */
 } Array;
 
+/* One entry point of native/api_table.py, which explains the last three fields. */
 typedef struct {
   uint16_t number;
   uint8_t argument_count;
-  uint16_t handles; /* a bit for each argument that is one */
+  uint16_t handles; /* a bit for each argument that is a handle */
   uint8_t array_count;
   Array arrays[MOST_ARRAYS];
   bool enqueues; /* its last arguments are a count, a wait list and the place for an event */
-  bool creates;
+  bool creates;  /* it returns a new handle */
   bool repeatable;
   bool is_setter;
   int8_t reference_change;
@@ -69,21 +72,23 @@ void handles_after_fork(void);
 
 enum { NATIVE_DEPTH = 24, PYTHON_DEPTH = 16, KEPT_TRACES = 32, KEPT_SITES = 512 };
 
+/* A native call stack, cached so that it need not be unwound again. */
 typedef struct {
   void *stack_pointer;
   int depth;
-  bool holds_no_lock; /* the caller is known to take none around OpenCL calls */
+  bool holds_no_lock; /* the caller is PyOpenCL, so it is safe to wait for the GIL */
   uint64_t hash;
   uintptr_t addresses[NATIVE_DEPTH];
   uintptr_t *places[NATIVE_DEPTH]; /* where on the stack each address lay */
 } Trace;
 
+/* One thread's caches of call stacks. */
 typedef struct {
   Trace traces[KEPT_TRACES];
   unsigned next_trace;
-  uint64_t described[KEPT_SITES];
+  uint64_t described[KEPT_SITES]; /* the hashes of stacks that the device already knows */
   size_t length;
-  char text[16384];
+  char text[16384]; /* for each frame: language, file, position and function, each ended by a 0 */
 } Sites;
 
 void sites_prepare(void);
@@ -115,11 +120,12 @@ bool ring_post(const void *call, size_t size);
 
 typedef struct {
   Result result;
-  int permit;
-  uint64_t permit_salt;
+  int permit;           /* a PERMIT_ constant, or 0 */
+  uint64_t permit_salt; /* the salt for which the permit holds: see permits.c */
 } Reply;
 
-/* Follows the device's instructions until it says to return. False if it has gone. */
+/* Follows the device's instructions until it says to return. False if the device has gone. With
+ * `expected_soon` it polls for a while before it blocks. */
 bool obey(int socket, bool expected_soon, Reply *reply);
 
 /* permits.c */
@@ -129,7 +135,8 @@ uint64_t permits_salt(void);
 void permits_revoke(void);
 void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply);
 typedef enum { NOT_PERMITTED, PERMITTED, NEEDLESS } Permission;
-/* The caller must then send the call, unless that is needless. */
+/* PERMITTED calls may go through the ring. A NEEDLESS one sets a value that is already set. Any
+ * other must then be sent, since a setter's value is remembered here. */
 Permission permission_for(const Entry *entry, const uint64_t *arguments);
 
 /* calls.c */

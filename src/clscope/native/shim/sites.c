@@ -26,15 +26,16 @@ void sites_prepare(void) {
   dlerror();
 }
 
+/* Finds the loaded file that holds `address`, and the distance by which it was relocated. */
 typedef struct {
   uintptr_t address;
   uintptr_t bias;
   const char *path;
-} Search;
+} ModuleSearch;
 
 static int find_module(struct dl_phdr_info *module, size_t size, void *data) {
   (void)size;
-  Search *search = data;
+  ModuleSearch *search = data;
   for (const ElfW(Phdr) *segment = module->dlpi_phdr;
        segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
     if (segment->p_type == PT_LOAD &&
@@ -49,12 +50,13 @@ static int find_module(struct dl_phdr_info *module, size_t size, void *data) {
 static bool is_from_pyopencl(const Trace *trace) {
   enum { LOADER_FRAMES = 2 };
   for (int i = 0; i < trace->depth && i <= LOADER_FRAMES; i++) {
-    Search search = {.address = trace->addresses[i]};
+    ModuleSearch search = {.address = trace->addresses[i]};
     if (dl_iterate_phdr(find_module, &search) && strstr(search.path, "/pyopencl/_cl.")) return true;
   }
   return false;
 }
 
+/* libgcc's _URC_NO_REASON and _URC_END_OF_STACK. */
 enum { UNWIND_ON = 0, UNWIND_STOP = 5 };
 
 static int add_frame(void *frame, void *data) {
@@ -67,8 +69,9 @@ static int add_frame(void *frame, void *data) {
   return ++trace->depth < NATIVE_DEPTH ? UNWIND_ON : UNWIND_STOP;
 }
 
-/* Unwinding takes microseconds, but it is quick to see that a stack is as it was before. */
-__attribute__((no_sanitize("address"))) static bool still_holds(const Trace *trace) {
+/* Whether each return address of a cached trace is still in its place on the stack. That is much
+ * quicker than unwinding, which takes microseconds. */
+__attribute__((no_sanitize("address"))) static bool matches_stack(const Trace *trace) {
   for (int i = 0; i < trace->depth; i++)
     if (*trace->places[i] != trace->addresses[i]) return false;
   return true;
@@ -77,7 +80,7 @@ __attribute__((no_sanitize("address"))) static bool still_holds(const Trace *tra
 static const Trace *native_trace(Sites *sites, void *return_address) {
   void *stack_pointer = __builtin_frame_address(0);
   for (Trace *trace = sites->traces; trace < sites->traces + KEPT_TRACES; trace++)
-    if (trace->stack_pointer == stack_pointer && still_holds(trace)) return trace;
+    if (trace->stack_pointer == stack_pointer && matches_stack(trace)) return trace;
 
   Trace *trace = &sites->traces[sites->next_trace++ % KEPT_TRACES];
   trace->depth = 0;
@@ -103,7 +106,7 @@ static void describe(Sites *sites, const Trace *trace) {
   const char *last = NULL;
   char *path = NULL;
   for (int i = 0; i < trace->depth; i++) {
-    Search search = {.address = trace->addresses[i]};
+    ModuleSearch search = {.address = trace->addresses[i]};
     if (!dl_iterate_phdr(find_module, &search)) continue;
     if (search.path != last) {
       free(path);

@@ -1,4 +1,4 @@
-/* Stands between a loader and the real runtimes, for `clscope crash`.
+/* An interposer between the ICD loader and the vendors' runtimes, for `clscope crash`.
  *
  * To the loader it is one ICD with all their platforms. It replaces a few entries of their own
  * dispatch tables, to ask for line tables and to keep what turns an address into a line. All other
@@ -87,9 +87,9 @@ static Runtime *runtime_of(Handle handle) {
   return NULL;
 }
 
-static int32_t query(int slot, Handle handle, uint32_t name, size_t room, void *value,
+static int32_t query(int slot, Handle handle, uint32_t name, size_t capacity, void *value,
                      size_t *size) {
-  return ((Query *)handle->dispatch[slot])(handle, name, room, value, size);
+  return ((Query *)handle->dispatch[slot])(handle, name, capacity, value, size);
 }
 
 static void save(unsigned number, const char *kind, const void *data, size_t size) {
@@ -101,7 +101,8 @@ static void save(unsigned number, const char *kind, const void *data, size_t siz
   fclose(file);
 }
 
-/* Returns whether the program has source: one that came as a binary takes no options of ours. */
+/* Numbers the program, and saves its source and the working directory. Returns whether it has
+ * source: a program that came as a binary takes no options of ours. */
 static bool note_program(Handle handle) {
   Program *program = calloc(1, sizeof *program);
   if (!program) return false;
@@ -161,7 +162,8 @@ static void note_launch(const Runtime *runtime, Handle kernel) {
   pthread_mutex_lock(&lock);
   Program *program = latest;
   while (program && program->handle != handle) program = program->earlier;
-  /* Not when it is built, since a build with a callback may return before it has ended. */
+  /* The binary is saved at the first launch, since a build with a callback may return before it has
+   * ended. */
   if (program && !program->was_launched && runtime->keeps_binaries) save_binary(program);
   if (program) program->was_launched = true;
   if (launch_record_owner != getpid()) {
@@ -229,7 +231,8 @@ static int32_t enqueue_task(Handle queue, Handle kernel, uint32_t wait_count, vo
   return runtime->enqueue_task(queue, kernel, wait_count, waits, event);
 }
 
-static void *swap(void **dispatch, int slot, void *ours) {
+/* Puts `ours` in a slot of a runtime's dispatch table, and returns what was there. */
+static void *patch_slot(void **dispatch, int slot, void *ours) {
   uintptr_t page_size = sysconf(_SC_PAGESIZE);
   void *theirs = dispatch[slot];
   void *page = (void *)((uintptr_t)&dispatch[slot] & -page_size);
@@ -237,18 +240,18 @@ static void *swap(void **dispatch, int slot, void *ours) {
   return theirs;
 }
 
-static void watch(Handle platform, const char *debug_option, bool keeps_binaries) {
+static void intercept(Handle platform, const char *debug_option, bool keeps_binaries) {
   if (runtime_of(platform)) return;
   void **dispatch = platform->dispatch;
   runtimes[runtime_count++] = (Runtime){
       dispatch,
       strdup(debug_option),
       keeps_binaries,
-      swap(dispatch, SLOT_clBuildProgram, build),
-      swap(dispatch, SLOT_clCompileProgram, compile),
-      swap(dispatch, SLOT_clLinkProgram, link_programs),
-      swap(dispatch, SLOT_clEnqueueNDRangeKernel, enqueue),
-      swap(dispatch, SLOT_clEnqueueTask, enqueue_task),
+      patch_slot(dispatch, SLOT_clBuildProgram, build),
+      patch_slot(dispatch, SLOT_clCompileProgram, compile),
+      patch_slot(dispatch, SLOT_clLinkProgram, link_programs),
+      patch_slot(dispatch, SLOT_clEnqueueNDRangeKernel, enqueue),
+      patch_slot(dispatch, SLOT_clEnqueueTask, enqueue_task),
   };
 }
 
@@ -260,7 +263,7 @@ static void load(const char *library, const char *debug_option, bool keeps_binar
   uint32_t count = 0;
   if (!list || list(0, NULL, &count) || !count || count > MOST_PLATFORMS - platform_count) return;
   if (list(count, &platforms[platform_count], NULL)) return;
-  while (count--) watch(platforms[platform_count++], debug_option, keeps_binaries);
+  while (count--) intercept(platforms[platform_count++], debug_option, keeps_binaries);
 }
 
 static void load_all(void) {
@@ -277,17 +280,17 @@ static void load_all(void) {
   fclose(file);
 }
 
-EXPORTED int32_t clIcdGetPlatformIDsKHR(uint32_t room, Handle *list, uint32_t *count) {
+EXPORTED int32_t clIcdGetPlatformIDsKHR(uint32_t capacity, Handle *list, uint32_t *count) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load_all);
   if (count) *count = platform_count;
-  for (uint32_t i = 0; list && i < room && i < platform_count; i++) list[i] = platforms[i];
+  for (uint32_t i = 0; list && i < capacity && i < platform_count; i++) list[i] = platforms[i];
   return platform_count ? 0 : PLATFORM_NOT_FOUND;
 }
 
-EXPORTED int32_t clGetPlatformInfo(Handle platform, uint32_t name, size_t room, void *value,
+EXPORTED int32_t clGetPlatformInfo(Handle platform, uint32_t name, size_t capacity, void *value,
                                    size_t *size) {
-  return platform ? query(SLOT_clGetPlatformInfo, platform, name, room, value, size)
+  return platform ? query(SLOT_clGetPlatformInfo, platform, name, capacity, value, size)
                   : INVALID_VALUE;
 }
 

@@ -1,26 +1,29 @@
-/* Where kernels that were compiled for debugging meet gdb. They run on one thread, on fibers.
+/* The runtime's interface to gdb, for kernels that were compiled for debugging. They run on one
+ * thread, on fibers.
  *
- * gdb keeps a breakpoint on `cs_debug_hook`, and reads and writes `cs_debug`. A visit costs about
- * a millisecond, so the tests of whether gdb cares are made here. */
+ * gdb keeps a breakpoint on `cs_debug_hook`, and reads and writes `cs_debug` when it stops there.
+ * Each stop costs about a millisecond, so the tests of whether gdb needs one are made here. */
 #include "debug_abi.h"
 
-enum { CLEARANCE = 512 };
+enum { STACK_GAP = 512 }; /* Bytes left free for the frame and the red zone that are in use. */
 
 CS_API cs_debug_state cs_debug;
 
+/* The work-item at the last debug point, to tell when the scheduler has switched. */
 static struct {
     const cs_worker *worker;
     u64 serial;
     u32 item;
-    bool stops;
-    void *fiber;
+    bool stops;  /* What Python last answered: whether gdb is to stop. */
+    void *fiber; /* The work-item's stack pointer, while Python runs. */
 } last;
 
-/* A tool that keeps a log of its own, in place of the events, gives `cs_debug.count_logged`. It is
- * also called upon at the barrier after each entry, since it may report races only then. */
+/* For a tool that keeps a log of its own in place of the events, and sets `cs_debug.count_logged`.
+ * Python is called after each new entry, and again after the next barrier, since the tool may
+ * report races only then. */
 static struct {
     u32 count;           /* The entries that have been explained. */
-    u64 serial, barrier; /* Where the last of them came. */
+    u64 serial, barrier; /* The group and its last barrier, when they were explained. */
     bool awaits_barrier;
 } logged;
 
@@ -28,9 +31,9 @@ static u32 events_explained[CS_LIMIT_WORKERS];
 static cs_entry *kernel;
 
 /* The top of a new stack, in the free part of one that is in use down to about `used`. */
-static char *below(void *used)
+static char *stack_top_below(void *used)
 {
-    return (char *)(((uintptr_t)used - CLEARANCE) & -(uintptr_t)16);
+    return (char *)(((uintptr_t)used - STACK_GAP) & -(uintptr_t)16);
 }
 
 CS_API __attribute__((noinline)) void cs_debug_hook(void)
@@ -38,7 +41,7 @@ CS_API __attribute__((noinline)) void cs_debug_hook(void)
     __asm__ volatile("nop" ::: "memory");
 }
 
-static void tell(u32 notice)
+static void notify_gdb(u32 notice)
 {
     cs_debug.notice = notice;
     cs_debug_hook();
@@ -49,12 +52,13 @@ static void call_kernel(cs_worker *w)
     kernel(w, w->current);
 }
 
-/* A kernel ends by switching back here from `cs_debug_leave`. If it returned, a `next` at its end
- * would stop in the runtime. As it is, gdb waits for a call that never returns. The fiber's
- * `tool_data` is the stack pointer to switch to. */
+/* Takes the place of the job's entry, and runs the kernel on a nested stack. The kernel ends by
+ * switching back here from `cs_debug_leave`, to the stack pointer in the fiber's `tool_data`. If it
+ * returned instead, a `next` at its end would stop in the runtime; this way gdb sees only a call
+ * that never returns. */
 static void run_item(cs_worker *w, u32 item)
 {
-    void *start = cs_prepare_stack(below(__builtin_frame_address(0)), call_kernel, w);
+    void *start = cs_prepare_stack(stack_top_below(__builtin_frame_address(0)), call_kernel, w);
     cs_switch(&w->fibers[item].tool_data, start);
 }
 
@@ -68,10 +72,10 @@ CS_API u32 cs_debug_run(const cs_job *job)
     memset(events_explained, 0, sizeof events_explained);
     logged.count = 0;
     logged.awaits_barrier = false;
-    tell(CS_NOTICE_LAUNCH);
+    notify_gdb(CS_NOTICE_LAUNCH);
     u32 status = cs_run(&wrapped);
     cs_debug.context = NULL;
-    tell(CS_NOTICE_END);
+    notify_gdb(CS_NOTICE_END);
     return status;
 }
 
@@ -80,7 +84,8 @@ static u32 log_count(void)
     return cs_debug.count_logged ? ((u32 (*)(void))cs_debug.count_logged)() : 0;
 }
 
-static bool has_synchronised(const cs_worker *w)
+/* Whether the barrier that a log entry awaits has come, or its group has ended. */
+static bool has_passed_barrier(const cs_worker *w)
 {
     return logged.awaits_barrier &&
            (w->serial != logged.serial || w->clocks[CS_GLOBAL_CLOCK].barrier != logged.barrier);
@@ -88,7 +93,7 @@ static bool has_synchronised(const cs_worker *w)
 
 static void call_python(cs_worker *w)
 {
-    bool synchronised = has_synchronised(w);
+    bool synchronised = has_passed_barrier(w);
     logged.awaits_barrier = log_count() != logged.count || (logged.awaits_barrier && !synchronised);
     logged.count = log_count();
     logged.serial = w->serial;
@@ -98,17 +103,18 @@ static void call_python(cs_worker *w)
     cs_switch(&ended, last.fiber);
 }
 
-/* Python needs more stack than a fiber has, so it runs on the free part of its thread's own.
- * Returns whether gdb will stop. */
+/* Has Python turn the new events into findings, and returns whether gdb stopped for one. Python
+ * needs more stack than a fiber has, so it runs on the free part of the thread's own. */
 static bool explain_events(cs_worker *w)
 {
     events_explained[w->number] = w->event_count;
-    cs_switch(&last.fiber, cs_prepare_stack(below(w->thread_stack), call_python, w));
+    cs_switch(&last.fiber, cs_prepare_stack(stack_top_below(w->thread_stack), call_python, w));
     if (last.stops)
-        tell(CS_NOTICE_FINDING);
+        notify_gdb(CS_NOTICE_FINDING);
     return last.stops;
 }
 
+/* Whether gdb has asked to be told when this work-item runs. */
 static bool is_wanted(const cs_worker *w)
 {
     const cs_context *c = &w->context;
@@ -122,10 +128,11 @@ static bool is_wanted(const cs_worker *w)
     return false;
 }
 
-/* What one work-item finds about another, such as divergence, waits for that one's turn. */
-static bool has_news(const cs_worker *w)
+/* Whether there is anything to explain now. An event that one work-item records about another, such
+ * as divergence, is put off until that other one runs, so that gdb stops in it. */
+static bool has_new_events(const cs_worker *w)
 {
-    if (log_count() != logged.count || has_synchronised(w))
+    if (log_count() != logged.count || has_passed_barrier(w))
         return true;
     if (events_explained[w->number] == w->event_count)
         return false;
@@ -134,7 +141,9 @@ static bool has_news(const cs_worker *w)
            w->positions[event->item].state != CS_STATE_READY;
 }
 
-static __attribute__((noinline)) void arrive(void *resume, u32 notice)
+/* Shows gdb the running worker, and notifies it if it has asked for that. `resume` is the address
+ * in the kernel at which the work-item goes on. */
+static __attribute__((noinline)) void reach_point(void *resume, u32 notice)
 {
     cs_worker *w = cs_running_worker();
     cs_debug.resume = resume;
@@ -148,30 +157,34 @@ static __attribute__((noinline)) void arrive(void *resume, u32 notice)
     last.item = w->current;
     last.serial = w->serial;
     if (cs_debug.stop_next || (switched && (cs_debug.watching || is_wanted(w))))
-        tell(notice);
-    if (notice != CS_NOTICE_START && has_news(w))
+        notify_gdb(notice);
+    if (notice != CS_NOTICE_START && has_new_events(w))
         explain_events(w);
 }
 
 CS_API void cs_debug_enter(void)
 {
     if (cs_debug.explain)
-        arrive(__builtin_return_address(0), CS_NOTICE_START);
+        reach_point(__builtin_return_address(0), CS_NOTICE_START);
 }
 
-/* While gdb shows a parked work-item, the processor holds that one's registers, and it is that one
- * which goes on, as far as this call. gdb then puts the running one back: `tell` does not return.
- * Only the general registers are put back, so nothing on the way may touch the others. */
+/* Called wherever another work-item may just have run, or a check may just have failed.
+ *
+ * While gdb shows a suspended work-item, the processor holds that one's registers. If gdb then
+ * resumes, it is that work-item which runs, as far as this call. gdb puts the running one back
+ * here, so `notify_gdb` does not return. Only the general registers are put back, so nothing on the
+ * way may touch the others. */
 CS_API void cs_debug_point(void)
 {
     if (cs_debug.viewing)
-        tell(CS_NOTICE_VIEW_LEFT);
+        notify_gdb(CS_NOTICE_VIEW_LEFT);
     if (cs_debug.explain)
-        arrive(__builtin_return_address(0), CS_NOTICE_RESUME);
+        reach_point(__builtin_return_address(0), CS_NOTICE_RESUME);
 }
 
-/* The last work-item of a group has its copies checked while it still has a frame to stop in.
- * It returns only to stop there, and is then called again. */
+/* Called at the kernel's end. The last work-item of a group has the async copies checked here,
+ * while it still has a frame for gdb to stop in. This function returns only so that gdb can stop in
+ * that frame, and is then called again. */
 CS_API void cs_debug_leave(void)
 {
     cs_worker *w = cs_running_worker();
@@ -186,11 +199,12 @@ CS_API void cs_debug_leave(void)
     }
     cs_debug.resume = __builtin_return_address(0);
     void *ended;
-    if (!has_news(w) || !explain_events(w))
+    if (!has_new_events(w) || !explain_events(w))
         cs_switch(&ended, w->fibers[w->current].tool_data);
 }
 
-/* Comes before `cs_stop` and `cs_trap`, which do not return, and which count the event again. */
+/* Called before `cs_stop` and `cs_trap`, which do not return, so that gdb can stop in the kernel.
+ * They record the event again, so its count is taken back here. */
 CS_API void cs_debug_ending(u32 kind, u64 site)
 {
     cs_worker *w = cs_running_worker();

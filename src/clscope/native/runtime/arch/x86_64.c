@@ -1,7 +1,7 @@
-/* All that the runtime knows about the processor.
+/* All that the runtime knows about the processor: the context switch, and the floating-point mode.
  *
- * From its stack pointer up, a parked stack holds r15, r14, r13, r12, rbx, rbp and the address to
- * go on from. */
+ * From its stack pointer up, a suspended stack holds the callee-saved registers r15, r14, r13, r12,
+ * rbx and rbp, and then the address to go on from. */
 #include "worker.h"
 
 #include <ucontext.h>
@@ -27,11 +27,12 @@ void cs_stack_bottom(void);
 /* Returns a stack pointer that, once switched to, calls `start`, which must not return. */
 void *cs_prepare_stack(char *top, void (*start)(cs_worker *), cs_worker *w)
 {
+    /* The seven words that `cs_switch` pops, and two more that keep the stack 16-byte aligned. */
     uintptr_t *frame = (uintptr_t *)top - 9;
-    frame[0] = (uintptr_t)start;
-    frame[1] = (uintptr_t)w;
-    frame[5] = 0;
-    frame[6] = (uintptr_t)cs_stack_bottom;
+    frame[0] = (uintptr_t)start;           /* r15 */
+    frame[1] = (uintptr_t)w;               /* r14 */
+    frame[5] = 0;                          /* rbp */
+    frame[6] = (uintptr_t)cs_stack_bottom; /* The return address. */
     return frame;
 }
 

@@ -1,23 +1,25 @@
-/* How an access is judged against a cell.
+/* Checks one access against the shadow cell of its word, and records it there.
  *
- * Each word of memory has a cell of two records. A new access is compared with both and then
- * takes the place of one that it stands in for: one that it comes after, and that conflicts with
- * nothing that it does not. Readers that are not ordered among themselves fill both places, from
- * different groups if there are such, so that any later writer meets one that is not itself. That
- * is why the verdict does not depend on who ran first. */
+ * Each word of memory has a cell of two records. A new access is compared with both. It then
+ * replaces a record that it subsumes: one that happens before it, and whose conflicts are all its
+ * own too. Reads that are not ordered among themselves fill both slots, from different groups if
+ * there are such, so that any later writer finds one that is not its own. That is why the verdict
+ * does not depend on who ran first. */
 #pragma once
 #include "races.h"
 
-#define STRIDED ((u64)3 << CS_STRIDE_SHIFT)
+#define STRIDE_BITS ((u64)3 << CS_STRIDE_SHIFT)
 #define WRITES CS_ACTION_WRITES
 #define ATOMIC CS_ACTION_ATOMIC
 #define REWRITTEN CS_ACTION_REWRITTEN
 
-enum { WHOLE = 15 };
+enum { ALL_BYTES = 15 }; /* The byte mask of a whole word. */
 
+/* The part of an access that falls in one word. */
 typedef struct {
     const cs_object *object;
-    u64 site, word;
+    u64 site;
+    u64 word; /* Its index in the object. */
     u32 item, action;
     u32 changed; /* The bytes that a plain write gives a new value. */
 } access;
@@ -37,15 +39,18 @@ CS_INLINE bool conflict(u32 a, u32 b)
     return (a | b) & WRITES && !(a & b & ATOMIC);
 }
 
-/* Whether all that conflicts with `weaker` conflicts with `action`. */
-CS_INLINE bool stands_in_for(u32 action, u32 weaker)
+/* Whether every access that conflicts with `weaker` also conflicts with `action`. */
+CS_INLINE bool subsumes(u32 action, u32 weaker)
 {
     return !(weaker & ~action & WRITES) && !(action & ~weaker & ATOMIC);
 }
 
+/* races.c. `old` is the record that `a` races with in `bytes`, and `neighbour` the cell's other
+ * one. */
 __attribute__((cold)) void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old,
-                                          u64 beside, u32 bytes);
+                                          u64 neighbour, u32 bytes);
 
+/* Whether the record `old` happens before what `item` does now. */
 CS_INLINE bool is_ordered(cs_worker *w, u32 item, bool local, u64 old)
 {
     const cs_clock *clock = &w->clocks[!local];
@@ -54,6 +59,7 @@ CS_INLINE bool is_ordered(cs_worker *w, u32 item, bool local, u64 old)
     return (local || cs_in_group(clock, old)) && (old < clock->ordered || cs_item_of(old) == item);
 }
 
+/* A site whose number does not fit the field is recorded as 0. */
 CS_INLINE u64 record_of(const cs_clock *clock, access a, u32 mask)
 {
     u64 site = cs_site_number(a.site) <= cs_records.site_mask ? cs_site_number(a.site) : 0;
@@ -61,28 +67,33 @@ CS_INLINE u64 record_of(const cs_clock *clock, access a, u32 mask)
            a.action << CS_ACTION_SHIFT | mask;
 }
 
-/* Both places are taken. Returns false if the word has to be split. */
-CS_INLINE bool make_room(cs_worker *w, bool local, u64 cell[2], u64 record, u32 peers, bool is_byte)
+/* Both slots are in use, so either `record` replaces one, or it is dropped because its `peers`
+ * already stand for it. Plain writes and other groups' records are kept in preference. Returns
+ * false if the records cover different bytes, so that the word has to be split. */
+CS_INLINE bool evict(cs_worker *w, bool local, u64 cell[2], u64 record, u32 peers, bool is_byte)
 {
     const cs_clock *clock = &w->clocks[!local];
-    bool first_near = local || cs_in_group(clock, cell[0]);
-    bool second_near = local || cs_in_group(clock, cell[1]);
+    bool first_is_ours = local || cs_in_group(clock, cell[0]);
+    bool second_is_ours = local || cs_in_group(clock, cell[1]);
     bool writes = is_plain_write(action_of(record));
     if (peers == 3) {
         if (writes)
-            cell[!first_near || second_near] = record;
-        else if (!first_near && cs_group_of(cell[0]) == cs_group_of(cell[1]))
+            cell[!first_is_ours || second_is_ours] = record;
+        else if (!first_is_ours && cs_group_of(cell[0]) == cs_group_of(cell[1]))
             cell[1] = record;
-    } else if (writes || !((peers & 1 && first_near) || (peers & 2 && second_near))) {
-        if (!is_byte && (cell[0] & cell[1] & record & WHOLE) != WHOLE)
+    } else if (writes || !((peers & 1 && first_is_ours) || (peers & 2 && second_is_ours))) {
+        if (!is_byte && (cell[0] & cell[1] & record & ALL_BYTES) != ALL_BYTES)
             return false;
         cell[is_plain_write(action_of(cell[0])) || !is_plain_write(action_of(cell[1]))] = record;
     }
     return true;
 }
 
-/* Compares an access to the bytes of `mask` with a cell, and enters it. */
-CS_INLINE bool enter(cs_worker *w, access a, bool local, u64 cell[2], u32 mask, bool is_byte)
+/* Reports any race of an access to the bytes of `mask` with the cell's records, and records the
+ * access. `is_byte` says that the cell is that of a single byte. Returns false if the word has to
+ * be split. */
+CS_INLINE bool check_and_record(cs_worker *w, access a, bool local, u64 cell[2], u32 mask,
+                                bool is_byte)
 {
     const cs_clock *clock = &w->clocks[!local];
     u64 record = record_of(clock, a, mask);
@@ -109,19 +120,20 @@ CS_INLINE bool enter(cs_worker *w, access a, bool local, u64 cell[2], u32 mask, 
     }
 
     int vacant = -1;
-    u32 peers = 0;
+    u32 peers = 0; /* A bit for each slot with an unordered access of this kind to these bytes. */
     for (int i = 0; i < 2; i++) {
         u64 old = cell[i];
         u32 before = action_of(old), shared = old & mask;
         if (old < clock->live) {
             cell[i] = 0;
         } else if (is_ordered(w, a.item, local, old)) {
-            /* A write may be excused for storing the same value, and the read before it not. */
+            /* Two writes of the same value are no race by default, but a read before one of them
+             * still races with the other. So the write must not replace the read. */
             bool keeps_read = is_plain_write(a.action) && !is_plain_write(before) && old >= clock->ordered;
-            if ((old ^ record) <= WHOLE) {
-                record |= old & WHOLE;
+            if ((old ^ record) <= ALL_BYTES) {
+                record |= old & ALL_BYTES; /* They differ only in their bytes, so they merge. */
                 cell[i] = 0;
-            } else if (shared == (old & WHOLE) && stands_in_for(a.action, before) && !keeps_read) {
+            } else if (shared == (old & ALL_BYTES) && subsumes(a.action, before) && !keeps_read) {
                 cell[i] = 0;
             }
         } else {
@@ -136,16 +148,18 @@ CS_INLINE bool enter(cs_worker *w, access a, bool local, u64 cell[2], u32 mask, 
             vacant = i;
     }
     if (vacant < 0)
-        return make_room(w, local, cell, record, peers, is_byte);
+        return evict(w, local, cell, record, peers, is_byte);
     cell[vacant] = record;
     return true;
 }
 
-/* A split cell holds a record with no bytes, and half the address of the bytes' cells. */
+/* A split cell holds a record with an empty byte mask, and then the address of its bytes' cells,
+ * shifted right by one. */
 CS_INLINE bool is_split(const cs_clock *clock, const u64 cell[2])
 {
-    return cell[0] >= clock->live && !(cell[0] & WHOLE);
+    return cell[0] >= clock->live && !(cell[0] & ALL_BYTES);
 }
 
-/* bytes.c. Returns false if there is no memory for splitting the cell. */
+/* bytes.c. Like `check_and_record`, but byte by byte. Returns false if there is no memory for
+ * splitting the cell. */
 bool cs_enter_bytes(cs_worker *w, access a, bool local, u64 cell[2], u32 mask);

@@ -3,17 +3,21 @@
 
 #include <sys/mman.h>
 
+/* SPARE_BITS are kept out of the clock field, so that many jobs can run before times overflow and
+ * the cells must be cleared. */
 enum { RECORD_BITS = 63, MOST_SITE_BITS = 20, MOST_CLOCK_BITS = 26, SPARE_BITS = 4 };
 
 cs_record_layout cs_records;
 static cs_pages cells;
-static u64 next_base;
+static u64 next_base; /* The end of the last job's times. */
 
 static u32 bits_for(u64 largest)
 {
     return largest ? 64 - __builtin_clzll(largest) : 0;
 }
 
+/* Chooses the widths of a record's fields, and gives each group a range of times after those of all
+ * earlier jobs. Returns false if there is no memory for the cells, or if the fields do not fit. */
 bool cs_races_begin_job(const cs_job *job, u64 groups)
 {
     cs_record_layout *r = &cs_records;
@@ -60,6 +64,8 @@ static void start_clock(cs_clock *clock, u64 live, u64 start, u64 end)
     clock->end = end;
 }
 
+/* Local memory is new for each group, so all its earlier records become stale. In global memory,
+ * those of the job's other groups stay live. */
 void cs_races_begin_group(cs_worker *w)
 {
     cs_clock *local = &w->clocks[CS_LOCAL_CLOCK];
@@ -78,12 +84,13 @@ void cs_races_begin_group(cs_worker *w)
     w->slow_ordering = w->job->orders_by_atomics;
     w->fenced_global = false;
     if (w->job->orders_by_atomics) {
-        w->group_history = w->newest = (cs_history){0};
+        w->group_history = w->group_latest = (cs_history){0};
         memset(w->histories, 0, w->size * sizeof *w->histories);
     }
 }
 
-/* When a clock runs out, the group's own accesses all count as ordered from then on. */
+/* Advances both clocks. When one runs out of times, the group's own accesses all count as ordered
+ * from then on, which can hide a race but not invent one. */
 void cs_tick(cs_worker *w)
 {
     u64 tick = (u64)1 << cs_records.time_shift;
@@ -113,6 +120,8 @@ CS_API void cs_pass_barrier(cs_worker *w, u32 flags)
         if (fences(flags, c) && clock->ordered < clock->now)
             clock->ordered = clock->now;
     }
+    /* Only this group sees its local memory, so ordered records there are stale, except those of an
+     * async copy that is still pending. */
     cs_clock *local = &w->clocks[CS_LOCAL_CLOCK];
     local->live = local->ordered;
     if (w->pending_count && w->pending[0].times[CS_LOCAL_CLOCK] < local->live)

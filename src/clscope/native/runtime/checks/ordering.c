@@ -1,43 +1,47 @@
-/* Order that does not come from a work-group barrier: fences and atomics, sub-group barriers, and
- * waits for async copies.
+/* Happens-before order that does not come from a work-group barrier: fences and atomics, sub-group
+ * barriers, and waits for async copies.
  *
- * Vector clocks for millions of work-items would not fit, so this keeps a bounded summary that
- * errs only towards "ordered". An access is ordered before a work-item if its author released it,
- * after making it, through an atomic variable from which the work-item acquired later. */
+ * Vector clocks for millions of work-items would not fit, so this keeps a bounded summary that errs
+ * only towards "ordered". An access happens before a work-item's present if whoever made the access
+ * then released through an atomic variable, and the work-item later acquired from that variable.
+ *
+ * "Later" is judged by `ticks`, which counts the work-items that have released. Variables are
+ * hashed, and sets of them are 64-bit Bloom filters. */
 #include "races.h"
 
-enum { VARIABLES = 1024, MOST_AUTHORS = 1 << 22 };
+enum { VARIABLES = 1024, MOST_ENTRIES = 1 << 22 };
 
-/* What a work-item or a whole group has released to other groups. Authors that share an entry
- * are merged. */
+/* What a work-item, or a whole group, has released to other groups. When the table is too small,
+ * several share an entry, and their releases are merged. */
 typedef struct {
-    u64 until; /* From the start of the group's time. */
-    cs_link link;
-} author;
+    u64 until; /* Earlier accesses are released. It counts from the group's first time. */
+    cs_sync_stamp stamp;
+} release_entry;
 
-static cs_pages author_pages;
-static u64 author_mask;
-static u64 reachable[VARIABLES]; /* For each variable, the ones whose releases it passes on. */
+static cs_pages release_table;
+static u64 release_table_mask;
+static u64 reachable[VARIABLES]; /* For each variable, those that an acquire from it covers. */
 static _Alignas(64) u64 ticks;
 
 bool cs_ordering_begin_job(const cs_job *job, u64 groups)
 {
     u64 count = 1, wanted = job->cell_count ? groups * (cs_records.async_item + 1) : 1;
-    while (count < wanted && count < MOST_AUTHORS)
+    while (count < wanted && count < MOST_ENTRIES)
         count *= 2;
-    if (!cs_reserve(&author_pages, count * sizeof(author)))
+    if (!cs_reserve(&release_table, count * sizeof(release_entry)))
         return false;
-    cs_zero(&author_pages, count * sizeof(author));
-    author_mask = count - 1;
+    cs_zero(&release_table, count * sizeof(release_entry));
+    release_table_mask = count - 1;
     memset(reachable, 0, sizeof reachable);
     ticks = 0;
     return true;
 }
 
-/* The async copies' work-item number stands for the group as a whole. */
-static author *author_of(u64 group, u32 item)
+/* As `item`, `async_item` stands for the group as a whole. */
+static release_entry *entry_for(u64 group, u32 item)
 {
-    return (author *)author_pages.bytes + ((group * (cs_records.async_item + 1) + item) & author_mask);
+    return (release_entry *)release_table.bytes +
+           ((group * (cs_records.async_item + 1) + item) & release_table_mask);
 }
 
 static u32 hash_of(const void *variable)
@@ -45,7 +49,7 @@ static u32 hash_of(const void *variable)
     return ((uintptr_t)variable >> 2) % VARIABLES;
 }
 
-static void merge(cs_link *into, cs_link from)
+static void merge(cs_sync_stamp *into, cs_sync_stamp from)
 {
     into->tick = from.tick > into->tick ? from.tick : into->tick;
     into->variables |= from.variables;
@@ -57,17 +61,19 @@ static void add_bits(u64 *shared, u64 bits)
         __atomic_fetch_or(shared, bits, __ATOMIC_SEQ_CST);
 }
 
-static void publish(author *entry, u64 until, u64 tick, u64 variable)
+/* Tells other groups of a release. Other threads may be updating the same entry. */
+static void publish(release_entry *entry, u64 until, u64 tick, u64 variable)
 {
     for (u64 seen = cs_load(entry->until); seen < until;)
         if (__atomic_compare_exchange_n(&entry->until, &seen, until, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
             break;
-    if (!cs_load(entry->link.tick))
-        cs_store(entry->link.tick, tick);
-    add_bits(&entry->link.variables, variable);
+    if (!cs_load(entry->stamp.tick))
+        cs_store(entry->stamp.tick, tick);
+    add_bits(&entry->stamp.variables, variable);
 }
 
-static u64 frontier(const cs_clock *clock)
+/* A release that happens now covers the group's records before this time. */
+static u64 release_time(const cs_clock *clock)
 {
     return clock->ordered == clock->end ? clock->end : clock->now;
 }
@@ -84,15 +90,15 @@ CS_API void cs_fence(cs_worker *w, u32 item, u32 flags, u32 order)
         return;
     cs_tick(w);
     if (flags & CS_FENCE_LOCAL)
-        mine->fenced[CS_LOCAL_CLOCK] = frontier(&w->clocks[CS_LOCAL_CLOCK]);
+        mine->fenced[CS_LOCAL_CLOCK] = release_time(&w->clocks[CS_LOCAL_CLOCK]);
     if (flags & (CS_FENCE_GLOBAL | CS_FENCE_IMAGE)) {
-        mine->fenced[CS_GLOBAL_CLOCK] = frontier(&w->clocks[CS_GLOBAL_CLOCK]);
+        mine->fenced[CS_GLOBAL_CLOCK] = release_time(&w->clocks[CS_GLOBAL_CLOCK]);
         if (order & CS_ORDER_DEVICE)
             mine->fenced_for_device = mine->fenced[CS_GLOBAL_CLOCK];
     }
 }
 
-/* Called before an atomic write. It releases whatever was fenced before it. */
+/* Called before an atomic write, which releases the accesses that were fenced before it. */
 CS_API void cs_before_atomic(cs_worker *w, u32 item, const void *variable, u32 order)
 {
     cs_history *mine = &w->histories[item], *group = &w->group_history;
@@ -110,51 +116,57 @@ CS_API void cs_before_atomic(cs_worker *w, u32 item, const void *variable, u32 o
     if (!mine->release.tick)
         mine->release.tick = __atomic_add_fetch(&ticks, 1, __ATOMIC_SEQ_CST);
     if (!(order & CS_ORDER_DEVICE)) {
-        w->newest.released[CS_GLOBAL_CLOCK] = mine->released[CS_GLOBAL_CLOCK];
+        w->group_latest.released[CS_GLOBAL_CLOCK] = mine->released[CS_GLOBAL_CLOCK];
         return;
     }
     u64 start = w->clocks[CS_GLOBAL_CLOCK].start, shared = group->fenced_for_device;
     if (mine->fenced_for_device) {
-        publish(author_of(w->group, item), mine->fenced_for_device - start, mine->release.tick, bit);
-        /* It passes on what others of its group released to it alone. */
-        if (mine->acquired.tick && w->newest.released[CS_GLOBAL_CLOCK] > shared)
-            shared = w->newest.released[CS_GLOBAL_CLOCK];
+        publish(entry_for(w->group, item), mine->fenced_for_device - start, mine->release.tick,
+                bit);
+        /* Happens-before is transitive: what the work-item has acquired from releases of work-group
+         * scope, it passes on to the device. */
+        if (mine->acquired.tick && w->group_latest.released[CS_GLOBAL_CLOCK] > shared)
+            shared = w->group_latest.released[CS_GLOBAL_CLOCK];
     }
     if (shared)
-        publish(author_of(w->group, cs_records.async_item), shared - start, mine->release.tick, bit);
+        publish(entry_for(w->group, cs_records.async_item), shared - start, mine->release.tick,
+                bit);
 }
 
 /* Called after an atomic read. A relaxed one acquires only at the next fence. */
 CS_API void cs_after_atomic(cs_worker *w, u32 item, const void *variable, u32 order)
 {
-    cs_link link = {cs_load(ticks), cs_load(reachable[hash_of(variable)])};
+    cs_sync_stamp stamp = {cs_load(ticks), cs_load(reachable[hash_of(variable)])};
     cs_history *mine = &w->histories[item];
-    if (!link.variables)
+    if (!stamp.variables)
         return;
-    merge(order & CS_ORDER_ACQUIRE ? &mine->acquired : &mine->observed, link);
-    merge(&w->newest.acquired, link);
+    merge(order & CS_ORDER_ACQUIRE ? &mine->acquired : &mine->observed, stamp);
+    merge(&w->group_latest.acquired, stamp);
 }
 
-/* At a barrier, what one work-item has acquired all have, and any may release what all wrote. */
+/* After a barrier, all work-items have acquired what any one had, and any of them can release what
+ * all wrote. */
 void cs_share_history(cs_worker *w, u32 flags)
 {
-    w->group_history.acquired = w->newest.acquired;
+    w->group_history.acquired = w->group_latest.acquired;
     if (flags & (CS_FENCE_GLOBAL | CS_FENCE_IMAGE))
-        w->group_history.fenced_for_device = frontier(&w->clocks[CS_GLOBAL_CLOCK]);
+        w->group_history.fenced_for_device = release_time(&w->clocks[CS_GLOBAL_CLOCK]);
 }
 
-static bool reaches(cs_link release, cs_link acquired)
+static bool synchronises_with(cs_sync_stamp release, cs_sync_stamp acquired)
 {
     return release.tick && release.tick <= acquired.tick && release.variables & acquired.variables;
 }
 
-static bool published(u64 group, u32 item, u64 time, cs_link acquired)
+/* Whether another group's access, at `time` from that group's start, has been `acquired`. */
+static bool is_published(u64 group, u32 item, u64 time, cs_sync_stamp acquired)
 {
-    author *entry = author_of(group, item);
-    cs_link link = {cs_load(entry->link.tick), cs_load(entry->link.variables)};
-    return time < cs_load(entry->until) && reaches(link, acquired);
+    release_entry *entry = entry_for(group, item);
+    cs_sync_stamp stamp = {cs_load(entry->stamp.tick), cs_load(entry->stamp.variables)};
+    return time < cs_load(entry->until) && synchronises_with(stamp, acquired);
 }
 
+/* Whether the record is that of an async copy that has not been waited for. */
 static bool is_pending(const cs_worker *w, u32 which_clock, u64 record)
 {
     for (u32 i = 0; i < w->pending_count; i++)
@@ -182,13 +194,15 @@ bool cs_synchronised(const cs_worker *w, u32 item, u32 which_clock, u64 record)
     }
     if (!w->job->orders_by_atomics)
         return false;
-    cs_link acquired = w->group_history.acquired;
+    cs_sync_stamp acquired = w->group_history.acquired;
     if (item != async_item)
         merge(&acquired, w->histories[item].acquired);
     if (in_group) {
         const cs_history *theirs = &w->histories[other];
-        return record < theirs->released[which_clock] && reaches(theirs->release, acquired);
+        return record < theirs->released[which_clock] &&
+               synchronises_with(theirs->release, acquired);
     }
     u64 group = cs_group_of(record), time = record & (((u64)1 << cs_records.group_shift) - 1);
-    return published(group, other, time, acquired) || published(group, async_item, time, acquired);
+    return is_published(group, other, time, acquired) ||
+           is_published(group, async_item, time, acquired);
 }

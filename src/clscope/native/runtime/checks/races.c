@@ -1,12 +1,14 @@
-/* The race check, as compiled code calls it. Cells of global memory are shared by the threads, so
- * they are changed under a lock, which is a bit that no record uses. */
+/* The race check's entry points, which compiled code calls. The threads share the cells of global
+ * memory, so each cell is a spin lock too: its first record is LOCKED, which no record can equal,
+ * while it is changed. */
 #include "cells.h"
 
 #include <sched.h>
 
 #define LOCKED ((u64)1 << 63)
 
-void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 beside, u32 bytes)
+void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 neighbour,
+                    u32 bytes)
 {
     if (w->diverged)
         return;
@@ -28,31 +30,35 @@ void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 
         race->relation = CS_RELATION_ASYNC_COPY;
     else
         race->relation = old < clock->barrier ? CS_RELATION_WRONG_FENCE : CS_RELATION_NO_BARRIER;
-    /* `beside` is the cell's other record. */
-    bool is_same_author = !((old ^ beside) >> cs_records.item_shift);
-    if (is_same_author && !action_of(beside) && beside & bytes)
-        race->other_read_site = beside >> CS_SITE_SHIFT & cs_records.site_mask;
+    /* The cell's other record may show that the other work-item also read these bytes. */
+    bool is_same_item = !((old ^ neighbour) >> cs_records.item_shift);
+    if (is_same_item && !action_of(neighbour) && neighbour & bytes)
+        race->other_read_site = neighbour >> CS_SITE_SHIFT & cs_records.site_mask;
 }
 
-CS_INLINE bool enter_word(cs_worker *w, access a, bool local, u64 cell[2], u32 mask)
+/* Chooses between the word's cell and cells for its bytes. Returns false if memory ran out. */
+CS_INLINE bool check_word(cs_worker *w, access a, bool local, u64 cell[2], u32 mask)
 {
     const cs_clock *clock = &w->clocks[!local];
-    if (cs_unlikely(!(cell[0] & WHOLE) && cell[0])) {
+    if (cs_unlikely(!(cell[0] & ALL_BYTES) && cell[0])) {
         if (is_split(clock, cell))
             return cs_enter_bytes(w, a, local, cell, mask);
-        cell[0] = cell[1] = 0;
+        cell[0] = cell[1] = 0; /* A split cell that has gone stale. */
     }
-    /* Going byte by byte keeps like accesses at the same place in their cells, so they pack. */
+    /* A partial access goes byte by byte even if it would fit here. Accesses of one kind then land
+     * in the same slot of each byte's cell, which is what lets them be packed. */
     bool is_live = cell[0] >= clock->live || cell[1] >= clock->live;
-    if (!local && is_live && cs_unlikely(mask != WHOLE || (cell[0] | cell[1]) & STRIDED))
+    if (!local && is_live && cs_unlikely(mask != ALL_BYTES || (cell[0] | cell[1]) & STRIDE_BITS))
         return cs_enter_bytes(w, a, local, cell, mask);
-    return cs_likely(enter(w, a, local, cell, mask, false)) || cs_enter_bytes(w, a, local, cell, mask);
+    return cs_likely(check_and_record(w, a, local, cell, mask, false)) ||
+           cs_enter_bytes(w, a, local, cell, mask);
 }
 
+/* The bytes of `mask` in which `value` differs from what the memory holds. */
 CS_INLINE u32 changed_bytes(const u8 *memory, u32 value, u32 mask)
 {
     u32 now = 0, changed = 0;
-    if (mask == WHOLE) {
+    if (mask == ALL_BYTES) {
         memcpy(&now, memory, 4);
         if (now == value)
             return 0;
@@ -63,11 +69,12 @@ CS_INLINE u32 changed_bytes(const u8 *memory, u32 value, u32 mask)
 }
 
 /* Whether a read or an atomic would change nothing in the cell, so that no lock is needed. */
-CS_INLINE bool is_known(const cs_clock *clock, access a, const u64 *cell, u32 mask)
+CS_INLINE bool is_redundant(const cs_clock *clock, access a, const u64 *cell, u32 mask)
 {
     u64 first = cs_load(cell[0]) & ~LOCKED, second = cs_load(cell[1]);
     u64 me = clock->now | (u64)a.item << cs_records.item_shift;
-    if (first < clock->live || action_of(first) != a.action || mask & ~first || (first | second) & STRIDED)
+    if (first < clock->live || action_of(first) != a.action || mask & ~first ||
+        (first | second) & STRIDE_BITS)
         return false;
     if (!((first ^ me) >> cs_records.item_shift))
         return true;
@@ -75,6 +82,7 @@ CS_INLINE bool is_known(const cs_clock *clock, access a, const u64 *cell, u32 ma
            cs_group_of(first) != cs_group_of(second);
 }
 
+/* Returns the cell's first record. Storing a record there unlocks the cell. */
 CS_INLINE u64 lock(u64 *cell)
 {
     if (!cs_records.threaded)
@@ -86,36 +94,39 @@ CS_INLINE u64 lock(u64 *cell)
     return first;
 }
 
-CS_INLINE void touch(cs_worker *w, access a, u32 mask, u32 value)
+/* Checks an access to the bytes of `mask` in one word. A plain write to global memory is also
+ * performed here. */
+CS_INLINE void watch_word(cs_worker *w, access a, u32 mask, u32 value)
 {
     u64 *shared = (u64 *)a.object->cells + 2 * a.word;
     u8 *memory = (u8 *)a.object->base + 4 * a.word;
     bool writes = a.action == WRITES;
     if (a.object->space == CS_SPACE_LOCAL) {
         a.changed = writes ? changed_bytes(memory, value, mask) : 0;
-        enter_word(w, a, true, shared, mask);
+        check_word(w, a, true, shared, mask);
         return;
     }
-    if (!writes && !w->slow_ordering && is_known(&w->clocks[CS_GLOBAL_CLOCK], a, shared, mask))
+    if (!writes && !w->slow_ordering && is_redundant(&w->clocks[CS_GLOBAL_CLOCK], a, shared, mask))
         return;
     u64 cell[2];
     cell[0] = lock(shared);
     cell[1] = shared[1];
     a.changed = writes ? changed_bytes(memory, value, mask) : 0;
-    bool entered = enter_word(w, a, false, cell, mask);
+    bool entered = check_word(w, a, false, cell, mask);
     /* Stored under the lock: the next writer compares its value with the memory. */
-    if (writes && mask == WHOLE)
+    if (writes && mask == ALL_BYTES)
         memcpy(memory, &value, 4);
-    for (u32 byte = 0; writes && mask != WHOLE && byte < 4; byte++)
+    for (u32 byte = 0; writes && mask != ALL_BYTES && byte < 4; byte++)
         if (mask >> byte & 1)
             memory[byte] = value >> 8 * byte;
     cs_store(shared[1], cell[1]);
     cs_store(shared[0], cell[0]);
     if (cs_unlikely(!entered))
-        cs_exhausted(w, 4 << 20);
+        cs_exhausted(w, 4 << 20); /* A nominal size, for the message. */
 }
 
-/* An access that overruns a sub-buffer goes ahead, but has no cells. */
+/* Whether to check the access. One that overruns a sub-buffer goes ahead but has no cells, and one
+ * that follows from a fault would only repeat that finding. */
 CS_INLINE bool is_watched(const cs_worker *w, u32 item, u64 site, const cs_object *object,
                           u64 offset, u64 size)
 {
@@ -136,10 +147,11 @@ void cs_watch(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 off
         for (u32 i = 0; action == WRITES && count < 4 && i < count; i++)
             word |= (u32)((const u8 *)value)[done + i] << 8 * (skipped + i);
         access a = {object, site, (offset + done) / 4, item, action, 0};
-        touch(w, a, ((1u << count) - 1) << skipped, word);
+        watch_word(w, a, ((1u << count) - 1) << skipped, word);
     }
 }
 
+/* The fast path for an access of four bytes. */
 CS_INLINE void access_word(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset,
                            u32 action, u32 value)
 {
@@ -147,7 +159,7 @@ CS_INLINE void access_word(cs_worker *w, u32 item, u64 site, const cs_object *ob
         u32 copy = value;
         cs_watch(w, item, site, object, offset, 4, action, &copy);
     } else if (object->cells) {
-        touch(w, (access){object, site, offset / 4, item, action, 0}, WHOLE, value);
+        watch_word(w, (access){object, site, offset / 4, item, action, 0}, ALL_BYTES, value);
     }
 }
 

@@ -1,13 +1,16 @@
-/* Race records, and the clocks and histories that order them.
+/* The race detector's records, and the clocks that order them.
  *
- * A record is one access, in 63 bits:
+ * It is a happens-before detector with shadow cells, like ThreadSanitizer. Barriers give most of
+ * the order, so a scalar clock for each work-group takes the place of vector clocks; ordering.c
+ * handles the rest. A record is one access to one 4-byte word, in 63 bits:
  *
  *     62       group_shift   time_shift  item_shift      9        7        4           0
  *     |  group  |    clock    | work-item |     site     | stride | action | byte mask |
  *     \------- time --------/
  *
- * The widths of the upper fields are chosen for each job. Times only grow, from job to job too, so
- * a record that is too old to matter is just a small number, and cells need no clearing. */
+ * `action` has the bits of `layout.Action`, and bytes.c explains `stride`. The widths of the upper
+ * fields are chosen for each job. Times only grow, from job to job too, so a stale record is just a
+ * small number, and cells need no clearing. */
 #pragma once
 #include "worker.h"
 
@@ -17,11 +20,11 @@
 
 typedef struct {
     u32 item_shift, time_shift, group_shift;
-    u32 async_item; /* The work-item number that stands for an async copy. */
+    u32 async_item; /* All ones: the work-item number of async copies, and that field's mask. */
     u32 site_mask;
-    u64 base;      /* The first time of this job in global memory. */
-    u64 *cells;
-    bool threaded;
+    u64 base;       /* The first time of this job in global memory. */
+    u64 *cells;     /* Those of global memory. */
+    bool threaded;  /* Whether several threads run the job, so that cells need their lock. */
 } cs_record_layout;
 
 extern cs_record_layout cs_records;
@@ -56,6 +59,7 @@ void cs_share_history(cs_worker *w, u32 flags);
 /* bytes.c */
 void cs_free_chunks(cs_worker *w);
 
-/* races.c. Any access. For a plain write, `value` points at the bytes that are about to be stored. */
+/* races.c. Checks an access of any size and alignment. For a plain write, `value` points at the
+ * bytes that are about to be stored. */
 void cs_watch(cs_worker *w, u32 item, u64 site, const cs_object *object, u64 offset, u64 size,
               u32 action, const void *value);

@@ -1,24 +1,30 @@
-/* Reports of values that were never set, and where they came from.
+/* Reports of uninitialized values, with origin tracking as in MemorySanitizer.
  *
- * Compiled code carries an origin with each value that may be uninitialized: the object
- * and offset that it was loaded from. When such a value is stored in private or local memory, a
- * note keeps its origin, so that a later load leads back to the variable that was never set. */
+ * Compiled code carries an origin with each value that may be uninitialized: the object and offset
+ * that it was loaded from. When such a value is stored in private or local memory, a note keeps its
+ * origin, so that a later load leads back to the variable that was never initialized. The notes are
+ * a direct-mapped cache; when one is lost, a report names the copy instead. */
 #include "worker.h"
 
 enum { MOST_NOTED_BYTES = 4096 };
 
+/* The slot for the word that `origin` names. Each work-item has its own private variables, so their
+ * keys include the work-item. */
 static cs_origin_note *note_for(cs_worker *w, u32 item, u64 origin, u64 *key)
 {
     bool private = origin >> CS_ORIGIN_BITS_VARIABLE >= w->job->object_count;
     *key = (origin & ~(u64)3) ^ (private ? (u64)(item + 1) << 28 : 0);
+    /* Fibonacci hashing: the top 12 bits choose one of the 4,096 notes. */
     return &w->notes[(*key * 0x9E3779B97F4A7C15) >> 52];
 }
 
+/* Where the value at `origin` was copied from, if a note of this group says; otherwise `origin`. */
 static u64 first_origin(cs_worker *w, u32 item, u64 origin)
 {
     u64 key;
     const cs_origin_note *note = note_for(w, item, origin, &key);
-    bool noted = (origin & CS_NO_OFFSET) != CS_NO_OFFSET && note->key == key && note->group == w->serial;
+    bool noted = (origin & CS_NO_OFFSET) != CS_NO_OFFSET && note->key == key &&
+                 note->group_serial == w->serial;
     return noted ? note->origin : origin;
 }
 
@@ -35,6 +41,7 @@ CS_API void cs_uninitialized_use(cs_worker *w, u32 item, u64 site, u64 origin)
     cs_mark_faulted(w, item, site);
 }
 
+/* An uninitialized value from `origin` is stored at `to`, which is an origin word too. */
 CS_API void cs_uninitialized_store(cs_worker *w, u32 item, u64 to, u64 size, u64 origin)
 {
     origin = first_origin(w, item, origin);
@@ -45,8 +52,9 @@ CS_API void cs_uninitialized_store(cs_worker *w, u32 item, u64 to, u64 size, u64
     }
 }
 
-/* Bytes with this shadow are copied. Into global memory, an uninitialized one is a finding if its
- * byte in `required` is not 0, or if `required` is NULL. */
+/* Called for a copy of `size` bytes whose shadow is `shadow`; `to` and `from` are origin words.
+ * Into private or local memory, the origins are noted. Into global memory, an uninitialized byte is
+ * a finding, unless `required` is given and is 0 for that byte. */
 CS_API void cs_uninitialized_copy(cs_worker *w, u32 item, u64 site, const u8 *shadow, u64 size,
                                   u64 to, u64 from, u32 to_global, const u8 *required)
 {
@@ -55,7 +63,7 @@ CS_API void cs_uninitialized_copy(cs_worker *w, u32 item, u64 site, const u8 *sh
             continue;
         if (!to_global) {
             cs_uninitialized_store(w, item, to + at, 1, from + at);
-            at |= 3;
+            at |= 3; /* One note serves the whole word. */
         } else if (!required || required[at]) {
             cs_uninitialized_use(w, item, site, w->hooks->reports_destinations ? to : from + at);
             return;
@@ -70,7 +78,8 @@ CS_API void cs_copy_optional_shadow(u8 *to, const u8 *from, u64 size, const u8 *
         to[at] = from[at] | (u8)~optional[at];
 }
 
-/* Does nothing, but the optimiser must assume that it fills the memory. */
+/* LLVM's `freeze`, for memory. It does nothing, but the optimiser must assume that it writes there,
+ * and so cannot treat later loads as `undef`. */
 CS_API void cs_freeze_memory(void *memory)
 {
     (void)memory;

@@ -1,4 +1,10 @@
-/* The arithmetic that LLVM leaves to a library. Conversions of `half` round to the nearest even. */
+/* The functions of compiler-rt that LLVM's code calls. Conversions of `half` round to the nearest
+ * even.
+ *
+ *     half:    sign (1) | exponent (5, bias 15)    | fraction (10)
+ *     float:   sign (1) | exponent (8, bias 127)   | fraction (23)
+ *     double:  sign (1) | exponent (11, bias 1023) | fraction (52)
+ */
 #include "worker.h"
 
 #include <math.h>
@@ -35,17 +41,18 @@ CS_API _Float16 __truncdfhf2(double value)
 {
     u64 bits;
     memcpy(&bits, &value, sizeof bits);
-    double size = __builtin_fabs(value);
+    double magnitude = __builtin_fabs(value);
     uint16_t half;
-    if (size != size) {
-        half = 0x7E00 | (bits >> 42 & 1023);
-    } else if (size >= 65520) {
-        half = 0x7C00;
-    } else if (size < 0x1p-14) {
-        half = (size * 0x1p24 + 0x1p52) - 0x1p52;
+    if (magnitude != magnitude) {
+        half = 0x7E00 | (bits >> 42 & 1023); /* A quiet NaN, with the top of the payload. */
+    } else if (magnitude >= 65520) {
+        half = 0x7C00; /* It rounds to infinity. */
+    } else if (magnitude < 0x1p-14) {
+        half = (magnitude * 0x1p24 + 0x1p52) - 0x1p52; /* Denormal. Adding 2**52 rounds. */
     } else {
-        u64 rest = (bits & INT64_MAX) - ((u64)(1023 - 15) << 52);
-        half = (rest + ((u64)1 << 41) - 1 + (rest >> 42 & 1)) >> 42;
+        u64 rebiased = (bits & INT64_MAX) - ((u64)(1023 - 15) << 52);
+        /* Drops 42 bits of the fraction, with ties to even. A carry goes into the exponent. */
+        half = (rebiased + ((u64)1 << 41) - 1 + (rebiased >> 42 & 1)) >> 42;
     }
     half |= bits >> 63 << 15;
     _Float16 result;

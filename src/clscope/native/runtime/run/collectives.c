@@ -1,4 +1,6 @@
-/* Work-group and sub-group functions. Values come widened to 64 bits, real ones as doubles. */
+/* Work-group and sub-group functions: reductions, scans and broadcasts. Each acts as a barrier, at
+ * which the results of all work-items are computed. Values come widened to 64 bits, floating-point
+ * ones as doubles. `how` has the bits of `layout.Collective`. */
 #include "worker.h"
 
 #include <math.h>
@@ -26,12 +28,14 @@ static u64 apply(u32 how, u64 a, u64 b)
     return less == (operation == CS_COLLECTIVE_MIN) ? a : b;
 }
 
-/* A fiber's `operand` is the operation's identity, or for a broadcast the work-item to ask. */
+/* Computes the results for the work-items from `first` to `end`. Beforehand, a fiber's `operand` is
+ * the operation's identity, or for a broadcast the work-item to read from. Afterwards it is the
+ * result. */
 void cs_combine(cs_worker *w, u32 first, u32 end)
 {
     cs_fiber *fibers = w->fibers;
     u32 leader = first;
-    while (leader + 1 < end && !(fibers[leader].flags & CS_COLLECTS))
+    while (leader + 1 < end && !(fibers[leader].flags & CS_IS_COLLECTIVE))
         leader++;
     u32 how = fibers[leader].flags;
     u64 total = fibers[leader].operand;
@@ -58,6 +62,6 @@ CS_API u64 cs_collective(cs_worker *w, u32 item, u64 site, u64 iteration, u32 ho
     w->fibers[item].value = value;
     w->fibers[item].operand = operand;
     u32 state = how & CS_COLLECTIVE_SUB_GROUP ? CS_STATE_AT_SUB_BARRIER : CS_STATE_AT_BARRIER;
-    cs_wait(w, item, site, iteration, state, how | CS_COLLECTS);
+    cs_wait(w, item, site, iteration, state, how | CS_IS_COLLECTIVE);
     return w->fibers[item].operand;
 }

@@ -1,48 +1,51 @@
-/* Async copies. Every work-item of a group makes the same call. The first to come does the copy,
- * with all checks, and the others only compare their arguments with its. Until it is waited for,
- * the copy is pending, and nothing is ordered after it. */
+/* Async copies. Every work-item of a group makes the same call. The first to arrive does the copy,
+ * with all checks, and the others only compare their arguments with the first's. Until it is waited
+ * for, the copy is pending, and no access is ordered after it. */
 #include "races.h"
 
 #include <stdlib.h>
 
+/* The source or the destination of a copy. Both numbers are in bytes. */
 typedef struct {
     const cs_object *object;
     u64 offset, stride;
-} side;
+} endpoint;
 
-static cs_copy *append(cs_worker *w, cs_copy **list, u32 *count, u32 *room)
+static cs_copy *append(cs_worker *w, cs_copy **list, u32 *count, u32 *capacity)
 {
-    if (*count == *room) {
-        size_t bytes = (2 * (size_t)*room + 16) * sizeof **list;
+    if (*count == *capacity) {
+        size_t bytes = (2 * (size_t)*capacity + 16) * sizeof **list;
         cs_copy *grown = realloc(*list, bytes);
         if (!grown)
             cs_exhausted(w, bytes);
         *list = grown;
-        *room = bytes / sizeof **list;
+        *capacity = bytes / sizeof **list;
     }
     return &(*list)[(*count)++];
 }
 
-static bool may_touch(cs_worker *w, u32 item, u64 site, side at, u64 size, u32 action)
+/* The bounds check. Returns whether the access goes ahead. */
+static bool may_access(cs_worker *w, u32 item, u64 site, endpoint at, u64 size, u32 action)
 {
     const cs_object *object = at.object;
-    u64 room = action ? object->write_size : object->read_size;
-    if (at.offset < room && size <= room - at.offset)
+    u64 limit = action ? object->write_size : object->read_size;
+    if (at.offset < limit && size <= limit - at.offset)
         return true;
     return cs_fault(w, item, site, object->id, object->size, at.offset, size, action);
 }
 
 /* `used` is the bytes of an element that hold a value: a 3-vector's last lane does not. */
-static void copy_element(cs_worker *w, u32 item, u64 site, side to, side from, u64 size, u64 used)
+static void copy_element(cs_worker *w, u32 item, u64 site, endpoint to, endpoint from, u64 size,
+                         u64 used)
 {
     static const u8 zeros[CS_LIMIT_INLINE_SHADOW];
     const u8 *value = zeros, *shadow = w->initialized_shadow;
-    if (may_touch(w, item, site, from, size, 0)) {
+    if (may_access(w, item, site, from, size, 0)) {
         value = (u8 *)from.object->base + from.offset;
         shadow = (u8 *)from.object->shadow + (from.offset & from.object->shadow_mask);
         cs_watch(w, cs_records.async_item, site, from.object, from.offset, size, 0, NULL);
     }
-    if (!may_touch(w, item, site, to, size, CS_ACTION_WRITES))
+    if (!may_access(w, item, site, to, size, CS_ACTION_WRITES))
         return;
     cs_watch(w, cs_records.async_item, site, to.object, to.offset, size, CS_ACTION_WRITES, value);
     memmove((char *)to.object->base + to.offset, value, size);
@@ -53,17 +56,20 @@ static void copy_element(cs_worker *w, u32 item, u64 site, side to, side from, u
         memmove((char *)to.object->shadow + to.offset, to_global ? w->initialized_shadow : shadow, size);
 }
 
+/* The copy gets a tick of the clocks to itself, by which its race records are recognised. */
 static void perform(cs_worker *w, cs_copy *copy)
 {
     u64 count = copy->arguments[CS_COPY_ARGUMENT_COUNT];
     u64 stride = copy->arguments[CS_COPY_ARGUMENT_STRIDE], size = copy->size;
     bool gathers = copy->to->space == CS_SPACE_LOCAL;
-    side to = {copy->to, copy->arguments[CS_COPY_ARGUMENT_TO_OFFSET], gathers ? size : stride * size};
-    side from = {copy->from, copy->arguments[CS_COPY_ARGUMENT_FROM_OFFSET], gathers ? stride * size : size};
+    endpoint to = {copy->to, copy->arguments[CS_COPY_ARGUMENT_TO_OFFSET],
+                   gathers ? size : stride * size};
+    endpoint from = {copy->from, copy->arguments[CS_COPY_ARGUMENT_FROM_OFFSET],
+                     gathers ? stride * size : size};
     cs_tick(w);
     for (int c = 0; c < CS_CLOCKS; c++)
         copy->times[c] = w->clocks[c].now;
-    /* One side is local memory, so a larger count can only add more of the same fault. */
+    /* One end is in local memory, so a larger count can only add more of the same fault. */
     u64 most = w->job->local_bytes / size + 1;
     for (u64 i = 0; i < count && i < most; i++) {
         copy_element(w, copy->item, copy->site_word, to, from, size, copy->used);
@@ -73,7 +79,8 @@ static void perform(cs_worker *w, cs_copy *copy)
     cs_tick(w);
 }
 
-static void compare(cs_worker *w, u32 item, const cs_copy *first, const cs_copy *mine)
+/* Reports divergence if a work-item's call is not the same as the first work-item's. */
+static void compare_calls(cs_worker *w, u32 item, const cs_copy *first, const cs_copy *mine)
 {
     u32 which = 0, count = CS_COPY_ARGUMENT_TOTAL;
     while (which < count && first->arguments[which] == mine->arguments[which])
@@ -105,13 +112,13 @@ CS_API u64 cs_async_copy(cs_worker *w, u32 item, u64 site, u64 iteration, const 
                                   (u64)to_object->id << 32 | from_object->id}};
     u32 number = w->fibers[item].copies++;
     if (number < w->copy_count) {
-        compare(w, item, &w->copies[number], &copy);
+        compare_calls(w, item, &w->copies[number], &copy);
         return w->copies[number].event;
     }
     copy.event = event ? event : ++w->events_issued;
     w->slow_ordering = true;
-    *append(w, &w->copies, &w->copy_count, &w->copy_room) = copy;
-    cs_copy *pending = append(w, &w->pending, &w->pending_count, &w->pending_room);
+    *append(w, &w->copies, &w->copy_count, &w->copy_capacity) = copy;
+    cs_copy *pending = append(w, &w->pending, &w->pending_count, &w->pending_capacity);
     *pending = copy;
     if (w->hooks->defers_copies)
         memset(pending->times, 0xFF, sizeof pending->times); /* A time that never comes. */
@@ -128,9 +135,12 @@ CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 iteration, u32 
     bool compares = !w->hooks->compare_waits;
     if (!compares && !w->hooks->compare_waits(w, item, site, events, fits ? count : 0) && fits)
         count = 0;
-    u32 hash = 0; /* Passed as flags that fence nothing, so that different lists diverge. */
+    /* A hash of the list is passed as the barrier's flags, above the fence bits. So work-items that
+     * give different lists are reported as diverging. */
+    u32 hash = 0;
     for (u32 e = 0; e < count; e++) {
-        if (!may_touch(w, item, site, (side){object, offset + e * sizeof *events, 0}, sizeof *events, 0))
+        if (!may_access(w, item, site, (endpoint){object, offset + e * sizeof *events, 0},
+                        sizeof *events, 0))
             break;
         if ((!events[e] || events[e] > w->events_issued) && !w->diverged)
             cs_record(w, CS_KIND_WAIT_INVALID, item, cs_site_number(site), 0, 0);
@@ -138,10 +148,12 @@ CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 iteration, u32 
             w->pending[i].waited |= w->pending[i].event == events[e];
         hash = 31 * hash + events[e];
     }
-    cs_wait(w, item, site, iteration, CS_STATE_AT_BARRIER, compares ? hash << 8 & ~CS_COLLECTS : 0);
+    cs_wait(w, item, site, iteration, CS_STATE_AT_BARRIER,
+            compares ? hash << 8 & ~CS_IS_COLLECTIVE : 0);
 }
 
-/* The whole group has stopped at one place, so all must have made the same copies. */
+/* The whole group is at a barrier, so all work-items must have made the same copies. The copies
+ * that have been waited for stop being pending. */
 void cs_copies_at_barrier(cs_worker *w)
 {
     for (u32 i = 0; w->copy_count && i < w->size; i++) {

@@ -1,4 +1,7 @@
-/* Events are merged as they happen, so a fault that repeats costs a counter. */
+/* Records events. They are merged as they happen, so a fault that repeats costs only a count.
+ *
+ * Each worker finds its events by kind, sites and object, in a hash table with linear probing. A
+ * slot holds an event's index plus one, or 0 if it is empty. */
 #include "worker.h"
 
 #include <stdlib.h>

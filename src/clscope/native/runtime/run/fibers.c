@@ -1,21 +1,25 @@
-/* Work-items with stacks of their own, for kernels that cannot be split into loops.
+/* A cooperative round-robin scheduler of fibers: work-items with stacks of their own, for kernels
+ * that cannot be split into loops.
  *
- * They run in order, each until it waits, spins or ends, and it then switches straight to the
- * next. The one that ends a round sees where all the others are, and lets them pass. A work-item
- * that ends hands its stack on, so a kernel that never waits needs only one. */
+ * The work-items run in order, each until it reaches a barrier, yields or ends, and it then
+ * switches straight to the next. The last of a round checks for divergence and releases the
+ * barriers. A work-item that ends hands its stack on, so a kernel that never waits needs only
+ * one. */
 #include "races.h"
 
 #include <sys/mman.h>
 
 enum {
     PAGE = 4096,
-    PATIENCE = 512,   /* Idle turns, beyond a few for each work-item, that make a stall. */
-    EARLY_CLAIMS = 256,
-    POLLS_FOR_A_TURN = 1024,
-    NOBODY = CS_LIMIT_GROUP_SIZE,
+    STALL_YIELDS = 512, /* Idle yields, beyond four for each work-item, that make a stall. */
+    EARLY_CLAIMS = 256, /* How many of a worker's claims may end its time slice. */
+    POLLS_PER_TIME_SLICE = 1024,
+    NO_ITEM = CS_LIMIT_GROUP_SIZE,
     MOST_GUARDS = 16384, /* Each guard page splits a mapping, and a process may have 65,530. */
 };
 
+/* Reserves a stack for each work-item. The three extra pages are for the guard page, the offset in
+ * `take_stack`, and rounding down. */
 void cs_prepare_fibers(cs_worker *w)
 {
     const u64 *local = w->job->local_size;
@@ -39,7 +43,8 @@ static char *take_stack(cs_worker *w)
 {
     if (w->free_count)
         return w->free_stacks[--w->free_count];
-    /* Staggered, or the tops of all stacks would compete for the same cache sets. */
+    /* Cache colouring: each top is offset by one of 32 multiples of 128 bytes, or all would compete
+     * for the same cache sets. */
     u32 number = ++w->stacks_used;
     return w->stacks.bytes + number * w->stack_size - number * 7 % 32 * 128;
 }
@@ -62,7 +67,8 @@ static void report_divergence(cs_worker *w, u32 waiting, u32 other)
     w->diverged = true;
 }
 
-/* Lets the work-items from `first` to `end` that are in `state` pass, even if not all came. */
+/* Releases a barrier: those of the work-items from `first` to `end` that are in `state` become
+ * ready. If the others are anywhere else, that is reported as divergence. */
 static void release_waiting(cs_worker *w, u32 first, u32 end, u32 state)
 {
     u32 leader = first;
@@ -83,7 +89,7 @@ static void release_waiting(cs_worker *w, u32 first, u32 end, u32 state)
         if (w->fibers[i].flags != flags)
             report_divergence(w, leader, i);
 
-    if (flags & CS_COLLECTS) {
+    if (flags & CS_IS_COLLECTIVE) {
         cs_combine(w, first, end);
         flags = 0;
     }
@@ -96,7 +102,8 @@ static void release_waiting(cs_worker *w, u32 first, u32 end, u32 state)
             w->positions[i].state = CS_STATE_READY;
 }
 
-/* Everybody has had a turn. Returns whether anybody can go on. */
+/* Called when each ready work-item has had a time slice. Releases the barriers that no ready
+ * work-item can still reach, and returns whether any work-item can go on. */
 static bool end_round(cs_worker *w)
 {
     u32 seen = 0;
@@ -119,6 +126,7 @@ static bool end_round(cs_worker *w)
     return true;
 }
 
+/* The next work-item that is new or ready, or NO_ITEM when all have ended. */
 CS_INLINE u32 next_item(cs_worker *w)
 {
     u32 item = w->current + 1;
@@ -127,7 +135,7 @@ CS_INLINE u32 next_item(cs_worker *w)
             if (w->positions[item].state <= CS_STATE_READY)
                 return item;
         if (!end_round(w))
-            return NOBODY;
+            return NO_ITEM;
     }
 }
 
@@ -144,6 +152,8 @@ CS_INLINE void switch_to(cs_worker *w, void **parked, u32 item)
     cs_switch(parked, fiber->pointer);
 }
 
+/* The bottom frame of a fiber. It runs one new work-item after another on the same stack, and gives
+ * the stack up when the next to run already has its own. */
 static void run_items(cs_worker *w)
 {
     char *stack = w->fibers[w->current].stack;
@@ -156,11 +166,11 @@ static void run_items(cs_worker *w)
         ((cs_entry *)w->job->entry)(w, item);
         w->positions[item].state = CS_STATE_DONE;
         item = next_item(w);
-    } while (item != NOBODY && w->positions[item].state == CS_STATE_NEW);
+    } while (item != NO_ITEM && w->positions[item].state == CS_STATE_NEW);
 
     void *ended;
     w->free_stacks[w->free_count++] = stack;
-    if (item == NOBODY)
+    if (item == NO_ITEM)
         cs_switch(&ended, w->group_loop_stack);
     else
         switch_to(w, &ended, item);
@@ -170,11 +180,12 @@ void cs_run_fibers(cs_worker *w)
 {
     memset(w->positions, 0, w->size * sizeof *w->positions);
     w->copy_count = w->pending_count = 0;
-    w->events_issued = w->idle_turns = 0;
+    w->events_issued = w->idle_yields = 0;
     switch_to(w, &w->group_loop_stack, 0);
     cs_copies_finish(w);
 }
 
+/* Suspends the work-item in `state`, and returns when it is scheduled again. */
 void cs_wait(cs_worker *w, u32 item, u64 site, u64 iteration, u32 state, u32 flags)
 {
     w->positions[item] = (cs_position){state, cs_site_number(site), iteration};
@@ -188,34 +199,39 @@ void cs_wait(cs_worker *w, u32 item, u64 site, u64 iteration, u32 state, u32 fla
 CS_API void cs_barrier(cs_worker *w, u32 item, u64 site, u64 iteration, u32 flags, u32 sub_group)
 {
     u32 state = sub_group ? CS_STATE_AT_SUB_BARRIER : CS_STATE_AT_BARRIER;
-    cs_wait(w, item, site, iteration, state, flags & ~CS_COLLECTS);
+    cs_wait(w, item, site, iteration, state, flags & ~CS_IS_COLLECTIVE);
 }
 
-/* The work-item may be waiting for another one's write. */
+/* Called from a spin loop, where the work-item may be waiting for another one's write. `is_idle`
+ * says that the loop does nothing but wait, and then other groups get to run too. */
 CS_API void cs_yield(cs_worker *w, u32 item, u64 site, u32 is_idle)
 {
     if (is_idle) {
-        bool is_stalled = ++w->idle_turns % (PATIENCE + 4 * w->size) == 0;
-        cs_let_others_run(w, is_stalled ? CS_STALLED : CS_WAITS);
+        bool is_stalled = ++w->idle_yields % (STALL_YIELDS + 4 * w->size) == 0;
+        cs_let_others_run(w, is_stalled ? CS_STALLED : CS_SPINNING);
     }
     cs_wait(w, item, site, 0, CS_STATE_READY, 0);
 }
 
-/* The work-item has just read an atomic or volatile variable in a loop. If it changed the variable
- * too, it may have `claimed` a piece of work. On a GPU the next piece would go to somebody else
- * while this one is being done, and only then can the two race. So the first pieces are dealt out
- * to all groups and work-items; irregularly, lest pieces a fixed distance apart always go to the
- * same one. Later on, a turn now and then keeps a paused group from holding a lock for ever. */
+/* Called when a work-item has read an atomic or volatile variable in a loop. If it changed the
+ * variable too, it may have `claimed` a piece of work from a shared queue.
+ *
+ * On a GPU the next piece would go to another work-item while this one is being done, and only then
+ * can the two race. So a worker's first claims yield, which deals the pieces out to all groups and
+ * work-items. Apart from that, a yield every so many calls keeps a paused group from holding a lock
+ * for ever. */
 CS_API void cs_give_way(cs_worker *w, u32 item, u64 site, u32 claimed)
 {
-    if (cs_unlikely(++w->polls % POLLS_FOR_A_TURN == 0))
-        cs_let_others_run(w, CS_GAVE_WAY);
+    if (cs_unlikely(++w->polls % POLLS_PER_TIME_SLICE == 0))
+        cs_let_others_run(w, CS_YIELDED);
     if (cs_likely(w->claims >= EARLY_CLAIMS || !claimed))
         return;
     u32 claims = ++w->claims;
-    bool keeps_turn = claims > 1 && (claims * 0x9E3779B1 + w->number * 0x85EBCA77) >> 30 == 0;
-    if (!keeps_turn)
-        cs_let_others_run(w, CS_GAVE_WAY);
+    /* A hash picks one claim in four that does not yield to other groups. Otherwise pieces a fixed
+     * distance apart would always go to the same group. */
+    bool keeps_running = claims > 1 && (claims * 0x9E3779B1 + w->number * 0x85EBCA77) >> 30 == 0;
+    if (!keeps_running)
+        cs_let_others_run(w, CS_YIELDED);
     if (w->job->uses_fibers && w->job->claims_work)
         cs_wait(w, item, site, 0, CS_STATE_READY, 0);
 }

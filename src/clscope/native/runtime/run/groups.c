@@ -1,7 +1,7 @@
 /* One worker's share of a job: its memory, and the loop over its work-groups.
  *
- * The loop runs on a stack of ours, sized for the kernel. To give up on a job, from however deep,
- * a worker switches back to its thread's own stack. */
+ * The loop is a coroutine, on a stack that is sized for the kernel. To pause, or to abandon the job
+ * from any depth of calls, a worker switches back to its thread's own stack. */
 #include "races.h"
 
 #include <sys/mman.h>
@@ -14,13 +14,14 @@ static void reserve(cs_worker *w, cs_pages *pages, size_t size)
         cs_exhausted(w, size);
 }
 
-/* Copies the job's objects, and points them at this worker's local memory and shadows. */
+/* Copies the job's descriptors, and points them at this worker's local memory, shadows and race
+ * cells. Sets `local_shadow` if any local object has a shadow. */
 static void bind_objects(cs_worker *w, bool *local_shadow)
 {
     const cs_job *job = w->job;
-    size_t room = job->local_bytes + CS_LIMIT_INLINE_SHADOW;
+    size_t slab_bytes = job->local_bytes + CS_LIMIT_INLINE_SHADOW;
     reserve(w, &w->objects, job->object_count * sizeof(cs_object));
-    reserve(w, &w->slab, room);
+    reserve(w, &w->slab, slab_bytes);
     cs_object *objects = memcpy(w->objects.bytes, job->objects, job->object_count * sizeof *objects);
     bool local_cells = false;
     for (cs_object *object = objects; object < objects + job->object_count; object++) {
@@ -28,13 +29,14 @@ static void bind_objects(cs_worker *w, bool *local_shadow)
             if (!object->base)
                 object->base = w->slab.bytes + object->slab_offset;
             if (object->shadow_mask) {
-                reserve(w, &w->slab_shadow, room);
+                reserve(w, &w->slab_shadow, slab_bytes);
                 object->shadow = w->slab_shadow.bytes + object->slab_offset;
                 *local_shadow = true;
             }
             if (object->first_cell >= 0) {
-                reserve(w, &w->slab_cells, 4 * room);
-                reserve(w, &w->slab_byte_cells, 16 * room);
+                /* A cell has 16 bytes. There is one for each word, and one for each byte. */
+                reserve(w, &w->slab_cells, 4 * slab_bytes);
+                reserve(w, &w->slab_byte_cells, 16 * slab_bytes);
                 object->cells = w->slab_cells.bytes + 4 * object->slab_offset;
                 local_cells = true;
             }
@@ -45,11 +47,11 @@ static void bind_objects(cs_worker *w, bool *local_shadow)
             object->shadow = w->initialized_shadow;
     }
     if (local_cells)
-        memset(w->slab_cells.bytes, 0, 4 * room);
+        memset(w->slab_cells.bytes, 0, 4 * slab_bytes);
     w->context.objects = objects;
 }
 
-static void number_items(cs_worker *w)
+static void assign_local_ids(cs_worker *w)
 {
     const u64 *size = w->context.local_size;
     cs_item *item = w->items;
@@ -73,7 +75,7 @@ static void size_group(cs_worker *w)
         c->local_size[d] = size;
     }
     if (changed || w->faulted)
-        number_items(w);
+        assign_local_ids(w);
 }
 
 static void run_group(cs_worker *w, bool local_shadow)
@@ -138,6 +140,7 @@ static bool start(cs_worker *w)
     c->items = w->items;
     memset(w->initialized_shadow, 0xFF, sizeof w->initialized_shadow);
 
+    /* The margin is for the runtime's own functions and the C library's. */
     size_t size = job->stack_bytes + (256 << 10);
     if (size > w->stack.size) {
         if (!cs_reserve(&w->stack, size)) {
@@ -153,7 +156,7 @@ static bool start(cs_worker *w)
     return true;
 }
 
-/* Runs the worker on this thread, until it has no groups left or lets others run. */
+/* Runs the worker on this thread, until it has no groups left or it pauses. */
 cs_pause cs_work(cs_worker *w)
 {
     if (!w->has_started && !start(w))
@@ -171,9 +174,9 @@ cs_pause cs_work(cs_worker *w)
     return w->pause;
 }
 
-/* In the debug form each `__local` variable has one address, which all workers share. A worker that is
- * paused keeps its own values in its slab, which has room for them anyway. */
-static void copy_fixed_locals(cs_worker *w, bool saves)
+/* In the debug form each `__local` variable has one address, which all workers share. So a worker
+ * saves the values in its slab when it pauses, and restores them when it resumes. */
+static void swap_shared_locals(cs_worker *w, bool saves)
 {
     const cs_object *objects = w->job->objects;
     for (const cs_object *object = objects; object < objects + w->job->object_count; object++) {
@@ -186,12 +189,13 @@ static void copy_fixed_locals(cs_worker *w, bool saves)
 
 void cs_pause_worker(cs_worker *w, cs_pause why)
 {
-    copy_fixed_locals(w, true);
+    swap_shared_locals(w, true);
     w->pause = why;
     cs_switch(&w->paused, w->thread_stack);
-    copy_fixed_locals(w, false);
+    swap_shared_locals(w, false);
 }
 
+/* Ends the worker's part in the job, without unwinding its stack. */
 _Noreturn void cs_abandon(cs_worker *w)
 {
     w->faulted = true; /* The work-items are left in any state: have them set up again. */

@@ -26,6 +26,7 @@ void cs_release(cs_pages *pages)
     *pages = (cs_pages){0};
 }
 
+/* For a large size, dropping the pages is cheaper than writing them. */
 void cs_zero(cs_pages *pages, size_t size)
 {
     if (size >= HUGE_PAGE)

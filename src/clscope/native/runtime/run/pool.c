@@ -1,9 +1,9 @@
-/* The threads, the workers that they run, and what Python calls.
+/* The thread pool, which schedules workers on threads (M:N), and the functions that Python calls.
  *
  * Mostly each thread runs one worker until no groups are left, and the calling thread is itself the
- * first, so a small job wakes nobody. But a group that waits for another, or takes work from an
- * atomic, pauses its worker. That joins a queue, from which any thread may take it up again. So
- * there can be more groups under way than threads, as on a GPU. */
+ * first, so a small job wakes no other thread. But a group that waits for another, or takes work
+ * from an atomic, pauses its worker. The worker then joins the ready queue, from which any thread
+ * may resume it. So there can be more groups under way than threads, as on a GPU. */
 #include "races.h"
 
 #include <pthread.h>
@@ -12,14 +12,14 @@
 #include <time.h>
 
 enum {
-    MOST_WAITING = 256, /* Groups under way, when they wait for later ones. */
-    OVERLAPPING = 8,    /* The fewest, when they take work from an atomic. */
-    MOST_WAITS = 8,     /* That a thread sees before it rests. */
-    LONGEST_RUN = 64,
+    MOST_RESIDENT = 256,      /* Groups under way at once, when they wait for later ones. */
+    FEWEST_RESIDENT = 8,      /* The same, when they take work from an atomic. */
+    SPINS_BEFORE_BACKOFF = 8, /* How many spinning workers a thread runs before it backs off. */
+    LARGEST_BATCH = 64,       /* The most groups that a worker claims at once. */
     MILLISECOND = 1000 * 1000,
-    BUSY_SPELL = MILLISECOND,
-    SHORTEST_REST = MILLISECOND / 8,
-    LONGEST_REST = 128 * MILLISECOND,
+    BUSY_TIME = MILLISECOND, /* This much CPU time between two sleeps resets the backoff. */
+    SHORTEST_SLEEP = MILLISECOND / 8,
+    LONGEST_SLEEP = 128 * MILLISECOND,
 };
 
 static struct {
@@ -27,14 +27,17 @@ static struct {
     pthread_cond_t begun, ended, changed;
     const cs_job *job;
     cs_worker *workers[CS_LIMIT_WORKERS];
-    u32 created, enlisted;     /* Workers: in all, and in this job. */
-    u32 helpers, wanted, busy; /* Threads but the caller: in all, called for, and in this job. */
-    cs_worker *first, *last;   /* The workers that wait for a thread. */
-    u32 running;
-    u32 newcomers; /* Overlapping workers that have yet to pause. The others wait for them. */
+    u32 created, in_job; /* Workers: in all, and in this job. */
+    /* Threads other than the caller: in all, asked to join this job, and at work in it. */
+    u32 helpers, wanted, busy;
+    cs_worker *ready_head, *ready_tail; /* The workers that wait for a thread. */
+    u32 running;                        /* The workers that have a thread. */
+    /* When groups must overlap: the workers that have yet to finish their first time slice. No
+     * worker gets a second one before then. */
+    u32 newcomers;
     u32 stopping, first_and_last_group;
-    u64 groups, run;
-    _Alignas(64) u64 next;
+    u64 groups, batch; /* The groups of the job, and how many a worker claims at once. */
+    _Alignas(64) u64 next_group;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
           .begun = PTHREAD_COND_INITIALIZER,
           .ended = PTHREAD_COND_INITIALIZER,
@@ -49,29 +52,30 @@ cs_worker *cs_running_worker(void)
     return cs_this_worker;
 }
 
-/* Groups are handed out in order, so one that waits for an earlier one never waits in vain. */
+/* Claims the next batch of groups, or returns false if none is left. They are handed out in order,
+ * so a group that waits for an earlier one never waits in vain. */
 bool cs_claim(u64 *first, u64 *end)
 {
     if (cs_unlikely(pool.first_and_last_group)) {
-        u64 taken = __atomic_fetch_add(&pool.next, 1, __ATOMIC_RELAXED);
+        u64 taken = __atomic_fetch_add(&pool.next_group, 1, __ATOMIC_RELAXED);
         *first = taken ? pool.groups - 1 : 0;
         *end = *first + 1;
         return taken < 2 && taken < pool.groups;
     }
-    *first = __atomic_fetch_add(&pool.next, pool.run, __ATOMIC_RELAXED);
-    *end = *first + pool.run < pool.groups ? *first + pool.run : pool.groups;
+    *first = __atomic_fetch_add(&pool.next_group, pool.batch, __ATOMIC_RELAXED);
+    *end = *first + pool.batch < pool.groups ? *first + pool.batch : pool.groups;
     return *first < pool.groups;
 }
 
 static bool has_groups_left(void)
 {
-    return cs_load(pool.next) < pool.groups;
+    return cs_load(pool.next_group) < pool.groups;
 }
 
 static u64 groups_done(void)
 {
     u64 done = 0;
-    for (u32 i = 0; i < cs_load(pool.enlisted); i++)
+    for (u32 i = 0; i < cs_load(pool.in_job); i++)
         done += cs_load(pool.workers[i]->groups_done);
     return done;
 }
@@ -79,17 +83,17 @@ static u64 groups_done(void)
 static void enqueue(cs_worker *w)
 {
     w->next = NULL;
-    if (pool.first)
-        pool.last->next = w;
+    if (pool.ready_head)
+        pool.ready_tail->next = w;
     else
-        cs_store(pool.first, w);
-    pool.last = w;
+        cs_store(pool.ready_head, w);
+    pool.ready_tail = w;
 }
 
 /* Gives the job one more worker, if there is memory for it. */
-static bool enlist(void)
+static bool add_worker(void)
 {
-    if (pool.enlisted == pool.created) {
+    if (pool.in_job == pool.created) {
         cs_pages pages = {0};
         if (pool.created == CS_LIMIT_WORKERS || !cs_reserve(&pages, sizeof(cs_worker)))
             return false;
@@ -98,18 +102,19 @@ static bool enlist(void)
         if (cs_load(pool.stopping))
             cs_request_stop();
     }
-    cs_worker *w = pool.workers[pool.enlisted];
+    cs_worker *w = pool.workers[pool.in_job];
     w->job = pool.job;
     w->hooks = pool.job->hooks ? pool.job->hooks : &no_hooks;
-    w->number = pool.enlisted;
+    w->number = pool.in_job;
     w->has_started = false;
     w->groups_done = w->progress_when_stalled = w->polls = w->claims = 0;
-    cs_store(pool.enlisted, pool.enlisted + 1);
+    cs_store(pool.in_job, pool.in_job + 1);
     enqueue(w);
     return true;
 }
 
-static void rest(u64 nanoseconds)
+/* Gives up the pool's lock while it sleeps. A change in the pool ends the sleep early. */
+static void sleep_unlocked(u64 nanoseconds)
 {
     struct timespec end;
     clock_gettime(CLOCK_REALTIME, &end);
@@ -126,33 +131,34 @@ static u64 thread_cpu_time(void)
     return now.tv_sec * (u64)(1000 * MILLISECOND) + now.tv_nsec;
 }
 
-/* A thread's rests grow for as long as it finds little to do between them. */
+/* Exponential backoff: a thread's sleeps double for as long as it finds little to do between
+ * them. */
 typedef struct {
     u64 length, cpu_time_at_last;
 } backoff;
 
-/* This thread's groups keep waiting, perhaps for one that another thread is running, and the system
- * may have taken that thread's core away. So this one rests. The other can run all the groups,
- * whereas threads that pass a fair lock around get nowhere unless each has a core. */
-static void back_off(backoff *rests)
+/* This thread's groups keep spinning, perhaps for a group on another thread, which the system may
+ * have preempted. So this thread sleeps. One thread can run all the groups, whereas threads that
+ * pass a fair lock around make no progress unless each has a core. */
+static void back_off(backoff *sleeps)
 {
     u64 now = thread_cpu_time();
-    bool was_busy = now - rests->cpu_time_at_last > BUSY_SPELL;
-    rests->cpu_time_at_last = now;
-    rests->length = was_busy ? SHORTEST_REST : 2 * rests->length;
-    rests->length = rests->length < LONGEST_REST ? rests->length : LONGEST_REST;
-    rest(rests->length);
+    bool was_busy = now - sleeps->cpu_time_at_last > BUSY_TIME;
+    sleeps->cpu_time_at_last = now;
+    sleeps->length = was_busy ? SHORTEST_SLEEP : 2 * sleeps->length;
+    sleeps->length = sleeps->length < LONGEST_SLEEP ? sleeps->length : LONGEST_SLEEP;
+    sleep_unlocked(sleeps->length);
 }
 
-/* A group has long been waiting, and no other thread is at work. If no group has ended meanwhile, it
- * may be waiting for one that has not started, so one more is started. OpenCL promises no such
- * thing, but programs count on it for as many groups as a GPU holds. */
-static void end_stall(cs_worker *w)
+/* A group has stalled, and no other thread is at work. If no group has ended since its last stall,
+ * it may be waiting for one that has not started, so one more is started. OpenCL promises no such
+ * forward progress, but programs count on it for as many groups as a GPU holds. */
+static void relieve_stall(cs_worker *w)
 {
     u64 before = w->progress_when_stalled;
     if ((w->progress_when_stalled = groups_done()) != before)
         return;
-    if (!has_groups_left() || pool.enlisted >= MOST_WAITING || !enlist()) {
+    if (!has_groups_left() || pool.in_job >= MOST_RESIDENT || !add_worker()) {
         pthread_mutex_unlock(&pool.lock);
         sched_yield();
         pthread_mutex_lock(&pool.lock);
@@ -160,17 +166,17 @@ static void end_stall(cs_worker *w)
 }
 
 /* Runs workers until none waits for a thread. Call it with the lock held. */
-static void serve(void)
+static void run_ready_workers(void)
 {
-    backoff rests = {.length = SHORTEST_REST};
+    backoff sleeps = {.length = SHORTEST_SLEEP};
     u32 waits = 0;
-    for (cs_worker *w; (w = pool.first);) {
+    for (cs_worker *w; (w = pool.ready_head);) {
         bool is_new = !w->has_started;
         if (!is_new && pool.newcomers) {
             pthread_cond_wait(&pool.changed, &pool.lock);
             continue;
         }
-        cs_store(pool.first, w->next);
+        cs_store(pool.ready_head, w->next);
         cs_pause pause = CS_FINISHED;
         if (!is_new || has_groups_left()) {
             pool.running++;
@@ -186,23 +192,25 @@ static void serve(void)
         }
         if (pause != CS_FINISHED)
             enqueue(w);
-        bool keeps_waiting = pause == CS_STALLED || (pause == CS_WAITS && ++waits % MOST_WAITS == 0);
+        bool keeps_waiting =
+            pause == CS_STALLED || (pause == CS_SPINNING && ++waits % SPINS_BEFORE_BACKOFF == 0);
         if (keeps_waiting && pool.running)
-            back_off(&rests);
+            back_off(&sleeps);
         else if (pause == CS_STALLED)
-            end_stall(w);
+            relieve_stall(w);
     }
     pthread_cond_broadcast(&pool.changed);
 }
 
-/* Pauses the worker, if that can help. It may go on in another thread. */
+/* Pauses the worker if it has stalled, or if another one may need its thread. It may be resumed on
+ * another thread. */
 void cs_let_others_run(cs_worker *w, cs_pause why)
 {
-    if (why == CS_STALLED || cs_load(pool.first) || cs_load(pool.newcomers))
+    if (why == CS_STALLED || cs_load(pool.ready_head) || cs_load(pool.newcomers))
         cs_pause_worker(w, why);
 }
 
-static void *help(void *unused)
+static void *helper_main(void *unused)
 {
     pthread_mutex_lock(&pool.lock);
     for (;;) {
@@ -210,7 +218,7 @@ static void *help(void *unused)
             pthread_cond_wait(&pool.begun, &pool.lock);
         pool.wanted--;
         pool.busy++;
-        serve();
+        run_ready_workers();
         if (--pool.busy == 0)
             pthread_cond_signal(&pool.ended);
     }
@@ -229,7 +237,7 @@ static bool start_thread(void)
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_t thread;
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    int error = pthread_create(&thread, &attributes, help, NULL);
+    int error = pthread_create(&thread, &attributes, helper_main, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return !error;
@@ -246,7 +254,8 @@ CS_API void cs_reset(void)
     cs_forget_printed();
 }
 
-/* After CS_STATUS_HAS_OUTPUT or a request to stop, call `cs_reset` before the next job. */
+/* Runs the job to its end, and returns a `layout.Status`. After CS_STATUS_HAS_OUTPUT or a request
+ * to stop, call `cs_reset` before the next job. */
 CS_API u32 cs_run(const cs_job *job)
 {
     u64 groups = 1;
@@ -255,38 +264,40 @@ CS_API u32 cs_run(const cs_job *job)
     if (!cs_races_begin_job(job, groups))
         return CS_STATUS_NO_MEMORY;
     u64 threads = groups < job->threads ? groups : job->threads, workers = threads;
-    if (job->overlaps_groups && workers < OVERLAPPING)
-        workers = groups < OVERLAPPING ? groups : OVERLAPPING;
-    u64 run = job->may_yield ? 1 : groups / (16 * threads);
+    if (job->overlaps_groups && workers < FEWEST_RESIDENT)
+        workers = groups < FEWEST_RESIDENT ? groups : FEWEST_RESIDENT;
+    /* Some 16 batches for each thread balance the load. A group that may pause must not hold up
+     * the rest of a batch. */
+    u64 batch = job->may_yield ? 1 : groups / (16 * threads);
 
     pthread_mutex_lock(&pool.lock);
     pool.job = job;
-    pool.run = run < 1 ? 1 : run > LONGEST_RUN ? LONGEST_RUN : run;
+    pool.batch = batch < 1 ? 1 : batch > LARGEST_BATCH ? LARGEST_BATCH : batch;
     pool.groups = groups;
     pool.first_and_last_group = job->first_and_last_group;
-    pool.next = 0;
-    cs_store(pool.enlisted, 0);
-    while (pool.enlisted < workers && enlist())
+    pool.next_group = 0;
+    cs_store(pool.in_job, 0);
+    while (pool.in_job < workers && add_worker())
         continue;
-    pool.newcomers = job->overlaps_groups ? pool.enlisted : 0;
-    while (pool.helpers + 1 < threads && pool.helpers + 1 < pool.enlisted && start_thread())
+    pool.newcomers = job->overlaps_groups ? pool.in_job : 0;
+    while (pool.helpers + 1 < threads && pool.helpers + 1 < pool.in_job && start_thread())
         pool.helpers++;
     pool.wanted = threads - 1 < pool.helpers ? threads - 1 : pool.helpers;
     cs_records.threaded = pool.wanted;
     if (pool.wanted)
         pthread_cond_broadcast(&pool.begun);
-    serve();
+    run_ready_workers();
     pool.wanted = 0;
     while (pool.busy)
         pthread_cond_wait(&pool.ended, &pool.lock);
     pthread_mutex_unlock(&pool.lock);
 
     bool has_output = cs_printed_size();
-    for (u32 i = 0; i < pool.enlisted; i++) {
+    for (u32 i = 0; i < pool.in_job; i++) {
         cs_free_chunks(pool.workers[i]);
         has_output |= pool.workers[i]->event_count;
     }
-    if (!pool.enlisted)
+    if (!pool.in_job)
         return CS_STATUS_NO_MEMORY;
     return has_output ? CS_STATUS_HAS_OUTPUT : CS_STATUS_CLEAN;
 }

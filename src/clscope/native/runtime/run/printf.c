@@ -6,16 +6,16 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char *bytes;
-static u64 used, room, lost;
+static u64 used, capacity, lost;
 
-static bool make_room(u64 size)
+static bool ensure_capacity(u64 size)
 {
-    if (size <= room)
+    if (size <= capacity)
         return true;
     char *grown = size <= CS_LIMIT_PRINTED ? realloc(bytes, 2 * size) : NULL;
     if (grown) {
         bytes = grown;
-        room = 2 * size < CS_LIMIT_PRINTED ? 2 * size : CS_LIMIT_PRINTED;
+        capacity = 2 * size < CS_LIMIT_PRINTED ? 2 * size : CS_LIMIT_PRINTED;
     }
     return grown;
 }
@@ -25,7 +25,7 @@ CS_API i32 cs_printf(cs_worker *w, u32 item, u64 site, const void *arguments, u3
     (void)item;
     cs_printed head = {w->group, cs_site_number(site), size};
     pthread_mutex_lock(&lock);
-    bool fits = make_room(used + sizeof head + size);
+    bool fits = ensure_capacity(used + sizeof head + size);
     if (fits) {
         memcpy(bytes + used, &head, sizeof head);
         memcpy(bytes + used + sizeof head, arguments, size);
@@ -51,5 +51,5 @@ void cs_forget_printed(void)
 {
     free(bytes);
     bytes = NULL;
-    used = room = lost = 0;
+    used = capacity = lost = 0;
 }

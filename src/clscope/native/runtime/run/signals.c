@@ -1,11 +1,12 @@
-/* The safety net under kernels that run unchecked: a crash ends the job, not the device. */
+/* Catches fatal signals in kernels, so that a crash that no check prevented ends the job, and not
+ * the device's process. */
 #include "worker.h"
 
 #include <pthread.h>
 #include <signal.h>
 
 static const int FATAL[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
-static struct sigaction earlier[NSIG];
+static struct sigaction previous_actions[NSIG];
 static pthread_key_t stack_key;
 
 enum { SIGNAL_STACK = 64 << 10 };
@@ -13,8 +14,9 @@ enum { SIGNAL_STACK = 64 << 10 };
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     cs_worker *w = cs_this_worker;
+    /* Not a fault in a kernel: this thread runs none, or a process sent the signal. */
     if (!w || info->si_code <= 0) {
-        sigaction(number, &earlier[number], NULL);
+        sigaction(number, &previous_actions[number], NULL);
         raise(number);
         return;
     }
@@ -39,7 +41,7 @@ static void install(void)
     struct sigaction action = {.sa_sigaction = on_fatal_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     for (size_t i = 0; i < sizeof FATAL / sizeof *FATAL; i++)
-        sigaction(FATAL[i], &action, &earlier[FATAL[i]]);
+        sigaction(FATAL[i], &action, &previous_actions[FATAL[i]]);
 }
 
 /* Each thread needs a stack for the handler, since the kernel may have used up its own. */

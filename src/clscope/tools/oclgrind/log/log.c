@@ -1,22 +1,26 @@
-/* The log keeps each occurrence of a fault by itself, in order, where the runtime would merge them.
+/* Logs each occurrence of a fault separately and in order, as Oclgrind reports them. It replaces
+ * the runtime's merging of events, through `cs_hooks`.
  *
- * Each worker fills a log of its own. Its groups ascend, so the first N entries of all logs
- * together are among the first N of each. */
+ * Each worker fills a log of its own. A worker runs its groups in ascending order, so the first N
+ * entries of the whole launch are among the first N of the logs. */
 #include "log_abi.h"
 
-enum { KEYS_FOR_AN_ENTRY = 6 };
+enum { KEYS_FOR_AN_ENTRY = 6 }; /* A race adds up to three, so the set is at most half full. */
 
 typedef struct {
-    cs_pages entries, keys;
-    u64 job;
-    u32 count, published;
+    cs_pages entries;
+    cs_pages keys;        /* A hash set, by which `is_new_race` knows the races so far. */
+    u64 job;              /* The job that it was last used for. */
+    u32 count, published; /* Its entries, and those of them that Python may read. */
     bool has_keys;
-    const u64 *awaited;
+    const u64 *awaited;   /* The events of the first work-item at a `wait_group_events`. */
     u64 awaited_count;
 } worker_log;
 
 static struct {
-    u32 room, restriction_count, used;
+    u32 capacity; /* The most entries of one log. */
+    u32 restriction_count;
+    u32 used;     /* The logs that this job has begun. */
     const cs_restriction *restrictions;
     u64 job;
     worker_log logs[CS_LIMIT_WORKERS];
@@ -31,9 +35,9 @@ static worker_log *own_log(cs_worker *w)
             if (__atomic_compare_exchange_n(&all.used, &seen, w->number + 1, false, __ATOMIC_ACQ_REL,
                                             __ATOMIC_ACQUIRE))
                 break;
-        size_t size = all.room * sizeof(cs_log_entry);
+        size_t size = all.capacity * sizeof(cs_log_entry);
         if (!cs_reserve(&log->entries, size) ||
-            !cs_reserve(&log->keys, KEYS_FOR_AN_ENTRY * all.room * sizeof(u64)))
+            !cs_reserve(&log->keys, KEYS_FOR_AN_ENTRY * all.capacity * sizeof(u64)))
             cs_exhausted(w, size);
     }
     return log;
@@ -50,33 +54,35 @@ static u64 mix(u64 hash, u64 value)
     return hash ^ hash >> 29;
 }
 
-static u64 party(u64 group, u32 item, u32 site)
+static u64 hash_access(u64 group, u32 item, u32 site)
 {
     return mix(mix(mix(1, group), item), site);
 }
 
-/* Where the key is, or would go. */
+/* Where the key is in the hash set, or would go. It uses linear probing; 0 is an empty slot. */
 static u64 *slot_for(worker_log *log, u64 key)
 {
-    u64 *keys = (u64 *)log->keys.bytes, size = KEYS_FOR_AN_ENTRY * all.room, at = key % size;
+    u64 *keys = (u64 *)log->keys.bytes, size = KEYS_FOR_AN_ENTRY * all.capacity;
+    u64 at = key % size;
     while (keys[at] && keys[at] != key)
         at = (at + 1) % size;
     return &keys[at];
 }
 
-/* A race is news once between two barriers for two work-items and their sites. An access races
- * with many earlier ones, and one is enough. Across groups one is enough for the whole group,
- * until the group writes there, for then its work-items race with each other too. */
+/* Drops duplicate races. Between two barriers, one is logged for each pair of work-items and sites.
+ * Of the races of one access with many earlier ones at a site, only the first is logged. A race
+ * with another group is logged once for this whole group, until the group writes that address: from
+ * then on its work-items race with each other too. */
 static bool is_new_race(worker_log *log, const cs_log_entry *logged)
 {
     const cs_event *event = &logged->base;
     const cs_race_values *race = &event->values.race;
-    u64 pair = party(event->group, event->item, event->site) +
-               party(event->other_group, event->other_item, event->other_site);
+    u64 pair = hash_access(event->group, event->item, event->site) +
+               hash_access(event->other_group, event->other_item, event->other_site);
     u64 address = mix(mix(1, event->object), race->offset);
     u64 written = mix(mix(address, event->group), logged->barrier) | 1;
     bool for_group = race->relation == CS_RELATION_OTHER_GROUP && !*slot_for(log, written);
-    u64 who = party(event->group, for_group ? UINT32_MAX : event->item, event->site);
+    u64 who = hash_access(event->group, for_group ? UINT32_MAX : event->item, event->site);
     u64 keys[] = {mix(mix(pair, event->object), logged->barrier) | 1,
                   mix(mix(mix(address, event->other_site), who), logged->barrier) | 1, written};
     if (*slot_for(log, keys[0]) || *slot_for(log, keys[1]))
@@ -86,8 +92,8 @@ static bool is_new_race(worker_log *log, const cs_log_entry *logged)
     return log->has_keys = true;
 }
 
-/* Lets Python read the newest entry. The runtime fills an entry in after it is logged, so this is
- * done at the latest when the next one comes. A race that is no news is dropped instead. */
+/* Lets Python read the newest entry, or drops it if it is a duplicate race. The runtime fills an
+ * entry in after it is logged, so this is done at the latest when the next one comes. */
 static void publish(worker_log *log)
 {
     if (log->count > log->published) {
@@ -98,7 +104,7 @@ static void publish(worker_log *log)
 }
 
 /* Faults of a group as a whole are logged once, not for each of its work-items. */
-static bool repeats(const worker_log *log, const cs_log_entry *next)
+static bool is_repeat(const worker_log *log, const cs_log_entry *next)
 {
     const cs_log_entry *last = log->count ? entry(log, log->count - 1) : NULL;
     u32 kind = next->base.kind;
@@ -117,16 +123,17 @@ static cs_log_entry *append(cs_worker *w, cs_log_entry next)
     next.base.sequence = log->count;
     next.base.group = next.base.other_group = w->group;
     next.barrier = w->clocks[CS_GLOBAL_CLOCK].barrier;
-    if (log->count == all.room || next.base.kind == CS_KIND_DIVISION || repeats(log, &next))
+    if (log->count == all.capacity || next.base.kind == CS_KIND_DIVISION || is_repeat(log, &next))
         return NULL;
     *entry(log, log->count) = next;
     return entry(log, log->count++);
 }
 
-/* An entry that is whole can be read at once, even if the kernel then never ends. */
-static void append_whole(cs_worker *w, cs_log_entry whole)
+/* For an entry that is already filled in. It is published at once, so it can be read even if the
+ * kernel then never ends. */
+static void append_complete(cs_worker *w, cs_log_entry complete)
 {
-    if (append(w, whole))
+    if (append(w, complete))
         publish(own_log(w));
 }
 
@@ -137,8 +144,8 @@ static cs_event *record(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_si
 }
 
 /* An access that lies inside its object always goes ahead, unless it writes constant memory. */
-static u32 fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 offset, u64 size,
-                 u32 action)
+static u32 fault(cs_worker *w, u32 item, u64 site, u32 object, u64 object_size, u64 offset,
+                 u64 size, u32 action)
 {
     bool reads = action != CS_ACTION_WRITES && !(action & CS_ACTION_ONLY_STORES);
     bool writes = action & CS_ACTION_WRITES;
@@ -146,19 +153,20 @@ static u32 fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 off
         .base = {CS_KIND_BOUNDS, cs_site_number(site), 0, object, .item = item,
                  .values.access = {offset, size, action & ~CS_ACTION_ONLY_STORES, false}},
         .restriction = -1};
-    if (offset >= room || size > room - offset) {
-        append_whole(w, logged);
+    if (offset >= object_size || size > object_size - offset) {
+        append_complete(w, logged);
         cs_mark_faulted(w, item, site);
         return cs_is_in_parent(w, object, offset, size);
     }
-    const cs_object *known = NULL;
+    const cs_object *descriptor = NULL;
     if (object < w->job->object_count)
-        known = (cs_object *)w->context.objects + object;
-    bool restricted = known && ((reads && !known->read_size) || (writes && !known->write_size));
+        descriptor = (cs_object *)w->context.objects + object;
+    bool restricted =
+        descriptor && ((reads && !descriptor->read_size) || (writes && !descriptor->write_size));
     logged.base.kind = restricted ? CS_KIND_PERMISSION : CS_KIND_ALIGNMENT;
-    if (!restricted || known->space == CS_SPACE_CONSTANT) {
+    if (!restricted || descriptor->space == CS_SPACE_CONSTANT) {
         if (!restricted || writes)
-            append_whole(w, logged);
+            append_complete(w, logged);
         if (restricted && writes)
             return false;
     }
@@ -167,7 +175,7 @@ static u32 fault(cs_worker *w, u32 item, u64 site, u32 object, u64 room, u64 off
         logged.restriction = i;
         if (rule->object == object && (rule->writes ? writes : reads) && offset < rule->end &&
             rule->start < offset + size)
-            append_whole(w, logged);
+            append_complete(w, logged);
     }
     return true;
 }
@@ -189,14 +197,14 @@ static void compare_barriers(cs_worker *w, u32 leader, u32 first, u32 end)
         if (memcmp(&w->positions[i], position, sizeof *position) || w->fibers[i].flags != flags) {
             cs_log_entry logged = divergence(i, w->positions[i].site, leader, position->site);
             logged.base.values.divergence = (cs_divergence_values){w->fibers[i].flags, flags};
-            append_whole(w, logged);
+            append_complete(w, logged);
         }
     }
     if (arrived < end - first) {
         cs_log_entry logged = divergence(leader, position->site, 0, 0);
         logged.arrived = arrived;
         logged.expected = end - first;
-        append_whole(w, logged);
+        append_complete(w, logged);
     }
 }
 
@@ -206,10 +214,11 @@ static void copies_differ(cs_worker *w, u32 item, const cs_copy *first, const cs
                                     .other_item = first->item}};
     memcpy(logged.copy, mine->arguments, sizeof logged.copy);
     memcpy(logged.other_copy, first->arguments, sizeof logged.other_copy);
-    append_whole(w, logged);
+    append_complete(w, logged);
 }
 
-/* Only the events of the first work-item at the wait count. */
+/* Compares a work-item's list of events with that of the first work-item at the same wait. Returns
+ * false if they differ, since only the first list is waited for. */
 static bool compare_waits(cs_worker *w, u32 item, u64 site, const u64 *events, u64 count)
 {
     worker_log *log = own_log(w);
@@ -234,7 +243,7 @@ static bool compare_waits(cs_worker *w, u32 item, u64 site, const u64 *events, u
     logged.wait = (cs_wait_list){count, as_many, same, as_many ? events[same] : 0};
     logged.other_wait =
         (cs_wait_list){log->awaited_count, as_many, same, as_many ? log->awaited[same] : 0};
-    append_whole(w, logged);
+    append_complete(w, logged);
     return false;
 }
 
@@ -257,7 +266,7 @@ CS_API void cs_log_begin(u32 room, const cs_restriction *restrictions, u32 count
         *log = (worker_log){.entries = log->entries, .keys = log->keys};
     }
     all.used = 0;
-    all.room = room;
+    all.capacity = room;
     all.restrictions = restrictions;
     all.restriction_count = count;
     all.job++;

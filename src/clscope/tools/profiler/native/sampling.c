@@ -1,8 +1,8 @@
-/* Samples where the threads are while they run a kernel.
+/* A sampling profiler for kernels, driven by SIGPROF.
  *
- * Each thread has a timer on the monotonic clock: the clocks of CPU time tick only a few hundred
- * times a second. All timers fire on one fixed grid of moments, so a timer can rest while its
- * thread is idle, and short launches still get their fair share of samples. */
+ * Each thread has a timer on the monotonic clock, since the clocks of CPU time tick only a few
+ * hundred times a second. All timers fire at multiples of the period. So a timer can be disarmed
+ * while its thread is idle, and short launches still get their fair share of samples. */
 #include "profiler_abi.h"
 
 #include <dlfcn.h>
@@ -13,16 +13,18 @@
 #include <time.h>
 #include <unistd.h>
 
+/* GO_ON and STOP are libgcc's _URC_NO_REASON and _URC_END_OF_STACK. */
 enum { SECOND = 1000000000, MOST_FRAMES = 32, GO_ON = 0, STOP = 5 };
 
 typedef cs_sampled_library target;
 
+/* The search up a stack for the innermost frame that is in one of the user's functions. */
 typedef struct {
     const target *target;
     u64 address, frames;
 } search;
 
-CS_API target *cs_sampled;
+CS_API target *cs_sampled; /* Python sets it; NULL while nothing is to be sampled. */
 
 static u64 period;
 static u32 failures;
@@ -41,7 +43,7 @@ static bool is_users(const target *t, u64 address)
     return address - t->base < t->size && ((const u8 *)t->is_users)[address - t->base];
 }
 
-static int look_at_frame(void *frame, void *data)
+static int visit_frame(void *frame, void *data)
 {
     search *s = data;
     int is_exact;
@@ -67,7 +69,7 @@ static void on_tick(int number, siginfo_t *info, void *context)
         if (!is_users(t, s.address)) { /* A builtin's time goes to its call. */
             s.address = 0;
             if (backtrace_with)
-                backtrace_with(look_at_frame, &s);
+                backtrace_with(visit_frame, &s);
         }
         if (s.address)
             __atomic_fetch_add((u32 *)t->samples + (s.address - t->base), 1, __ATOMIC_RELAXED);
@@ -96,8 +98,9 @@ static bool create_timer(void)
     return timer.exists = true;
 }
 
-/* The thread has its worker by now, or a tick could put the timer to rest again. */
-static void sample_thread(void)
+/* The `enter_thread` hook. It runs after the thread has its worker, since a tick without one would
+ * disarm the timer again. */
+static void arm_timer(void)
 {
     if (!cs_sampled || timer.is_running)
         return;
@@ -113,7 +116,7 @@ static void sample_thread(void)
     syscall(SYS_timer_settime, timer.id, TIMER_ABSTIME, &times, NULL);
 }
 
-CS_API const cs_hooks cs_sampling_hooks = {.enter_thread = sample_thread};
+CS_API const cs_hooks cs_sampling_hooks = {.enter_thread = arm_timer};
 
 /* Returns whether the callers of builtins can be found, which takes GCC's unwinder. */
 CS_API bool cs_prepare_sampling(u64 nanoseconds)
@@ -124,7 +127,7 @@ CS_API bool cs_prepare_sampling(u64 nanoseconds)
         if (unwinder && (address_of = dlsym(unwinder, "_Unwind_GetIPInfo")))
             backtrace_with = dlsym(unwinder, "_Unwind_Backtrace");
         if (backtrace_with) /* Its first use sets up tables, which a handler must not. */
-            backtrace_with(look_at_frame, &(search){&(target){0}, 0, MOST_FRAMES});
+            backtrace_with(visit_frame, &(search){&(target){0}, 0, MOST_FRAMES});
         struct sigaction action = {.sa_sigaction = on_tick,
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
         sigaction(SIGPROF, &action, NULL);

@@ -1,4 +1,5 @@
-/* Runs the tallying form of a kernel. Each worker adds to words of its own, summed at the end. */
+/* Runs the tallying form of a kernel: one that is instrumented to add to an array of counters, the
+ * tally. Each worker has its own array, and they are summed at the end. */
 #include "tally.h"
 
 #include <stdlib.h>
@@ -28,7 +29,7 @@ void cs_join_tally(cs_worker *w, size_t extra)
     tally.workers[__atomic_fetch_add(&tally.joined, 1, __ATOMIC_RELAXED)] = w;
 }
 
-/* Stands in a job for the entry of a kernel that counts. */
+/* Takes the place of a job's entry, to give each worker its counters before the kernel runs. */
 CS_API void cs_count_entry(cs_worker *w, u32 item)
 {
     if (cs_unlikely(!w->context.tool_data))

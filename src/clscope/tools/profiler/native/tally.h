@@ -1,8 +1,8 @@
-/* A tally is an array of words that a special form of a kernel adds to: see ../tally. */
+/* A tally is an array of 64-bit counters that an instrumented kernel adds to: see ../tally. */
 #pragma once
 #include "profiler_abi.h"
 
-extern cs_entry *cs_tallied;
+extern cs_entry *cs_tallied; /* The instrumented kernel's entry. */
 
 /* Gives the worker its words, all zero, and `extra` bytes after them. */
 void cs_join_tally(cs_worker *w, size_t extra);

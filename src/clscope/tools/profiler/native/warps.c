@@ -1,34 +1,41 @@
-/* The model of a GPU: gathers the notes of a work-group's items into the steps of its warps.
+/* The model of a GPU: branch divergence, coalescing and bank conflicts, from a trace of a
+ * work-group.
  *
- * The notes that share a key (site, iteration and warp) make one step. If a group leaves more notes
- * than fit, its busiest sites keep only every second key, and their steps count double. */
+ * Each work-item leaves a note for each block that it runs and each access that it makes. The notes
+ * with the same site, iteration and warp make one step: one execution by the warp in lockstep. If a
+ * group leaves more notes than fit, its busiest sites keep only every second step, which then
+ * counts double. */
 #include "tally.h"
 
+/* Global memory moves in SEGMENTs of bytes. Local memory has BANKS, each a WORD of bytes wide. */
 enum { MOST_LANES = 128, SEGMENT = 32, BANKS = 32, WORD = 4 };
 enum { WIDEST_ACCESS = 128, MOST_UNITS = MOST_LANES * (WIDEST_ACCESS / WORD + 1) };
 
 typedef cs_site_tally site_tally;
 
 typedef struct {
-    u64 key, value;
-    u32 site, next; /* The next note of its step, from 1. */
-    uint16_t lane, size;
-    bool is_local, is_first;
+    u64 key;   /* A hash of the site, the iteration and the warp. */
+    u64 value; /* An access's address, or the way that a block's branch went. */
+    u32 site, next; /* `next` is the index, plus one, of the next note of its step. */
+    uint16_t lane, size; /* `size` is 0 for a block. */
+    bool is_local, is_first; /* `is_first` marks the head of a step's list. */
 } note;
 
 typedef struct {
-    u32 halvings, kept;
+    u32 halvings; /* One step in 2**halvings is sampled. */
+    u32 kept;     /* The site's notes in the trace. */
 } site_state;
 
+/* The notes of a worker's running group. It lies after the worker's tally. */
 typedef struct {
-    u64 group; /* From 1. */
+    u64 group; /* The linear id plus one, or 0 for none yet. */
     bool is_picked;
     u32 count;
     site_state *sites;
     u32 *slots; /* A hash table of steps, twice as long as the notes. */
-    u64 units[MOST_UNITS];
+    u64 units[MOST_UNITS]; /* Scratch space for `units_touched`. */
     note notes[];
-} gatherer;
+} group_trace;
 
 static struct {
     u64 sites, stride, picked;
@@ -37,9 +44,9 @@ static struct {
     i64 *strides;
 } model;
 
-static gatherer *gatherer_of(const cs_worker *w)
+static group_trace *trace_of(const cs_worker *w)
 {
-    return (gatherer *)((site_tally *)w->context.tool_data + model.sites);
+    return (group_trace *)((site_tally *)w->context.tool_data + model.sites);
 }
 
 static u64 mix(u64 x)
@@ -49,12 +56,14 @@ static u64 mix(u64 x)
     return x ^ x >> 32;
 }
 
-static bool is_kept(const gatherer *g, u32 site, u64 key)
+static bool is_kept(const group_trace *g, u32 site, u64 key)
 {
     return !(key & (((u64)1 << g->sites[site].halvings) - 1));
 }
 
-static void thin_out(gatherer *g)
+/* Halves the sampling rate of the sites with at least the mean number of notes, until the trace is
+ * at most three quarters full. */
+static void downsample(group_trace *g)
 {
     while (g->count > model.notes / 4 * 3) {
         u64 busy = 0;
@@ -76,7 +85,7 @@ static void thin_out(gatherer *g)
 
 static void add_note(cs_worker *w, u32 item, u32 site, u64 iteration, u64 value, u32 size, bool is_local)
 {
-    gatherer *g = gatherer_of(w);
+    group_trace *g = trace_of(w);
     if (!g->is_picked)
         return;
     u64 warp = g->group * CS_LIMIT_GROUP_SIZE + item / model.warp;
@@ -86,7 +95,7 @@ static void add_note(cs_worker *w, u32 item, u32 site, u64 iteration, u64 value,
     g->notes[g->count++] = (note){key, value, site, 0, item % model.warp, size, is_local, false};
     g->sites[site].kept++;
     if (g->count == model.notes)
-        thin_out(g);
+        downsample(g);
 }
 
 CS_API void cs_note_block(cs_worker *w, u32 item, u32 site, u64 iteration, u64 way)
@@ -123,7 +132,9 @@ static u32 units_touched(const u64 *addresses, u32 count, u32 size, u32 unit, u6
     return found;
 }
 
-static void judge_global(gatherer *g, site_tally *t, const u64 *addresses, u32 count, u32 size)
+/* For global memory: the segments that a step touches, and the fewest that could hold its bytes. */
+static void count_transactions(group_trace *g, site_tally *t, const u64 *addresses, u32 count,
+                               u32 size)
 {
     u64 bytes = size;
     for (u32 i = 1; i < count; i++)
@@ -132,7 +143,9 @@ static void judge_global(gatherer *g, site_tally *t, const u64 *addresses, u32 c
     t->fewest = (bytes + SEGMENT - 1) / SEGMENT;
 }
 
-static void judge_local(gatherer *g, site_tally *t, const u64 *addresses, u32 count, u32 size)
+/* For local memory: a step takes as many passes as its busiest bank has different words. */
+static void count_bank_conflicts(group_trace *g, site_tally *t, const u64 *addresses, u32 count,
+                                 u32 size)
 {
     u32 depths[BANKS] = {0};
     t->words = units_touched(addresses, count, size, WORD, g->units);
@@ -145,7 +158,8 @@ static void judge_local(gatherer *g, site_tally *t, const u64 *addresses, u32 co
     }
 }
 
-static void judge_step(cs_worker *w, gatherer *g, const note *first)
+/* Adds one step, whose list of notes starts at `first`, to its site's tally. */
+static void measure_step(cs_worker *w, group_trace *g, const note *first)
 {
     u64 by_lane[MOST_LANES], values[MOST_LANES];
     bool is_active[MOST_LANES] = {false};
@@ -165,16 +179,18 @@ static void judge_step(cs_worker *w, gatherer *g, const note *first)
         if (step.regular)
             cs_store(model.strides[first->site], values[1] - values[0]);
         sort(values, step.lanes);
-        (first->is_local ? judge_local : judge_global)(g, &step, values, step.lanes, first->size);
+        (first->is_local ? count_bank_conflicts : count_transactions)(
+            g, &step, values, step.lanes, first->size);
     }
     u64 *sums = (u64 *)((site_tally *)w->context.tool_data + first->site);
     for (size_t i = 0; i < sizeof step / sizeof *sums; i++)
         sums[i] += ((u64 *)&step)[i] << g->sites[first->site].halvings;
 }
 
+/* Links the trace's notes into steps, measures each step, and empties the trace. */
 CS_API void cs_judge_group(cs_worker *w)
 {
-    gatherer *g = gatherer_of(w);
+    group_trace *g = trace_of(w);
     u32 slots = 2;
     while (slots < 2 * g->count)
         slots *= 2;
@@ -190,15 +206,16 @@ CS_API void cs_judge_group(cs_worker *w)
     }
     for (const note *n = g->notes; n < g->notes + g->count; n++) {
         if (n->is_first)
-            judge_step(w, g, n);
+            measure_step(w, g, n);
         g->sites[n->site].kept = 0;
     }
     memset(g->slots, 0, slots * sizeof *g->slots);
     g->count = 0;
 }
 
-/* One of each `stride` groups is picked, and may leave `notes`, a power of two. The others run
- * only if `runs_all`. `strides` gets each site's last distance between neighbours' addresses. */
+/* One of each `stride` groups is picked to be traced, and has space for `notes` notes, a power of
+ * two. The other groups run only if `runs_all`. `strides` gets, for each site, the last regular
+ * distance between the addresses of neighbouring lanes. */
 CS_API void cs_begin_warps(u64 sites, u64 warp, u64 stride, u64 notes, bool runs_all,
                            i64 *strides)
 {
@@ -210,21 +227,21 @@ CS_API u64 cs_groups_picked(void)
     return model.picked;
 }
 
-static void join(cs_worker *w)
+static void begin_worker(cs_worker *w)
 {
     size_t size = model.notes * (sizeof(note) + 2 * sizeof(u32)) + model.sites * sizeof(site_state);
-    cs_join_tally(w, sizeof(gatherer) + size);
-    gatherer *g = gatherer_of(w);
+    cs_join_tally(w, sizeof(group_trace) + size);
+    group_trace *g = trace_of(w);
     g->sites = (site_state *)(g->notes + model.notes);
     g->slots = (u32 *)(g->sites + model.sites);
 }
 
-/* Stands in a job for the entry of a kernel that takes notes. */
+/* Takes the place of a job's entry. When a new group begins, it measures the last one's trace. */
 CS_API void cs_warps_entry(cs_worker *w, u32 item)
 {
     if (!w->context.tool_data)
-        join(w);
-    gatherer *g = gatherer_of(w);
+        begin_worker(w);
+    group_trace *g = trace_of(w);
     if (g->group != w->group + 1) {
         cs_judge_group(w);
         g->group = w->group + 1;
