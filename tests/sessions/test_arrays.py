@@ -64,3 +64,10 @@ def test_structs_vectors_images_and_aliases():
 def test_a_wrong_call_is_refused(size, arguments, cause):
     with pytest.raises(clscope.ClscopeError, match=cause):
         clscope.run_kernel(ADD, size, arguments)
+
+
+def test_a_failure_of_the_device_is_raised_with_its_cause():
+    source = "kernel void k(global int *x) { int a[1L << 34]; a[x[0]] = 1; x[0] = a[x[1]]; }"
+    with pytest.raises(clscope.ClscopeError, match="bytes of private memory") as raised:
+        clscope.run_kernel(source, 4, [np.zeros(4, "i4")])
+    assert "in a buffer" in raised.value.hint

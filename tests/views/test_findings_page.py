@@ -23,6 +23,7 @@ def test_the_page_shows_filters_and_keeps_text_as_text(tmp_path):
             "tile[y][x]",
         ]
         assert "int after;" in shown.first.inner_text()
+        assert shown.first.locator(".gutter").all_inner_texts() == ["1", "2", "", "3"]
         assert shown.first.inner_text().count(MARKUP) == 3
         assert page.locator("img").count() == 0
         page.select_option("#kind", "data-race")

@@ -42,14 +42,14 @@ def command(program: tuple[str, ...], output: str, force: bool, **values: Any) -
 
     settings = options.settings_from(values)
     kernels = (*settings.kernels, *values["short_kernels"])
-    wish = Capture(output, kernels, settings.launches, limit=values["max_launches"])
+    wanted = Capture(output, kernels, settings.launches, limit=values["max_launches"])
     saving.require_new(running.earlier_captures(Path(output)), force)
-    # Every launch is checked: one that was not would hide which bytes it left unset.
+    # Every launch is checked: one that was not would hide which bytes it left uninitialized.
     check = Check(replace(settings, kernels=(), launches=()), values["suppression_files"])
-    captured = running.capture(HostCommand(program), check, wish, overwrite=force)
+    captured = running.capture(HostCommand(program), check, wanted, overwrite=force)
     captured.show()
     results = captured.results
     if not (captured.sessions or captured.failures or results.exit_status(0)):
         launched = f"the program made {results.launches}, of: {', '.join(results.kernels)}"
         raise ClscopeError("no launch was captured", launched if results.launches else None)
-    sys.exit(results.exit_status(0) or FAILURE_STATUS * bool(captured.failures))
+    sys.exit(results.exit_status(0) or (FAILURE_STATUS if captured.failures else 0))

@@ -37,7 +37,7 @@ class _Sizes(click.ParamType[tuple[int, int, int]]):
         return x, y, z
 
 
-class _Command(click.Command):
+class _CompileCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """`--checks` may stand alone, even just before the file, and so may build options."""
         words = list(args)
@@ -56,7 +56,7 @@ class _Command(click.Command):
         return super().parse_args(ctx, words)
 
 
-@click.command("compile", cls=_Command)
+@click.command("compile", cls=_CompileCommand)
 @click.argument("file", metavar="FILE.cl", type=click.Path(readable=False, path_type=Path))
 @click.option("-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="Define a macro.")
 @click.option("-I", "folders", metavar="DIR", multiple=True, help="Look here for headers.")

@@ -12,7 +12,7 @@ _SCRIPTED = {"ex": "-ex", "iex": "-iex", "script": "-x"}
 _ORDER = "clscope.debug.order"
 
 
-class _Command(session_options.TakesSession):
+class _DebugCommand(session_options.TakesSession):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """gdb runs -ex and -x in the order given, which their values alone do not tell."""
         rest = super().parse_args(ctx, list(args))
@@ -31,7 +31,7 @@ def _gdb_arguments(values: dict[str, Any], order: list[str]) -> list[str]:
     return words
 
 
-@click.command("debug", cls=_Command, context_settings=options.RUNS_A_PROGRAM)
+@click.command("debug", cls=_DebugCommand, context_settings=options.RUNS_A_PROGRAM)
 @options.selection_options
 @click.option("--stop-at-launches", is_flag=True, help="Stop at the first line of each launch.")
 @click.option(

@@ -3,7 +3,7 @@
 import click
 
 
-class Imitation(click.Command):
+class OclgrindCommand(click.Command):
     """Its words follow Oclgrind's rules, not click's."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -26,4 +26,4 @@ class Imitation(click.Command):
         ] + [click.Argument(["operands"], nargs=-1, type=click.Path())]
 
 
-command = Imitation("oclgrind", help="Run a program with Oclgrind's flags and reports.")
+command = OclgrindCommand("oclgrind", help="Run a program with Oclgrind's flags and reports.")

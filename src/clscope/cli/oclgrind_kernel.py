@@ -1,5 +1,5 @@
 """`clscope oclgrind-kernel`."""
 
-from clscope.cli.oclgrind import Imitation
+from clscope.cli.oclgrind import OclgrindCommand
 
-command = Imitation("oclgrind-kernel", help="Run a .sim file as oclgrind-kernel does.")
+command = OclgrindCommand("oclgrind-kernel", help="Run a .sim file as oclgrind-kernel does.")

@@ -13,7 +13,7 @@ from clscope.cli import binary_options
 _CANNOT_TELL_STATUS = 1
 
 
-class _Command(click.Command):
+class _WhereCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """`--bytes 48 8b 04` needs no quotes: words of one length are taken together."""
         words = list(args)
@@ -31,7 +31,7 @@ def _are_alike(first: str, word: str) -> bool:
     return len(word) == len(first) and bool(re.fullmatch(r"(0x)?[0-9a-fA-F]+,?", word))
 
 
-@click.command("where", cls=_Command)
+@click.command("where", cls=_WhereCommand)
 @click.argument(
     "file", metavar="OBJECT", required=False, type=click.Path(readable=False, path_type=Path)
 )

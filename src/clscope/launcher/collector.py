@@ -15,9 +15,10 @@ _MOST_LOGS = 100
 
 
 class Collector:
-    """A listener. `base` says what is being run, and `max_findings` of 0 sets no limit.
+    """A listener that merges and suppresses findings. `base` says what is being run.
 
-    Errors and warnings each have that limit, so that warnings never crowd out an error.
+    Errors and warnings each have the limit `max_findings`, so that warnings never crowd out an
+    error. 0 sets no limit.
     """
 
     def __init__(

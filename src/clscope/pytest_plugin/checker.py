@@ -30,6 +30,7 @@ Phase = Generator[None, object, object]
 
 
 def _marked(item: pytest.Item, keyword: str) -> list[str]:
+    """The kinds of finding that the test's markers give as `expect=` or `ignore=`."""
     kinds: list[str] = []
     for marker in item.iter_markers("clscope"):
         if marker.args or set(marker.kwargs) - {"expect", "ignore"}:
@@ -65,8 +66,8 @@ class Checker:
             del os.environ[name]
         os.environ.update(self._relay.environment)
         self._total = self._check.collector().results()
-        self._stray: list[Results] = []
-        """From outside any test."""
+        self._outside_tests: list[Results] = []
+        """What was found during collection, or after the last test."""
         self._ran_tests = False
 
     def _add(self, results: Results) -> None:
@@ -96,13 +97,15 @@ class Checker:
         for finding in kept:
             lines += report.finding_lines(finding, self._debug_command(item, finding))
         lines += [line for problem in results.problems for line in report.problem_lines(problem)]
-        absent = [kind for kind in expected if not any(fnmatchcase(s, kind) for s in seen)]
-        absent = absent if has_run else []
+        absent = []
+        if has_run:
+            absent = [kind for kind in expected if not any(fnmatchcase(s, kind) for s in seen)]
         lines += [[(f"clscope: expected {kind}, but found none", "")] for kind in absent]
         failed = absent or results.problems or any(f.severity == "error" for f in kept)
         return report.plain(lines).rstrip("\n"), bool(failed)
 
     def _checked(self, item: pytest.Item, phase: str) -> Phase:
+        """Wraps one phase of a test. The test's own failure comes before ours."""
         outcome, own_error = None, None
         try:
             outcome = yield
@@ -137,9 +140,9 @@ class Checker:
         self._ran_tests |= report.when == "call"
 
     def pytest_collection_finish(self) -> None:
-        self._collect_stray()
+        self._collect_outside_tests()
 
-    def _collect_stray(self) -> None:
+    def _collect_outside_tests(self) -> None:
         try:
             results = self._relay.collect()
         except ClscopeError as error:
@@ -148,36 +151,38 @@ class Checker:
         # for the name of a kernel. Those failed calls are not the user's.
         findings = (f for f in results.findings if f.details.get("call") != "clCreateKernel")
         results = replace(results, findings=tuple(findings))
-        self._stray.append(results)
+        self._outside_tests.append(results)
         self._add(results)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if output := getattr(node, "workeroutput", {}).get("clscope"):
-            total, *stray = records.from_data(list[Results], output)
+            total, *outside = records.from_data(list[Results], output)
             self._add(total)
-            self._stray += stray
+            self._outside_tests += outside
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus != pytest.ExitCode.INTERRUPTED:
-            self._collect_stray()
+            self._collect_outside_tests()
         if (output := getattr(self._config, "workeroutput", None)) is not None:
-            output["clscope"] = records.to_data([self._total, *self._stray])
+            output["clscope"] = records.to_data([self._total, *self._outside_tests])
             return
         try:
             self._check.outputs.expanded(os.getpid()).write(self._total)
         except ClscopeError as error:
             pytest.exit(_explained(error), pytest.ExitCode.INTERNAL_ERROR)
         unchecked = self._ran_tests and not self._total.reached_device
-        stray_errors = any(results.errors or results.problems for results in self._stray)
-        if session.exitstatus == pytest.ExitCode.OK and (unchecked or stray_errors):
+        has_errors_outside = any(
+            results.errors or results.problems for results in self._outside_tests
+        )
+        if session.exitstatus == pytest.ExitCode.OK and (unchecked or has_errors_outside):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        stray = merge([self._check.collector().results(), *self._stray])
-        lines = [line for finding in stray.findings for line in report.finding_lines(finding)]
-        lines += [line for problem in stray.problems for line in report.problem_lines(problem)]
+        outside = merge([self._check.collector().results(), *self._outside_tests])
+        lines = [line for finding in outside.findings for line in report.finding_lines(finding)]
+        lines += [line for problem in outside.problems for line in report.problem_lines(problem)]
         if lines:
             terminalreporter.section("clscope: outside any test")
         if self._ran_tests and not self._total.reached_device:

@@ -37,6 +37,7 @@ class HostLog:
 
 
 def is_last(entry: Entry) -> bool:
+    """Whether this entry ends its task."""
     return entry.outputs is not None or bool(entry.error)
 
 

@@ -26,7 +26,7 @@ from clscope.toolchain import holds, tools
 DEFAULT_LIMIT_MEGABYTES = 2048
 
 _MANIFEST = ".manifest"
-_LOCK_PATIENCE_SECONDS = 60
+_LOCK_TIMEOUT_SECONDS = 60
 _TRIM_INTERVAL_SECONDS = 60
 _IN_USE_SECONDS = 600
 _ABANDONED_SECONDS = 3600
@@ -155,7 +155,7 @@ def _fallback_root() -> Path:
 
 
 def _stores() -> list[Path]:
-    """A folder of our own under each root, since the root may hold the user's files too."""
+    """The folders that may hold entries: one under each root, which may hold other files too."""
     return [folder / "compiled" for folder in dict.fromkeys((root(), _fallback_root()))]
 
 
@@ -195,8 +195,8 @@ def _lock(path: Path) -> Iterator[None]:
     """Wait for another builder, but not for ever: it may be stopped in a debugger."""
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
     try:
-        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
-        while _is_held(descriptor) and time.monotonic() < deadline:
+        deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
+        while _is_locked_by_another(descriptor) and time.monotonic() < deadline:
             time.sleep(0.01)
         yield
     finally:
@@ -205,7 +205,7 @@ def _lock(path: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _is_held(descriptor: int) -> bool:
+def _is_locked_by_another(descriptor: int) -> bool:
     """Take the lock if it is free. A file system without locks counts as free."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -258,7 +258,7 @@ def _scratch_name(store: Path) -> Path:
 
 
 def _discard(folder: Path) -> None:
-    """Rename it first, so that no reader finds half of it."""
+    """Remove an entry. It is renamed first, so that no reader finds half of it."""
     doomed = _scratch_name(folder.parent)
     with contextlib.suppress(OSError):
         folder.rename(doomed)
@@ -277,8 +277,10 @@ def _remove(path: Path) -> None:
 
 def _survey(store: Path) -> list[tuple[float, int, Path]]:
     """When each entry was last used, its size and its folder; the oldest first."""
+    if not _is_trusted(store):
+        return []
     found = []
-    for folder in store.iterdir() if _is_trusted(store) else ():
+    for folder in store.iterdir():
         if "." not in folder.name:
             with contextlib.suppress(OSError):
                 size = sum(
@@ -291,6 +293,7 @@ def _survey(store: Path) -> list[tuple[float, int, Path]]:
 
 
 def _trim(store: Path) -> None:
+    """Drop the entries that were used longest ago, down to the limit; at most once a minute."""
     stamp, now, allowed = store / ".trimmed", time.time(), limit()
     with contextlib.suppress(OSError):
         if stamp.exists() and 0 <= now - stamp.stat().st_mtime < _TRIM_INTERVAL_SECONDS:
@@ -316,7 +319,9 @@ def _is_in_use(folder: Path) -> bool:
 
 def _remove_abandoned(store: Path) -> None:
     """Remove what killed builders left behind."""
-    for path in store.iterdir() if _is_trusted(store) else ():
+    if not _is_trusted(store):
+        return
+    for path in store.iterdir():
         with contextlib.suppress(OSError):
             leftover = path.suffix in (".tmp", ".lock")
             if leftover and time.time() - path.lstat().st_mtime > _ABANDONED_SECONDS:

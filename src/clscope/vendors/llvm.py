@@ -41,6 +41,7 @@ class LlvmModule:
         return self._pointer("GetNamedFunction", self._module, name.encode())
 
     def move_subprogram(self, donor: str, receiver: str) -> None:
+        """Gives one function's debug info, its DISubprogram, to another."""
         subprogram = self._pointer("GetSubprogram", self._function(donor))
         self._call("GlobalEraseMetadata", None, self._function(donor), _DEBUG_METADATA)
         self._call("SetSubprogram", None, self._function(receiver), subprogram)
@@ -55,7 +56,7 @@ class LlvmModule:
         return ctypes.string_at(value, length.value)
 
     def write_object(self, processor: bytes, path: Path) -> None:
-        """With the settings that PoCL gives its own code generator."""
+        """Generates machine code, with the settings that PoCL gives its own code generator."""
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
             self._call(f"InitializeX86{part}", None)
         triple = self._call("GetTarget", c_char_p, self._module)

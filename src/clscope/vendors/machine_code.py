@@ -33,7 +33,7 @@ def plain_name(symbol: str) -> str:
 
 
 def without_wrapper(stack: Stack) -> Stack:
-    """clang puts a kernel's body into a function of the same name, which the kernel calls."""
+    """Drops a repeated frame: clang's kernels call a function of their name for their body."""
     is_wrapped = len(stack) > 1 and stack[-1].function == stack[-2].function
     return stack[:-1] if is_wrapped else stack
 
@@ -65,7 +65,7 @@ class SourceString:
         return self._name, line, None if text is None else decode_text(text)
 
     def named(self, file: str, line: int) -> tuple[str, int, str] | None:
-        """The same for a line that a `#line` gave to a file which is not there."""
+        """As `place`, for a line that a `#line` gave to a file which is not there."""
         for name, lines in self._numbered.items():
             if line in lines and f"/{file}".endswith(f"/{os.path.normpath(name).lstrip('/')}"):
                 return name, line, decode_text(lines[line])
@@ -73,7 +73,10 @@ class SourceString:
 
 
 class VendorCode:
-    """`strings` has one entry, unless the program was linked from several."""
+    """An object that a runtime built.
+
+    `strings` has the program's source: one entry, unless it was linked from several.
+    """
 
     def __init__(self, elf: Elf, strings: Sequence[SourceString], folders: Sequence[Path]) -> None:
         self.elf = elf
@@ -98,6 +101,7 @@ class VendorCode:
         return self.symbols.frames_at(address)
 
     def _strings_for(self, frame: SourceFrame) -> Sequence[SourceString]:
+        """The source strings that may hold the frame's function."""
         if len(self._strings) < 2:
             return self._strings
         definition = re.compile(

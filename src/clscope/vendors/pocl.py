@@ -43,8 +43,8 @@ def variables(cache: Path) -> dict[str, str]:
 
 def form_for(local_size: Sequence[int], global_size: Sequence[int]) -> str:
     """PoCL's name for the form that runs such a launch, if it has no global offset."""
-    is_small = max(global_size) < _SMALL_GRID
-    return "-".join([*map(str, local_size), "goffs0", *["smallgrid"] * is_small])
+    form = "-".join([*map(str, local_size), "goffs0"])
+    return f"{form}-smallgrid" if max(global_size) < _SMALL_GRID else form
 
 
 class PoclCode(VendorCode):
@@ -65,7 +65,7 @@ class PoclCode(VendorCode):
 
     @cached_property
     def own_functions(self) -> list[FunctionSymbol]:
-        """Less the two other forms of the entry, unless it calls one, as it does unoptimised."""
+        """The library's functions, less the two other forms of the entry unless it calls them."""
         called = {each.note.removesuffix("@plt") for each in _listed(self.symbols, self.entry)}
         unused = {_PREFIX + self.kernel, f"{_PREFIX}{self.kernel}{_SUFFIX}_fast"} - called
         return [each for each in self.symbols.functions.functions if each.symbol not in unused]
@@ -76,10 +76,10 @@ class PoclCode(VendorCode):
     def _frames_at(self, address: int) -> list[SourceFrame]:
         frames, entry = self.symbols.frames_at(address), self.entry
         lacks_line = not any(frame.line for frame in frames)
-        if lacks_line and entry and entry.start <= address < entry.end and self._again:
-            symbols, twins = self._again
-            twin = twins.get(address - entry.start)
-            frames = frames if twin is None else symbols.frames_at(twin)
+        if lacks_line and entry and entry.start <= address < entry.end and self._regenerated:
+            symbols, addresses = self._regenerated
+            same = addresses.get(address - entry.start)
+            frames = frames if same is None else symbols.frames_at(same)
         return [
             frame._replace(function=self.kernel) if frame.function.startswith(_PREFIX) else frame
             for frame in frames
@@ -94,7 +94,7 @@ class PoclCode(VendorCode):
         return self._copies[frame.file]
 
     @cached_property
-    def _again(self) -> tuple[Symbolizer, dict[int, int]] | None:
+    def _regenerated(self) -> tuple[Symbolizer, dict[int, int]] | None:
         """The code generated again, and the address in it for each offset into the entry."""
         unlinked = self._library.with_name(f"{self._library.name}.o")
         if not (self.symbols.debug.is_present and self.final_ir.exists() and unlinked.exists()):
@@ -154,6 +154,7 @@ def _paired(
     right: Sequence[MachineInstruction],
     keys: Sequence[Callable[[MachineInstruction], object]],
 ) -> Iterator[tuple[MachineInstruction, MachineInstruction]]:
+    """Matches runs by the first key, and what lies between those runs by the later keys."""
     if not keys:
         return
     first, second = list(map(keys[0], left)), list(map(keys[0], right))

@@ -69,6 +69,7 @@ def _build(folder: Path, library: str, platform: int, index: int, options: str) 
 
 
 def _regenerate(folder: Path, library: str, bitcode: str, donor: str, receiver: str) -> str:
+    """Generates PoCL's code again, with a line table: see `pocl`. Gives the object's path."""
     module = llvm.LlvmModule(library, Path(bitcode).read_bytes())
     module.move_subprogram(donor, receiver)
     module.write_object(module.processor_of(donor), folder / "again.o")

@@ -1,4 +1,4 @@
-"""From a snapshot of a process to the account of its crash."""
+"""Works out from a snapshot where a process crashed, in whose code, and why."""
 
 import re
 import signal
@@ -16,9 +16,11 @@ from clscope.tools.crash.watching import Spy
 from clscope.vendors.machine_code import plain_name, without_wrapper
 
 _BEFORE, _AFTER = 4, 2
+"""How many instructions are shown on each side of the faulting one."""
 _LONGEST_INSTRUCTION = 15
 _PAGE = 4096
 _SI_KERNEL = 0x80
+# By signal and `si_code`: see sigaction(2).
 _CAUSES = {
     (signal.SIGSEGV, 1): "nothing is mapped at that address",
     (signal.SIGSEGV, 2): "that address does not allow this access",
@@ -54,8 +56,9 @@ def diagnose(snapshot: Snapshot, watch: Spy, source_paths: Sequence[str]) -> Cra
         frames.append(frame)
     last_enqueued = watch.last_launch(snapshot.process)[1]
     origin = CodeOrigin.KERNEL if in_kernel else _origin(frames, snapshot, bool(last_enqueued))
-    has_line = in_kernel and in_kernel[0].stack
-    stack = without_wrapper(tuple(place for each in in_kernel for place in each.stack if has_line))
+    stack: Stack = ()
+    if in_kernel and in_kernel[0].stack:
+        stack = without_wrapper(tuple(place for each in in_kernel for place in each.stack))
     devices = (frame.code.device for frame in frames if frame.code)
     device = next(filter(None, devices), None)
     instructions = _instructions(frames[0], snapshot) if fault.code > 0 else []
@@ -93,7 +96,7 @@ def _is_system(frame: MachineFrame) -> bool:
 
 
 def _origin(frames: Sequence[MachineFrame], snapshot: Snapshot, has_launched: bool) -> CodeOrigin:
-    """Libraries such as LLVM and TBB count as part of whoever called them."""
+    """Whose code crashed. Libraries such as LLVM and TBB count as part of whoever called them."""
     for frame in frames:
         if frame.code and frame.code.device:
             return CodeOrigin.RUNTIME
@@ -106,7 +109,7 @@ def _origin(frames: Sequence[MachineFrame], snapshot: Snapshot, has_launched: bo
 
 
 def _host_stack(frames: Sequence[MachineFrame]) -> Stack:
-    """From the innermost frame whose source is on this machine."""
+    """The host's source lines, from the innermost frame whose source is on this machine."""
     own = (f for f in frames if f.code and not f.code.device and not _is_system(f))
     places = [place for frame in own for place in frame.stack]
     first = next((index for index, place in enumerate(places) if place.text), len(places))
@@ -135,7 +138,10 @@ def _call(frame: MachineFrame) -> StackLevel:
 
 
 def _instructions(frame: MachineFrame, snapshot: Snapshot) -> list[Executed]:
-    """Decoded from the process's own bytes. The file only says where instructions begin."""
+    """The instructions around the fault.
+
+    They are decoded from the process's own bytes. The file only says where instructions begin.
+    """
     code, bias = frame.code, frame.address - frame.file_address
     start = frame.address
     if code and (function := code.symbols.functions.at(frame.file_address)):
@@ -144,16 +150,18 @@ def _instructions(frame: MachineFrame, snapshot: Snapshot) -> list[Executed]:
         start = next((each for each in starts if snapshot.read(each, 1)), start)
     decoder = processors.decoder(processors.named("x86-64"))
     assert decoder is not None
+    before = list(decoder(snapshot.read(start, frame.address - start), start))
+    following = snapshot.read(frame.address, (_AFTER + 1) * _LONGEST_INSTRUCTION)
+    after = list(decoder(following, frame.address))[: _AFTER + 1]
     shown: list[Executed] = []
-    for low, high in ((start, frame.address), (frame.address, 0)):
-        size = high - low if high else (_AFTER + 1) * _LONGEST_INSTRUCTION
-        for each in list(decoder(snapshot.read(low, size), low))[: None if high else _AFTER + 1]:
-            stack = code.lines.stack_at(each.address - bias) if code else ()
-            shown.append(Executed(each.address, each.data, each.text, *stack[:1]))
+    for each in before + after:
+        stack = code.lines.stack_at(each.address - bias) if code else ()
+        shown.append(Executed(each.address, each.data, each.text, *stack[:1]))
     return shown
 
 
 def _registers(instructions: Sequence[Executed], fault: Fault) -> dict[str, int]:
+    """The values of the general registers that the faulting instruction names."""
     text = next((each.text for each in instructions if each.address == fault.registers[RIP]), "")
     used = (numbered or f"r{lettered}" for lettered, numbered in _REGISTER.findall(text))
     return {name: fault.registers[DWARF_NAMES.index(name)] for name in used}
@@ -169,6 +177,7 @@ def _is_stack_overflow(snapshot: Snapshot) -> bool:
 
 
 def _notes(in_kernel: Sequence[MachineFrame], process: Process, watch: Spy) -> Iterator[str]:
+    """Why a crash in a kernel has no line, or an uncertain one."""
     if not in_kernel or (code := in_kernel[0].code) is None:
         return
     yield from code.lines.notes

@@ -27,7 +27,7 @@ _CRASH_STATUS = 1
 
 
 @dataclass(frozen=True)
-class Run:
+class VendorRun:
     trace: Trace
     crash: Crash | None
     saw_launches: bool
@@ -39,7 +39,7 @@ def run_on_runtime(
     source_paths: Sequence[str],
     *,
     debug_info: bool = True,
-) -> Run:
+) -> VendorRun:
     """With no `device`, the program chooses among the runtimes that it would have had anyway."""
     program.require_runnable()
     environment = dict(os.environ if program.environment is None else program.environment)
@@ -58,7 +58,9 @@ def run_on_runtime(
             if each.fault.signal != signal.SIGFPE
         )
         in_kernels = (crash for crash in handled if crash.origin == CodeOrigin.KERNEL)
-        return Run(traced, next(crashes, None) or next(in_kernels, None), watch.saw_launches())
+        return VendorRun(
+            traced, next(crashes, None) or next(in_kernels, None), watch.saw_launches()
+        )
 
 
 def _offered(name: str | None) -> list[InstalledDevice]:

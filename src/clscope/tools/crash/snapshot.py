@@ -13,6 +13,8 @@ _RED_ZONE = 128
 
 
 class MappedRange(NamedTuple):
+    """A line of /proc/PID/maps."""
+
     start: int
     end: int
     permissions: str
@@ -48,7 +50,7 @@ class Snapshot:
         return next((each for each in self.regions if each.start <= address < each.end), None)
 
     def read(self, address: int, size: int) -> bytes:
-        """As much as was kept."""
+        """As many of these bytes as the snapshot holds."""
         pieces = (
             data[address - start : address - start + size]
             for start, data in self.memory.items()
@@ -62,7 +64,7 @@ class Snapshot:
 
 
 def take(process: int, fault: Fault) -> Snapshot:
-    """The thread must be stopped under our trace."""
+    """Copies what diagnosing needs. The thread must be stopped under our ptrace."""
     folder = f"/proc/{fault.thread}"
     with open(f"{folder}/maps", "rb") as maps:
         regions = tuple(map(_region, maps))

@@ -17,6 +17,7 @@ from typing import NoReturn
 
 from clscope.binary.unwind import DWARF_NAMES, RIP
 from clscope.errors import ClscopeError
+from clscope.system.processes import shell_status
 from clscope.tools.crash import snapshot
 from clscope.tools.crash.snapshot import Fault, Snapshot
 
@@ -24,6 +25,7 @@ FAULTS = frozenset(
     {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP}
 )
 
+# From <sys/ptrace.h> and <sys/wait.h>.
 _CONT, _GETREGS, _GETSIGINFO, _SEIZE, _LISTEN = 7, 12, 0x4202, 0x4206, 0x4208
 _FOLLOW_FORK_VFORK_CLONE = 0x2 | 0x4 | 0x8
 _EVENT_STOP = 128
@@ -45,7 +47,7 @@ class Trace:
     status: int
     """As a shell gives it: 128+N after signal N."""
     signal: int
-    """That ended the program, or 0."""
+    """The signal that ended the program, or 0."""
     fatal: tuple[Snapshot, ...]
     """In the order in which the processes died."""
     handled: tuple[Snapshot, ...]
@@ -54,19 +56,20 @@ class Trace:
 
 
 def trace(command: Sequence[str], environment: Mapping[str, str], signals: list[int]) -> Trace:
-    """`signals` comes from `caught_signals`."""
-    gate, opener = os.pipe()
-    complaints, complainer = os.pipe()
+    """Runs the command to its end. The signals that `caught_signals` lists are passed on to it."""
+    # The child waits on one pipe until it is traced, and writes to the other if exec fails.
+    start_reader, start_writer = os.pipe()
+    error_reader, error_writer = os.pipe()
     if (child := os.fork()) == 0:
-        os.close(opener)
-        _become(command, environment, gate, complainer)
-    os.close(gate)
-    os.close(complainer)
+        os.close(start_writer)
+        _exec_when_traced(command, environment, start_reader, error_writer)
+    os.close(start_reader)
+    os.close(error_writer)
     result: Future[Trace] = Future()
 
     def follow() -> None:
         try:
-            result.set_result(_Tracer(child).follow(opener))
+            result.set_result(_Tracer(child).follow(start_writer))
         except BaseException as error:
             with contextlib.suppress(OSError):
                 os.kill(child, signal.SIGKILL)
@@ -85,7 +88,7 @@ def trace(command: Sequence[str], environment: Mapping[str, str], signals: list[
             thread.join(_TICK_SECONDS)  # A Ctrl-C has reached the program too.
             if thread.is_alive():
                 os.kill(child, number)
-    with open(complaints, "rb") as stream:
+    with open(error_reader, "rb") as stream:
         traced = result.result()
         if reason := stream.read().decode():
             hint = "if it is a script, its first line must name an installed interpreter, after #!"
@@ -93,16 +96,16 @@ def trace(command: Sequence[str], environment: Mapping[str, str], signals: list[
     return replace(traced, was_interrupted=was_interrupted)
 
 
-def _become(
-    command: Sequence[str], environment: Mapping[str, str], gate: int, complainer: int
+def _exec_when_traced(
+    command: Sequence[str], environment: Mapping[str, str], start_reader: int, error_writer: int
 ) -> NoReturn:
     try:
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
-        if os.read(gate, 1):
+        if os.read(start_reader, 1):
             os.execvpe(command[0], list(command), environment)
     except OSError as error:
-        os.write(complainer, str(error.strerror).encode())
+        os.write(error_writer, str(error.strerror).encode())
     finally:
         os._exit(_CANNOT_RUN)
 
@@ -111,17 +114,19 @@ class _Tracer:
     def __init__(self, child: int) -> None:
         self._child = child
         self._latest: dict[int, Snapshot] = {}
+        """The last fault of each process."""
         self._processes: dict[int, int] = {}
+        """The process of each thread that has faulted."""
 
-    def follow(self, opener: int) -> Trace:
-        with open(opener, "wb", buffering=0) as gate:
+    def follow(self, start_writer: int) -> Trace:
+        with open(start_writer, "wb", buffering=0) as start:
             if _libc.ptrace(_SEIZE, self._child, None, _FOLLOW_FORK_VFORK_CLONE):
                 raise ClscopeError(
                     f"cannot trace the program: {os.strerror(ctypes.get_errno())}",
                     "`crash` needs ptrace, as a debugger does: run it outside gdb and strace, and "
                     "give a container --cap-add SYS_PTRACE. `clscope check` needs no such thing",
                 )
-            gate.write(b"1")
+            start.write(b"1")
         fatal, handled = [], []
         while True:
             thread, status = os.waitpid(-1, _WALL)
@@ -136,9 +141,7 @@ class _Tracer:
                 elif code:
                     handled.append(taken)
             if thread == self._child:
-                number = max(-code, 0)
-                shown = 128 + number if number else code
-                return Trace(shown, number, tuple(fatal), tuple(handled), False)
+                return Trace(shell_status(code), max(-code, 0), tuple(fatal), tuple(handled), False)
 
     def _resume(self, thread: int, number: int, event: int) -> None:
         if event == _EVENT_STOP and number in _STOPPING:
@@ -162,7 +165,7 @@ class _Tracer:
 
 
 def _is_passed_on(first: Fault, second: Fault) -> bool:
-    """A handler that has printed its report raises the signal again, or aborts."""
+    """Whether a handler, having printed its report of `first`, raised it again or aborted."""
     aborts = second.signal == signal.SIGABRT and first.signal in (signal.SIGSEGV, signal.SIGBUS)
     return second.was_sent and (
         second.signal == first.signal or (aborts and first.thread == second.thread)

@@ -2,6 +2,7 @@
 
 from clscope.results.findings import Finding, Stack
 from clscope.results.run import Results
+from clscope.system.processes import SIGNALLED
 from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict
 from clscope.tools.crash.tracer import FAULTS
 
@@ -10,13 +11,14 @@ _CRASHING = (*_CORRUPTING, "out-of-bounds-read", "null-access", "misaligned-acce
 
 
 def judge(crash: Crash, results: Results) -> CrashVerdict:
-    crashed_again = results.ending == "signalled" and results.program_status - 128 in FAULTS
+    """Picks the finding that best explains the crash. `results` are those of the second run."""
+    crashed_again = results.ending == "signalled" and results.program_status - SIGNALLED in FAULTS
     errors = [finding for finding in results.findings if finding.severity == "error"]
     # An access to the wrong memory first: a race on the same line is seldom why it crashed.
     errors.sort(key=lambda finding: finding.kind not in _CRASHING)
     own = [finding for finding in errors if crash.kernel and finding.kernel == crash.kernel]
     explains = own if not crash.is_stack_overflow else []
-    # On a CPU, a kernel's stray write lands in the process's own memory.
+    # On a CPU, a kernel's out-of-bounds write lands in the process's own memory.
     corrupting = [finding for finding in errors if finding.kind in _CORRUPTING]
     if crash.origin in (CodeOrigin.RUNTIME, CodeOrigin.UNKNOWN):
         corrupting = corrupting or errors

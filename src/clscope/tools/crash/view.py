@@ -89,6 +89,7 @@ def _calls(calls: Sequence[StackLevel]) -> list[StyledLine]:
 def survival_lines(
     status: int, number: int, saw_launches: bool, command: Sequence[str]
 ) -> list[StyledLine]:
+    """For a program that did not crash. `number` is the signal that ended it, or 0."""
     ending = how_it_ended(-number if number else status)
     lines: list[StyledLine] = [[(f"clscope: the program did not crash: it {ending}", "")]]
     if not saw_launches:
@@ -111,6 +112,7 @@ def verdict_lines(crash: Crash, verdict: CrashVerdict) -> list[StyledLine]:
 
 
 def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:
+    """A headline, and the paragraph that explains it."""
     finding, agreement = verdict.finding, verdict.agreement
     found = ""
     if finding:

@@ -1,7 +1,7 @@
 """What a kernel needs under gdb, once it has been lowered for the CPU.
 
-It calls debug.c wherever another work-item may just have run or a check may just have failed. gdb
-can then be stopped at the return address, which is in the user's own frame.
+A debug point is a call of debug.c, wherever another work-item may just have run or a check may just
+have failed. gdb can then be stopped at the return address, which is in the user's own frame.
 """
 
 import ctypes
@@ -61,7 +61,10 @@ def _may_report(call: Instruction, builtins: set[Function]) -> bool:
 
 
 def _show_program_variables(unit: Unit, start: Builder) -> None:
-    """They live in another library, so their debug info goes on a pointer to each."""
+    """Lets gdb print program-scope variables.
+
+    They live in another library, so their debug info goes on a pointer to each.
+    """
     for root, variable in unit.objects.items():
         if variable.kind != "program" or not isinstance(root, Global) or not root.metadata:
             continue

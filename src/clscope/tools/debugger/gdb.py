@@ -41,7 +41,7 @@ _LOAD = (
 
 
 @dataclass(frozen=True)
-class Front:
+class FrontEnd:
     """The modules that make up a debugger. A tool that imitates another brings its own."""
 
     extension: str = "clscope.tools.debugger.extension"
@@ -95,14 +95,14 @@ def debug_program(
     gdb: str = "gdb",
     stop_at_launches: bool = False,
     process: int = 0,
-    front: Front | None = None,
+    front: FrontEnd | None = None,
 ) -> int:
     """Runs gdb on this terminal, and returns its exit status.
 
     `words` are a program or a session, with its arguments. If there are none, gdb's `file` and
     `set args` give them, as they do when an editor drives gdb.
     """
-    path, front = find_gdb(gdb), front or Front()
+    path, front = find_gdb(gdb), front or FrontEnd()
     check.collector()  # A bad suppression file is refused now, and not at each `run`.
     if words and front.takes_sessions:
         with program_for(words, check.settings) as program:
@@ -150,7 +150,10 @@ def _is_machine_interface(arguments: Sequence[str]) -> bool:
 
 
 def _quoted(word: str, variables: dict[str, str]) -> str:
-    """For the shell that gdb starts. What a line of gdb cannot hold goes through a variable."""
+    """Quotes a word for the shell that gdb starts.
+
+    A word that a gdb command cannot hold is added to `variables`, and named by its variable.
+    """
     if word.isascii() and word.isprintable():
         return shlex.quote(word)
     name = f"CLSCOPE_GDB_WORD_{len(variables)}"
@@ -158,8 +161,11 @@ def _quoted(word: str, variables: dict[str, str]) -> str:
     return f'"${name}"'
 
 
-def _wrapper(front: Front, folder: Path, variables: dict[str, str]) -> str:
-    """gdb gives it Python's path and the program's arguments, so `run ARGS < FILE` works."""
+def _wrapper(front: FrontEnd, folder: Path, variables: dict[str, str]) -> str:
+    """Writes the script for gdb's `exec-wrapper`, and gives its command.
+
+    gdb passes it Python's path and the program's arguments, so `run ARGS < FILE` works.
+    """
     command = shlex.join(module_command(*front.inferior, folder))
     script = folder / "start"
     script.write_bytes(os.fsencode(f'shift\nexec {command} "$CLSCOPE_GDB_PROGRAM" "$@"\n'))
@@ -167,12 +173,13 @@ def _wrapper(front: Front, folder: Path, variables: dict[str, str]) -> str:
 
 
 def _placeholder_symbols() -> Path:
-    """Until gdb has some debug info, it answers `break` with advice to load a symbol table."""
+    """A library with some debug info. Without any, gdb answers `break` with useless advice."""
     source = {"clscope.c": "typedef int clscope_placeholder;\n"}
     return c.shared_library("clscope-symbols", [], source, ["-fno-eliminate-unused-debug-types"])
 
 
 def _layout() -> dict[str, Any]:
+    """The offsets and constants of the runtime's structs, which the extension cannot import."""
     structs = (DebugState, layout.Context, layout.Position, layout.Object)
     return {
         **{s.__name__: {f[0]: getattr(s, f[0]).offset for f in s._fields_} for s in structs},
@@ -184,7 +191,7 @@ def _layout() -> dict[str, Any]:
 
 
 def _wait_for(command: list[str], environment: dict[str, str]) -> int:
-    """Ctrl-C is gdb's business. A request to end is passed on, so that the folder is removed."""
+    """Runs gdb, which handles Ctrl-C itself. SIGTERM is passed on, so that we can clean up."""
     process = subprocess.Popen(command, env=environment, close_fds=False)
     earlier = {n: signal.signal(n, signal.SIG_IGN) for n in (signal.SIGINT, signal.SIGQUIT)}
     for number in (signal.SIGTERM, signal.SIGHUP):

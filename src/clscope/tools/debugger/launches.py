@@ -101,7 +101,10 @@ class DebugHooks(ExecutorHooks, abc.ABC):
         return status
 
     def library_to_load(self, kernel: CompiledKernel) -> Path:
-        """gdb would put breakpoints in the optimised forms too, and find no variables there."""
+        """Gives an optimised form without its debug info.
+
+        Otherwise gdb would put breakpoints in it too, and find no variables there.
+        """
         from elftools.elf.elffile import ELFFile
 
         if kernel.manifest.is_debug:
@@ -118,11 +121,13 @@ class DebugHooks(ExecutorHooks, abc.ABC):
         return copy
 
     def running_seconds(self, elapsed: float) -> float:
+        """CPU time, so that time spent at gdb's prompt does not count towards a timeout."""
         if clock := self._clock:
             return time.clock_gettime(clock[0]) - clock[1]
         return min(elapsed, time.monotonic() - self._ended)
 
     def _publish(self, field: str, text: str) -> None:
+        """Puts text where gdb reads it: in a pointer of `DebugState`, and its size beside it."""
         data = text.encode(errors="backslashreplace")
         kept = self._texts[field] = ctypes.create_string_buffer(data)
         setattr(self._state, field, ctypes.addressof(kept))

@@ -24,7 +24,7 @@ class Notice(IntEnum):
     """A work-item goes on."""
     FINDING = 5
     VIEW_LEFT = 6
-    """gdb resumed a parked work-item that it was only showing."""
+    """gdb resumed a parked (waiting) work-item that it was only showing."""
 
 
 class DebugState(ctypes.Structure):
@@ -33,7 +33,7 @@ class DebugState(ctypes.Structure):
     _fields_ = (
         ("notice", c_uint64),
         ("resume", c_void_p),  # The address in the kernel at which the work-item goes on.
-        ("explain", c_void_p),  # `Launches.explain`.
+        ("explain", c_void_p),  # `DebugHooks.explain`.
         ("count_logged", c_void_p),
         ("launch", c_void_p),  # As JSON.
         ("launch_size", c_uint64),
@@ -61,8 +61,11 @@ _RUN = prototype("u32 cs_debug_run(const cs_job *job)")
 
 @cache
 def library() -> ctypes.CDLL:
-    """It and the runtime are stripped, so that gdb neither steps into them nor takes their
-    functions for the user's."""
+    """Loads debug.c.
+
+    It and the runtime are stripped, so that gdb neither steps into them nor takes their functions
+    for the user's.
+    """
     runtime.runtime(stripped=True)
     return runtime.load_tool(
         NAME,

@@ -25,13 +25,13 @@ class TerminalGuard:
         os.setpgid(0, 0)
 
     def kill_program(self) -> None:
-        """With all that it has started, which may be paused and would then never end."""
+        """Kills the program and all that it has started, which may be paused and never end."""
         if os.getpgrp() != self._device:
             with contextlib.suppress(OSError):
                 os.killpg(self._device, signal.SIGKILL)
 
     def tick(self) -> None:
-        """A program that used the terminal just before gdb gave it back has been stopped for it."""
+        """Resumes a program that job control stopped for using the terminal while gdb had it."""
         with contextlib.suppress(OSError):
             if os.tcgetpgrp(self._terminal) == self._device:
                 stopped = [p for p in program.processes(self._device) if program.state(p) == "T"]

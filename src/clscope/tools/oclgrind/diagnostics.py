@@ -49,5 +49,5 @@ class Diagnostics:
             write(self.stream, notice)
 
     def failure(self, message: str, hint: str | None) -> None:
-        """clscope could not go on. No limit hides that."""
+        """Says that clscope could not go on, whatever `--max-errors` is."""
         write(self.stream, wording.fatal(message, [hint] if hint else []))

@@ -8,7 +8,7 @@ from clscope.tools.oclgrind import flags
 
 
 def status_of(run: Callable[[], int]) -> int:
-    """Prints what ends a command early."""
+    """Calls `run`. If that ends early, with help or a refusal, prints it and gives its status."""
     try:
         return run()
     except flags.Shown as shown:

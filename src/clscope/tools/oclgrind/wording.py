@@ -74,7 +74,7 @@ def _location(frame: Frame, instruction: object) -> list[str]:
     ]
 
 
-class _Party:
+class _Side:
     """One side of a finding: the first, or with the prefix "other_" the second."""
 
     def __init__(self, finding: Finding, prefix: str = "") -> None:
@@ -86,7 +86,7 @@ class _Party:
         self.location = _location(stack[0], self.facts.get("instruction")) if stack else []
 
     def arguments(self) -> list[str]:
-        """Those of its barrier or its copy."""
+        """The lines that give the arguments of its barrier or its async copy."""
         if "fence" not in self.facts:
             templates = [
                 "dest={destination:#x}, src={source:#x}",
@@ -95,12 +95,13 @@ class _Party:
             ]
         else:
             templates = ["fence={fence:#x}, num_events={events}"]
-            templates += ["events[{event_index}]={event}"] * ("event" in self.facts)
+            if "event" in self.facts:
+                templates.append("events[{event_index}]={event}")
         return [template.format_map(self.facts) for template in templates]
 
 
 def _body(finding: Finding, cause: str) -> list[str]:
-    first, second = _Party(finding), _Party(finding, "other_")
+    first, second = _Side(finding), _Side(finding, "other_")
     if finding.kind == "data-race":
         return [
             *(f"Kernel: {finding.kernel}", ""),
@@ -121,7 +122,7 @@ def _body(finding: Finding, cause: str) -> list[str]:
 
 
 def _laid_out(headline: str, lines: Iterable[str]) -> str:
-    """Only a line with no tab ends a report."""
+    """Every line after the headline starts with a tab, by which tools find a report's end."""
     return "".join([f"\n{headline}\n", *(f"\t{line}\n" for line in (*lines, ""))])
 
 

@@ -53,7 +53,7 @@ class Card:
 
 def _lines(file: str) -> list[str]:
     try:
-        return read_text(file).split("\n") if os.path.isfile(file) else []
+        return read_text(file).removesuffix("\n").split("\n") if os.path.isfile(file) else []
     except ClscopeError:
         return []
 

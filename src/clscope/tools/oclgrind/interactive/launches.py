@@ -25,8 +25,11 @@ from clscope.tools.oclgrind.plugin import OclgrindPlugin
 
 
 class _LiveLog(Log):
-    """It is read after every entry, but races come when Oclgrind reports them: at the barrier
-    after them, or between groups at the end of the launch."""
+    """The log of faults, read after every entry.
+
+    Races are held back until Oclgrind would report them: at the barrier after them, or, between
+    groups, at the end of the launch.
+    """
 
     def __init__(self, limit: int, report: Report) -> None:
         super().__init__(limit, report)
@@ -59,8 +62,8 @@ class _LiveLog(Log):
                 yield race
 
 
-class _Facts:
-    """About a program. gdb reads them from a file, once."""
+class _ProgramInfo:
+    """What the prompt knows about a program. gdb reads it from a file, once."""
 
     def __init__(self, program: Program, file: Path) -> None:
         self.listing = SourceListing(program)
@@ -91,7 +94,7 @@ class PromptHooks(LogHooks, DebugHooks):
         log = _LiveLog(options.occurrences, lambda finding: report(self.revise(finding)))
         LogHooks.__init__(self, log, options.first_and_last_group)
         self._state.count_logged = runtime.address_of(library(), "cs_log_length")
-        self._programs: dict[str, _Facts] = {}
+        self._programs: dict[str, _ProgramInfo] = {}
         self._has_error = False
 
     def revise(self, finding: Finding) -> Finding:
@@ -120,12 +123,14 @@ class PromptHooks(LogHooks, DebugHooks):
             "ends_only": self._first_and_last_group,
         }
 
-    def _facts(self, program: Program) -> _Facts:
+    def _facts(self, program: Program) -> _ProgramInfo:
         if program.key not in self._programs:
-            self._programs[program.key] = _Facts(program, self._folder / f"{program.key}.json")
+            self._programs[program.key] = _ProgramInfo(
+                program, self._folder / f"{program.key}.json"
+            )
         return self._programs[program.key]
 
-    def _objects(self, facts: _Facts, job: Job) -> Iterator[tuple[int, str, int, int]]:
+    def _objects(self, facts: _ProgramInfo, job: Job) -> Iterator[tuple[int, str, int, int]]:
         """Each one's number, its space, the address that reports give it, and its size."""
         local_count = 0
         for number, variable in enumerate(job.variables):

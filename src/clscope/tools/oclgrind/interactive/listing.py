@@ -1,4 +1,4 @@
-"""Oclgrind numbers the lines of a program's source string. Debug info numbers those of files."""
+"""Maps lines of files, which debug info names, to Oclgrind's: those of the source string."""
 
 import os
 from dataclasses import replace

@@ -6,7 +6,7 @@ from dataclasses import replace
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
 from clscope.sessions.sim.errors import Refusal
-from clscope.tools.debugger.gdb import Front, debug_program
+from clscope.tools.debugger.gdb import FrontEnd, debug_program
 from clscope.tools.oclgrind.flags import PROGRAM, Invocation
 from clscope.tools.oclgrind.plugin import options_in
 from clscope.tools.oclgrind.program import program_of
@@ -34,7 +34,7 @@ def run(invocation: Invocation) -> int:
             Check(replace(settings, plugin=options)),
             gdb_arguments=["-ex", "maintenance oclgrind", "-ex", "quit 1"],
             stop_at_launches=True,
-            front=Front(f"{_PACKAGE}.prompt", tuple(inferior), takes_sessions=False),
+            front=FrontEnd(f"{_PACKAGE}.prompt", tuple(inferior), takes_sessions=False),
         )
     except ClscopeError as error:
         reason = "; ".join(filter(None, (error.message, error.hint)))
