@@ -40,7 +40,7 @@ def test_ranges_of_a_file_never_overlap_and_join_when_freed():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_which_bytes_are_set_agrees_with_a_plain_model(seed):
+def test_which_bytes_are_initialized_agrees_with_a_plain_model(seed):
     generator = random.Random(seed)
     size = 24
     storages, models = [Storage(size), Storage(size)], [[False] * size, [False] * size]
@@ -53,7 +53,7 @@ def test_which_bytes_are_set_agrees_with_a_plain_model(seed):
         else:
             storages[to].copy_from(storages[1 - to], origin, start, length)
             models[to][start : start + length] = models[1 - to][origin : origin + length]
-        storages[to].settle()
+        storages[to].release_shadow()
         assert storages[to].initialized == all(models[to])
         assert list(map(bool, storages[to].shadow_view(0, size))) == models[to]
 

@@ -1,1 +1,1 @@
-"""The Python face of the native runtime: memory, launches and their findings."""
+"""Runs kernels on the native runtime: their memory, their launches and their findings."""

@@ -6,12 +6,13 @@ from clscope.native.layout import Fixed
 
 
 def triple(values: tuple[int, ...], missing: int) -> Triple:
+    """Pads a size or an offset to three dimensions, with `missing`."""
     x, y, z = (*values, missing, missing)[:3]
     return x, y, z
 
 
 def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
-    """Each live buffer with its object's number, or -1 for an SVM allocation."""
+    """Each buffer that is not released, with its object's id, or -1 for an indirect SVM one."""
     numbered = [
         *enumerate(launch.arguments, Fixed.COUNT),
         *((-1, each) for each in launch.indirect),
@@ -22,7 +23,10 @@ def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
 def overlapping(
     buffers: list[tuple[int, BufferArgument]],
 ) -> list[list[tuple[int, BufferArgument]]]:
-    """The buffers, in sets that cover runs of memory that do not meet."""
+    """Groups the buffers into alias sets: those that overlap, directly or through others.
+
+    Each set is sorted by address. A buffer that overlaps no other is a set by itself.
+    """
     sets: list[list[tuple[int, BufferArgument]]] = []
     end = 0
     for entry in sorted(buffers, key=lambda each: each[1].storage.address + each[1].offset):
@@ -34,7 +38,7 @@ def overlapping(
     return sets
 
 
-def room_in(argument: LaunchArgument) -> tuple[int, int]:
+def accessible_bytes(argument: LaunchArgument) -> tuple[int, int]:
     """The bytes that a kernel may read through the argument, and those that it may write."""
     if isinstance(argument, LocalArgument):
         return argument.size, argument.size

@@ -34,22 +34,29 @@ _PROGRESS_SECONDS = 0.5
 _MOST_JOBS = 64
 
 
-class _Kernel:
+class _KernelCache:
+    """The compiled forms of one kernel, and the jobs that were made for them."""
+
     def __init__(self, forms: KernelForms) -> None:
         self.forms = forms
         self.jobs: dict[object, Job] = {}
         """Jobs that can run again, by their sizes and buffers."""
 
 
-class _Loaded:
+class _LoadedProgram:
     def __init__(self, program: Program) -> None:
         self.variables = ProgramVariables(program)
-        self.kernels: dict[tuple[str, bool], _Kernel] = {}
+        self.kernels: dict[tuple[str, bool], _KernelCache] = {}
+        """By name, and by whether the launch is picked to be checked."""
 
 
 class Executor:
-    """`report` gets each finding when its launch ends, or while a long one runs. A finding may
-    come several times, and its count is then what has been added."""
+    """Runs launches, and turns their events into findings.
+
+    `report` gets each finding when its launch ends, or earlier while a long one runs. A finding may
+    come several times, and its count is then the occurrences since the last time. `progress` gets
+    the fraction of a long launch that is done.
+    """
 
     def __init__(
         self,
@@ -66,9 +73,9 @@ class Executor:
         self._picks_all = not (settings.kernels or settings.launches)
         self._threads = settings.threads or len(os.sched_getaffinity(0))
         self._runtime = runtime.runtime()
-        self._programs: dict[Program, _Loaded] = {}
+        self._programs: dict[Program, _LoadedProgram] = {}
         self._lock = threading.Lock()
-        self._monitor = Monitor(self._look)
+        self._monitor = Monitor(self._poll)
         self._running: tuple[Launch, Job] | None = None
         self._explainer: Explainer | None = None
         self._stop_reason = ""
@@ -99,14 +106,14 @@ class Executor:
             with monitor.lock:
                 monitor.started = None
             for storage in job.shadowed:
-                storage.settle()
+                storage.release_shadow()
             try:
                 hooks.after(launch, job)
                 return self._conclude(status, launch, job) if status else _CLEAN
             finally:
                 self._running = self._explainer = None
                 self._next_report = _FIRST_REPORT_SECONDS
-                if not picked:
+                if not picked:  # Unchecked code keeps no shadows, so assume that it wrote all.
                     for buffer in job.written():
                         buffer.storage.mark_initialized(buffer.offset, buffer.size)
 
@@ -123,14 +130,14 @@ class Executor:
                     kernel.forms.close()
 
     def variable_address(self, program: Program, symbol: str) -> int | None:
-        """Of a variable at program scope, once a kernel of the program has run."""
+        """The address of a program-scope variable, once a kernel of the program has run."""
         loaded = self._programs.get(program)
         return loaded.variables.addresses.get(symbol) if loaded else None
 
-    def _kernel(self, launch: Launch, picked: bool) -> _Kernel:
+    def _kernel(self, launch: Launch, picked: bool) -> _KernelCache:
         loaded = self._programs.get(launch.program)
         if loaded is None:
-            loaded = self._programs[launch.program] = _Loaded(launch.program)
+            loaded = self._programs[launch.program] = _LoadedProgram(launch.program)
         kernel = loaded.kernels.get((launch.kernel.name, picked))
         if kernel is None:
             settings, hooks = self._settings, self._hooks
@@ -141,10 +148,11 @@ class Executor:
             forms = KernelForms(
                 launch.program, launch.kernel, base, settings.specialise, extensions, hooks
             )
-            kernel = loaded.kernels[launch.kernel.name, picked] = _Kernel(forms)
+            kernel = loaded.kernels[launch.kernel.name, picked] = _KernelCache(forms)
         return kernel
 
-    def _job(self, kernel: _Kernel, launch: Launch) -> Job:
+    def _job(self, kernel: _KernelCache, launch: Launch) -> Job:
+        """A job for the launch. An earlier one is reused unless it is time to specialise."""
         objects = [argument for argument in launch.arguments if type(argument) is not bytes]
         key = (
             launch.global_size,
@@ -154,7 +162,11 @@ class Executor:
             *objects,
         )
         job = kernel.jobs.get(key)
-        if job and job.fits(launch) and (job.shape or not kernel.forms.is_heavy(job.items)):
+        if (
+            job
+            and job.fits(launch)
+            and (job.shape or not kernel.forms.is_worth_specialising(job.items))
+        ):
             return job
         loaded, shape = kernel.forms.choose(launch)
         # gdb shows `__local` variables only where there is one copy of them.
@@ -174,7 +186,9 @@ class Executor:
         self._stop_reason = self._stop_reason or reason
         self._runtime.cs_request_stop()
 
-    def _look(self, seconds: float) -> None:
+    def _poll(self, seconds: float) -> None:
+        """Called by the monitor's thread during a launch: for the timeout, progress and
+        findings."""
         seconds = self._hooks.running_seconds(seconds)
         limit = self._settings.kernel_timeout
         if limit is not None and seconds >= limit:
@@ -197,6 +211,7 @@ class Executor:
         return self._explainer
 
     def _conclude(self, status: int, launch: Launch, job: Job) -> Outcome:
+        """Collects the findings and printed text of a launch whose status is not `CLEAN`."""
         if status == Status.NO_MEMORY:
             raise ClscopeError(
                 f"there is not enough memory for the shadows of `{launch.kernel.name}`",

@@ -1,4 +1,4 @@
-"""Which ranges of a file are free, so that it grows with what is alive and not with what was."""
+"""Tracks the free ranges of a file, so that freed space is reused and the file stays small."""
 
 import bisect
 

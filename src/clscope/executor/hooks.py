@@ -12,17 +12,17 @@ from clscope.results.findings import Finding
 
 
 class ExecutorHooks:
-    """These are the executor's own ways. A tool overrides some, in the order of a launch."""
+    """The default behaviour, for a tool to override. The methods are in the order of a launch."""
 
     def extensions(self, is_debug: bool) -> tuple[Extension, ...]:
-        """What to add to the compiler, for the launches that are picked."""
+        """What to add to the compiler, for the launches that the settings pick to be checked."""
         return ()
 
     def library_to_load(self, kernel: CompiledKernel) -> Path:
         return kernel.library
 
     def before(self, launch: Launch) -> Launch:
-        """Gives the launch that is to run."""
+        """Returns the launch to run in the place of this one."""
         return launch
 
     def prepare(self, job: Job) -> None:
@@ -44,5 +44,5 @@ class ExecutorHooks:
         """The kernel has ended. Its events are explained next."""
 
     def revise(self, finding: Finding) -> Finding:
-        """Gives what is reported in place of one of the executor's findings."""
+        """Returns what is reported in the place of one of the executor's findings."""
         return finding

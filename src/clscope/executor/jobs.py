@@ -9,7 +9,7 @@ from clscope.compiler.tables import FIRST_PRIVATE, Variable
 from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
 from clscope.compiler.variant import LaunchShape
 from clscope.errors import ClscopeError
-from clscope.executor.arguments import buffers_of, overlapping, room_in, triple
+from clscope.executor.arguments import accessible_bytes, buffers_of, overlapping, triple
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.native import layout
@@ -20,7 +20,10 @@ _ALL_BITS = 2**64 - 1
 
 
 class Job:
-    """It can run again, with other values, for as long as its buffers stay wholly initialized."""
+    """Builds the `layout.Job` that the runtime takes, and keeps alive all that it points at.
+
+    A job can run again with other scalar arguments, for as long as `fits` holds.
+    """
 
     def __init__(
         self,
@@ -38,21 +41,23 @@ class Job:
         self.last_seconds = math.inf
         self.shape = shape
         known = shape.known_positions if shape else []
-        self._assumed = [(position, launch.arguments[position]) for position in known]
+        self._assumed_values = [(position, launch.arguments[position]) for position in known]
         self.variables = list(manifest.objects)
         self.buffers = {number: buffer for number, buffer in buffers_of(launch) if number >= 0}
-        self._indirect = len(self.variables) - 1
-        for buffer in launch.indirect if manifest.looks_up_objects else ():
-            self.buffers[len(self.variables)] = buffer
-            self.variables.append(manifest.objects[self._indirect])
+        self._svm_id = len(self.variables) - 1
+        """The manifest's last object stands for all SVM allocations that are not arguments."""
+        if manifest.looks_up_objects:
+            for buffer in launch.indirect:
+                self.buffers[len(self.variables)] = buffer
+                self.variables.append(manifest.objects[self._svm_id])
         if len(self.variables) > FIRST_PRIVATE:
             raise ClscopeError(f"a launch can reach at most {FIRST_PRIVATE} SVM allocations")
         self._storages = {buffer.storage for buffer in self.buffers.values()}
         self.shadowed = [
             buffer.storage
             for n, buffer in self.buffers.items()
-            if self._has(manifest.given_uninitialized, n)
-            or (self._has(manifest.shadowed, n) and not buffer.storage.initialized)
+            if self._is_listed(manifest.given_uninitialized, n)
+            or (self._is_listed(manifest.shadowed, n) and not buffer.storage.initialized)
         ]
         """The storages whose shadow the kernel uses."""
 
@@ -95,40 +100,52 @@ class Job:
             self._place_cells()
 
     def fits(self, launch: Launch) -> bool:
-        """For a launch with the same sizes and buffers."""
+        """Whether the job can be reused for a launch with the same sizes and buffers.
+
+        The buffers must be wholly initialized, and the arguments that the code was specialised to
+        must have the same values.
+        """
         for storage in self._storages:
             if not storage.initialized:
                 return False
-        return not self._assumed or all(launch.arguments[n] == value for n, value in self._assumed)
+        return not self._assumed_values or all(
+            launch.arguments[n] == value for n, value in self._assumed_values
+        )
 
     def set_values(self, launch: Launch) -> None:
+        """Copies the launch's by-value arguments into the job."""
         arguments, block = launch.arguments, self._bytes
         for position, place in self._values:
             block[place] = arguments[position]  # type: ignore[assignment]
 
     def written(self) -> list[BufferArgument]:
-        return [buffer for n, buffer in self.buffers.items() if self._has(self.manifest.written, n)]
+        """The buffers that the kernel may write."""
+        return [
+            buffer
+            for n, buffer in self.buffers.items()
+            if self._is_listed(self.manifest.written, n)
+        ]
 
-    def _has(self, numbers: list[int], number: int) -> bool:
-        return min(number, self._indirect) in numbers
+    def _is_listed(self, numbers: list[int], number: int) -> bool:
+        """Whether an object is in one of the manifest's lists of ids."""
+        return min(number, self._svm_id) in numbers
 
     def _bind(
         self, number: int, variable: Variable, launch: Launch, variables: ProgramVariables
     ) -> None:
+        """Fills in the descriptor of one object."""
         entry, manifest = self.objects[number], self.manifest
         entry.id, entry.space, entry.first_cell = number, variable.space, -1
         size = readable = writable = variable.size
         position = number - Fixed.COUNT
         argument = launch.arguments[position] if variable.kind == "parameter" else None
         if buffer := self.buffers.get(number):
-            size, (readable, writable) = buffer.size, room_in(buffer)
+            size, (readable, writable) = buffer.size, accessible_bytes(buffer)
             entry.base = buffer.storage.address + buffer.offset
             if buffer.storage in self.shadowed:
-                entry.shadow, entry.shadow_mask = (
-                    buffer.storage.use_shadow() + buffer.offset,
-                    _ALL_BITS,
-                )
-                buffer.storage.initialized = False  # Until `settle` has looked at the shadow.
+                entry.shadow = buffer.storage.use_shadow() + buffer.offset
+                entry.shadow_mask = _ALL_BITS
+                buffer.storage.initialized = False  # Until `release_shadow` finds otherwise.
             entry.is_buffer, entry.bytes_before = True, buffer.offset
             entry.bytes_after = buffer.storage.size - buffer.offset - buffer.size
             if buffer.image:
@@ -148,22 +165,28 @@ class Job:
         entry.write_size = 0 if variable.space == Space.CONSTANT else writable
         if variable.space == Space.LOCAL:
             entry.slab_offset = round_up(self.native.local_bytes, variable.alignment)
+            # The extra byte keeps a pointer just past this object's end out of the next one.
             self.native.local_bytes = entry.slab_offset + round_up(size + 1, _LOCAL_ALIGNMENT)
             entry.shadow_mask = _ALL_BITS if number in manifest.shadowed else 0
             entry.first_cell = 0 if number in manifest.watched else -1
 
     def _place_cells(self) -> None:
-        """Buffers that overlap share their race cells. Those that are not written need none."""
+        """Gives each watched global object its race cells, one for every 4 bytes.
+
+        Buffers that overlap share theirs. Those that are not written need none.
+        """
         manifest, used = self.manifest, 0
         watched = [
-            (n, buffer) for n, buffer in self.buffers.items() if self._has(manifest.watched, n)
+            (n, buffer)
+            for n, buffer in self.buffers.items()
+            if self._is_listed(manifest.watched, n)
         ]
-        for family in overlapping(watched):
-            if any(self._has(manifest.written, n) for n, _ in family):
-                first = family[0][1].offset
-                for number, buffer in family:
+        for alias_set in overlapping(watched):
+            if any(self._is_listed(manifest.written, n) for n, _ in alias_set):
+                first = alias_set[0][1].offset
+                for number, buffer in alias_set:
                     self.objects[number].first_cell = used + (buffer.offset - first) // 4
-                used += max(buffer.offset + buffer.size - first for _, buffer in family) // 4 + 1
+                used += max(buffer.offset + buffer.size - first for _, buffer in alias_set) // 4 + 1
         for number in manifest.watched:
             if manifest.objects[number].kind == "program":
                 self.objects[number].first_cell = used

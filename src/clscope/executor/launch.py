@@ -54,7 +54,7 @@ LaunchArgument = BufferArgument | LocalArgument | bytes | None
 
 @dataclass(slots=True)
 class Launch:
-    """The three sizes have one entry for each dimension."""
+    """One run of a kernel. The sizes and the offset have one entry for each dimension."""
 
     program: Program
     kernel: KernelSignature

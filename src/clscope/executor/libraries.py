@@ -18,10 +18,13 @@ from clscope.toolchain import cache, holds
 
 
 class Library:
-    """Holds its cache entry while it is loaded, since gdb and the profiler read the file later."""
+    """A loaded shared library, and the first `count` addresses of its table of exports.
+
+    It holds its cache `entry` while it is loaded, since gdb and the profiler read the file later.
+    """
 
     def __init__(self, path: Path, count: int, entry: Path) -> None:
-        runtime()
+        runtime()  # The library needs its symbols.
         try:
             self._library = ctypes.CDLL(os.fspath(path))
         except OSError as error:
@@ -39,7 +42,7 @@ class Library:
 
 class LoadedKernel(Library):
     def __init__(self, compiled: backend.CompiledKernel, path: Path) -> None:
-        """`path` is its library, or a copy of that."""
+        """`path` is the compiled kernel's library, or a copy of that."""
         super().__init__(path, 1 + len(compiled.manifest.objects), compiled.folder)
         self.compiled = compiled
         self.manifest = compiled.manifest
@@ -47,8 +50,11 @@ class LoadedKernel(Library):
 
 
 class _Instance(Library):
-    """A library with data of its own. The loader maps a file only once, so if the file is loaded
-    already, a numbered copy of it is taken from the cache."""
+    """A library with global variables of its own.
+
+    The dynamic linker maps a file only once. So if the file is loaded already, a numbered copy of
+    it is taken from the cache.
+    """
 
     _loaded: ClassVar[set[tuple[Path, int]]] = set()
     _lock = threading.Lock()

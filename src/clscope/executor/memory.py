@@ -43,13 +43,13 @@ class Storage:
         return view_of(self.address + offset, size)
 
     def populate(self) -> None:
-        """Get its pages in bulk, which is several times faster than a fault for each."""
+        """Allocates the pages in bulk, which is several times faster than a fault for each."""
         if not self._populated and self.address:
             self._populated = True
             self.arena.use_huge_pages()
 
     def use_shadow(self) -> int:
-        """The address of the shadow, which stays there until `settle` or `free`."""
+        """The address of the shadow, for a launch. It is valid until `release_shadow` or `free`."""
         self._shadow_in_use = True
         return self._own_shadow()
 
@@ -67,7 +67,7 @@ class Storage:
             self._become_initialized()
 
     def copy_from(self, source: "Storage", source_offset: int, offset: int, size: int) -> None:
-        """Copy bytes, and with them whether they are initialized."""
+        """Copies bytes, and with them whether they are initialized."""
         ctypes.memmove(self.address + offset, source.address + source_offset, size)
         if source.initialized or source._first_gap(source_offset, source_offset + size) is None:
             self.mark_initialized(offset, size)
@@ -75,8 +75,8 @@ class Storage:
             ctypes.memmove(self._own_shadow() + offset, source._own_shadow() + source_offset, size)
             self.initialized = False
 
-    def settle(self) -> None:
-        """A launch has finished with the shadow. It is dropped if every byte is initialized."""
+    def release_shadow(self) -> None:
+        """Ends a launch's use of the shadow, and drops it if every byte is initialized."""
         self._shadow_in_use = False
         if self._shadow and (self.initialized or self._has_no_gap()):
             self._become_initialized()
@@ -88,6 +88,7 @@ class Storage:
             self.initialized = True
 
     def _own_shadow(self) -> int:
+        """The address of the shadow, which is made on first use."""
         if not self._shadow:
             self._shadow = self.arena.blank_shadow(self.address, self.size)
             if self.initialized:

@@ -13,7 +13,7 @@ _HEAD = ctypes.sizeof(layout.Printed)
 
 
 def printed_text(records: bytes, job: Job) -> bytes:
-    """In the order of the work-groups, whichever thread ran them."""
+    """The text is in the order of the work-groups, whichever thread ran them."""
     sites = job.kernel.compiled.explanations.sites
     layouts: dict[int, tuple[PrintfArgument, ...]] = {}
     strings: dict[bytes, bytes | None] = {}
@@ -38,6 +38,7 @@ def printed_text(records: bytes, job: Job) -> bytes:
 
 
 def _string_at(address: int, job: Job) -> bytes | None:
+    """The C string at the address, if that is in constant memory, as `%s` requires."""
     for entry in job.objects:
         if entry.space == Space.CONSTANT and entry.base and 0 <= address - entry.base < entry.size:
             return ctypes.string_at(address, entry.base + entry.size - address).partition(b"\0")[0]

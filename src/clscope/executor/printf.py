@@ -94,8 +94,11 @@ def _read_conversion(match: re.Match[str], arguments: Iterator[FormatArgument]) 
 
     width = number(match["width"])
     precision = -1 if match["precision"] is None else number(match["precision"])
+    flags = match["flags"]
+    if width < 0:  # As in C, a negative `*` width means left-justified.
+        flags += "-"
     return _Conversion(
-        flags=match["flags"] + "-" * (width < 0),
+        flags=flags,
         width=abs(width),
         precision=precision if precision >= 0 else None,
         bits=_INTEGER_BITS.get(match["length"], 64),
@@ -112,6 +115,7 @@ def _layout(type_: str) -> str:
 
 
 def _lanes(argument: FormatArgument) -> tuple[int | float, ...]:
+    """The argument's numbers: one for a scalar, and none if it is not numeric or is cut short."""
     layout, data = _layout(argument[0]), argument[1]
     return struct.unpack_from(layout, data) if len(data) >= struct.calcsize(layout) else ()
 
@@ -137,7 +141,7 @@ def _show_integer(conversion: _Conversion, value: int) -> str:
     value %= 2**conversion.bits
     prefix = ""
     if letter in "di":
-        value -= (value >> (conversion.bits - 1)) << conversion.bits
+        value -= (value >> (conversion.bits - 1)) << conversion.bits  # Sign-extends.
         prefix = conversion.sign(value < 0)
     digits = format(abs(value), letter if letter in "oxX" else "d") if value else ""
     digits = digits.rjust(1 if precision is None else precision, "0")
@@ -152,7 +156,7 @@ def _show_integer(conversion: _Conversion, value: int) -> str:
 def _show_real(conversion: _Conversion, value: float) -> str:
     letter, precision = conversion.letter.lower(), conversion.precision
     sign = conversion.sign(math.copysign(1, value) < 0)
-    alternate = "#" * ("#" in conversion.flags)
+    alternate = "#" if "#" in conversion.flags else ""
     if not math.isfinite(value):
         return conversion.pad(sign, "nan" if math.isnan(value) else "inf")
     if letter == "a":
@@ -163,6 +167,7 @@ def _show_real(conversion: _Conversion, value: float) -> str:
 
 
 def _hexadecimal(value: float, precision: int | None, *, keep_point: bool) -> str:
+    """What `%a` shows after its "0x"."""
     significand, _, exponent = value.hex().removeprefix("0x").partition("p")
     whole, _, fraction = significand.partition(".")
     if precision is None:
@@ -173,4 +178,5 @@ def _hexadecimal(value: float, precision: int | None, *, keep_point: bool) -> st
         exact = int(whole + fraction.ljust(_FRACTION_DIGITS, "0"), 16)
         rounded = f"{round(exact / 16 ** (_FRACTION_DIGITS - precision)):0{precision + 1}x}"
         whole, fraction = rounded[0], rounded[1:]
-    return f"{whole}{'.' * (bool(fraction) or keep_point)}{fraction}p{exponent}"
+    point = "." if fraction or keep_point else ""
+    return f"{whole}{point}{fraction}p{exponent}"

@@ -14,7 +14,7 @@ _runtime: ctypes.CDLL | None = None
 
 
 def _load(path: Path, prototypes: Sequence[Prototype]) -> ctypes.CDLL:
-    """Globally, so that the compiled kernels that are loaded later find its symbols."""
+    """Loads it globally, so that the compiled kernels that are loaded later find its symbols."""
     library = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
     bind(library, prototypes)
     return library
@@ -49,7 +49,7 @@ def address_of(library: ctypes.CDLL, symbol: str) -> int:
 
 
 def read_events() -> tuple[list[Event], int]:
-    """Copies of every worker's events, and how many found no room."""
+    """Copies of every worker's events, and how many were lost because a table was full."""
     count, lost = c_uint32(), c_uint64()
     events: list[Event] = []
     worker = all_lost = 0
@@ -61,7 +61,7 @@ def read_events() -> tuple[list[Event], int]:
 
 
 def read_printed() -> tuple[bytes, int]:
-    """The records of the calls of printf, and how many calls found no room."""
+    """The records of the calls of printf, and how many were lost because the buffer was full."""
     lost = c_uint64()
     address = runtime().cs_printed_bytes(byref(lost))
     return ctypes.string_at(address, runtime().cs_printed_size()) if address else b"", lost.value

@@ -1,4 +1,4 @@
-"""The table of entry points as data, for the shim's generator and for the device."""
+"""Parses `api_table` into records, for the shim's generator and for the device."""
 
 import re
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class ApiParameter(NamedTuple):
     type: str
     """For an array, the type of its elements."""
     bound: int
-    """For an array, the most elements that travel; otherwise 0."""
+    """For an array, the most elements that are sent with a call; otherwise 0."""
     counted_by: str
     """The parameter that counts an array's elements; empty if there are always `bound`."""
 
@@ -39,11 +39,12 @@ class EntryPoint(NamedTuple):
     result: str
     """"status", "handle" or "ptr"."""
     has_errcode: bool
-    ending: str
+    trailer: str
     """"WAIT" or "INFO" if its parameters end with that group."""
     repeatable: bool
     is_setter: bool
     reference_change: int
+    """`api_table` explains these last three."""
 
 
 def dispatch_slots() -> list[str]:
@@ -52,16 +53,16 @@ def dispatch_slots() -> list[str]:
 
 
 def entry_points() -> list[EntryPoint]:
-    """Those that the shim forwards. A call names its entry point by its index here."""
+    """The functions that the shim forwards. A call names its entry point by its index here."""
     matches = _ENTRY.finditer(ENTRY_POINTS + OTHER_ENTRY_POINTS)
     return [_read(match) for match in matches if match[2] is not None]
 
 
 def _read(match: re.Match[str]) -> EntryPoint:
     name, text, result, mark, change = match.groups()
-    ending = next((group for group in _GROUPS if group in text), "")
-    if ending:
-        text = text.replace(ending, _GROUPS[ending])
+    trailer = next((group for group in _GROUPS if group in text), "")
+    if trailer:
+        text = text.replace(trailer, _GROUPS[trailer])
     parameters = tuple(
         ApiParameter(parameter, kind, int(bound or 0), count)
         for kind, count, bound, parameter in _PARAMETER.findall(text)
@@ -71,7 +72,7 @@ def _read(match: re.Match[str]) -> EntryPoint:
         parameters,
         result or "status",
         "STATUS" in text,
-        ending,
+        trailer,
         bool(mark),
         mark == "setter",
         int(change or 0),

@@ -5,7 +5,7 @@ A parameter is `TYPE name`. The types are:
     u32 i32 u64     numbers
     ptr             an address in the program, which the device may ask the shim to read or write
     context, ...    a handle of that kind
-    u64[n<=3]       an array that travels with the call, unless its count is past the bound
+    u64[n<=3]       an array that is sent with the call, unless its count is past the bound
     WAIT            the three parameters that end an enqueue: count, wait list and new event
     INFO            the four that end a query: name, size, value and size returned
     STATUS          `errcode_ret`
@@ -13,7 +13,9 @@ A parameter is `TYPE name`. The types are:
 After the parameters, `-> ptr` or `-> handle` is the result where that is not a status, `repeatable`
 marks a call that the device may permit the shim to send without waiting, and `+1` or `-1` is the
 change to an event's reference count. A `setter` is repeatable, and only stores a value under its
-first two arguments, so need not be sent twice running. `-` is a slot that only Windows uses.
+first two arguments, so an immediate repeat need not be sent.
+
+`-` is a slot that only Windows uses. A name without parameters is implemented in the shim itself.
 """
 
 ENTRY_POINTS = """

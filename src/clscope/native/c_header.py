@@ -33,7 +33,7 @@ def c_name(record: type) -> str:
 
 
 def constants(enum: type[IntEnum]) -> str:
-    """`Kind.RACE` becomes `CS_KIND_RACE`."""
+    """A macro for each member: `Kind.RACE` becomes `CS_KIND_RACE`."""
     prefix = f"CS_{_snake_case(enum.__name__).upper()}"
     members = enum.__members__.items()
     return "".join(f"#define {prefix}_{name} {member.value}u\n" for name, member in members)

@@ -19,7 +19,7 @@ R = TypeVar("R", bound=type[ctypes.Structure] | type[ctypes.Union])
 
 
 def annotated_fields(record: R) -> R:
-    """Makes a ctypes record's fields from its annotations, which mypy then knows too."""
+    """Sets a ctypes record's `_fields_` from its annotations, so that mypy knows them too."""
     record._fields_ = [
         (name, hint.__metadata__[0] if get_origin(hint) is Annotated else hint)
         for name, hint in vars(record)["__annotations__"].items()
@@ -63,7 +63,7 @@ class ImageValues(ctypes.Structure):
 @annotated_fields
 class UninitializedValues(ctypes.Structure):
     offset: I64
-    """Of the byte that was never set, in the event's object; or -1 if that is not known."""
+    """Of the uninitialized byte, in the event's object; or -1 if that is not known."""
 
 
 @annotated_fields
@@ -79,7 +79,7 @@ class RaceValues(ctypes.Structure):
 @annotated_fields
 class DivergenceValues(ctypes.Structure):
     flags: U32
-    """What the work-item gave to its barrier."""
+    """The fence flags of the work-item's barrier."""
     other_flags: U32
 
 
@@ -107,11 +107,13 @@ class CrashValues(ctypes.Structure):
 @annotated_fields
 class ExhaustedValues(ctypes.Structure):
     size: U64
-    """The bytes that could not be had."""
+    """The size of the allocation that failed."""
 
 
 @annotated_fields
 class Values(ctypes.Union):
+    """The details of an event. `KINDS` says which member each kind uses."""
+
     access: AccessValues
     subscript: SubscriptValues
     image: ImageValues
@@ -126,8 +128,11 @@ class Values(ctypes.Union):
 
 @annotated_fields
 class Event(ctypes.Structure):
-    """Every occurrence with one kind, pair of sites and object. The other fields describe the
-    occurrence in the work-item with the lowest global id."""
+    """All occurrences with the same kind, pair of sites and object, merged.
+
+    `count` counts them. The later fields describe the occurrence in the work-item with the lowest
+    global id. Those named `other_` describe the second party to a race or a divergence.
+    """
 
     kind: U32
     site: U32

@@ -1,14 +1,15 @@
 """The runtime's functions: those that compiled kernels call, and those that Python calls.
 
 A `site` is a site word (see `layout.SiteBits`), and an `iteration` tells the iterations of the
-loops around a call apart. An `object` that is a number is an object's id.
+loops around a call apart. An `object` that is a number is an object's id. Each function is
+explained at its definition, in `runtime/`.
 """
 
 from clscope.native.prototypes import Effects, Prototype, per_item, prototype
 
 # What the checks call, on any target.
 FAULT = per_item(
-    "u32 cs_fault(u64 site, u32 object, u64 room, u64 offset, u64 size, u32 action)",
+    "u32 cs_fault(u64 site, u32 object, u64 object_size, u64 offset, u64 size, u32 action)",
     Effects.REPORTS,
 )
 SUBSCRIPT_FAULT = per_item(

@@ -17,6 +17,7 @@ class Limit(IntEnum):
     """Different events that one worker keeps in one launch."""
     WORKERS = 1024
     PRINTED = 256 << 20
+    """The bytes of printf records that one launch keeps."""
     SAVED_PADDING = 16
     """Arrays of values saved across a barrier have the group's size, rounded up to this."""
     ALIGNMENT = 4096
@@ -26,6 +27,8 @@ class Limit(IntEnum):
 
 
 class Space(IntEnum):
+    """OpenCL's address spaces, numbered as in SPIR."""
+
     PRIVATE = 0
     GLOBAL = 1
     CONSTANT = 2
@@ -57,8 +60,10 @@ class SiteBits(IntEnum):
 class OriginBits(IntEnum):
     """An origin word says where an uninitialized value came from.
 
-    63         40 39                        0
-    | object id  | offset, or all ones for none |
+        63         40 39                          0
+        | object id  | offset, or all ones for none |
+
+    `VARIABLE` is the bit at which the object's id starts.
     """
 
     VARIABLE = 40
@@ -72,11 +77,11 @@ class Action(IntEnum):
     REWRITTEN = 4
     """In a race record: the work-item has written two different values there."""
     ONLY_STORES = 8
-    """An atomic that does not read. Only `cs_fault` is told."""
+    """An atomic that does not read. Only `cs_fault` is given this bit."""
 
 
 class CopyArgument(IntEnum):
-    """What all work-items must give an async copy alike."""
+    """The arguments of an async copy, which must be the same in all work-items."""
 
     TO_OFFSET = 0
     FROM_OFFSET = 1
@@ -98,7 +103,7 @@ class Status(IntEnum):
 
 
 class State(IntEnum):
-    """Of a work-item on a fiber."""
+    """The scheduling state of a work-item on a fiber."""
 
     NEW = 0
     READY = 1
@@ -121,11 +126,17 @@ class Order(IntEnum):
     ACQUIRE = 1
     RELEASE = 2
     DEVICE = 4
-    """It reaches other work-groups."""
+    """Its scope is the device, so it synchronises with other work-groups."""
 
 
 class Collective(IntEnum):
-    """Bits that describe a work-group or sub-group function."""
+    """Bits that describe a work-group or sub-group function.
+
+        7           6           5           4      3        2         0
+        | SUB_GROUP | EXCLUSIVE | INCLUSIVE | REAL | SIGNED | operation |
+
+    With neither `INCLUSIVE` nor `EXCLUSIVE`, it is a reduction and not a scan.
+    """
 
     ADD = 0
     MIN = 1
@@ -133,6 +144,7 @@ class Collective(IntEnum):
     OR = 3
     BROADCAST = 4
     OPERATION = 7
+    """The mask of the values above."""
     SIGNED = 8
     REAL = 16
     INCLUSIVE = 32
@@ -197,7 +209,10 @@ class Context(ctypes.Structure):
 
 
 class Job(ctypes.Structure):
-    """One launch. Fields that `compiler.targets.cpu.manifest` has too are explained there."""
+    """`cs_job`: one launch, as `cs_run` takes it. `executor.jobs.Job` builds and owns it.
+
+    The fields that `compiler.targets.cpu.manifest` has too are explained there.
+    """
 
     _fields_ = (
         ("entry", c_void_p),
@@ -212,7 +227,7 @@ class Job(ctypes.Structure):
         ("local_bytes", c_uint64),
         ("saved_bytes", c_uint64),
         ("stack_bytes", c_uint64),
-        ("cell_count", c_uint64),
+        ("cell_count", c_uint64),  # The race cells that global memory needs.
         ("site_count", c_uint64),
         ("threads", c_uint32),
         ("uses_fibers", c_uint32),
@@ -228,7 +243,7 @@ class Job(ctypes.Structure):
 
 
 class Position(ctypes.Structure):
-    """Where one work-item of a group is."""
+    """A fiber's `State`, and the site and loop iteration at which it last waited."""
 
     _fields_ = (("state", c_uint32), ("site", c_uint32), ("iteration", c_uint64))
 

@@ -13,8 +13,10 @@ SOCKET_VARIABLE = "CLSCOPE_SOCKET"
 STRUCTS = {
     # Sent on the first socket, with each further socket attached.
     "Greeting": {"role": "Q", "platform": "Q", "device": "Q", "forked": "Q"},
+    # `site` is the hash of the call stack, and `fresh` a new handle for whatever the call creates.
     "CallHeader": {"length": "I", "entry": "H", "site_length": "H", "site": "Q", "fresh": "Q"},
     "InstructionHeader": {"code": "H", "word_count": "H", "payload_length": "I"},
+    # What a handle points at. `owner` is a hash of a command's queue for its event, and else 0.
     "Slot": {"dispatch": "Q", "references": "i", "owner": "I"},
 }
 
@@ -24,11 +26,11 @@ def format_of(struct: str) -> str:
 
 
 # What the thread at the other end of a socket is for.
-ROLE_CALLER = 1
-ROLE_COPIER = 2
-ROLE_CALLBACKS = 3
+ROLE_CALLER = 1  # one of the program's own, which calls OpenCL
+ROLE_COPIER = 2  # follows the instructions of commands that run between calls
+ROLE_CALLBACKS = 3  # runs the program's callbacks
 
-# Instructions, with their words.
+# Instructions, with their words. The shim answers those that begin with ASK.
 DO_WRITE = 1  # address; the payload goes there
 DO_COPY = 2  # target, its row and slice pitch, source, its pitches, width, rows, slices
 DO_UPDATE = 3  # target, source, size; stores only what differs, as the target may be read-only
@@ -37,24 +39,24 @@ DO_UNMAP = 5  # address, size
 DO_CALL = 6  # function, four arguments
 DO_REVOKE = 7  # every permit
 DO_RETURN = 8  # status, result, permit
-ASK_DONE = 9
+ASK_DONE = 9  # an empty answer shows that all earlier instructions have been followed
 ASK_READ = 10  # address, size
 ASK_STRING = 11  # address
 ASK_MAP = 12  # offset in the heap's file, size, preferred address; answers the address or 0
-ASK_HANDLE = 13
-ASK_DIRECTORY = 14
+ASK_HANDLE = 13  # answers a new handle
+ASK_DIRECTORY = 14  # answers the working directory
 
 # A permit lets the shim put calls like this one in the ring, and tell the program they succeeded.
-PERMIT_SHAPE = 1  # whatever the arrays hold
-PERMIT_EXACT = 2
-PERMIT_HANDLE = 3  # exactly, while the handle that its array holds is alive
+PERMIT_SHAPE = 1  # the same arguments, whatever the arrays hold
+PERMIT_EXACT = 2  # the same arguments and arrays
+PERMIT_HANDLE = 3  # as PERMIT_EXACT, while the handle that its array holds is alive
 
-# The ring: indices of 64-bit words at the start of its file, a cache line apart.
-RING_HEAD = 0
-RING_TAIL = 8
+# The ring buffer: indices of 64-bit words at the start of its file, a cache line apart.
+RING_HEAD = 0  # the bytes that the shim has ever written
+RING_TAIL = 8  # the bytes that the device has ever read
 RING_ASLEEP = 16  # the device wants the doorbell rung
 RING_EXITED = 24  # the program has called exit()
-RING_START = 4096
+RING_START = 4096  # in bytes: where the calls begin
 RING_SIZE = 4 << 20
 
 LONGEST_CALL = 16 << 20

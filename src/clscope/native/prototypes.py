@@ -38,14 +38,15 @@ class Effects(Enum):
     SWITCHES = "nounwind"
     """Other work-items may run before it returns."""
     ENDS = "cold noreturn nounwind"
+    """Ends the launch, and does not return."""
 
 
-class Parameter(NamedTuple):
+class CParameter(NamedTuple):
     type: str
     name: str
 
     @classmethod
-    def parse(cls, text: str) -> "Parameter":
+    def parse(cls, text: str) -> "CParameter":
         match = _DECLARATION.fullmatch(text.strip())
         assert match, text
         return cls(match["type"].strip(), match["name"])
@@ -54,7 +55,7 @@ class Parameter(NamedTuple):
 class Prototype(NamedTuple):
     name: str
     result: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[CParameter, ...]
     effects: Effects | None = None
     """Given if kernels call it."""
     is_per_item: bool = False
@@ -71,13 +72,13 @@ class Prototype(NamedTuple):
 def prototype(text: str, effects: Effects | None = None, *, per_item: bool = False) -> Prototype:
     """Reads a prototype such as "u32 cs_run(const cs_job *job)"."""
     head, _, rest = text.removesuffix(")").partition("(")
-    result, name = Parameter.parse(head)
-    parameters = tuple(map(Parameter.parse, rest.split(","))) if rest else ()
+    result, name = CParameter.parse(head)
+    parameters = tuple(map(CParameter.parse, rest.split(","))) if rest else ()
     return Prototype(name, result, parameters, effects, per_item)
 
 
 def per_item(text: str, effects: Effects) -> Prototype:
-    """For a function that a work-item calls about itself."""
+    """A prototype whose C function also takes the worker and the calling work-item, first."""
     return prototype(text, effects, per_item=True)
 
 

@@ -54,6 +54,7 @@ def _c_type(parameter: ApiParameter) -> str:
 
 
 def _description(number: int, entry: EntryPoint) -> str:
+    """The initializer of the entry point's `Entry`: see shim.h."""
     names = [parameter.name for parameter in entry.parameters]
     arrays = [
         f"{{{index}, {names.index(p.counted_by) if p.counted_by else -1},"
@@ -67,7 +68,7 @@ def _description(number: int, entry: EntryPoint) -> str:
         "handles": sum(p.is_handle << index for index, p in enumerate(entry.parameters)),
         "array_count": len(arrays),
         "arrays": "{" + ", ".join(arrays) + "}",
-        "enqueues": int(entry.ending == "WAIT"),
+        "enqueues": int(entry.trailer == "WAIT"),
         "creates": int(entry.result == "handle"),
         "repeatable": int(entry.repeatable),
         "is_setter": int(entry.is_setter),
@@ -77,6 +78,7 @@ def _description(number: int, entry: EntryPoint) -> str:
 
 
 def _stub(number: int, entry: EntryPoint) -> str:
+    """The exported C function, which passes its arguments to `forward` as 64-bit words."""
     parameters = [f"{_c_type(parameter)} {parameter.name}" for parameter in entry.parameters]
     arguments = ", ".join(f"(uint64_t){parameter.name}" for parameter in entry.parameters)
     ending = "return result.status;" if entry.result == "status" else "return result.value;"

@@ -1,4 +1,4 @@
-"""Builds the library through which `clscope crash` watches real runtimes."""
+"""Builds the interposer through which `clscope crash` watches vendors' runtimes."""
 
 from pathlib import Path
 

@@ -22,6 +22,7 @@ _CLAIMS: dict[Claim, tuple[tuple[Kind, ...], str]] = {
 
 
 def wrong_proof(context: LaunchContext, events: Iterable[Event]) -> ClscopeError | None:
+    """The error for the first event that contradicts a proof, if there is one."""
     for event in events:
         sites = (event.site, event.other_site) if event.kind == Kind.RACE else (event.site,)
         for site in sites:

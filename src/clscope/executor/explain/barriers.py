@@ -12,7 +12,8 @@ KIND = "barrier-divergence"
 _ARGUMENTS = ("destination", "source", "count", "stride", "event", "source or destination")
 """In the order of `CopyArgument`."""
 _SAME_WAY = "all work-items of a group must come the same way to {}"
-_ITERATION = 2**32 - 1
+_ITERATION_MASK = 2**32 - 1
+_MOST_NOTES = 6
 
 
 def where(context: LaunchContext, site: int) -> str:
@@ -30,43 +31,34 @@ def divergence(context: LaunchContext, event: Event) -> Finding:
     if name.startswith("sub_group"):
         start = event.item - event.item % Limit.SUB_GROUP_SIZE
         among = among[start : start + Limit.SUB_GROUP_SIZE]
+    # The work-items, by the site and iteration at which they wait. Site 0 is for the finished.
     parties: dict[tuple[int, int], list[int]] = defaultdict(list)
     for item in among:
         position = positions[item]
-        parties[
-            (0, 0) if position.state == State.DONE else (position.site, position.iteration)
-        ].append(item)
+        place = (0, 0) if position.state == State.DONE else (position.site, position.iteration)
+        parties[place].append(item)
     iterations_differ = len({site for site, _ in parties}) < len(parties)
-    notes = [
-        f"{context.name_items(event.group, items)}: "
-        + (
-            f"at {context.site(site).builtin} on {where(context, site)}"
-            if site
-            else "finished without it"
-        )
-        + (f", in iteration {(iteration & _ITERATION) + 1}" if site and iterations_differ else "")
-        for (site, iteration), items in list(parties.items())[:6]
-    ]
-    label, help = (
-        f"not all {len(among)} work-items wait here together",
-        _SAME_WAY.format(f"each {name}"),
-    )
+    notes = []
+    for (site, iteration), items in list(parties.items())[:_MOST_NOTES]:
+        if site:
+            state = f"at {context.site(site).builtin} on {where(context, site)}"
+            if iterations_differ:
+                state += f", in iteration {(iteration & _ITERATION_MASK) + 1}"
+        else:
+            state = "finished without it"
+        notes.append(f"{context.name_items(event.group, items)}: {state}")
+    label = f"not all {len(among)} work-items wait here together"
+    help = _SAME_WAY.format(f"each {name}")
     if not event.other_site:
-        cause, message = (
-            "not-reached",
-            f"some work-items of a group finish without reaching this {name}",
-        )
+        cause = "not-reached"
+        message = f"some work-items of a group finish without reaching this {name}"
         help = f"let idle work-items skip the work, not return early, so that all call {name}"
     elif event.other_site != event.site:
-        cause, message = (
-            "different-barriers",
-            "the work-items of a group wait at different barriers",
-        )
+        cause = "different-barriers"
+        message = "the work-items of a group wait at different barriers"
     elif len(parties) > 1:
-        cause, message = (
-            "different-iterations",
-            f"work-items reach this {name} in different iterations of a loop",
-        )
+        cause = "different-iterations"
+        message = f"work-items reach this {name} in different iterations of a loop"
     elif name == "wait_group_events":
         cause, message = "different-events", "work-items wait for different events"
         label, help, notes = "the events differ", "give the same events in all work-items", []
@@ -101,10 +93,8 @@ def copy_differs(context: LaunchContext, event: Event) -> Finding:
     values = event.values.copy_differs
     which, mine, theirs = values.argument, values.value, values.other_value
     if event.site != event.other_site or which == CopyArgument.TOTAL:
-        message, label = (
-            "the work-items of a group make different async copies",
-            "one work-item makes this copy",
-        )
+        message = "the work-items of a group make different async copies"
+        label = "one work-item makes this copy"
     else:
         message = f"work-items give an async copy a different {_ARGUMENTS[which]}"
         unit = "byte " if which < CopyArgument.COUNT else ""

@@ -26,7 +26,9 @@ from clscope.results.findings import (
 
 
 def action_name(action: int) -> str:
-    return "atomic" if action & Action.ATOMIC else "write" if action & Action.WRITES else "read"
+    if action & Action.ATOMIC:
+        return "atomic"
+    return "write" if action & Action.WRITES else "read"
 
 
 def point(ids: Iterable[int]) -> str:
@@ -34,6 +36,7 @@ def point(ids: Iterable[int]) -> str:
 
 
 def _unflatten(number: int, sizes: Iterable[int]) -> tuple[int, ...]:
+    """The coordinates of a linear index. The first dimension varies fastest."""
     ids = []
     for size in sizes:
         number, rest = divmod(number, size)
@@ -42,7 +45,7 @@ def _unflatten(number: int, sizes: Iterable[int]) -> tuple[int, ...]:
 
 
 class FindingFields(TypedDict, total=False):
-    """Those of `Finding` that differ between kinds."""
+    """The fields of `Finding` that differ between kinds."""
 
     stack: Stack
     work_item: WorkItem | None
@@ -59,6 +62,11 @@ class FindingFields(TypedDict, total=False):
 
 
 class LaunchContext:
+    """Translates the numbers in events into source lines, work-items and variables.
+
+    A `group` or an `item` is a linear id, and a `number` is an object's id unless it is a site's.
+    """
+
     def __init__(self, launch: Launch, job: Job) -> None:
         self.launch = launch
         self.job = job
@@ -86,7 +94,7 @@ class LaunchContext:
         return tuple(map(self.frame, self.site(site).places or self.site(0).places))
 
     def _group(self, group: int) -> tuple[tuple[int, ...], list[int]]:
-        """Its id, and its size: the last group of a dimension may be smaller."""
+        """The group's id, and its size: the last group of a dimension may be smaller."""
         pairs = list(zip(self.launch.global_size, self.launch.local_size, strict=True))
         ids = _unflatten(group, (-(-total // local) for total, local in pairs))
         return ids, [
@@ -148,22 +156,22 @@ class LaunchContext:
     def size(self, number: int) -> int:
         if buffer := self.buffer(number):
             return buffer.size
-        return self.variable(number).size or (
-            self.job.objects[number].size if number < FIRST_PRIVATE else 0
-        )
+        if declared := self.variable(number).size:
+            return declared
+        return self.job.objects[number].size if number < FIRST_PRIVATE else 0
 
     def title(self, number: int) -> str:
+        """How a message names the object."""
         variable = self.variable(number)
         return f"`{variable.name}`" if variable.named else variable.name
 
     def element(self, number: int, offset: int) -> str:
-        """Such as "tile[1][2]"."""
+        """Names the element at a byte offset, such as "tile[1][2]"."""
         variable, buffer = self.variable(number), self.buffer(number)
         if buffer and (image := buffer.image):
             z, rest = divmod(offset, image.slice_pitch or buffer.size)
-            return (
-                f"row {rest // image.row_pitch}{f' of slice {z}' if z else ''} of `{variable.name}`"
-            )
+            of_slice = f" of slice {z}" if z else ""
+            return f"row {rest // image.row_pitch}{of_slice} of `{variable.name}`"
         if not variable.named:
             return f"byte {offset} of {variable.name}"
         if variable.kind != "parameter" and not variable.extents and 0 <= offset < variable.size:
@@ -190,7 +198,7 @@ class LaunchContext:
     def finding(
         self, event: Event, kind: str, message: str, **fields: Unpack[FindingFields]
     ) -> Finding:
-        """At the event's site and in its work-item, unless `fields` say otherwise."""
+        """A finding at the event's site and in its work-item, unless `fields` say otherwise."""
         stack, work_item = self.stack(event.site), self.work_item(event.group, event.item)
         plain = Finding(kind, self.launch.kernel.name, message, event.count, stack)
         return replace(replace(plain, work_item=work_item, launch=self.info), **fields)

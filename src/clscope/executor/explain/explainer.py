@@ -1,4 +1,4 @@
-"""From a launch's events to its findings: one for each bug, none for what follows from it."""
+"""Turns a launch's events into findings: one for each bug, and none for its consequences."""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
@@ -32,21 +32,25 @@ _EXPLAINERS: dict[int, tuple[str, Callable[[LaunchContext, Event], Finding]]] = 
 }
 """For each kind that becomes a finding: its check, or "" for any, and what explains it."""
 _UNFINISHED = 2**64 - 1
+"""The `linear_id` of an event that the runtime is still filling in."""
 _DIVERGING = (Kind.DIVERGENCE, Kind.COPY_DIFFERS, Kind.COPY_SKIPPED)
 
 
 class Explainer:
+    """Explains one launch. It remembers what it has reported, so it can be asked many times."""
+
     def __init__(self, launch: Launch, job: Job, settings: Settings) -> None:
         self.context = LaunchContext(launch, job)
         self.settings = settings
         self.ended_early = False
         self._sent: dict[Hashable, Finding] = {}
         self._damaged: set[int] = set()
+        """The objects that a faulty write has missed."""
         self._problem: ClscopeError | None = None
         self._wrong_proof: ClscopeError | None = None
 
     def update(self, events: list[Event], lost: int, stop_reason: str) -> Iterable[Finding]:
-        """What is new since the last call. `events` are all of the launch's so far."""
+        """The findings and counts that are new since the last call. `events` are all so far."""
         events = sorted(
             (e for e in events if e.count and e.linear_id != _UNFINISHED),
             key=lambda e: (e.linear_id, e.sequence),
@@ -56,10 +60,12 @@ class Explainer:
             self._wrong_proof = audit.wrong_proof(self.context, self._without_consequences(events))
         bugs: dict[Hashable, list[Event]] = {}
         for event in self._without_consequences([e for e in events if self._is_wanted(e)]):
-            bugs.setdefault(self._bug(event), []).append(event)
+            bugs.setdefault(self._bug_key(event), []).append(event)
         for key, (first, *others) in bugs.items():
-            count, before = first.count + sum(other.count for other in others), self._sent.get(key)
-            finding = before or _EXPLAINERS[first.kind][1](self.context, first)
+            count = first.count + sum(other.count for other in others)
+            before = self._sent.get(key)
+            _, explain = _EXPLAINERS[first.kind]
+            finding = before or explain(self.context, first)
             self._sent[key] = replace(finding, count=count)
             if not before or count > before.count:
                 yield replace(finding, count=count - (before.count if before else 0))
@@ -67,10 +73,15 @@ class Explainer:
             yield endings.stopped(self.context, stopped, stop_reason, self.settings.kernel_timeout)
 
     def close(self) -> None:
-        """What was left unwritten because of a fault is no new bug in the next launch."""
+        """Ends the launch, and raises the error of a failed audit or of an incomplete check.
+
+        Buffers that a fault left partly unwritten are marked as initialized, so that the next
+        launch does not report the same bug as a use of uninitialized memory.
+        """
         job = self.context.job
         damaged = [job.buffers[number] for number in self._damaged if number in job.buffers]
-        for buffer in job.written() if self.ended_early else damaged:
+        incomplete = job.written() if self.ended_early else damaged
+        for buffer in incomplete:
             buffer.storage.mark_initialized(buffer.offset, buffer.size)
         if problem := self._wrong_proof or self._problem:
             raise problem
@@ -92,6 +103,7 @@ class Explainer:
         return bool(is_lost and access.action & Action.WRITES)
 
     def _note_damage(self, events: list[Event], lost: int) -> None:
+        """Notes the objects that missed a write, and whatever cut the launch or its check short."""
         name = self.context.launch.kernel.name
         for event in events:
             self.ended_early |= ends_launch(event)
@@ -110,8 +122,11 @@ class Explainer:
             self._problem = ClscopeError(message, "fix those that are shown, and run it again")
 
     def _without_consequences(self, events: list[Event]) -> list[Event]:
-        """Diverging work-items seem to race and lack their events, and a race or a skipped write
-        leaves memory uninitialized."""
+        """Drops the events that another event explains.
+
+        Divergence causes apparent races within a group, invalid waits and uninitialized local
+        memory. A read-write race or a lost write leaves its object uninitialized.
+        """
         diverged = any(event.kind in _DIVERGING for event in events)
         if diverged:
             events = [
@@ -133,7 +148,7 @@ class Explainer:
 
         return [event for event in events if event.kind != Kind.UNINITIALIZED or not follows(event)]
 
-    def _bug(self, event: Event) -> Hashable:
+    def _bug_key(self, event: Event) -> Hashable:
         """Events with the same key are taken for one bug."""
         if event.kind == Kind.UNINITIALIZED:
             return event.kind, event.object

@@ -19,24 +19,22 @@ def _out_of_bounds(action: int) -> str:
 
 
 def fault(context: LaunchContext, event: Event) -> Finding:
+    """For an access that failed its guard: bounds, permission or alignment."""
     values = event.values.access
     offset, size, action = values.offset, values.size, values.action
     number, phrase = event.object, _phrase(action, size)
-    variable, buffer, title = (
-        context.variable(number),
-        context.buffer(number),
-        context.title(number),
-    )
+    variable, buffer = context.variable(number), context.buffer(number)
+    title = context.title(number)
     site = context.site(event.site)
     notes = [f"the access is made by {site.builtin}"] if site.builtin else []
 
-    def made(kind: str, message: str, **fields: Unpack[FindingFields]) -> Finding:
+    def finding(kind: str, message: str, **fields: Unpack[FindingFields]) -> Finding:
         fields["access"] = Access(action_name(action), size, offset)
         fields["object"], fields["notes"] = context.memory_object(number), tuple(notes)
         return context.finding(event, kind, message, **fields)
 
     if buffer and buffer.released_at:
-        return made(
+        return finding(
             "use-after-release",
             f"{phrase} in {title}, which the host has released",
             label=context.element(number, offset),
@@ -48,10 +46,10 @@ def fault(context: LaunchContext, event: Event) -> Finding:
         variable.kind == "parameter" and not buffer and not context.size(number)
     ):
         label = f"{title} is null" if variable.named else "this pointer is null"
-        return made("null-access", f"{phrase} through a null pointer", label=label)
+        return finding("null-access", f"{phrase} through a null pointer", label=label)
     if variable.kind == "wild":
         label = f"address {offset % 2**64:#x} is in no buffer or live variable"
-        return made(
+        return finding(
             _out_of_bounds(action),
             f"{phrase} through a stray pointer",
             label=label,
@@ -63,7 +61,7 @@ def fault(context: LaunchContext, event: Event) -> Finding:
         label = f"byte {offset} of {title} is not a multiple of {align}"
         help = "use vloadn and vstoren, which need only the alignment of one element"
         message = f"{phrase} at an address that is not aligned to {align} bytes"
-        return made("misaligned-access", message, label=label, help=help if size > 8 else "")
+        return finding("misaligned-access", message, label=label, help=help if size > 8 else "")
     if event.kind == Kind.PERMISSION:
         if action & Action.WRITES and not context.job.objects[number].write_size:
             why = (
@@ -71,27 +69,33 @@ def fault(context: LaunchContext, event: Event) -> Finding:
                 if variable.space == Space.CONSTANT
                 else "was created with CL_MEM_READ_ONLY"
             )
-            return made(
+            return finding(
                 "read-only-write",
                 f"{phrase} to {title}, which is read-only",
                 label=f"{label}, but {title} {why}",
             )
         label += f", but {title} was created with CL_MEM_WRITE_ONLY"
-        return made("write-only-read", f"{phrase} from {title}, which is write-only", label=label)
+        return finding(
+            "write-only-read", f"{phrase} from {title}, which is write-only", label=label
+        )
 
-    room = context.size(number)
+    object_size = context.size(number)
     if offset >= 0 and (last := context.element(number, offset + size - 1)) != label:
         label += f" to {last}"
-    count, rest = divmod(room - (buffer.pointer_offset if buffer else 0), variable.element_size)
+    count, rest = divmod(
+        object_size - (buffer.pointer_offset if buffer else 0), variable.element_size
+    )
     shape = " by ".join(map(str, variable.extents)) if math.prod(variable.extents) == count else ""
-    holds = f"{shape or count} {variable.element_type}" if variable.named else f"{room} bytes"
+    holds = (
+        f"{shape or count} {variable.element_type}" if variable.named else f"{object_size} bytes"
+    )
     if rest:
         notes.append(
-            f"its {room} bytes are not a whole number of {variable.element_type}, "
+            f"its {object_size} bytes are not a whole number of {variable.element_type}, "
             f"which takes {variable.element_size}"
         )
     where = "before the start" if offset < 0 else "past the end"
-    return made(
+    return finding(
         _out_of_bounds(action),
         f"{phrase} {where} of {title}",
         label=f"{label}, but {title} holds {holds}",
@@ -102,7 +106,8 @@ def subscript(context: LaunchContext, event: Event) -> Finding:
     offset, index = event.values.subscript.offset, event.values.subscript.index
     site, variable = context.site(event.site), context.variable(event.object)
     is_row = len(variable.extents) > 1 or variable.element_type.endswith("]")
-    part, where = "row" if is_row else "array", "before the start" if index < 0 else "past the end"
+    part = "row" if is_row else "array"
+    where = "before the start" if index < 0 else "past the end"
     whole = (
         f"a row of {context.title(event.object)}"
         if is_row
@@ -126,7 +131,8 @@ def image(context: LaunchContext, event: Event) -> Finding:
     extents: list[int] = []
     if buffer and (layout := buffer.image):
         kind = context.launch.kernel.parameters[event.object - Fixed.COUNT].type_name
-        extents = [layout.width, layout.height, layout.depth][: int(kind.removeprefix("image")[0])]
+        dimensions = int(kind.removeprefix("image")[0])  # As in "image2d_t".
+        extents = [layout.width, layout.height, layout.depth][:dimensions]
         if "array" in kind:
             extents.append(layout.array_size)
     shape = " by ".join(map(str, extents))

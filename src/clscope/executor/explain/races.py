@@ -26,47 +26,51 @@ _CAUSES = {
 }
 
 
-class _Party(NamedTuple):
+class _RacingAccess(NamedTuple):
     action: int
     size: int
-    copies: bool
+    is_async_copy: bool
     stack: Stack
     work_item: WorkItem
 
 
-def _party(context: LaunchContext, action: int, site: int, group: int, item: int) -> _Party:
+def _racing_access(
+    context: LaunchContext, action: int, site: int, group: int, item: int
+) -> _RacingAccess:
     access = context.site(site)
-    copies = access.builtin.startswith("async")
-    return _Party(action, access.size, copies, context.stack(site), context.work_item(group, item))
+    is_async_copy = access.builtin.startswith("async")
+    return _RacingAccess(
+        action, access.size, is_async_copy, context.stack(site), context.work_item(group, item)
+    )
 
 
 def race(context: LaunchContext, event: Event) -> Finding:
     values = event.values.race
     offset, action, other_action = values.offset, values.action, values.other_action
     parties = [
-        _party(context, action, event.site, event.group, event.item),
-        _party(context, other_action, event.other_site, event.other_group, event.other_item),
+        _racing_access(context, action, event.site, event.group, event.item),
+        _racing_access(
+            context, other_action, event.other_site, event.other_group, event.other_item
+        ),
     ]
-    # Which came first depends on the threads, so the write is always the one in front.
+    # Which came first depends on the threads, so a plain write is always shown first.
     first, second = sorted(
         parties, key=lambda p: (p.action != Action.WRITES, p.work_item.global_id[::-1])
     )
-    element, is_local = (
-        context.element(event.object, offset),
-        context.variable(event.object).space == Space.LOCAL,
-    )
+    element = context.element(event.object, offset)
+    is_local = context.variable(event.object).space == Space.LOCAL
     space = "local" if is_local else "global"
-    cause, cure = _CAUSES[Relation(values.relation)]
+    cause, help = _CAUSES[Relation(values.relation)]
     both_write = bool(first.action & second.action & Action.WRITES)
     if (first.action | second.action) & Action.ATOMIC:
-        cure += "; or make both accesses atomic"
+        help += "; or make both accesses atomic"
     elif first.stack == second.stack:
-        cure = "if each work-item should have its own element, check the index; else " + cure
+        help = "if each work-item should have its own element, check the index; else " + help
 
-    def label(party: _Party) -> str:
+    def label(party: _RacingAccess) -> str:
         who = (
             "an async copy"
-            if party.copies
+            if party.is_async_copy
             else f"work-item ({', '.join(map(str, party.work_item.global_id))})"
         )
         return f"{who} {_VERBS[action_name(party.action)]} {element}"
@@ -97,6 +101,6 @@ def race(context: LaunchContext, event: Event) -> Finding:
         notes=tuple(
             f"{context.title(event.object)} is the same memory as {name}" for name in aliases
         ),
-        help=cure.format(flag=f"CLK_{space.upper()}_MEM_FENCE", space=space),
+        help=help.format(flag=f"CLK_{space.upper()}_MEM_FENCE", space=space),
         details={"reason": cause, "writes": 2 if both_write else 1},
     )

@@ -12,7 +12,7 @@ _USES = {
     "store": ("global memory is given", "the value comes from"),
     "atomic": ("an atomic in global memory works on", "the result depends on"),
 }
-_CURES = {
+_HELP = {
     Space.PRIVATE: "give {} a value on every path before this use",
     Space.LOCAL: "local memory starts with garbage in each work-group: set {}, then call barrier",
     Space.GLOBAL: "write or fill {} before this launch, or create it with CL_MEM_COPY_HOST_PTR",
@@ -20,27 +20,23 @@ _CURES = {
 
 
 def use(context: LaunchContext, event: Event) -> Finding:
-    use, number, offset = (
-        context.site(event.site).use,
-        event.object,
-        event.values.uninitialized.offset,
-    )
+    use = context.site(event.site).use
+    number, offset = event.object, event.values.uninitialized.offset
     variable, title = context.variable(number), context.title(number)
     headline, lead = _USES[use]
     indexed = offset >= 0 and variable.named
     source = context.element(number, offset) if indexed else variable.name
-    declared = (context.frame(variable.place),) if variable.place else ()
+    notes = []
+    if variable.place and variable.named:
+        frame = context.frame(variable.place)
+        notes.append(f"{title} is declared at line {frame.line}, in {frame.function}")
     return context.finding(
         event,
         "uninitialized",
         f"{headline} a value from {title} that was never set",
         label=f"{lead} {source}",
         object=context.memory_object(number),
-        notes=tuple(
-            f"{title} is declared at line {frame.line}, in {frame.function}"
-            for frame in declared
-            if variable.named
-        ),
-        help=_CURES.get(Space(variable.space), _CURES[Space.GLOBAL]).format(title),
+        notes=tuple(notes),
+        help=_HELP.get(Space(variable.space), _HELP[Space.GLOBAL]).format(title),
         details={"use": use, "origin": variable.name},
     )
