@@ -112,7 +112,7 @@ class Shim:
         for parameter in entry.parameters:
             known = self.handles.get(parameter.type)
             values[parameter.name] = self.random.choice(known[-2:] if known else EDGES)
-        if entry.ending == "WAIT" and self.random.random() < 0.9:
+        if entry.trailer == "WAIT" and self.random.random() < 0.9:
             values["num_events_in_wait_list"] = values["event_wait_list"] = 0
         for parameter in entry.parameters:
             if parameter.bound and values[parameter.name]:

@@ -14,6 +14,7 @@ from clscope.device.state import Device
 from clscope.settings import Settings
 
 _M_ARENA_MAX = -8
+"""The option of `mallopt`, from glibc's malloc.h."""
 
 
 class _NotNeeded(Exception):
@@ -25,12 +26,13 @@ def _prepare() -> None:
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
-    # A deep queue is many objects and no garbage.
+    # A long command queue makes many objects and no garbage, so collections would be wasted.
     gc.freeze()
     gc.set_threshold(50_000)
 
 
 def _await_program(control: socket.socket) -> tuple[Settings, socket.socket]:
+    """Reads the launcher's first message: a line of settings, with the program's socket."""
     try:
         line, descriptors, _, _ = socket.recv_fds(control, 1, 1)
         # The launcher's first request may follow the line at once, and must stay unread.
@@ -67,5 +69,5 @@ def main(control_descriptor: int, plugin: Plugin | None = None) -> int:
 
 
 if __name__ == "__main__":
-    # Other threads may be inside a kernel or a wait, so there is no orderly way out.
+    # Other threads may be inside a kernel or a wait, so an orderly shutdown could hang.
     os._exit(main(int(sys.argv[1])))

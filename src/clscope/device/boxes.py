@@ -11,6 +11,8 @@ Extent = tuple[int, int, int]
 
 
 class Box(NamedTuple):
+    """A strided region of bytes in up to three dimensions, as in `clEnqueueReadBufferRect`."""
+
     start: int
     width: int
     """In bytes."""
@@ -45,12 +47,13 @@ class Box(NamedTuple):
                 yield self.start + layer * self.slice_pitch + row * self.row_pitch
 
     def runs(self) -> Iterator[tuple[int, int]]:
-        """The start and size of each, in as few as is simple."""
+        """The start and size of each contiguous run: one for each row, or one in all if no gaps."""
         if self.has_gaps:
             return ((start, self.width) for start in self.row_starts())
         return iter([(self.start, self.size)])
 
     def overlaps(self, other: "Box") -> bool:
+        """Whether they share a byte. It walks both sorted lists of runs together."""
         if self.end <= other.start or other.end <= self.start:
             return False
         theirs = other.runs()
@@ -69,6 +72,7 @@ def packed(start: int, like: Box) -> Box:
 
 
 def triple(data: bytes | None, name: str) -> Extent:
+    """Unpacks the array of three `size_t` that the parameter `name` gave."""
     if not data:
         raise ApiError(cl.INVALID_VALUE, f"`{name}` is null")
     x, y, z = struct.unpack("<3Q", data)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from clscope.device import constants as cl
 from clscope.device.commands.command import Command, CommandAction, Work
 from clscope.device.commands.observers import Observer, TransferActivity, observed
-from clscope.device.commands.scheduler import Event, Queue
+from clscope.device.commands.scheduler import EventObject, Queue
 from clscope.device.link.callbacks import callback
 from clscope.device.link.channel import Channel, Garbled, words_of
 from clscope.device.mistakes import ApiError, Tolerated
@@ -31,6 +31,8 @@ _NO_WORK = Work()
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
+    """Registers the decorated function as the handler of these OpenCL functions."""
+
     def register(handler: Handler) -> Handler:
         HANDLERS.update(dict.fromkeys(names, handler))
         return handler
@@ -43,7 +45,7 @@ def require_callback(function: int) -> None:
         raise ApiError(cl.INVALID_VALUE, "`pfn_notify` is null")
 
 
-def require_no_stray_data(function: int, user_data: int) -> None:
+def require_callback_for_data(function: int, user_data: int) -> None:
     if user_data and not function:
         raise ApiError(cl.INVALID_VALUE, "`user_data` is given, but `pfn_notify` is null")
 
@@ -59,35 +61,49 @@ def _observed(
 
 
 class Call:
-    __slots__ = ("_channel", "callbacks", "device", "ending", "fresh", "name", "permit", "site")
+    """One call of an OpenCL function. `channel` is None if it came through the ring."""
 
-    ending: Sequence[Any]
-    """The arguments of its WAIT or INFO."""
+    __slots__ = (
+        "_channel",
+        "callbacks",
+        "device",
+        "name",
+        "new_handle",
+        "permit",
+        "site",
+        "trailer",
+    )
+
+    trailer: Sequence[Any]
+    """The arguments that `native.api_table` abbreviates as WAIT or INFO."""
 
     def __init__(
-        self, device: Device, channel: Channel | None, name: str, site: CallSite, fresh: int
+        self, device: Device, channel: Channel | None, name: str, site: CallSite, new_handle: int
     ) -> None:
         self.device = device
         self._channel = channel
         self.name = name
         self.site = site
-        self.fresh = fresh
+        self.new_handle = new_handle
         """The handle for the object or event that the call makes."""
         self.permit = 0
-        """Set it if the same call is sure to succeed again, with no need of `host`."""
+        """A handler sets a `protocol.PERMIT_` constant if the same call is sure to succeed again,
+        and does not use `host`."""
         self.callbacks: list[bytes] = []
 
     @property
     def host(self) -> Channel:
-        """The thread that made the call, and is waiting."""
+        """The channel to the program's thread that made the call, and is waiting for it."""
         if self._channel is None:
             raise Garbled(f"{self.name} was sent without waiting")
         return self._channel
 
     def create(self, item: ApiObject) -> int:
-        return self.device.objects.add(item, self.fresh, self.site)
+        """Registers a new object under the handle that came with the call, and returns that."""
+        return self.device.objects.add(item, self.new_handle, self.site)
 
     def tolerate(self, code: int, message: str, help: str) -> None:
+        """Reports a mistake, but lets the call succeed."""
         self.device.reporter.mistake(self.name, self.site, Tolerated(code, message, help))
 
     def call_back(self, function: int, *arguments: int) -> None:
@@ -116,19 +132,19 @@ class Call:
 
     def event_list(
         self, count: int, handles: bytes | None, context: ApiObject | None
-    ) -> list[Event]:
+    ) -> list[EventObject]:
         if not (count and handles):
             raise ApiError(cl.INVALID_VALUE, "`event_list` is null, or `num_events` is 0")
         return self._events(handles, context, "event_list", cl.INVALID_EVENT)
 
     def _events(
         self, handles: bytes, context: ApiObject | None, name: str, code: int
-    ) -> list[Event]:
-        """They must all belong to `context`, or if that is None to one context."""
+    ) -> list[EventObject]:
+        """Looks events up. All must belong to `context`, or if that is None to one context."""
         events = []
         for index, handle in enumerate(words_of(handles)):
             event = self.device.objects.live.get(handle)
-            if not isinstance(event, Event):
+            if not isinstance(event, EventObject):
                 raise self.device.objects.invalid("event", handle, f"`{name}[{index}]`", code)
             context = context or event.context
             if event.context is not context:
@@ -145,9 +161,12 @@ class Call:
         blocking: int = False,
         at_once: bool = False,
     ) -> None:
-        """Every command comes this way. With `at_once` it runs during the call, if it can."""
-        count, handles, wants_event = self.ending
-        wait_list: Sequence[Event] = ()
+        """Checks the wait list, submits a command, and makes its event if the program wants one.
+
+        With `at_once` the command runs during the call, if nothing blocks it.
+        """
+        count, handles, wants_event = self.trailer
+        wait_list: Sequence[EventObject] = ()
         if count or handles is not None:
             if not (count and handles):
                 raise ApiError(
@@ -165,7 +184,7 @@ class Call:
                 observer.enqueued(command)
             if action and work.transferred is not None:
                 action = _observed(action, observers, TransferActivity(command, work.transferred))
-        event = Event(queue.context, queue, command_type, action)
+        event = EventObject(queue.context, queue, command_type, action)
         scheduler = self.device.scheduler
         scheduler.submit(event, queue, wait_list, command_type == cl.COMMAND_BARRIER)
         if blocking:
@@ -175,9 +194,9 @@ class Call:
         if wants_event:
             self.create(event)
 
-    def wait(self, events: Sequence[Event]) -> None:
+    def wait(self, events: Sequence[EventObject]) -> None:
         self.device.scheduler.wait(events, self.host)
-        self.device.callbacks.linger()
+        self.device.callbacks.wait_briefly()
         for event in events:
             if event.status < 0:
                 raise ApiError(

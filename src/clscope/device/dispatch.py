@@ -1,4 +1,4 @@
-"""From the bytes of a call to its handler, and from the outcome to a status."""
+"""Decodes each call, runs its handler, and turns the outcome into a status."""
 
 import struct
 from functools import partial
@@ -20,11 +20,11 @@ from clscope.native.api import EntryPoint, entry_points
 
 _HEADER = struct.Struct(protocol.format_of("CallHeader"))
 _CODES = {"u32": "I4x", "i32": "i4x"}
-_ENDING_LENGTHS = {"": 0, "WAIT": 3, "INFO": 4}
+_TRAILER_LENGTHS = {"": 0, "WAIT": 3, "INFO": 4}
 
 
 class _Decoder:
-    """An entry point, laid out for speed."""
+    """What decoding one entry point's calls takes, worked out once for speed."""
 
     def __init__(self, entry: EntryPoint) -> None:
         parameters = entry.parameters
@@ -33,14 +33,16 @@ class _Decoder:
         self.layout = struct.Struct("<" + "".join(codes))
         self.arrays = [index for index, p in enumerate(parameters) if p.bound]
         self.handles = [(i, p.type, p.name) for i, p in enumerate(parameters) if p.is_handle]
-        self.own_count = len(parameters) - _ENDING_LENGTHS[entry.ending]
-        self.has_ending = bool(entry.ending)
-        self.is_query = entry.ending == "INFO"
+        self.own_count = len(parameters) - _TRAILER_LENGTHS[entry.trailer]
+        self.has_trailer = bool(entry.trailer)
+        self.is_query = entry.trailer == "INFO"
+        self.handler_count = self.own_count + 1 if self.is_query else self.own_count
+        """The arguments that the handler gets: a query's also gets `param_name`."""
         self.handler = HANDLERS[entry.name]
 
 
 class Dispatcher:
-    """Its methods need the device's lock."""
+    """Handles calls. Hold the device's lock to use it."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -49,7 +51,10 @@ class Dispatcher:
         self._notifier = Notifier()
 
     def drain(self) -> bool:
-        """Handles the calls in the ring, which come before any that a thread is waiting on."""
+        """Handles the calls in the ring, and returns whether there were any.
+
+        They were made before any call that a thread is waiting on, so they must be handled first.
+        """
         calls = self._device.ring.take()
         start, size = 0, len(calls)
         while start < size:
@@ -59,14 +64,14 @@ class Dispatcher:
     def handle(self, data: bytes, start: int, channel: Channel | None) -> int:
         """Handles the call at `start`, and returns where it ends."""
         try:
-            length, number, site_length, site_key, fresh = _HEADER.unpack_from(data, start)
+            length, number, site_length, site_key, new_handle = _HEADER.unpack_from(data, start)
             decoder = self._decoders[number]
             arguments: list[Any] = list(decoder.layout.unpack_from(data, start + _HEADER.size))
         except (struct.error, IndexError):
             raise Garbled("a call that is cut short or unknown") from None
         position = start + _HEADER.size + decoder.layout.size
         for index in decoder.arrays:
-            if size := arguments[index]:
+            if size := arguments[index]:  # The array's size plus one, or 0 for null.
                 arguments[index] = data[position : position + size - 1]
                 position += size - 1
             else:
@@ -78,7 +83,7 @@ class Dispatcher:
             self._sites[site_key] = CallSite(data[position:end])
 
         device = self._device
-        call = Call(device, channel, decoder.name, self._sites.get(site_key, NOWHERE), fresh)
+        call = Call(device, channel, decoder.name, self._sites.get(site_key, NOWHERE), new_handle)
         status = result = 0
         try:
             for index, kind, name in decoder.handles:
@@ -88,11 +93,11 @@ class Dispatcher:
                     break
                 arguments[index] = item
             else:
-                if decoder.has_ending:
-                    call.ending = arguments[decoder.own_count :]
-                    del arguments[decoder.own_count + decoder.is_query :]
+                if decoder.has_trailer:
+                    call.trailer = arguments[decoder.own_count :]
+                    del arguments[decoder.handler_count :]
                 if decoder.is_query:
-                    info.answer(call, decoder.handler(call, *arguments), *call.ending[1:])
+                    info.answer(call, decoder.handler(call, *arguments), *call.trailer[1:])
                 else:
                     result = decoder.handler(call, *arguments) or 0
         except ThreadGone:
@@ -104,12 +109,13 @@ class Dispatcher:
                 notify = partial(self._notifier.notify, call, arguments, channel)
                 observer.failed(FailedCall(call.name, status, reason, notify))
             # clLinkProgram fails, yet makes a program that holds the log.
-            result = fresh if fresh in device.objects.live else 0
+            result = new_handle if new_handle in device.objects.live else 0
         if channel:
-            channel.give_back(status, result, 0 if status else call.permit, call.callbacks)
+            channel.send_return(status, result, 0 if status else call.permit, call.callbacks)
         return end
 
     def _refuse(self, call: Call, kind: str, handle: int, name: str) -> None:
+        """Raises the error for an invalid handle, unless the call is harmless."""
         objects = self._device.objects
         # A forked child's destructors release all that it inherited.
         if not (call.name.startswith("clRelease") and objects.is_inherited(handle)):

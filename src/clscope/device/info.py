@@ -28,20 +28,23 @@ def handle(item: ApiObject | None) -> bytes:
 
 
 def references(item: ApiObject) -> bytes:
-    """An object that only others keep alive does not show as dead."""
+    """The reference count. It is 1 for an object that only other objects keep alive."""
     return uint(item.references or 1)
 
 
 def version(major: int, minor: int) -> bytes:
+    """A `cl_version`: 10 bits of major, 10 of minor and 12 of patch."""
     return uint(major << 22 | minor << 12)
 
 
 def named_version(name: str, major: int, minor: int) -> bytes:
+    """A `cl_name_version`."""
     return version(major, minor) + name.encode().ljust(64, b"\0")
 
 
 def answer(call: Call, value: bytes | None, size: int, address: int, size_address: int) -> None:
-    if value is None:  # Programs ask every device for every vendor's names.
+    """Writes a query's value and its size to the program. None is for an unknown name."""
+    if value is None:  # Not reported, since programs probe for other vendors' extensions.
         raise Declined(cl.INVALID_VALUE)
     if address and size < len(value):
         raise ApiError(

@@ -18,15 +18,18 @@ def leaks(device: Device) -> Iterator[Finding]:
     for (site, noun), items in groups.items():
         size = sum(item.size for item in items if isinstance(item, Memory))
         references = sum(item.references for item in items)
-        facts = [f"{size} bytes in all"] if size else []
-        facts += [f"{references} references remain"] if references > len(items) else []
+        facts = ["created here"]
+        if size:
+            facts.append(f"{size} bytes in all")
+        if references > len(items):
+            facts.append(f"{references} references remain")
         yield Finding(
             kind="leak",
             kernel="",
             message=f"{noun} was never released",
             count=len(items),
             stack=site(),
-            label="; ".join(["created here", *facts]),
+            label="; ".join(facts),
             severity=device.reporter.severity,
             details={"cause": items[0].kinds[0], "bytes": size},
         )

@@ -1,4 +1,4 @@
-"""How a call fails."""
+"""The exceptions by which a handler makes its call return an error code."""
 
 from clscope.device import constants
 from clscope.device.sites import CallSite
@@ -24,7 +24,7 @@ class ApiError(Exception):
 
 
 class Declined(ApiError):
-    """A failure that is no mistake, such as "no" to a question, or that is reported otherwise."""
+    """A failure that gives no finding: a "no" to a query, or one reported in another way."""
 
     def __init__(self, code: int) -> None:
         super().__init__(code, "")

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
-from clscope.device.api.context import Context
+from clscope.device.api.context import ContextObject
 from clscope.device.calls import Call
 from clscope.device.link.channel import Channel
 from clscope.executor.memory import Storage
@@ -20,7 +20,7 @@ class Notifier:
         self, call: Call, arguments: Sequence[object], channel: Channel | None, text: str
     ) -> None:
         owners = (getattr(argument, "context", argument) for argument in arguments)
-        context = next((owner for owner in owners if isinstance(owner, Context)), None)
+        context = next((owner for owner in owners if isinstance(owner, ContextObject)), None)
         if channel and context and context.notify[0]:
             function, user_data = context.notify
             address = channel.host_address(self._keep(text))

@@ -9,8 +9,9 @@ from clscope.device.mistakes import ApiError, UsedAfterRelease
 from clscope.device.sites import NOWHERE, CallSite
 from clscope.native import protocol
 
-_KEPT_GRAVES = 100_000
-_REFERENCES_IN_SLOT = 8
+_KEPT_TOMBSTONES = 100_000
+_REFERENCES_OFFSET = 8
+"""Of `references` in the shim's `Slot`, which a handle points at."""
 
 _KINDS = {
     "platform": ("a platform", cl.INVALID_PLATFORM),
@@ -30,7 +31,11 @@ T = TypeVar("T", bound="ApiObject")
 
 
 class ApiObject:
-    """It lives while the program has references to it, or other objects hold it."""
+    """An OpenCL object. It lives while it has `references` or `holds`.
+
+    The references are the program's, from creating and retaining it. The holds are the device's
+    own, such as that of a child on its `parent`.
+    """
 
     __slots__ = ("created_at", "handle", "holds", "parent", "references", "released_at")
 
@@ -48,6 +53,7 @@ class ApiObject:
 
     @property
     def counted_by_shim(self) -> bool:
+        """Whether the shim counts its references too, as it does for a command's event."""
         return False
 
     def destroy(self) -> None:
@@ -58,13 +64,15 @@ class ApiObject:
 
 
 class Registry:
-    def __init__(self, notices: deque[bytes]) -> None:
+    """The live objects by handle, and tombstones of released ones to explain a later use."""
+
+    def __init__(self, deferred: deque[bytes]) -> None:
         self.live: dict[int, ApiObject] = {}
         self.forked = False
         """Whether the program may have handles that it inherited, from another device."""
-        self._notices = notices
-        self._graves: dict[int, tuple[str, CallSite, CallSite]] = {}
-        self._older_graves: dict[int, tuple[str, CallSite, CallSite]] = {}
+        self._deferred = deferred
+        self._tombstones: dict[int, tuple[str, CallSite, CallSite]] = {}
+        self._older_tombstones: dict[int, tuple[str, CallSite, CallSite]] = {}
 
     def add(self, item: ApiObject, handle: int, site: CallSite) -> int:
         item.handle = handle
@@ -77,27 +85,32 @@ class Registry:
         return handle
 
     def find(self, kind: type[T], handle: int, name: str, code: int | None = None) -> T:
-        """`name` says where the program gave the handle."""
+        """The object of this kind, or else an `ApiError`. `name` is the parameter, for its
+        message."""
         item = self.live.get(handle)
         if isinstance(item, kind):
             return item
         raise self.invalid(kind.kinds[0], handle, name, code)
 
     def invalid(self, kind: str, handle: int, name: str, code: int | None = None) -> ApiError:
+        """The error that says why the handle is not a live object of this kind."""
         wanted, usual_code = _KINDS[kind]
         code = code or usual_code
         if not handle:
             return ApiError(code, f"{name} is null; it must be {wanted}")
         if item := self.live.get(handle):
             return ApiError(code, f"{name} is {item.noun}; it must be {wanted}")
-        if grave := self._graves.get(handle) or self._older_graves.get(handle):
-            noun = _KINDS[grave[0]][0]
-            return UsedAfterRelease(code, f"{name} is {noun} that was released", *grave[1:])
+        if tombstone := self._tombstones.get(handle) or self._older_tombstones.get(handle):
+            noun = _KINDS[tombstone[0]][0]
+            return UsedAfterRelease(code, f"{name} is {noun} that was released", *tombstone[1:])
         help = "objects made before fork() do not work in the child" if self.forked else ""
         return ApiError(code, f"{name} is not {wanted} of this process", help)
 
     def is_inherited(self, handle: int) -> bool:
-        known = handle in self.live or handle in self._graves or handle in self._older_graves
+        """Whether the handle may be one that a forked child got from its parent."""
+        known = (
+            handle in self.live or handle in self._tombstones or handle in self._older_tombstones
+        )
         return self.forked and handle != 0 and not known
 
     def release(self, item: ApiObject, site: CallSite) -> None:
@@ -110,23 +123,22 @@ class Registry:
             if not item.holds:
                 self._destroy(item)
 
-    def let_go(self, item: ApiObject) -> None:
-        """Undoes one hold."""
+    def drop_hold(self, item: ApiObject) -> None:
         item.holds -= 1
         if not (item.holds or item.references):
             self._destroy(item)
 
     def _destroy(self, item: ApiObject) -> None:
         if self.live.pop(item.handle, None):
-            self._bury(item)
+            self._add_tombstone(item)
         item.destroy()
         if item.parent:
-            self.let_go(item.parent)
+            self.drop_hold(item.parent)
 
-    def _bury(self, item: ApiObject) -> None:
-        if len(self._graves) >= _KEPT_GRAVES:
-            self._older_graves, self._graves = self._graves, {}
-        self._graves[item.handle] = (item.kinds[0], item.created_at, item.released_at)
+    def _add_tombstone(self, item: ApiObject) -> None:
+        if len(self._tombstones) >= _KEPT_TOMBSTONES:
+            self._older_tombstones, self._tombstones = self._tombstones, {}
+        self._tombstones[item.handle] = (item.kinds[0], item.created_at, item.released_at)
         if not item.counted_by_shim:  # This voids the shim's permits for the handle.
-            references = item.handle + _REFERENCES_IN_SLOT
-            self._notices.append(instruction(protocol.DO_WRITE, references, payload=bytes(4)))
+            references = item.handle + _REFERENCES_OFFSET
+            self._deferred.append(instruction(protocol.DO_WRITE, references, payload=bytes(4)))

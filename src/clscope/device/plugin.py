@@ -1,7 +1,8 @@
 """The one way in which a tool plugs into the device.
 
 A tool puts a subclass of `Plugin`, whose fields are its options, in `Settings.plugin`. The device
-then asks that for the rest. Its module is imported by the launcher too, so it should be light.
+then asks the plug-in for observers and hooks. The launcher imports the plug-in's module too, so
+that module should import little.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,16 +19,16 @@ if TYPE_CHECKING:
     from clscope.executor.hooks import ExecutorHooks
 
 Send = Callable[[Message], None]
-"""It reaches the launcher."""
+"""Sends a message to the launcher."""
 Report = Callable[[Finding], None]
 
 
 @dataclass(frozen=True)
 class Plugin(records.Extensible):
-    """This one adds nothing."""
+    """The default plug-in, which adds nothing."""
 
     def observers(self, settings: Settings, send: Send) -> "Sequence[Observer]":
-        """They are told of each launch, transfer, build and failed call."""
+        """The observers to tell of each launch, transfer, build and failed call."""
         return ()
 
     def executor_hooks(self, settings: Settings, report: Report) -> "ExecutorHooks | None":
@@ -35,7 +36,7 @@ class Plugin(records.Extensible):
         return None
 
     def claimed_compute_units(self) -> int:
-        """What the device says that it has; 0 for its number of threads."""
+        """The value of CL_DEVICE_MAX_COMPUTE_UNITS, or 0 for the number of threads."""
         return 0
 
     def explains_failed_calls(self) -> bool:

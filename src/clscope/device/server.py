@@ -25,11 +25,13 @@ from clscope.results import messages
 
 _GREETING = struct.Struct(protocol.format_of("Greeting"))
 _PEER = struct.Struct("3i")
+"""`struct ucred`: the ids of the process, user and group."""
 
 _TICK_MILLISECONDS = 100
-_NAPS_BEFORE_SLEEP = 50
+_POLLS_BEFORE_SLEEP = 50
 _SECONDS_AFTER_EXIT = 10
 _SECONDS_AFTER_DEATH = 2
+"""How long unfinished commands may run after the program has exited, or has been killed."""
 
 
 class CallServer:
@@ -45,7 +47,7 @@ class CallServer:
         device = self._device
         peer = self._program.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size)
         device.reporter.send(messages.Connected(_PEER.unpack(peer)[0]))
-        self._start("launcher", self._obey_launcher)
+        self._start("launcher", self._serve_launcher)
         poll = select.poll()
         poll.register(self._program, select.POLLIN)
         try:
@@ -53,15 +55,15 @@ class CallServer:
             socket.send_fds(self._program, [b"\0"], files)
             while True:
                 if poll.poll(_TICK_MILLISECONDS):
-                    self._admit()
+                    self._accept_thread()
                 device.reporter.flush()
         except Garbled as error:
-            self._complain(error)
+            self._report_garbled(error)
         except (ThreadGone, ConnectionError):
             pass
         self._wind_down()
 
-    def _obey_launcher(self) -> None:
+    def _serve_launcher(self) -> None:
         with contextlib.suppress(OSError):
             while request := self._control.recv(1):
                 if request == messages.INTERRUPT:
@@ -73,7 +75,8 @@ class CallServer:
                     self._device.reporter.resume()
         os._exit(0)  # There is nobody left to report to.
 
-    def _admit(self) -> None:
+    def _accept_thread(self) -> None:
+        """Takes the socket of one more thread of the program, and starts a thread to serve it."""
         greeting, descriptors, _, _ = socket.recv_fds(self._program, _GREETING.size, 1)
         if not greeting:
             raise ThreadGone
@@ -83,7 +86,7 @@ class CallServer:
         device = self._device
         try:
             os.set_inheritable(descriptors[0], False)
-            channel = Channel(socket.socket(fileno=descriptors[0]), device.notices)
+            channel = Channel(socket.socket(fileno=descriptors[0]), device.deferred)
         except OSError:
             raise Garbled("a greeting with a file that is no socket") from None
         if not device.platform_id.references:
@@ -98,10 +101,10 @@ class CallServer:
         else:
             self._start("calls", lambda: self._serve(channel))
 
-    def _start(self, name: str, job: Callable[[], None]) -> None:
+    def _start(self, name: str, body: Callable[[], None]) -> None:
         def guarded() -> None:
             try:
-                job()
+                body()
             except Exception as error:  # The program would wait for this thread for ever.
                 self._device.reporter.failure(error, f"the device's {name} thread")
                 os._exit(1)
@@ -109,6 +112,7 @@ class CallServer:
         threading.Thread(target=guarded, name=name, daemon=True).start()
 
     def _serve(self, channel: Channel) -> None:
+        """Handles the calls of one thread of the program."""
         device = self._device
         try:
             while True:
@@ -121,32 +125,35 @@ class CallServer:
                         if device.scheduler.ready:
                             device.ring.wake_if_asleep()
         except Garbled as error:
-            self._complain(error)
+            self._report_garbled(error)
         except ThreadGone:
             pass
         channel.close()
 
     def _work(self, copier: Channel) -> None:
-        """While the program is busy this naps, so that no call has to wake it."""
+        """The worker thread's loop: it handles the ring's calls, and runs ready commands.
+
+        While the program is busy it polls every millisecond, so that no call has to wake it.
+        """
         device, scheduler = self._device, self._device.scheduler
-        naps = 0
+        idle_polls = 0
         while True:
             with device.lock:
                 while scheduler.ready or self._drain():
-                    naps = 0
+                    idle_polls = 0
                     if scheduler.ready:
                         scheduler.run(scheduler.ready.popleft(), copier)
-                naps += 1
-                if naps == _NAPS_BEFORE_SLEEP:
+                idle_polls += 1
+                if idle_polls == _POLLS_BEFORE_SLEEP:
                     device.ring.ask_for_doorbell()
-            if device.ring.sleep(1 if naps <= _NAPS_BEFORE_SLEEP else None):
-                naps = 0
+            if device.ring.sleep(1 if idle_polls <= _POLLS_BEFORE_SLEEP else None):
+                idle_polls = 0
 
     def _drain(self) -> bool:
         try:
             return self._dispatcher.drain()
         except Garbled as error:
-            self._complain(error)
+            self._report_garbled(error)
             return False
 
     def _is_idle(self) -> bool:
@@ -184,7 +191,7 @@ class CallServer:
                 observer.close()
         device.reporter.flush()
 
-    def _complain(self, error: Garbled) -> None:
+    def _report_garbled(self, error: Garbled) -> None:
         problem = ClscopeError(
             f"the program sent the device {error}",
             "it may have overwritten memory or written to a file descriptor that is not its own",

@@ -37,7 +37,8 @@ class CallSite:
 
     @property
     def is_attribute_lookup(self) -> bool:
-        """PyOpenCL tries every unknown attribute of a program as a kernel's name."""
+        """Whether the call may come from PyOpenCL trying an unknown attribute as a kernel's
+        name."""
         return b"\0__getattr__\0" in self._description
 
 
@@ -45,9 +46,11 @@ NOWHERE = CallSite()
 
 
 def _resolve(description: bytes) -> Stack:
+    """The user's frames, from the shim's description of a stack: four strings for each frame."""
     fields = os.fsdecode(description).split("\0")
+    records = zip(fields[0::4], fields[1::4], fields[2::4], fields[3::4], strict=False)
     native, python = [], []
-    for language, file, position, function in zip(*[iter(fields)] * 4, strict=False):
+    for language, file, position, function in records:
         if not (position.isascii() and position.isdigit() and len(position) <= 20):
             continue
         if language == "python":
@@ -58,9 +61,9 @@ def _resolve(description: bytes) -> Stack:
     in_python = bool(python) or any(_INTERPRETER.search(path) for path, _ in native)
     native = [place for place in native if not _LOADER.search(place[0])]
     callers = [place for place in native if not _is_layer(place[0])]
-    # A layer is the caller only on a thread of its own.
+    # A layer's frames are shown only if there are no others, as on a thread of its own.
     frames = [*_native_frames(callers, in_python), *python] or [*_native_frames(native, in_python)]
-    # A wrapper is the user's own code if nothing else is.
+    # Likewise those of a wrapper, such as opencl.hpp or PyOpenCL.
     frames = [frame for frame in frames if not _WRAPPER.search(frame.file)] or frames
     return tuple(map(_with_text, frames[:_MOST_FRAMES]))
 
@@ -84,7 +87,7 @@ def _native_frames(addresses: Iterable[tuple[str, int]], in_python: bool) -> Ite
     for path, address in addresses:
         if _C_LIBRARY.search(path) or _INTERPRETER.search(path):
             return
-        found = frames_at(path, address - 1)
+        found = frames_at(path, address - 1)  # From the return address into the call.
         if found and found[0].line:
             # Without columns: gcc's point at a call's parenthesis, or at its last argument.
             yield from (Frame(frame.function, frame.file, frame.line) for frame in found)

@@ -35,9 +35,9 @@ class Device:
         self.reporter = reporter
         self.limits = limits.parse(settings.device_limits)
         self.lock = threading.Lock()
-        self.notices: deque[bytes] = deque()
-        """Instructions that any thread of the program may follow."""
-        self.objects = Registry(self.notices)
+        self.deferred: deque[bytes] = deque()
+        """Instructions for the shim that go out with the next packet to any of its threads."""
+        self.objects = Registry(self.deferred)
         self.platform_id = PlatformId(None)
         self.device_id = DeviceId(None)
         self.ring = Ring()
@@ -59,12 +59,12 @@ class Device:
         return storage
 
     def free(self, storage: Storage) -> None:
-        """Pending commands may still use it, but it no longer counts against the limit."""
+        """Frees a storage once pending commands have ended. It stops counting as in use at once."""
         self._allocated -= storage.size
         self.scheduler.after_pending(storage.free)
 
     def run_destructors(self, handle: int, destructors: list[tuple[int, int]]) -> None:
-        """The last to be set runs first, once no command can be using the object."""
+        """Runs an object's destructor callbacks, newest first, once no command can be using it."""
 
         def schedule() -> None:
             for function, user_data in reversed(destructors):
@@ -75,8 +75,8 @@ class Device:
 
     def revoke_permits(self) -> None:
         """Call it when a call that the shim was permitted to repeat might now fail."""
-        self.notices.append(instruction(protocol.DO_REVOKE))
+        self.deferred.append(instruction(protocol.DO_REVOKE))
 
     def _unmap(self, arena: Arena) -> None:
         if arena.host_address:
-            self.notices.append(instruction(protocol.DO_UNMAP, arena.host_address, arena.size))
+            self.deferred.append(instruction(protocol.DO_UNMAP, arena.host_address, arena.size))

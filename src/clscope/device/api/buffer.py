@@ -3,7 +3,7 @@
 from clscope.device import constants as cl
 from clscope.device.api import flags as memory_flags
 from clscope.device.api import transfers
-from clscope.device.api.context import Context
+from clscope.device.api.context import ContextObject
 from clscope.device.api.memory import Memory, read_properties, require_size
 from clscope.device.api.svm import allocations
 from clscope.device.boxes import Box
@@ -31,7 +31,7 @@ def take_contents(call: Call, memory: Memory, box: Box, source: Box) -> None:
 @handles("clCreateBuffer")
 def create_buffer(
     call: Call,
-    context: Context,
+    context: ContextObject,
     flags: int,
     size: int,
     pointer: int,
@@ -61,7 +61,7 @@ def create_buffer(
 
 @handles("clCreateBufferWithProperties")
 def create_buffer_with_properties(
-    call: Call, context: Context, properties: int, flags: int, size: int, pointer: int
+    call: Call, context: ContextObject, properties: int, flags: int, size: int, pointer: int
 ) -> int:
     return create_buffer(call, context, flags, size, pointer, read_properties(call, properties))
 

@@ -19,6 +19,7 @@ _EXCHANGES = {
     "clEnqueueWriteBufferRect": (cl.COMMAND_WRITE_BUFFER_RECT, True),
     "clEnqueueWriteImage": (cl.COMMAND_WRITE_IMAGE, True),
 }
+"""For each call: its command type, and whether it writes the memory object."""
 
 
 def exchange(call: Call, queue: Queue, memory: Memory, blocking: int, box: Box, host: Box) -> None:
@@ -38,6 +39,7 @@ def exchange(call: Call, queue: Queue, memory: Memory, blocking: int, box: Box, 
 def enqueue_copy(
     call: Call, queue: Queue, command_type: int, source: Memory, at: Box, target: Memory, to: Box
 ) -> None:
+    """Enqueues a copy from the box `at` of `source` to the box `to` of `target`."""
     for side, memory, box in (("src", source, at), ("dst", target, to)):
         name = f"`{side}_{memory.kinds[0]}`"
         memory.require_context_of(queue, name)

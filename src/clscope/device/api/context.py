@@ -3,13 +3,13 @@
 from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.platform import require_device_type, require_devices
-from clscope.device.calls import Call, handles, require_callback, require_no_stray_data
+from clscope.device.calls import Call, handles, require_callback, require_callback_for_data
 from clscope.device.mistakes import ApiError
 from clscope.device.objects import ApiObject
 from clscope.device.state import Device, PlatformId
 
 
-class Context(ApiObject):
+class ContextObject(ApiObject):
     kinds = ("context",)
 
     def __init__(
@@ -52,9 +52,9 @@ def create_context(
     call: Call, properties: int, count: int, devices: int, notify: int, user_data: int
 ) -> int:
     property_list = _read_properties(call, properties)
-    require_no_stray_data(notify, user_data)
+    require_callback_for_data(notify, user_data)
     require_devices(call, count, devices)
-    return call.create(Context(call.device, property_list, (notify, user_data)))
+    return call.create(ContextObject(call.device, property_list, (notify, user_data)))
 
 
 @handles("clCreateContextFromType")
@@ -62,13 +62,13 @@ def create_context_from_type(
     call: Call, properties: int, device_type: int, notify: int, user_data: int
 ) -> int:
     property_list = _read_properties(call, properties)
-    require_no_stray_data(notify, user_data)
+    require_callback_for_data(notify, user_data)
     require_device_type(device_type)
-    return call.create(Context(call.device, property_list, (notify, user_data)))
+    return call.create(ContextObject(call.device, property_list, (notify, user_data)))
 
 
 @handles("clGetContextInfo")
-def get_context_info(call: Call, context: Context, name: int) -> bytes | None:
+def get_context_info(call: Call, context: ContextObject, name: int) -> bytes | None:
     return {
         cl.CONTEXT_REFERENCE_COUNT: info.references(context),
         cl.CONTEXT_NUM_DEVICES: info.uint(1),
@@ -78,6 +78,6 @@ def get_context_info(call: Call, context: Context, name: int) -> bytes | None:
 
 
 @handles("clSetContextDestructorCallback")
-def set_destructor(call: Call, context: Context, notify: int, user_data: int) -> None:
+def set_destructor(call: Call, context: ContextObject, notify: int, user_data: int) -> None:
     require_callback(notify)
     context.destructors.append((notify, user_data))

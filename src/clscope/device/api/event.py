@@ -2,9 +2,9 @@
 
 from clscope.device import constants as cl
 from clscope.device import info
-from clscope.device.api.context import Context
+from clscope.device.api.context import ContextObject
 from clscope.device.calls import Call, handles, require_callback
-from clscope.device.commands.scheduler import Event
+from clscope.device.commands.scheduler import EventObject
 from clscope.device.mistakes import ApiError, Declined
 
 _TIMES = {
@@ -14,6 +14,7 @@ _TIMES = {
     cl.PROFILING_COMMAND_END: 2,
     cl.PROFILING_COMMAND_COMPLETE: 2,
 }
+"""Indices into `EventObject.times`."""
 
 
 @handles("clWaitForEvents")
@@ -22,7 +23,7 @@ def wait_for_events(call: Call, count: int, events: bytes | None) -> None:
 
 
 @handles("clGetEventInfo")
-def get_event_info(call: Call, event: Event, name: int) -> bytes | None:
+def get_event_info(call: Call, event: EventObject, name: int) -> bytes | None:
     return {
         cl.EVENT_COMMAND_QUEUE: info.handle(event.queue),
         cl.EVENT_CONTEXT: info.handle(event.context),
@@ -33,7 +34,7 @@ def get_event_info(call: Call, event: Event, name: int) -> bytes | None:
 
 
 @handles("clGetEventProfilingInfo")
-def get_profiling_info(call: Call, event: Event, name: int) -> bytes | None:
+def get_profiling_info(call: Call, event: EventObject, name: int) -> bytes | None:
     if name not in _TIMES:
         return None
     if event.queue is None or event.status < 0:
@@ -51,12 +52,12 @@ def get_profiling_info(call: Call, event: Event, name: int) -> bytes | None:
 
 
 @handles("clCreateUserEvent")
-def create_user_event(call: Call, context: Context) -> int:
-    return call.create(Event(context, None, cl.COMMAND_USER, None))
+def create_user_event(call: Call, context: ContextObject) -> int:
+    return call.create(EventObject(context, None, cl.COMMAND_USER, None))
 
 
 @handles("clSetUserEventStatus")
-def set_user_event_status(call: Call, event: Event, status: int) -> None:
+def set_user_event_status(call: Call, event: EventObject, status: int) -> None:
     if event.queue is not None:
         raise ApiError(cl.INVALID_EVENT, "`event` belongs to a command; it must be a user event")
     if status > cl.COMPLETE:
@@ -65,11 +66,13 @@ def set_user_event_status(call: Call, event: Event, status: int) -> None:
     if event.status <= cl.COMPLETE:
         raise ApiError(cl.INVALID_OPERATION, "the status of this user event is already set")
     call.device.scheduler.finish(event, status)
-    call.device.callbacks.linger()
+    call.device.callbacks.wait_briefly()
 
 
 @handles("clSetEventCallback")
-def set_event_callback(call: Call, event: Event, status: int, notify: int, user_data: int) -> None:
+def set_event_callback(
+    call: Call, event: EventObject, status: int, notify: int, user_data: int
+) -> None:
     require_callback(notify)
     if status not in (cl.SUBMITTED, cl.RUNNING, cl.COMPLETE):
         message = f"the status is {status}; it must be CL_SUBMITTED, CL_RUNNING or CL_COMPLETE"
@@ -78,11 +81,11 @@ def set_event_callback(call: Call, event: Event, status: int, notify: int, user_
 
     def schedule() -> None:
         arguments = (event.handle, event.status if event.status < 0 else status, user_data)
-        device.callbacks.schedule(notify, arguments, lambda: device.objects.let_go(event))
+        device.callbacks.schedule(notify, arguments, lambda: device.objects.drop_hold(event))
 
     event.holds += 1
     if event.status <= status:
         schedule()
-        device.callbacks.linger()
+        device.callbacks.wait_briefly()
     else:
         event.callbacks = [*(event.callbacks or ()), (status, schedule)]

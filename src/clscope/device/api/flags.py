@@ -59,7 +59,9 @@ def inherited(flags: int, parent: int) -> int:
 
 def require_host_access(flags: int, name: str, *, reads: int = False, writes: int = False) -> None:
     forbidding = cl.MEM_HOST_NO_ACCESS
-    forbidding |= cl.MEM_HOST_WRITE_ONLY if reads else 0
-    forbidding |= cl.MEM_HOST_READ_ONLY if writes else 0
+    if reads:
+        forbidding |= cl.MEM_HOST_WRITE_ONLY
+    if writes:
+        forbidding |= cl.MEM_HOST_READ_ONLY
     if flags & forbidding:
         raise ApiError(cl.INVALID_OPERATION, f"{name} was created with {names(flags & forbidding)}")

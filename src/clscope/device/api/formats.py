@@ -1,4 +1,4 @@
-"""Image formats as the host meets them: which are valid, and the pixel for a fill colour."""
+"""Image formats in the host's API: which are valid, and the pixel for a fill colour."""
 
 import ctypes
 import math
@@ -27,6 +27,7 @@ _LANES = {
     cl.sRGBA: "rgba",
     cl.sBGRA: "bgra",
 }
+# The `struct` code of each channel type.
 _NORMALISED = {cl.SNORM_INT8: "b", cl.SNORM_INT16: "h", cl.UNORM_INT8: "B", cl.UNORM_INT16: "H"}
 _INTEGER = {
     cl.SIGNED_INT8: "b",
@@ -81,11 +82,12 @@ def pixel_size(pair: Format, image_type: int) -> int:
 
 
 def colour_size(pair: Format) -> int:
+    """The bytes of `fill_color`: one float for a depth image, and otherwise four numbers."""
     return 4 if pair[0] == cl.DEPTH else 16
 
 
 def pixel(pair: Format, colour: bytes) -> bytes:
-    """Converts as `write_image` does in a kernel."""
+    """The bytes of a pixel of this colour, converted as `write_image` does in a kernel."""
     order, channel_type = pair
     colour = colour.ljust(16, b"\0")
     lanes = ["rgba".index(lane) for lane in _LANES[order]]

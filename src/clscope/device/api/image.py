@@ -8,7 +8,7 @@ from clscope.device import info
 from clscope.device.api import flags as memory_flags
 from clscope.device.api import formats, properties, transfers
 from clscope.device.api.buffer import Buffer, take_contents
-from clscope.device.api.context import Context, require_same_context
+from clscope.device.api.context import ContextObject, require_same_context
 from clscope.device.api.memory import Memory, read_properties, require_size
 from clscope.device.boxes import Box, Extent, packed, region_of, triple
 from clscope.device.calls import Call, handles
@@ -16,24 +16,26 @@ from clscope.device.mistakes import ApiError
 from clscope.executor.launch import ImageLayout
 
 
-class _Shape(NamedTuple):
+class _ImageType(NamedTuple):
     kernel_type: str
     axes: tuple[str, ...]
     """What the parts of an origin or a region count."""
 
 
-_SHAPES = {
-    cl.MEM_OBJECT_IMAGE1D: _Shape("image1d_t", ("width",)),
-    cl.MEM_OBJECT_IMAGE1D_BUFFER: _Shape("image1d_buffer_t", ("width",)),
-    cl.MEM_OBJECT_IMAGE1D_ARRAY: _Shape("image1d_array_t", ("width", "array_size")),
-    cl.MEM_OBJECT_IMAGE2D: _Shape("image2d_t", ("width", "height")),
-    cl.MEM_OBJECT_IMAGE2D_ARRAY: _Shape("image2d_array_t", ("width", "height", "array_size")),
-    cl.MEM_OBJECT_IMAGE3D: _Shape("image3d_t", ("width", "height", "depth")),
+_IMAGE_TYPES = {
+    cl.MEM_OBJECT_IMAGE1D: _ImageType("image1d_t", ("width",)),
+    cl.MEM_OBJECT_IMAGE1D_BUFFER: _ImageType("image1d_buffer_t", ("width",)),
+    cl.MEM_OBJECT_IMAGE1D_ARRAY: _ImageType("image1d_array_t", ("width", "array_size")),
+    cl.MEM_OBJECT_IMAGE2D: _ImageType("image2d_t", ("width", "height")),
+    cl.MEM_OBJECT_IMAGE2D_ARRAY: _ImageType("image2d_array_t", ("width", "height", "array_size")),
+    cl.MEM_OBJECT_IMAGE3D: _ImageType("image3d_t", ("width", "height", "depth")),
 }
 _DESCRIPTOR = struct.Struct("<I4x6QIIQ")
 
 
 class _Descriptor(NamedTuple):
+    """A `cl_image_desc`."""
+
     image_type: int
     width: int
     height: int
@@ -53,8 +55,8 @@ class Image(Memory):
     pixel_size: int
 
     @property
-    def shape(self) -> _Shape:
-        return _SHAPES[self.object_type]
+    def shape(self) -> _ImageType:
+        return _IMAGE_TYPES[self.object_type]
 
     @property
     def format(self) -> formats.Format:
@@ -65,6 +67,7 @@ class Image(Memory):
         return self.shape.axes[-1] in ("depth", "array_size")
 
     def box(self, origin: bytes | None, region: bytes | None, origin_name: str) -> Box:
+        """Checks an origin and a region, in pixels, and gives the bytes that they cover."""
         start, extent = triple(origin, origin_name), region_of(region)
         sizes = (*(getattr(self.layout, axis) for axis in self.shape.axes), 1, 1)[:3]
         if any(at + count > size for at, count, size in zip(start, extent, sizes, strict=True)):
@@ -77,7 +80,7 @@ class Image(Memory):
         return Box(offset, width * self.pixel_size, rows, slices, row_pitch, slice_pitch)
 
     def _by_pitch(self, parts: Extent, unused: int) -> Extent:
-        """The layers of a 1-D array are its second axis, yet are slices in memory."""
+        """Reorders axes as column, row and slice. A 1-D array's layers are slices in memory."""
         is_1d_array = self.object_type == cl.MEM_OBJECT_IMAGE1D_ARRAY
         return (parts[0], unused, parts[1]) if is_1d_array else parts
 
@@ -103,7 +106,7 @@ def _extents(call: Call, descriptor: _Descriptor) -> dict[str, int]:
     elif descriptor.image_type == cl.MEM_OBJECT_IMAGE1D_BUFFER:
         largest = properties.IMAGE_BUFFER_SIZE
     extents = dict.fromkeys(("width", "height", "depth", "array_size"), 1)
-    for axis in _SHAPES[descriptor.image_type].axes:
+    for axis in _IMAGE_TYPES[descriptor.image_type].axes:
         size = extents[axis] = getattr(descriptor, axis)
         limit = properties.IMAGE_ARRAY_SIZE if axis == "array_size" else largest
         if not 1 <= size <= limit:
@@ -113,9 +116,9 @@ def _extents(call: Call, descriptor: _Descriptor) -> dict[str, int]:
 
 
 def _buffer_of(call: Call, descriptor: _Descriptor, pointer: int) -> Buffer | None:
-    """Checks the parts of a descriptor that do not depend on the format."""
+    """The buffer that the image is made from, if any. It also checks the descriptor's fields."""
     code = cl.INVALID_IMAGE_DESCRIPTOR
-    if descriptor.image_type not in _SHAPES:
+    if descriptor.image_type not in _IMAGE_TYPES:
         raise ApiError(code, f"{descriptor.image_type:#x} is not a type of image")
     if descriptor.mip_levels or descriptor.samples:
         raise ApiError(code, "`num_mip_levels` and `num_samples` must be 0")
@@ -131,7 +134,7 @@ def _buffer_of(call: Call, descriptor: _Descriptor, pointer: int) -> Buffer | No
 
 def _create(
     call: Call,
-    context: Context,
+    context: ContextObject,
     flags: int,
     format_data: bytes | None,
     descriptor: _Descriptor | None,
@@ -150,7 +153,7 @@ def _create(
 
     slices = extents["depth"] * extents["array_size"]
     box = packed(0, Box(0, extents["width"] * pixel_size, extents["height"], slices))
-    has_slices = _SHAPES[descriptor.image_type].axes[-1] in ("depth", "array_size")
+    has_slices = _IMAGE_TYPES[descriptor.image_type].axes[-1] in ("depth", "array_size")
     slice_pitch = descriptor.slice_pitch if has_slices else 0
     given = with_pitches(box, descriptor.row_pitch, slice_pitch, cl.INVALID_IMAGE_DESCRIPTOR)
     if given.row_pitch % pixel_size or given.slice_pitch % given.row_pitch:
@@ -197,7 +200,12 @@ def _read_descriptor(call: Call, address: int) -> _Descriptor | None:
 
 @handles("clCreateImage")
 def create_image(
-    call: Call, context: Context, flags: int, pair: bytes | None, descriptor: int, pointer: int
+    call: Call,
+    context: ContextObject,
+    flags: int,
+    pair: bytes | None,
+    descriptor: int,
+    pointer: int,
 ) -> int:
     described = _read_descriptor(call, descriptor)
     return call.create(_create(call, context, flags, pair, described, pointer))
@@ -206,7 +214,7 @@ def create_image(
 @handles("clCreateImageWithProperties")
 def create_image_with_properties(
     call: Call,
-    context: Context,
+    context: ContextObject,
     address: int,
     flags: int,
     pair: bytes | None,
@@ -221,7 +229,7 @@ def create_image_with_properties(
 
 @handles("clCreateImage2D", "clCreateImage3D")
 def create_old_image(
-    call: Call, context: Context, flags: int, pair: bytes | None, *numbers: int
+    call: Call, context: ContextObject, flags: int, pair: bytes | None, *numbers: int
 ) -> int:
     if call.name == "clCreateImage2D":
         width, height, row_pitch, pointer = numbers
@@ -241,10 +249,16 @@ def create_old_image(
 
 @handles("clGetSupportedImageFormats")
 def get_supported_formats(
-    call: Call, context: Context, flags: int, image_type: int, entries: int, room: int, count: int
+    call: Call,
+    context: ContextObject,
+    flags: int,
+    image_type: int,
+    entries: int,
+    room: int,
+    count: int,
 ) -> None:
     memory_flags.require_valid(flags & ~cl.MEM_KERNEL_READ_AND_WRITE)
-    if image_type not in _SHAPES:
+    if image_type not in _IMAGE_TYPES:
         raise ApiError(cl.INVALID_VALUE, f"{image_type:#x} is not a type of image")
     if room and not entries:
         raise ApiError(cl.INVALID_VALUE, "`num_entries` is 0, though a list is given to fill")

@@ -40,14 +40,17 @@ class Kernel(ApiObject):
         self.parameters = signature.parameters
         self.arguments: list[LaunchArgument] = [None] * len(self.parameters)
         self.unset = set(range(len(self.parameters)))
+        """The indices of the arguments that the program has yet to set."""
         self.memories: dict[int, Memory] = {}
         self.indirect: tuple[Allocation, ...] = ()
+        """The SVM allocations that `clSetKernelExecInfo` has named."""
         self.largest_locals: dict[int, int] = {}
         """The largest size that each `__local` argument has ever had."""
         self.oversized_constants: dict[int, int] = {}
+        """The size of each `__constant` argument that is past the device's limit."""
         self.always_fits = signature.local_bytes <= self.context.device.limits.local_memory
         """Whether every mix of the arguments that it has had is within the device's limits."""
-        self.shapes: dict[tuple[object, ...], tuple[tuple[int, ...], ...]] = {}
+        self.valid_sizes: dict[tuple[object, ...], tuple[tuple[int, ...], ...]] = {}
         """Launch sizes that have been found valid, by the arguments that gave them."""
         program.kernel_count += 1
 
@@ -178,6 +181,7 @@ def _set_local(call: Call, kernel: Kernel, index: int, size: int, value: bytes |
 
 
 def _check_every_launch(call: Call, kernel: Kernel) -> None:
+    """A launch might now exceed a limit, so the shim may no longer assume that it succeeds."""
     if kernel.always_fits:
         kernel.always_fits = False
         call.device.revoke_permits()

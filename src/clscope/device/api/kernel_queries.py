@@ -1,4 +1,4 @@
-"""What a kernel tells of itself."""
+"""The queries about a kernel: `clGetKernelInfo` and its relatives."""
 
 import math
 
@@ -66,7 +66,7 @@ def get_argument_info(call: Call, kernel: Kernel, index: int, name: int) -> byte
 
 
 def _require_device(call: Call, device: int) -> None:
-    """Null stands for the only one."""
+    """Null stands for the only device."""
     if device:
         call.device.objects.find(DeviceId, device, "`device`")
 

@@ -59,7 +59,7 @@ def _require_no_overlap(call: Call, new: Map) -> None:
     """OpenCL forbids "overlapping regions being mapped for writing", though few runtimes check.
 
     Two cases are only reported. The rule is unclear on an overlap of which one side only reads.
-    And many hosts map the same part of a buffer again before they let go of the old map.
+    And many hosts map the same part of a buffer again before they unmap it.
     """
     overlapping = [
         old

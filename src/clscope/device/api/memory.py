@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 
 from clscope.device import constants as cl
 from clscope.device import info
-from clscope.device.api.context import Context, require_same_context
+from clscope.device.api.context import ContextObject, require_same_context
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles, require_callback
 from clscope.device.commands.command import MemoryUse, Work
@@ -18,6 +18,7 @@ from clscope.executor.memory import Storage
 from clscope.native import protocol
 
 _LARGEST_REREAD = 64 << 20
+"""The most bytes of a mirror that are read again from the program when OpenCL does not ask it."""
 
 
 class Map(NamedTuple):
@@ -40,7 +41,7 @@ class Memory(ApiObject):
 
     def __init__(
         self,
-        context: Context,
+        context: ContextObject,
         flags: int,
         storage: Storage,
         offset: int,
@@ -58,17 +59,18 @@ class Memory(ApiObject):
         self.extent = Box(0, size)
         """All its bytes, without the padding of an image's rows."""
         self.base = base
+        """The memory object that it was made from, such as a sub-buffer's buffer."""
         self.host_pointer: int = 0
         self.is_mirror: bool = False
-        self.is_gone = False
+        self.is_freed = False
         self.is_new = True
-        """Until it is first an argument of a launch."""
+        """True until it is first an argument of a launch, which populates its pages."""
         if base and base.host_pointer:
             self.host_pointer = base.host_pointer + offset - base.offset
             self.is_mirror = base.is_mirror
         self.property_list: tuple[int, ...] = ()
         self.maps: dict[int, list[tuple[Box, bool]]] = {}
-        """For each pointer that is out: what it covers, and whether the host may write it."""
+        """For each mapped pointer: what it covers, and whether the host may write it."""
         self.related_maps: dict[Map, int] = base.related_maps if base else {}
         """How often each region is mapped, of this object and all that share its storage."""
         self.destructors: list[tuple[int, int]] = []
@@ -78,7 +80,7 @@ class Memory(ApiObject):
         )
 
     def destroy(self) -> None:
-        self.is_gone = True
+        self.is_freed = True
         if self.maps:
             for own in [each for each in self.related_maps if each.memory is self]:
                 del self.related_maps[own]
@@ -90,6 +92,7 @@ class Memory(ApiObject):
         require_same_context(queue.context, self.context, "the queue", name)
 
     def require_holds(self, box: Box, name: str) -> None:
+        """Raises unless the box lies inside the object."""
         if box.end > self.size:
             if box.rows == box.slices == 1:
                 what = f"{box.width} bytes at offset {box.start} do"
@@ -117,13 +120,14 @@ class Memory(ApiObject):
                 self.storage.mark_initialized(self.offset + start, size)
 
     def read_host(self, channel: Channel, box: Box, *, required: bool = False) -> None:
-        """Brings a mirror up to date. A large one is trusted unless OpenCL says otherwise."""
+        """Copies the program's memory into a mirror. A large box is skipped unless `required`."""
         if self.is_mirror and (required or box.span <= _LARGEST_REREAD):
             mirror = channel.host_address(self.storage) + self.offset
             channel.copy(box.moved(mirror), box.moved(self.host_pointer))
             channel.wait()
 
     def write_host(self, channel: Channel, box: Box) -> None:
+        """Copies a mirror's changes back to the program's memory."""
         if self.is_mirror:
             mirror = channel.host_address(self.storage) + self.offset
             for start, size in box.runs():

@@ -21,8 +21,9 @@ from clscope.native.protocol import PERMIT_EXACT
 LaunchSizes = tuple[int, ...]
 
 _CHOSEN_GROUP_SIZE = 256
-_KEPT_SHAPES = 1024
+_KEPT_SIZES = 1024
 _MOST_UNDECLARED = 64
+"""With more SVM allocations than this, a kernel reaches only those that it was given."""
 _ONE = ulong(1)
 
 
@@ -39,16 +40,16 @@ def enqueue_kernel(
 ) -> None:
     _require_ready(queue, kernel)
     key = (dimensions, offset, size, group)
-    shape = kernel.shapes.get(key)
-    if shape is None:
-        if len(kernel.shapes) >= _KEPT_SHAPES:
-            kernel.shapes.clear()
-        shape = kernel.shapes[key] = _shape(call, kernel, *key)
+    sizes = kernel.valid_sizes.get(key)
+    if sizes is None:
+        if len(kernel.valid_sizes) >= _KEPT_SIZES:
+            kernel.valid_sizes.clear()
+        sizes = kernel.valid_sizes[key] = _launch_sizes(call, kernel, *key)
     if kernel.always_fits:
         call.permit = PERMIT_EXACT
     else:
-        _require_room(call, kernel)
-    global_size, local_size, global_offset = shape
+        _require_within_limits(call, kernel)
+    global_size, local_size, global_offset = sizes
     if not all(global_size):
         call.enqueue(queue, command_type)
         return
@@ -66,11 +67,12 @@ def enqueue_kernel(
     )
     action: CommandAction = partial(device.runner.run, launch)
     if device.observers:
-        launch.mapped = {n: parts for n, m in kernel.memories.items() if (parts := m.mapped())}
+        mapped = {index: memory.mapped() for index, memory in kernel.memories.items()}
+        launch.mapped = {index: parts for index, parts in mapped.items() if parts}
     if kernel.context.svm:
         launch.indirect = _reachable(kernel)
     for memory in kernel.memories.values():
-        if memory.is_new or memory.is_gone or memory.is_mirror:
+        if memory.is_new or memory.is_freed or memory.is_mirror:
             action = _with_special_arguments(kernel, launch, action)
             break
     call.enqueue(queue, command_type, Work(action, LaunchUses(launch)))
@@ -94,7 +96,7 @@ def suggest_local_size(
 ) -> None:
     """Gives the local size that the same launch would get if it named none."""
     _require_ready(queue, kernel)
-    global_size, local_size, _ = _shape(call, kernel, dimensions, offset, size, None)
+    global_size, local_size, _ = _launch_sizes(call, kernel, dimensions, offset, size, None)
     if not all(global_size):
         raise ApiError(cl.INVALID_GLOBAL_WORK_SIZE, "`global_work_size` is null, or has a 0")
     if not answer:
@@ -114,13 +116,16 @@ def _require_ready(queue: Queue, kernel: Kernel) -> None:
 
 
 def _with_special_arguments(kernel: Kernel, launch: Launch, run: CommandAction) -> CommandAction:
-    """Deals with arguments that are released, mirror the program's memory, or have no pages."""
+    """Marks the launch's released arguments, and wraps `run` in the work that the others need.
+
+    That is populating a new buffer's pages, and copying a mirror from and to the program's memory.
+    """
     arguments = list(launch.arguments)
-    present: dict[Memory, bool] = {}
+    present: dict[Memory, bool] = {}  # Those not released, and whether the kernel may write each.
     for index, memory in kernel.memories.items():
         argument, parameter = arguments[index], kernel.parameters[index]
         assert isinstance(argument, BufferArgument)
-        if memory.is_gone:
+        if memory.is_freed:
             arguments[index] = replace(argument, released_at=memory.released_at)
             continue
         writes = argument.writable and not parameter.is_read_only
@@ -143,16 +148,20 @@ def _with_special_arguments(kernel: Kernel, launch: Launch, run: CommandAction) 
 
 
 def _reachable(kernel: Kernel) -> tuple[BufferArgument, ...]:
-    """Most runtimes let a kernel follow pointers that clSetKernelExecInfo was never told of."""
+    """The SVM allocations that the kernel may reach through pointers in memory.
+
+    Most runtimes let a kernel follow pointers that `clSetKernelExecInfo` was never told of, so a
+    kernel that uses any SVM gets all of its context's.
+    """
     known = allocations(kernel.context).by_start
     reachable = dict.fromkeys(kernel.indirect)
     uses_svm = any(isinstance(memory, Allocation) for memory in kernel.memories.values())
     if (uses_svm or reachable) and len(known) <= _MOST_UNDECLARED:
         reachable |= dict.fromkeys(known.values())
-    return tuple(allocation.argument for allocation in reachable if not allocation.is_gone)
+    return tuple(allocation.argument for allocation in reachable if not allocation.is_freed)
 
 
-def _require_room(call: Call, kernel: Kernel) -> None:
+def _require_within_limits(call: Call, kernel: Kernel) -> None:
     limits, signature = call.device.limits, kernel.signature
     if kernel.local_bytes > limits.local_memory:
         raise ApiError(
@@ -171,7 +180,7 @@ def _require_room(call: Call, kernel: Kernel) -> None:
         )
 
 
-def _shape(
+def _launch_sizes(
     call: Call,
     kernel: Kernel,
     dimensions: int,
@@ -195,7 +204,7 @@ def _shape(
     if group:
         local_size = words_of(group)
     else:
-        local_size = required[:dimensions] if required else _choose(global_size, largest)
+        local_size = required[:dimensions] if required else _choose_local_size(global_size, largest)
     if all(global_size):
         _require_valid_group(kernel, global_size, local_size, largest)
     return global_size, local_size, global_offset
@@ -227,8 +236,8 @@ def _require_valid_group(
         )
 
 
-def _choose(global_size: LaunchSizes, largest: int) -> LaunchSizes:
-    """The largest that divides each dimension in turn. It is the same on every machine."""
+def _choose_local_size(global_size: LaunchSizes, largest: int) -> LaunchSizes:
+    """Greedily takes the largest divisor of each dimension. It is the same on every machine."""
     room = min(_CHOSEN_GROUP_SIZE, largest)
     chosen = []
     for size in global_size:

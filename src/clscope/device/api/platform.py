@@ -16,7 +16,7 @@ _MOST_DEVICES = 1024
 
 
 def require_platform(call: Call, platform: int) -> None:
-    """Null stands for ours."""
+    """Null stands for our platform."""
     if platform:
         call.device.objects.find(PlatformId, platform, "`platform`")
 
@@ -41,7 +41,7 @@ def require_devices(call: Call, count: int, devices: int, *, optional: bool = Fa
         call.device.objects.find(DeviceId, handle, f"device {index} of the list")
 
 
-def _require_room(entries: int, handles: int, count: int) -> None:
+def _require_output(entries: int, handles: int, count: int) -> None:
     if handles and not entries:
         raise ApiError(cl.INVALID_VALUE, "`num_entries` is 0, though a list is given to fill")
     if not handles and not count:
@@ -50,7 +50,7 @@ def _require_room(entries: int, handles: int, count: int) -> None:
 
 @handles("clGetPlatformIDs")
 def get_platform_ids(call: Call, entries: int, platforms: int, count: int) -> None:
-    _require_room(entries, platforms, count)
+    _require_output(entries, platforms, count)
     call.host.write(platforms, info.handle(call.device.platform_id))
     call.host.write(count, info.uint(1))
 
@@ -66,7 +66,7 @@ def get_device_ids(
     call: Call, platform: int, device_type: int, entries: int, devices: int, count: int
 ) -> None:
     require_platform(call, platform)
-    _require_room(entries, devices, count)
+    _require_output(entries, devices, count)
     call.host.write(count, info.uint(0))
     require_device_type(device_type)
     call.host.write(devices, info.handle(call.device.device_id))
@@ -89,4 +89,4 @@ def get_timers(call: Call, device: ApiObject, *places: int) -> None:
 
 @handles("clUnloadCompiler", "clUnloadPlatformCompiler")
 def unload_compiler(call: Call, *platform: ApiObject) -> None:
-    """The compiler is a process that runs only during a build."""
+    """There is nothing to unload: the compiler is a process that runs only during a build."""

@@ -8,9 +8,9 @@ from clscope.compiler.frontend.options import parse
 from clscope.compiler.rebuilding import with_current_options
 from clscope.device import constants as cl
 from clscope.device import info
-from clscope.device.api.context import Context, require_same_context
+from clscope.device.api.context import ContextObject, require_same_context
 from clscope.device.api.platform import require_devices
-from clscope.device.calls import Call, handles, require_no_stray_data
+from clscope.device.calls import Call, handles, require_callback_for_data
 from clscope.device.commands.observers import BuildActivity, observed
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
@@ -28,7 +28,7 @@ class ProgramObject(ApiObject):
     kinds = ("program",)
 
     def __init__(
-        self, context: Context, source: bytes | None, built: compiler.Program | None = None
+        self, context: ContextObject, source: bytes | None, built: compiler.Program | None = None
     ) -> None:
         super().__init__(context)
         self.context = context
@@ -37,7 +37,7 @@ class ProgramObject(ApiObject):
         self.status = cl.BUILD_NONE
         self.options = self.log = ""
         self.had_options = False
-        """False if they were null."""
+        """False if `clBuildProgram` was given a null pointer for the options."""
         self.kernel_count = 0
         self.is_linked = False
         """Whether clLinkProgram made it."""
@@ -59,17 +59,20 @@ class ProgramObject(ApiObject):
             device.scheduler.after_pending(lambda: device.runner.forget(built))
 
 
-def _produce(
-    call: Call, program: ProgramObject, options: str, job: Callable[[], compiler.Program]
+def _run_build(
+    call: Call, program: ProgramObject, options: str, run_compiler: Callable[[], compiler.Program]
 ) -> None:
-    """Other threads' calls go on meanwhile."""
+    """Builds, compiles or links, and sets the program's status and log.
+
+    The device's lock is given up meanwhile, so other threads' calls go on.
+    """
     device = call.device
     bad_options, failure = _FAILURES[call.name]
     program.status, program.options, program.log = cl.BUILD_IN_PROGRESS, options, ""
     activity = BuildActivity(call.name, options, source=program.source)
     try:
         with device.scheduler.unlocked(), observed(device.observers, activity):
-            activity.program = job()
+            activity.program = run_compiler()
     except compiler.InvalidOptions as error:
         program.log = f"error: {error.message}\n"
         raise ApiError(bad_options, error.message, error.hint or "") from None
@@ -103,7 +106,9 @@ def _read_options(call: Call, address: int) -> str:
 
 
 @handles("clCreateProgramWithSource")
-def create_with_source(call: Call, context: Context, count: int, strings: int, lengths: int) -> int:
+def create_with_source(
+    call: Call, context: ContextObject, count: int, strings: int, lengths: int
+) -> int:
     addresses = call.words(strings, count, "strings")
     sizes = call.words(lengths, count, "lengths") if lengths else (0,) * count
     if not all(addresses):
@@ -119,7 +124,10 @@ def create_with_source(call: Call, context: Context, count: int, strings: int, l
 
 
 def _load(call: Call, binary: bytes) -> compiler.Program:
-    """A binary that cannot get this run's options is refused: most hosts then use their source."""
+    """Loads a binary, and rebuilds it with this run's --build-options.
+
+    If that fails the binary is refused, and most hosts then build from their source.
+    """
     device, directory = call.device, call.host.directory()
     try:
         with device.scheduler.unlocked():
@@ -143,7 +151,13 @@ def _load(call: Call, binary: bytes) -> compiler.Program:
 
 @handles("clCreateProgramWithBinary")
 def create_with_binary(
-    call: Call, context: Context, count: int, devices: int, lengths: int, binaries: int, status: int
+    call: Call,
+    context: ContextObject,
+    count: int,
+    devices: int,
+    lengths: int,
+    binaries: int,
+    status: int,
 ) -> int:
     require_devices(call, count, devices)
     size = call.words(lengths, count, "lengths")[0]
@@ -170,7 +184,7 @@ def build(
     data: int,
 ) -> None:
     require_devices(call, count, devices, optional=True)
-    require_no_stray_data(notify, data)
+    require_callback_for_data(notify, data)
     _require_changeable(program)
     if program.is_linked:
         raise ApiError(
@@ -182,15 +196,15 @@ def build(
     source, binary = program.source, program.built
     program.had_options = bool(address)
 
-    def job() -> compiler.Program:
+    def run_compiler() -> compiler.Program:
         if source is not None:
             return compiler.build(source, options, directory, call.device.settings)
         assert binary
-        parse(options, directory)
+        parse(options, directory)  # Only to refuse invalid ones.
         return binary if binary.kind == "executable" else compiler.link([binary], "")
 
     call.call_back(notify, program.handle, data)
-    _produce(call, program, options, job)
+    _run_build(call, program, options, run_compiler)
 
 
 @handles("clCompileProgram")
@@ -207,7 +221,7 @@ def compile_program(
     data: int,
 ) -> None:
     require_devices(call, count, devices, optional=True)
-    require_no_stray_data(notify, data)
+    require_callback_for_data(notify, data)
     headers: dict[str, bytes] = {}
     if header_count or header_list or name_list:
         handles = call.words(header_list, header_count, "input_headers")
@@ -221,17 +235,17 @@ def compile_program(
         raise ApiError(cl.INVALID_OPERATION, "the program was not made from source")
     options, directory = _read_options(call, address), call.host.directory()
 
-    def job() -> compiler.Program:
+    def run_compiler() -> compiler.Program:
         return compiler.compile_object(source, options, directory, call.device.settings, headers)
 
     call.call_back(notify, program.handle, data)
-    _produce(call, program, options, job)
+    _run_build(call, program, options, run_compiler)
 
 
 @handles("clLinkProgram")
 def link(
     call: Call,
-    context: Context,
+    context: ContextObject,
     count: int,
     devices: int,
     address: int,
@@ -241,7 +255,7 @@ def link(
     data: int,
 ) -> int:
     require_devices(call, count, devices, optional=True)
-    require_no_stray_data(notify, data)
+    require_callback_for_data(notify, data)
     inputs = []
     for index, handle in enumerate(call.words(input_list, input_count, "input_programs")):
         name = f"`input_programs[{index}]`"
@@ -258,7 +272,7 @@ def link(
     program = ProgramObject(context, None)
     program.is_linked = True
     try:
-        _produce(call, program, options, lambda: compiler.link(inputs, options))
+        _run_build(call, program, options, lambda: compiler.link(inputs, options))
     except Declined:  # The program is made all the same, to hold the log.
         call.call_back(notify, call.create(program), data)
         raise

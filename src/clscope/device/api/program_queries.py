@@ -1,4 +1,4 @@
-"""What a program tells of itself."""
+"""The queries about a program: `clGetProgramInfo` and `clGetProgramBuildInfo`."""
 
 from clscope.compiler import build as compiler
 from clscope.device import constants as cl
@@ -7,6 +7,7 @@ from clscope.device.api.program import ProgramObject
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
+from clscope.native.layout import Space
 
 _BINARY_TYPES = {
     "executable": cl.PROGRAM_BINARY_TYPE_EXECUTABLE,
@@ -20,8 +21,11 @@ def _binary(program: ProgramObject) -> bytes:
 
 
 def _give_binary(call: Call, program: ProgramObject) -> bytes:
-    """The value is the program's own list of places for the binaries, and stays as it is."""
-    _, size, address, _ = call.ending
+    """Answers CL_PROGRAM_BINARIES, whose value is a list of the host's pointers.
+
+    The binary is written where the first one points, and the list stays as it is.
+    """
+    _, size, address, _ = call.trailer
     place = call.host.read_words(address, 1)[0] if address and size >= 8 else 0
     call.host.write(place, _binary(program))
     return info.ulong(place)
@@ -64,7 +68,7 @@ def _variable_bytes(program: ProgramObject) -> int:
     if not program.built:
         return 0
     variables = parse(program.built.ir()).globals.values()
-    return sum(variable.content.size for variable in variables if variable.space == 1)
+    return sum(variable.content.size for variable in variables if variable.space == Space.GLOBAL)
 
 
 @handles("clGetProgramBuildInfo")

@@ -1,4 +1,4 @@
-"""What the platform and the device say of themselves."""
+"""The values of `clGetPlatformInfo` and `clGetDeviceInfo`."""
 
 import functools
 import os

@@ -2,7 +2,7 @@
 
 from clscope.device import constants as cl
 from clscope.device import info
-from clscope.device.api.context import Context
+from clscope.device.api.context import ContextObject
 from clscope.device.api.properties import QUEUE_PROPERTIES
 from clscope.device.calls import Call, handles
 from clscope.device.commands.scheduler import Queue
@@ -19,14 +19,14 @@ def _require_known(bits: int) -> None:
 
 
 @handles("clCreateCommandQueue")
-def create_queue(call: Call, context: Context, device: ApiObject, bits: int) -> int:
+def create_queue(call: Call, context: ContextObject, device: ApiObject, bits: int) -> int:
     _require_known(bits)
     return call.create(Queue(context, bits, ()))
 
 
 @handles("clCreateCommandQueueWithProperties")
 def create_queue_with_properties(
-    call: Call, context: Context, device: ApiObject, address: int
+    call: Call, context: ContextObject, device: ApiObject, address: int
 ) -> int:
     found, property_list = call.properties(address, cl.INVALID_VALUE)
     bits = found.pop(cl.QUEUE_PROPERTIES, 0)
@@ -64,14 +64,14 @@ def get_queue_info(call: Call, queue: Queue, name: int) -> bytes | None:
 
 @handles("clFlush")
 def flush(call: Call, queue: Queue) -> None:
-    """Commands start as soon as they can."""
+    """There is nothing to flush: commands start as soon as they can."""
     call.permit = PERMIT_SHAPE
 
 
 @handles("clFinish")
 def finish(call: Call, queue: Queue) -> None:
     call.device.scheduler.wait(queue.unfinished(), call.host)
-    call.device.callbacks.linger()
+    call.device.callbacks.wait_briefly()
 
 
 @handles("clEnqueueMarkerWithWaitList")
@@ -90,20 +90,20 @@ def enqueue_barrier(call: Call, queue: Queue) -> None:
 def enqueue_old_marker(call: Call, queue: Queue, event: int) -> None:
     if not event:
         raise ApiError(cl.INVALID_VALUE, "`event` is null")
-    call.fresh = call.host.new_handle()
-    call.ending = (0, None, event)
+    call.new_handle = call.host.new_handle()
+    call.trailer = (0, None, event)
     call.enqueue(queue, cl.COMMAND_MARKER)
-    call.host.write(event, info.ulong(call.fresh))
+    call.host.write(event, info.ulong(call.new_handle))
 
 
 @handles("clEnqueueBarrier")
 def enqueue_old_barrier(call: Call, queue: Queue) -> None:
-    call.ending = (0, None, 0)
+    call.trailer = (0, None, 0)
     call.enqueue(queue, cl.COMMAND_BARRIER)
 
 
 @handles("clEnqueueWaitForEvents")
 def enqueue_wait_for_events(call: Call, queue: Queue, count: int, events: bytes | None) -> None:
     call.event_list(count, events, queue.context)
-    call.ending = (count, events, 0)
+    call.trailer = (count, events, 0)
     call.enqueue(queue, cl.COMMAND_BARRIER)

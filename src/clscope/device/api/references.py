@@ -15,7 +15,7 @@ def retain(call: Call, item: ApiObject) -> None:
 def release(call: Call, item: ApiObject) -> None:
     call.device.objects.release(item, call.site)
     if not item.counted_by_shim:  # Destructor callbacks may have come due.
-        call.device.callbacks.linger()
+        call.device.callbacks.wait_briefly()
 
 
 @handles("clRetainDevice", "clReleaseDevice", "clRetainDeviceEXT", "clReleaseDeviceEXT")

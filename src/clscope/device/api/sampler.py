@@ -2,7 +2,7 @@
 
 from clscope.device import constants as cl
 from clscope.device import info
-from clscope.device.api.context import Context
+from clscope.device.api.context import ContextObject
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.device.objects import ApiObject
@@ -21,7 +21,9 @@ _FILTER_BITS = {cl.FILTER_NEAREST: 0x10, cl.FILTER_LINEAR: 0x20}
 class Sampler(ApiObject):
     kinds = ("sampler",)
 
-    def __init__(self, context: Context, normalized: int, addressing: int, filtering: int) -> None:
+    def __init__(
+        self, context: ContextObject, normalized: int, addressing: int, filtering: int
+    ) -> None:
         super().__init__(context)
         if normalized not in (0, 1):
             raise ApiError(cl.INVALID_VALUE, f"`normalized_coords` is {normalized}, not 0 or 1")
@@ -39,12 +41,12 @@ class Sampler(ApiObject):
 
 
 @handles("clCreateSampler")
-def create_sampler(call: Call, context: Context, *modes: int) -> int:
+def create_sampler(call: Call, context: ContextObject, *modes: int) -> int:
     return call.create(Sampler(context, *modes))
 
 
 @handles("clCreateSamplerWithProperties")
-def create_sampler_with_properties(call: Call, context: Context, address: int) -> int:
+def create_sampler_with_properties(call: Call, context: ContextObject, address: int) -> int:
     found, property_list = call.properties(address, cl.INVALID_VALUE)
     sampler = Sampler(
         context,

@@ -1,6 +1,6 @@
 """Shared virtual memory: storage that has the same address in both processes.
 
-The host writes fine-grained memory with no call that would tell, so all of it counts as set.
+The host writes fine-grained memory without any call, so all of it counts as initialized.
 """
 
 import bisect
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from clscope.device import constants as cl
 from clscope.device.api import flags as memory_flags
-from clscope.device.api.context import Context
+from clscope.device.api.context import ContextObject
 from clscope.device.api.memory import Memory, require_size
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, UsedAfterRelease
@@ -18,11 +18,14 @@ from clscope.executor.arenas import ALIGNMENT, OutOfMemory
 from clscope.executor.memory import Storage
 
 _ATTEMPTS = 8
-_KEPT_GRAVES = 1000
+_KEPT_TOMBSTONES = 1000
 
 
 class Allocation(Memory):
-    """It has no handle. Buffers made over it hold it, as sub-buffers hold a buffer."""
+    """The memory from one `clSVMAlloc`.
+
+    It has no handle. Buffers that are made over it hold it, as sub-buffers hold a buffer.
+    """
 
     kinds = ("SVM allocation",)
 
@@ -32,12 +35,12 @@ class Allocation(Memory):
 
 
 class Allocations:
-    """Those of one context, by address."""
+    """The SVM allocations of one context, by address, and the newest of those that were freed."""
 
     def __init__(self) -> None:
         self.by_start: dict[int, Allocation] = {}
         self._starts: list[int] = []
-        self._graves: dict[int, Allocation] = {}
+        self._tombstones: dict[int, Allocation] = {}
 
     def add(self, allocation: Allocation) -> None:
         self.by_start[allocation.host_pointer] = allocation
@@ -54,10 +57,10 @@ class Allocations:
     def require(self, pointer: int, name: str, code: int = cl.INVALID_VALUE) -> Allocation:
         if allocation := self.find(pointer):
             return allocation
-        for grave in reversed(self._graves.values()):
-            if 0 <= pointer - grave.host_pointer < grave.size:
+        for tombstone in reversed(self._tombstones.values()):
+            if 0 <= pointer - tombstone.host_pointer < tombstone.size:
                 message = f"{name} points into an SVM allocation that was freed"
-                raise UsedAfterRelease(code, message, grave.created_at, grave.released_at)
+                raise UsedAfterRelease(code, message, tombstone.created_at, tombstone.released_at)
         raise ApiError(code, f"{name} does not point into memory from clSVMAlloc of this context")
 
     def require_start(self, pointer: int, name: str) -> Allocation:
@@ -70,29 +73,32 @@ class Allocations:
         start = allocation.host_pointer
         del self.by_start[start]
         del self._starts[bisect.bisect_left(self._starts, start)]
-        self._graves[start] = allocation
-        if len(self._graves) > _KEPT_GRAVES:
-            del self._graves[next(iter(self._graves))]
-        allocation.is_gone = True
+        self._tombstones[start] = allocation
+        if len(self._tombstones) > _KEPT_TOMBSTONES:
+            del self._tombstones[next(iter(self._tombstones))]
+        allocation.is_freed = True
         allocation.context.device.revoke_permits()
         allocation.context.device.objects.release(allocation, site)
 
 
 def allocations(context: ApiObject) -> Allocations:
-    assert isinstance(context, Context)
+    assert isinstance(context, ContextObject)
     if not isinstance(context.svm, Allocations):
         context.svm = Allocations()
     return context.svm
 
 
 def allocations_of(item: ApiObject) -> Iterable[Allocation]:
-    if isinstance(item, Context) and item.svm:
+    if isinstance(item, ContextObject) and item.svm:
         return allocations(item).by_start.values()
     return ()
 
 
 def _shared_storage(call: Call, size: int, initialized: bool) -> Storage:
-    """The program may have something else at the address, and then a fresh arena is tried."""
+    """A storage that the program can map at the address that it has in the device.
+
+    The program may have something else there, and then a fresh arena is tried.
+    """
     refused: list[Storage] = []
     try:
         while len(refused) < _ATTEMPTS:
@@ -107,7 +113,7 @@ def _shared_storage(call: Call, size: int, initialized: bool) -> Storage:
 
 
 @handles("clSVMAlloc")
-def allocate(call: Call, context: Context, flags: int, size: int, alignment: int) -> int:
+def allocate(call: Call, context: ContextObject, flags: int, size: int, alignment: int) -> int:
     if flags & cl.MEM_SVM_ATOMICS:
         raise ApiError(cl.INVALID_VALUE, "this device does not support CL_MEM_SVM_ATOMICS")
     memory_flags.require_valid(flags, memory_flags.KERNEL_ACCESS | cl.MEM_SVM_FINE_GRAIN_BUFFER)
@@ -125,7 +131,7 @@ def allocate(call: Call, context: Context, flags: int, size: int, alignment: int
 
 
 @handles("clSVMFree")
-def free(call: Call, context: Context, pointer: int) -> None:
+def free(call: Call, context: ContextObject, pointer: int) -> None:
     if pointer:
         known = allocations(context)
         known.free(known.require_start(pointer, "`svm_pointer`"), call.site)

@@ -79,22 +79,22 @@ def free(call: Call, queue: Queue, count: int, address: int, function: int, user
     if function:
         _free_by_callback(call, queue, pointers, function, user_data)
         return
-    doomed = {known.require_start(at, "an entry of `svm_pointers`") for at in pointers if at}
+    to_free = {known.require_start(at, "an entry of `svm_pointers`") for at in pointers if at}
 
     def action(channel: Channel) -> None:
         with device.lock:
-            for allocation in doomed:
-                if not allocation.is_gone:
+            for allocation in to_free:
+                if not allocation.is_freed:
                     known.free(allocation, call.site)
 
-    uses = [allocation.use(allocation.extent, writes=True) for allocation in doomed]
+    uses = [allocation.use(allocation.extent, writes=True) for allocation in to_free]
     call.enqueue(queue, cl.COMMAND_SVM_FREE, Work(action, uses), at_once=True)
 
 
 def _free_by_callback(
     call: Call, queue: Queue, pointers: tuple[int, ...], function: int, user_data: int
 ) -> None:
-    """The function is the command's work, so the command ends only when it has returned."""
+    """Enqueues a command that calls the program's `pfn_free_func`, and ends when that returns."""
     device = call.device
 
     def action(channel: Channel) -> None:
@@ -112,7 +112,7 @@ def _free_by_callback(
 
     call.enqueue(queue, cl.COMMAND_SVM_FREE, Work(action))
     queue.holds += 1
-    device.scheduler.after_pending(lambda: device.objects.let_go(queue))
+    device.scheduler.after_pending(lambda: device.objects.drop_hold(queue))
 
 
 @handles("clEnqueueSVMMigrateMem")

@@ -1,4 +1,7 @@
-"""The commands that move bytes, and with them whether each is initialized. Boxes are valid."""
+"""The commands that move bytes, and with them whether each is initialized.
+
+Callers have checked that each box lies inside its memory object.
+"""
 
 import ctypes
 
@@ -12,12 +15,13 @@ from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
 
 _ADDRESS_SPACE = 1 << 64
-_LARGEST_ENCLOSED = 1 << 14
+_LARGEST_INLINE_READ = 1 << 14
 _FILL_RUN = 1 << 16
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
 def in_host(pointer: int, box: Box, name: str = "ptr") -> Box:
+    """The box at the program's `pointer`. `name` is that parameter's, for an error."""
     if not pointer:
         raise ApiError(cl.INVALID_VALUE, f"`{name}` is null")
     if max(pointer + box.end, box.row_pitch, box.slice_pitch) >= _ADDRESS_SPACE:
@@ -27,7 +31,7 @@ def in_host(pointer: int, box: Box, name: str = "ptr") -> Box:
 
 def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Work:
     """`target` is in the program's memory."""
-    is_short = box.size <= _LARGEST_ENCLOSED and not (box.has_gaps or target.has_gaps)
+    is_short = box.size <= _LARGEST_INLINE_READ and not (box.has_gaps or target.has_gaps)
     waiter = call.host if blocking and is_short else None
     source = box.moved(call.host.host_address(memory.storage) + memory.offset)
     allocation = allocations(memory.context).find(target.start) if memory.context.svm else None
@@ -53,10 +57,11 @@ def write(call: Call, memory: Memory, box: Box, source: Box) -> Work:
 
 
 def upload(call: Call, memory: Memory, box: Box, source: Box) -> CommandAction:
+    """The action that copies `source`, in the program's memory, to `box`."""
     target = box.moved(call.host.host_address(memory.storage) + memory.offset)
 
     def action(channel: Channel) -> None:
-        _prepare(memory, box)
+        _populate_for(memory, box)
         channel.copy(target, source)
         channel.wait()
         memory.mark_initialized(box)
@@ -72,7 +77,7 @@ def copy(source: Memory, source_box: Box, target: Memory, target_box: Box) -> Wo
 
     def action(channel: Channel) -> None:
         source.read_host(channel, source_box)
-        _prepare(target, target_box)
+        _populate_for(target, target_box)
         if origin.has_gaps or goal.has_gaps:
             for start, place in zip(origin.row_starts(), goal.row_starts(), strict=True):
                 target.storage.copy_from(source.storage, start, place, origin.width)
@@ -94,7 +99,7 @@ def _is_fine_grained(memory: Memory) -> bool:
 
 def fill(memory: Memory, box: Box, pattern: bytes) -> Work:
     def action(channel: Channel) -> None:
-        _prepare(memory, box)
+        _populate_for(memory, box)
         run = pattern * (min(box.size, _FILL_RUN) // len(pattern))
         for start, size in box.moved(memory.storage.address + memory.offset).runs():
             for done in range(0, size, _FILL_RUN):
@@ -120,6 +125,7 @@ def checked_pattern(pattern: bytes | None, pattern_size: int, offset: int, size:
     return pattern
 
 
-def _prepare(memory: Memory, box: Box) -> None:
+def _populate_for(memory: Memory, box: Box) -> None:
+    """Allocates all pages at once, if a write to `box` will touch a quarter of the storage."""
     if 4 * box.size >= memory.storage.size:
         memory.storage.populate()

@@ -10,7 +10,7 @@ from clscope.executor.launch import BufferArgument, Launch
 from clscope.executor.memory import Storage
 
 CommandAction = Callable[[Channel], object]
-"""What a command does, given a thread of the program to help."""
+"""What a command does. The channel leads to a thread that can reach the program's memory."""
 
 
 class MemoryUse(NamedTuple):
@@ -35,7 +35,7 @@ class Work(NamedTuple):
     uses: Iterable[MemoryUse] = ()
     """They may be iterated more than once."""
     transferred: int | None = None
-    """For a transfer or a map: its bytes."""
+    """For a transfer or a map: its size in bytes."""
 
 
 class Command(NamedTuple):
@@ -48,7 +48,7 @@ class Command(NamedTuple):
 
 
 class LaunchUses:
-    """All that a kernel may touch. They are worked out on demand, to keep a launch cheap."""
+    """All the memory that a launch may touch. It is worked out lazily, to keep a launch cheap."""
 
     __slots__ = ("_launch",)
 

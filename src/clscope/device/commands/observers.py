@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Activity:
+    """Work that the device does, between an observer's `before` and its `after`."""
+
     start: int = field(default=0, init=False)
     """In `time.monotonic_ns`, after every observer's `before`."""
     end: int = field(default=0, init=False)
@@ -57,7 +59,7 @@ class FailedCall:
 
 
 class Observer:
-    """Called on the thread that does the work, which differs from one activity to the next."""
+    """A tool's listener. It is called on whichever thread does the work."""
 
     def enqueued(self, command: Command) -> None:
         """Called with the device's lock held, in the order in which the host made its calls."""
@@ -82,7 +84,10 @@ class Observer:
 
 
 class observed:
-    """A context for an activity. It is a class since a generator would add to every launch."""
+    """A context manager that times an activity and tells the observers.
+
+    It is a class because `contextmanager` would slow every launch down.
+    """
 
     __slots__ = ("_activity", "_observers")
 

@@ -1,4 +1,4 @@
-"""The device's one way to the executor."""
+"""Passes launches to the executor, and their findings and progress to the launcher."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -68,7 +68,7 @@ class LaunchRunner:
             raise CommandFailed
 
     def forget(self, program: Program) -> None:
-        """Its code is freed before the next launch, so that this never waits for a kernel."""
+        """Has the program's code freed before the next launch, so as never to wait for a kernel."""
         if self._executor:
             self._unwanted.append(program)
 

@@ -1,7 +1,7 @@
-"""Commands, the order among them, and running them.
+"""Schedules commands. They form a dependency graph, and each is ready when its blockers end.
 
-A command runs on the worker thread, or on a thread that would otherwise only wait for it. All
-methods are called with the device's lock held; it is given up while a command runs.
+A command runs on the device's worker thread, or on a thread that would otherwise only wait for it.
+All methods are called with the device's lock held; it is given up while a command runs.
 """
 
 import threading
@@ -23,7 +23,7 @@ class CommandFailed(Exception):
 
 
 class Queue(ApiObject):
-    __slots__ = ("context", "last", "loose", "properties", "property_list")
+    __slots__ = ("context", "last", "properties", "property_list", "unordered")
     kinds = ("queue",)
 
     def __init__(self, context: ApiObject, properties: int, property_list: Sequence[int]) -> None:
@@ -31,17 +31,20 @@ class Queue(ApiObject):
         self.context = context
         self.properties = properties
         self.property_list = property_list
-        self.last: Event | None = None
+        self.last: EventObject | None = None
         """The unfinished command, if any, that every later one must wait for."""
-        self.loose: dict[Event, None] = {}
+        self.unordered: dict[EventObject, None] = {}
         """Unfinished commands that later ones may overtake."""
 
-    def unfinished(self) -> list["Event"]:
-        return [*self.loose, self.last] if self.last else list(self.loose)
+    def unfinished(self) -> list["EventObject"]:
+        return [*self.unordered, self.last] if self.last else list(self.unordered)
 
 
-class Event(ApiObject):
-    """The state of a command, or a user event. It has a handle only if the program asked."""
+class EventObject(ApiObject):
+    """A `cl_event`: the state of a command, or a user event.
+
+    Every command has one, but it gets a handle only if the program asks for that.
+    """
 
     __slots__ = (
         "action",
@@ -72,10 +75,14 @@ class Event(ApiObject):
         self.command_type = command_type
         self.action = action
         self.status = cl.SUBMITTED
-        self.number = self.blockers = 0
+        self.number = 0
+        """Its place in the order of submission."""
+        self.blockers = 0
+        """How many unfinished events it waits for."""
         self.watched = False
-        self.wait_list: Sequence[Event] = ()
-        self.dependents: list[Event] = []
+        """Whether a thread has waited for it, and so needs waking."""
+        self.wait_list: Sequence[EventObject] = ()
+        self.dependents: list[EventObject] = []
         self.callbacks: list[tuple[int, Callable[[], None]]] | None = None
         self.times: list[int] | None = None
         """When it was queued, started and ended, if its queue keeps times."""
@@ -87,7 +94,7 @@ class Event(ApiObject):
 
 class Scheduler:
     def __init__(self, lock: threading.Lock, ring: Ring, reporter: Uplink) -> None:
-        self.ready: deque[Event] = deque()
+        self.ready: deque[EventObject] = deque()
         self.running = 0
         self.cancelled = False
         """Once set, commands fail instead of running."""
@@ -99,7 +106,7 @@ class Scheduler:
         self._count = 0
 
     def submit(
-        self, command: Event, queue: Queue, wait_list: Sequence[Event], is_barrier: bool
+        self, command: EventObject, queue: Queue, wait_list: Sequence[EventObject], is_barrier: bool
     ) -> None:
         self._count = command.number = self._count + 1
         self._busy_queues.add(queue)
@@ -111,30 +118,30 @@ class Scheduler:
         if wait_list:
             command.wait_list = wait_list
             self._block(command, wait_list)
-        elif queue.loose and command.command_type in (cl.COMMAND_MARKER, cl.COMMAND_BARRIER):
-            self._block(command, queue.loose)
+        elif queue.unordered and command.command_type in (cl.COMMAND_MARKER, cl.COMMAND_BARRIER):
+            self._block(command, queue.unordered)
         if is_barrier or not queue.properties & cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE:
             queue.last = command
         else:
-            queue.loose[command] = None
+            queue.unordered[command] = None
         if command.blockers:
             command.status = cl.QUEUED
         else:
             self.ready.append(command)
 
     def after_pending(self, then: Callable[[], None]) -> None:
-        """Calls it, now or later, when every command enqueued so far has finished."""
+        """Calls `then`, now or later, when every command enqueued so far has finished."""
         if not self._busy_queues:
             then()
             return
-        marker = Event(None, None, cl.COMMAND_MARKER, None)
+        marker = EventObject(None, None, cl.COMMAND_MARKER, None)
         marker.callbacks = [(cl.COMPLETE, then)]
         for queue in self._busy_queues:
             self._block(marker, queue.unfinished())
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:
-        """For long work that is not a command, but that the device should not exit during."""
+        """Gives up the lock for long work, such as a build. The device counts as busy meanwhile."""
         self.running += 1
         self._ring.wake()
         self._lock.release()
@@ -144,12 +151,12 @@ class Scheduler:
             self._lock.acquire()
             self.running -= 1
 
-    def run_if_ready(self, command: Event, channel: Channel) -> None:
-        """For a command just submitted."""
+    def run_if_ready(self, command: EventObject, channel: Channel) -> None:
+        """Runs a command that has just been submitted, unless something blocks it."""
         if self.ready and self.ready[-1] is command:
             self.run(self.ready.pop(), channel)
 
-    def run(self, command: Event, channel: Channel) -> None:
+    def run(self, command: EventObject, channel: Channel) -> None:
         status = cl.OUT_OF_RESOURCES if self.cancelled else cl.COMPLETE
         if command.wait_list and any(event.status < 0 for event in command.wait_list):
             status = cl.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
@@ -174,16 +181,17 @@ class Scheduler:
             command.times.append(time.monotonic_ns())
         self.finish(command, status)
 
-    def finish(self, event: Event, status: int) -> None:
+    def finish(self, event: EventObject, status: int) -> None:
+        """Sets the event's final status, and makes ready the commands that only it blocked."""
         event.status = status
         event.action = None
         event.wait_list = ()
         if queue := event.queue:
             if queue.last is event:
                 queue.last = None
-            elif queue.loose:
-                queue.loose.pop(event, None)
-            if not (queue.last or queue.loose):
+            elif queue.unordered:
+                queue.unordered.pop(event, None)
+            if not (queue.last or queue.unordered):
                 self._busy_queues.discard(queue)
         if event.callbacks:
             self.run_callbacks(event)
@@ -192,7 +200,7 @@ class Scheduler:
             dependent.blockers -= 1
             if dependent.blockers:
                 continue
-            if dependent.queue is None:
+            if dependent.queue is None:  # A marker from `after_pending`.
                 self.finish(dependent, cl.COMPLETE)
                 continue
             dependent.status = cl.SUBMITTED
@@ -204,7 +212,8 @@ class Scheduler:
         if watched:
             self.changed.notify_all()
 
-    def wait(self, events: Iterable[Event], channel: Channel) -> None:
+    def wait(self, events: Iterable[EventObject], channel: Channel) -> None:
+        """Waits for the events. Meanwhile this thread runs their queues' ready commands itself."""
         for event in events:
             event.watched = True
             while event.status > cl.COMPLETE:
@@ -213,18 +222,20 @@ class Scheduler:
                     continue
                 if self.ready:
                     self._ring.wake()
-                # The worker may be in another queue's long kernel when ours can go on.
+                # Time out and look again: when a command of ours becomes ready, the worker thread
+                # may be busy with another queue's long kernel.
                 self.changed.wait(0.05)
 
     @staticmethod
-    def run_callbacks(event: Event) -> None:
+    def run_callbacks(event: EventObject) -> None:
+        """Runs those whose status has been reached. A status counts down to CL_COMPLETE, 0."""
         callbacks = event.callbacks or []
         event.callbacks = [callback for callback in callbacks if callback[0] < event.status]
         for status, callback in callbacks:
             if status >= event.status:
                 callback()
 
-    def _take_for(self, event: Event) -> Event | None:
+    def _take_for(self, event: EventObject) -> EventObject | None:
         """A ready command of the event's queue, from no later than the event."""
         for command in self.ready:
             if command.queue is event.queue and command.number <= event.number:
@@ -233,7 +244,7 @@ class Scheduler:
         return None
 
     @staticmethod
-    def _block(command: Event, events: Iterable[Event]) -> None:
+    def _block(command: EventObject, events: Iterable[EventObject]) -> None:
         for event in events:
             if event.status > cl.COMPLETE:
                 event.dependents.append(command)

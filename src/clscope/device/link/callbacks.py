@@ -8,15 +8,19 @@ from collections.abc import Callable
 from clscope.device.link.channel import Channel, ThreadGone, instruction
 from clscope.native import protocol
 
-_PATIENCE_SECONDS = 0.05
+_BRIEF_WAIT_SECONDS = 0.05
 
 
 def callback(function: int, *arguments: int) -> bytes:
+    """The instruction that has the shim call `function`."""
     return instruction(protocol.DO_CALL, function, *(word % (1 << 64) for word in arguments))
 
 
 class Callbacks:
-    """Runs them in order on a thread that the shim keeps for them. Needs the device's lock."""
+    """Runs callbacks in order, on a thread that the shim keeps for them.
+
+    All methods but `serve` need the device's lock.
+    """
 
     def __init__(self, lock: threading.Lock) -> None:
         self._lock = lock
@@ -26,6 +30,7 @@ class Callbacks:
     def schedule(
         self, function: int, arguments: tuple[int, ...], then: Callable[[], None] | None = None
     ) -> None:
+        """`then` is called, with the lock held, when the callback has returned."""
         self._due.append((function, arguments, then))
         self._changed.notify_all()
 
@@ -35,13 +40,13 @@ class Callbacks:
         self.schedule(function, arguments, returned.set)
         self._changed.wait_for(returned.is_set)
 
-    def linger(self) -> None:
-        """Lets those that are due run before a call returns, as many programs assume.
+    def wait_briefly(self) -> None:
+        """Lets the callbacks that are due run before a call returns, as many programs assume.
 
-        Not for long: a callback may be waiting for the very thread that made the call.
+        The wait is short, since a callback may be waiting for the very thread that made the call.
         """
         if self._due:
-            self._changed.wait_for(lambda: not self._due, _PATIENCE_SECONDS)
+            self._changed.wait_for(lambda: not self._due, _BRIEF_WAIT_SECONDS)
 
     def serve(self, channel: Channel) -> None:
         while True:

@@ -24,7 +24,7 @@ class ThreadGone(Exception):
 
 
 class Garbled(ThreadGone):
-    """What came is not what the shim sends."""
+    """The bytes that came break the protocol."""
 
 
 def instruction(code: int, *words: int, payload: bytes | memoryview = b"") -> bytes:
@@ -32,12 +32,12 @@ def instruction(code: int, *words: int, payload: bytes | memoryview = b"") -> by
 
 
 class Channel:
-    """Instructions are held back until a question or the call's return, then sent as one packet."""
+    """Instructions are buffered until a question or the call's return, then sent as one packet."""
 
-    def __init__(self, connection: socket.socket, notices: deque[bytes]) -> None:
+    def __init__(self, connection: socket.socket, deferred: deque[bytes]) -> None:
         self._socket = connection
-        self._notices = notices
-        """Instructions for whichever thread is next spoken to."""
+        self._deferred = deferred
+        """Shared by all channels: instructions that go out with the next packet on any."""
         self._held: list[bytes] = []
         self._received = b""
 
@@ -51,7 +51,7 @@ class Channel:
             raise Garbled(f"a call of {length} bytes")
         return self._take(length)
 
-    def give_back(self, status: int, result: int, permit: int, callbacks: list[bytes]) -> None:
+    def send_return(self, status: int, result: int, permit: int, callbacks: list[bytes]) -> None:
         self.tell(protocol.DO_RETURN, status & _WORD_MASK, result, permit)
         self._held += callbacks
         self._send()
@@ -60,12 +60,12 @@ class Channel:
         self._held.append(instruction(code, *words, payload=payload))
 
     def write(self, address: int, data: bytes | memoryview) -> None:
-        """Store into the program's memory, unless the address is null."""
+        """Stores into the program's memory, unless the address is null."""
         if address:
             self.tell(protocol.DO_WRITE, address, payload=data)
 
     def copy(self, target: Box, source: Box) -> None:
-        """Both are in the program's memory, and have the same extent."""
+        """Has the shim copy between two boxes of the same extent, in the program's addresses."""
         extent = (source.width, source.rows, source.slices)
         if not (target.has_gaps or source.has_gaps):
             extent = (source.size, 1, 1)
@@ -74,6 +74,8 @@ class Channel:
         self.tell(protocol.DO_COPY, *words, *extent)
 
     def ask(self, code: int, *words: int, size: int | None = None) -> bytes:
+        """Sends the buffered instructions and a question. `size` is the answer's, if it is
+        known."""
         self.tell(code, *words)
         self._send()
         length = int.from_bytes(self._take(8), "little")
@@ -113,13 +115,13 @@ class Channel:
         return arena.host_address + storage.address - arena.address
 
     def _send(self) -> None:
-        notices = []
+        deferred = []
         try:
-            while self._notices:
-                notices.append(self._notices.popleft())
+            while self._deferred:
+                deferred.append(self._deferred.popleft())
         except IndexError:  # Another thread took the last one.
             pass
-        body = b"".join(notices + self._held)
+        body = b"".join(deferred + self._held)
         self._held.clear()
         try:
             self._socket.sendall((len(body) + 4).to_bytes(4, "little") + body)

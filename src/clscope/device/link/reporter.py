@@ -17,7 +17,10 @@ from clscope.settings import Settings
 
 
 class Uplink:
-    """Counts are held back until `flush` or the next message. Safe from any thread."""
+    """Sends messages to the launcher, from any thread.
+
+    Counts of launches and of repeated mistakes are batched until `flush` or the next message.
+    """
 
     def __init__(
         self, control: socket.socket, settings: Settings, *, explains_mistakes: bool = True
@@ -25,9 +28,10 @@ class Uplink:
         self._control = control
         self._explains = "api" in settings.checks and explains_mistakes
         self.severity = "error" if settings.strict_api else "warning"
-        """Of the host's lesser mistakes."""
+        """For leaks, and for the host's mistakes other than a use after release."""
         self._lock = threading.Lock()
-        self._launches: tuple[dict[str, int], dict[str, int]] = ({}, {})
+        self._checked_launches: dict[str, int] = {}
+        self._unchecked_launches: dict[str, int] = {}
         self._mistakes: dict[tuple[CallSite, str, int], Finding] = {}
         self._repeats: dict[tuple[CallSite, str, int], int] = {}
         self._failures: set[str] = set()
@@ -45,7 +49,7 @@ class Uplink:
                 self._answer.wait_for(lambda: self._answered >= number)
 
     def resume(self) -> None:
-        """The launcher has answered one finding."""
+        """Lets a thread go on that `send` paused at a finding, for `Settings.pause_at_findings`."""
         with self._lock:
             self._answered += 1
             self._answer.notify_all()
@@ -56,11 +60,11 @@ class Uplink:
 
     def count_launch(self, kernel: str, checked: bool) -> None:
         with self._lock:
-            counts = self._launches[checked]
+            counts = self._checked_launches if checked else self._unchecked_launches
             counts[kernel] = counts.get(kernel, 0) + 1
 
     def failure(self, error: Exception, doing: str) -> None:
-        """clscope itself could not do something."""
+        """Reports, once, that clscope itself failed in what it was `doing`."""
         if isinstance(error, ClscopeError):
             failure = messages.Failure(error.message, error.hint)
         elif isinstance(error, MemoryError):
@@ -84,6 +88,7 @@ class Uplink:
                 print(f"clscope: warning: {text}", file=sys.stderr, flush=True)
 
     def mistake(self, call: str, site: CallSite, error: ApiError) -> None:
+        """Reports a host's mistake as a finding. Repeats at the same site are only counted."""
         if not (self._explains and error.message):
             return
         key = (site, call, error.code)
@@ -120,15 +125,16 @@ class Uplink:
         )
 
     def _flush(self) -> None:
-        unchecked, checked = self._launches
+        checked, unchecked = self._checked_launches, self._unchecked_launches
         if checked or unchecked:
-            self._launches = ({}, {})
+            self._checked_launches, self._unchecked_launches = {}, {}
             self._write(messages.Launched(checked, unchecked))
         for key, count in self._repeats.items():
             self._write(messages.Found(replace(self._mistakes[key], count=count)))
         self._repeats.clear()
 
     def _write(self, message: messages.Message) -> None:
-        self._sent += isinstance(message, messages.Found)
+        if isinstance(message, messages.Found):
+            self._sent += 1
         with contextlib.suppress(OSError):  # The server sees that the launcher has gone.
             self._control.sendall(messages.encode(message))

@@ -18,6 +18,8 @@ from clscope.toolchain import memfd
 
 
 class Ring:
+    """The reading end of a ring buffer. The doorbell is an eventfd that wakes the reader."""
+
     def __init__(self) -> None:
         self.descriptor = memfd.create("clscope-calls")
         os.ftruncate(self.descriptor, RING_START + RING_SIZE)
@@ -44,16 +46,19 @@ class Ring:
         if not 0 < size <= RING_SIZE:
             raise Garbled(f"{size} bytes of calls at once")
         calls = self._memory[start : start + size]
-        calls += self._memory[RING_START : RING_START + size - len(calls)]
+        calls += self._memory[RING_START : RING_START + size - len(calls)]  # If it wraps around.
         self._words[RING_TAIL] = head
         return calls
 
     def ask_for_doorbell(self) -> None:
-        """Has the next call ring it. Look at the ring once more before sleeping."""
+        """Has the shim ring it at the next call.
+
+        A call may have come just before, so look at the ring once more before sleeping.
+        """
         self._words[RING_ASLEEP] = 1
 
     def sleep(self, milliseconds: int | None) -> bool:
-        """Whether the doorbell rang."""
+        """Waits for the doorbell, and returns whether it rang. None means no timeout."""
         if not self._poll.poll(milliseconds):
             return False
         with contextlib.suppress(BlockingIOError):
