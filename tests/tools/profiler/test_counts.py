@@ -246,8 +246,8 @@ def test_instructions_are_counted_for_each_launch_beside_the_checks():
 
 
 def test_a_second_run_that_waits_for_the_host_is_given_up(monkeypatch):
-    monkeypatch.setattr(replay, "_PATIENCE_SECONDS", 0.2)
-    monkeypatch.setattr(replay, "_PATIENCE_FACTOR", 0)
+    monkeypatch.setattr(replay, "_TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(replay, "_TIMEOUT_FACTOR", 0)
     source = "kernel void k(volatile global int *flag) { flag[0] = 1; while (!flag[1]) {} }"
     flags = Buffer(np.zeros(2, "i4"))
 

@@ -97,7 +97,7 @@ def test_divergence_depends_on_the_width_of_a_warp(warp, rates):
     assert run.hints == [("divergence", 6)]
 
 
-def test_work_items_meet_again_in_each_iteration():
+def test_work_items_reconverge_in_each_iteration():
     source = """kernel void k(global float *a) {
         int i = get_global_id(0);
         for (int turn = 0; turn < 8; turn++)

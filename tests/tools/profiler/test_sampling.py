@@ -8,7 +8,7 @@ from clscope.profiles.model import hot_lines
 
 
 def sampled(source, work, **more):
-    """Samples of a loaded machine are fewer, but as fair."""
+    """A busy machine gives fewer samples, but in the same proportions."""
     run = profile_kernel(source, 4, 1, np.ones(4, "f4"), work, period=0.0002, **more)
     assert run.profile.total_samples > 200
     return run.profile

@@ -35,7 +35,7 @@ _RUNTIME = "<scheduling>"
 
 @dataclass
 class Recording:
-    """What the launcher has heard. Times are in nanoseconds on the monotonic clock."""
+    """What the launcher has received. Times are in nanoseconds on the monotonic clock."""
 
     start: int
     end: int = 0
@@ -78,12 +78,12 @@ def build(
         warp=wanted.warp,
         hints=hints.hints(kernels, host.launches, wanted.warp),
     )
-    told = (note for _, each in recording.hosts for note in each.notes)
-    return replace(profile, notes=tuple(dict.fromkeys((*notes, *told, *_notes(profile)))))
+    device_notes = (note for _, each in recording.hosts for note in each.notes)
+    return replace(profile, notes=tuple(dict.fromkeys((*notes, *device_notes, *_notes(profile)))))
 
 
 def _by_kernel(messages: Sequence[KernelProfiled]) -> dict[str, list[KernelProfiled]]:
-    """Kernels of one name in different files are told apart by them."""
+    """Groups the messages by kernel. Kernels of one name in different files get the file too."""
     files: dict[str, set[str]] = defaultdict(set)
     for message in messages:
         files[message.name].add(message.file)
@@ -91,7 +91,8 @@ def _by_kernel(messages: Sequence[KernelProfiled]) -> dict[str, list[KernelProfi
     for message in messages:
         others = files[message.name] - {message.file}
         short = PurePath(message.file).name
-        file = message.file if any(PurePath(other).name == short for other in others) else short
+        is_ambiguous = any(PurePath(other).name == short for other in others)
+        file = message.file if is_ambiguous else short
         groups[f"{message.name} ({file})" if others else message.name].append(message)
     return groups
 
@@ -101,6 +102,9 @@ def _kernel(name: str, parts: list[KernelProfiled], samples: int) -> KernelProfi
     lines = sums.lines(line for part in parts for line in part.lines)
     counted = sum(part.counted_launches for part in parts)
     counts = sums.counts([line.counts for line in lines]) if counted else None
+    flops_per_byte = None
+    if counts and counts.device_bytes:
+        flops_per_byte = counts.flops / counts.device_bytes
     models = [part.warps for part in parts if part.warps and part.warps.modelled_groups]
     return KernelProfile(
         name=name,
@@ -112,9 +116,7 @@ def _kernel(name: str, parts: list[KernelProfiled], samples: int) -> KernelProfi
         samples=samples,
         counts=counts,
         counted_launches=counted,
-        flops_per_byte=counts.flops / counts.device_bytes
-        if counts and counts.device_bytes
-        else None,
+        flops_per_byte=flops_per_byte,
         lines=tuple(line for line in lines if line.line and counted),
         warps=sums.warps(models) if models else None,
     )
@@ -128,7 +130,7 @@ def _functions(title: str, parts: list[KernelProfiled], listings: bool) -> list[
             forms[function.name].append(function)
     functions = []
     for name, same in forms.items():
-        function = replace(_joined(same), kernel=title)
+        function = replace(_merge_forms(same), kernel=title)
         if name == parts[0].name:
             launches = sum(each.count for part in parts for each in part.launches)
             function = replace(function, name=title, kind=KERNEL, calls=launches)
@@ -148,6 +150,7 @@ def _by_library(codes: Iterable[SampledCode]) -> dict[str, Counter[int]]:
 def _annotated(
     library: str, samples: Mapping[int, int], listings: bool
 ) -> Iterator[ProfiledFunction]:
+    """The user's functions in one compiled library, given in base 64, with their samples."""
     code = Symbolizer(Elf.from_bytes(base64.b64decode(library), "kernel.so"))
     disassembler = Disassembler(code)
     annotator = Annotator(code, disassembler)
@@ -163,9 +166,10 @@ def _annotated(
 
 
 def _without_skid(samples: dict[int, int], code: Iterable[MachineInstruction]) -> Counter[int]:
-    """An interrupt waits for the oldest instruction to finish, and so shows the one after it.
+    """Corrects for skid: a sample shows the instruction after the one that took the time.
 
-    The sample goes back to the slow one, unless a jump may have led here from elsewhere.
+    An interrupt waits for the oldest instruction to finish. So each sample is moved back by one
+    instruction, unless a jump may have led to its address.
     """
     listing = list(code)
     targets = {each.target for each in listing}
@@ -180,8 +184,8 @@ def _without_skid(samples: dict[int, int], code: Iterable[MachineInstruction]) -
     return moved
 
 
-def _joined(forms: list[ProfiledFunction]) -> ProfiledFunction:
-    """A function may be compiled several times: for other options, or for the size of a launch."""
+def _merge_forms(forms: list[ProfiledFunction]) -> ProfiledFunction:
+    """Merges the forms of a function that was compiled for several options or launch sizes."""
     if len(forms) == 1:
         return forms[0]
     forms = sorted(forms, key=lambda form: -form.samples)

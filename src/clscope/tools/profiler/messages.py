@@ -23,7 +23,7 @@ class SampledCode:
     samples: tuple[tuple[int, int], ...]
     """Pairs of an address and its count."""
     elsewhere: int
-    """The samples outside it, and outside all that it called."""
+    """The samples outside its functions and all that they called, as in the scheduler."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class KernelProfiled(Message):
     codes: tuple[SampledCode, ...] = ()
     counted_launches: int = 0
     lines: tuple[LineCounts, ...] = ()
-    """What has no line of its own stands under line 0."""
+    """Instructions without a source line are counted under line 0."""
     warps: Warps | None = None
 
 
@@ -46,7 +46,7 @@ class HostProfiled(Message):
     """The last message about a process. Its events start on the monotonic clock."""
 
     other_launches: tuple[LaunchTimes, ...]
-    """Those that were not picked."""
+    """The launches that --kernel and --launch left out."""
     transfers: tuple[Transfers, ...]
     builds: tuple[Builds, ...]
     counting_seconds: float

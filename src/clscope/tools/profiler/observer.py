@@ -46,16 +46,17 @@ from clscope.tools.profiler.tally.build import TallyCode
 from clscope.tools.profiler.tally.tables import COUNTS, WARPS
 
 _ALWAYS_MODELLED = 16
-"""Launches of one size. Later ones are drawn by lot, ever more rarely."""
+"""So many launches of one size are modelled. Later ones are sampled at random, ever more rarely."""
 _MOST_PLANS = 256
 _NOTICEABLE_NANOSECONDS = 1_000_000
+"""The profiler's own work appears on the timeline if it takes longer than this."""
 
 _Sizes = tuple[tuple[int, ...], tuple[int, ...]]
 
 
 @dataclass
 class _Times:
-    """The launches of one size."""
+    """The durations of the launches of one size."""
 
     count: int = 0
     total: float = 0.0
@@ -72,7 +73,9 @@ class _Times:
 
 
 @dataclass
-class _Kernel:
+class _KernelRecord:
+    """All that has been measured of one kernel. Each compiled form is keyed by its path."""
+
     signature: KernelSignature
     is_picked: bool
     times: dict[_Sizes, _Times] = field(default_factory=dict)
@@ -103,7 +106,7 @@ class _Kernel:
 
 
 class _Plan(NamedTuple):
-    """What is the same each time that a job runs."""
+    """How to measure a job. It is cached, to keep a repeated launch cheap."""
 
     job: Job
     times: _Times
@@ -114,7 +117,7 @@ class _Plan(NamedTuple):
 
 @dataclass(slots=True)
 class _Tallies:
-    """The second runs of the running launch."""
+    """The replays that are prepared for the running launch."""
 
     begun: int
     counting: Replay[Counters] | None = None
@@ -138,8 +141,8 @@ class Profiler(Observer):
         self._sampler = ThreadSampler(wanted.period)
         self._counting = Replays(COUNTS, self._counters, False) if wanted.counts else None
         self._modelling = Replays(WARPS, self._warp_sums, False) if wanted.warp else None
-        self._lots = random.Random(0)
-        self._kernels: dict[tuple[str, str, bool], _Kernel] = {}
+        self._random = random.Random(0)
+        self._kernels: dict[tuple[str, str, bool], _KernelRecord] = {}
         self._libraries: set[Path] = set()
         self._plans: dict[Job, _Plan] = {}
         self._running: _Plan | None = None
@@ -150,7 +153,7 @@ class Profiler(Observer):
         self._sources: dict[str, str] = {}
         self._notes: dict[Note, None] = {}
         self._lock = threading.Lock()
-        """Transfers and builds go on beside a launch."""
+        """Guards `_transfers`, since several threads may run transfers at once."""
         self._transfers = Counter[tuple[str, str]]()
         self._builds: list[Builds] = []
         self._counting_nanoseconds = 0
@@ -179,7 +182,7 @@ class Profiler(Observer):
             self._built(activity.command, _subject(activity), activity.options, start, end)
 
     def close(self) -> None:
-        self._sampler.rest()
+        self._sampler.pause()
         kernels, sums = list(self._kernels.values()), self._transfers
         for kernel in kernels:
             if kernel.is_picked and kernel.launches():
@@ -220,18 +223,18 @@ class Profiler(Observer):
             if library not in kernel.samples:
                 kernel.samples[library] = Samples(library)
                 self._keep_sources(launch)
-            target = kernel.samples[library].aim(job.kernel)
+            target = kernel.samples[library].target_for(job.kernel)
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
         times = kernel.times.setdefault((launch.global_size, launch.local_size), _Times())
         is_tallied = kernel.is_picked and bool(self._counting or self._modelling)
         return self._plans.setdefault(job, _Plan(job, times, target, is_tallied))
 
-    def _kernel(self, launch: Launch) -> _Kernel:
+    def _kernel(self, launch: Launch) -> _KernelRecord:
         is_picked = self._settings.picks(launch.kernel.name, launch.number)
         key = launch.kernel.name, launch.kernel.file, is_picked
         return self._kernels.get(key) or self._kernels.setdefault(
-            key, _Kernel(launch.kernel, is_picked)
+            key, _KernelRecord(launch.kernel, is_picked)
         )
 
     def _keep_sources(self, launch: Launch) -> None:
@@ -256,7 +259,7 @@ class Profiler(Observer):
                 tallies.counting = self._counting.prepare(launch, plan.job, variables)
             if self._modelling:
                 tallies.weight = max((plan.times.count + 1) / _ALWAYS_MODELLED, 1.0)
-                if self._lots.random() * tallies.weight < 1:
+                if self._random.random() * tallies.weight < 1:
                     tallies.modelling = self._modelling.prepare(launch, plan.job, variables)
         except ClscopeError as error:
             self._warn("counts", f"`{launch.kernel.name}` was not counted: {error.message}")
@@ -276,7 +279,7 @@ class Profiler(Observer):
             self._omitted_events += 1
         if tallies := self._tallies:
             self._tallies = None
-            self._sampler.rest()
+            self._sampler.pause()
             if not (activity.outcome and activity.outcome.completed and tallies.run(launch)):
                 self._warn(
                     "counts", f"a launch of `{name}` was not counted: it did not reach its end"
@@ -308,7 +311,7 @@ def _subject(build: BuildActivity) -> str:
 
 
 def _detail(detail: object) -> str:
-    """Worded only at the end, to keep a launch cheap."""
+    """The text for a timeline event. It is formatted only at the end, to keep a launch cheap."""
     if isinstance(detail, tuple):
         total, local = (" x ".join(map(str, size)) for size in detail[1:])
         return f"launch {detail[0]}: global {total}, local {local}"

@@ -1,1 +1,1 @@
-"""Measures launches: samples of the real run, and tallies from a second one."""
+"""Measures launches: samples from the real run, and counts from an instrumented replay."""

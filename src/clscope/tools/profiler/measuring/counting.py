@@ -23,9 +23,11 @@ class Counters:
         self._entry = address_of("cs_count_entry")
 
     def add(self, replay: "Replay[Counters]") -> bool:
-        is_whole = replay.run(self._entry, self._totals)
-        self.launches += is_whole
-        return is_whole
+        """Runs the replay and adds its counts. Returns False, and adds none, if it ends early."""
+        completed = replay.run(self._entry, self._totals)
+        if completed:
+            self.launches += 1
+        return completed
 
     def clear(self) -> None:
         ctypes.memset(self._totals, 0, ctypes.sizeof(self._totals))
@@ -36,7 +38,7 @@ class Counters:
                 yield share, steps * share.amount
 
     def lines(self) -> list[LineCounts]:
-        """Lines that never ran are among them."""
+        """The counts of each source line, including the lines that never ran."""
         amounts: dict[tuple[str, int], Counter[tuple[str, str]]] = defaultdict(Counter)
         functions: dict[tuple[str, int], str] = {}
         for share, amount in self._shares():
@@ -55,15 +57,15 @@ class Counters:
                 counts[f"{share.what[:-1]} {share.detail}"] += amount
             elif share.what in ("load_bytes", "store_bytes"):
                 sizes[f"{share.what.removesuffix('_bytes')} {share.detail}"] += amount
-        return dict((+counts).most_common()), dict(+sizes)
+        return dict((+counts).most_common()), dict(+sizes)  # Unary plus drops the zeros.
 
 
 def _line(file: str, line: int, function: str, amounts: Counter[tuple[str, str]]) -> LineCounts:
-    memory = {
-        space: Traffic(**fields)
-        for space in SPACES
-        if (fields := {what: n for (what, detail), n in amounts.items() if detail == space and n})
-    }
+    memory = {}
+    for space in SPACES:
+        fields = {what: n for (what, detail), n in amounts.items() if detail == space and n}
+        if fields:
+            memory[space] = Traffic(**fields)
     counts = Counts(
         flops=amounts[tables.FLOPS, ""],
         math_calls=amounts[tables.MATH_CALLS, ""],

@@ -1,6 +1,7 @@
-"""Runs a launch a second time, with a tallying form of its kernel, and leaves no trace of that.
+"""Replays a launch with an instrumented form of its kernel, which adds to counters (a tally).
 
-The second run comes after the real one. Whatever it writes is copied before the real one.
+The replay comes after the real run, and leaves no trace. It works on a snapshot, taken before the
+real run, of the memory that the kernel writes.
 """
 
 import ctypes
@@ -34,8 +35,9 @@ T = TypeVar("T")
 _MOST_KEPT = 64
 _MOST_FIXED_SIZES = 4
 _MARGIN = mmap.PAGESIZE
-_PATIENCE_SECONDS, _PATIENCE_FACTOR = 5, 50
-"""A kernel that waits may wait for the host, which does not answer a second run."""
+_TIMEOUT_SECONDS, _TIMEOUT_FACTOR = 5, 50
+"""A replay's timeout: these seconds, plus this many times the real run's. A kernel that spins may
+be waiting for the host, which will not answer a second time."""
 
 
 @dataclass
@@ -47,16 +49,17 @@ class _Span:
     objects: dict[int, int]
     """The offset of each, by its number."""
     copy: int = 0
+    """The address of its snapshot."""
 
 
 class _Scratch:
-    """Room for copies, kept from launch to launch, since fresh pages are slow."""
+    """Memory for snapshots. It is kept from launch to launch, since fresh pages are slow."""
 
     def __init__(self) -> None:
         self._pages: mmap.mmap | None = None
 
     def place(self, spans: list[_Span]) -> None:
-        """Each copy is aligned as its original is, and has a margin for stray accesses."""
+        """Sets each span's `copy`: aligned as the original is, with a margin for overruns."""
         sizes = [(span.size // _MARGIN + 3) * _MARGIN for span in spans]
         if self._pages is None or len(self._pages) < _MARGIN + sum(sizes):
             try:
@@ -69,7 +72,7 @@ class _Scratch:
 
 
 class Replay(Generic[T]):
-    """It serves all launches with the same sizes and buffers. `sums` is where it is tallied."""
+    """The replay of all launches with the same sizes and buffers. `sums` collects its counts."""
 
     def __init__(self, job: Job, code: TallyCode, sums: T, scratch: _Scratch) -> None:
         self.job = self._real = job
@@ -77,7 +80,8 @@ class Replay(Generic[T]):
         self.sums = sums
         self._scratch = scratch
         self._spans = _written_spans(job)
-        # A pointer that is kept in memory leads to the original, so that is what must be used.
+        # Pointers that are kept in memory lead to the original buffers. So such a kernel replays
+        # in those, with the snapshot swapped in, and the real results are put back afterwards.
         self._is_in_place = job.manifest.looks_up_objects
 
     @property
@@ -85,7 +89,7 @@ class Replay(Generic[T]):
         return bool(self._spans)
 
     def prepare(self, launch: Launch, real: Job) -> None:
-        """Call it before the real run."""
+        """Takes the snapshot, so call it before the real run."""
         self._real = real
         self.job.native.threads = real.native.threads
         self.job.native.first_and_last_group = real.native.first_and_last_group
@@ -94,49 +98,54 @@ class Replay(Generic[T]):
             self._scratch.place(self._spans)
         for span in self._spans:
             ctypes.memmove(span.copy, span.address, span.size)
-            for number, offset in () if self._is_in_place else span.objects.items():
-                self.job.objects[number].base = span.copy + offset
+            if not self._is_in_place:
+                for number, offset in span.objects.items():
+                    self.job.objects[number].base = span.copy + offset
 
     def run(self, entry: int, totals: "ctypes.Array[c_uint64]", finish: int | None = None) -> bool:
-        """Adds to `totals` and says so, unless the run ends early. See tally.c for the rest."""
+        """Adds the replay's counters to `totals`. Returns False, and adds none, if it ends early.
+
+        `entry` and `finish` are addresses of C functions: see native/tally.c.
+        """
         swapped = self._spans if self._is_in_place else []
         results = [ctypes.string_at(span.address, span.size) for span in swapped]
         for span in swapped:
             ctypes.memmove(span.address, span.copy, span.size)
         library().cs_begin_tally(self.job.kernel.entry, len(totals))
         self.job.native.entry = entry
-        status = self._run_watched() if self.job.manifest.may_yield else self._run()
+        status = self._run_with_timeout() if self.job.manifest.may_yield else self._run()
         for span, result in zip(swapped, results, strict=True):
             ctypes.memmove(span.address, result, span.size)
-        is_whole = status == Status.CLEAN
-        if not is_whole:
+        completed = status == Status.CLEAN
+        if not completed:
             ended = any(map(ends_launch, runtime.read_events()[0]))
-            is_whole = status != Status.NO_MEMORY and not ended
+            completed = status != Status.NO_MEMORY and not ended
             runtime.runtime().cs_reset()
-        library().cs_end_tally(totals if is_whole else None, finish)
-        return is_whole
+        library().cs_end_tally(totals if completed else None, finish)
+        return completed
 
     def _run(self) -> int:
         return int(runtime.runtime().cs_run(self.job.address))
 
-    def _run_watched(self) -> int:
-        limit = _PATIENCE_SECONDS + _PATIENCE_FACTOR * self._real.last_seconds
+    def _run_with_timeout(self) -> int:
+        limit = _TIMEOUT_SECONDS + _TIMEOUT_FACTOR * self._real.last_seconds
         watchdog = threading.Timer(limit, runtime.runtime().cs_request_stop)
         watchdog.start()
         status = self._run()
         watchdog.cancel()
         watchdog.join()
-        # The request may have come just too late, and must not reach the next launch.
+        # The request to stop may have come just after the end. With this status `run` resets the
+        # runtime, so that the request does not reach the next launch.
         return max(status, Status.HAS_OUTPUT)
 
 
 def _written_spans(job: Job) -> list[_Span]:
     spans, written = [], job.written()
-    for family in overlapping(list(job.buffers.items())):
-        if any(buffer in written for _, buffer in family):
-            starts = {number: job.objects[number].base or 0 for number, _ in family}
+    for alias_set in overlapping(list(job.buffers.items())):
+        if any(buffer in written for _, buffer in alias_set):
+            starts = {number: job.objects[number].base or 0 for number, _ in alias_set}
             first = min(starts.values())
-            end = max(starts[number] + buffer.size for number, buffer in family)
+            end = max(starts[number] + buffer.size for number, buffer in alias_set)
             spans.append(_Span(first, end - first, {n: at - first for n, at in starts.items()}))
     for number in job.manifest.written:
         variable = job.manifest.objects[number]

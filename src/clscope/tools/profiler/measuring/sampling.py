@@ -14,7 +14,7 @@ from clscope.tools.profiler.messages import SampledCode
 
 
 class Samples:
-    """Those of one library, however often it is loaded."""
+    """The samples of one kernel's library, however often it is loaded."""
 
     def __init__(self, library: Path) -> None:
         self._contents = library.read_bytes()
@@ -30,7 +30,8 @@ class Samples:
             0, size, ctypes.addressof(self._is_users), ctypes.addressof(self._counts)
         )
 
-    def aim(self, kernel: LoadedKernel) -> int:
+    def target_for(self, kernel: LoadedKernel) -> int:
+        """The address of the `SampledLibrary` that sampling.c adds to, for this loaded copy."""
         self._target.base = kernel.exports_address - self._exports
         return ctypes.addressof(self._target)
 
@@ -42,17 +43,20 @@ class Samples:
 
 
 class ThreadSampler:
+    """Switches sampling on and off for the threads that run kernels."""
+
     def __init__(self, period: float) -> None:
         self.finds_callers: bool = native.library().cs_prepare_sampling(round(period * 1e9))
         self._target = c_void_p.in_dll(native.library(), "cs_sampled")
         self._hooks = native.address_of("cs_sampling_hooks")
 
     def sample(self, job: Job, target: int | None) -> None:
-        """Call it before the job runs, with what `Samples.aim` gave, or None for no samples."""
+        """Call it before the job runs, with what `Samples.target_for` gave, or None for no
+        samples."""
         self._target.value = target
         job.native.hooks = self._hooks if target else None
 
-    def rest(self) -> None:
+    def pause(self) -> None:
         self._target.value = None
 
     @property

@@ -1,4 +1,4 @@
-"""The model of a GPU: from the runtime's words for each site to branches and accesses."""
+"""The model of a GPU: turns the tallies of native/warps.c into branches and accesses."""
 
 import math
 from collections import Counter
@@ -15,26 +15,32 @@ from clscope.tools.profiler.tally.tables import WarpSite
 
 _ITEMS_MODELLED = 8192
 _FEWEST_GROUPS = 8
-"""Of each launch."""
+"""How much of each launch is modelled: about so many work-items, but at least so many groups."""
 _NOTES = 1 << 21
-"""Shared among the modelled groups. Past its part, a group's busiest sites are sampled."""
+"""The length of the trace, shared among the modelled groups. Past its part, a group is sampled."""
 _FEWEST_NOTES = 1 << 15
 
 
 class _Tally(NamedTuple):
-    """A `library.SiteTally`, scaled."""
+    """A `library.SiteTally`, scaled up to all work-groups. A step is one execution by a warp."""
 
     steps: float
     lanes: float
     divergent: float
+    """The steps whose lanes did not all go the same way."""
     transactions: float
+    """Segments of global memory, or passes over the banks of local memory."""
     fewest: float
+    """The transactions that the same bytes would need at best."""
     words: float
     delayed_words: float
+    """Of the `words` of local memory, those that a bank conflict held up."""
     regular: float
+    """The steps whose first four lanes had evenly spaced addresses."""
 
     @property
     def width(self) -> float:
+        """The mean number of active lanes in a step."""
         return self.lanes / self.steps if self.steps else 0.0
 
 
@@ -59,7 +65,7 @@ class WarpSums:
         self._modelled_groups = 0
 
     def add(self, replay: "Replay[WarpSums]", launch: Launch, weight: float) -> bool:
-        """The launch stands for `weight` launches."""
+        """Models the launch, which stands for `weight` launches. Returns False if it ends early."""
         groups = groups_of(launch)
         wanted = max(_ITEMS_MODELLED // math.prod(launch.local_size), _FEWEST_GROUPS)
         # Groups that share data may wait for each other or share out work, so then all must run.
@@ -87,6 +93,7 @@ class WarpSums:
             exits[site.loop] += math.ceil(tally.divergent)
 
         def cost(site: WarpSite, tally: _Tally) -> float:
+            """Estimates the warp instructions that the branch's divergence wastes."""
             work = sum(sites[n].size * tallies[n].steps for n in site.governs)
             if not site.loop:  # Each way is run in turn, for about half of the work-items.
                 return work * tally.divergent / tally.steps / 2
