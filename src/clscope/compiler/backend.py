@@ -25,11 +25,12 @@ _MANIFEST = "manifest.json"
 _EXPLANATIONS = "explanations.json"
 _PROOFS = "proofs.json"
 LARGEST_OPTIMISED = 150_000
-"""In instructions, with the checks. Beyond it, LLVM's optimiser takes many minutes."""
+"""The most instructions, checks included, that LLVM is asked to optimise. Beyond it, that takes
+many minutes."""
 
 
 class CompiledKernel:
-    """An entry of the cache."""
+    """A kernel's shared library and its tables, in their folder in the cache."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -43,7 +44,7 @@ class CompiledKernel:
 
 
 class KernelBuild:
-    """One form of one kernel, on its way to the CPU."""
+    """Compiles one form of one kernel for the CPU. The passes run when a result is asked for."""
 
     def __init__(
         self,
@@ -64,7 +65,7 @@ class KernelBuild:
 
     @cached_property
     def ir(self) -> str:
-        """What LLVM is given."""
+        """The text of the module after all passes, which LLVM then optimises and compiles."""
         from clscope.compiler.ir.printer import render
         from clscope.compiler.pipeline import garbage_collection_paused
 
@@ -77,12 +78,14 @@ class KernelBuild:
         return self._target.manifest
 
     def write(self, folder: Path) -> None:
+        """Fills a folder with the files that `CompiledKernel` reads."""
         from clscope.compiler.targets.cpu import codegen
 
         compilation = self.run()
         variant = compilation.variant
-        is_plain = variant.debug or variant.draft or self.ir.count("\n  ") > LARGEST_OPTIMISED
-        codegen.build_library(self.ir, folder / _LIBRARY, optimise=not is_plain)
+        instruction_count = self.ir.count("\n  ")
+        is_unoptimised = variant.debug or variant.draft or instruction_count > LARGEST_OPTIMISED
+        codegen.build_library(self.ir, folder / _LIBRARY, optimise=not is_unoptimised)
         for name, table in (_MANIFEST, self.manifest), (_EXPLANATIONS, compilation.explanations):
             (folder / name).write_text(json.dumps(records.to_data(table, defaults=False)))
         for name, text in compilation.files.items():
@@ -113,7 +116,7 @@ def specialise(
     launch that matches it. It leaves out the integers that are not worth knowing. Launches with
     the same proofs share their code.
     """
-    begun: list[KernelBuild] = []
+    begun: list[KernelBuild] = []  # The build that made the proofs, if they were not cached.
 
     def write_proofs(folder: Path) -> None:
         begun.append(KernelBuild(program, kernel, variant, shape, extensions))

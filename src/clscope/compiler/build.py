@@ -88,7 +88,10 @@ def link(programs: Sequence[Program], options: str) -> Program:
 def compile_recipe(
     kind: str, recipe: CompileRecipe, source_paths: Sequence[str], last_folders: Sequence[str] = ()
 ) -> Program:
-    """`last_folders` are searched for headers too, and do not become part of the recipe."""
+    """Compiles a source to a `Program` of this `kind`, or finds the result in the cache.
+
+    `last_folders` are searched for headers after all others, and do not become part of the recipe.
+    """
     source, directory = encode_bytewise(recipe.source), Path(recipe.directory)
     options = parse(recipe.options, directory, appended=recipe.added_options)
     include_paths = [*options.include_paths, *recipe.include_paths]
@@ -126,7 +129,10 @@ def _translate(
     paths: Sequence[str],
     inputs: build_cache.Inputs,
 ) -> tuple[str, str, dict[str, str]]:
-    """The IR, the log and the texts. Every file that they depend on is read through `inputs`."""
+    """Runs clang. Returns the IR, the build log, and the text of each source file.
+
+    Every file that these depend on is read through `inputs`, so that the cache knows of it.
+    """
     headers = {name: header.text for name, header in embedded.items()}
     translation = clang.translate(main.text, options, directory, headers)
     contents: dict[str, bytes | None] = {}
@@ -159,6 +165,7 @@ def _translate(
 
 
 def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str, str]) -> Program:
+    """Validates clang's IR, and for an executable reads the signatures of its kernels."""
     from clscope.compiler.building import signature_reader, validation
 
     kernels: dict[str, KernelSignature] = {}

@@ -15,18 +15,19 @@ from clscope.compiler.variant import LaunchShape, Variant
 
 @dataclass
 class Compilation:
-    """One form of one kernel, on its way through the passes."""
+    """The state that the passes share while they compile one form of one kernel."""
 
     program: Program
     unit: Unit
     variant: Variant
     shape: LaunchShape | None
     facts: Facts = field(init=False)
-    """From the pass "analyse" on."""
+    """Set by the pass `analyse`."""
     explanations: Explanations = field(init=False)
-    """From the pass "insert-checks" on."""
+    """Set by the pass `insert-checks`."""
     allowed_ops: frozenset[Op] = ALL_OPS
-    """A pass that leaves none of some opcodes takes them out, and the verifier holds it to that."""
+    """The opcodes that may still occur, which the verifier enforces. A pass that lowers some of
+    them removes them here."""
     files: dict[str, str] = field(default_factory=dict)
     """What a tool wants kept beside the compiled code, by file name."""
 
@@ -59,7 +60,7 @@ class PassList(list[Pass]):
         self.insert(self.position_of(name), new)
 
     def replace(self, new: Pass) -> None:
-        """Puts it in place of the pass of the same name."""
+        """Puts `new` in place of the pass of the same name."""
         self[self.position_of(new.name)] = new
 
 
@@ -67,8 +68,8 @@ class Target(Protocol):
     """Says how a kernel runs. An instance serves one compilation, and holds its results."""
 
     def passes_before_checks(self) -> list[Pass]:
-        """They see the kernel as it was analysed. What they add to it is not checked, so they
-        must add no access to memory."""
+        """Passes that run between the analyses and `insert-checks`. What they add to the kernel is
+        not checked, so they must add no access to memory."""
 
     def passes_after_checks(self) -> list[Pass]:
-        """They lower every neutral operation, and give the kernel its calling convention."""
+        """Passes that lower every neutral operation, and give the kernel its calling convention."""

@@ -1,4 +1,7 @@
-"""How a tool adds to the compiler. This module is light, so that a cached kernel stays quick."""
+"""How a tool adds passes to the compiler.
+
+This module imports none of the compiler, so that a kernel from the cache is loaded quickly.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -104,7 +104,7 @@ class Pipeline:
         self._inspect("load")
 
     def run(self, through: str | None = None) -> Compilation:
-        """Runs the passes that are left, or those up to and with the one that is named."""
+        """Runs the remaining passes, or stops after the one called `through`."""
         end = self._passes.position_of(through) + 1 if through else len(self._passes)
         with garbage_collection_paused():
             for each in self._passes[self._done : end]:
@@ -114,6 +114,7 @@ class Pipeline:
         return self.compilation
 
     def _inspect(self, last_pass: str) -> None:
+        """Dumps and verifies the IR, if the environment asks for that."""
         unit = self.compilation.unit
         if self._dump_folder:
             name = f"{unit.signature.name}.{self._done:02}-{last_pass}.ll"
@@ -129,7 +130,11 @@ class Pipeline:
 
 
 def _dump(compilation: Compilation, path: Path) -> None:
-    """LLVM can read the file. The passes treat images and other handles as pointers, so it does."""
+    """Writes IR that LLVM can read.
+
+    The passes treat images and other opaque handles as pointers, so their types are written as
+    pointers too.
+    """
     unit = compilation.unit
     callees = (callee for function in unit.functions for callee in function.callees())
     text = render(unit.module, dict.fromkeys([*unit.functions, *callees]))
@@ -145,7 +150,8 @@ def _dump(compilation: Compilation, path: Path) -> None:
 
 @contextmanager
 def garbage_collection_paused() -> Iterator[None]:
-    """The IR is many small objects that all stay alive: searching them takes 40% of the time."""
+    """The IR is many small objects that all stay alive, and Python's cycle collector would spend
+    40% of the time in scanning them."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -46,12 +46,12 @@ class Program:
     options: BuildOptions
     log: str = field(repr=False)
     source: bytes = field(repr=False)
-    """As it was given; empty for a program that was linked."""
+    """As the host gave it; empty for a program that was linked."""
     sources: dict[str, str] = field(repr=False)
     """The text of each file, by its name in the debug info."""
     ir_bytes: bytes = field(repr=False)
     recipe: Recipe | None = field(default=None, repr=False)
-    """None if it comes from a binary of a release that kept none."""
+    """How to build it again. None if its binary is from a release that stored no recipe."""
 
     @cached_property
     def key(self) -> str:
@@ -108,7 +108,7 @@ def to_binary(program: Program) -> bytes:
 
 
 def from_binary(data: bytes) -> Program:
-    """Zeros after the end are allowed: hosts often load a file as a C string."""
+    """Reads a program binary. Zeros may follow it: hosts often load a file as a C string."""
     rebuild = "delete the stored binary, so that the program is built from its source"
     if not data.startswith(_MAGIC):
         what = next((name for magic, name in _FOREIGN.items() if data.startswith(magic)), None)

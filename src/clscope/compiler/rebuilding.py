@@ -21,7 +21,10 @@ _REFUSAL = "error: the program binary was made with other --build-options, and c
 
 
 def with_current_options(program: Program, directory: Path, settings: Settings) -> Program:
-    """`directory` is the host's current one. Raises `BuildError` if it cannot be done."""
+    """The program as this run's `--build-options` would make it, rebuilt only if need be.
+
+    `directory` is the host's current one. Raises `BuildError` if the program cannot be rebuilt.
+    """
     try:
         recipe = program.recipe
         if recipe is None and not program.source:
@@ -47,7 +50,10 @@ def with_current_options(program: Program, directory: Path, settings: Settings) 
 
 
 def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> CompileRecipe:
-    """For a binary without one. Its options show whether it was made with the current ones."""
+    """A recipe for a binary that stores none, with this run's added options.
+
+    Comparing it with the binary's options shows whether the binary was made with the same ones.
+    """
     # Embedded headers are among the texts that are in no file.
     headers = {
         name: _as_stored(text)
@@ -66,7 +72,10 @@ def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> C
 
 
 def _same_code(stored: BuildOptions, wanted: BuildOptions) -> bool:
-    """Paths depend on the host's directory at the time, so they are only counted."""
+    """Whether two sets of options compile alike.
+
+    Include paths depend on the host's directory at the time, so only their number is compared.
+    """
     comparable = replace(stored, include_paths=wanted.include_paths, source_file=wanted.source_file)
     return comparable == wanted and len(stored.include_paths) == len(wanted.include_paths)
 

@@ -18,7 +18,7 @@ class Parameter:
     """The type pointed at, or the value's own."""
     element_size: int
     qualifiers: tuple[str, ...] = ()
-    """Of "const", "restrict" and "volatile"."""
+    """Those that it has of `const`, `restrict` and `volatile`."""
     access: str = "none"
     """For an image: "read_only", "write_only" or "read_write"."""
 

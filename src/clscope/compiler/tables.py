@@ -9,6 +9,7 @@ from clscope.native.layout import SiteBits
 from clscope.symbols import USER_PREFIX
 
 MOST_SITES = 1 << SiteBits.OWN
+"""A site's number must fit below the field `own` of a site word."""
 
 SourcePlace = tuple[str, str, int, int]
 """Function, file, line and column."""
@@ -35,10 +36,13 @@ class Variable:
     element_type: str = "byte"
     element_size: int = 1
     extents: tuple[int, ...] = ()
+    """For an array, the length of each dimension."""
     place: SourcePlace | None = None
     named: bool = True
-    """If not, `name` describes it, as in "a temporary value"."""
+    """Whether the source names it. If not, `name` is a description, such as "a temporary value",
+    that reports do not quote."""
     symbol: str = ""
+    """For a variable outside any function, its name in the IR."""
     id: int = -1
     alignment: int = 1
 
@@ -50,7 +54,7 @@ SiteKind = Literal[
 Use = Literal[
     "store", "atomic", "branch", "address", "argument", "index", "read-address", "write-address"
 ]
-"""What needs a value to be initialized."""
+"""The ways of using a value that require it to be initialized."""
 Claim = Literal[
     "bounds", "alignment", "subscript", "division", "race", "initialized", "no-wrap", "trips",
     "uniform",
@@ -102,7 +106,7 @@ class FunctionSites:
     starts: list[int] = field(default_factory=list)
     """The first number of each site."""
     count: int = 0
-    """The numbers that they take together."""
+    """How many numbers the sites take together. A call takes as many as its callee has."""
 
 
 @dataclass
@@ -148,7 +152,7 @@ class SiteTable:
 
 @dataclass
 class Explanations:
-    """What only a finding needs, so it is read only for one."""
+    """The tables that are needed only to explain a finding, and are parsed only then."""
 
     sites: SiteTable
     privates: list[Variable]

@@ -30,6 +30,7 @@ class Unit:
     "list-objects" fills it in."""
 
     def variable(self, root: Value) -> Variable:
+        """The description of the object with this root."""
         return root.variable if isinstance(root, Instruction) else self.objects[root]
 
 

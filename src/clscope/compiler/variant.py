@@ -9,13 +9,16 @@ Triple = tuple[int, int, int]
 
 
 class Variant(NamedTuple):
-    """Objects are named by their ids, and SVM allocations together by -1."""
+    """The options with which a kernel is compiled.
+
+    Objects are named by their ids, and all SVM allocations together by -1.
+    """
 
     checks: tuple[str, ...] = ()
     debug: bool = False
     """Whether it is unoptimised and keeps its variables in memory, for a debugger."""
     uninitialized: tuple[int, ...] = ()
-    """The buffers that may hold bytes that were never set."""
+    """The buffers that may hold uninitialized bytes."""
     aliases: tuple[tuple[int, ...], ...] = ()
     """Sets of buffers that overlap."""
     offset_pointers: bool = False
@@ -40,7 +43,8 @@ class LaunchShape(NamedTuple):
     integers: tuple[int | None, ...]
     """For each parameter, its value if it is an integer that proofs may rely on."""
     starts: tuple[tuple[int, int], ...] = ()
-    """For each buffer that overlaps others, its number and how far it starts after the first."""
+    """For each buffer that overlaps others: its object's id, and how many bytes after the first of
+    them it starts."""
 
     def knowing_only(self, positions: Collection[int]) -> "LaunchShape":
         """The same shape, with the values of all other parameters unknown."""

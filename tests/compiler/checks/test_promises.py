@@ -75,7 +75,7 @@ def always(monkeypatch, owner, name, value):
 
 
 def everything_fits(monkeypatch):
-    always(monkeypatch, proofs._Prover, "room", 1 << 40)
+    always(monkeypatch, proofs._Prover, "accessible_bytes", 1 << 40)
 
 
 def everything_is_aligned(monkeypatch):
@@ -100,7 +100,7 @@ def loops_are_short(monkeypatch):
 
 
 def nothing_varies(monkeypatch):
-    monkeypatch.setattr(uniformity, "_starts_variation", lambda i, _: i.op == "store")
+    monkeypatch.setattr(uniformity, "_is_source_of_divergence", lambda i, _: i.op == "store")
 
 
 def one_store_fills(monkeypatch):

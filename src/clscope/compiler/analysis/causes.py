@@ -14,13 +14,16 @@ _BITS = 32
 
 
 class Causes:
+    """A forward taint analysis of one function, from the instructions that can fail."""
+
     def __init__(
         self, function: Function, can_fail: Callable[[Instruction], bool], first: int
     ) -> None:
-        """The function's instructions get the bits from `first` on, modulo 32."""
+        """The instructions that `can_fail` get the bits from `first` on, modulo 32."""
         instructions = function.instructions()
         failing = [instruction for instruction in instructions if can_fail(instruction)]
         self.bits = {i: (first + position) % _BITS for position, i in enumerate(failing)}
+        """The number of each such instruction's own bit."""
         self._feeding: dict[Value, int] = {}
         changed = bool(failing)
         while changed:
@@ -32,6 +35,7 @@ class Causes:
                     self._feeding[instruction], changed = mask, True
 
     def feeding(self, *values: Value) -> int:
+        """The mask of the instructions whose failure could have affected one of the values."""
         mask = 0
         for value in values:
             mask |= self._feeding.get(value, 0)

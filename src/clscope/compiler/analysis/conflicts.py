@@ -1,9 +1,13 @@
-"""Which accesses could take part in a race. Only those are watched as the kernel runs."""
+"""Static race analysis: which accesses to an object could take part in a race.
+
+Two accesses cannot race if neither writes, if both are atomic, if a barrier always lies between
+them, or if work-items never share a byte through them. Only the others get a race check.
+"""
 
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
-from clscope.compiler.analysis.footprints import Footprint, are_apart
+from clscope.compiler.analysis.footprints import Footprint, are_disjoint
 from clscope.compiler.analysis.intervals import Interval, add, exactly
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Instruction, Integer
@@ -12,49 +16,57 @@ from clscope.compiler.variant import LaunchShape
 from clscope.native.layout import Action, Fence
 
 ANY_PHASE = -1
+"""A mask with all phases in it."""
 _MOST_COMPARED = 128
+"""Accesses are compared in pairs, so beyond this many their offsets are ignored."""
 
 
-class RaceUse(NamedTuple):
+class AccessSummary(NamedTuple):
     """What matters, for races, about one access to one object."""
 
     action: int
     phases: int
-    """A bit for each barrier that it may follow with no other between."""
+    """A mask of the phases in which it may run: see `local_phases`."""
     bytes: Interval | None = None
+    """The offsets that it may touch in any work-item, if they are known."""
     footprint: Footprint | None = None
 
-    def anywhere(self) -> "RaceUse":
-        return RaceUse(self.action, self.phases)
+    def at_any_offset(self) -> "AccessSummary":
+        return AccessSummary(self.action, self.phases)
 
-    def moved(self, distance: int) -> "RaceUse":
-        """The same use, seen from an object that starts `distance` bytes earlier."""
-        shape = self.footprint
+    def moved(self, distance: int) -> "AccessSummary":
+        """The same access, seen from an object that starts `distance` bytes earlier."""
+        footprint = self.footprint
         return self._replace(
             bytes=self.bytes and add(self.bytes, exactly(distance)),
-            footprint=shape and shape._replace(constant=shape.constant + distance),
+            footprint=footprint and footprint._replace(constant=footprint.constant + distance),
         )
 
 
 def local_phases(flow: ControlFlow) -> dict[Instruction, int]:
-    """Two accesses to local memory that share no phase always have a barrier between them."""
-    bits = {
-        instruction: 0
+    """For each instruction, a mask of the phases in which it may run.
+
+    A phase starts at the kernel's entry (bit 0), or at a work-group barrier that fences local
+    memory (a bit for each), and lasts until the next such barrier. So two accesses to local memory
+    that share no phase always have a barrier between them.
+    """
+    barriers = [
+        instruction
         for block in flow.order
         for instruction in block.instructions
         if instruction.op == "barrier"
         and instruction.detail is Scope.WORK_GROUP
         and isinstance(flags := instruction.operands[0], Integer)
         and flags.value & Fence.LOCAL
-    }
-    bits = {barrier: 2 << position for position, barrier in enumerate(bits)}
+    ]
+    bits = {barrier: 1 << position for position, barrier in enumerate(barriers, 1)}
     leaving: dict[Block, int] = dict.fromkeys(flow.order, 0)
     phases: dict[Instruction, int] = {}
     changed = True
     while changed:
         changed = False
         for block in flow.order:
-            current = int(block is flow.order[0])
+            current = 1 if block is flow.order[0] else 0
             for source in flow.predecessors[block]:
                 current |= leaving[source]
             for instruction in block.instructions:
@@ -64,9 +76,15 @@ def local_phases(flow: ControlFlow) -> dict[Instruction, int]:
     return phases
 
 
-def conflicting(uses: set[RaceUse], shape: LaunchShape | None, in_group: bool) -> set[RaceUse]:
+def conflicting(
+    uses: set[AccessSummary], shape: LaunchShape | None, in_group: bool
+) -> set[AccessSummary]:
+    """Those of one object's accesses that may race with another, or with themselves.
+
+    With `in_group`, only work-items of one group share the object, as in local memory.
+    """
     if len(uses) > _MOST_COMPARED:
-        coarse = {use: use.anywhere() for use in uses}
+        coarse = {use: use.at_any_offset() for use in uses}
         if len(distinct := set(coarse.values())) > _MOST_COMPARED:
             return uses if any(use.action & Action.WRITES for use in uses) else set()
         found = conflicting(distinct, shape, in_group)
@@ -75,7 +93,9 @@ def conflicting(uses: set[RaceUse], shape: LaunchShape | None, in_group: bool) -
     return {use for pair in pairs if _may_race(*pair, shape, in_group) for use in pair}
 
 
-def _may_race(a: RaceUse, b: RaceUse, shape: LaunchShape | None, in_group: bool) -> bool:
+def _may_race(
+    a: AccessSummary, b: AccessSummary, shape: LaunchShape | None, in_group: bool
+) -> bool:
     if not (a.action | b.action) & Action.WRITES or a.action & b.action & Action.ATOMIC:
         return False
     if not a.phases & b.phases:
@@ -86,5 +106,5 @@ def _may_race(a: RaceUse, b: RaceUse, shape: LaunchShape | None, in_group: bool)
         shape
         and a.footprint
         and b.footprint
-        and are_apart(a.footprint, b.footprint, shape, in_group)
+        and are_disjoint(a.footprint, b.footprint, shape, in_group)
     )

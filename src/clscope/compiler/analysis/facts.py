@@ -15,19 +15,25 @@ from clscope.native.layout import Fence, Order
 
 
 class Facts:
+    """The results of all analyses of one kernel, which the checks and the target consult."""
+
     def __init__(self, unit: Unit, variant: Variant, shape: LaunchShape | None) -> None:
         self.unit = unit
         self.variant = variant = _with_object_ids(variant, unit)
-        self.guards = bool(variant.checks)
+        self.has_guards = bool(variant.checks)
         """Whether accesses are kept in bounds. Every check needs that, since shadows are indexed
         like their objects."""
         self.pointers = Pointers(unit, variant.offset_pointers)
         self.shape = shape and shape.knowing_only(relevant_parameters(unit))
         """All that the proofs know about the launch. The code is right wherever this holds."""
         self.proven = prove(unit, self.pointers, variant, self.shape)
+        """All that was proven, whether or not the code relies on it."""
         self.proofs = self.proven.unproven() if variant.audit else self.proven
-        """The proofs that the code relies on. In an audit there are none."""
-        self.uninitialized = self.proven_uninitialized = self.find_uninitialized()
+        """The proofs that the code relies on: `proven`, or in an audit none."""
+        self.unaudited_uninitialized = self.find_uninitialized()
+        """What `uninitialized` is outside an audit. An audit tests it against the kernel's run."""
+        self.uninitialized = self.unaudited_uninitialized
+        """The values and objects that get a shadow."""
         if variant.audit:
             self.uninitialized = self.find_uninitialized(trusts_filling=False)
         self.checks_races = bool(self.proofs.watched)
@@ -42,19 +48,23 @@ class Facts:
                 function, ControlFlow(function), self.polling_reads
             )
         }
-        """By their headers, and whether each does nothing but wait."""
+        """The header of each loop that may wait for another work-item, and whether the loop is so
+        small that it does nothing but wait."""
         self.orders_by_atomics = self.checks_races and self._has_release_and_acquire()
+        """Whether the race check must follow releases and acquires."""
         self.repeated_reads = waiting.repeated_reads(unit, self.polling_reads)
-        self.claims = [
+        self.work_claims = [
             read
             for read in self.repeated_reads
             if self.checks_races and waiting.may_claim_work(read)
         ]
-        """The atomics from which work-items may take work. Whoever runs first would take it all,
-        and so race with nobody, unless others get to run."""
+        """The atomics through which work-items may claim work, as from a queue. Unless they yield
+        there, the first to run would take all the work, and so race with nobody."""
         self.overlaps_groups = self._has_global(self.proofs.watched_objects) and any(
-            self._has_global(self.pointers.targets(claim.operands[0])) for claim in self.claims
+            self._has_global(self.pointers.targets(claim.operands[0])) for claim in self.work_claims
         )
+        """Whether work-groups must yield to each other too, since they claim work from global
+        memory and may race there."""
 
         self.uniform_values: set[Value] | None = None
         """A target sets this if it proves that all work-items reach the same barriers, which then
@@ -63,6 +73,7 @@ class Facts:
     def find_uninitialized(
         self, assumed: Iterable[Value] = (), *, trusts_filling: bool = True
     ) -> MaybeUninitialized:
+        """Runs the analysis of uninitialized values. See `MaybeUninitialized` for the options."""
         variant = self.variant
         buffers = variant.uninitialized if "uninitialized" in variant.checks else None
         return MaybeUninitialized(
@@ -117,4 +128,5 @@ def _with_object_ids(variant: Variant, unit: Unit) -> Variant:
 
 
 def _may_have(bits: Value, wanted: int) -> bool:
+    """Whether a value of flags may have one of the `wanted` bits when the kernel runs."""
     return not isinstance(bits, Integer) or bool(bits.value & wanted)

@@ -1,8 +1,9 @@
 """Proves that two accesses never touch the same byte from different work-items.
 
-An offset is written as a sum of ids times constants, plus other terms that are only known to lie
-in a range. If the constants are spaced like the digits of a number, different ids cannot give
-the same offset.
+This is a dependence test on affine offsets. An offset is written as a sum of ids times constant
+factors, plus other terms that are only known to lie in a range. If each factor is larger than all
+that the terms with smaller factors can add up to, the terms are like the digits of a mixed-radix
+number, and different ids cannot give the same offset.
 """
 
 from typing import NamedTuple
@@ -14,9 +15,12 @@ from clscope.compiler.ir.model import Block, Instruction, Value
 from clscope.compiler.ir.operations import Id, IdField, address_steps
 from clscope.compiler.variant import LaunchShape
 
-_DEEPEST = 24
+_MAX_DEPTH = 24
+_MAX_VISITED = 200
+"""Limits on the expression of one offset: its depth, and the values in it. What lies beyond them
+is known only by its range."""
 _DIVIDING = ("sdiv", "udiv", "srem", "urem", "lshr", "ashr", "and")
-_NAMING: tuple[IdField, ...] = ("local_id", "group_id", "global_id")
+_IDENTIFYING_FIELDS: tuple[IdField, ...] = ("local_id", "group_id", "global_id")
 
 
 class IdPart(NamedTuple):
@@ -28,25 +32,35 @@ class IdPart(NamedTuple):
 
 
 class Digit(NamedTuple):
+    """One term of the difference between two offsets: `factor` times a number that varies."""
+
     factor: int
     extent: int
-    """By how much it can differ between the two accesses."""
-    names_item: bool
+    """The most by which that number can differ between the two accesses."""
+    identifies_item: bool
+    """Whether the number is an id, or a part of one."""
 
 
 class Footprint(NamedTuple):
+    """The bytes that an access touches: `size` of them, at an offset that is a sum of terms."""
+
     ids: frozenset[tuple[Id, int]]
     """Each id that the offset depends on, with its factor."""
     id_ranges: frozenset[tuple[Id, Interval]]
+    """The values to which the branches around the access restrict an id."""
     parts: frozenset[tuple[IdPart, int]]
+    """Each quotient or remainder of an id that the offset depends on, with its factor."""
     others: frozenset[tuple[int, Interval]]
-    """For each positive factor, the range of what it multiplies."""
+    """The remaining terms: for each positive factor, the range of what it multiplies."""
     constant: int
     size: int
 
 
 def index_terms(pointer: Value, root: Value) -> tuple[int, list[tuple[Value, int]]] | None:
-    """The offset from `root` as a constant and indices with their strides, if it is that plain."""
+    """The pointer's offset from `root`, as a constant and a list of indices with their strides.
+
+    None unless the pointer comes from `root` through address arithmetic alone.
+    """
     constant, terms = 0, []
     while pointer is not root:
         if not isinstance(pointer, Instruction) or pointer.op not in ("getelementptr", "subscript"):
@@ -60,25 +74,33 @@ def index_terms(pointer: Value, root: Value) -> tuple[int, list[tuple[Value, int
 
 
 def induction_step(phi: Instruction, ranges: Ranges) -> tuple[Value, int] | None:
-    """The start and step of a loop counter that never wraps."""
+    """The start and the constant step of an induction variable that never wraps, if `phi` is
+    one."""
     header = ranges.flow.block_of[phi]
     if header not in ranges.flow.loops or len(phi.operands) != 2:
         return None
-    start, following = phi.operands[:: -1 if phi.targets[0] in ranges.flow.loops[header] else 1]
-    following = _uncast(following, ranges)
+    start, following = phi.operands
+    if phi.targets[0] in ranges.flow.loops[header]:
+        start, following = following, start
+    following = _without_lossless_casts(following, ranges)
     if not isinstance(following, Instruction) or following.op not in ("add", "sub"):
         return None
     block = ranges.flow.block_of[following]
     step = ranges.at(following.operands[1], block)
-    if _uncast(following.operands[0], ranges) is not phi or not step or step.step or not step.low:
+    if (
+        _without_lossless_casts(following.operands[0], ranges) is not phi
+        or not step
+        or step.step
+        or not step.low
+    ):
         return None
-    if not ranges.unwrapped(following, block):
+    if not ranges.without_overflow(following, block):
         return None
     return start, step.low if following.op == "add" else -step.low
 
 
 class OffsetSum:
-    """Writes an offset as a sum of terms, using what is known at one block."""
+    """Builds a `Footprint` from the indices of an access, using the ranges known at its block."""
 
     def __init__(self, ranges: Ranges, block: Block, id_values: list[Instruction]) -> None:
         self.ranges = ranges
@@ -88,7 +110,7 @@ class OffsetSum:
         self.parts: dict[IdPart, int] = {}
         self.others: dict[int, Interval] = {}
         self.constant = 0
-        self.budget = 200
+        self.budget = _MAX_VISITED
         for value in id_values:  # `if (lid == 0)` says who is here even if the offset does not.
             source, found = _id_behind(value, ranges), ranges.at(value, block)
             if source and found and ranges.flow.dominates(ranges.flow.block_of[value], block):
@@ -106,7 +128,8 @@ class OffsetSum:
             size,
         )
 
-    def add(self, value: Value, factor: int, depth: int = _DEEPEST) -> None:
+    def add(self, value: Value, factor: int, depth: int = _MAX_DEPTH) -> None:
+        """Adds `value * factor` to the sum, split into terms as far as possible."""
         found = self.ranges.at(value, self.block) or exactly(0)
         self.budget -= 1
         source = _id_behind(value, self.ranges)
@@ -123,6 +146,7 @@ class OffsetSum:
             self._add_other(found, factor)
 
     def _add_other(self, found: Interval, factor: int) -> None:
+        """Adds a term of which only the range is known."""
         self.constant += factor * found.low
         if unit := abs(factor) * found.step:
             steps = between(0, found.count - 1)
@@ -130,6 +154,7 @@ class OffsetSum:
             self.others[unit] = iv.add(self.others.get(unit, exactly(0)), steps)
 
     def _part(self, value: Instruction) -> IdPart | None:
+        """The value as the quotient or remainder of an id by a constant, if it is one."""
         if value.op not in _DIVIDING:
             return None
         source = _id_behind(value.operands[0], self.ranges)
@@ -137,11 +162,13 @@ class OffsetSum:
         if not (source and dividend and by) or by.step or min(dividend.low, by.low) < 0:
             return None
         if value.op == "and":
-            return None if by.low & by.low + 1 else IdPart(source, by.low + 1, True)
+            is_low_bits = by.low & (by.low + 1) == 0  # A remainder by a power of two.
+            return IdPart(source, by.low + 1, True) if is_low_bits else None
         divisor = 1 << min(by.low, 64) if "shr" in value.op else by.low
         return IdPart(source, divisor, "rem" in value.op) if divisor else None
 
     def _split(self, value: Instruction, factor: int, depth: int) -> bool:
+        """Adds the value by way of its operands, if it is linear in them. Returns whether it is."""
         op, operands = value.op, value.operands
         if part := self._part(value):
             self.parts[part] = self.parts.get(part, 0) + factor
@@ -151,13 +178,14 @@ class OffsetSum:
             first = counter and self.ranges.at(counter[0], self.block)
             if not (counter and found and first):
                 return False
-            travel = found.high - first.low if counter[1] > 0 else first.high - found.low
-            self.add(counter[0], factor, depth)
-            self._add_other(between(0, max(travel, 0) // abs(counter[1])), factor * counter[1])
+            start, step = counter
+            travel = found.high - first.low if step > 0 else first.high - found.low
+            self.add(start, factor, depth)
+            self._add_other(between(0, max(travel, 0) // abs(step)), factor * step)
             return True
         if op not in (*INTEGER_CASTS, "add", "sub", "mul", "shl") or operands[0].type.bits == 1:
             return False
-        if not self.ranges.unwrapped(value, self.block):
+        if not self.ranges.without_overflow(value, self.block):
             return False
         if op in ("mul", "shl"):
             orders = [operands, operands[::-1]] if op == "mul" else [operands]
@@ -174,56 +202,62 @@ class OffsetSum:
         return True
 
 
-def _uncast(value: Value, ranges: Ranges) -> Value:
-    """The value behind any casts that keep it."""
+def _without_lossless_casts(value: Value, ranges: Ranges) -> Value:
+    """The value behind any integer casts that are proven not to change it."""
     while isinstance(value, Instruction) and value.op in INTEGER_CASTS:
         source = value.operands[0]
-        if source.type.bits == 1 or not ranges.unwrapped(value, ranges.flow.block_of[value]):
+        if source.type.bits == 1 or not ranges.without_overflow(value, ranges.flow.block_of[value]):
             break
         value = source
     return value
 
 
 def _id_behind(value: Value, ranges: Ranges) -> Id | None:
-    value = _uncast(value, ranges)
+    """The local, group or global id that the value equals, if there is one."""
+    value = _without_lossless_casts(value, ranges)
     if isinstance(value, Instruction) and value.op == "id":
         found = value.detail_as(Id)
-        return found if found.field in _NAMING else None
+        return found if found.field in _IDENTIFYING_FIELDS else None
     return None
 
 
 def compared_ids(ranges: Ranges) -> list[Instruction]:
+    """The values that are ids, and that a branch compares with something."""
     compared = {v: None for conditions in ranges.conditions.values() for v in conditions}
     return [v for v in compared if isinstance(v, Instruction) and _id_behind(v, ranges)]
 
 
-def _naming_digits(
+def _identifying_digits(
     a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool
 ) -> list[Digit] | None:
-    """Digits of which one at least differs between two work-items; None if there are none."""
+    """The digits that together identify a work-item, so that two differ in one at least.
+
+    None if the footprints use parts of an id that do not fit together as one quotient and
+    remainder.
+    """
     factors, parts = dict(a.ids), dict(a.parts)
 
     def span(key: Id) -> Interval:
         whole = id_range(*key, shape)
         return iv.join(dict(a.id_ranges).get(key, whole), dict(b.id_ranges).get(key, whole))
 
-    names: list[tuple[Id, int]] = []
+    identifiers: list[tuple[Id, int]] = []
     for d in range(3):
-        local, group, whole = (factors.get(Id(field, d), 0) for field in _NAMING)
+        local, group, whole = (factors.get(Id(field, d), 0) for field in _IDENTIFYING_FIELDS)
         is_global = (
             whole
             or not span(Id("global_id", d)).step
             or any(p.id == Id("global_id", d) for p in parts)
         )
         if is_global and not (in_group or local or group):
-            names.append((Id("global_id", d), whole))
+            identifiers.append((Id("global_id", d), whole))
             continue
-        names.append((Id("local_id", d), local + whole))
+        identifiers.append((Id("local_id", d), local + whole))
         if not in_group:
-            names.append((Id("group_id", d), group + whole * shape.local_size[d]))
+            identifiers.append((Id("group_id", d), group + whole * shape.local_size[d]))
 
     digits = []
-    for key, factor in names:
+    for key, factor in identifiers:
         low, high, _ = span(key)
         divisor = next((part.divisor for part in parts if part.id == key), 0)
         if not divisor:
@@ -237,12 +271,17 @@ def _naming_digits(
     return None if parts else digits
 
 
-def are_apart(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool) -> bool:
-    """With `in_group`, only work-items of one group are considered."""
-    digits = _naming_digits(a, b, shape, in_group) if (a.ids, a.parts) == (b.ids, b.parts) else None
+def are_disjoint(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool) -> bool:
+    """Whether two different work-items are proven never to share a byte through `a` and `b`.
+
+    With `in_group`, only work-items of one group are considered.
+    """
+    if (a.ids, a.parts) != (b.ids, b.parts):
+        return False
+    digits = _identifying_digits(a, b, shape, in_group)
     if digits is None:
         return False
-    if not any(span for _, span, _ in digits):
+    if not any(digit.extent for digit in digits):  # Only one work-item gets here.
         return True
 
     first, second = dict(a.others), dict(b.others)
@@ -251,10 +290,12 @@ def are_apart(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool) ->
         digits.append(Digit(factor, max(-gap.low, gap.high), False))
     if a.constant != b.constant:
         digits.append(Digit(abs(a.constant - b.constant), 1, False))
-    reach, named = max(a.size, b.size) - 1, False
-    for factor, span, naming in sorted(digit for digit in digits if digit.extent):
-        named |= naming
-        if named and factor <= reach:
+    # `reach` is the distance that the smaller digits, and the size of an access, can make up for.
+    # From the smallest identifying digit on, each factor must be greater than that.
+    reach, has_seen_id = max(a.size, b.size) - 1, False
+    for factor, extent, identifies_item in sorted(digit for digit in digits if digit.extent):
+        has_seen_id |= identifies_item
+        if has_seen_id and factor <= reach:
             return False
-        reach += factor * span
+        reach += factor * extent
     return True

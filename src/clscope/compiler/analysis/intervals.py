@@ -1,4 +1,4 @@
-"""Arithmetic on sets of integers of the form low, low + step, … high."""
+"""Arithmetic on strided intervals: sets of integers of the form low, low + step, … high."""
 
 from math import gcd
 from typing import NamedTuple
@@ -45,6 +45,7 @@ def multiply(a: Interval, b: Interval) -> Interval:
 
 
 def join(a: Interval, b: Interval) -> Interval:
+    """The smallest interval that holds both."""
     return Interval(min(a.low, b.low), max(a.high, b.high), gcd(a.step, b.step, a.low - b.low))
 
 
@@ -59,6 +60,7 @@ def clip(a: Interval, low: int, high: int) -> Interval | None:
 
 
 def least(a: Interval, b: Interval) -> Interval:
+    """The values that `min(x, y)` can take, for x in `a` and y in `b`."""
     return between(min(a.low, b.low), min(a.high, b.high), join(a, b).step)
 
 
@@ -67,9 +69,15 @@ def greatest(a: Interval, b: Interval) -> Interval:
 
 
 def widen(old: Interval, new: Interval, bits: int) -> Interval:
-    """An interval that holds both, from a short list, so that an iteration ends."""
+    """The widening operator: an interval that holds both.
+
+    A bound that has moved jumps to 0 or to the limit of the type, so that the analysis of a loop
+    reaches a fixed point in a few rounds.
+    """
     both, full = join(old, new), everything(bits)
-    low = old.low if both.low == old.low else 0 if both.low >= 0 else full.low
+    low = old.low
+    if both.low != old.low:
+        low = 0 if both.low >= 0 else full.low
     high = old.high if both.high == old.high else full.high
     step = both.step or 1
     return between(low + (both.low - low) % step, high - (high - both.low) % step, step)

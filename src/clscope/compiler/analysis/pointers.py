@@ -8,9 +8,10 @@ from clscope.compiler.ir.operations import SAME_OBJECT, address_steps
 from clscope.compiler.unit import NULL, WILD, Unit
 
 Targets = frozenset[Value]
-"""Kernel parameters, globals, allocas, and the nameless objects of `unit`."""
+"""A points-to set of roots: kernel parameters, globals, allocas, `NULL`, `WILD`, `INDIRECT`."""
 
 _BEST_ALIGNMENT = 128
+"""The alignment of `long16`, the largest type. The offset 0 counts as aligned to this."""
 _NOTHING: Targets = frozenset()
 _ONLY_NULL: Targets = frozenset({NULL})
 
@@ -20,9 +21,10 @@ def is_pointer(value: Value) -> bool:
 
 
 class Pointers:
-    """A flow-insensitive points-to analysis.
+    """A flow-insensitive, context-insensitive points-to analysis.
 
-    Calls are not told apart: a parameter may point wherever any caller's argument does.
+    A parameter may point wherever any caller's argument does. With `offset_pointers`, a kernel's
+    argument may point into the middle of its object.
     """
 
     def __init__(self, unit: Unit, offset_pointers: bool) -> None:
@@ -52,14 +54,16 @@ class Pointers:
             self.escaped.clear()
 
     def targets(self, pointer: Value) -> Targets:
+        """The objects that the pointer may point into. There is always one at least."""
         return self._known(pointer) or _ONLY_NULL
 
     def only(self, pointer: Value) -> Value | None:
-        """The object, if it can be but one."""
+        """The object that the pointer points into, if that is always the same known one."""
         targets = self.targets(pointer)
         return next(iter(targets)) if len(targets) == 1 and WILD not in targets else None
 
     def alignment(self, pointer: Value) -> int:
+        """A power of two that divides the pointer's offset from the start of its object."""
         return self._alignments.get(pointer, _BEST_ALIGNMENT)
 
     def _known(self, pointer: Value) -> Targets:
@@ -76,6 +80,8 @@ class Pointers:
             self._changed = True
 
     def _flow(self, source: Value, to: Value, alignment: int = 0) -> None:
+        """Lets `to` point wherever `source` does, at a distance that is a multiple of
+        `alignment`."""
         self._add(to, self._known(source), gcd(self.alignment(source), alignment))
 
     def _escape(self, pointer: Value) -> None:
@@ -111,7 +117,8 @@ class Pointers:
         elif op in SAME_OBJECT:
             self._flow(operands[0], instruction)
         elif op in ("phi", "select"):
-            for operand in operands[1:] if op == "select" else operands:
+            choices = operands[1:] if op == "select" else operands
+            for operand in choices:
                 self._flow(operand, instruction)
         elif op == "derive":
             self._flow(operands[1], instruction, 1)
@@ -122,8 +129,10 @@ class Pointers:
             self._add(instruction, self._anything(instruction.type), 1)
 
     def _anything(self, type: types.Type) -> Targets:
+        """The targets of a pointer of unknown origin, such as one that is loaded from memory."""
         assert isinstance(type, types.PointerType)
-        spaces = range(4) if type.space == types.GENERIC else [type.space]
+        all_spaces = [types.PRIVATE, types.GLOBAL, types.CONSTANT, types.LOCAL]
+        spaces = all_spaces if type.space == types.GENERIC else [type.space]
         named = [root for root, variable in self.unit.objects.items() if variable.space in spaces]
         private = self.escaped if types.PRIVATE in spaces else set()
         return frozenset([NULL, WILD, *named, *private])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from clscope.compiler.analysis import intervals as iv
-from clscope.compiler.analysis.conflicts import ANY_PHASE, RaceUse, conflicting, local_phases
+from clscope.compiler.analysis.conflicts import ANY_PHASE, AccessSummary, conflicting, local_phases
 from clscope.compiler.analysis.footprints import (
     OffsetSum,
     compared_ids,
@@ -37,28 +37,36 @@ AccessKey = tuple[Instruction, int]
 MANY_TRIPS = 1 << 17
 """As a bound on a loop's iterations, it stands for this many or more."""
 _SMALL_OBJECT = 32 << 10
+"""In bytes. Accesses to an object up to this size are worth vectorising in any order."""
 
 
 @dataclass
 class Proofs:
+    """What has been proven about the accesses, arithmetic and loops of a kernel."""
+
     in_bounds: set[AccessKey] = field(default_factory=set)
     aligned: set[AccessKey] = field(default_factory=set)
     watched: set[AccessKey] = field(default_factory=set)
-    """Those that may race."""
+    """The accesses that may race, and so need a race check."""
     sequential: set[AccessKey] = field(default_factory=set)
-    """Those where neighbouring work-items touch neighbouring bytes, or the object is small."""
+    """The accesses that vectorise well: neighbouring work-items touch neighbouring bytes, or the
+    object is small."""
     safe: set[Instruction] = field(default_factory=set)
     """Subscripts and divisions that cannot fail, and arithmetic that cannot wrap."""
     trips: dict[Block, int] = field(default_factory=dict)
-    """For a loop's header, a power of two that it runs no more often than."""
+    """For a loop's header, a bound on its trip count, rounded up to a power of two."""
     watched_objects: set[Value] = field(default_factory=set)
+    """The objects on which a race is possible."""
     written: set[Value] = field(default_factory=set)
+    """The objects outside private memory that the kernel may write."""
     shared: set[AccessKey] = field(default_factory=set)
-    """Those that would be watched if none could be proven apart."""
+    """Every access to an object that is written, or that overlaps one that is. An audit watches all
+    of these."""
     shared_objects: set[Value] = field(default_factory=set)
+    """The objects that the `shared` accesses are to."""
 
-    def leaves_a_check(self, instruction: Instruction) -> bool:
-        """Whether the instruction still needs a check of the memory kind."""
+    def needs_memory_check(self, instruction: Instruction) -> bool:
+        """Whether it still needs a check of bounds, alignment, a subscript or a divisor."""
         if instruction.op == "subscript" or (
             instruction.op in DIVISIONS and not is_pure(instruction)
         ):
@@ -73,7 +81,7 @@ class Proofs:
         )
 
     def digest(self, unit: Unit) -> str:
-        """Equal for two launches if the same code does for both. It covers every field."""
+        """A hash of every field. Two launches with the same digest can share their code."""
         blocks = [block for function in unit.functions for block in function.blocks]
         everything = [*unit.objects, *blocks, *(i for block in blocks for i in block.instructions)]
         numbers: dict[object, int] = {thing: n for n, thing in enumerate(everything)}
@@ -122,6 +130,8 @@ def relevant_parameters(unit: Unit) -> list[int]:
 
 
 class _Prover:
+    """Fills in `proofs`: call `visit` for each function, and then `find_races`."""
+
     def __init__(
         self, unit: Unit, pointers: Pointers, variant: Variant, shape: LaunchShape | None
     ) -> None:
@@ -130,7 +140,8 @@ class _Prover:
         self.variant = variant
         self.shape = shape
         self.proofs = Proofs()
-        self.uses: dict[Value, list[tuple[AccessKey, RaceUse]]] = defaultdict(list)
+        self.uses: dict[Value, list[tuple[AccessKey, AccessSummary]]] = defaultdict(list)
+        """The accesses that may be to each object outside private memory."""
 
     def visit(self, function: Function) -> None:
         flow, is_entry = ControlFlow(function), function is self.unit.entry
@@ -156,6 +167,7 @@ class _Prover:
                 self.count_trips(header, ranges)
 
     def is_safe(self, instruction: Instruction, block: Block, ranges: Ranges) -> bool:
+        """Whether the instruction belongs in `Proofs.safe`. Unreachable code cannot fail."""
         op = instruction.op
         if op == "subscript":
             index = ranges.at(instruction.operands[1], block)
@@ -168,7 +180,9 @@ class _Prover:
             divisor = ranges.at(instruction.operands[1], block)
             return not divisor or divisor.low > 0
         return bool(
-            self.shape and op in ("add", "sub", "mul") and ranges.unwrapped(instruction, block)
+            self.shape
+            and op in ("add", "sub", "mul")
+            and ranges.without_overflow(instruction, block)
         )
 
     def count_trips(self, header: Block, ranges: Ranges) -> None:
@@ -179,7 +193,7 @@ class _Prover:
                     trips = (found.high - found.low) // abs(counter[1])
                     self.proofs.trips[header] = min(1 << max(trips - 1, 0).bit_length(), MANY_TRIPS)
 
-    def room(self, root: Value, reads: bool, writes: bool) -> int:
+    def accessible_bytes(self, root: Value, reads: bool, writes: bool) -> int:
         """The bytes of the object that are sure to be there for this kind of access."""
         variable = self.unit.variable(root)
         if writes and variable.space == types.CONSTANT:
@@ -203,16 +217,17 @@ class _Prover:
         ranges: Ranges | None,
         compared: list[Instruction],
     ) -> None:
+        """Proves what it can of one access's alignment and bounds, and records it in `uses`."""
         pointer, size, action = memory_access
         align = key[0].align or 1
         if self.pointers.alignment(pointer) % align == 0:
             self.proofs.aligned.add(key)
         root = self.pointers.only(pointer)
-        plain = index_terms(pointer, root) if root else None
-        use = RaceUse(action, ANY_PHASE)
-        if root and plain and isinstance(size, Integer):
-            offsets = _offsets(plain, block, ranges)
-            room = self.room(
+        offset_terms = index_terms(pointer, root) if root else None
+        use = AccessSummary(action, ANY_PHASE)
+        if root and offset_terms and isinstance(size, Integer):
+            offsets = _offsets(offset_terms, block, ranges)
+            room = self.accessible_bytes(
                 root, not only_writes(key[0], memory_access), bool(action & Action.WRITES)
             )
             if offsets and 0 <= offsets.low <= offsets.high <= room - size.value:
@@ -228,8 +243,8 @@ class _Prover:
                 use = use._replace(bytes=between(offsets.low, offsets.high + size.value - 1))
             if use.bytes and ranges and self.shape:
                 terms = OffsetSum(ranges, block, compared)
-                terms.constant = plain[0]
-                for index, stride in plain[1]:
+                terms.constant, indices = offset_terms
+                for index, stride in indices:
                     terms.add(index, stride)
                 use = use._replace(footprint=terms.footprint(size.value))
                 along_x = terms.ids.get(Id("local_id", 0), 0) + terms.ids.get(Id("global_id", 0), 0)
@@ -244,22 +259,20 @@ class _Prover:
             self.uses[target].append((key, use._replace(phases=phase) if is_local else use))
 
     def find_races(self) -> None:
+        """Decides which accesses to watch. Buffers that overlap are treated as one object."""
         by_id = list(self.unit.objects)
         families = [[by_id[number] for number in family] for family in self.variant.aliases]
         families += [[root] for root in self.uses if not any(root in f for f in families)]
         for family in families:
-            starts = dict(self.shape.starts if self.shape else ()) if family[1:] else {}
-            known = INDIRECT not in family and (bool(starts) or not family[1:])
-            entries = [
-                (
-                    key,
-                    use.moved(starts.get(self.unit.objects[root].id, 0))
-                    if known
-                    else use.anywhere(),
-                )
-                for root in family
-                for key, use in self.uses.get(root, ())
-            ]
+            is_alone = len(family) == 1
+            starts = dict(self.shape.starts) if self.shape and not is_alone else {}
+            are_starts_known = INDIRECT not in family and (is_alone or bool(starts))
+            entries = []
+            for root in family:
+                start = starts.get(self.unit.objects[root].id, 0)
+                for key, use in self.uses.get(root, ()):
+                    summary = use.moved(start) if are_starts_known else use.at_any_offset()
+                    entries.append((key, summary))
             in_group = self.unit.objects[family[0]].space == types.LOCAL
             found = conflicting({use for _, use in entries}, self.shape, in_group)
             self.proofs.watched.update(key for key, use in entries if use in found)
@@ -271,11 +284,12 @@ class _Prover:
 
 
 def _offsets(
-    plain: tuple[int, list[tuple[Value, int]]], block: Block, ranges: Ranges | None
+    offset_terms: tuple[int, list[tuple[Value, int]]], block: Block, ranges: Ranges | None
 ) -> Interval | None:
-    """None if nothing is known."""
-    total = exactly(plain[0])
-    for index, stride in plain[1]:
+    """The range of an offset that `index_terms` has split up, or None if nothing is known."""
+    constant, indices = offset_terms
+    total = exactly(constant)
+    for index, stride in indices:
         found = (
             exactly(index.value)
             if isinstance(index, Integer)

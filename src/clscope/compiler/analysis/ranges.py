@@ -1,6 +1,8 @@
-"""The values that each integer can take, given the launch and the branches that lead to its use.
+"""Value range analysis: the values that each integer can take.
 
-None stands for no value at all: the code cannot be reached.
+It is an abstract interpretation over strided intervals, with widening and narrowing at loop
+headers. It uses the sizes of the launch, and the conditions of the branches that lead to a use. In
+place of an interval, None stands for no value at all: the code cannot be reached.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,16 +22,19 @@ Conditions = Mapping[Value, tuple[tuple[str, Value], ...]]
 """For each value, the comparisons with others that are known to hold."""
 
 INTEGER_CASTS = frozenset({"sext", "zext", "trunc"})
-_LOOK_BACK = 4
-"""How far up its operands a value is worked out again where more is known."""
+_REFINEMENT_DEPTH = 4
+"""At a use, more conditions may hold than at the definition. The value is then evaluated again,
+through this many levels of operands."""
 _MOST_CONDITIONS = 64
+"""Once this many values have conditions, the next branch forgets them, to bound the cost."""
 _MOST_ROUNDS = 24
+"""If there is no fixed point after this many, every integer is taken to be unknown."""
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 
 
 def _divide(a: Interval, b: Interval) -> Interval | None:
-    return between(a.low // b.high, a.high // b.low) if a.low >= 0 < b.low else None
+    return between(a.low // b.high, a.high // b.low) if a.low >= 0 and b.low > 0 else None
 
 
 def _remainder(a: Interval, b: Interval) -> Interval | None:
@@ -70,6 +75,7 @@ _BINARY: dict[str, Callable[[Interval, Interval], Interval | None]] = {
     "or": _mix_bits,
     "xor": _mix_bits,
 }
+"""The result of each operation without wrapping, or None if nothing is known of it."""
 _BUILTINS: dict[str, Callable[..., Interval]] = {
     "min": iv.least,
     "max": iv.greatest,
@@ -83,6 +89,7 @@ _BUILTINS: dict[str, Callable[..., Interval]] = {
 
 
 def id_range(field: str, dimension: int, shape: LaunchShape | None) -> Interval:
+    """The values that a work-item function can return; in any launch, if `shape` is None."""
     if field == "work_dim":
         return between(1, 3)
     if shape is None:
@@ -106,6 +113,8 @@ def id_range(field: str, dimension: int, shape: LaunchShape | None) -> Interval:
 
 
 class Ranges:
+    """The ranges in one function. `given` has the parameters whose values are known."""
+
     def __init__(
         self, flow: ControlFlow, shape: LaunchShape | None, given: Mapping[Value, int]
     ) -> None:
@@ -132,10 +141,11 @@ class Ranges:
         self._solve()
 
     def at(self, value: Value, block: Block) -> Interval | None:
-        return self._refined(value, self.conditions[block], _LOOK_BACK)
+        """The value's range where `block` uses it."""
+        return self._refined(value, self.conditions[block], _REFINEMENT_DEPTH)
 
-    def unwrapped(self, instruction: Instruction, block: Block) -> Interval | None:
-        """The result if it is sure to fit its type, so that it is the one that algebra gives."""
+    def without_overflow(self, instruction: Instruction, block: Block) -> Interval | None:
+        """The result's range if it is proven not to wrap, so that algebra holds; or else None."""
         operands = [self.at(operand, block) for operand in instruction.operands]
         if None in operands:
             return None
@@ -144,7 +154,7 @@ class Ranges:
 
     def _solve(self) -> None:
         for round in range(_MOST_ROUNDS):
-            if not self._sweep(widen=round >= 2):
+            if not self._sweep(widen=round >= 2):  # Two plain rounds first find a counter's step.
                 break
         else:
             self.known.update((i, everything(i.type.bits)) for _, i in self._work)
@@ -153,6 +163,7 @@ class Ranges:
             self._sweep(widen=False)
 
     def _sweep(self, widen: bool) -> bool:
+        """Evaluates every integer once more. Returns whether a loop header's phi changed."""
         changed = False
         for block, instruction in self._work:
             old = self.known[instruction]
@@ -163,16 +174,19 @@ class Ranges:
                         new = iv.widen(old, new, instruction.type.bits) if new else old
                     changed |= new != old
             else:
-                new = self._evaluate(instruction, self.conditions[block], _LOOK_BACK)
+                new = self._evaluate(instruction, self.conditions[block], _REFINEMENT_DEPTH)
             self.known[instruction] = new
         return changed
 
     def _merge(self, phi: Instruction, block: Block) -> Interval | None:
         pairs = zip(phi.operands, phi.targets, strict=True)
-        each = [self._refined(v, self._on_edge(source, block), _LOOK_BACK) for v, source in pairs]
+        each = [
+            self._refined(v, self._on_edge(source, block), _REFINEMENT_DEPTH) for v, source in pairs
+        ]
         return reduce(iv.join, found) if (found := [one for one in each if one]) else None
 
     def _on_edge(self, source: Block, target: Block) -> Conditions:
+        """The conditions that hold when `source` branches to `target`."""
         known, branch = self.conditions[source], source.last
         if branch.op != "br" or not branch.operands or branch.targets[0] is branch.targets[1]:
             return known
@@ -186,6 +200,7 @@ class Ranges:
         return self.known.get(value, everything(value.type.bits))
 
     def _refined(self, value: Value, conditions: Conditions, depth: int) -> Interval | None:
+        """The value's range, narrowed by `conditions`."""
         result = self._plain(value)
         if not result or not result.step or self._conditions_at_definition.get(value) is conditions:
             return result
@@ -221,6 +236,7 @@ class Ranges:
         return between(0, (1 << inputs[0].type.bits) - 1) if op == "zext" else full
 
     def _exact(self, instruction: Instruction, operands: list[Interval]) -> Interval | None:
+        """The result in unbounded integers, or None if nothing is known of it."""
         op = instruction.op
         if op in _BINARY:
             return _BINARY[op](*operands)
@@ -243,6 +259,7 @@ def _is_number(value: Value) -> bool:
 
 
 def _assume(test: Value, holds: bool, into: dict[Value, tuple[tuple[str, Value], ...]]) -> None:
+    """Adds the comparisons that follow from `test` being true, or false, to `into`."""
     if not isinstance(test, Instruction):
         return
     if test.op == ("and" if holds else "or"):
@@ -265,16 +282,19 @@ def _assume(test: Value, holds: bool, into: dict[Value, tuple[tuple[str, Value],
 
 
 def _restrict(value: Interval, predicate: str, bound: Interval) -> Interval | None:
+    """The part of `value` that can satisfy the comparison with some member of `bound`."""
     relation, low, high = predicate[-2:], value.low, value.high
     if predicate[0] == "u":
         if bound.low < 0 or (relation[0] == "g" and low < 0):
             return value
         low = max(low, 0)
     if relation == "ne":
-        low += bound == exactly(low)
-        high -= bound == exactly(high)
+        if bound == exactly(low):
+            low += 1
+        if bound == exactly(high):
+            high -= 1
     if relation in ("lt", "le", "eq"):
-        high = min(high, bound.high - (relation == "lt"))
+        high = min(high, bound.high - 1 if relation == "lt" else bound.high)
     if relation in ("gt", "ge", "eq"):
-        low = max(low, bound.low + (relation == "gt"))
+        low = max(low, bound.low + 1 if relation == "gt" else bound.low)
     return iv.clip(value, low, high)

@@ -1,4 +1,8 @@
-"""Which values are the same in all work-items of a group, and which code they all run together."""
+"""Divergence analysis: which values are uniform in a work-group, and which code it runs together.
+
+Variation starts at the work-item ids, and at whatever else may differ between work-items. It
+spreads to the users of a value, and from a branch to the phis that depend on its direction.
+"""
 
 from collections.abc import Callable
 
@@ -14,10 +18,11 @@ class Uniformity:
     ) -> None:
         """`is_invariant` says whether a pointer leads only to memory that no work-item changes."""
         self.varying: set[Value] = set()
+        """The instructions whose result, or direction, may differ between work-items of a group."""
         self.divergent_blocks: set[Block] = set()
         """The blocks that some work-items may run without the others."""
         uses = users(function)
-        pending = [i for i in flow.block_of if _starts_variation(i, is_invariant)]
+        pending = [i for i in flow.block_of if _is_source_of_divergence(i, is_invariant)]
         while pending:
             instruction = pending.pop()
             if instruction in self.varying or instruction not in flow.block_of:
@@ -33,13 +38,16 @@ class Uniformity:
                 self.divergent_blocks |= dependent
 
 
-def _starts_variation(instruction: Instruction, is_invariant: Callable[[Value], bool]) -> bool:
+def _is_source_of_divergence(
+    instruction: Instruction, is_invariant: Callable[[Value], bool]
+) -> bool:
+    """Whether the instruction may vary even if all its operands are uniform."""
     op = instruction.op
     if op == "id":
         return instruction.detail_as(Id).varies_in_group
     if op == "load":
         return bool(instruction.flags) or not is_invariant(instruction.operands[0])
-    followed = op in (
+    follows_operands = op in (
         "phi",
         "br",
         "switch",
@@ -48,4 +56,4 @@ def _starts_variation(instruction: Instruction, is_invariant: Callable[[Value], 
         "image_field",
         *DIVISIONS,
     )
-    return not (followed or is_pure(instruction))
+    return not (follows_operands or is_pure(instruction))

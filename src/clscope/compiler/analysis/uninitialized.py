@@ -1,4 +1,7 @@
-"""Which values and objects may hold bits that were never set. All others need no shadow."""
+"""Which values and objects may hold uninitialized bits. All others need no shadow.
+
+It is a flow-insensitive taint analysis, through operands, memory and calls.
+"""
 
 from collections.abc import Collection, Iterable
 
@@ -11,9 +14,11 @@ from clscope.compiler.tables import Variable
 from clscope.compiler.unit import Unit
 
 Origins = frozenset[Variable | None]
-"""The one variable that uninitialized bits come from. With None in it, there may be several."""
+"""Where uninitialized bits may come from: empty if there are none, else the one variable, or
+`{None}` if there may be several."""
 
-_LARGEST_FOLLOWED = 4096
+_LARGEST_TRACKED = 4096
+"""In bytes. A larger private variable is not examined for being filled, and gets a shadow."""
 _CLEAN: Origins = frozenset()
 _SEVERAL: Origins = frozenset({None})
 _ALWAYS_INITIALIZED = frozenset({"alloca", "id", "printf", "async_copy", "image_field", "space_of"})
@@ -39,9 +44,10 @@ class MaybeUninitialized:
         aliases: Iterable[Collection[int]] = (),
         trusts_filling: bool = True,
     ) -> None:
-        """`buffers` are the ids of those that may hold uninitialized bytes; None turns the
-        check off. `assumed` values may be uninitialized whatever they are made of.
+        """Runs the analysis, unless `buffers` is None.
 
+        `buffers` are the ids of the buffers that may hold uninitialized bytes. The `assumed` values
+        count as maybe uninitialized whatever their operands are. `aliases` are as in a `Variant`.
         With `trusts_filling`, a variable that is filled right after its declaration needs no
         shadow.
         """
@@ -53,9 +59,13 @@ class MaybeUninitialized:
         self.start_uninitialized: set[Value] = set()
         """The private variables whose shadow starts as uninitialized."""
         self.filled: set[Value] = set()
-        """Those that are filled right after their declaration."""
+        """The private variables that are fully written, before any read, in the block that declares
+        them."""
         self.buffers_given_uninitialized: set[Value] = set()
+        """The buffers into which the kernel may copy uninitialized bytes: see
+        `CopyMasks.optional`."""
         self._bitwise: dict[str, set[Value]] = {"and": set(), "or": set()}
+        """The objects that an atomic `and`, and an atomic `or`, may be applied to."""
         if buffers is None:
             return
         self._values.update(dict.fromkeys(assumed, _SEVERAL))
@@ -109,13 +119,13 @@ class MaybeUninitialized:
         )
 
     def _find_uninitialized_privates(self, block: Block) -> None:
-        """A variable that is filled right after its declaration is treated as initialized."""
-        missing: dict[Value, bytearray] = {}
+        """Sorts the variables that the block declares into `filled` and `start_uninitialized`."""
+        missing: dict[Value, bytearray] = {}  # 0xFF for each byte that is still to be written.
         for instruction in block.instructions:
             if instruction.op == "declare":
                 alloca = instruction.operands[0]
                 assert isinstance(alloca, Instruction)
-                if alloca.element_type.size > _LARGEST_FOLLOWED:
+                if alloca.element_type.size > _LARGEST_TRACKED:
                     self.start_uninitialized.add(alloca)
                 else:
                     missing[alloca] = bytearray(value_bytes(alloca.element_type))
@@ -146,7 +156,11 @@ class MaybeUninitialized:
             table[key] = after
 
     def _write(self, pointer: Value, origins: Origins) -> None:
-        """What is stored to global memory is reported there, and then counts as initialized."""
+        """Taints the private and local objects that a write may reach.
+
+        Global memory is not tainted: an uninitialized value is reported when it is stored there,
+        and then counts as initialized.
+        """
         if not origins:
             return
         for root in self.pointers.targets(pointer):

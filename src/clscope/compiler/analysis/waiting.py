@@ -10,9 +10,9 @@ from clscope.compiler.ir.operations import CONVERGENT, Scope, is_pure
 from clscope.compiler.unit import Unit
 
 _LARGEST_IDLE_LOOP = 40
-"""In instructions. A spin loop of this size does nothing but wait."""
+"""In instructions. A spin loop up to this size is taken to do nothing but wait."""
 _MOST_UNPOLLED = 1 << 16
-"""The iterations that a nest of loops may make without looking whether to stop."""
+"""The iterations that a nest of loops may make without polling the flag that stops a launch."""
 
 
 def _with_callers(unit: Unit, direct: set[Instruction]) -> set[Value]:
@@ -27,7 +27,7 @@ def _with_callers(unit: Unit, direct: set[Instruction]) -> set[Value]:
 
 
 def convergent(unit: Unit) -> set[Value]:
-    """Barriers and the like, with the functions and calls that lead to them."""
+    """The convergent operations, with the functions and calls that lead to them."""
     direct = {i for f in unit.functions for i in f.instructions() if i.op in CONVERGENT}
     return _with_callers(unit, direct)
 
@@ -108,7 +108,8 @@ def long_loops(flow: ControlFlow, trips: Mapping[Block, int]) -> list[Block]:
 def spinning_loops(
     function: Function, flow: ControlFlow, polling: set[Value]
 ) -> Iterator[tuple[Block, bool]]:
-    """The loops in which a work-item may be waiting for another, and whether each does no more."""
+    """The header of each loop in which a work-item may be waiting for another, and whether the loop
+    is small enough to be doing nothing else."""
     for header, latches in flow.latches.items():
         body = flow.loops.get(header, flow.order)
         polls = any(i in polling for block in body for i in block.instructions)
@@ -138,14 +139,15 @@ def _is_counted(flow: ControlFlow, header: Block) -> bool:
         if isinstance(counter, Instruction) and counter in header.phis():
             pairs = zip(counter.operands, counter.targets, strict=True)
             return all(
-                _moves(_without_casts(value), counter, flow, body)
+                _is_next_count(_without_casts(value), counter, flow, body)
                 for value, source in pairs
                 if source in body
             )
     return False
 
 
-def _moves(following: Value, counter: Value, flow: ControlFlow, body: set[Block]) -> bool:
+def _is_next_count(following: Value, counter: Value, flow: ControlFlow, body: set[Block]) -> bool:
+    """Whether `following` is the counter, changed by a step that is the same in each iteration."""
     if not isinstance(following, Instruction) or following.op not in (
         "add",
         "sub",

@@ -29,8 +29,11 @@ Body = Callable[[list[Value]], Sequence[Value]]
 
 
 class Accesses:
-    always_asks = False
-    """Whether the runtime may let any access that fails its guard go ahead."""
+    """Instruments accesses. `load`, `store`, `copy`, `fill` and `atomic` handle those opcodes."""
+
+    runtime_decides_skips = False
+    """Whether the runtime decides, for every access that fails its guard, if it goes ahead. If not,
+    some are skipped whatever the runtime answers."""
 
     def __init__(self, emitter: Emitter, objects: Objects, shadows: Shadows) -> None:
         self.emitter = emitter
@@ -38,17 +41,18 @@ class Accesses:
         self.objects = objects
         self.shadows = shadows
         self.sites: dict[int, int] = {}
-        """Of the instruction that is being guarded, by the position of the access."""
+        """The site words of the instruction that is being guarded, by the position of the
+        access."""
 
     def load(self, load: Instruction) -> Value:
         pointer = load.operands[0]
 
         def body(offsets: list[Value]) -> list[Value]:
             self.watch(load, 0, offsets[0])
-            value = self.tag(self.emitter.load(load.type, pointer), pointer, load.flags)
+            value = self.annotate(self.emitter.load(load.type, pointer), pointer, load.flags)
             if not self.facts.uninitialized.in_value(load):
                 return [value]
-            shadow = self.tag(self.shadows.load(load.type, pointer, offsets[0]), pointer)
+            shadow = self.annotate(self.shadows.load(load.type, pointer, offsets[0]), pointer)
             return [value, self.emitter.invert(shadow)]
 
         return self.guard_read(load, body)
@@ -60,9 +64,9 @@ class Accesses:
         def body(offsets: list[Value]) -> list[Value]:
             bits, origin = shadows.bits.get(value), shadows.origin(value)
             if made := shadows.store(value.type, bits, origin, pointer, offsets[0], "store"):
-                self.tag(made, pointer)
+                self.annotate(made, pointer)
             self.watch(store, 0, offsets[0], value)
-            self.tag(self.emitter.store(value, pointer), pointer, store.flags)
+            self.annotate(self.emitter.store(value, pointer), pointer, store.flags)
             return []
 
         self.objects.let_escape(value)
@@ -79,14 +83,14 @@ class Accesses:
             self.emitter.copy_bytes(to, source, size)
             return []
 
-        def blank() -> None:
+        def zero_destination() -> None:
             """A private variable that was to get the value is given zeros, as by a skipped load."""
             is_private = self.objects.spaces(to) == {types.PRIVATE}
             if is_private and (copy, 1) in self.facts.proofs.in_bounds:
                 self.emitter.fill_bytes(to, 0, size)
                 self.shadows.mark_initialized(to, self.objects.offset(to), size)
 
-        self.guard(copy, body, blank)
+        self.guard(copy, body, zero_destination)
 
     def fill(self, fill: Instruction) -> None:
         to, byte, size = fill.operands
@@ -106,7 +110,8 @@ class Accesses:
 
         def body(offsets: list[Value]) -> list[Value]:
             self.watch(atomic, 0, offsets[0])
-            # What sets bits marks their shadow first, since another thread may see them at once.
+            # An operation that initializes bits updates their shadow first, since another thread
+            # may read them as soon as it is done.
             sets_bits = atomic.operation in ("store", "xchg", "and", "or")
             shadow = self.shadows.atomic(atomic, offsets[0]) if sets_bits else None
             reach = order
@@ -115,7 +120,7 @@ class Accesses:
             if facts.orders_by_atomics and values:
                 emitter.runtime(runtime.BEFORE_ATOMIC, pointer, reach)
             made = emitter.emit("atomic", atomic.type, atomic.operands, atomic.operation)
-            self.tag(made, pointer)
+            self.annotate(made, pointer)
             if facts.orders_by_atomics and atomic in facts.polling_reads:
                 emitter.runtime(runtime.AFTER_ATOMIC, pointer, reach)
             if not sets_bits:
@@ -127,16 +132,27 @@ class Accesses:
         return self.guard_read(atomic, body)
 
     def guard_read(self, access: Instruction, body: Body) -> Value:
-        """For a `body` that gives a value, and then its shadow if it has one."""
+        """Guards an access that has a result, and records the result's shadow and origin.
+
+        `body` returns the result, and then its shadow if it has one.
+        """
         results = self.guard(access, body)
         if len(results) > 1:
             pointer = access.operands[0]
             self.shadows.bits[access] = results[1]
-            self.shadows.origins[access] = self.shadows.place(pointer, self.objects.offset(pointer))
+            self.shadows.origins[access] = self.shadows.origin_at(
+                pointer, self.objects.offset(pointer)
+            )
         return results[0] if results else access
 
-    def tag(self, made: Instruction, pointer: Value, flags: tuple[str, ...] = ()) -> Instruction:
-        """Tells the target which objects an access of the user's, or to its shadow, is for."""
+    def annotate(
+        self, made: Instruction, pointer: Value, flags: tuple[str, ...] = ()
+    ) -> Instruction:
+        """Notes on `made`, for the target, the objects that `pointer` may point into.
+
+        `made` is an access of the user's, or one to its shadow. Of `flags`, it keeps only
+        `volatile`.
+        """
         made.flags = tuple(flag for flag in flags if flag == "volatile")
         return made.for_objects(self.facts.pointers.targets(pointer))
 
@@ -160,12 +176,14 @@ class Accesses:
     def audited(self, instruction: Instruction, position: int) -> tuple[Claim, ...]:
         """The checks of this access that are there only to test their proofs."""
         proven, key = self.facts.proven, (instruction, position)
+        if not self.facts.variant.audit:
+            return ()
         claims: dict[Claim, bool] = {
             "bounds": key in proven.in_bounds,
             "alignment": key in proven.aligned,
             "race": key not in proven.watched,
         }
-        return tuple(name for name, holds in claims.items() if holds and self.facts.variant.audit)
+        return tuple(name for name, holds in claims.items() if holds)
 
     def watch(
         self,
@@ -176,7 +194,10 @@ class Accesses:
         *,
         is_in_memory: bool = False,
     ) -> None:
-        """The race check. `value` is what a plain write stores, or else the address of that."""
+        """Emits the race check, if the access needs one.
+
+        `value` is what a plain write stores, or with `is_in_memory` the address of those bytes.
+        """
         if (instruction, position) not in self.facts.proofs.watched:
             return
         pointer, size, action = memory_accesses(instruction)[position]
@@ -194,19 +215,23 @@ class Accesses:
     def guard(
         self, instruction: Instruction, body: Body, on_skip: Callable[[], None] | None = None
     ) -> Sequence[Value]:
-        """Emits the checks, and `body` behind them. Returns what that gave, or zeros if skipped."""
+        """Emits an instruction's checks, and `body` behind them.
+
+        Returns the results of `body`, which are zeros if the access is skipped. `on_skip` emits
+        what happens in its place.
+        """
         emitter, skip = self.emitter, Block("skip")
         self.sites = {}
         offsets: list[Value] = []
         may_skip = False
         for position, access in enumerate(memory_accesses(instruction)):
             self.shadows.require(access.pointer, "address")
-            offset = self.objects.offset(access.pointer) if self.facts.guards else zero(I64)
+            offset = self.objects.offset(access.pointer) if self.facts.has_guards else zero(I64)
             offsets.append(offset)
-            if self.facts.guards:
+            if self.facts.has_guards:
                 may_skip |= self.check_bounds(instruction, position, offset, skip)
                 may_skip |= self.check_subscripts(
-                    access, offset, None if self.always_asks else skip
+                    access, offset, None if self.runtime_decides_skips else skip
                 )
         results = body(offsets)
         if not may_skip:
@@ -224,7 +249,10 @@ class Accesses:
     def check_bounds(
         self, instruction: Instruction, position: int, offset: Value, skip: Block
     ) -> bool:
-        """Returns whether it emitted a check, which may go to `skip`."""
+        """Emits the test of one access's bounds and alignment, as far as they are not proven.
+
+        Returns whether it emitted a test, which may branch to `skip`.
+        """
         emitter, proofs, key = self.emitter, self.facts.proofs, (instruction, position)
         pointer, size, action = access = memory_accesses(instruction)[position]
         assert size
@@ -253,7 +281,7 @@ class Accesses:
             runtime.FAULT, site, object_id, room, offset, size, number(I32, action)
         )
         may_be_in_buffer = bool(self.objects.spaces(pointer) & {types.GLOBAL, types.CONSTANT})
-        if may_be_in_buffer or key not in proofs.aligned or self.always_asks:
+        if may_be_in_buffer or key not in proofs.aligned or self.runtime_decides_skips:
             emitter.branch(emitter.compare("ne", is_harmless, 0), go, skip)
         else:
             emitter.jump(skip)
@@ -279,8 +307,12 @@ class Accesses:
     def check_subscripts(
         self, access: MemoryAccess, offset: Value, skip: Block | None = None
     ) -> bool:
-        """Running past a row, but not out of the object, goes ahead. Only a write past an array in
-        a struct goes to `skip`, since it would corrupt another member. Returns whether one may."""
+        """Checks each index of the access that has bounds of its own.
+
+        An access past a row, but inside its object, is reported and goes ahead. Only a write past
+        an array in a struct branches to `skip`, since it would corrupt another member. Returns
+        whether such a branch was emitted.
+        """
         may_skip, pointer = False, access.pointer
         while isinstance(pointer, Instruction) and pointer.op == "subscript":
             if pointer not in self.facts.proofs.safe:

@@ -18,7 +18,7 @@ def _refuted_if(emitter: Emitter, condition: Value, claim: Claim) -> None:
 
 
 def no_wrap(emitter: Emitter, arithmetic: Instruction) -> None:
-    """The sum, difference or product was proven to fit its type, read as signed."""
+    """Tests the proof that a sum, difference or product fits its type, read as signed."""
     wide = types.integer(2 * arithmetic.type.bits)
     left, right, result = (
         emitter.resize(value, wide, signed=True) for value in (*arithmetic.operands, arithmetic)
@@ -28,6 +28,6 @@ def no_wrap(emitter: Emitter, arithmetic: Instruction) -> None:
 
 
 def trips(emitter: Emitter, iteration: Value, most: int) -> None:
-    """The loop was proven to repeat no more than `most` times."""
+    """Tests the proof that a loop repeats no more than `most` times."""
     if most < MANY_TRIPS:
         _refuted_if(emitter, emitter.compare("ugt", iteration, most), "trips")

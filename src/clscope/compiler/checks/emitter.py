@@ -19,6 +19,8 @@ in one function should seldom silence a check in another."""
 
 
 class Emitter(BlockBuilder):
+    """The builder that all checks of one function share. It also numbers their sites."""
+
     def __init__(self, facts: Facts, function: Function, sites: SiteTable) -> None:
         super().__init__(facts.unit.module)
         self.facts = facts
@@ -26,22 +28,25 @@ class Emitter(BlockBuilder):
         self.sites = sites
         self.is_entry = function is facts.unit.entry
         self.first_site: Value = zero(I64) if self.is_entry else Argument(I64, "site")
-        """The number of this call's first site: see `SiteTable`."""
+        """The number of this call's first site, which the caller passes: see `SiteTable`."""
         self.outer_iteration: Value = zero(I64) if self.is_entry else Argument(I64, "iteration")
-        """Tells apart the iterations of the loops around this call."""
+        """A word, passed by the caller, that identifies the iteration of each loop around the
+        call."""
         self.iteration: Value = self.outer_iteration
-        """The same for the convergent operation that is being instrumented."""
+        """The same word for the convergent operation that is being instrumented. Work-items that
+        reach the operation together have equal words."""
         self.prologue = Builder(self.module, [])
-        """Writes the variables, and the values that are the same in the whole work-group."""
+        """Emits the allocas, and the values that are the same in the whole work-group."""
         self.item_start = Builder(self.module, [])
-        """Writes what each work-item does first."""
+        """Emits what each work-item runs at the start of the function."""
         first_bit = _CAUSE_BITS_APART * len(sites.functions)
-        self.causes = Causes(function, facts.proofs.leaves_a_check, first_bit)
+        self.causes = Causes(function, facts.proofs.needs_memory_check, first_bit)
         self._hoisted: dict[Hashable, Value] = {}
         self._places: dict[Location | None, tuple[SourcePlace, ...]] = {}
 
     def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        """For a value that `make` emits where it dominates all uses, as in the prologue."""
+        """The value for `key`. Only the first time is `make` called, so it must emit the value
+        where that dominates all uses, as in the prologue."""
         if key not in self._hoisted:
             self._hoisted[key] = make()
         return self._hoisted[key]
@@ -51,7 +56,11 @@ class Emitter(BlockBuilder):
         return self.once(("scratch", type), lambda: self.prologue.alloca(type))
 
     def add_site(self, site: Site, own_bit: int = 0, causes: int = 0) -> int:
-        """Adds a site at the current location. Returns the constant part of its site word."""
+        """Adds a site at the current location. Returns the constant part of its site word.
+
+        `own_bit` is the bit that a failure here sets, and `causes` the mask of the earlier failures
+        that silence it: see `analysis.causes`.
+        """
         if self.location not in self._places:
             places = debuginfo.places(self.module.metadata, self.location)
             self._places[self.location] = tuple(places)

@@ -1,8 +1,9 @@
-"""Instruments one function: walks its blocks, and hands each instruction to what knows it.
+"""Instruments one function: walks its blocks, and hands each instruction to its opcode's handler.
 
-A value may get others that travel beside it, through phis and calls too. A pointer gets its
-object's descriptor (see `objects`). A value that may be uninitialized gets a shadow and an origin
-(see `shadows`). Every function but the kernel also gets the two parameters of `Emitter`.
+A value may get metadata: further values that are passed along with it, through phis and calls too.
+A pointer gets its object's descriptor (see `objects`). A value that may be uninitialized gets a
+shadow and an origin (see `shadows`). Every function but the kernel also gets the parameters
+`Emitter.first_site` and `Emitter.outer_iteration`.
 """
 
 from collections.abc import Callable
@@ -28,19 +29,25 @@ from clscope.compiler.tables import Site, SiteTable
 from clscope.native import functions as runtime
 
 Role = Literal["object", "shadow", "origin"]
+"""The kinds of metadata."""
 
 _LARGEST_ZEROED = 256
-_GOLDEN_RATIO = 0x9E3779B1
+"""In bytes. A private variable up to this size is zeroed where it is declared. A larger one is
+passed to a function that LLVM must assume to write it."""
+_HASH_MULTIPLIER = 0x9E3779B1
+"""A prime near 2**32 divided by the golden ratio, as in Knuth's multiplicative hash."""
 
 
 class AddedParameter(NamedTuple):
+    """A parameter that passes metadata into a function."""
+
     role: Role
     position: int
-    """Of the parameter that it travels beside."""
+    """The position of the original parameter that it belongs to."""
 
 
-class _Attachment(NamedTuple):
-    """One role of the values that travel beside others."""
+class _Metadata(NamedTuple):
+    """One kind of metadata: its type, the table that records it, and how to get a value's."""
 
     type: Type
     known: dict[Value, Value]
@@ -104,16 +111,20 @@ class FunctionInstrumenter:
         """Each emits what stands for the instruction, and returns the result if there is one."""
         self.replacements: dict[Value, Value] = {}
         self.tails: dict[Block, Block] = {}
-        """Checks split blocks. This is the last piece of each."""
+        """Checks split blocks. For each original block, this has the piece with its terminator."""
         self.added_phis: list[tuple[Instruction, Instruction, Callable[[Value], Value]]] = []
+        """Each phi of metadata, the phi that it belongs to, and how to get an operand's
+        metadata."""
         self.counters: dict[Block, Value] = {}
-        self.loops_to_tell_apart = {
+        """The iteration counter of each loop that needs one, by its header."""
+        self.convergent_loops = {
             header
             for header, body in self.flow.loops.items()
             if facts.uniform_values is None
             and any(i in facts.convergent for block in body for i in block.instructions)
         }
-        """Work-items must be in the same iteration of these when they meet inside."""
+        """The headers of the loops around a convergent operation that is checked. Work-items must
+        reach that operation in the same iteration of each."""
 
     def run(self) -> None:
         emitter, function = self.emitter, self.function
@@ -134,26 +145,26 @@ class FunctionInstrumenter:
         self.facts.follow_replacements(self.replacements)
         self.objects.pad_escaped()
 
-    def attachments(self, value: Value) -> dict[Role, _Attachment]:
-        """What travels beside the value."""
+    def metadata_of(self, value: Value) -> dict[Role, _Metadata]:
+        """The kinds of metadata that the value needs."""
         objects, shadows = self.objects, self.shadows
-        found: dict[Role, _Attachment] = {}
+        found: dict[Role, _Metadata] = {}
         if objects.needs_descriptor(value):
-            found["object"] = _Attachment(PTR, objects.descriptors, objects.descriptor)
+            found["object"] = _Metadata(PTR, objects.descriptors, objects.descriptor)
         if self.facts.uninitialized.in_value(value):
-            found["shadow"] = _Attachment(shadow_type(value.type), shadows.bits, shadows.of)
-            found["origin"] = _Attachment(I64, shadows.origins, shadows.origin)
+            found["shadow"] = _Metadata(shadow_type(value.type), shadows.bits, shadows.of)
+            found["origin"] = _Metadata(I64, shadows.origins, shadows.origin)
         return found
 
     def add_parameters(self) -> None:
         function, emitter = self.function, self.emitter
         added = self.added[function] = []
         for position, parameter in enumerate(list(function.parameters)):
-            for role, attachment in self.attachments(parameter).items():
+            for role, metadata in self.metadata_of(parameter).items():
                 added.append(AddedParameter(role, position))
-                beside = Argument(attachment.type, f"{parameter.name}.{role}")
-                function.parameters.append(beside)
-                attachment.known[parameter] = beside
+                added_value = Argument(metadata.type, f"{parameter.name}.{role}")
+                function.parameters.append(added_value)
+                metadata.known[parameter] = added_value
         for hidden in emitter.first_site, emitter.outer_iteration:
             assert isinstance(hidden, Argument)
             function.parameters.append(hidden)
@@ -168,7 +179,7 @@ class FunctionInstrumenter:
             if phi.op == "phi":
                 self.start_phi(phi)
         audits_trips = facts.variant.audit and block in facts.proven.trips
-        if block in self.loops_to_tell_apart or audits_trips:
+        if block in self.convergent_loops or audits_trips:
             self.counters[block] = count_iterations(emitter, self.flow, block)
         if audits_trips:
             locations = (i.location for i in (instructions[-1], *instructions) if i.location)
@@ -185,7 +196,7 @@ class FunctionInstrumenter:
             if result is not None and instruction.type is not VOID:
                 if result is not instruction:
                     self.replacements[instruction] = result
-                self.objects.follow(instruction, result)
+                self.objects.track_descriptor(instruction, result)
         self.tails[block] = emitter.block
 
     def iteration_at(self, block: Block) -> Value:
@@ -193,29 +204,35 @@ class FunctionInstrumenter:
         emitter = self.emitter
         word = emitter.outer_iteration
         for header, counter in self.counters.items():
-            if header in self.loops_to_tell_apart and block in self.flow.loops[header]:
-                mixed = emitter.binary("mul", word, _GOLDEN_RATIO)
+            if header in self.convergent_loops and block in self.flow.loops[header]:
+                mixed = emitter.binary("mul", word, _HASH_MULTIPLIER)
                 mixed = emitter.binary("add", mixed, emitter.binary("lshr", word, 32))
                 word = emitter.binary("add", emitter.binary("shl", mixed, 32), counter)
         return word
 
     def start_phi(self, phi: Instruction) -> None:
-        """Its operands may come later in the walk, so `finish_phis` fills them in."""
+        """Emits a phi, and an empty one for each kind of its metadata.
+
+        An operand may be defined later in the walk, so `finish_phis` fills those in.
+        """
         self.emitter.out.append(phi)
-        for role, attachment in self.attachments(phi).items():
+        for role, metadata in self.metadata_of(phi).items():
             if role != "origin" or not self.shadows.sole_origin(phi):
-                attachment.known[phi] = beside = self.emitter.phi(attachment.type)
-                self.added_phis.append((beside, phi, attachment.of))
+                metadata.known[phi] = added_value = self.emitter.phi(metadata.type)
+                self.added_phis.append((added_value, phi, metadata.of))
 
     def finish_phis(self) -> None:
-        for beside, phi, source in self.added_phis:
-            beside.operands, beside.targets = [source(value) for value in phi.operands], phi.targets
+        for added_value, phi, source in self.added_phis:
+            added_value.operands, added_value.targets = (
+                [source(value) for value in phi.operands],
+                phi.targets,
+            )
         for block in self.flow.order:
             for phi in block.phis():
                 phi.targets = [self.tails[source] for source in phi.targets]
 
     def compute(self, instruction: Instruction) -> Value:
-        """For any instruction that needs no check of its own."""
+        """The handler of any instruction that needs no check of its own."""
         if instruction in self.facts.proofs.safe:
             instruction.flags = ("nsw",)
         self.emitter.out.append(instruction)
@@ -233,15 +250,19 @@ class FunctionInstrumenter:
         self.emitter.prologue.out.append(alloca)
 
     def declare(self, declare: Instruction) -> None:
-        """LLVM may assume anything of memory that was never written, so hide that it was not."""
+        """Starts a private variable's lifetime, and sets its shadow.
+
+        LLVM may assume anything of memory that was never written, so the variable is made to look
+        written.
+        """
         emitter, alloca = self.emitter, declare.operands[0]
         assert isinstance(alloca, Instruction)
         size = alloca.element_type.size
         if self.facts.unit.debug:
             emitter.location = None
-        if self.facts.guards and size <= _LARGEST_ZEROED:
+        if self.facts.has_guards and size <= _LARGEST_ZEROED:
             emitter.fill_bytes(alloca, 0, number(I64, size))
-        elif self.facts.guards:
+        elif self.facts.has_guards:
             emitter.runtime(runtime.FREEZE_MEMORY, alloca)
         self.shadows.declare(alloca)
 
@@ -251,7 +272,7 @@ class FunctionInstrumenter:
         return zero(value.type)
 
     def subscript(self, subscript: Instruction) -> Value:
-        """It is checked with the access that uses it."""
+        """Passes the pointer on. The index is checked with the access that uses the pointer."""
         self.shadows.follow(subscript)
         return subscript.operands[0]
 

@@ -23,15 +23,18 @@ from clscope.native import functions as runtime
 
 _FIELD_TYPES: dict[FieldName, Type] = {"shadow": PTR, "cells": PTR, "id": I32, "space": I32}
 _ESCAPED_PADDING = 16
+"""In bytes: see `Objects.pad_escaped`."""
 
 
 def _read_field(builder: Builder, descriptor: Value, field: ObjectField, pointer: Value) -> Value:
-    """`pointer` leads into the object, and so has the type of its base."""
+    """Emits a read of a descriptor's field. The field `base` gets the type of `pointer`."""
     type = pointer.type if field.name == "base" else _FIELD_TYPES.get(field.name, I64)
     return builder.emit("object_field", type, (descriptor,), field)
 
 
 class Objects:
+    """Emits, for the pointers of one function, their descriptors, offsets and bounds."""
+
     def __init__(self, emitter: Emitter) -> None:
         self.emitter = emitter
         self.facts = emitter.facts
@@ -40,11 +43,12 @@ class Objects:
             i: None for i in emitter.function.blocks[0].instructions if i.op == "alloca"
         }
         self.descriptors: dict[Value, Value] = {}
-        """For the pointers whose object is known only at run time."""
+        """The descriptor of each pointer whose object is known only at run time."""
         self._link: Value | None = None
 
     def root(self, pointer: Value) -> Value | None:
-        """The object, if it is always the same and this function can name it."""
+        """The root of the pointer's object, if that is always the same one and is not a private
+        variable of another function or an SVM allocation."""
         root = self.facts.pointers.only(pointer)
         if isinstance(root, Instruction):
             return root if root in self.allocas else None
@@ -54,13 +58,14 @@ class Objects:
         return self.facts.spaces_of(self.facts.pointers.targets(pointer))
 
     def field(self, pointer: Value, name: FieldName, element: int = 0) -> Value:
-        """Of the object that the pointer came from."""
+        """A field of the descriptor of the pointer's object."""
         if root := self.root(pointer):
             return self.field_of(root, name, element)
         field = ObjectField(name, element)
         return _read_field(self.emitter, self.descriptor(pointer), field, pointer)
 
     def field_of(self, root: Value, name: FieldName, element: int = 0) -> Value:
+        """A field of a known object's descriptor. Where possible it is a constant."""
         variable, is_alloca = self.unit.variable(root), isinstance(root, Instruction)
         has_fixed_size = variable.size or not isinstance(root, Argument)
         match name:
@@ -112,7 +117,7 @@ class Objects:
         return emitter.once((root, "descriptor"), make)
 
     def offset(self, pointer: Value) -> Value:
-        """The distance from the start of the object."""
+        """The pointer's distance from the start of its object, in bytes."""
         emitter, root = self.emitter, self.root(pointer)
         is_shifted = isinstance(root, Argument) and self.facts.variant.offset_pointers
         terms = index_terms(pointer, root) if root and not is_shifted else None
@@ -129,8 +134,11 @@ class Objects:
     def needs_descriptor(self, value: Value) -> bool:
         return is_pointer(value) and not self.root(value)
 
-    def follow(self, instruction: Instruction, result: Value) -> None:
-        """Call it for each instruction but phis, once its result has been emitted."""
+    def track_descriptor(self, instruction: Instruction, result: Value) -> None:
+        """Emits the descriptor of a pointer that cannot use its operand's, such as a loaded one.
+
+        Call it for each instruction but phis, once `result` has been emitted.
+        """
         op, emitter = instruction.op, self.emitter
         if not self.needs_descriptor(instruction) or op in SAME_OBJECT or op == "derive":
             return
@@ -142,10 +150,13 @@ class Objects:
         self.descriptors[instruction] = found
 
     def let_escape(self, pointer: Value) -> None:
-        """The pointer goes on without its descriptor. If it lies outside its object, its address
-        would not lead back there, so the runtime is told."""
+        """Call it where a pointer is stored or returned, and so loses its descriptor.
+
+        If the pointer lies outside its object, a look-up by address would not find that object
+        again, so the runtime is told to remember it.
+        """
         emitter, facts = self.emitter, self.facts
-        if not (is_pointer(pointer) and facts.guards and facts.pointers.looks_up_objects):
+        if not (is_pointer(pointer) and facts.has_guards and facts.pointers.looks_up_objects):
             return
         if self.spaces(pointer) - {types.PRIVATE}:
             is_outside = emitter.compare("ugt", self.offset(pointer), self.field(pointer, "size"))
@@ -156,7 +167,7 @@ class Objects:
         return [root for root in self.allocas if root in self.facts.pointers.escaped]
 
     def link_escaped(self) -> None:
-        """Lists the private objects that the runtime may be asked to find."""
+        """Tells the runtime of the private variables that it may be asked to find by address."""
         if descriptors := [self.descriptor(root) for root in self._escaped()]:
             self._link = self.emitter.item_start.emit("link_objects", PTR, descriptors)
 
@@ -165,6 +176,6 @@ class Objects:
             self.emitter.emit("unlink_objects", VOID, (self._link,))
 
     def pad_escaped(self) -> None:
-        """So that the address just past one variable is not the start of the next."""
+        """Pads those variables, so that the address just past one is not the start of the next."""
         for root in self._escaped():
             root.detail = types.array(I8, root.element_type.size + _ESCAPED_PADDING)

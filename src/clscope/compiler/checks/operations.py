@@ -1,4 +1,4 @@
-"""The checks on all that is no plain access: divisions, barriers, group functions and images."""
+"""Instruments operations other than plain accesses: divisions, barriers, collectives, images."""
 
 from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.objects import Objects
@@ -12,7 +12,7 @@ from clscope.native.layout import Collective
 
 
 class Operations:
-    """One method for each operation. Each returns the result, if there is one."""
+    """A handler for each opcode. Each returns the result, if there is one."""
 
     def __init__(self, emitter: Emitter, objects: Objects, shadows: Shadows) -> None:
         self.emitter = emitter
@@ -47,6 +47,7 @@ class Operations:
         return self.keep(division)
 
     def report_zero(self, division: Instruction, is_zero: Value) -> None:
+        """Reports a divisor of zero, unless it is uninitialized and so only happens to be zero."""
         emitter, divisor = self.emitter, division.operands[1]
         if shadow := self.shadows.bits.get(divisor):
             is_zero = emitter.binary("and", is_zero, emitter.compare("eq", shadow, 0))
@@ -83,11 +84,12 @@ class Operations:
         self.shadows.require(operand, "argument")
         result = emit(how, value, operand)
         if self.facts.uninitialized.in_value(call):
-            # A broadcast moves the shadow with the value. Any other result has all their shadows.
+            # A broadcast moves the shadow with the value. Any other collective's result gets the
+            # union of the work-items' shadows.
             if how & Collective.OPERATION != Collective.BROADCAST:
                 how, operand = how & ~Collective.OPERATION | Collective.OR, zero(I64)
             self.shadows.bits[call] = emit(how, self.shadows.of(value), operand)
-            self.shadows.inherit(call, call.operands)
+            self.shadows.merge_origins(call, call.operands)
         return result
 
     def async_copy(self, copy: Instruction) -> Value:

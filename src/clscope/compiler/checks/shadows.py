@@ -18,6 +18,7 @@ from clscope.native import functions as runtime
 from clscope.native.layout import Limit, OriginBits
 
 _NO_OFFSET = (1 << OriginBits.VARIABLE) - 1
+"""In an origin word, the offset that stands for a whole variable. It is also the field's mask."""
 _UNINITIALIZED_BIT = 31
 """Among the bits of `analysis.causes`, the one for any report of an uninitialized value."""
 
@@ -27,16 +28,20 @@ def origin_of(variable: Variable) -> Value:
 
 
 class Shadows:
+    """Emits the shadows and origins of one function, and the checks of their uses."""
+
     def __init__(self, emitter: Emitter, objects: Objects) -> None:
         self.emitter = emitter
         self.objects = objects
         self.analysis = emitter.facts.uninitialized
         self.bits: dict[Value, Value] = {}
+        """The shadow of each value that may be uninitialized."""
         self.origins: dict[Value, Value] = {}
         self.current: Instruction | None = None
         """The instruction that is being instrumented."""
 
     def of(self, value: Value) -> Value:
+        """The value's shadow, which is zero if the value is always initialized."""
         return self.bits.get(value) or zero(shadow_type(value.type))
 
     def sole_origin(self, value: Value) -> Value | None:
@@ -51,13 +56,15 @@ class Shadows:
         return self.origins.get(value) or self.sole_origin(value) or zero(I64)
 
     def follow(self, instruction: Instruction) -> None:
-        """For an instruction whose result is made of its operands alone."""
+        """Emits the shadow and origin of an instruction whose result depends only on its
+        operands."""
         if self.analysis.in_value(instruction):
             shadows = [self.bits.get(operand) for operand in instruction.operands]
             self.bits[instruction] = propagate(self.emitter, instruction, shadows)
-            self.inherit(instruction, instruction.operands)
+            self.merge_origins(instruction, instruction.operands)
 
-    def inherit(self, value: Value, operands: list[Value]) -> None:
+    def merge_origins(self, value: Value, operands: list[Value]) -> None:
+        """Gives `value` the origin of the first operand that is uninitialized at run time."""
         *others, last = [operand for operand in operands if operand in self.bits]
         origin = self.origin(last)
         if others and self.sole_origin(value):
@@ -74,13 +81,14 @@ class Shadows:
             self.report(self.bits[value], self.origin(value), use)
 
     def report(self, shadow: Value, origin: Value, use: Use, only_if: Value | None = None) -> None:
+        """Emits a report for when any bit of `shadow` is set, and `only_if` holds."""
         emitter = self.emitter
         bad = emitter.any_bit(shadow)
         with emitter.when(emitter.binary("and", bad, only_if) if only_if else bad):
             emitter.runtime(runtime.UNINITIALIZED_USE, self.site(use), origin)
 
     def site(self, use: Use) -> Value:
-        proven, user = self.emitter.facts.proven_uninitialized, self.current
+        proven, user = self.emitter.facts.unaudited_uninitialized, self.current
         is_proven = user and proven is not self.analysis and not proven.may_use(user)
         site = Site("use", use=use, proven=("initialized",) if is_proven else ())
         return self.emitter.site(site, _UNINITIALIZED_BIT)
@@ -90,7 +98,7 @@ class Shadows:
         causes = self.emitter.causes.feeding(value)
         return causes | 1 << _UNINITIALIZED_BIT if value in self.bits else causes
 
-    def place(self, pointer: Value, offset: Value) -> Value:
+    def origin_at(self, pointer: Value, offset: Value) -> Value:
         """The origin word of an address."""
         emitter = self.emitter
         variable = emitter.resize(self.objects.field(pointer, "id"), I64)
@@ -98,16 +106,19 @@ class Shadows:
         return emitter.binary("or", emitter.binary("shl", variable, OriginBits.VARIABLE), low_bits)
 
     def address(self, pointer: Value, offset: Value) -> Value:
+        """Where the shadow of a byte lies. An object that has no shadow has a `shadow_mask` of 0,
+        which leads every offset to bytes that say that it is initialized."""
         mask = self.objects.field(pointer, "shadow_mask")
         if not isinstance(mask, Integer):
             offset = self.emitter.binary("and", offset, mask)
         return self.emitter.offset(self.objects.field(pointer, "shadow"), offset)
 
     def load(self, type: types.Type, pointer: Value, offset: Value) -> Instruction:
-        """The inverted shadow."""
+        """Loads the shadow of a value in memory, as it is stored there: inverted."""
         return self.emitter.load(shadow_type(type), self.address(pointer, offset))
 
     def is_global(self, pointer: Value) -> Value:
+        """An `i1` for whether the pointer's object is in global memory; a constant if possible."""
         spaces = self.objects.spaces(pointer)
         if types.GLOBAL not in spaces or spaces == {types.GLOBAL}:
             return number(I1, types.GLOBAL in spaces)
@@ -128,7 +139,11 @@ class Shadows:
         offset: Value,
         use: Use,
     ) -> Instruction | None:
-        """Returns the store to the shadow, if there is one."""
+        """Emits the shadow's part in a store. Returns the store to the shadow, if there is one.
+
+        Uninitialized bits that go to global memory are reported, and then count as initialized. In
+        private and local memory they stay uninitialized.
+        """
         emitter, is_global = self.emitter, self.is_global(pointer)
         always, never = is_global is number(I1, 1), is_global is number(I1, 0)
         if shadow and not never:
@@ -136,7 +151,7 @@ class Shadows:
             shadow = None if always else emitter.select(is_global, zero(shadow.type), shadow)
         if shadow and self.needs_origins(pointer):
             with emitter.when(emitter.any_bit(shadow)):
-                place, size = self.place(pointer, offset), number(I64, type.stored)
+                place, size = self.origin_at(pointer, offset), number(I64, type.stored)
                 emitter.runtime(runtime.UNINITIALIZED_STORE, place, size, origin)
         if not self.analysis.in_pointee(pointer):
             return None
@@ -162,7 +177,7 @@ class Shadows:
         kept = None if atomic.operation in ("store", "xchg") else old
         if old and atomic.operation in ("and", "or"):
             kept = self._decide_bits(atomic, old, offset)
-        new, origin = kept, self.place(pointer, offset) if kept else zero(I64)
+        new, origin = kept, self.origin_at(pointer, offset) if kept else zero(I64)
         for value in values:
             if bits := self.bits.get(value):
                 origin = emitter.select(emitter.any_bit(bits), self.origin(value), origin)
@@ -172,10 +187,10 @@ class Shadows:
         if kept and new:
             # The shadow is right unless there is something to report or to add. Leaving it alone
             # spares a contended cache line, and keeps the bits that another thread is setting.
-            is_news = emitter.any_bit(new)
+            needs_update = emitter.any_bit(new)
             if self.analysis.is_initialized_bit_by_bit(atomic):
-                is_news = emitter.compare("ne", new, kept)
-            with emitter.when(is_news):
+                needs_update = emitter.compare("ne", new, kept)
+            with emitter.when(needs_update):
                 self.store(type, new, origin, pointer, offset, "atomic")
         else:
             self.store(type, new, origin, pointer, offset, "atomic")
@@ -193,8 +208,11 @@ class Shadows:
         return emitter.binary("and", old, emitter.invert(decided))
 
     def copy(self, copy: Instruction, to_offset: Value, from_offset: Value) -> None:
-        """Into private and local memory, uninitialized bits are carried on. For global memory, see
-        `CopyMasks`; without masks, every byte is required."""
+        """Emits the shadow's part in a copy.
+
+        In private and local memory, the copied bits stay uninitialized. For global memory, see
+        `CopyMasks`; without masks, every byte is required.
+        """
         to, source, size = copy.operands
         if not self.analysis.in_pointee(source):
             self.mark_initialized(to, to_offset, size)
@@ -215,6 +233,7 @@ class Shadows:
         return table
 
     def declare(self, alloca: Instruction) -> None:
+        """Sets a private variable's shadow at the start of its lifetime."""
         if not self.analysis.in_object(alloca):
             return
         emitter, shadow = self.emitter, self.objects.field_of(alloca, "shadow")
@@ -250,6 +269,7 @@ class _Copy:
             self.optional = self.masks.optional
 
     def emit_inline(self, size: int) -> None:
+        """For a small copy of constant size, whose shadow is handled as one integer."""
         emitter, masks = self.emitter, self.masks
         shadow = emitter.load(types.integer(8 * size), self.source_shadow())
         if self.tells_runtime:
@@ -270,6 +290,7 @@ class _Copy:
             emitter.store(emitter.select(self.is_global, in_global, shadow), self.to_shadow())
 
     def emit_by_calls(self) -> None:
+        """For a copy of any size."""
         emitter, size = self.emitter, self.size
         length = emitter.binary("and", size, self.shadows.objects.field(self.source, "shadow_mask"))
         if self.tells_runtime:
@@ -298,15 +319,16 @@ class _Copy:
         return self.emitter.compare("ne", self.shadows.objects.field(self.to, "shadow_mask"), 0)
 
     def tell_runtime(self, shadow: Value, length: Value) -> None:
-        """It reports required bytes that go to global memory, and notes the origins of others."""
+        """Calls the runtime, which reports the required bytes that go uninitialized to global
+        memory, and records the origins of other uninitialized bytes."""
         emitter, shadows = self.emitter, self.shadows
         emitter.runtime(
             runtime.UNINITIALIZED_COPY,
             shadows.site("store"),
             shadow,
             length,
-            shadows.place(self.to, self.to_offset),
-            shadows.place(self.source, self.from_offset),
+            shadows.origin_at(self.to, self.to_offset),
+            shadows.origin_at(self.source, self.from_offset),
             emitter.resize(self.is_global, I32),
             shadows.table(self.masks.required) if self.masks else zero(PTR),
         )

@@ -14,7 +14,7 @@ _TAIL = frozenset({"tail", "musttail", "notail"})
 
 
 @contextmanager
-def reading(line: Callable[[], str]) -> Iterator[None]:
+def quoting_line_on_error(line: Callable[[], str]) -> Iterator[None]:
     """Turns whatever malformed IR makes the reader raise into one error that quotes the line."""
     try:
         yield
@@ -24,6 +24,12 @@ def reading(line: Callable[[], str]) -> Iterator[None]:
 
 
 class BodyReader(ValueReader):
+    """A recursive-descent parser for one function's instructions, which stand one on a line.
+
+    `_READERS` names the method for each opcode. That method is given the tokens after the opcode
+    and its flags, and fills in the instruction `made`.
+    """
+
     def __init__(
         self,
         module: Module,
@@ -34,15 +40,17 @@ class BodyReader(ValueReader):
     ) -> None:
         super().__init__(module, struct_lines)
         self.groups = groups
+        """The module's attribute groups, by reference, such as `#0`."""
         self.function = function
         self.values: dict[str, Value] = dict(zip(names, function.parameters, strict=True))
         self.forward: dict[Value, str] = {}
+        """Placeholders for the values that are used before their definition, with their tokens."""
         self.labels: dict[str, Block] = {}
 
     def read(self, lines: list[str]) -> list[Block]:
         blocks: list[Block] = []
         line = ""
-        with reading(lambda: line):
+        with quoting_line_on_error(lambda: line):
             for line in lines:
                 if line[0] != " ":
                     blocks.append(self.label("%" + Tokens(line).take()))
@@ -215,7 +223,7 @@ class BodyReader(ValueReader):
             self.operands(tokens, made)
 
     def unreachable(self, tokens: Tokens, made: Instruction) -> None:
-        """It has no operands."""
+        """`unreachable` has no operands, so there is nothing to read."""
 
     def call(self, tokens: Tokens, made: Instruction) -> None:
         prefix = []

@@ -1,4 +1,4 @@
-"""Appends instructions to a list."""
+"""Creates instructions, like LLVM's `IRBuilder`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,9 +24,16 @@ Operand = Value | int
 """A Python integer takes the type of the other operand."""
 
 _IDENTITY = {"add": 0, "sub": 0, "or": 0, "xor": 0, "shl": 0, "lshr": 0, "mul": 1, "udiv": 1}
+"""For each operation, the right operand that leaves the left one unchanged."""
 
 
 class Builder:
+    """Appends instructions to the list `out`, and gives each the current `location`.
+
+    An operation that would change nothing, such as adding 0, is not emitted: its operand is
+    returned.
+    """
+
     def __init__(self, module: Module, out: list[Instruction]) -> None:
         self.module = module
         self.out = out
@@ -71,6 +78,7 @@ class Builder:
         return self.emit("addrspacecast", type, (pointer,))
 
     def resize(self, value: Value, type: Type, signed: bool = False) -> Value:
+        """Truncates or extends an integer to the width of `type`."""
         if isinstance(value, Integer) and (signed or value.value >= 0):
             return number(type, value.value)
         wider: Op = "sext" if signed else "zext"
@@ -83,6 +91,7 @@ class Builder:
         return self.cast("inttoptr" if type.flat == "ptr" else "bitcast", value, type)
 
     def any_bit(self, value: Value) -> Value:
+        """An `i1` that is true if any bit of any lane is set."""
         if value.type is I1:
             return value
         whole = types.integer(value.type.bits * value.type.lanes)
@@ -100,13 +109,15 @@ class Builder:
         return self.emit("shufflevector", result, (vector, zero(vector.type), mask))
 
     def splat(self, value: Value, model: Type) -> Value:
-        """A scalar in each lane of a vector shaped like `model`, if that is one."""
+        """The scalar in every lane of a vector as long as `model`; unchanged if `model` is a
+        scalar."""
         if isinstance(value.type, types.VectorType) or not isinstance(model, types.VectorType):
             return value
         first = self.with_lane(zero(types.vector(value.type, model.lanes)), 0, value)
         return self.shuffle(first, [0] * model.lanes)
 
     def offset(self, pointer: Value, distance: Operand) -> Value:
+        """The address `distance` bytes after `pointer`."""
         distance = number(I64, distance) if isinstance(distance, int) else distance
         if isinstance(distance, Integer) and distance.value == 0:
             return pointer
@@ -133,12 +144,13 @@ class Builder:
     def external(
         self, name: str, result: Type, *arguments: Value, attributes: tuple[str, ...] = ()
     ) -> Instruction:
-        """Calls a function that is declared by this use."""
+        """Calls a function by name, and declares it with the arguments' types if it is new."""
         parameters = [argument.type for argument in arguments]
         return self.call(self.module.declare(name, result, parameters, attributes), *arguments)
 
     def runtime(self, function: Prototype, *arguments: Value) -> Instruction:
-        """Calls one of `native.functions`. The target adds the work-item, if that is wanted."""
+        """Calls one of `native.functions`. The target adds the worker and work-item arguments, if
+        the function takes them."""
         return self.emit("runtime", types.of_c_type(function.result), arguments, function)
 
     def copy_bytes(self, to: Value, source: Value, size: Value) -> Instruction:
@@ -165,7 +177,7 @@ class Builder:
 
 
 class BlockBuilder(Builder):
-    """Appends whole blocks too, and lists them in the order in which it entered them."""
+    """A builder that can move on to other blocks. `blocks` lists those that it has entered."""
 
     def __init__(self, module: Module) -> None:
         super().__init__(module, [])

@@ -33,7 +33,10 @@ def reachable(starts: Iterable[Block], edges: Edges) -> set[Block]:
 
 
 def _immediate_dominators(order: list[Block], incoming: Edges) -> dict[Block, Block]:
-    """Cooper, Harvey and Kennedy's iteration. The first block is its own."""
+    """Cooper, Harvey and Kennedy's iterative algorithm, over blocks in reverse postorder.
+
+    The first block is given as its own dominator.
+    """
     rank = {block: position for position, block in enumerate(order)}
     parent = {order[0]: order[0]}
     changed = True
@@ -53,11 +56,15 @@ def _immediate_dominators(order: list[Block], incoming: Edges) -> dict[Block, Bl
 
 
 class ControlFlow:
-    """Valid until the function's branches change. Unreachable blocks are left out."""
+    """A function's control-flow graph, and analyses of it that are computed on first use.
+
+    It is valid until the function's branches change. Unreachable blocks are left out.
+    """
 
     def __init__(self, function: Function) -> None:
         self.order = reverse_postorder(function.blocks[0], lambda block: block.successors)
         self.rank = {block: position for position, block in enumerate(self.order)}
+        """Each block's position in `order`, which is reverse postorder."""
         self.predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
         for block in self.order:
             for successor in block.successors:
@@ -74,7 +81,7 @@ class ControlFlow:
 
     @cached_property
     def children(self) -> dict[Block, list[Block]]:
-        """In the dominator tree."""
+        """Each block's children in the dominator tree."""
         found: dict[Block, list[Block]] = {block: [] for block in self.order}
         for block in self.order[1:]:
             found[self.dominator[block]].append(block)
@@ -130,7 +137,7 @@ class ControlFlow:
 
     @cached_property
     def latches(self) -> dict[Block, list[Block]]:
-        """For each block where a cycle closes, the blocks that jump back to it; outermost first."""
+        """For the target of each back edge, the blocks that jump back to it; outermost first."""
         found = {
             block: [source for source in sources if self.rank[source] >= self.rank[block]]
             for block, sources in self.predecessors.items()
@@ -139,7 +146,8 @@ class ControlFlow:
 
     @cached_property
     def loops(self) -> dict[Block, set[Block]]:
-        """The blocks of each loop, by its header. A cycle with two entries is not one."""
+        """The blocks of each natural loop, by its header. Irreducible cycles are only in
+        `latches`."""
 
         def body(header: Block) -> set[Block]:
             def inside(block: Block) -> list[Block]:

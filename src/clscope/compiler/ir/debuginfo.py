@@ -59,11 +59,13 @@ def size_of(type: Node | None) -> int:
 
 
 def name_of(type: Node | None) -> str:
+    """A type as OpenCL C spells it, such as `uint4*` or `struct Body`, without qualifiers."""
     suffix = ""
     while type := unqualified(type):
         name, tag = type.string("name"), type.fields.get("tag", "")
         if tag in ("DW_TAG_structure_type", "DW_TAG_union_type"):
-            return f"{tag.split('_')[2].removesuffix('ure')} {name}".strip() + suffix
+            keyword = "struct" if tag == "DW_TAG_structure_type" else "union"
+            return f"{keyword} {name}".strip() + suffix
         if name:
             return _SPELLINGS.get(name, name) + suffix
         if "DIFlagVector" in type.fields.get("flags", ""):

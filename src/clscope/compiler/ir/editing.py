@@ -30,6 +30,7 @@ def rewrite(module: Module, function: Function, rule: Rule) -> None:
 
 
 def users(function: Function) -> dict[Value, list[Instruction]]:
+    """For each value, the instructions that have it as an operand."""
     found: dict[Value, list[Instruction]] = {}
     for block in function.blocks:
         for instruction in block.instructions:
@@ -39,8 +40,10 @@ def users(function: Function) -> dict[Value, list[Instruction]]:
 
 
 def count_iterations(builder: Builder, flow: ControlFlow, header: Block) -> Instruction:
-    """How often a loop has repeated since it was entered. `builder` must stand right after the
-    phis of its header."""
+    """Emits a counter of a loop's iterations, which is 0 whenever the loop is entered.
+
+    `builder` must be positioned right after the phis of `header`.
+    """
     counter = builder.phi(I64)
     following = builder.binary("add", counter, 1)
     counter.targets = list(flow.predecessors[header])
@@ -51,28 +54,30 @@ def count_iterations(builder: Builder, flow: ControlFlow, header: Block) -> Inst
 
 
 def rename_predecessor(successors: Iterable[Block], old: Block, new: Block) -> None:
+    """Makes the phis of `successors` name `new` as their predecessor in place of `old`."""
     for successor in successors:
         for phi in successor.phis():
             phi.targets = [new if block is old else block for block in phi.targets]
 
 
 def keep_predecessors(block: Block, keep: Callable[[Block], bool]) -> None:
+    """Drops from the block's phis the entries of the predecessors that `keep` rejects."""
     for phi in block.phis():
         pairs = [pair for pair in zip(phi.operands, phi.targets, strict=True) if keep(pair[1])]
         phi.operands, phi.targets = [value for value, _ in pairs], [b for _, b in pairs]
 
 
 def clone(blocks: Iterable[Block], given: Mapping[Value, Value]) -> dict[Block, Block]:
-    """Copies blocks. `given` replaces values from outside them."""
+    """Copies blocks, and returns the copy of each. `given` replaces values from outside them."""
     values = dict(given)
-    twins: dict[Block, Block] = {}
+    copies: dict[Block, Block] = {}
     for block in blocks:
-        twin = twins[block] = Block(block.name)
-        twin.instructions = [instruction.copy() for instruction in block.instructions]
-        values.update(zip(block.instructions, twin.instructions, strict=True))
-    for twin in twins.values():
-        for instruction in twin.instructions:
+        duplicate = copies[block] = Block(block.name)
+        duplicate.instructions = [instruction.copy() for instruction in block.instructions]
+        values.update(zip(block.instructions, duplicate.instructions, strict=True))
+    for duplicate in copies.values():
+        for instruction in duplicate.instructions:
             instruction.operands = [values.get(value, value) for value in instruction.operands]
             if instruction.targets:
-                instruction.targets = [twins.get(block, block) for block in instruction.targets]
-    return twins
+                instruction.targets = [copies.get(block, block) for block in instruction.targets]
+    return copies

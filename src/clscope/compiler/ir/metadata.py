@@ -12,6 +12,8 @@ _LOCATION = re.compile(r"line: (\d+)(?:, column: (\d+))?, scope: (!\d+)(?:, inli
 
 @dataclass(eq=False, slots=True)
 class Location:
+    """A `DILocation`. `scope` is the reference of a metadata node, such as `!7`."""
+
     line: int
     column: int
     scope: str
@@ -33,7 +35,7 @@ class Node:
     def items(self) -> list[str]:
         """The text of each entry, such as `i32 1`, `!"float*"`, `!7` or `line: 3`."""
         tokens = Tokens(self._text)
-        tokens.at = 2
+        tokens.at = 2  # Past `!{`, or past the kind and its `(`.
         items = []
         while tokens.peek() not in (")", "}"):
             items.append(tokens.take_until(",", ")", "}"))
@@ -74,6 +76,8 @@ class Node:
 
 
 class MetadataTable:
+    """A module's metadata. It is kept as text, and a node is parsed when it is first asked for."""
+
     def __init__(self) -> None:
         self.texts: dict[str, str] = {}
         """By reference: numbered (`!7`) or named (`!llvm.dbg.cu`)."""
@@ -106,6 +110,7 @@ class MetadataTable:
             if match is None:
                 raise ValueError(f"{reference} is not a location")
             outer = self.location(match[4]) if match[4] else None
-            known = Location(int(match[1]), int(match[2] or 0), match[3], outer, text[0] == "d")
+            is_distinct = text[0] == "d"
+            known = Location(int(match[1]), int(match[2] or 0), match[3], outer, is_distinct)
             self._locations[reference] = known
         return known

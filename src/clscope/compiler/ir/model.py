@@ -34,7 +34,8 @@ class Integer(Constant):
     __slots__ = ("value",)
 
     def __init__(self, type: Type, value: int) -> None:
-        super().__init__(type, str(value) if type.bits > 1 else "true" if value else "false")
+        boolean = "true" if value else "false"
+        super().__init__(type, str(value) if type.bits > 1 else boolean)
         self.value = value
         """Read as signed, except that `true` is 1."""
 
@@ -63,8 +64,10 @@ def number(type: Type, value: int) -> Constant:
     """An integer, wrapped to fit, or a vector full of it."""
     if isinstance(type, types.VectorType):
         return Aggregate(type, [number(type.scalar, value)] * type.lanes)
-    half = 1 << type.bits - 1
-    return _interned(type, value & 1 if half == 1 else (value + half) % (2 * half) - half)
+    if type.bits == 1:
+        return _interned(type, value & 1)
+    half = 1 << (type.bits - 1)
+    return _interned(type, (value + half) % (2 * half) - half)
 
 
 def zero(type: Type) -> Constant:
@@ -74,6 +77,8 @@ def zero(type: Type) -> Constant:
 
 
 class Argument(Value):
+    """A function's formal parameter, as in LLVM."""
+
     __slots__ = ("attributes", "by_value")
 
     def __init__(self, type: Type, name: str = "", attributes: tuple[str, ...] = ()) -> None:
@@ -102,8 +107,8 @@ class Notes(NamedTuple):
     """On a `copy`: clang's `!tbaa.struct` node, which lists the struct's fields."""
     call_attributes: CallAttributes | None = None
     objects: "frozenset[Value] | None" = None
-    """Once the checks are in: the objects that an access of the user's may touch, or whose shadow
-    an access or an `alloca` is for."""
+    """Set by the checks. On an access of the user's: the objects that it may touch. On an access to
+    a shadow, or the `alloca` of one: the objects that the shadow belongs to."""
 
 
 _NO_NOTES = Notes()
@@ -114,8 +119,8 @@ class Instruction(Value):
     """An instruction, or a constant expression if it stands in no block.
 
     `targets` are a branch's destinations (a switch's default first) or a phi's predecessors.
-    `detail` holds what is no operand. `operations.DETAILS` gives its type for each opcode; read it
-    through the properties below, or with `detail_as`.
+    `detail` holds what is not an operand, such as a callee or a predicate. `operations.DETAILS`
+    gives its type for each opcode; read it through the properties below, or with `detail_as`.
     """
 
     __slots__ = (
@@ -158,7 +163,7 @@ class Instruction(Value):
 
     @property
     def callee(self) -> "Function":
-        """Of a `call`."""
+        """The function that a `call` calls."""
         return self.detail_as(Function)
 
     @property
@@ -168,22 +173,22 @@ class Instruction(Value):
 
     @property
     def predicate(self) -> str:
-        """Of a comparison, such as "slt"."""
+        """The predicate of a comparison, such as `slt`."""
         return self.detail_as(str)
 
     @property
     def operation(self) -> str:
-        """Of an `atomic`: "load", "store", "cmpxchg", or an operation of LLVM's `atomicrmw`."""
+        """What an `atomic` does: "load", "store", "cmpxchg", or an operation of `atomicrmw`."""
         return self.detail_as(str)
 
     @property
     def indices(self) -> tuple[int, ...]:
-        """Of an `extractvalue` or `insertvalue`."""
+        """The constant indices of an `extractvalue` or `insertvalue`."""
         return self.detail_as(tuple)
 
     @property
     def record_arguments(self) -> tuple[str, ...]:
-        """Of a debug record: its variable's node, and its expression."""
+        """A debug record's arguments: its variable's node, and its expression."""
         return self.detail_as(tuple)
 
     @property
@@ -192,12 +197,12 @@ class Instruction(Value):
         return self.notes.variable
 
     def copy(self) -> "Instruction":
-        twin = Instruction(
+        duplicate = Instruction(
             self.op, self.type, self.operands, self.detail, self.location, self.targets
         )
-        twin.name, twin.flags, twin.align = self.name, self.flags, self.align
-        twin.metadata, twin.notes = self.metadata, self.notes
-        return twin
+        duplicate.name, duplicate.flags, duplicate.align = self.name, self.flags, self.align
+        duplicate.metadata, duplicate.notes = self.metadata, self.notes
+        return duplicate
 
     def attach(self, key: str, reference: str) -> "Instruction":
         self.metadata = {**self.metadata, key: reference}
@@ -245,6 +250,8 @@ class Block:
 
 
 class Global(Value):
+    """A variable outside any function. As a value it is the address; `content` is what it holds."""
+
     def __init__(self, name: str, content: Type, space: int = 0) -> None:
         super().__init__(types.pointer(space), name)
         self.content = content
@@ -320,6 +327,7 @@ class Module:
     def declare(
         self, name: str, result: Type, parameters: Sequence[Type], attributes: tuple[str, ...] = ()
     ) -> Function:
+        """The function of this name. It is added as a declaration if the module has none."""
         if name not in self.functions:
             self.functions[name] = Function(name, result, [Argument(type) for type in parameters])
             self.functions[name].attributes = attributes

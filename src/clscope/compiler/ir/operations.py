@@ -85,22 +85,26 @@ class Scope(Enum):
 
 
 class Subscript(NamedTuple):
+    """The detail of a `subscript`: the array that is indexed has `length` elements."""
+
     length: int
     is_member: bool
     """Whether the array is a member of a struct, and not a row of a larger array."""
 
 
 class CopyMasks(NamedTuple):
-    """What a copy to global memory makes of uninitialized bytes. Each mask has 0xFF or 0 a byte.
+    """How a copy to global memory treats uninitialized bytes.
 
-    Bytes in neither mask are padding: they hold no value, and count as initialized afterwards.
+    Each mask has a byte for each byte that is copied: 0xFF if that is in the mask, else 0. Bytes in
+    neither mask are padding: they hold no value, and count as initialized afterwards.
     """
 
     required: bytes
-    """These are reported, and then count as initialized."""
+    """Bytes that are reported if they are uninitialized, and then count as initialized."""
     optional: bytes
-    """These are not reported, and stay uninitialized, so that a later use is: a field that is named
-    like padding, and all but the first byte of a union, since its smallest member may be in use."""
+    """Bytes that are not reported, but stay uninitialized, so that a later use is reported. They
+    are the fields that are named like padding, and all but the first byte of a union, since its
+    smallest member may be the one in use."""
 
     @property
     def has_optional(self) -> bool:
@@ -114,12 +118,15 @@ class CopyMasks(NamedTuple):
 class ObjectField(NamedTuple):
     name: FieldName
     element: int = 0
-    """Of `image`, which is an array."""
+    """The index into the field `image`, which is an array."""
 
 
 class Watch(NamedTuple):
+    """The detail of a `watch`, which is the race check of one access."""
+
     action: int | None
-    """Bits of `layout.Action`. With None they are the last operand, and it is no plain write."""
+    """Bits of `layout.Action`; or None if they are known only at run time. They are then the last
+    operand, and the access must not be a plain write."""
     is_in_memory: bool = False
     """For a plain write: whether the last operand is the address of the bytes, not their value."""
 
@@ -183,7 +190,7 @@ class MemoryAccess(NamedTuple):
 
 
 def memory_accesses(instruction: Instruction) -> tuple[MemoryAccess, ...]:
-    """One that reads and writes through different pointers lists its read first."""
+    """The accesses that an instruction makes. A copy's read comes before its write."""
     operands = instruction.operands
     match instruction.op:
         case "load":
@@ -235,6 +242,8 @@ def printf_layout(arguments: Sequence[Value]) -> tuple[tuple[PrintfArgument, ...
 
 
 class Step(NamedTuple):
+    """One index of a `getelementptr`, which adds `value * stride` bytes to the address."""
+
     value: Value
     stride: int
     length: int | None
@@ -242,7 +251,11 @@ class Step(NamedTuple):
 
 
 def address_steps(address: Instruction) -> tuple[int, list[Step], Type]:
-    """A getelementptr as the offset of its fields, its indices, and the type that it ends at."""
+    """Splits up a `getelementptr`.
+
+    Returns the constant offset of the struct fields that it selects, its other indices, and the
+    type that its result points at.
+    """
     type = address.element_type
     fields, steps = 0, [Step(index, type.size, None) for index in address.operands[1:2]]
     for index in address.operands[2:]:

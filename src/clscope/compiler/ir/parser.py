@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from clscope.compiler.ir.bodies import BodyReader, reading
+from clscope.compiler.ir.bodies import BodyReader, quoting_line_on_error
 from clscope.compiler.ir.model import Argument, Function, Global, Module
 from clscope.compiler.ir.tokens import Tokens
 from clscope.compiler.ir.values import ValueReader, name_of
@@ -24,7 +24,7 @@ class _ModuleReader(ValueReader):
         variables: list[str] = []
         functions: list[tuple[str, list[str]]] = []
         line = ""
-        with reading(lambda: line):
+        with quoting_line_on_error(lambda: line):
             for line in lines:
                 first = line[:1]
                 if first == "!":
@@ -36,7 +36,8 @@ class _ModuleReader(ValueReader):
                     name, _, body = line.partition(" = type ")
                     self.struct_lines[name] = body
                 elif line.startswith(("define ", "declare ")):
-                    functions.append((line, list(_body(lines)) if line[2] == "f" else []))
+                    has_body = line.startswith("define ")
+                    functions.append((line, list(_body(lines)) if has_body else []))
                 elif line.startswith("attributes "):
                     self.attribute_group(Tokens(line))
                 elif line.startswith(("source_filename", "target ")):
@@ -46,20 +47,23 @@ class _ModuleReader(ValueReader):
             for line, body_lines in functions:
                 self.function(Tokens(line), body_lines)
             # An initializer may name a variable that comes later.
-            started = [(line := text, *self.variable(Tokens(text))) for text in variables]
+            started = []
+            for line in variables:
+                started.append((line, *self.variable(Tokens(line))))
             for line, variable, rest in started:  # noqa: B007
                 self.initializer(variable, rest)
         return self.module
 
     def attribute_group(self, tokens: Tokens) -> None:
         name = tokens.items[1]
-        tokens.at = 4
+        tokens.at = 4  # Past `attributes #N = {`.
         found = []
         while not tokens.accept("}"):
             found.append(self.attribute(tokens))
         self.groups[name] = tuple(found)
 
     def variable(self, tokens: Tokens) -> tuple[Global, Tokens]:
+        """Reads a global up to its initializer. Returns it, and the tokens for `initializer`."""
         name = name_of(tokens.take())
         tokens.expect("=")
         linkage = []
@@ -119,7 +123,7 @@ class _ModuleReader(ValueReader):
             parameter.attributes = self.parameter_attributes(tokens)
             for attribute in parameter.attributes:
                 if attribute.startswith("byval("):
-                    parameter.by_value = self.type(Tokens(attribute[6:-1]))
+                    parameter.by_value = self.type(Tokens(attribute[len("byval(") : -1]))
             token = tokens.take() if tokens.peek()[0] == "%" else "%0"
             parameter.name = "" if token[1].isdigit() else name_of(token)
             names.append(token)

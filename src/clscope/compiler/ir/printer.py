@@ -26,7 +26,7 @@ _PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
 
 
 def render(module: Module, functions: Iterable[Function] | None = None) -> str:
-    """With all its functions, or with those that are given."""
+    """The module's text: with all its functions, or only with `functions`."""
     return _Printer(module).module_text(functions or module.functions.values())
 
 
@@ -42,6 +42,7 @@ def _describe(detail: object) -> str:
 
 
 def quote(name: str) -> str:
+    """A name as LLVM spells it after its sigil: in quotes and escaped, unless it is plain."""
     if _PLAIN_NAME.fullmatch(name):
         return name
     data = name.encode(errors="surrogateescape")
@@ -102,6 +103,7 @@ class _Printer:
         return [*lines, "}"]
 
     def name_locals(self, function: Function) -> None:
+        """Gives each parameter, block and result a unique name, or else the next number."""
         named: list[Value | Block] = [*function.parameters]
         for block in function.blocks:
             named.append(block)
@@ -176,6 +178,7 @@ class _Printer:
         return f"  {text}" if made.type is VOID else f"  {self.names[made]} = {text}"
 
     def operation(self, made: Instruction) -> str:
+        """One of clscope's operations, as a call of a function that stands for it."""
         name = f"clscope.{made.op}.{_describe(made.detail)}".rstrip(".")
         result = self.type(made.type)
         key = name, result, ", ".join(self.type(value.type) for value in made.operands)

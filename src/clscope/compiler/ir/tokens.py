@@ -48,11 +48,14 @@ class Tokens:
         return tuple(self.items[start : self.at])
 
     def take_bracketed(self) -> str:
-        """The text from an opening bracket to its partner."""
+        """The text from an opening bracket to the one that closes it."""
         start, depth = self.at, 0
         while True:
             token = self.take()
-            depth += (token in _OPENING) - (token in _CLOSING)
+            if token in _OPENING:
+                depth += 1
+            elif token in _CLOSING:
+                depth -= 1
             if depth == 0:
                 return join(self.items[start : self.at])
 
@@ -68,6 +71,7 @@ class Tokens:
 
 
 def join(tokens: list[str]) -> str:
+    """The tokens as text, spaced as LLVM spaces them."""
     parts = [""]
     for token in tokens:
         if parts[-1] not in ("", "(", "!", "=") and token not in ("(", ")", ",", ":", "="):

@@ -11,7 +11,8 @@ PRIVATE, GLOBAL, CONSTANT, LOCAL, GENERIC = range(5)
 SPACE_NAMES = ("private", "global", "constant", "local", "generic")
 
 MAX_NESTING = 100
-"""Of structs, unions and arrays in one type. Passes recurse over types. C99 promises 63."""
+"""The most levels of structs, unions and arrays in one type. Passes recurse over types, so there
+must be a limit. C99 promises 63."""
 
 
 class Type:
@@ -19,14 +20,14 @@ class Type:
         self.text = text
         self.flat = flat or text
         self.size = size
-        """The distance between two of them in an array."""
+        """LLVM's alloc size: the distance between two elements of this type in an array."""
         self.align = align
         self.stored = size
-        """The bytes that a load or store touches."""
+        """LLVM's store size: the bytes that a load or store touches."""
         self.scalar: Type = self
         self.lanes = 1
         self.bits = 8 * size
-        """Of one lane."""
+        """The width of one lane."""
         self.nesting = 0
         """The levels of structs and arrays in it."""
 
@@ -143,7 +144,7 @@ def space_of(type: Type) -> int:
 
 
 def of_c_type(name: str) -> Type:
-    """For the types in the prototypes of `native.functions`."""
+    """The LLVM type for a C type in the prototypes of `native.functions`, such as `u32`."""
     if name.endswith("*"):
         return PTR
     return VOID if name == "void" else integer(int(name[1:]))

@@ -15,7 +15,8 @@ _SIMPLE = {t.text: t for t in (types.VOID, types.HALF, types.FLOAT, types.DOUBLE
 _WORDS = frozenset({"null", "undef", "poison", "zeroinitializer", "none"})
 _NOT_ATTRIBUTES = _WORDS | CASTS | BINARY | {"getelementptr", "splat", "true", "false"}
 _LONGEST_SPELLING = 64 << 20
-"""Of a type's flat spelling, in which each struct is written out. It can double with each level."""
+"""The limit on a type's `flat` text. That writes each struct out in full, so it can double in
+length with each level of nesting."""
 
 
 class TypeTooLarge(IRError):
@@ -36,9 +37,12 @@ def name_of(token: str) -> str:
 
 
 class ValueReader:
+    """What the readers of a module and of a function's body have in common."""
+
     def __init__(self, module: Module, struct_lines: dict[str, str]) -> None:
         self.module = module
         self.struct_lines = struct_lines
+        """The text of each named struct's body, which is parsed when the struct is first used."""
 
     def local(self, token: str, type: Type) -> Value:
         raise ValueError(f"{token} is not a constant")
@@ -48,7 +52,7 @@ class ValueReader:
         return integer or token in _SIMPLE or token in ("ptr", "target") or token[0] in "%<[{"
 
     def type(self, tokens: Tokens, outer: int = 0) -> Type:
-        """`outer` is the number of structs and arrays that enclose it."""
+        """Reads a type that stands inside `outer` levels of structs and arrays."""
         token = tokens.take()
         if token[0] == "i":
             return types.integer(int(token[1:]))
@@ -77,7 +81,7 @@ class ValueReader:
         if token in ("<", "["):
             count = int(tokens.take())
             tokens.expect("x")
-            require_nesting(outer + (token == "["))
+            require_nesting(outer + 1 if token == "[" else outer)  # A vector is not a level.
             element = self.type(tokens, outer + 1)
             tokens.take()
             return types.vector(element, count) if token == "<" else types.array(element, count)
@@ -110,6 +114,7 @@ class ValueReader:
         return tuple(found)
 
     def typed(self, tokens: Tokens) -> Value:
+        """Reads a value with its type in front, such as `i32 1`."""
         return self.value(tokens, self.type(tokens))
 
     def value(self, tokens: Tokens, type: Type) -> Value:

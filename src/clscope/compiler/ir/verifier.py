@@ -12,7 +12,7 @@ from clscope.native.prototypes import Prototype
 
 
 def faults(module: Module, function: Function, allowed: frozenset[Op]) -> Iterator[str]:
-    """Says what is wrong with it. `allowed` are the opcodes that may still occur."""
+    """A message for each defect in the function. `allowed` are the opcodes that may occur."""
     malformed = [fault for block in function.blocks for fault in _block_faults(block)]
     if malformed:
         yield from malformed
@@ -48,6 +48,7 @@ def _block_faults(block: Block) -> Iterator[str]:
 def _definition_faults(
     user: Instruction, flow: ControlFlow, positions: dict[Instruction, int], parameters: set[Value]
 ) -> Iterator[str]:
+    """Checks the rule of SSA form: each operand's definition dominates its use."""
     for number, operand in enumerate(user.operands):
         if isinstance(operand, Argument) and operand not in parameters:
             yield f"uses `{operand.name}`, which is no parameter of this function"

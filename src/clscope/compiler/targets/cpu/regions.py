@@ -70,8 +70,8 @@ def plan_regions(facts: Facts) -> Regions | None:
     convergent = [i for i in function.instructions() if i in facts.convergent]
     if facts.unit.debug or facts.spin_loops or not all(map(_is_plain_barrier, convergent)):
         return None
-    if facts.claims and any(
-        waiting.decides_a_branch(each, facts.claims) for each in facts.unit.functions
+    if facts.work_claims and any(
+        waiting.decides_a_branch(each, facts.work_claims) for each in facts.unit.functions
     ):
         return None  # Only on fibers can the next work-item claim work before this one is done.
     regions = _find_boundaries(facts, convergent)
@@ -199,7 +199,7 @@ def _is_vectorisable(facts: Facts, uniformity: Uniformity, instruction: Instruct
     op, proven, may_be_uninitialized = instruction.op, facts.proven, facts.uninitialized.in_value
     if isinstance(instruction.type, types.VectorType):
         return False
-    if facts.guards and proven.leaves_a_check(instruction):
+    if facts.has_guards and proven.needs_memory_check(instruction):
         return False
     if op in ("load", "store", "br") and any(map(may_be_uninitialized, instruction.operands)):
         return False

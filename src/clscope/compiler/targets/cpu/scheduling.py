@@ -28,7 +28,7 @@ def add_scheduling_points(facts: Facts, function: Function, regions: Regions | N
             boundary.polls = True  # There it is outside the loop over work-items.
         else:
             polled.append(header)
-    if facts.claims or facts.spin_loops:
+    if facts.work_claims or facts.spin_loops:
         _give_way_after_reads(facts, function)
     _poll_in_loops(facts, function, flow, polled)
 
@@ -75,7 +75,7 @@ def _poll_in_loops(
 
 
 def _give_way_after_reads(facts: Facts, function: Function) -> None:
-    reads, claims = set(facts.repeated_reads), set(facts.claims)
+    reads, claims = set(facts.repeated_reads), set(facts.work_claims)
 
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
         if instruction not in reads:

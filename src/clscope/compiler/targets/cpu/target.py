@@ -82,8 +82,8 @@ class CpuTarget:
             barriers=self._barriers,
             is_debug=unit.debug,
             uses_fibers=self._regions is None,
-            may_yield=bool(facts.spin_loops or facts.claims),
-            claims_work=bool(facts.claims),
+            may_yield=bool(facts.spin_loops or facts.work_claims),
+            claims_work=bool(facts.work_claims),
             overlaps_groups=facts.overlaps_groups,
             advances_clocks=(
                 self._has_fence or facts.orders_by_atomics or unit.entry in facts.convergent

@@ -50,7 +50,7 @@ class LoggedShadows(Shadows):
         use: Use,
     ) -> Instruction | None:
         if shadow:
-            origin = self.place(pointer, offset)
+            origin = self.origin_at(pointer, offset)
             self.require_for_local(shadow, pointer, offset)
         return super().store(type, shadow, origin, pointer, offset, use)
 
@@ -70,11 +70,11 @@ class LoggedShadows(Shadows):
             is_local = emitter.compare("eq", self.objects.field(pointer, "space"), types.LOCAL)
             is_blank = emitter.invert(emitter.any_bit(emitter.invert(shadow)))
             both = emitter.binary("and", is_local, is_blank)
-            self.report(shadow, self.place(pointer, offset), "store", both)
+            self.report(shadow, self.origin_at(pointer, offset), "store", both)
 
 
 class LoggedAccesses(Accesses):
-    always_asks = True
+    runtime_decides_skips = True
 
     def load(self, load: Instruction) -> Value:
         pointer = load.operands[0]
@@ -83,7 +83,7 @@ class LoggedAccesses(Accesses):
 
         def body(offsets: list[Value]) -> list[Value]:
             self.watch(load, 0, offsets[0])
-            return [self.tag(self.emitter.load(load.type, pointer), pointer, load.flags)]
+            return [self.annotate(self.emitter.load(load.type, pointer), pointer, load.flags)]
 
         return self.guard_read(load, body)
 
@@ -122,7 +122,7 @@ class LoggedAccesses(Accesses):
     ) -> Sequence[Value]:
         for pointer, _, action in memory_accesses(instruction):
             if bits := self.shadows.bits.get(pointer):
-                target = self.shadows.place(pointer, self.objects.offset(pointer))
+                target = self.shadows.origin_at(pointer, self.objects.offset(pointer))
                 use: Use = "write-address" if action & Action.WRITES else "read-address"
                 self.shadows.report(bits, target, use)
         return super().guard(instruction, body, on_skip)
@@ -164,7 +164,7 @@ def _assume_skipped_loads(compilation: Compilation) -> None:
     facts = compilation.facts
     loads = (i for f in facts.unit.functions for i in f.instructions() if i.op == "load")
     skippable = [load for load in loads if (load, 0) not in facts.proofs.in_bounds]
-    facts.uninitialized = facts.proven_uninitialized = facts.find_uninitialized(skippable)
+    facts.uninitialized = facts.unaudited_uninitialized = facts.find_uninitialized(skippable)
 
 
 def use_logged_checks(passes: PassList) -> None:
