@@ -29,9 +29,10 @@ def _kernels(scratch, size, rounds):
     base = times.pop("PoCL")
     rows = [["PoCL, ms", *(f"{1000 * seconds:.1f}" for seconds in base.values()), ""]]
     rows += [[f"{name} / PoCL", *_ratios(each, base)] for name, each in times.items()]
-    if fastest := times.get("Intel"):
+    if "Intel" in times:
+        faster = {kernel: min(base[kernel], times["Intel"][kernel]) for kernel in base}
         rows += [
-            [f"{name} / Intel", *_ratios(times[name], fastest)]
+            [f"{name} / the faster peer", *_ratios(times[name], faster)]
             for name in ("clscope memory", "clscope all")
         ]
     table([f"Size {size}", *base, "Mean"], rows)
