@@ -53,8 +53,8 @@ def compile_object(
 
 
 def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> CompileRecipe:
-    place = os.fspath(directory.absolute())
-    return CompileRecipe(options, settings.build_options, place, source=decode_bytewise(source))
+    folder = os.fspath(directory.absolute())
+    return CompileRecipe(options, settings.build_options, folder, source=decode_bytewise(source))
 
 
 def link(programs: Sequence[Program], options: str) -> Program:
@@ -116,8 +116,8 @@ def compile_recipe(
 
     parts = (part for name, header in embedded.items() for part in (name, header.text))
     key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
-    place = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
-    program = from_binary(build_cache.cached(key, place, run))
+    search_folders = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
+    program = from_binary(build_cache.cached(key, search_folders, run))
     return replace(program, source=source, recipe=replace(recipe, files=program.sources))
 
 
@@ -152,7 +152,7 @@ def _translate(
 
     def find(name: str) -> tuple[str, bytes] | None:
         if not os.path.isabs(name):
-            inputs.depend_on_place()
+            inputs.depend_on_folders()
         matched = [file for file in main.files if file.endswith(f"/{name}")]
         folders = (os.fspath(directory), *search.folders(paths))
         for candidate in (*matched, *(os.path.join(folder, name) for folder in folders)):
@@ -169,9 +169,9 @@ def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str
     from clscope.compiler.building import signature_reader, validation
 
     kernels: dict[str, KernelSignature] = {}
-    review = validation.Review(ir, texts, log)
+    validator = validation.Validator(ir, texts, log)
     if kind == "executable":
-        kernels = signature_reader.read(review.module, review.resolve_calls())
+        kernels = signature_reader.read(validator.module, validator.resolve_calls())
     return Program(kind, kernels, options, log, b"", texts, encode_bytewise(ir))
 
 

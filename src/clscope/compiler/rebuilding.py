@@ -10,8 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from clscope.charsets import decode_bytewise, decode_text
-from clscope.compiler import build as compiler
-from clscope.compiler.build import BuildError, InvalidOptions, Program
+from clscope.compiler.build import BuildError, InvalidOptions, Program, compile_recipe, link
 from clscope.compiler.frontend.options import BuildOptions, parse, split
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe, compilations
 from clscope.compiler.sources import search
@@ -83,7 +82,7 @@ def _same_code(stored: BuildOptions, wanted: BuildOptions) -> bool:
 def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> Program:
     if isinstance(recipe, LinkRecipe):
         inputs = [_rebuild("object", each, directory, settings) for each in recipe.inputs]
-        return compiler.link(inputs, recipe.options)
+        return link(inputs, recipe.options)
     # The added options are relative to where the host is now.
     folders = (*parse(settings.build_options, directory).include_paths, os.fspath(directory))
     recipe = replace(
@@ -91,7 +90,7 @@ def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> 
         added_options=settings.build_options,
         headers=_changed_files(recipe) | recipe.headers,
     )
-    return compiler.compile_recipe(kind, recipe, settings.source_paths, folders)
+    return compile_recipe(kind, recipe, settings.source_paths, folders)
 
 
 def _changed_files(recipe: CompileRecipe) -> dict[str, str]:

@@ -144,7 +144,8 @@ def _wrong(call, actual):
     same = (actual == rounded) & (np.signbit(actual) == np.signbit(rounded))
     same |= np.isnan(actual) & np.isnan(rounded)
     exponent = np.clip(np.frexp(exact)[1] - 1, info.minexp, info.maxexp - 1)
-    allowed = call.ulps * np.ldexp(EXACT(1), exponent - info.nmant) * (exact != 0) + call.slack
+    ulp = np.where(exact != 0, np.ldexp(EXACT(1), exponent - info.nmant), 0)
+    allowed = call.ulps * ulp + call.slack
     beyond_max = np.ldexp(EXACT(1), info.maxexp)
     error = abs(np.clip(actual.astype(EXACT), -beyond_max, beyond_max) - exact)
     return ~(same | ((error <= allowed) & (allowed > 0) & np.isfinite(exact)))

@@ -60,11 +60,11 @@ def _parameters(function_type):
     """clang prints vector types in a form that it cannot read."""
     text = re.sub(
         rf"{ELEMENT}([\w ]*\*)?{VECTOR}",
-        lambda match: f"{'u' * bool(match[1])}{match[2]}{match[4]}{match[3] or ''}",
+        lambda match: f"{'u' if match[1] else ''}{match[2]}{match[4]}{match[3] or ''}",
         re.sub(f"{VECTOR}$", "", function_type),
     )
     text = re.sub(
-        r"_Atomic\((unsigned )?(\w+)\)", lambda m: f"atomic_{'u' * bool(m[1])}{m[2]}", text
+        r"_Atomic\((unsigned )?(\w+)\)", lambda m: f"atomic_{'u' if m[1] else ''}{m[2]}", text
     )
     listed = re.sub(r"\b__(size_t|ptrdiff_t)|\benum ", r"\1", text[text.index("(") + 1 : -1])
     return [] if listed in ("", "void") else listed.split(", ")

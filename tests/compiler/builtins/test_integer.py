@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from compiler.builtins.calls import (
@@ -55,7 +57,8 @@ def test_integer_functions_are_exact(dtype):
     unsigned = np.dtype(f"u{info.bits // 8}").type
     calls = []
     for expression, reference in references(info).items():
-        arguments = combinations(*[edges] * (1 + ("b)" in expression) + 2 * ("c)" in expression)))
+        arity = len(set(re.findall(r"\b[abc]\b", expression)))
+        arguments = combinations(*[edges] * arity)
         result = unsigned if expression.startswith("abs") else dtype
         calls += calls_of(expression, reference, arguments, result)
     if info.bits < 64:

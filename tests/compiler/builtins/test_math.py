@@ -88,7 +88,7 @@ def calls_of(name, row, arguments):
     expected = reference(*(a.astype(EXACT) if a.dtype == dtype else a for a in arguments))
     expression = f"{name}({', '.join('abc'[: len(arguments)])})"
     ulps = min(ulps, 2) if dtype is np.float16 else ulps
-    slack = EXACT("1e-4000") * (name in EITHER_ZERO)
+    slack = EXACT("1e-4000") if name in EITHER_ZERO else EXACT(0)
     return [
         lanewise(expression, arguments, dtype, expected, width, ulps=ulps, slack=slack)
         for width in widths_for(name, dtype)

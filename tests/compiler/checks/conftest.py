@@ -16,8 +16,8 @@ int i = get_global_id(0), l = get_local_id(0), group = get_group_id(0);
 def snippet(request):
     """Runs a kernel body on two groups of 8, and checks the kinds found and the `HERE` lines.
 
-    `a` holds 0 to 63, `b` 64 zeros and `fresh` 64 unset ints; `n` is 4. What comes before a line
-    of `---` goes before the kernel.
+    `a` holds 0 to 63, `b` 64 zeros and `fresh` 64 uninitialized ints; `n` is 4. What comes before
+    a line of `---` goes before the kernel.
     """
 
     def run(text, *kinds, size=16, local=8, **settings):

@@ -29,7 +29,7 @@ FAULTS = {
         VIEW + "View v[2] = {{a, 1}, {b, 1}}; fresh[i] = v[l & 1].p[60 + l]; HERE",
         READ,
     ),
-    "stray pointer from memory": (
+    "out-of-bounds pointer from memory": (
         VIEW + "View v[2] = {{a + 5000, 1}, {a, 1}}; b[i] = *v[l & 1].p; HERE",
         READ,
     ),
@@ -92,7 +92,10 @@ FAULTS = {
     "no division after a skipped read": ("int d = a[60 + i]; HERE\nb[i] = 100 / d;", READ),
     "no bad index after a skipped read": ("int k = a[60 + i]; HERE\nb[i] = a[k - 1];", READ),
     "no race after a skipped read": ("int k = a[60 + i]; HERE\nb[k] = i;", READ),
-    "no unset value after a skipped write": ("int t[4]; t[4 + l] = 1; HERE\nb[i] = t[0];", WRITE),
+    "no uninitialized value after a skipped write": (
+        "int t[4]; t[4 + l] = 1; HERE\nb[i] = t[0];",
+        WRITE,
+    ),
 }
 
 CLEAN = {

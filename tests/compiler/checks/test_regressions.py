@@ -20,7 +20,7 @@ kernel void k(global struct outer *out) {{
 @pytest.mark.parametrize(
     ("field", "reports"), [("pad", 0), ("_unused2", 0), ("high", 1), ("pad_left", 1)]
 )
-def test_a_field_named_as_padding_may_stay_unset(field, reports):
+def test_a_field_named_as_padding_may_stay_uninitialized(field, reports):
     run = run_kernel(STORE_PARTLY_SET.format(field=field), 1, 1, Buffer(10))
     assert set(run.kinds) == ({"uninitialized"} if reports else set())
 

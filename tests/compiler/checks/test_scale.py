@@ -55,7 +55,10 @@ def test_a_kernel_of_fifty_thousand_lines():
     run = run_kernel(source, 2048, 64, np.arange(8, dtype="i4"), np.zeros(2048, "i4"))
     x = 0
     for n in range(50_000):
-        x = (x * 3 + n if n % 10 else x + n % 8 * bool(x & 4)) % 2**32
+        if n % 10:
+            x = (x * 3 + n) % 2**32
+        elif x & 4:
+            x = (x + n % 8) % 2**32
     assert (run.kinds, run.lines) == (["out-of-bounds-write"], {50_002})
     assert run.arrays[1].view("u4")[1] == x
 

@@ -46,7 +46,8 @@ def test_each_kernel_is_described(listing):
 @pytest.mark.parametrize("checks", ["none", "all"])
 def test_the_bytes_are_those_in_the_running_device(tmp_path, checks):
     host = build_c_host(SUPPORT / "crashing_host.c", tmp_path)
-    text = compile_("-k", "scale", *["--checks"] * (checks == "all"))
+    options = ["--checks"] if checks == "all" else []
+    text = compile_("-k", "scale", *options)
     command = [*CLSCOPE, "check", "--checks", checks, "--", host, "kernels.cl", "scale", "wait"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=HERE, **pipes) as launcher:

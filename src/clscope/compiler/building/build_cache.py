@@ -17,9 +17,10 @@ from clscope.compiler.sources import search
 from clscope.toolchain import cache
 
 _RESULT = "result"
-_QUESTION = "paths.json"
-_PLACE = ""
-"""Watched like a path. Its state is the folders that relative names are looked up in."""
+_WATCHED_PATHS = "paths.json"
+_FOLDERS_KEY = ""
+"""A pseudo-path, watched like the real ones. Its state is the folders in which relative names are
+looked up."""
 
 _HAS_INCLUDE = re.compile(rb'__has_(?:include|include_next|embed)\s*\(\s*(?:["<]([^">\n]+))?')
 _CLOCK = re.compile(rb"__(DATE|TIME|TIMESTAMP)__")
@@ -28,10 +29,12 @@ _CLOCK = re.compile(rb"__(DATE|TIME|TIMESTAMP)__")
 class Inputs:
     """Records what a build read, and where it found nothing."""
 
-    def __init__(self, place: str) -> None:
+    def __init__(self, search_folders: str) -> None:
         self.states: dict[str, str] = {}
+        """For each path, a hash of its content, or that it was absent."""
         self.is_repeatable = True
-        self._place = place
+        """Whether the same states are sure to give the same result, so that it may be cached."""
+        self._search_folders = search_folders
         self._started = time.time_ns()
 
     def read(self, path: str) -> bytes | None:
@@ -41,8 +44,8 @@ class Inputs:
             self.is_repeatable = False
         return data
 
-    def depend_on_place(self) -> None:
-        self.states[_PLACE] = self._place
+    def depend_on_folders(self) -> None:
+        self.states[_FOLDERS_KEY] = self._search_folders
 
     def watch_search(
         self, included: Sequence[str], folders: Sequence[str], texts: Iterable[bytes]
@@ -62,13 +65,13 @@ class Inputs:
             if b"" in asked or _CLOCK.search(text):
                 self.is_repeatable = False
         if names:
-            self.depend_on_place()
+            self.depend_on_folders()
         for path in {os.path.join(folder, name) for folder in searched for name in names}:
             if path not in self.states:
                 self.read(path)
 
     def _has_just_changed(self, path: str) -> bool:
-        """If so, clang may have read other text than we did."""
+        """Whether the file changed during the build, so that clang may have read other text."""
         try:
             return self._started <= os.stat(path).st_ctime_ns <= time.time_ns()
         except OSError:
@@ -79,9 +82,13 @@ class _NotCacheable(Exception):
     pass
 
 
-def cached(key: str, place: str, build: Callable[[Inputs], bytes]) -> bytes:
-    """What `build` returns, or returned when `key` and the files that it read were the same."""
-    inputs = Inputs(place)
+def cached(key: str, search_folders: str, build: Callable[[Inputs], bytes]) -> bytes:
+    """The result of `build`: from the cache if `key` and the files that it read are the same.
+
+    `search_folders` stands for the folders in which relative names are looked up. It counts only
+    for a build that looks some up.
+    """
+    inputs = Inputs(search_folders)
     results: list[bytes] = []
     asked: dict[str, str] = {}
 
@@ -92,7 +99,7 @@ def cached(key: str, place: str, build: Callable[[Inputs], bytes]) -> bytes:
         if changed or not inputs.is_repeatable:
             raise _NotCacheable
         if paths := sorted(inputs.states.keys() - asked.keys()):
-            (folder / _QUESTION).write_text(json.dumps(paths))
+            (folder / _WATCHED_PATHS).write_text(json.dumps(paths))
         else:
             (folder / _RESULT).write_bytes(results[0])
 
@@ -101,10 +108,13 @@ def cached(key: str, place: str, build: Callable[[Inputs], bytes]) -> bytes:
             folder = cache.entry(key, fill)
             if (folder / _RESULT).exists():
                 return (folder / _RESULT).read_bytes()
-            paths = json.loads((folder / _QUESTION).read_text())
+            paths = json.loads((folder / _WATCHED_PATHS).read_text())
         except (_NotCacheable, FileNotFoundError):  # The latter if the cache is being cleared.
             return results[0] if results else build(inputs)
-        states = {path: place if path == _PLACE else _digest(search.read(path)) for path in paths}
+        states = {
+            path: search_folders if path == _FOLDERS_KEY else _digest(search.read(path))
+            for path in paths
+        }
         asked |= states
         key = cache.content_key(key, json.dumps(states))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from clscope.charsets import decode_bytewise
-from clscope.compiler.building.validation import Review, definition_position, source_name
+from clscope.compiler.building.validation import Validator, definition_position, source_name
 from clscope.compiler.frontend.clang import TRIPLE, BuildError
 from clscope.compiler.ir.model import Function, Global
 from clscope.compiler.ir.types import Type
@@ -20,8 +20,8 @@ def link(modules: Sequence[str], texts: Mapping[str, str]) -> str:
         return modules[0]
     # The linker would drop the body of an `inline` function, and nothing else provides one.
     modules = [re.sub(r"(?m)^define available_externally", "define internal", ir) for ir in modules]
-    reviews = [Review(ir, texts) for ir in modules]
-    reviews[0].fail(_conflicts(reviews))
+    validators = [Validator(ir, texts) for ir in modules]
+    validators[0].fail(_conflicts(validators))
     common = ["-cc1", "-triple", TRIPLE, "-disable-llvm-passes", "-w", "-x", "ir"]
     with tools.scratch_folder() as folder:
         others = []
@@ -35,15 +35,15 @@ def link(modules: Sequence[str], texts: Mapping[str, str]) -> str:
     return decode_bytewise(result.stdout)
 
 
-def _conflicts(reviews: Sequence[Review]) -> Iterator[str]:
-    exported = [(review, symbol) for review in reviews for symbol in _exported(review)]
-    definitions: dict[str, tuple[Review, Function | Global]] = {}
-    for review, symbol in exported:
+def _conflicts(validators: Sequence[Validator]) -> Iterator[str]:
+    exported = [(validator, symbol) for validator in validators for symbol in _exported(validator)]
+    definitions: dict[str, tuple[Validator, Function | Global]] = {}
+    for validator, symbol in exported:
         if _is_defined(symbol):
-            definitions.setdefault(symbol.name, (review, symbol))
+            definitions.setdefault(symbol.name, (validator, symbol))
     reported = set()
-    for review, symbol in exported:
-        home, definition = definitions.get(symbol.name, (review, symbol))
+    for validator, symbol in exported:
+        home, definition = definitions.get(symbol.name, (validator, symbol))
         name = source_name(home.module, definition)
         if definition is symbol or name in reported:
             continue
@@ -54,14 +54,14 @@ def _conflicts(reviews: Sequence[Review]) -> Iterator[str]:
         else:
             continue
         reported.add(name)
-        yield review.diagnostic(definition_position(review.module, symbol), message) + (
+        yield validator.diagnostic(definition_position(validator.module, symbol), message) + (
             home.diagnostic(definition_position(home.module, definition), "defined here", "note")
         )
 
 
-def _exported(review: Review) -> list[Function | Global]:
-    symbols: list[Function | Global] = [*review.module.functions.values()]
-    symbols += review.module.globals.values()
+def _exported(validator: Validator) -> list[Function | Global]:
+    symbols: list[Function | Global] = [*validator.module.functions.values()]
+    symbols += validator.module.globals.values()
     return [symbol for symbol in symbols if _NOT_EXPORTED.isdisjoint(_linkage(symbol))]
 
 

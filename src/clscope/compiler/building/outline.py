@@ -1,7 +1,7 @@
-"""What each function refers to and allocates, found without reading its instructions.
+"""Finds what each function refers to and allocates, by regular expressions over its text.
 
-Every build needs this of all that its kernels can reach. Reading the bodies would take most of
-a build's time, and the back end reads them again for just the kernels that are launched.
+Every build needs this for all that its kernels can reach. Parsing the bodies would take most of a
+build's time, and the back end parses them again for just the kernels that are launched.
 """
 
 import re
@@ -18,7 +18,7 @@ _STRUCT = re.compile(r"\n(%.*) = type (.*)")
 
 class Outline(NamedTuple):
     callees: list[Function]
-    """Only those that are defined."""
+    """The functions that it calls, but only those that have a body."""
     symbols: list[Function | Global]
     variable_bytes: int
 

@@ -1,4 +1,4 @@
-"""What clang accepts and the device cannot run, said in the form of clang's diagnostics."""
+"""Refuses what clang accepts but the device cannot run, with messages like clang's."""
 
 import graphlib
 import itertools
@@ -39,13 +39,17 @@ _ABSENT_FEATURES = {
     "inline assembly is": r'^  .*\bcall [^@"]* asm |^module asm ',
 }
 _SIGNS_OF_ABSENT_FEATURES = ("spirv.P", "spirv.Q", "spirv.R", "_block_invoke", " asm ")
+"""A quick test: the patterns above are tried only on IR that has one of these."""
 _FROM_CLANG = re.compile(
     r"llvm\..*|printf|__translate_sampler_initializer|__to_(global|local|private)"
 )
 
 
-class Review:
-    """Reads a module. It and each method raise `BuildError` if they find a fault."""
+class Validator:
+    """Parses and validates a module. Creating it, or `resolve_calls`, may raise `BuildError`.
+
+    `texts` has each source file's text, to quote, and `log` is clang's, which errors are added to.
+    """
 
     def __init__(self, ir: str, texts: Mapping[str, str], log: str = "") -> None:
         self._ir, self._texts, self._log = ir, texts, log
@@ -92,6 +96,7 @@ class Review:
         return graph
 
     def fail(self, diagnostics: Iterable[str]) -> None:
+        """Raises `BuildError` if there are any diagnostics."""
         if text := "".join(itertools.islice(diagnostics, MAX_ERRORS)):
             raise BuildError(self._log + text)
 
@@ -112,10 +117,10 @@ class Review:
             *(each for each in self.module.globals.values() if each.initializer is None),
         }
         for function, outline in graph.items():
-            if missing.isdisjoint(_named(outline.symbols)):
+            if missing.isdisjoint(_symbols_in(outline.symbols)):
                 continue
             for instruction in function.instructions():
-                for symbol in _named([*instruction.operands, instruction.detail]):
+                for symbol in _symbols_in([*instruction.operands, instruction.detail]):
                     if symbol in missing:
                         missing.remove(symbol)
                         name = source_name(self.module, symbol)
@@ -199,7 +204,7 @@ def _position(table: MetadataTable, location: Location | None) -> SourcePosition
     return places[0][1:] if places else ("", 0, 0)
 
 
-def _named(values: Iterable[object]) -> Iterator[Value]:
+def _symbols_in(values: Iterable[object]) -> Iterator[Value]:
     """The functions and variables among `values`, and in their constants and initializers."""
     pending = list(values)
     seen: set[Value] = set()

@@ -30,7 +30,7 @@ def _accesses(bits: NumberType, *, aligned: bool) -> tuple[str, str]:
 def _family(width: int, *, aligned: bool) -> Iterator[Template]:
     bits, halves = NumberType("ushort", width), NumberType("half", width)
     load, store = _accesses(bits, aligned=aligned)
-    suffix = f"{'a' * aligned}_{halves}"
+    suffix = f"a_{halves}" if aligned else f"_{halves}"
     yield Template(
         f"vload{suffix}",
         "$F (ulong offset, const half *p)",

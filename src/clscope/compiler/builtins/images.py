@@ -1,8 +1,8 @@
 """Image functions: reads, writes and queries.
 
-These are instrumented for each kernel that calls them, so they hold little but the accesses
-and the moves of channels between lanes, which the check for unset values has to follow.
-`sampling` works out which pixels are read, and `pixels` what their bytes mean.
+These are instrumented for each kernel that calls them, so they hold little but the accesses and the
+moves of channels between lanes, which the check for uninitialized values has to follow. `sampling`
+works out which pixels are read, and `pixels` what their bytes mean.
 """
 
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _ImageKind:
     name: str
     extents: tuple[str, ...]
     """The field that bounds each coordinate."""
@@ -58,15 +58,15 @@ class _Shape:
 
 _PLANE = ("width", "height")
 _BOTH_PITCHES = ("row_pitch", "slice_pitch")
-_SHAPES = (
-    _Shape("image1d", ("width",)),
-    _Shape("image1d_buffer", ("width",), has_sampler=False),
-    _Shape("image1d_array", ("width", "array_size"), ("slice_pitch",)),
-    _Shape("image2d", _PLANE, ("row_pitch",)),
-    _Shape("image2d_depth", _PLANE, ("row_pitch",), is_depth=True),
-    _Shape("image2d_array", (*_PLANE, "array_size"), _BOTH_PITCHES),
-    _Shape("image2d_array_depth", (*_PLANE, "array_size"), _BOTH_PITCHES, is_depth=True),
-    _Shape("image3d", (*_PLANE, "depth"), _BOTH_PITCHES),
+_IMAGE_KINDS = (
+    _ImageKind("image1d", ("width",)),
+    _ImageKind("image1d_buffer", ("width",), has_sampler=False),
+    _ImageKind("image1d_array", ("width", "array_size"), ("slice_pitch",)),
+    _ImageKind("image2d", _PLANE, ("row_pitch",)),
+    _ImageKind("image2d_depth", _PLANE, ("row_pitch",), is_depth=True),
+    _ImageKind("image2d_array", (*_PLANE, "array_size"), _BOTH_PITCHES),
+    _ImageKind("image2d_array_depth", (*_PLANE, "array_size"), _BOTH_PITCHES, is_depth=True),
+    _ImageKind("image3d", (*_PLANE, "depth"), _BOTH_PITCHES),
 )
 
 
@@ -124,7 +124,7 @@ def _template(name: str, signature: str, body: str) -> Template:
     return Template(name, signature, FLOAT, body, (4,), lanewise=False, inline=False)
 
 
-def _locate(shape: _Shape) -> str:
+def _locate(shape: _ImageKind) -> str:
     """Statements that find the `size` and the address `p` of `pixel`."""
     steps = "".join(f" + pixel.s{k} * {_field(name)}" for k, name in enumerate(shape.pitches, 1))
     return f"""
@@ -133,7 +133,7 @@ def _locate(shape: _Shape) -> str:
         """
 
 
-def _is_outside(shape: _Shape) -> str:
+def _is_outside(shape: _ImageKind) -> str:
     return f"!@_is_inside<int4>(pixel, {_ints(shape.extents, 4, 1)})"
 
 
@@ -146,7 +146,7 @@ def _gather(lanes: str) -> str:
         """
 
 
-def _fetch(shape: _Shape, image: str) -> Template:
+def _fetch(shape: _ImageKind, image: str) -> Template:
     loads = "".join(
         f"case {size}: bits.{lanes} = *(__global {word} *)p; break;"
         for size, (word, lanes) in _WORDS.items()
@@ -170,7 +170,7 @@ def _fetch(shape: _Shape, image: str) -> Template:
     return _template("_fetch", f"uint4 ({image} image, int4 pixel, uint sampler)", body)
 
 
-def _put(shape: _Shape, image: str) -> Template:
+def _put(shape: _ImageKind, image: str) -> Template:
     stores = "".join(
         f"case {size}: *(__global {word} *)p = bits.{lanes}; break;"
         for size, (word, lanes) in _WORDS.items()
@@ -192,7 +192,7 @@ def _put(shape: _Shape, image: str) -> Template:
     return _template("_put", f"void ({image} image, int4 pixel, uint4 bits)", body)
 
 
-def _reads(shape: _Shape, image: str, colour: _Colour, *, sampled: bool) -> Iterator[Template]:
+def _reads(shape: _ImageKind, image: str, colour: _Colour, *, sampled: bool) -> Iterator[Template]:
     place = f"{_ints(shape.extents, 4, 1)}, mode, {shape.dimensions}"
     address = f"@_address<int4, int4, uint, int>({shape.widened('int')}, {place})"
     tap = f"<float4, int, int4, uint, int>({shape.widened('float')}, tap, {place})"
@@ -216,7 +216,7 @@ def _reads(shape: _Shape, image: str, colour: _Colour, *, sampled: bool) -> Iter
         nearest = f"{get_mode} & ~CLK_FILTER_LINEAR; int tap = 0"
         yield read(sampler, "float", nearest, colour_at(f"@_tap_pixel{tap}"))
         return
-    # A pixel with no weight is not read: it may be unset, or another work-item's to write.
+    # A pixel with no weight is not read: it may be uninitialized, or another work-item's to write.
     blend = f"""
         {get_mode};
         float4 sum = -0.0f;
@@ -227,7 +227,7 @@ def _reads(shape: _Shape, image: str, colour: _Colour, *, sampled: bool) -> Iter
     yield read(sampler, "float", blend, "sum")
 
 
-def _write(shape: _Shape, image: str, colour: _Colour) -> Template:
+def _write(shape: _ImageKind, image: str, colour: _Colour) -> Template:
     working = colour.to_working.format("colour")
     bits = f"@_encode_{colour.element}<{colour.element}4, int>({working}, {_FORMAT})"
     return _template(
@@ -237,7 +237,7 @@ def _write(shape: _Shape, image: str, colour: _Colour) -> Template:
     )
 
 
-def _queries(shape: _Shape, image: str) -> Iterator[Template]:
+def _queries(shape: _ImageKind, image: str) -> Iterator[Template]:
     fields = {name: name for name in (*shape.extents, "channel_order")}
     for name, field in {**fields, "channel_data_type": "channel_type"}.items():
         result = "ulong" if name == "array_size" else "int"
@@ -248,7 +248,7 @@ def _queries(shape: _Shape, image: str) -> Iterator[Template]:
         yield _template("get_image_dim", f"int{width} ({image} image)", body)
 
 
-def _functions(shape: _Shape, access: str) -> Iterator[Template]:
+def _functions(shape: _ImageKind, access: str) -> Iterator[Template]:
     image = f"ocl_{shape.name}_{access}"
     colours = _DEPTH_COLOURS if shape.is_depth else _COLOURS
     yield from _queries(shape, image)
@@ -262,5 +262,8 @@ def _functions(shape: _Shape, access: str) -> Iterator[Template]:
 
 
 TEMPLATES = [
-    template for shape in _SHAPES for access in _ACCESSES for template in _functions(shape, access)
+    template
+    for shape in _IMAGE_KINDS
+    for access in _ACCESSES
+    for template in _functions(shape, access)
 ]

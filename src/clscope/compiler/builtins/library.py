@@ -70,7 +70,7 @@ def source_for(symbols: Iterable[str]) -> str:
         if overload is None or _define(overload) is None:
             raise ClscopeError(f"`{symbol}` is not a builtin function of this device")
         exported[overload] = symbol
-    return _Writer(exported).source()
+    return _SourceWriter(exported).source()
 
 
 @cache
@@ -89,13 +89,14 @@ def _define(overload: Overload) -> Definition | None:
 
 
 def _callee(call: re.Match[str], gentype: NumberType) -> Overload:
+    """The overload that `@name<types>` calls. The last type fills any further parameters."""
     name, listed = call.groups()
     types = [parse_type(text) for text in listed.split(", ")] if listed else [gentype]
     arity = min(len(template.parameters) for template in _templates()[name])
     return Overload(name, (*types, *types[-1:] * (arity - len(types))))
 
 
-class _Writer:
+class _SourceWriter:
     """Writes each function after those that it calls.
 
     No function takes its OpenCL name in the source, since that would hide all of clang's own
@@ -125,12 +126,13 @@ class _Writer:
         assert definition, f"no template defines {overload}"
         head = f"{definition.result} {name}({definition.parameters})"
         if not is_static:
-            attribute = " __attribute__((const))" * overload.is_pure
+            attribute = " __attribute__((const))" if overload.is_pure else ""
             self._parts.append(f'{head} __asm__("{symbol}"){attribute};')
         if with_body:
             body = self._resolve_calls(overload, definition)
-            specifiers = "static " * is_static
-            specifiers += "__attribute__((always_inline)) " * definition.inline
+            specifiers = "static " if is_static else ""
+            if definition.inline:
+                specifiers += "__attribute__((always_inline)) "
             self._parts.append(f"{specifiers}{head} {{\n{body}\n}}")
         return name
 

@@ -136,7 +136,11 @@ def _spell(type_: BuiltinType, seen: list[object]) -> str:
             text = "U7_Atomic" + _spell(value, seen)
         case _Qualified(pointee, space, const, volatile):
             text = f"U3AS{_SPACES.index(space)}" if space != "private" else ""
-            text += "V" * volatile + "K" * const + _spell(pointee, seen)
+            if volatile:
+                text += "V"
+            if const:
+                text += "K"
+            text += _spell(pointee, seen)
         case Pointer(pointee, space, const, volatile):
             text = "P" + _spell(_Qualified(pointee, space, const, volatile), seen)
     seen.append(type_)

@@ -1,7 +1,7 @@
 """Image formats, and the conversions between a pixel's channels and a colour.
 
 The bits of each channel travel in a lane of a `uint4`, in the order of a colour's lanes. All
-conversions are lanewise, so that a channel that was never set leaves the others usable. Channels
+conversions are lanewise, so that an uninitialized channel leaves the others usable. Channels
 that are all zero give the border colour in every format here.
 """
 
@@ -19,9 +19,9 @@ class _ChannelType:
     size: int
     """The bytes in each channel, or in the whole pixel if it is packed."""
     decode: str
-    """A colour, from `bits`."""
+    """An OpenCL C expression for the colour that the channels `bits` stand for."""
     encode: str
-    """The reverse, from `c`."""
+    """An expression for the channels' bits, from the colour `c`."""
     is_integer: bool = False
     is_packed: bool = False
 
@@ -169,10 +169,10 @@ def _colour_conversions(element: str) -> Iterator[Template]:
     template = partial(Template, elements=(element,), widths=(4,), inline=False)
     decode = _switch("type", ((type_.code, type_.decode) for type_ in types), 0)
     encode = _switch("type", ((type_.code, type_.encode) for type_ in types), 0)
-    from_srgb, to_srgb = (
-        f"if (@_is_srgb<int>(order)) c.xyz = @_{direction}_srgb(c).xyz;" * (element == "float")
-        for direction in ("from", "to")
-    )
+    from_srgb = to_srgb = ""
+    if element == "float":
+        from_srgb = "if (@_is_srgb<int>(order)) c.xyz = @_from_srgb(c).xyz;"
+        to_srgb = "if (@_is_srgb<int>(order)) c.xyz = @_to_srgb(c).xyz;"
     yield template(f"_to_{element}", "$T (uint4 bits, int type)", body=decode)
     yield template(
         f"_decode_{element}",

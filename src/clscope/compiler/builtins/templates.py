@@ -62,6 +62,8 @@ class Definition:
 
 @dataclass(frozen=True)
 class Template:
+    """A family of overloads: one for each gentype made of one of `elements` and of `widths`."""
+
     name: str
     signature: str
     """As in "$T ($T x, $N *exponent)". A pointer stands for every address space it may be in."""
@@ -122,9 +124,11 @@ class Template:
 
 
 def _in_any_space(type_: BuiltinType) -> str:
+    """The type as a template's signature spells it, where a pointer has no address space."""
     if not isinstance(type_, Pointer):
         return str(type_)
-    return f"{'const ' * (type_.const or type_.space == 'constant')}{type_.pointee} *"
+    is_const = type_.const or type_.space == "constant"
+    return f"const {type_.pointee} *" if is_const else f"{type_.pointee} *"
 
 
 def expand(text: str, gentype: NumberType, **more: str) -> str:

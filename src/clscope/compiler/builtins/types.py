@@ -75,8 +75,9 @@ class Pointer:
     volatile: bool = False
 
     def __str__(self) -> str:
-        qualifiers = "const " * self.const + "volatile " * self.volatile
-        return f"{qualifiers}__{self.space} {self.pointee} *"
+        const = "const " if self.const else ""
+        volatile = "volatile " if self.volatile else ""
+        return f"{const}{volatile}__{self.space} {self.pointee} *"
 
 
 BuiltinType = NumberType | Named | Atomic | Pointer

@@ -114,7 +114,9 @@ def split(text: str) -> list[str]:
     while position < len(text):
         piece = _PIECE.match(text, position)
         if piece is None or piece.lastgroup is None:
-            raise InvalidOptions(f"a quote is never closed in the options: {_cut(text[position:])}")
+            raise InvalidOptions(
+                f"a quote is never closed in the options: {_excerpt(text[position:])}"
+            )
         kind, value = piece.lastgroup, piece[piece.lastgroup]
         if kind == "space":
             words.append([])
@@ -173,7 +175,7 @@ def _pairs(words: list[str]) -> Iterator[tuple[str, str]]:
             value = word[len(name) :]
         if len(os.fsencode(name + value)) > MAX_WORD_LENGTH:
             raise InvalidOptions(
-                f"the option `{_cut(name + value)}` is longer than {MAX_WORD_LENGTH} bytes"
+                f"the option `{_excerpt(name + value)}` is longer than {MAX_WORD_LENGTH} bytes"
             )
         if name:
             yield name, value
@@ -192,38 +194,42 @@ def _with_setting(options: BuildOptions, name: str, value: str, directory: Path)
         case "-s":
             return replace(options, source_file=os.path.abspath(directory / value))
         case "-x" if value != "cl":
-            raise InvalidOptions(f"`-x {_cut(value)}` is not supported: only OpenCL C source is")
+            raise InvalidOptions(
+                f"`-x {_excerpt(value)}` is not supported: only OpenCL C source is"
+            )
         case _ if name.startswith("-cl-std="):
             return replace(options, language=_language(name.removeprefix("-cl-std=")))
         case _ if name in _SEPARATE or name in _LINK_ONLY or _IGNORED.fullmatch(name):
             return options
     if not name.startswith("-"):
         raise InvalidOptions(
-            f"`{_cut(name)}` is not a build option",
+            f"`{_excerpt(name)}` is not a build option",
             'put a value that has spaces in double quotes, as in -D NAME="a + b"',
         )
-    raise InvalidOptions(f"the build option `{_cut(name)}` is unknown or not supported")
+    raise InvalidOptions(f"the build option `{_excerpt(name)}` is unknown or not supported")
 
 
 def _language(value: str) -> str:
     if value.upper() in LANGUAGES:
         return value.upper()
     problem = "asks for C++ for OpenCL, which is not supported" if "++" in value else "is unknown"
-    raise InvalidOptions(f"`-cl-std={_cut(value)}` {problem}", f"use one of {', '.join(LANGUAGES)}")
+    raise InvalidOptions(
+        f"`-cl-std={_excerpt(value)}` {problem}", f"use one of {', '.join(LANGUAGES)}"
+    )
 
 
 def _macro(option: str, value: str) -> str:
     if not _MACRO_NAME.match(value):
-        raise InvalidOptions(f"`{option} {_cut(value)}` does not start with a macro's name")
+        raise InvalidOptions(f"`{option} {_excerpt(value)}` does not start with a macro's name")
     return option + re.sub(r"[\r\n]", " ", value)
 
 
 def _header(name: str) -> str:
     # clang pastes the name into an #include line.
     if not name or re.search(r'^@|["\r\n]', name):
-        raise InvalidOptions(f"`-include {_cut(name)}` does not name a header")
+        raise InvalidOptions(f"`-include {_excerpt(name)}` does not name a header")
     return name
 
 
-def _cut(text: str) -> str:
+def _excerpt(text: str) -> str:
     return text if len(text) <= 60 else text[:57] + "..."

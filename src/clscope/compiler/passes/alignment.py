@@ -16,7 +16,10 @@ def require_natural_alignment(module: Module, function: Function) -> None:
 
 
 def _is_in_plain_variable(pointer: Value) -> bool:
-    """Whether it is written as part of a variable that is made of numbers alone, so not packed."""
+    """Whether the pointer is, by address arithmetic alone, into a variable that has no struct.
+
+    A struct may be packed, and then its members need less than their natural alignment.
+    """
     while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
         if not _is_plain(pointer.element_type):
             return False

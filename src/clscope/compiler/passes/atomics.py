@@ -1,4 +1,4 @@
-"""Atomics and fences, of OpenCL 1.x and of C11."""
+"""Lowers the atomic and fence builtins, of OpenCL 1.x and of C11, to `atomic` and `mem_fence`."""
 
 from clscope.compiler.builtins.types import Atomic, NumberType, Overload, Pointer
 from clscope.compiler.ir import types
@@ -20,6 +20,10 @@ _FENCES = {"mem_fence": _BOTH, "read_mem_fence": Order.ACQUIRE, "write_mem_fence
 
 
 def _look_up(builder: Builder, table: tuple[int, ...], key: Value) -> Value:
+    """`table[key]`, for up to 8 entries of 4 bits.
+
+    The table is packed into one integer, so a key that is not constant needs no load.
+    """
     packed = sum(bits << 4 * position for position, bits in enumerate(table))
     if isinstance(key, Integer):
         return number(I32, packed >> 4 * (key.value & 7) & 15)
@@ -28,7 +32,10 @@ def _look_up(builder: Builder, table: tuple[int, ...], key: Value) -> Value:
 
 
 def _order(builder: Builder, given: list[Value], orders: int = 1) -> Value:
-    """From the arguments that may follow the values: `orders` memory orders, and a scope."""
+    """The bits of `layout.Order` for a builtin's last arguments.
+
+    Those are `orders` memory orders and then a scope. Any that are left out have their defaults.
+    """
     order = _look_up(builder, _ORDERS, given[0] if given else _SEQUENTIAL)
     scope = _look_up(builder, _SCOPES, given[orders] if len(given) > orders else _DEVICE)
     if isinstance(order, Integer) and isinstance(scope, Integer):
@@ -61,6 +68,7 @@ def _element(overload: Overload) -> str:
 
 
 def _legacy(builder: Builder, call: Instruction, overload: Overload) -> Value:
+    """An atomic of OpenCL 1.x, such as `atomic_add` or `atom_inc`."""
     operation = overload.name.partition("_")[2]
     pointer, *values = call.operands
     if operation in ("inc", "dec"):
@@ -117,7 +125,10 @@ def _fence(builder: Builder, call: Instruction, overload: Overload) -> Value:
 
 
 def mark_stores(function: Function) -> None:
-    """OpenCL 1.x has no atomic store: programs write an exchange, and ignore its result."""
+    """Turns each exchange whose result is unused into an atomic store.
+
+    OpenCL 1.x has no atomic store, so that is how its programs write one.
+    """
     instructions = function.instructions()
     exchanges = [i for i in instructions if i.op == "atomic" and i.detail == "xchg"]
     if exchanges:
@@ -137,3 +148,4 @@ LOWERINGS = {
     "atomic_flag_(test_and_set|clear)(_explicit)?": _flag,
     "(read_|write_)?mem_fence|atomic_work_item_fence": _fence,
 }
+"""By a regular expression for the builtin's name."""

@@ -1,4 +1,8 @@
-"""What a whole work-group or sub-group does together: barriers, collectives and async copies."""
+"""Lowers the builtins that a work-group or sub-group runs together.
+
+They become `barrier`, `collective`, `async_copy` and `wait_events`. A collective's values are all
+widened to 64 bits.
+"""
 
 import struct
 

@@ -18,10 +18,12 @@ from clscope.compiler.passes.promote import promote
 from clscope.compiler.passes.simplify import simplify
 from clscope.compiler.unit import Unit, callees_first
 
-_ALWAYS = 40
-_GROWTH = 2500
+_ALWAYS_INLINED_SIZE = 40
+"""In instructions. A function up to this size is inlined however many calls it has."""
+_MAX_GROWTH = 2500
 """The instructions that all further copies of one function may add."""
 _LARGEST_CALLER = 40_000
+"""In instructions. No call is inlined that would make its caller larger than this."""
 
 
 def inline_calls(unit: Unit, always: Collection[Function] = ()) -> None:
@@ -45,8 +47,8 @@ def _inline_all(functions: list[Function], always: Collection[Function]) -> None
         size = len(instructions)
         is_convergent = any(instruction.op in CONVERGENT for instruction in instructions)
         if (
-            size <= _ALWAYS
-            or size * (calls[function] - 1) <= _GROWTH
+            size <= _ALWAYS_INLINED_SIZE
+            or size * (calls[function] - 1) <= _MAX_GROWTH
             or is_convergent
             or function in always
         ):
@@ -54,6 +56,7 @@ def _inline_all(functions: list[Function], always: Collection[Function]) -> None
 
 
 def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
+    """Inlines the calls of the functions in `sizes`. Returns whether it inlined any."""
     room = _LARGEST_CALLER - len(function.instructions())
     blocks: list[Block] = []
     allocas: list[Instruction] = []
@@ -73,7 +76,7 @@ def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
             results[call] = _join_returns(call, body, rest)
             blocks += [*body, rest]
         if blocks[-1] is not block:
-            # A successor that is this very block has had its phis put back by now.
+            # This must come last: in a loop of one block, the successor's phis are in `block`.
             rename_predecessor(blocks[-1].successors, block, blocks[-1])
     function.blocks = blocks
     blocks[0].instructions[:0] = allocas
@@ -82,6 +85,7 @@ def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
 
 
 def _expand(call: Instruction, allocas: list[Instruction]) -> list[Block]:
+    """A copy of the callee's blocks for this call. Its allocas are moved to `allocas`."""
     callee = call.callee
     body = list(
         clone(callee.blocks, dict(zip(callee.parameters, call.operands, strict=True))).values()
@@ -112,6 +116,7 @@ def _expand(call: Instruction, allocas: list[Instruction]) -> list[Block]:
 
 
 def _join_returns(call: Instruction, body: list[Block], rest: Block) -> Value:
+    """Turns each return in `body` into a jump to `rest`. Returns the call's result."""
     result = Instruction("phi", call.type)
     for block in body:
         if block.last.op == "ret":

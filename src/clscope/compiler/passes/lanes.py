@@ -26,7 +26,7 @@ def narrow_lanes(module: Module, function: Function) -> None:
     if any(
         isinstance(i.type, types.VectorType) for i in function.instructions() if i.op != "alloca"
     ):
-        rewrite(module, function, _three_lanes)
+        rewrite(module, function, _undo_widening)
         narrower = _Narrower(function)
         rewrite(module, function, narrower.store)
         rewrite(module, function, narrower.load)
@@ -39,8 +39,11 @@ def _mask(shuffle: Instruction) -> list[int]:
     return [lane.value if isinstance(lane, Integer) else 0 for lane in mask.elements]
 
 
-def _three_lanes(builder: Builder, instruction: Instruction) -> Value:
-    """clang names the values with which it widens and narrows a 3-vector."""
+def _undo_widening(builder: Builder, instruction: Instruction) -> Value:
+    """Makes an access to a 3-vector touch three lanes.
+
+    clang's shuffles to and from four lanes are recognised by the names that it gives to values.
+    """
     source = instruction.operands[0] if instruction.operands else None
     if not isinstance(source, Instruction):
         return instruction
@@ -67,6 +70,7 @@ def _is_shared(pointer: Value) -> bool:
 
 
 def _runs(lanes: list[int]) -> list[range]:
+    """The lanes, as ranges of consecutive ones."""
     runs: list[range] = []
     for lane in sorted(set(lanes)):
         if runs and runs[-1].stop == lane:
@@ -77,12 +81,15 @@ def _runs(lanes: list[int]) -> list[range]:
 
 
 class _Narrower:
+    """Two rules for `rewrite`, which narrow the accesses outside private memory."""
+
     def __init__(self, function: Function) -> None:
         self.users = users(function)
         self.dropped: set[Instruction] = set()
         self.last_load: Instruction | None = None
 
     def store(self, builder: Builder, store: Instruction) -> Value | None:
+        """Turns a load, a change of some lanes and a store into stores of just those lanes."""
         if store.op == "load":
             self.last_load = store
         if store.op != "store" or not _is_shared(store.operands[1]):
@@ -98,7 +105,9 @@ class _Narrower:
             self.dropped.add(old)
         elif readers == [value] and value.operands[0] is old and value.op == "insertelement":
             _, lane, index = value.operands
-            self.like(store, builder.store(lane, self.address(builder, store, index)), index)
+            self.inherit_attributes(
+                store, builder.store(lane, self.address(builder, store, index)), index
+            )
             self.dropped |= {old, value}
             return None
         elif readers == [value] and value.operands[0] is old and value.op == "shufflevector":
@@ -106,8 +115,12 @@ class _Narrower:
             for run in _runs([lane for lane, chosen in enumerate(mask) if chosen >= width]):
                 picked = [mask[lane] - width for lane in run]
                 new = value.operands[1]
-                part = builder.shuffle(new, picked) if picked[1:] else builder.lane(new, picked[0])
-                self.like(
+                part = (
+                    builder.shuffle(new, picked)
+                    if len(picked) > 1
+                    else builder.lane(new, picked[0])
+                )
+                self.inherit_attributes(
                     store, builder.store(part, self.address(builder, store, run.start)), run.start
                 )
             self.dropped |= {old, value}
@@ -115,6 +128,7 @@ class _Narrower:
         return store
 
     def load(self, builder: Builder, load: Instruction) -> Value | None:
+        """Loads only the lanes that are used, and drops the loads that `store` made needless."""
         if load in self.dropped:
             return None
         type = load.type
@@ -129,12 +143,12 @@ class _Narrower:
             return load
         whole: Value = zero(type)
         for run in _runs(lanes):
-            part_type = types.vector(type.scalar, len(run)) if run[1:] else type.scalar
+            part_type = types.vector(type.scalar, len(run)) if len(run) > 1 else type.scalar
             part = builder.load(part_type, self.address(builder, load, run.start))
-            self.like(load, part, run.start)
+            self.inherit_attributes(load, part, run.start)
             for position, lane in enumerate(run):
                 whole = builder.with_lane(
-                    whole, lane, builder.lane(part, position) if run[1:] else part
+                    whole, lane, builder.lane(part, position) if len(run) > 1 else part
                 )
         return whole
 
@@ -160,7 +174,9 @@ class _Narrower:
     def vector_of(self, access: Instruction) -> types.Type:
         return (access if access.op == "load" else access.operands[0]).type
 
-    def like(self, whole: Instruction, part: Instruction, lane: Value | int) -> None:
-        position = lane if isinstance(lane, int) else lane.value if isinstance(lane, Integer) else 1
-        part.align = gcd(whole.align, position * self.vector_of(whole).scalar.size)
+    def inherit_attributes(self, whole: Instruction, part: Instruction, lane: Value | int) -> None:
+        """Gives the access that starts at `lane` the flags, notes and alignment due to `whole`."""
+        if isinstance(lane, Value):  # An unknown lane is no better aligned than lane 1.
+            lane = lane.value if isinstance(lane, Integer) else 1
+        part.align = gcd(whole.align, lane * self.vector_of(whole).scalar.size)
         part.flags, part.notes = whole.flags, whole.notes

@@ -13,6 +13,7 @@ from clscope.errors import ClscopeError
 
 
 def plain_name(function: Function) -> str:
+    """The function's name without its mangling."""
     overload = demangle(function.name)
     return overload.name if overload else function.name
 
@@ -33,7 +34,10 @@ def name_builtin_calls(unit: Unit) -> None:
 
 
 def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> list[Function]:
-    """Defines the pure builtins that `callers` call, or the others. Returns the new functions."""
+    """Links in the builtins that `callers` call: the pure ones if `pure`, or else the others.
+
+    Returns the functions that it defined, with their helpers.
+    """
     declared = {callee for caller in callers for callee in caller.callees() if not callee.defined}
     wanted = {f.name: f for f in declared if _is_wanted(f, pure)}
     if not wanted:

@@ -27,12 +27,13 @@ from clscope.compiler.passes.address_spaces import infer_address_spaces
 from clscope.errors import ClscopeError
 
 _SAFE_MATH = ("reassoc", "nsz", "arcp", "contract", "afn")
+"""What the flag `fast` allows, without `nnan` and `ninf`, which make values poison."""
 _UNSAFE_FLAGS = frozenset(
     {"nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "inbounds", "samesign", "nnan", "ninf"}
 )
 _IGNORED = ("llvm.lifetime.", "llvm.assume", "llvm.prefetch", "llvm.experimental.noalias.")
 _WITH_POISON_FLAG = ("llvm.abs.", "llvm.ctlz.", "llvm.cttz.")
-"""Their last operand says whether the least integer, or zero, gives poison."""
+"""Intrinsics whose last operand says whether the least integer, or zero, gives poison."""
 _TRAPS = ("llvm.trap", "llvm.debugtrap")
 
 
@@ -45,7 +46,8 @@ def normalize(module: Module, function: Function) -> None:
 
 
 def remove_poison(module: Module, function: Function) -> None:
-    """For a pure builtin, which needs no other normalizing: its result may become an index."""
+    """The only normalizing that a pure builtin needs. Its result may become an index, and so decide
+    a check."""
     rewrite(module, function, _without_poison)
 
 
@@ -59,6 +61,7 @@ def remove_unreachable(function: Function) -> ControlFlow:
 
 
 def _operand(builder: Builder, value: Value) -> Value:
+    """The operand with constant expressions emitted as instructions, and zero for `undef`."""
     if isinstance(value, Expression):
         made = value.copy()
         made.location = builder.location
@@ -127,12 +130,16 @@ def _without_poison(builder: Builder, instruction: Instruction) -> Value:
 
 
 def _least_alignment(call: Instruction) -> int:
-    """Of the pointers of a copy: the one that their type needs."""
+    """The least alignment that clang gives to the pointers of a `memcpy`, `memmove` or `memset`."""
     assert call.notes.call_attributes
     each = call.notes.call_attributes.arguments
     pointers = each[: 1 if "memset" in call.callee.name else 2]
-    given = [[int(word[6:]) for word in words if word.startswith("align ")] for words in pointers]
-    return min(min(alignments, default=1) for alignments in given)
+    return min(map(_alignment_in, pointers))
+
+
+def _alignment_in(attributes: tuple[str, ...]) -> int:
+    given = [int(word.removeprefix("align ")) for word in attributes if word.startswith("align ")]
+    return min(given, default=1)
 
 
 def _llvm_call(builder: Builder, call: Instruction) -> Value | None:

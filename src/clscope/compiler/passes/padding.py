@@ -1,4 +1,7 @@
-"""Notes, for each copy of a struct or union, which of its bytes must have been set."""
+"""Gives each copy of a struct or union its `CopyMasks`: which bytes must be initialized.
+
+The padding is found from the IR's types, from clang's list of the fields, and from the debug info.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +11,8 @@ from clscope.compiler.ir.metadata import Node
 from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value
 from clscope.compiler.ir.operations import CopyMasks, address_steps
 
-_LARGEST = 1 << 16
+_LARGEST_MASKED = 1 << 16
+"""In bytes. A larger copy gets no masks."""
 _SPARE_NAME = re.compile(r"_*(pad|padding|unused|reserved|dummy|spare|filler)[_\d]*", re.I)
 """Padding that is written out as a field, to match the host's layout."""
 _AGGREGATES = ("DW_TAG_structure_type", "DW_TAG_union_type")
@@ -23,7 +27,7 @@ def mark_padding(module: Module, function: Function) -> None:
     named: dict[types.Type, Node | None] = {}
     for copy in function.instructions():
         size = copy.operands[2] if copy.op == "copy" else None
-        if not isinstance(size, Integer) or not 0 < size.value <= _LARGEST:
+        if not isinstance(size, Integer) or not 0 < size.value <= _LARGEST_MASKED:
             continue
         pointees = map(_pointee, copy.operands[:2])
         known = next((type for type in pointees if type and type.size == size.value), None)
@@ -45,7 +49,8 @@ def mark_padding(module: Module, function: Function) -> None:
 
 
 def value_bytes(type: types.Type) -> bytes:
-    """A byte for each of the type's: 0 if it is padding. A union has none."""
+    """A mask over the type's bytes: 0xFF for part of a value, 0 for padding. A union is taken to
+    have no padding."""
     if isinstance(type, types.ArrayType):
         return value_bytes(type.element) * type.count
     if not isinstance(type, types.StructType):
@@ -63,6 +68,7 @@ def _is_union(type: types.StructType) -> bool:
 
 
 def _union_tails(type: types.Type, start: int) -> Iterator[range]:
+    """All but the first byte of each union within a value that lies at `start`."""
     if isinstance(type, types.ArrayType):
         inner = list(_union_tails(type.element, start))
         if not inner:
@@ -77,7 +83,7 @@ def _union_tails(type: types.Type, start: int) -> Iterator[range]:
 
 
 def _source_type(module: Module, type: types.Type) -> Node | None:
-    """clang names a struct's type after its tag, or failing that its typedef."""
+    """The debug info's type for a struct. clang names the IR's after its tag, or its typedef."""
     if not isinstance(type, types.StructType) or not type.name:
         return None
     named = 'name: "{}"'.format(type.name.strip('%"').split(".")[1])
@@ -101,6 +107,7 @@ def _declared_pointee(pointer: Value, declared: dict[Value, Node | None]) -> Nod
 
 
 def _optional_within(type: Node | None, start: int) -> Iterator[range]:
+    """The bytes of `CopyMasks.optional` within a value of this type that lies at `start`."""
     element, _ = debuginfo.array_shape(type)
     struct, stride = debuginfo.unqualified(element, typedefs=True), debuginfo.size_of(element)
     if not (struct and stride and struct.fields.get("tag") in _AGGREGATES):
@@ -121,7 +128,11 @@ def _optional_within(type: Node | None, start: int) -> Iterator[range]:
 def _bytes_with_values(
     module: Module, copy: Instruction, size: int, by_type: bytes | None
 ) -> bytes | None:
-    """clang's list of fields leaves out padding, but not that within an array or a 3-vector."""
+    """A mask like that of `value_bytes` for the copy, or None if nothing is known of its type.
+
+    clang's list of fields leaves out padding, but not that within an array or a 3-vector.
+    `by_type`, the mask for the IR's type, supplies that.
+    """
     if not copy.notes.struct_fields:
         return by_type
     items = module.metadata[copy.notes.struct_fields].items

@@ -1,4 +1,4 @@
-"""The other builtins that work on a pointer's object: vloadn, printf, images, address spaces."""
+"""Lowers the other builtins that take a pointer: vloadn, printf, images, address spaces."""
 
 from clscope.compiler.builtins.types import Overload
 from clscope.compiler.ir import types
@@ -48,7 +48,7 @@ def _get_fence(builder: Builder, call: Instruction, overload: Overload) -> Value
 
 
 def _sampler(builder: Builder, call: Instruction, overload: Overload) -> Value:
-    """A sampler is its bits."""
+    """A sampler is represented by its bits, in a value of the size of a pointer."""
     return builder.cast("inttoptr", builder.resize(call.operands[0], I64), call.type)
 
 

@@ -23,6 +23,10 @@ def promote_variables(unit: Unit) -> None:
 
 
 def promote(function: Function, keep_memory: bool) -> None:
+    """SSA construction after Cytron et al.: places phis, then renames along the dominator tree.
+
+    With `keep_memory`, the stores and loads stay, as `spill` and `reload`.
+    """
     allocas = _promotable(function)
     if not allocas:
         return
@@ -31,6 +35,7 @@ def promote(function: Function, keep_memory: bool) -> None:
     replacements: dict[Value, Value] = {}
     current: dict[Value, Value] = {alloca: _uninitialized(alloca) for alloca in allocas}
     initial = [value for value in current.values() if isinstance(value, Instruction)]
+    # A dict on this stack holds the values to restore once a block's subtree is done.
     pending: list[Block | dict[Value, Value]] = [flow.order[0]]
     while pending:
         block = pending.pop()
@@ -106,6 +111,10 @@ def _is_like(accessed: types.Type, held: types.Type) -> bool:
 def _place_phis(
     flow: ControlFlow, allocas: dict[Value, Instruction]
 ) -> dict[Block, dict[Value, Instruction]]:
+    """A phi in the iterated dominance frontier of each variable's stores.
+
+    The form is semi-pruned: a variable that every block writes before it reads gets no phi.
+    """
     writers: dict[Value, dict[Block, None]] = {alloca: {} for alloca in allocas}
     read_first: dict[Value, None] = {}
     for block in flow.order:

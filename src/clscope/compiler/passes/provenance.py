@@ -1,9 +1,14 @@
-"""Keeps the object of a pointer that goes through plain integer arithmetic."""
+"""Keeps the provenance of a pointer that goes through plain integer arithmetic.
+
+An `inttoptr` of an integer that was computed from exactly one pointer becomes a `derive`. Its
+result is then checked against that pointer's object.
+"""
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Function, Instruction, Module, Value
 
 _DEEPEST = 12
+"""How many levels of arithmetic are searched for the pointer."""
 
 
 def keep_provenance(module: Module, function: Function) -> None:

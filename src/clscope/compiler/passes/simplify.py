@@ -60,6 +60,7 @@ def _unsigned(value: Integer) -> int:
 
 
 def _constant(instruction: Instruction) -> Value | None:
+    """What a pure instruction folds to because its operands are constants, or None."""
     op, operands, type = instruction.op, instruction.operands, instruction.type
     first, last = (operands[0], operands[-1]) if operands else (None, None)
     if op == "getelementptr" and all(isinstance(i, Integer) and not i.value for i in operands[1:]):
@@ -87,7 +88,10 @@ def _constant(instruction: Instruction) -> Value | None:
 
 
 def _fold(function: Function) -> bool:
-    """Returns whether a branch became certain, which may allow more."""
+    """One round of constant folding and common subexpression elimination.
+
+    Returns whether it made a branch unconditional, which may allow more.
+    """
     flow = ControlFlow(function)
     replacements: dict[Value, Value] = {}
     known: dict[tuple[object, ...], tuple[Instruction, Block]] = {}
@@ -135,6 +139,7 @@ def _fold_branch(block: Block) -> bool:
 
 
 def _merge_blocks(function: Function) -> None:
+    """Joins each block to its only successor, if it is that one's only predecessor."""
     flow = ControlFlow(function)
     merged: set[Block] = set()
     replacements: dict[Value, Value] = {}

@@ -35,7 +35,10 @@ def _mark(builder: Builder, access: Instruction) -> Value:
 
 
 def _indices(pointer: Value) -> list[tuple[Value, int, bool]]:
-    """Each index, with the length of its array and whether that is a member of a struct."""
+    """The indices in an address that need a check.
+
+    Each comes with the length of its array, and whether that array is a member of a struct.
+    """
     found = []
     while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
         _, (first, *steps), _ = address_steps(pointer)
@@ -78,6 +81,7 @@ def _is_whole_variable(base: Value, type: types.Type) -> bool:
 
 
 def _is_last_field(pointer: Value) -> bool:
+    """Whether the address may be that of a struct's last field, not counting tail padding."""
     if not isinstance(pointer, Instruction) or not isinstance(pointer.detail, types.StructType):
         return True  # clang leaves out the address of a first field: it may be the only one.
     index, fields = pointer.operands[-1], pointer.detail.fields

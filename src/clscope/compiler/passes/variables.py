@@ -1,4 +1,4 @@
-"""Names each object as the source does, and marks where each private one comes to life."""
+"""Describes each object in the source's terms, and marks where a private one's lifetime starts."""
 
 from collections.abc import Iterator
 
@@ -67,7 +67,9 @@ def _declare_privates(module: Module, function: Function, keep_records: bool) ->
         before.setdefault(first, []).append(Instruction("declare", operands=[alloca]))
     for block in function.blocks:
         rest = [i for i in block.instructions if i.op != "alloca"]
-        block.instructions = [each for i in rest for each in (*before.get(i, ()), i)]
+        block.instructions = []
+        for instruction in rest:
+            block.instructions += [*before.get(instruction, ()), instruction]
     function.blocks[0].instructions[:0] = allocas
 
 
@@ -86,13 +88,14 @@ def _describe(kind: VariableKind, node: Node, space: int, size: int) -> Variable
 def _temporary(
     module: Module, function: Function, alloca: Instruction, used: list[Instruction]
 ) -> Variable:
+    """Describes an alloca that is no variable of the source's, such as a returned struct."""
     name, place = "a temporary value", None
     returning = function if alloca.name == "retval" else None
     for user in used:
         if (
             user.op == "call"
             and user.operands[0] is alloca
-            and user.callee.parameters[0].attributes
+            and user.callee.parameters[0].attributes  # `normalize` has left only `sret`.
         ):
             returning = user.callee
     if returning and "!dbg" in returning.metadata:
@@ -109,7 +112,8 @@ def globals_in(value: Value | None) -> Iterator[Global]:
     if isinstance(value, Global):
         yield value
     elif isinstance(value, Aggregate | Instruction):
-        for part in value.elements if isinstance(value, Aggregate) else value.operands:
+        parts = value.elements if isinstance(value, Aggregate) else value.operands
+        for part in parts:
             yield from globals_in(part)
 
 

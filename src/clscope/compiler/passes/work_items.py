@@ -1,4 +1,4 @@
-"""The work-item functions, and those that number sub-groups."""
+"""Lowers the work-item functions, and those that number sub-groups, to `id` and arithmetic."""
 
 from clscope.compiler.builtins.types import Overload
 from clscope.compiler.ir.builder import Builder
@@ -27,7 +27,7 @@ def linear_id(builder: Builder, ids: list[Value], size: IdField) -> Value:
 
 def _by_dimension(builder: Builder, call: Instruction, overload: Overload) -> Value:
     field, asked = _BY_FUNCTION[overload.name], call.operands[0]
-    result: Value = number(I64, field in _SIZES)
+    result: Value = number(I64, 1 if field in _SIZES else 0)  # For a dimension out of range.
     for dimension in range(3):
         if not isinstance(asked, Integer):
             is_asked = builder.compare("eq", asked, dimension)

@@ -20,10 +20,11 @@ _KEYWORD = re.compile(rb"\s*#\s*([a-z]+|\d)")
 _NEW_BRANCH = (b"else", b"elif", b"elifdef", b"elifndef", b"endif")
 
 
-class _Line(NamedTuple):
+class _ScannedLine(NamedTuple):
     text: bytes
     starts_afresh: bool
-    """It is neither inside a comment nor the continuation of a line."""
+    """Whether it is neither inside a comment nor the continuation of a line, so that a directive
+    can stand here."""
 
     @property
     def keyword(self) -> bytes:
@@ -42,14 +43,15 @@ def directive(origin: LineOrigin) -> bytes:
 def insert(lines: list[bytes], name: str, origins: Mapping[int, LineOrigin]) -> bytes:
     """Join `lines` with directives that give each its origin, or else its place in `name`.
 
-    The source's own directives win. One in a file holds to the end of that file. One from the
-    host holds for good if it names a file, and otherwise up to the next file.
+    A `#line` that is already in the source takes precedence. If it is in a matched file, it holds
+    to the end of that file. If the host added it, it holds to the end of the source if it names a
+    file, and otherwise up to the next matched file.
     """
     if not origins:
         return b"\n".join([directive(LineOrigin(name, 1)), *lines, b""])
     output = []
-    expected: LineOrigin | None = None
-    owner: str | None = None
+    expected: LineOrigin | None = None  # What clang will take the next line to be.
+    owner: str | None = None  # The file whose own `#line` is in force.
     depth, may_be_skipped, host_has_named = 0, False, False
     last_run = _start_of_last_run(lines, origins)
     for index, line in enumerate(_scan(lines)):
@@ -72,7 +74,8 @@ def insert(lines: list[bytes], name: str, origins: Mapping[int, LineOrigin]) -> 
         elif keyword.startswith(b"if"):
             depth += 1
         elif keyword in _NEW_BRANCH:
-            depth -= keyword == b"endif"
+            if keyword == b"endif":
+                depth -= 1
             if may_be_skipped:
                 # The preprocessor counts a directive in a skipped branch, but does not obey it.
                 expected, may_be_skipped = None, depth > 0
@@ -107,7 +110,7 @@ def _start_of_last_run(lines: list[bytes], origins: Mapping[int, LineOrigin]) ->
     return 0
 
 
-def _scan(lines: list[bytes]) -> Iterator[_Line]:
+def _scan(lines: list[bytes]) -> Iterator[_ScannedLine]:
     text = b"\n".join(lines)
     continuing: set[int] = set()
     index = counted = 0
@@ -118,7 +121,7 @@ def _scan(lines: list[bytes]) -> Iterator[_Line]:
             continuing.update(range(index + 1, index + newlines + 1))
     spliced = False
     for index, line in enumerate(lines):
-        yield _Line(line, not spliced and index not in continuing)
+        yield _ScannedLine(line, not spliced and index not in continuing)
         spliced = line.rstrip().endswith(b"\\")
 
 

@@ -19,7 +19,9 @@ _REWRITTEN = re.compile(
 )
 _RAW_STRING_START = re.compile(rb'^R"\w*\(\r?$', re.MULTILINE)
 _SHORTEST_TEXT = 16
+"""In bytes. A shorter file would match by chance."""
 _SAMPLES = 12
+"""About how many lines of a file `_is_plausible` looks at."""
 
 
 class LineOrigin(NamedTuple):
@@ -97,7 +99,10 @@ def _is_plausible(lines: list[bytes], known: set[bytes]) -> bool:
 
 
 def _whole(path: str, file: _Text, source: _Text) -> Iterator[_Match]:
-    """Each place where the file stands. A longer one may begin or end inside a line."""
+    """Each place where the file stands unchanged in the source.
+
+    A file of three lines or more may begin or end inside a line of the source.
+    """
     needle = file.joined[1:-1] if len(file.keys) >= 3 else file.joined
     offset = source.joined.find(needle)
     while offset >= 0:
@@ -139,7 +144,10 @@ def _rewritten(path: str, file: _Text, source: _Text) -> list[_Match]:
 
 
 def _find_in_order(needles: list[bytes], text: bytes) -> list[int] | None:
-    """Neighbours may share the newline between them."""
+    """The offsets of the needles in `text`, in this order; None if one is missing.
+
+    The search goes outwards from the longest. Neighbours may share the newline between them.
+    """
     anchor = needles.index(max(needles, key=len))
     offsets = {anchor: text.find(needles[anchor])}
     for index in (*range(anchor + 1, len(needles)), *reversed(range(anchor))):

@@ -57,7 +57,10 @@ def read(path: str, limit: int = MAX_FILE_SIZE) -> bytes | None:
 
 
 def _listing(folder: str) -> list[str]:
-    """A large folder is not walked again for each of a quick series of builds."""
+    """The kernel files and headers under a folder.
+
+    A large folder's list is kept for a while, so that a quick series of builds walks it only once.
+    """
     made, files = _recent_listings.get(folder, (None, []))
     if made is not None and time.monotonic() - made < _LISTING_SECONDS:
         return files

@@ -18,6 +18,7 @@ from clscope.tools.listing.model import Code, ListedKernel, Listing, ListingPart
 from clscope.tools.listing.places import Places
 
 _AMPLE_BYTES = 1 << 40
+"""The size that is assumed for each buffer of a specialised form, as there is no real launch."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Form:
 
     checks: tuple[str, ...] = ()
     local_size: Triple | None = None
-    """With `global_size`: the form for a large launch of these sizes."""
+    """If this and `global_size` are given, the form is that for a large launch of these sizes."""
     global_size: Triple | None = None
     target: tuple[str, ...] = ()
     """From `processors.cpu_arguments`."""
@@ -45,7 +46,7 @@ def _sizes(sizes: Triple) -> str:
 
 
 class CpuKernel:
-    """Each stage is made when it is first asked for."""
+    """One form of a kernel at each stage of compiling. A stage is made when first asked for."""
 
     def __init__(self, program: Program, name: str, form: Form) -> None:
         self._program, self._name, self._form = program, name, form
@@ -54,7 +55,9 @@ class CpuKernel:
         self._shape = None
         if form.local_size and form.global_size:
             parameters = program.kernels[name].parameters
-            room = tuple(_AMPLE_BYTES * (each.kind in ("buffer", "local")) for each in parameters)
+            room = tuple(
+                _AMPLE_BYTES if each.kind in ("buffer", "local") else 0 for each in parameters
+            )
             unknown = (None,) * len(parameters)
             self._shape = LaunchShape(
                 form.global_size, form.local_size, (0, 0, 0), room, room, unknown
@@ -107,7 +110,7 @@ class CpuKernel:
 
 
 def assembly_of(library: Elf, program: Program, kernel: str) -> Code:
-    """For any library that the back end has made of this program. The kernel comes first."""
+    """Disassembles a library that the back end has made of this program, the kernel first."""
     symbols, places = Symbolizer(library), Places(program.sources)
 
     def stack_at(address: int) -> Stack:
@@ -119,7 +122,10 @@ def assembly_of(library: Elf, program: Program, kernel: str) -> Code:
 
 
 def link(objects: Sequence[bytes]) -> bytes:
-    """A shared library for any processor. Each kernel has a table of exports, under one name."""
+    """Links objects, for any processor, into one shared library.
+
+    Each kernel defines its table of exports under the same name, so duplicates must be allowed.
+    """
     with tools.scratch_folder() as folder:
         paths = [folder / f"{number}.o" for number in range(len(objects))]
         for path, data in zip(paths, objects, strict=True):

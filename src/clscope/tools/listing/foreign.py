@@ -77,7 +77,7 @@ def spirv_module(program: Program, path: Path) -> bytes:
     """Always optimised: without that, LLVM indexes structs in a way that SPIR-V forbids."""
     target = ("-triple", "spirv64-unknown-unknown", "-emit-obj", "-O2")
     extension = ("-mllvm", f"-spirv-ext=+{spirv.PRINTF_EXTENSION}")
-    return spirv.mended(_Source(program, path).compile("SPIR-V", *target, *extension, *_COUNTERS))
+    return spirv.repaired(_Source(program, path).compile("SPIR-V", *target, *extension, *_COUNTERS))
 
 
 def _plain_name(symbol: str) -> str:
@@ -103,6 +103,7 @@ class GpuProgram:
 
     @cached_property
     def _library(self) -> bytes:
+        """Bitcode for the work-item functions, and for the simple builtins that are called."""
         plain = decode_bytewise(self._source.compile(self.title, *self._target, "-emit-llvm"))
         simple = [
             symbol
@@ -116,7 +117,7 @@ class GpuProgram:
 
     @cached_property
     def _unoptimised(self) -> bytes:
-        """Only kernels are left external, and their bodies go back into them."""
+        """The linked IR, in which only kernels are external, and each is to inline its body."""
         with tools.scratch_folder() as folder:
             (folder / "library.bc").write_bytes(self._library)
             linking = ("-mlink-builtin-bitcode", str(folder / "library.bc"))

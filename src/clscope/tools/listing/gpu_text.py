@@ -1,4 +1,4 @@
-"""A compiler's assembly text as rows. Its `.loc` directives become their places."""
+"""Turns a compiler's assembly text into rows, placed in the source by its `.loc` directives."""
 
 import os
 import re

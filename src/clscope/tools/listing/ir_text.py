@@ -1,7 +1,7 @@
-"""LLVM IR as rows. Its debug information becomes their places, and is left out of the text.
+"""Turns LLVM IR into rows, placed in the source by its debug information, which is left out.
 
-This reads what LLVM prints, from any pipeline and any vendor, so it does not use compiler.ir,
-which models only what our own front end emits.
+This reads what LLVM prints, from any pipeline and any vendor, so it does not use compiler.ir, which
+models only what our own front end emits.
 """
 
 import os
@@ -27,6 +27,8 @@ _DEBUG_LINE = re.compile(r"\s*(#dbg_|!llvm\.dbg\.|(declare|(tail )?call) void @l
 
 
 class DebugNodes:
+    """The metadata of a module's text. `stack` gives the frames that a `DILocation` stands for."""
+
     def __init__(self, text: str, make_frame: MakeFrame) -> None:
         self.texts: dict[str, str] = dict(_NODE.findall(text))
         self._make_frame = make_frame
@@ -66,7 +68,7 @@ def _string(field: str) -> str:
 
 
 def ir_code(text: str, make_frame: MakeFrame) -> Code:
-    """The rows are still a valid module."""
+    """The module as rows. Together they are still valid IR."""
     nodes = DebugNodes(text, make_frame)
     rows: list[Row] = []
     in_function = False

@@ -15,7 +15,8 @@ def disassembled(
     disassembler = Disassembler(symbols)
     rows: list[Row] = []
     for function in functions:
-        rows += [Row("")] * bool(rows)
+        if rows:
+            rows.append(Row(""))
         rows.append(Row(f"{symbols.name_of(function)}:", address=function.start))
         instructions = disassembler.between(function.start, function.end)
         rows += (

@@ -28,7 +28,7 @@ _TOKEN = re.compile(
 
 
 def listing_page(listing: Listing) -> str:
-    data = _Data(listing)
+    data = _PageData(listing)
     parts = [data.part(part) for part in listing.parts]
     return page.render(
         Path(__file__).parent,
@@ -49,8 +49,9 @@ def _coloured(text: str) -> str:
     return "".join([*pieces, str(escape(text[position:]))])
 
 
-class _Data:
-    """Rows name their stacks by number, and frames their files."""
+class _PageData:
+    """What the page's script needs. To keep it small, stacks and files are listed once, and
+    referred to by number."""
 
     def __init__(self, listing: Listing) -> None:
         self._sources = listing.sources
@@ -102,7 +103,7 @@ class _Data:
 
 
 def _functions_only(rows: tuple[Row, ...]) -> list[Row]:
-    """Less the declarations, attributes and metadata, which no source line has."""
+    """The rows without declarations, attributes and metadata, which belong to no source line."""
     kept, is_inside = [], False
     for row in rows:
         is_inside |= row.text.startswith("define ")

@@ -23,7 +23,10 @@ class Places:
         return Frame(function, file, line, column, text)
 
     def _name(self, given: str) -> str:
-        """Debug information may have a path from some folder, or a bare name joined to one."""
+        """The name in `sources` for a file that debug information calls `given`.
+
+        That may be relative to some folder, or a bare name that was joined to one.
+        """
         if given not in self._names:
             tail = "/" + os.path.normpath(given).lstrip("/")
             fits = (n for n in self._lines if f"/{n}".endswith(tail) or tail.endswith(f"/{n}"))

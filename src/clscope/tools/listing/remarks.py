@@ -21,10 +21,10 @@ _OTHER_ENDINGS = (
 _LOCATION = re.compile(r"^(!\d+) = (?:distinct )?!DILocation\((.*)$", re.MULTILINE)
 _COLUMN = re.compile(r"column: \d+, ")
 _NEXT_ITEM = re.compile(r"label %row(?:\.\d+)?, .*!dbg (!\d+), !llvm\.loop (!\d+)")
-"""The back edge of an innermost loop that compiler.checks.item_loops has made."""
+"""The back edge of an innermost loop that `compiler.targets.cpu.work_item_loops` has made."""
 _LOOP = re.compile(r"^(!\d+) = distinct !\{\1\b", re.MULTILINE)
 _MARK = 65535
-"""The largest column that LLVM can hold."""
+"""The column that marks a loop over work-items: the largest that LLVM can hold."""
 _REASONS = {
     "call instruction cannot be vectorized": "it calls a function, or a check that may report",
     "instruction return type cannot be vectorized": "it already works on vector types",
@@ -58,7 +58,10 @@ def with_marked_loops(ir: str) -> str:
 
 
 def read(log: str, loops: Sequence[Frame], places: Places, *, fibers: bool) -> tuple[Remark, ...]:
-    """`log` is from IR `with_marked_loops`, and `loops` are those of the source."""
+    """The remarks on the loops over work-items, and then those on the source's own `loops`.
+
+    `log` is clang's, from optimising the IR that `with_marked_loops` returned.
+    """
     found = list(_REMARK.findall(log))
     outcomes = _outcomes([each[:4] for each in found if each[4] == "loop-vectorize"], places)
     own = [each for each in outcomes if each.place and each.place.column == _MARK]

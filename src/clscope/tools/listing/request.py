@@ -10,8 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from clscope.charsets import decode_text
-from clscope.compiler import build as programs
-from clscope.compiler.build import BuildError, InvalidOptions, Program
+from clscope.compiler.build import BuildError, InvalidOptions, Program, build, to_binary
 from clscope.compiler.variant import KERNEL_CHECKS, Triple
 from clscope.errors import ClscopeError
 from clscope.files import read_source
@@ -31,6 +30,8 @@ _DEFAULT_ITEMS = 1 << 20
 
 @dataclass(frozen=True)
 class ListingRequest:
+    """The options of `clscope compile`."""
+
     file: Path
     emit: str = "asm"
     options: str = ""
@@ -87,6 +88,8 @@ class ListingRequest:
 
 
 class ListingTarget(abc.ABC):
+    """Makes the outputs for one kind of target: clscope's device, a GPU, or a vendor's runtime."""
+
     @cached_property
     def listing(self) -> Listing:
         return self._listing()
@@ -105,19 +108,21 @@ class ListingTarget(abc.ABC):
 
 @contextlib.contextmanager
 def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterator[ListingTarget]:
-    """Raises BuildError if the source has errors. Warnings go to `show_log`."""
+    """Builds the file, and gives the target that the request asks for.
+
+    Raises BuildError if the source has errors. Warnings go to `show_log`.
+    """
     request.validate()
     source = _read(request.file)
     device = devices.find(request.device) if request.device not in ("", "clscope") else None
     program = None
     try:
         options = f"-Wall {request.options}"
-        program = programs.build(source, options, Path.cwd(), Settings(), path=request.path)
+        program = build(source, options, Path.cwd(), Settings(), path=request.path)
         show_log(program.log)
     except (BuildError, InvalidOptions):
-        if (
-            device is None
-        ):  # A vendor's compiler has extensions of its own, so it has the last word.
+        # A vendor's compiler has extensions of its own, so it may accept what ours does not.
+        if device is None:
             raise
     if device:
         with tools.scratch_folder() as folder:
@@ -128,7 +133,8 @@ def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterat
             )
             yield _Vendor(request, built, program, source)
     elif program:
-        yield (_Foreign if request.emit in _FOREIGN else _Host)(request, program)
+        target_class = _Foreign if request.emit in _FOREIGN else _OwnDevice
+        yield target_class(request, program)
 
 
 def _read(file: Path) -> bytes:
@@ -145,7 +151,7 @@ def _require_kernels(names: list[str], request: ListingRequest) -> list[str]:
     return names
 
 
-class _Host(ListingTarget):
+class _OwnDevice(ListingTarget):
     def __init__(self, request: ListingRequest, program: Program) -> None:
         self._request, self._program = request, program
         local, whole = request.sizes() or (None, None)
@@ -177,7 +183,7 @@ class _Host(ListingTarget):
 
     def file(self) -> tuple[bytes, tuple[str, ...]]:
         if self._request.emit == "binary":
-            return programs.to_binary(self._program), ()
+            return to_binary(self._program), ()
         _require_kernels(self._names, self._request)
         chosen = self._kernels()
         if len(chosen) == 1:
@@ -202,7 +208,7 @@ class _Foreign(ListingTarget):
     def file(self) -> tuple[bytes, tuple[str, ...]]:
         module = foreign.spirv_module(self._program, self._request.path)
         imports = foreign.plain_names(spirv.imports(module))
-        return module, (*_unresolved(imports), *spirv.complaints(module))
+        return module, (*_unresolved(imports), *spirv.validation_errors(module))
 
 
 def _unresolved(names: list[str]) -> tuple[str, ...]:

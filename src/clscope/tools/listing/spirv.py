@@ -23,9 +23,13 @@ def _instructions(module: bytes) -> Iterator[tuple[int, bytes]]:
         position = end
 
 
-def mended(module: bytes) -> bytes:
-    """LLVM 22 gives a null event an operand too many, gives printf an array where the
-    specification wants a `char *`, and takes `%s` for a format outside constant memory."""
+def repaired(module: bytes) -> bytes:
+    """The module with three faults of LLVM 22's SPIR-V back end corrected.
+
+    It gives a null event an operand too many. It gives printf an array where the specification
+    wants a `char *`. And it takes the argument of a `%s` for a format outside constant memory, and
+    so declares an extension that is not needed.
+    """
     (bound,) = struct.unpack_from("<I", module, _BOUND_OFFSET)
     text_type = bound
     bound += 1
@@ -56,7 +60,10 @@ def _encoded(opcode: int, operands: bytes) -> bytes:
 
 
 def imports(module: bytes) -> Iterator[str]:
-    """The functions that it leaves to be linked. Every consumer has the `__spirv_` variables."""
+    """The functions that the module leaves to be linked.
+
+    The `__spirv_` variables are left out, since every consumer provides them.
+    """
     for opcode, operands in _instructions(module):
         kinds = (
             struct.unpack("<II", operands[4:8] + operands[-4:]) if opcode == _OP_DECORATE else ()
@@ -65,8 +72,8 @@ def imports(module: bytes) -> Iterator[str]:
             yield operands[8:].partition(b"\0")[0].decode(errors="replace")
 
 
-def complaints(module: bytes) -> list[str]:
-    """What spirv-val says against it, if that is installed."""
+def validation_errors(module: bytes) -> list[str]:
+    """The first error that spirv-val finds in the module, if that tool is installed."""
     if not (validator := shutil.which("spirv-val")):
         return []
     done = subprocess.run([validator, "-"], input=module, capture_output=True)

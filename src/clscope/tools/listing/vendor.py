@@ -30,7 +30,10 @@ _INTEL_REMARK = r'Kernel "{}" was (?:not vectorized|successfully vectorized \((\
 
 
 class VendorProgram:
-    """`folder` is a scratch folder that must outlast it."""
+    """A source file, as one vendor's runtime builds it.
+
+    `folder` is a scratch folder, which must exist for as long as this object is used.
+    """
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from clscope.views.text import counted, short_path
 
 _LONGEST_SOURCE = 120
 _BYTES_COLUMN = 3 * 10 - 1
+"""Room for ten bytes of an x86 instruction, in hexadecimal with spaces between them."""
 _TOPIC_COLUMN = 16
 
 
@@ -65,7 +66,8 @@ def declaration(parameter: Parameter) -> str:
     before = [word for word in ("const", "volatile") if word in given]
     before = [word for word in before if (word, parameter.space) != ("const", "constant")]
     pointee = " ".join([f"__{parameter.space}", *before, parameter.type_name.removesuffix("*")])
-    return f"{pointee} *{'restrict ' * ('restrict' in given)}{parameter.name}"
+    restrict = "restrict " if "restrict" in given else ""
+    return f"{pointee} *{restrict}{parameter.name}"
 
 
 def _local_memory(size: int, signature: KernelSignature | None) -> str:

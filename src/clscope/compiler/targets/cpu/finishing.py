@@ -1,4 +1,4 @@
-"""The last step before LLVM: what is left of SPIR goes, and the entry is exported."""
+"""The last pass: links the pure builtins, removes what is left of SPIR, and exports the entry."""
 
 import re
 
@@ -13,13 +13,22 @@ from clscope.compiler.unit import Unit, callees_first
 from clscope.symbols import EXPORTS, USER_PREFIX
 
 _SPACE_PREFIX = re.compile(r"DW_OP_constu, \d+, DW_OP_swap, DW_OP_xderef(, )?")
-_OF_DECLARATIONS = ("memory(", "nounwind", "willreturn", "cold", "noreturn", "nonlazybind")
-_DEBUG = ("noinline", "optnone", '"frame-pointer"="all"')
-_ALWAYS = ("nounwind", "uwtable", '"probe-stack"="inline-asm"', '"prefer-vector-width"="512"')
+"""The part of a DWARF expression that names an address space, of which the CPU has only one."""
+_KEPT_ON_DECLARATIONS = ("memory(", "nounwind", "willreturn", "cold", "noreturn", "nonlazybind")
+_DEBUG_ATTRIBUTES = ("noinline", "optnone", '"frame-pointer"="all"')
+_COMMON_ATTRIBUTES = (
+    "nounwind",
+    "uwtable",
+    '"probe-stack"="inline-asm"',
+    '"prefer-vector-width"="512"',
+)
 
 
 def has_symbol(unit: Unit, root: Value) -> bool:
-    """Whether the object stays in the compiled code. gdb finds `__local` ones only so."""
+    """Whether the object is defined in the compiled library.
+
+    A `__local` variable is so only for the debugger, since gdb needs a symbol to find it.
+    """
     kind = unit.objects[root].kind
     return kind == "constant" or (kind == "local" and unit.debug)
 
@@ -70,15 +79,19 @@ def _retarget_function(function: Function, debug: bool, instrumented: bool) -> N
         parameter.attributes = ()
     if not function.defined:
         function.prefix = ()
-        function.attributes = tuple(word for word in given if word.startswith(_OF_DECLARATIONS))
+        function.attributes = tuple(
+            word for word in given if word.startswith(_KEPT_ON_DECLARATIONS)
+        )
         return
     function.prefix = ("internal",)
-    function.attributes = _ALWAYS
+    function.attributes = _COMMON_ATTRIBUTES
     if debug and is_users:
-        function.attributes += _DEBUG
+        function.attributes += _DEBUG_ATTRIBUTES
     elif not debug and not instrumented and "alwaysinline" in given:
         function.attributes += ("alwaysinline",)
-    for record in function.instructions() if debug else ():
+    if not debug:
+        return
+    for record in function.instructions():
         if record.op in DEBUG_RECORDS:
             record.detail = tuple(_SPACE_PREFIX.sub("", part) for part in record.record_arguments)
 

@@ -1,8 +1,8 @@
 """Carries values and private variables from one region of a kernel to the next.
 
-A value that lives across a boundary is computed again after it if that is cheap, since the
+A value that lives across a boundary is rematerialised after it if that is cheap, since the
 vectoriser can then see how it depends on the work-item. Otherwise it is saved: once if it is the
-same for the whole group, else in an array with a place for each work-item.
+same for the whole group, else in an array with an element for each work-item.
 """
 
 from collections.abc import Callable
@@ -24,15 +24,20 @@ _MOST_RECOMPUTED = 12
 
 @dataclass
 class Saved:
+    """Where a value that lives across a boundary is kept."""
+
     type: types.Type
     home: Block
+    """The block that defines the value."""
     live: set[Block]
+    """The blocks at whose start it is live."""
     slot: Value
-    """Holds it within a region. LLVM turns that back into a register."""
+    """An alloca that holds the value within a region. LLVM turns that back into a register."""
     place: Value
-    """Its array; or, if it is uniform, the one place that a region reads it from."""
-    following: Value | None
-    """If it is uniform: where its next value waits, while other work-items still need this one."""
+    """Where it is kept between regions: an array, or one alloca if the value is uniform."""
+    next_place: Value | None
+    """Only for a uniform value: where a region stores the new one, while the later work-items still
+    need the old one in `place`."""
 
 
 class LiveValues:
@@ -48,6 +53,8 @@ class LiveValues:
         """For each private variable that lives across a boundary, its array and its size."""
 
     def arrange(self) -> None:
+        """Decides where each value and variable is kept, and redirects their uses. Call it
+        first."""
         self._recompute(ControlFlow(self.builder.function))
         self._save(ControlFlow(self.builder.function))
         per_item = self.regions.per_item_variables
@@ -63,7 +70,7 @@ class LiveValues:
         builder = self.builder
         for saved in self.saved.values():
             if start in saved.live and saved.slot in used:
-                source = saved.place if saved.following else self._element(saved, item)
+                source = saved.place if saved.next_place else self._element(saved, item)
                 builder.store(builder.independent(builder.load(saved.type, source)), saved.slot)
         return {
             alloca: builder.offset(array, builder.binary("mul", item, size))
@@ -72,7 +79,7 @@ class LiveValues:
         }
 
     def leave(self, region: set[Block], end: Block, item: Value) -> list[Saved]:
-        """Stores what the region made for later ones. Give the result to `advance`."""
+        """Stores the values that the region defined and later ones need, and returns them."""
         builder = self.builder
         made = [
             saved
@@ -80,23 +87,24 @@ class LiveValues:
             if saved.home in region and not saved.live.isdisjoint(end.successors)
         ]
         for saved in made:
-            target = saved.following or self._element(saved, item)
+            target = saved.next_place or self._element(saved, item)
             value = builder.load(saved.type, saved.slot)
-            if saved.following:
+            if saved.next_place:
                 builder.audit_uniform(value, target, item)
             builder.independent(builder.store(value, target))
         return made
 
-    def advance(self, made: list[Saved]) -> None:
-        """After the last work-item, the uniform values take their next ones."""
+    def commit_uniform_values(self, made: list[Saved]) -> None:
+        """After the last work-item, moves each new uniform value from `leave` into its `place`."""
         for saved in made:
-            if saved.following:
-                self.builder.store(self.builder.load(saved.type, saved.following), saved.place)
+            if saved.next_place:
+                self.builder.store(self.builder.load(saved.type, saved.next_place), saved.place)
 
     def _element(self, saved: Saved, item: Value) -> Value:
         return self.builder.offset(saved.place, self.builder.binary("mul", item, saved.type.size))
 
     def _array(self, size: int) -> Value:
+        """Reserves `size` bytes for each work-item. Returns the address of the first one's."""
         prologue, step = self.prologue, int(Limit.SAVED_PADDING)
         length = prologue.binary("and", prologue.binary("add", self.group_size, step - 1), -step)
         distance = prologue.binary("mul", length, self.bytes_for_an_item)
@@ -140,25 +148,27 @@ class LiveValues:
                 if cost <= _MOST_RECOMPUTED:
                     costs[value], recipes[value] = cost, tuple(value.operands)
 
-        def again(builder: Builder, value: Instruction) -> Value:
+        def rematerialise(builder: Builder, value: Instruction) -> Value:
             twin = value.copy()
             twin.operands = [
-                again(builder, v) if isinstance(v, Instruction) and v in recipes else v
+                rematerialise(builder, v) if isinstance(v, Instruction) and v in recipes else v
                 for v in recipes[value]
             ]
             builder.out.append(twin)
             return twin
 
-        self._redirect(flow, {value for value in self._crossing(flow) if value in recipes}, again)
+        self._redirect(
+            flow, {value for value in self._crossing(flow) if value in recipes}, rematerialise
+        )
 
     def _save(self, flow: ControlFlow) -> None:
         prologue = self.prologue
         for value, live in self._crossing(flow).items():
             type, is_uniform = value.type, value in self.uniform
             place = prologue.alloca(type) if is_uniform else self._array(type.size)
-            following = prologue.alloca(type) if is_uniform else None
+            next_place = prologue.alloca(type) if is_uniform else None
             self.saved[value] = Saved(
-                type, flow.block_of[value], live, prologue.alloca(type), place, following
+                type, flow.block_of[value], live, prologue.alloca(type), place, next_place
             )
         self._redirect(flow, set(self.saved), lambda to, v: to.load(v.type, self.saved[v].slot))
         for block in flow.order:

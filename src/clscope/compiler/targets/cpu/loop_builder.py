@@ -1,4 +1,4 @@
-"""What the two halves of the pass "wrap-in-loops" both emit code with."""
+"""The builder that `work_item_loops` and `live_values` share in the pass `wrap-in-loops`."""
 
 from clscope.compiler.compilation import Compilation
 from clscope.compiler.ir import debuginfo, types

@@ -43,13 +43,18 @@ _WORD_CHECKS = {
     WRITE: runtime.WRITE_WORD,
     Action.WRITES | Action.ATOMIC: runtime.ATOMIC_WORD,
 }
+"""The runtime's fast race checks for an access of 4 bytes, by its action."""
 _PLAIN_UPDATES = ("add", "sub", "and", "or", "xor")
 _PRIVATE_DESCRIPTOR = types.array(I64, layout.Object.slab_offset.offset // 8)
+"""A private variable's descriptor is a `layout.Object` without the fields from `slab_offset` on."""
 
 
 class Lowering:
-    """With `regions`, the kernel's local ids become three parameters in front of the convention's
-    two. The pass "wrap-in-loops" turns them into the counters of its loops."""
+    """Lowers one function, and gives it the parameters of `convention`.
+
+    With `regions`, the kernel's local ids become three parameters in front of the convention's two.
+    The pass "wrap-in-loops" turns them into the counters of its loops.
+    """
 
     def __init__(self, facts: Facts, function: Function, regions: Regions | None) -> None:
         self.facts = facts
@@ -124,7 +129,8 @@ class Lowering:
             builder.out.append(instruction)
 
     def addresses_of_globals(self, replacements: dict[Value, Value]) -> dict[Value, Value]:
-        """Variables in local and global memory lie where the job puts them."""
+        """Replacements for the variables in local and global memory, whose addresses are known only
+        from their descriptors."""
         instructions = [*self.prologue.out, *self.function.instructions()]
         used = {value for i in instructions for value in i.operands} | set(replacements.values())
         return {
@@ -134,7 +140,10 @@ class Lowering:
         }
 
     def load_arguments(self) -> dict[Value, Value]:
-        """A pointer is in the block of arguments as its distance from the start of its object."""
+        """Loads the kernel's arguments from their block. Returns the value for each parameter.
+
+        A pointer is in that block as its distance from the start of its object.
+        """
         prologue, end = self.prologue, 0
         loaded: dict[Value, Value] = {}
         for parameter in self.function.parameters:
@@ -159,6 +168,7 @@ class Lowering:
         return self._hoisted[key]
 
     def context(self, field: str, type: Type = PTR, index: int = 0) -> Value:
+        """A field of the worker's `layout.Context`, read once in the prologue."""
         return self.once(
             (field, index),
             lambda: convention.read_context(self.prologue, self.worker, field, type, index),
@@ -212,7 +222,7 @@ class Lowering:
         first = prologue.binary("add", first, self.of_group("global_offset", dimension))
         if not fixed:
             return first
-        # It changes nothing, but shows the optimiser that an id fits an int.
+        # The minimum is always `first`, but shows the optimiser that an id fits an int.
         return prologue.external("llvm.umin.i64", I64, first, number(I64, 2**31 - fixed[dimension]))
 
     def local_id(self, dimension: int) -> Value:
@@ -252,7 +262,10 @@ class Lowering:
         return descriptor
 
     def link_objects(self, link: Instruction) -> Value:
-        """Puts them in front of the work-item's list. The handle is the list as it was."""
+        """Puts the descriptors in front of the work-item's list of private objects.
+
+        Returns the list's old head, which `unlink_objects` restores.
+        """
         builder, head = self.builder, self.item_field(layout.Item.privates.offset)
         outer: Value = zero(PTR) if self.is_entry else builder.load(PTR, head, 8)
         newest = outer

@@ -14,30 +14,32 @@ class Manifest:
 
     objects: list[Variable]
     written: list[int]
-    """The objects that it may write."""
+    """The objects that the kernel may write."""
     watched: list[int]
     """The objects that need race cells."""
     shadowed: list[int]
-    """The objects whose shadow it uses."""
+    """The objects whose shadow the kernel uses."""
     given_uninitialized: list[int]
-    """The buffers that it may copy uninitialized bytes into, which therefore need a shadow."""
+    """The buffers that need a shadow because the kernel may copy uninitialized bytes into them."""
     argument_offsets: list[int]
     """Where each argument lies in their block, and last the block's size."""
     saved_bytes: int
     """What each work-item needs for the values that live across a barrier."""
     stack_bytes: int
+    """A bound on the stack that one call of the entry needs."""
     site_count: int
     barriers: int
-    """How many stand in its source."""
+    """The number of barriers in the kernel's code, after inlining."""
     is_debug: bool
     uses_fibers: bool
-    """If not, one call of its entry runs a whole work-group."""
+    """Whether each work-item runs on a fiber. If not, one call of the entry runs a whole group."""
     may_yield: bool
-    """Whether a work-item may give way to others in the middle of a loop."""
+    """Whether a work-item may yield to others in the middle of a loop."""
     claims_work: bool
-    """Whether work-items may take work from an atomic, so that they must alternate to race."""
+    """Whether work-items may claim work through an atomic, as from a queue. They must then be
+    interleaved, or the first would do all the work and no race could show."""
     overlaps_groups: bool
-    """Whether that goes for work-groups too."""
+    """Whether work-groups must be interleaved too, for the same reason."""
     advances_clocks: bool
     """Whether it has barriers or fences, so that the race check needs a time for each access."""
     orders_by_atomics: bool

@@ -1,8 +1,9 @@
 """Decides whether a kernel can run as loops over its work-items, and where those loops end.
 
-A boundary is a point that all work-items reach together: a barrier, or a branch that decides which
-barrier comes next. Between two boundaries lies a region, which one loop runs for the whole group.
-A kernel whose barriers are not provably reached by all runs on fibers instead, which can tell.
+This is loop fission at barriers, as in PoCL's work-item loops. A boundary is a point that all
+work-items reach together: a barrier, or a branch that decides which barrier comes next. Between two
+boundaries lies a region, which one loop runs for the whole group. A kernel whose barriers are not
+provably reached by all runs on fibers instead, whose scheduler detects divergence.
 """
 
 from dataclasses import dataclass, field
@@ -20,16 +21,18 @@ from clscope.native.layout import Limit
 
 _MOST_COPIES = 3
 """Regions may share blocks, which are then copied: by at most this factor in all."""
-_UNROLLED = 400
-"""The instructions, in all its iterations, of a loop that is better unrolled."""
-_NARROWEST = 8
+_MOST_UNROLLED = 400
+"""A loop is fully unrolled if all its iterations together have at most this many instructions."""
+_CALL_SIZE = 3
+"""The instructions that a call counts as, towards that limit."""
+_LEAST_VECTORISED_WIDTH = 8
 """The least width of a work-group that is worth vectorising."""
 
 
 @dataclass
 class Boundary:
     fence_flags: Value | None = None
-    """Those of its barrier, if it is one."""
+    """If the boundary is a barrier, that barrier's flags."""
     polls: bool = False
     """Whether the kernel looks here for a request to stop."""
 
@@ -39,7 +42,7 @@ class Regions:
     """With no boundaries, the whole kernel is one region."""
 
     boundaries: dict[Instruction, Boundary] = field(default_factory=dict)
-    """By the branches that end regions."""
+    """By the branch instruction that ends a region."""
     uniform_values: set[Value] = field(default_factory=set)
     per_item_variables: set[Value] = field(default_factory=set)
     """The private variables that live across a boundary, and so need a place for each work-item."""
@@ -51,7 +54,7 @@ class Regions:
         return reachable([start], lambda block: () if self.ends_region(block) else block.successors)
 
     def crosses_boundary(self, flow: ControlFlow, live: set[Block]) -> bool:
-        """`live` is from `live_blocks`."""
+        """Whether a value is live across a boundary, given its `live_blocks`."""
         return any(
             self.ends_region(source) for block in live for source in flow.predecessors[block]
         )
@@ -79,8 +82,9 @@ def plan_regions(facts: Facts) -> Regions | None:
 
 
 def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | None:
+    """None if the kernel cannot be split into regions, or has no reason to be."""
     function, fixed = facts.unit.entry, facts.variant.local_size
-    is_wide = bool(fixed and fixed[0] >= _NARROWEST)
+    is_wide = bool(fixed and fixed[0] >= _LEAST_VECTORISED_WIDTH)
     if not barriers and not is_wide:
         return None
     if any(i.op == "alloca" and i.align > Limit.ALIGNMENT for i in function.instructions()):
@@ -88,14 +92,18 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
     _isolate_barriers(function)
     flow = ControlFlow(function)
     uniformity = Uniformity(function, flow, facts.is_invariant)
-    anchors = {flow.block_of[barrier] for barrier in barriers}
+    # The blocks that all work-items must run together. A branch that leads to one is a boundary.
+    run_together = {flow.block_of[barrier] for barrier in barriers}
     exits = [block for block in flow.order if not block.successors]
-    if not anchors.isdisjoint(uniformity.divergent_blocks) or len(exits) > 1:
+    if not run_together.isdisjoint(uniformity.divergent_blocks) or len(exits) > 1:
         return None
 
-    for header in flow.loops if is_wide else ():
-        if _could_vectorise(facts, flow, uniformity, header) and not _unroll(facts, flow, header):
-            anchors.add(header)  # Each iteration then runs for all work-items.
+    if is_wide:
+        for header in flow.loops:
+            prevents_vectorising = _alone_prevents_vectorising(facts, flow, uniformity, header)
+            if prevents_vectorising and not _unroll(facts, flow, header):
+                # Loop interchange: each iteration then runs for all work-items.
+                run_together.add(header)
     deciding = [
         block
         for block in flow.order
@@ -103,7 +111,7 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         and block.successors
         and block not in uniformity.divergent_blocks
         and block.last not in uniformity.varying
-        and not anchors.isdisjoint(flow.control_dependent_on(block))
+        and not run_together.isdisjoint(flow.control_dependent_on(block))
     ]
     regions = Regions()
     for barrier in barriers:
@@ -124,6 +132,7 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
 
 
 def _are_small_with_one_end(function: Function, regions: Regions) -> bool:
+    """Whether each region has exactly one exit, and their copies stay within `_MOST_COPIES`."""
     starts = [function.blocks[0], *(b for branch in regions.boundaries for b in branch.targets)]
     found = [regions.region_from(start) for start in starts]
     return sum(map(len, found)) <= _MOST_COPIES * len(function.blocks) and all(
@@ -160,7 +169,7 @@ def _isolate_barriers(function: Function) -> None:
 
 
 def _split_edges(function: Function, block: Block) -> None:
-    """So that no region starts with a phi."""
+    """Puts a new block on each edge from `block`, so that no region starts with a phi."""
     branch = block.last
     for position, target in enumerate(branch.targets):
         edge = branch.targets[position] = Block()
@@ -171,9 +180,10 @@ def _split_edges(function: Function, block: Block) -> None:
 
 
 def _unroll(facts: Facts, flow: ControlFlow, header: Block) -> bool:
-    """Has LLVM unroll the loop if it is short, and says whether it is."""
-    size = sum(1 + 2 * (i.op == "call") for block in flow.loops[header] for i in block.instructions)
-    if facts.proven.trips.get(header, _UNROLLED) * size > _UNROLLED:
+    """Asks LLVM to unroll the loop fully, if it is short enough. Returns whether it is."""
+    instructions = [i for block in flow.loops[header] for i in block.instructions]
+    size = sum(_CALL_SIZE if i.op == "call" else 1 for i in instructions)
+    if facts.proven.trips.get(header, _MOST_UNROLLED) * size > _MOST_UNROLLED:
         return False
     metadata = facts.unit.module.metadata
     fully = metadata.add('!{!"llvm.loop.unroll.full"}')
@@ -183,7 +193,7 @@ def _unroll(facts: Facts, flow: ControlFlow, header: Block) -> bool:
     return True
 
 
-def _could_vectorise(
+def _alone_prevents_vectorising(
     facts: Facts, flow: ControlFlow, uniformity: Uniformity, header: Block
 ) -> bool:
     """Whether only this loop keeps LLVM from vectorising the one over work-items around it."""
@@ -195,7 +205,7 @@ def _could_vectorise(
 
 
 def _is_vectorisable(facts: Facts, uniformity: Uniformity, instruction: Instruction) -> bool:
-    """Whether it will still be so with its checks."""
+    """Whether LLVM can vectorise the instruction across work-items, once its checks are in."""
     op, proven, may_be_uninitialized = instruction.op, facts.proven, facts.uninitialized.in_value
     if isinstance(instruction.type, types.VectorType):
         return False

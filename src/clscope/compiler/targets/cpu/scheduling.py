@@ -1,4 +1,4 @@
-"""Adds the points at which a work-item looks whether to stop, or lets others run.
+"""Adds the points at which a work-item polls for a request to stop, or yields to others.
 
 A GPU runs work-items side by side. Here they share a thread, so one that waits for another in a
 loop must yield, and one that takes work from a queue must leave some for the others.
@@ -25,11 +25,11 @@ def add_scheduling_points(facts: Facts, function: Function, regions: Regions | N
     polled = []
     for header in waiting.long_loops(flow, facts.proofs.trips):
         if boundary := regions and _boundary_in_each_iteration(flow, header, regions):
-            boundary.polls = True  # There it is outside the loop over work-items.
+            boundary.polls = True  # A poll there is outside the loop over work-items.
         else:
             polled.append(header)
     if facts.work_claims or facts.spin_loops:
-        _give_way_after_reads(facts, function)
+        _yield_after_reads(facts, function)
     _poll_in_loops(facts, function, flow, polled)
 
 
@@ -50,6 +50,7 @@ def _loop_site(builder: Builder) -> Value:
 def _poll_in_loops(
     facts: Facts, function: Function, flow: ControlFlow, headers: list[Block]
 ) -> None:
+    """Makes each iteration of these loops poll the stop flag. A spin loop also yields at times."""
     pieces: dict[Block, list[Block]] = {}
     for header in headers:
         phis = list(header.phis())
@@ -74,7 +75,8 @@ def _poll_in_loops(
     function.blocks = [piece for block in function.blocks for piece in pieces.get(block, [block])]
 
 
-def _give_way_after_reads(facts: Facts, function: Function) -> None:
+def _yield_after_reads(facts: Facts, function: Function) -> None:
+    """After each of `Facts.repeated_reads`, calls the runtime, which may let others run."""
     reads, claims = set(facts.repeated_reads), set(facts.work_claims)
 
     def rule(builder: Builder, instruction: Instruction) -> Value | None:

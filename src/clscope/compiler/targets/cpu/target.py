@@ -11,13 +11,14 @@ from clscope.compiler.targets.cpu.scheduling import add_scheduling_points
 from clscope.compiler.targets.cpu.work_item_loops import wrap_in_loops
 
 _STACK_MARGIN = 16 << 10
-"""For the runtime and libm."""
+"""Bytes of stack for the frames of the runtime and libm."""
 _STACK_FOR_AN_INSTRUCTION = 24
+"""The least bytes of stack that are allowed for spilling one instruction's result."""
 
 
 class CpuTarget:
     manifest: Manifest
-    """From the pass "describe" on."""
+    """Set by the pass `describe`."""
 
     def __init__(self) -> None:
         self._regions: Regions | None = None

@@ -58,8 +58,11 @@ class _Wrapper:
             self.wrap_region(start, sorted(regions.region_from(start), key=flow.rank.__getitem__))
 
     def is_independent(self, instruction: Instruction) -> bool:
-        """In a kernel without races, that is every access of the user's but those to a private
-        variable whose one place serves each work-item in turn."""
+        """Whether no other work-item of the region can depend on this access, if there is no race.
+
+        That holds for every load and store of the user's, but for those to a private variable whose
+        memory is reused by one work-item after another.
+        """
         objects = instruction.notes.objects
         if objects is None or instruction.op not in ("load", "store"):
             return False
@@ -71,13 +74,13 @@ class _Wrapper:
         builder.location = None
         builder.enter(self.heads[start])
         loops = _Loops(builder, self.sizes, self.count)
-        twins = self.copy_region(start, blocks, loops)
+        region_copy = self.copy_region(start, blocks, loops)
         end = next((b for b in blocks if self.regions.ends_region(b) or b.last.op == "ret"), None)
-        if end is None:  # It never ends, so there is no second work-item.
+        if end is None:  # The region never ends, so no second work-item gets to run.
             return
-        branch = twins[end].instructions.pop()
+        branch = region_copy[end].instructions.pop()
         branch.targets = [self.heads[target] for target in end.successors]
-        builder.out, builder.location = twins[end].instructions, branch.location
+        builder.out, builder.location = region_copy[end].instructions, branch.location
         builder.jump(finish := Block("next.item"))
         builder.enter(finish)
         made = self.live_values.leave(set(blocks), end, loops.index)
@@ -88,7 +91,7 @@ class _Wrapper:
             builder.store(branch.operands[0], decision)
 
         loops.finish()
-        self.live_values.advance(made)
+        self.live_values.commit_uniform_values(made)
         if boundary := self.regions.boundaries.get(end.last):
             self.pass_boundary(boundary)
         if decision:
@@ -96,19 +99,21 @@ class _Wrapper:
         builder.out.append(branch)
 
     def copy_region(self, start: Block, blocks: list[Block], loops: "_Loops") -> dict[Block, Block]:
+        """Copies the region into the loops, with their counters in place of the work-item's ids."""
         used = {v for block in blocks for i in block.instructions for v in i.operands}
         given = self.live_values.enter(start, used, loops.index)
         *local_ids, _, item = self.builder.function.parameters
         given.update(zip((item, *local_ids), loops.counters, strict=True))
-        twins = clone(blocks, given)
-        self.builder.jump(twins[start])
-        copies = set(twins.values())
-        for twin in twins.values():
-            keep_predecessors(twin, copies.__contains__)
-            self.builder.enter(twin)
-        return twins
+        region_copy = clone(blocks, given)
+        self.builder.jump(region_copy[start])
+        copies = set(region_copy.values())
+        for copied in region_copy.values():
+            keep_predecessors(copied, copies.__contains__)
+            self.builder.enter(copied)
+        return region_copy
 
     def pass_boundary(self, boundary: Boundary) -> None:
+        """Emits what the group does once at a boundary, after the loops of a region."""
         builder, worker = self.builder, self.builder.worker
         if boundary.fence_flags and builder.facts.checks_races:
             convention.call_runtime(builder, runtime.PASS_BARRIER, worker, boundary.fence_flags)
@@ -120,7 +125,10 @@ class _Wrapper:
 
 
 class _Loops:
-    """Two loops: over the rows of the group, and along each row."""
+    """Two nested loops: over the rows of the group, and along each row.
+
+    Creating it emits their headers; `finish` emits their latches, after the body.
+    """
 
     def __init__(self, builder: LoopBuilder, sizes: list[Value], count: Value) -> None:
         self.builder, self.sizes, self.count = builder, sizes, count
@@ -139,7 +147,7 @@ class _Loops:
         self.counters = [builder.resize(self.index, I32), self.x, y, z]
         """The local linear id, and the three local ids."""
 
-    def step(self, counter: Instruction, value: Value) -> Value:
+    def add_incoming(self, counter: Instruction, value: Value) -> Value:
         counter.operands.append(value)
         counter.targets.append(self.builder.block)
         return value
@@ -147,7 +155,7 @@ class _Loops:
     def finish(self) -> None:
         builder, (width, height, _) = self.builder, self.sizes
         next_row, done = Block("next.row"), Block()
-        x = self.step(self.x, builder.binary("add", self.x, 1))
+        x = self.add_incoming(self.x, builder.binary("add", self.x, 1))
         metadata = builder.module.metadata
         parallel = metadata.add(f'!{{!"llvm.loop.parallel_accesses", {builder.access_group}}}')
         rolled = metadata.add('!{!"llvm.loop.unroll.disable"}')
@@ -158,9 +166,9 @@ class _Loops:
         builder.enter(next_row)
         y = builder.binary("add", self.y, 1)
         wraps = builder.compare("eq", y, height)
-        self.step(self.y, builder.select(wraps, zero(I64), y))
-        self.step(self.z, builder.binary("add", self.z, builder.resize(wraps, I64)))
-        first = self.step(self.first, builder.binary("add", self.first, width))
+        self.add_incoming(self.y, builder.select(wraps, zero(I64), y))
+        self.add_incoming(self.z, builder.binary("add", self.z, builder.resize(wraps, I64)))
+        first = self.add_incoming(self.first, builder.binary("add", self.first, width))
         outer = metadata.add(f"distinct !{{!self, {rolled}}}")
         builder.branch(builder.compare("ult", first, self.count), self.rows, done).attach(
             "!llvm.loop", outer

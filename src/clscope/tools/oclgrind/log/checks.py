@@ -64,12 +64,15 @@ class LoggedShadows(Shadows):
         return old
 
     def require_for_local(self, shadow: Value, pointer: Value, offset: Value) -> None:
-        """A value that is partly initialized may well be kept in local memory for that part."""
+        """Reports a store to local memory, but only if every bit of the value is uninitialized.
+
+        A partly initialized value may well be kept there for the sake of its initialized part.
+        """
         emitter = self.emitter
         if types.LOCAL in self.objects.spaces(pointer):
             is_local = emitter.compare("eq", self.objects.field(pointer, "space"), types.LOCAL)
-            is_blank = emitter.invert(emitter.any_bit(emitter.invert(shadow)))
-            both = emitter.binary("and", is_local, is_blank)
+            is_all_uninitialized = emitter.invert(emitter.any_bit(emitter.invert(shadow)))
+            both = emitter.binary("and", is_local, is_all_uninitialized)
             self.report(shadow, self.origin_at(pointer, offset), "store", both)
 
 
@@ -106,7 +109,7 @@ class LoggedAccesses(Accesses):
         *,
         is_in_memory: bool = False,
     ) -> None:
-        """An exchange that fails only reads."""
+        """A compare-and-exchange counts as a write only if it is about to succeed."""
         is_exchange = instruction.op == "atomic" and instruction.operation == "cmpxchg"
         if not is_exchange or (instruction, position) not in self.facts.proofs.watched:
             super().watch(instruction, position, offset, value, is_in_memory=is_in_memory)
@@ -161,6 +164,7 @@ class _LoggedInstrumenter(FunctionInstrumenter):
 
 
 def _assume_skipped_loads(compilation: Compilation) -> None:
+    """Gives a shadow to each load that may be skipped, since its result is then uninitialized."""
     facts = compilation.facts
     loads = (i for f in facts.unit.functions for i in f.instructions() if i.op == "load")
     skippable = [load for load in loads if (load, 0) not in facts.proofs.in_bounds]

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from clscope.compiler.compilation import PassList
 
 _ENTRIES_FOR_A_REPORT = 2
-"""Races may become fewer when they are paired again."""
+"""Room in the log for each report that is still allowed. Several entries for races may become one
+report, when `race_pairs` pairs them again."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ def _rules(launch: Launch) -> Iterator[AccessRule]:
 
 
 def _order(entry: LogEntry, job: Job) -> tuple[int, ...]:
-    """A race comes at the barrier after it, or if it is between groups, at the very end."""
+    """The key that sorts entries into the order in which they are reported.
+
+    A race comes at the barrier after it, or if it is between groups, at the very end.
+    """
     if entry.kind != Kind.RACE:
         return 0, entry.group, entry.barrier, 0, entry.sequence
     if is_across_groups(entry):
@@ -65,7 +69,8 @@ class Log:
 
     def __init__(self, limit: int, report: Report) -> None:
         self.storage_numbers: dict[int, int] = {}
-        """For each storage, by its address, in the order in which launches first used them."""
+        """A number for each storage, by its address, in the order in which launches first used
+        them. The made-up addresses in reports come from these."""
         self._left = limit
         self._report = report
         self._rules: list[AccessRule] = []
@@ -75,7 +80,11 @@ class Log:
         self._explainer: Occurrences | None = None
 
     def begin(self, launch: Launch) -> Launch:
-        """Gives the launch to run. Every access to a mapped buffer then goes to the runtime."""
+        """Starts the log for a launch. Returns the launch to run in its place.
+
+        In that one, mapped buffers allow no access, so that each access to them reaches the
+        runtime.
+        """
         numbers = self.storage_numbers
         for buffer in (*launch.arguments, *launch.indirect):
             if isinstance(buffer, BufferArgument):

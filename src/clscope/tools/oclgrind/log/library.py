@@ -38,12 +38,12 @@ class WaitList(ctypes.Structure):
 
 @annotated_fields
 class LogEntry(Event):
-    """One occurrence. `barrier` holds for every kind, and each other field for one."""
+    """One occurrence of a fault. `barrier` is set for every kind; each other field serves one."""
 
     barrier: U64
     """The time of the last barrier that its group had passed."""
     restriction: I64
-    """For PERMISSION: the one that was broken, or -1 for constant memory."""
+    """For PERMISSION: the index of the `Restriction` that was broken, or -1 for constant memory."""
     arrived: U32
     """For DIVERGENCE with no other site: the work-items that came, of those `expected`."""
     expected: U32
@@ -65,7 +65,8 @@ _FOR_PYTHON = (
 
 @cache
 def library() -> ctypes.CDLL:
-    """It is stripped, since under `-i` gdb must not step into it."""
+    """Builds and loads log.c. The library is stripped, since under `-i` gdb must not step into
+    it."""
     return runtime.load_tool(
         "log",
         [Path(__file__).with_name("log.c")],

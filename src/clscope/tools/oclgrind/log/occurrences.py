@@ -1,7 +1,8 @@
 """From the entries of the runtime's log to findings that each stand for one occurrence.
 
-Their facts are in `details`, and `cause` tells them apart. Addresses are made up, so that they
-are the same in every run: the object's number, and below it the offset.
+A finding's `details` hold what Oclgrind's message needs, and `cause` among them picks the message.
+Addresses are made up, so that they are the same in every run: the high bits number the object, and
+the low bits are the offset.
 """
 
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,7 @@ from clscope.tools.oclgrind.log.library import LogEntry, WaitList
 from clscope.tools.oclgrind.log.quoting import Quotes, program_data
 
 BUFFER_SHIFT = 48
+"""The bits for the offset, in a made-up address outside private memory."""
 _PRIVATE_SHIFT = 32
 
 Details = dict[str, int | str]
@@ -29,6 +31,7 @@ _OPERATIONS = {
     "argument": ("call",),
     "read-address": ("load", "call"),
 }
+"""For each use of an uninitialized value, the opcodes to quote, in order of preference."""
 
 
 class AccessRule(NamedTuple):

@@ -1,4 +1,4 @@
-"""Parts of a program as clang left them, to show: an instruction, or the bytes of its data."""
+"""Reads from a program's IR what Oclgrind's output shows: instructions, and initial data."""
 
 import re
 import struct
@@ -23,6 +23,8 @@ _REAL_FORMATS = {4: "<f", 8: "<d"}
 
 
 class Quotes:
+    """Finds the text of the instruction, in clang's IR, that stands at a place in the source."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
 
@@ -39,7 +41,10 @@ class Quotes:
         return found
 
     def at(self, frame: Frame, operations: tuple[str, ...]) -> str:
-        """The last instruction at that place, of the earliest of `operations` that has one."""
+        """The last instruction at the frame's place with one of these opcodes.
+
+        Earlier `operations` are preferred. If none is there, any instruction will do.
+        """
         here = self._by_place.get((frame.line, frame.column), [])
         here = [entry for entry in here if frame.function in entry[0]] or here
         for wanted in operations:
@@ -49,7 +54,7 @@ class Quotes:
 
 
 def program_data(program: Program) -> dict[str, Global]:
-    """Its variables, constants and strings in global and constant memory, by symbol."""
+    """The program's variables, constants and strings in global and constant memory, by symbol."""
     module = parse(program.ir())
     shared = [g for g in module.globals.values() if g.space in (types.GLOBAL, types.CONSTANT)]
     if any(g.linkage and g.linkage[0] in ("private", "internal") for g in shared):

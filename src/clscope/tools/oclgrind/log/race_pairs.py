@@ -27,8 +27,11 @@ class _Access(NamedTuple):
 
     @property
     def roles(self) -> tuple[int, ...]:
+        """Whether it counts as a read, a write or both."""
         writes, atomic = self.action & Action.WRITES, self.action & Action.ATOMIC
-        return (_READ, _WRITE) if writes and atomic else (_WRITE,) if writes else (_READ,)
+        if not writes:
+            return (_READ,)
+        return (_READ, _WRITE) if atomic else (_WRITE,)
 
 
 class _Pair(NamedTuple):
@@ -39,8 +42,11 @@ class _Pair(NamedTuple):
 
 
 @dataclass
-class _Firsts:
-    """The first read and write. One that is atomic gives way, since a plain one races with more."""
+class _FirstAccesses:
+    """The first read and the first write of an address, by their roles.
+
+    An atomic one is replaced by the next, since a plain access races with more.
+    """
 
     accesses: dict[int, _Access]
 
@@ -48,7 +54,7 @@ class _Firsts:
         if role not in self.accesses or self.accesses[role].action & Action.ATOMIC:
             self.accesses[role] = access
 
-    def pairs(self, later: "_Firsts") -> Iterator[_Pair]:
+    def pairs(self, later: "_FirstAccesses") -> Iterator[_Pair]:
         for role, other_role in ((_READ, _WRITE), (_WRITE, _READ), (_WRITE, _WRITE)):
             mine, theirs = later.accesses.get(role), self.accesses.get(other_role)
             if mine and theirs and not mine.action & theirs.action & Action.ATOMIC:
@@ -84,10 +90,10 @@ def _paired(entries: list[LogEntry], across_groups: bool) -> Iterator[_Pair]:
         if entry.values.race.action & entry.values.race.other_action & Action.WRITES
         for party in _parties(entry)
     }
-    earlier = _Firsts({})
+    earlier = _FirstAccesses({})
     ordered = _accesses(entries, across_groups)
     for _, accesses in groupby(ordered, lambda access: access[: 1 if across_groups else 2]):
-        own = _Firsts({})
+        own = _FirstAccesses({})
         for access in accesses:
             for role in access.roles:
                 own.add(role, access)
@@ -115,7 +121,10 @@ def is_across_groups(race: LogEntry) -> bool:
 
 
 def with_regular_races(entries: Iterable[LogEntry]) -> list[LogEntry]:
-    """The races take the place and the `sequence` of the first at their address."""
+    """The entries, with their races paired again by this module's rule.
+
+    Each new entry takes its `sequence` and its other fields from the first race at its address.
+    """
     kept: list[LogEntry] = []
     by_address: dict[tuple[int, ...], list[LogEntry]] = defaultdict(list)
     for entry in entries:
@@ -125,6 +134,7 @@ def with_regular_races(entries: Iterable[LogEntry]) -> list[LogEntry]:
         # A race with another group may hide one within the group, and the other way round.
         by_address[entry.object, entry.values.race.offset, entry.group, entry.barrier].append(entry)
         by_address[entry.object, entry.values.race.offset].append(entry)
+    # `phase` is a group and its last barrier, or empty for the races of the whole launch.
     seen: set[tuple[object, ...]] = set()
     for (number, _, *phase), races in sorted(by_address.items()):
         if not phase and not any(map(is_across_groups, races)):

@@ -1,4 +1,4 @@
-"""The accesses of a kernel, as its author would list them."""
+"""The memory accesses that a kernel's author would count, without those that clscope adds."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,9 +20,11 @@ class SourceAccess(NamedTuple):
     """None for a copy that the work-group makes together."""
     space: int
     is_certain: bool
-    """If not, the pointer is generic, and the access is listed for each space that it may be in."""
+    """Whether the pointer is sure to be in `space`. If not, it is generic, and the access is listed
+    once for each space that it may be in."""
 
     def happens(self, builder: Builder) -> Value:
+        """Emits the test of whether the pointer is in `space` at run time."""
         space = builder.emit("space_of", types.I32, [self.pointer])
         return builder.compare("eq", space, self.space)
 
@@ -42,7 +44,7 @@ def accesses_of(instruction: Instruction, pointers: Pointers) -> Iterator[Source
 
 
 def _is_register(root: Value) -> bool:
-    """Whether it is a private scalar or vector, which may be in memory only by our doing."""
+    """Whether the object is a private scalar or vector, which a GPU would keep in a register."""
     aggregates = (types.ArrayType, types.StructType)
     return isinstance(root, Instruction) and not isinstance(root.element_type, aggregates)
 

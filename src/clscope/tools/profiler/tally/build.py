@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class TallyCode:
+    """A compiled tallying form, with the table that says what its counters or sites stand for."""
+
     def __init__(self, kernel: backend.CompiledKernel) -> None:
         self.kernel = kernel
         self._meanings = json.loads((kernel.folder / MEANINGS).read_bytes())
@@ -34,6 +36,8 @@ class TallyCode:
 
 @dataclass(frozen=True)
 class Tally(Extension):
+    """Adds the profiler's passes to the compiler's."""
+
     kind: str
     """COUNTS or WARPS."""
 

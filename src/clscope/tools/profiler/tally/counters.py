@@ -1,4 +1,4 @@
-"""Gives each block one counter, and says what a step of each counter stands for."""
+"""Basic-block counting: gives each block one counter, and lists what one count of it stands for."""
 
 from collections import Counter
 
@@ -15,6 +15,7 @@ from clscope.tools.profiler.tally.tables import BARRIERS, COUNT, Share
 
 
 def add_counters(unit: Unit, pointers: Pointers) -> list[list[Share]]:
+    """Inserts the counting. Returns the shares of each counter, in the order of their numbers."""
     counters = _Counters(unit, pointers)
     for function in unit.functions:
         for block in function.blocks:
@@ -44,6 +45,7 @@ class _Counters:
         block.instructions = [*builder.out, block.last]
 
     def _count(self, builder: Builder, step: Value, shares: list[Share]) -> None:
+        """Adds `step` to a new counter that stands for `shares`, unless there are none."""
         totals = Counter[tuple[str, int, str, str, str]]()
         for share in shares:
             totals[share[:-1]] += share.amount
@@ -54,7 +56,10 @@ class _Counters:
     def _access(
         self, builder: Builder, instruction: Instruction, access: SourceAccess
     ) -> list[Share]:
-        """The shares for the block's counter. What varies from time to time gets its own."""
+        """Returns the access's shares of the block's counter.
+
+        An access whose size or address space is known only at run time gets counters of its own.
+        """
         place, space = place_of(self._module, instruction.location), types.SPACE_NAMES[access.space]
 
         def shares(times: int, size: int) -> list[Share]:

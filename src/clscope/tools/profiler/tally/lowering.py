@@ -9,6 +9,7 @@ from clscope.compiler.unit import Unit
 from clscope.tools.profiler.tally.tables import COUNT
 
 _MOST_IN_REGISTERS = 48
+"""A kernel with up to this many counters keeps them in variables until it returns."""
 
 
 def lower_counters(unit: Unit) -> None:
@@ -21,7 +22,7 @@ def _lower(module: Module, function: Function, is_entry: bool) -> None:
     """A small kernel counts in variables, so that LLVM can vectorise its loops or sum them up."""
     start = Builder(module, [])
     tally = convention.read_context(start, convention.worker_of(function), "tool_data")
-    counters = {_counter(i) for i in function.instructions() if _counts(i)}
+    counters = {_counter(i) for i in function.instructions() if _is_count(i)}
     variables: dict[int, Value] = {}
     if is_entry and len(counters) <= _MOST_IN_REGISTERS:
         for counter in sorted(counters):
@@ -32,7 +33,7 @@ def _lower(module: Module, function: Function, is_entry: bool) -> None:
         if instruction.op == "ret":
             for counter, variable in variables.items():
                 _add(builder, builder.offset(tally, 8 * counter), builder.load(I64, variable, 8))
-        if not _counts(instruction):
+        if not _is_count(instruction):
             return instruction
         counter = _counter(instruction)
         place = variables.get(counter) or builder.offset(tally, 8 * counter)
@@ -43,7 +44,7 @@ def _lower(module: Module, function: Function, is_entry: bool) -> None:
     function.blocks[0].instructions[:0] = start.out
 
 
-def _counts(instruction: Instruction) -> bool:
+def _is_count(instruction: Instruction) -> bool:
     return instruction.op == "call" and instruction.callee.name == COUNT
 
 

@@ -1,6 +1,6 @@
-"""Notes what each block of the source does, before any pass has merged or dropped a thing.
+"""Records the work of each basic block, before any pass has merged or removed instructions.
 
-Each block gets an `annotation`, whose detail is the block's shares.
+Each block gets an `annotation`, whose detail is the block's `Share`s.
 """
 
 import re
@@ -59,6 +59,7 @@ class Marker:
             block.instructions.insert(-1, Instruction("annotation", detail=shares))
 
     def _lines_of(self, module: Module, function: Function, block: Block) -> Iterator[_Place]:
+        """The source lines that count as executed when the block is."""
         if block is function.blocks[0] and "!dbg" in function.metadata:
             node = module.metadata[function.metadata["!dbg"]]
             yield debuginfo.file_of(node), node.number("line"), node.string("name")
@@ -70,7 +71,8 @@ class Marker:
             text = self._text_at(place[0], location)
             # clang puts the jumps and the return that nobody wrote on braces, or on a loop's head.
             is_jump = instruction.op == "br" and not instruction.operands
-            if _JUMP.match(text) if is_jump else not text.startswith(b"}"):
+            is_written = bool(_JUMP.match(text)) if is_jump else not text.startswith(b"}")
+            if is_written:
                 yield place
 
     def _text_at(self, file: str, location: Location) -> bytes:
@@ -87,6 +89,7 @@ def place_of(module: Module, location: Location | None) -> _Place:
 
 
 def _work(instruction: Instruction) -> Iterator[tuple[str, str, int]]:
+    """The `what`, `detail` and `amount` of each share that the instruction adds."""
     op = instruction.op
     if op == "call":
         yield OPERATION, f"call {instruction.callee.name.removeprefix(USER_PREFIX)}()", 1
@@ -99,7 +102,7 @@ def _work(instruction: Instruction) -> Iterator[tuple[str, str, int]]:
 
 
 def _definition(function: Function) -> Mapping[str, str]:
-    """Its metadata, which only the user's own functions have."""
+    """The function's metadata if it has a body. Only the user's own have `!dbg` in that."""
     return function.metadata if function.defined else {}
 
 

@@ -29,6 +29,7 @@ def _mark_blocks(compilation: Compilation) -> None:
 def _add_probes(compilation: Compilation, kind: str) -> None:
     unit, variant = compilation.unit, compilation.variant
     pointers = Pointers(unit, variant.offset_pointers)
-    meanings = (counters.add_counters if kind == COUNTS else warps.add_notes)(unit, pointers)
+    instrument = counters.add_counters if kind == COUNTS else warps.add_warp_probes
+    meanings = instrument(unit, pointers)
     compilation.files[MEANINGS] = json.dumps(records.to_data(meanings))
-    slicing.cut_down(unit, pointers, variant.aliases)
+    slicing.slice_kernel(unit, pointers, variant.aliases)

@@ -1,7 +1,7 @@
-"""Cuts a kernel down to what decides its branches and the operands of its probes.
+"""Program slicing: keeps only what decides a kernel's branches and the operands of its probes.
 
-What is left mostly writes no buffer and needs no barrier, so it runs much faster than the kernel,
-and without copies of the buffers.
+The probes are the profiler's counts and calls. What is left mostly writes no buffer and needs no
+barrier, so it runs much faster than the kernel, and without copies of the buffers.
 """
 
 from collections import defaultdict
@@ -16,10 +16,11 @@ from clscope.native.layout import Action
 from clscope.tools.profiler.tally.tables import COUNT
 
 _ROOTS = frozenset({"br", "switch", "trap", "unreachable", "alloca", "runtime"})
+"""The slicing criterion, with the calls of `COUNT`: these stay, with all that they depend on."""
 _ORDERING = frozenset({"barrier", "mem_fence"})
 
 
-def cut_down(unit: Unit, pointers: Pointers, aliases: Iterable[tuple[int, ...]]) -> None:
+def slice_kernel(unit: Unit, pointers: Pointers, aliases: Iterable[tuple[int, ...]]) -> None:
     """`aliases` are the sets of objects that overlap, as in a `Variant`."""
     needed = _Slice(unit, pointers, aliases).needed
     for function in unit.functions:
@@ -48,6 +49,8 @@ def _operands_to_keep(
 
 
 class _Slice:
+    """Finds the backward slice, `needed`, through operands, calls and memory."""
+
     def __init__(self, unit: Unit, pointers: Pointers, aliases: Iterable[tuple[int, ...]]) -> None:
         self._unit = unit
         self._pointers = pointers
@@ -87,8 +90,9 @@ class _Slice:
         elif op in ("async_copy", "wait_events"):
             self._copying.append(instruction)
         for pointer, _, action in memory_accesses(instruction):
-            for root in self._pointers.targets(pointer) - {NULL} if action & Action.WRITES else ():
-                self._writers[root].append(instruction)
+            if action & Action.WRITES:
+                for root in self._pointers.targets(pointer) - {NULL}:
+                    self._writers[root].append(instruction)
 
     def _follow(self, value: Value) -> None:
         if isinstance(value, Argument | Function):
@@ -115,5 +119,6 @@ class _Slice:
                     self._keep_order()
 
     def _keep_order(self) -> None:
+        """Keeps all barriers and fences, since what is needed depends on other work-items."""
         self._pending += self._ordering
         self._ordering = []

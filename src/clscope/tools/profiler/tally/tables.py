@@ -1,4 +1,4 @@
-"""What the words of a tally mean. It is kept beside the compiled code."""
+"""The table that is kept beside a tallying form's code: what each counter or site stands for."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,7 +16,7 @@ BLOCK, OPERATION = "block", "operation"
 
 
 class Share(NamedTuple):
-    """What each step of a counter stands for.
+    """An amount of work on one source line, which each count of a counter stands for.
 
     `what` is FLOPS, MATH_CALLS or BARRIERS; BLOCK, with the block's number as `detail`; OPERATION,
     with the instruction's name; or a field of `Traffic`, with the address space.
@@ -45,6 +45,7 @@ class WarpSite:
     size: int = 0
     """The bytes of an access, or the instructions of a block."""
     governs: tuple[int, ...] = ()
-    """The blocks that a warp runs before it is whole again. For a loop's exit, the whole loop."""
+    """For a branch: the blocks that a divergent warp runs before it reconverges. For a loop's exit,
+    the whole loop."""
     loop: tuple[int, int] | None = None
     """For a loop's exit: the loop's first block, and the block before the loop."""

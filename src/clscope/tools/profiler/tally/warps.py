@@ -1,7 +1,7 @@
-"""Has each work-item note its way through the blocks, and its addresses in shared memory.
+"""Inserts probes that record each work-item's path, and its global and local addresses.
 
-A note carries an iteration word: a hash of the iteration of each loop around it, and of the calls
-that led to it. Work-items of a warp that note one site with one word would be there together on a
+A probe passes an iteration word: a hash of the iteration of each loop around it, and of the calls
+that led to it. Work-items of a warp that reach one site with one word would be there together on a
 GPU.
 """
 
@@ -18,8 +18,10 @@ from clscope.tools.profiler.tally.accesses import SourceAccess, accesses_of
 from clscope.tools.profiler.tally.marks import place_of
 from clscope.tools.profiler.tally.tables import WarpSite
 
-_MIX = 0x9E3779B97F4A7C15
+_HASH_MULTIPLIER = 0x9E3779B97F4A7C15
+"""2**64 divided by the golden ratio, as in Fibonacci hashing."""
 _WIDEST_ACCESS = 128
+"""In bytes: the size of `long16`, the largest vector."""
 _FREE = frozenset(
     {"annotation", "phi", "subscript", "declare", "alloca", "uninitialized"}
     | {"freeze", "sext", "zext", "addrspacecast"}
@@ -27,14 +29,14 @@ _FREE = frozenset(
 """Operations that cost a GPU nothing."""
 
 
-def add_notes(unit: Unit, pointers: Pointers) -> list[WarpSite]:
+def add_warp_probes(unit: Unit, pointers: Pointers) -> list[WarpSite]:
     sites: list[WarpSite] = []
     for function in unit.functions:
-        _Notes(unit, pointers, function, sites).add()
+        _WarpProbes(unit, pointers, function, sites).add()
     return sites
 
 
-class _Notes:
+class _WarpProbes:
     def __init__(
         self, unit: Unit, pointers: Pointers, function: Function, sites: list[WarpSite]
     ) -> None:
@@ -46,7 +48,7 @@ class _Notes:
         self._numbers = {block: len(sites) + rank for block, rank in flow.rank.items()}
         self._innermost = {block: header for header, body in flow.loops.items() for block in body}
         self._iterations: dict[Block | None, Value] = {None: number(I64, 0)}
-        """By the header of the innermost loop."""
+        """The iteration word inside each loop, by its header; under None, outside all loops."""
 
     def add(self) -> None:
         if self._function is not self._unit.entry:
@@ -65,13 +67,14 @@ class _Notes:
         iteration = self._iterations[self._innermost.get(block)]
         for instruction in body:
             if instruction.op == "call" and instruction.callee.defined:
+                # A number for this call site: its block, and its position there.
                 call = self._numbers[block] << 20 | len(builder.out)
                 instruction.operands.append(_mixed(builder, builder.binary("xor", iteration, call)))
             for access in accesses_of(instruction, self._pointers):
                 self._note_access(builder, instruction, access, iteration)
             builder.out.append(instruction)
         site = number(I32, self._numbers[block])
-        builder.runtime(NOTE_BLOCK, site, iteration, _way(builder, block.last))
+        builder.runtime(NOTE_BLOCK, site, iteration, _direction(builder, block.last))
         block.instructions = [*builder.out, block.last]
 
     def _enter_loop(self, builder: Builder, header: Block) -> None:
@@ -130,11 +133,14 @@ class _Notes:
 
 
 def _mixed(builder: Builder, iteration: Value) -> Value:
-    return builder.binary("mul", builder.binary("add", iteration, 1), _MIX)
+    return builder.binary("mul", builder.binary("add", iteration, 1), _HASH_MULTIPLIER)
 
 
 def _condition(branch: Instruction) -> Instruction:
-    """What best shows where a branch is: clang puts all those of one `if` on its first line."""
+    """The instruction whose location best shows where a branch is.
+
+    That is its comparison if possible, since clang puts all branches of one `if` on its first line.
+    """
     test = branch.operands[0]
     is_comparison = isinstance(test, Instruction) and test.op in ("icmp", "fcmp")
     if is_comparison and isinstance(test, Instruction) and test.location and branch.location:
@@ -145,15 +151,15 @@ def _condition(branch: Instruction) -> Instruction:
     return branch
 
 
-def _way(builder: Builder, branch: Instruction) -> Value:
+def _direction(builder: Builder, branch: Instruction) -> Value:
     """A number that is the same for the work-items that go on to the same block."""
     if not branch.operands or branch.op not in ("br", "switch"):
         return number(I64, 0)
     chosen, *cases = branch.operands
     if branch.op == "br":
         return builder.resize(chosen, I64)
-    way: Value = number(I64, 0)
+    direction: Value = number(I64, 0)
     for case, target in zip(cases, branch.targets[1:], strict=True):
         this = number(I64, branch.targets.index(target))
-        way = builder.select(builder.compare("eq", chosen, case), this, way)
-    return way
+        direction = builder.select(builder.compare("eq", chosen, case), this, direction)
+    return direction

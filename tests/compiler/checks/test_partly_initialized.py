@@ -1,4 +1,4 @@
-"""Structs, unions and words of which only a part has been set, from launch to launch."""
+"""Structs, unions and words of which only a part is initialized, from launch to launch."""
 
 import numpy as np
 import pytest
@@ -26,7 +26,7 @@ kernel void store_and_use(global S *out, global S *in) {
 @every_form
 @pytest.mark.parametrize("store", ["store", "store_by_helper"])
 @pytest.mark.parametrize("type", TYPES)
-def test_bytes_that_a_copy_excuses_stay_unset(type, store, form):
+def test_bytes_that_a_copy_excuses_stay_uninitialized(type, store, form):
     def kinds(name, *buffers):
         return run_kernel(TYPES[type] + KERNELS, 1, 1, *buffers, name=name, **form).kinds
 

@@ -1,4 +1,4 @@
-"""The check for unset values, beyond the cases."""
+"""The check for uninitialized values, beyond the cases."""
 
 import pytest
 from support.kernels import Buffer, run_kernel
