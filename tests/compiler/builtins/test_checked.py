@@ -29,7 +29,7 @@ def test_faults_through_pointers_are_reported_at_the_call():
     ]
 
 
-def test_three_halves_fit_exactly_and_second_results_count_as_set():
+def test_three_halves_fit_exactly_and_second_results_count_as_initialized():
     source = """kernel void test(global half *halves, global float *floats) {
         vstorea_half3(vloada_half3(0, halves) + vload_half3(1, halves + 1), 1, halves);
         float whole, cosine;
@@ -66,7 +66,7 @@ def test_only_undefined_image_coordinates_are_faults():
 
 
 @pytest.mark.parametrize(("type_", "size"), [(FLOAT, 4), (HALF_FLOAT, 2), (UNORM_INT8, 1)])
-def test_only_the_lanes_that_an_image_uses_need_be_set(type_, size):
+def test_only_the_lanes_that_an_image_uses_need_be_initialized(type_, size):
     source = """kernel void test(write_only image3d_t red, write_only image3d_t all) {
         int4 at;
         float4 colour;

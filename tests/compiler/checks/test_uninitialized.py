@@ -118,7 +118,7 @@ def test_what_one_launch_sets_the_next_may_use():
     assert buffer.storage.initialized
 
 
-def test_what_an_unchecked_launch_may_write_counts_as_set():
+def test_what_an_unchecked_launch_may_write_counts_as_initialized():
     buffer = Buffer(8)
     run_kernel("kernel void k(global int *p) { p[0] = 1; }", 1, 1, buffer, kernels=("other",))
     assert buffer.storage.initialized

@@ -80,8 +80,7 @@ class Pointers:
             self._changed = True
 
     def _flow(self, source: Value, to: Value, alignment: int = 0) -> None:
-        """Lets `to` point wherever `source` does, at a distance that is a multiple of
-        `alignment`."""
+        """Lets `to` point wherever `source` does, a multiple of `alignment` bytes away."""
         self._add(to, self._known(source), gcd(self.alignment(source), alignment))
 
     def _escape(self, pointer: Value) -> None:

@@ -41,8 +41,7 @@ class Accesses:
         self.objects = objects
         self.shadows = shadows
         self.sites: dict[int, int] = {}
-        """The site words of the instruction that is being guarded, by the position of the
-        access."""
+        """The site words of the instruction being guarded, by the position of each access."""
 
     def load(self, load: Instruction) -> Value:
         pointer = load.operands[0]

@@ -30,8 +30,7 @@ class Emitter(BlockBuilder):
         self.first_site: Value = zero(I64) if self.is_entry else Argument(I64, "site")
         """The number of this call's first site, which the caller passes: see `SiteTable`."""
         self.outer_iteration: Value = zero(I64) if self.is_entry else Argument(I64, "iteration")
-        """A word, passed by the caller, that identifies the iteration of each loop around the
-        call."""
+        """A word from the caller that identifies the iteration of each loop around the call."""
         self.iteration: Value = self.outer_iteration
         """The same word for the convergent operation that is being instrumented. Work-items that
         reach the operation together have equal words."""

@@ -113,8 +113,7 @@ class FunctionInstrumenter:
         self.tails: dict[Block, Block] = {}
         """Checks split blocks. For each original block, this has the piece with its terminator."""
         self.added_phis: list[tuple[Instruction, Instruction, Callable[[Value], Value]]] = []
-        """Each phi of metadata, the phi that it belongs to, and how to get an operand's
-        metadata."""
+        """Each phi of metadata, the phi that it belongs to, and how to get its operands."""
         self.counters: dict[Block, Value] = {}
         """The iteration counter of each loop that needs one, by its header."""
         self.convergent_loops = {

@@ -56,8 +56,7 @@ class Shadows:
         return self.origins.get(value) or self.sole_origin(value) or zero(I64)
 
     def follow(self, instruction: Instruction) -> None:
-        """Emits the shadow and origin of an instruction whose result depends only on its
-        operands."""
+        """Emits the shadow and origin of a result that depends only on its operands."""
         if self.analysis.in_value(instruction):
             shadows = [self.bits.get(operand) for operand in instruction.operands]
             self.bits[instruction] = propagate(self.emitter, instruction, shadows)

@@ -109,8 +109,7 @@ class Builder:
         return self.emit("shufflevector", result, (vector, zero(vector.type), mask))
 
     def splat(self, value: Value, model: Type) -> Value:
-        """The scalar in every lane of a vector as long as `model`; unchanged if `model` is a
-        scalar."""
+        """The scalar in every lane of a vector shaped like `model`, if `model` is a vector."""
         if isinstance(value.type, types.VectorType) or not isinstance(model, types.VectorType):
             return value
         first = self.with_lane(zero(types.vector(value.type, model.lanes)), 0, value)

@@ -137,7 +137,7 @@ class ControlFlow:
 
     @cached_property
     def latches(self) -> dict[Block, list[Block]]:
-        """For the target of each back edge, the blocks that jump back to it; outermost first."""
+        """For each target of back edges, the blocks that jump back to it; outermost first."""
         found = {
             block: [source for source in sources if self.rank[source] >= self.rank[block]]
             for block, sources in self.predecessors.items()
@@ -146,8 +146,7 @@ class ControlFlow:
 
     @cached_property
     def loops(self) -> dict[Block, set[Block]]:
-        """The blocks of each natural loop, by its header. Irreducible cycles are only in
-        `latches`."""
+        """The blocks of each natural loop, by its header. Irreducible cycles are left out."""
 
         def body(header: Block) -> set[Block]:
             def inside(block: Block) -> list[Block]:
