@@ -33,11 +33,11 @@ _QUADRATIC_SIZE = (1024,)
 """For a kernel whose every work-item loops over all elements."""
 _LARGEST_TILE = 256
 _LOCAL_SIZES = {1: (32,), 2: (8, 8), 3: (4, 4, 4)}
-_TOTAL = re.compile(r"(?i)(num|n|total).*|.*(count|size|len|length|elements|items|total)")
-_EXTENT = re.compile(
+_COUNT_NAME = re.compile(r"(?i)(num|n|total).*|.*(count|size|len|length|elements|items|total)")
+_EXTENT_NAME = re.compile(
     r"(?i)[nmkwh]|n[xyz]|ld[abc]|dim.*|.*(width|height|depth|rows|cols|columns|pitch)[a-z_]?"
 )
-_START = re.compile(r"(?i).*(offset|off[a-z]?|start|begin|first|base)")
+_OFFSET_NAME = re.compile(r"(?i).*(offset|off[a-z]?|start|begin|first|base)")
 _HEADER = """\
 `clscope run` runs this session, `clscope check` and `clscope debug` look for faults in it, and
 `clscope analyze` times it. Sizes and values are guesses from the kernel's text.
@@ -106,7 +106,7 @@ def start(
 
 
 def _build(file: Path, options: str) -> tuple[SessionProgram, str]:
-    """Also gives the options that it took: the source may need a later OpenCL C."""
+    """Builds the file, as OpenCL C 2.0 if need be. Also returns the options that worked."""
     session = Session(Path(file.name), SessionPlace(""), file, {}, ())
     later = () if "-cl-std=" in options else (f"{options} -cl-std=CL2.0",)
     errors = []
@@ -132,14 +132,14 @@ def _beside_code_builder_session(file: Path) -> Path:
 
 
 def _moved_options(text: str, old: Path, new: Path) -> str:
-    """Include folders are relative to the session."""
+    """Rewrites the -I folders that are relative to `old` as relative to `new`."""
     words = build_options.split(text)
     for index, word in enumerate(words):
         prefix = "-I" if word.startswith("-I") and word != "-I" else ""
-        if (prefix or words[index - 1 : index] == ["-I"]) and not os.path.isabs(
-            word[len(prefix) :]
-        ):
-            words[index] = prefix + os.path.relpath(old / word[len(prefix) :], new)
+        folder = word[len(prefix) :]
+        is_folder = prefix or words[index - 1 : index] == ["-I"]
+        if is_folder and not os.path.isabs(folder):
+            words[index] = prefix + os.path.relpath(old / folder, new)
     return " ".join(map(quoted, words))
 
 
@@ -170,7 +170,7 @@ class _Guesser:
         )
         size = self._global_size or _GLOBAL_SIZES[len(self._local_size) or dimensions]
         bounds = re.findall(r"\bfor\s*\([^;]*=\s*0\s*;[^;<]*<\s*(\w+)\s*;", self._text)
-        totals = [p.name for p in kernel.parameters if _TOTAL.fullmatch(p.name)]
+        totals = [p.name for p in kernel.parameters if _COUNT_NAME.fullmatch(p.name)]
         if size == _GLOBAL_SIZES[1] and not self._global_size and set(bounds) & set(totals):
             size = _QUADRATIC_SIZE
         local = self._local_size or required[: len(size)] or self._tile(kernel, len(size))
@@ -182,12 +182,12 @@ class _Guesser:
             parameter.name: self._argument(kernel, index)
             for index, parameter in enumerate(kernel.parameters)
         }
-        self._explain(name, kernel, arguments)
+        self._add_comments(name, kernel, arguments)
         launch = SessionLaunch(kernel.name, self._place, size, (local,), arguments=arguments)
         return Configuration(name, self._place, (launch,))
 
     def _tile(self, kernel: KernelSignature, dimensions: int) -> tuple[int, ...]:
-        """The extents of its first local array, if they could be a local size."""
+        """The extents of the kernel's first local array, if they could be a local size."""
         found = re.search(r"\b_*local\s[\w\s]+((?:\[[^\]\n]+\])+)", self._text)
         extents = re.findall(r"\[([^\]]+)", found[1])[::-1] if found else []
         source = self._built.program.sources.get(kernel.file, "")
@@ -198,20 +198,22 @@ class _Guesser:
             ]
         except ClscopeError:
             return ()
-        tile = tuple(1 << size.bit_length() - 1 for size in sizes)  # Less its halo or padding.
+        # Rounded down to a power of two, to leave out a halo or padding.
+        tile = tuple(1 << size.bit_length() - 1 for size in sizes)
         return tile if len(tile) == dimensions and math.prod(tile) <= _LARGEST_TILE else ()
 
     def _text_of(self, kernel: KernelSignature) -> str:
-        """From its first line to the next kernel's, without comments."""
+        """A kernel's source, from its first line to the next kernel's, without comments."""
         program = self._built.program
         later = [k.line for k in program.kernels.values() if k.file == kernel.file]
         end = min((line - 1 for line in later if line > kernel.line), default=None)
         lines = program.sources.get(kernel.file, "").split("\n")[max(kernel.line - 1, 0) : end]
         return re.sub(r"//[^\n]*|/\*.*?(\*/|\Z)", "", "\n".join(lines), flags=re.S)
 
-    def _explain(
+    def _add_comments(
         self, name: str, kernel: KernelSignature, arguments: dict[str, str | SessionVariable]
     ) -> None:
+        """Explains the keys of the first configuration only."""
         key = f"configurations.{name}"
         if any(each.startswith("configurations.") for each in self.comments):
             return
@@ -269,6 +271,7 @@ class _Guesser:
         return model.Fill(0) if uses == 1 and self._is_written(parameter) else model.Random()
 
     def _value(self, name: str, type: DataType, inner: bool = False) -> object:
+        """Guesses an argument from its name and type. `inner` is for a lane or a member."""
         if type.item:
             return [self._value("", type.item, True)] * type.length if type.length <= 16 else 1
         if type.members:
@@ -278,13 +281,13 @@ class _Guesser:
             return {key: self._value(key, member, True) for key, member in starts.values()}
         if type.dtype is None or type.dtype.kind == "f":
             return 1.0
-        if type.size >= 4 and len(self._size) > 1 and _EXTENT.fullmatch(name):
+        if type.size >= 4 and len(self._size) > 1 and _EXTENT_NAME.fullmatch(name):
             return min(self._size)
-        if type.size >= 4 and _TOTAL.fullmatch(name) and not re.search("(?i)iter|step", name):
+        if type.size >= 4 and _COUNT_NAME.fullmatch(name) and not re.search("(?i)iter|step", name):
             if len(self._size) > 1:
                 return min(self._size)
             return self._size[0] if inner else "global_size"
-        return 0 if _START.fullmatch(name) else 1
+        return 0 if _OFFSET_NAME.fullmatch(name) else 1
 
     def _image(self, variable: SessionVariable, parameter: Parameter) -> SessionVariable:
         extents = images.KINDS[parameter.type_name][1]

@@ -66,7 +66,8 @@ def _generated(content: Content | None, request: ContentsRequest) -> Bytes:
             total = count * type.width
             is_whole = isinstance(start, int) and isinstance(step, int)
             fits = max(abs(start), abs(step), abs(start + step * total)) < 1 << 62
-            numbers = np.arange(total, dtype=float if not is_whole else int if fits else object)
+            integer_type = int if fits else object  # Python's integers do not overflow.
+            numbers = np.arange(total, dtype=integer_type if is_whole else float)
             whole = encoding.from_numbers(start + step * numbers, type, place.at("range"))
             data[: len(whole)] = whole
         case model.Random(seed=seed):
@@ -88,9 +89,11 @@ def _random(raw: Array, content: model.Random, field: Field, request: ContentsRe
         raise place.error(f"found low = {low} and high = {high}, expected low to be below high")
     if is_real:
         first, last = encoding.converted(np.array([[low, high]], object), field.dtype, place)[0]
+        # The top 53 bits, as many as a double holds, make a fraction from 0 up to 1.
         values = (low + (raw >> np.uint64(11)) * 2.0**-53 * (high - low)).astype(field.dtype)
         result: Array = np.minimum(values, np.nextafter(last, first))
         return result
+    # Only for its error, if the type cannot hold the range.
     encoding.converted(np.array([[low, high - 1]], object), field.dtype, place)
     span = int(high) - int(low)
     offsets = raw % np.uint64(span) if span < 1 << 64 else raw

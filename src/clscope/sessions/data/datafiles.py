@@ -77,7 +77,7 @@ def from_array(array: Array, type: DataType, place: SessionPlace) -> Loaded:
 
 
 def _from_records(array: Array, type: DataType, place: SessionPlace) -> Bytes:
-    """Members go by name, so the array may lay them out as it likes."""
+    """Matches the array's fields to the members by name, so their layouts may differ."""
     names, flat = array.dtype.names or (), array.reshape(-1)
     if not type.members:  # PyOpenCL's vector types are records of their lanes.
         return from_array(np.stack([flat[name] for name in names], -1), type, place)[0]
@@ -101,7 +101,7 @@ def _from_records(array: Array, type: DataType, place: SessionPlace) -> Bytes:
 def _picture(
     path: Path, type: DataType, place: SessionPlace, image_format: tuple[str, str] | None
 ) -> Array:
-    """Floating-point and normalised channels span the picture's range. Integers keep its values."""
+    """A picture's pixels. They are scaled for floating-point and normalised channels only."""
     from PIL import Image, ImageOps
 
     lanes = {1: "r", 2: "ra", 3: "rgb", 4: "rgba"}.get(type.width)
@@ -113,18 +113,19 @@ def _picture(
         with warnings.catch_warnings(action="ignore"), Image.open(path) as opened:
             picture = ImageOps.exif_transpose(opened) or opened
             is_deep = picture.mode.startswith(("I", "F"))
-            top = 1 if picture.mode == "F" else 65535 if is_deep else 255
             if is_deep:
+                full_scale = 1 if picture.mode == "F" else 65535
                 grey = np.asarray(picture)
-                colours = np.stack([grey, grey, grey, np.full_like(grey, top)], -1)
+                colours = np.stack([grey, grey, grey, np.full_like(grey, full_scale)], -1)
             else:
+                full_scale = 255
                 is_grey = lanes in ("r", "ra")
                 colours = np.asarray(picture.convert("LA" if is_grey else "RGBA").convert("RGBA"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise place.error(f"cannot read {path} as a picture: {error}") from None
     pixels: Array = colours[..., ["rgba".index(lane) for lane in lanes]]
     if type.scalar.kind == "f":
-        return pixels / top
+        return pixels / full_scale
     if image_format and "norm" in image_format[1]:
-        return np.rint(pixels * (np.iinfo(type.scalar).max / top))
+        return np.rint(pixels * (np.iinfo(type.scalar).max / full_scale))
     return pixels

@@ -55,11 +55,12 @@ class DataType:
     item: "DataType | None" = None
     length: int = 0
     members: tuple[tuple[str, int, "DataType"], ...] = ()
+    """The name, offset in bytes and type of each."""
     is_union: bool = False
 
     @functools.cached_property
     def fields(self) -> tuple[Field, ...]:
-        """All but its padding. A union counts as its largest member."""
+        """The runs of numbers in an element, without padding. A union is its largest member."""
         fields = []
         for field in self._fields("", 0):
             fields.append(field)
@@ -79,15 +80,21 @@ class DataType:
             yield from member._fields(f"{path}.{name}", offset + start)
 
     def distinct_members(self) -> list[tuple[str, int, "DataType"]]:
-        """Of a union only the largest, and in place of an anonymous member its own."""
+        """The members that do not overlap: of a union, only the largest.
+
+        An anonymous struct or union is replaced by its own members.
+        """
         chosen = self.members
         if self.is_union:
             chosen = tuple(sorted(chosen, key=lambda each: -each[2].size)[:1])
-        return [
-            (inner, start + offset, part)
-            for name, start, member in chosen
-            for inner, offset, part in ([(name, 0, member)] if name else member.distinct_members())
-        ]
+        members = []
+        for name, start, member in chosen:
+            if name:
+                members.append((name, start, member))
+            else:
+                for inner, offset, part in member.distinct_members():
+                    members.append((inner, start + offset, part))
+        return members
 
     @property
     def width(self) -> int:
@@ -100,7 +107,7 @@ class DataType:
         return self.item.scalar if self.item else self.dtype
 
     def view(self, data: Bytes, field: Field) -> Array:
-        """A row for each whole element of `data`, which it shares."""
+        """One field of each whole element of `data`, a row each. It is a view, not a copy."""
         count = len(data) // self.size
         if not count:
             return np.empty((0, field.count), field.dtype)
@@ -128,7 +135,10 @@ def scalar_name(dtype: np.dtype[Any]) -> str:
 
 
 def builtin(name: str) -> DataType | None:
-    """numpy's "int8" and "int16" are vectors here, as they are in a kernel."""
+    """One of OpenCL's own types, by its OpenCL or numpy name.
+
+    "int8" and "int16" are vectors, as in a kernel, and not numpy's integers.
+    """
     name = re.sub(r"^unsigned\s+", "u", name.lower()).removeprefix("cl_")
     found = re.fullmatch(r"([a-z]+)(2|3|4|8|16)?", name)
     if not found or found[1] not in SCALARS:
@@ -137,15 +147,16 @@ def builtin(name: str) -> DataType | None:
     if not found[2]:
         return scalar
     lanes = int(found[2])
-    return DataType(name, scalar.size * (lanes + (lanes == 3)), item=scalar, length=lanes)
+    stored_lanes = 4 if lanes == 3 else lanes
+    return DataType(name, scalar.size * stored_lanes, item=scalar, length=lanes)
 
 
 VOID = DataType("void", 1, SCALARS["uchar"])
-"""Also for a struct that is never defined."""
+"""The pointee of a `void*`, or a struct that is never defined."""
 
 
 class ProgramTypes:
-    """Reads the debug info, but only if a type is not one of OpenCL's own."""
+    """The types of a program's parameters. It reads debug info only for those not built in."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -158,7 +169,7 @@ class ProgramTypes:
         return parser.parse(self._program.ir())
 
     def of_parameter(self, kernel: str, index: int) -> DataType:
-        """Of a value, or of what a pointer points at."""
+        """The type of a parameter that is a value, or the pointee of one that is a pointer."""
         from clscope.compiler.ir.debuginfo import unqualified
 
         parameter = self._program.kernels[kernel].parameters[index]
@@ -184,7 +195,7 @@ class ProgramTypes:
         }
 
     def _convert(self, node: "Node | None", outer: int = 0) -> DataType:
-        """`outer` is the number of structs and arrays that enclose it."""
+        """The type of a node of debug info. `outer` counts the structs and arrays around it."""
         if node is None:
             return VOID
         if (node.reference, outer) not in self._known:

@@ -11,7 +11,7 @@ from clscope.sessions.file.tables import nearest, number_in, shown
 
 
 def converted(numbers: Array, dtype: np.dtype[Any], place: SessionPlace) -> Array:
-    """Floating-point numbers may be rounded. Nothing else may change."""
+    """`numbers` as `dtype`. Rounding to floating point is allowed; any other change is an error."""
     if numbers.dtype == dtype or not numbers.size:
         return numbers.astype(dtype, copy=False)
     name = scalar_name(dtype)
@@ -60,7 +60,7 @@ def from_numbers(numbers: Array, type: DataType, place: SessionPlace) -> Bytes:
 
 
 def from_items(items: Sequence[object], type: DataType, place: SessionPlace) -> Bytes:
-    """Plain numbers, rows of them, or an entry for each element."""
+    """Encodes a list, which holds plain numbers, rows of them, or an entry for each element."""
     if type.members and any(isinstance(item, list | dict) for item in items):
         return np.concatenate([element(item, type, place) for item in items])
     if type.item and any(isinstance(item, list) and len(item) % type.width for item in items):
@@ -72,7 +72,7 @@ def from_items(items: Sequence[object], type: DataType, place: SessionPlace) -> 
 
 
 def element(value: object, type: DataType, place: SessionPlace) -> Bytes:
-    """One number fills a whole vector, array or struct."""
+    """Encodes one element. A single number fills a whole vector, array or struct."""
     if type.dtype is not None or not isinstance(value, list | dict):
         return from_numbers(np.full(type.width, _number(value, place), object), type, place)
     data = np.zeros(type.size, np.uint8)
@@ -84,6 +84,7 @@ def element(value: object, type: DataType, place: SessionPlace) -> Bytes:
 def _parts(
     value: list[Any] | dict[str, Any], type: DataType, place: SessionPlace
 ) -> list[tuple[int, DataType, object, SessionPlace]]:
+    """For each lane or member that `value` gives: its offset, type, value and place in the file."""
     if type.item:
         if not isinstance(value, list) or len(value) != type.length:
             raise place.error(f"found {shown(value)}, expected {type.length} for a `{type.name}`")
@@ -102,7 +103,7 @@ def _parts(
 
 
 def members_of(type: DataType) -> dict[str, tuple[int, DataType]]:
-    """By name, with those of anonymous members."""
+    """The offset and type of each member by name, including those inside anonymous members."""
     members: dict[str, tuple[int, DataType]] = {}
     for name, offset, member in type.members:
         inner = {name: (0, member)} if name else members_of(member)

@@ -1,4 +1,9 @@
-"""Reads a table of numbers as spreadsheets, editors and scripts save it."""
+"""Reads a table of numbers as spreadsheets, editors and scripts save it.
+
+The separator, the decimal mark and the heading rows are guessed. Where a wrong guess would change
+the values silently, it is an error whose hint says how to settle it. `above` are the rows before
+the first row of numbers, and `body` the rest.
+"""
 
 import csv
 import itertools
@@ -17,16 +22,21 @@ MAX_BYTES = 256 << 20
 
 _SAMPLE_LINES = 200
 _MOST_ABOVE = 20
-_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u200b": None})
+_TO_ASCII = str.maketrans(
+    {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u200b": None}
+)
+_SWAP_MARKS = str.maketrans(",.", ".,")
 _NUMERIC = re.compile(
     r"[-+(]?[\d.,' ]*\d[.,]?(e[-+]?\d+)?[f%)]?|[-+]?(0x[\da-f]+|inf(inity)?|nan)|true|false", re.I
 )
 _MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|NONE|[-+.]?\d\S*", re.I)
+"""Cells that stand where a number should: errors such as #DIV/0!, N/A, or a mistyped number."""
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?"),
 }
-_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+"""By decimal mark: a number whose thousands are grouped."""
+_AMBIGUOUS_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _ONE_COMMA = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
 
 
@@ -44,8 +54,8 @@ def read(file: File, type: DataType, count: int | None, place: SessionPlace) -> 
 class _Sheet:
     def __init__(self, file: File, type: DataType, count: int | None, place: SessionPlace) -> None:
         self._file, self._type, self._count, self._place = file, type, count, place
-        self._is_whole = all(field.dtype.kind != "f" for field in type.fields)
-        text = read_text(file.path, MAX_BYTES).translate(_SIGNS)
+        self._holds_integers = all(field.dtype.kind != "f" for field in type.fields)
+        text = read_text(file.path, MAX_BYTES).translate(_TO_ASCII)
         if "\0" in text:
             raise self._error(0, "it is not text", "name a raw file .bin, or save it as CSV")
         self._lines = text.split("\n")
@@ -92,18 +102,20 @@ class _Sheet:
         """
         first, last = above[-1].line if above else 0, body[-1].line
         empty = [row.line for row in every_row if not row.cells and first < row.line < last]
-        spelled = [line for line in empty if self._lines[line - 1].strip(" ")]
-        gaps = spelled
+        with_separators = [line for line in empty if self._lines[line - 1].strip(" ")]
+        gaps = with_separators
         if all(len(row.cells) == 1 for row in body):
-            if quoted := [line for line in spelled if self._lines[line - 1].strip() == '""']:
+            if quoted := [
+                line for line in with_separators if self._lines[line - 1].strip() == '""'
+            ]:
                 raise self._error(quoted[0], "found an empty cell, expected a number")
             # Python's csv module on Windows can put a blank line after every row.
             is_double_spaced = len(body) > 2 and all(
                 below.line == row.line + 2 for row, below in itertools.pairwise(body)
             )
-            gaps = spelled if is_double_spaced else empty
+            gaps = with_separators if is_double_spaced else empty
         if not above:
-            gaps = [line for line in gaps if line > body[0].line or line in spelled]
+            gaps = [line for line in gaps if line > body[0].line or line in with_separators]
         if gaps and self._count != count:
             raise self._error(
                 gaps[0],
@@ -127,7 +139,7 @@ class _Sheet:
                 raise self._error(row.line, problem, hint)
 
     def _find_separator(self) -> str:
-        """ " " stands for any space, and "" for a file of one column."""
+        """The separator of cells. " " stands for any space, and "" for a file of one column."""
         if stated := re.fullmatch(r'"?sep=(.)"?[;,\t]*', self._lines[0], re.I):
             self._lines[0] = "#"
             return stated[1]
@@ -152,9 +164,11 @@ class _Sheet:
             return False
         if self._count is not None:
             return self._count * self._type.width == len(rows)
-        if not all("," in line for line in (rows if start else rows[:-1])):
+        # Without a heading, the last line may be the short end of a list that is wrapped in pairs.
+        complete_rows = rows if start else rows[:-1]
+        if not all("," in line for line in complete_rows):
             return True
-        if self._is_whole or self._type.width > 1:
+        if self._holds_integers or self._type.width > 1:
             return False
         raise self._error(
             self._lines.index(rows[0]) + 1,
@@ -178,12 +192,13 @@ class _Sheet:
                     rows.append(_Row(reader.line_num, cells))
         except csv.Error as error:
             raise self._error(reader.line_num, str(error), "is a quote left open?") from None
+        # Drop empty columns on the left.
         while any(row.cells for row in rows) and not any(any(row.cells[:1]) for row in rows):
             rows = [_Row(row.line, row.cells[1:]) for row in rows]
         return rows
 
     def _is_data(self, rows: list[_Row], index: int) -> bool:
-        """A first row with a slip in it must not pass for a header."""
+        """Whether a row holds values and not headings. A row with one typo in it still does."""
         cells = rows[index].cells
         following = rows[index + 1].cells if index + 1 < len(rows) else cells
         if _heads_row_numbers(cells, following):
@@ -201,7 +216,7 @@ class _Sheet:
         return bool(own and below) and (len(cells) == len(following) or min(own) == min(below))
 
     def _chosen_columns(self, above: list[_Row], body: list[_Row]) -> list[_Row]:
-        """`above` has the titles, headings and units, any of which may name columns."""
+        """`body` with only the columns to read. Any row of `above` may name the columns."""
         members = [
             field.label(n).lstrip(".") for field in self._type.fields for n in range(field.count)
         ]
@@ -249,7 +264,7 @@ class _Sheet:
         return [min(places[name]) for name in wanted] if rows else []
 
     def _has_row_numbers(self, above: list[_Row], body: list[_Row]) -> bool:
-        """As pandas and R write them, in a first column with no heading."""
+        """Whether the first column has no heading and numbers the rows, as pandas and R write."""
         if not above or above[-1].cells[0] or body[0].cells[0] not in ("0", "1"):
             return False
         for row in _full_rows(above, body):
@@ -271,7 +286,7 @@ class _Sheet:
                 raise self._error(body[0].line, problem, hint)
 
     def _label_columns(self, above: list[_Row], body: list[_Row]) -> set[int]:
-        """Those under a heading that hold words and never a number."""
+        """The columns under a heading that hold words and never a number."""
 
         def is_label(column: int) -> bool:
             cells = (row.cells[column] for row in body if column < len(row.cells))
@@ -281,19 +296,19 @@ class _Sheet:
         return set(filter(is_label, range(max((len(row.cells) for row in above), default=0))))
 
     def _decimal_mark(self, body: list[_Row]) -> str:
-        doubtful: tuple[int, str] | None = None
+        ambiguous: tuple[int, str] | None = None
         for row in body:
             for cell in row.cells:
                 marks = re.findall("[.,]", cell)
-                if _EITHER_MARK.fullmatch(cell):
-                    doubtful = doubtful or (row.line, cell)
+                if _AMBIGUOUS_MARK.fullmatch(cell):
+                    ambiguous = ambiguous or (row.line, cell)
                 elif marks:
                     is_repeated = marks.count(marks[-1]) > 1
                     return {".": ",", ",": "."}[marks[-1]] if is_repeated else str(marks[-1])
-        if doubtful is None or ("." in doubtful[1] and self._separator != ";"):
+        if ambiguous is None or ("." in ambiguous[1] and self._separator != ";"):
             return "."
-        line, cell = doubtful
-        if self._is_whole and not cell.endswith("000"):
+        line, cell = ambiguous
+        if self._holds_integers and not cell.endswith("000"):
             return "," if "." in cell else "."
         raise self._error(
             line,
@@ -306,7 +321,7 @@ class _Sheet:
         if not text.isdecimal():
             if grouped := _GROUPED[mark].fullmatch(text):
                 text = text.replace(grouped[1][0], "")
-            text = text.translate({44: 46, 46: 44}) if mark == "," else text
+            text = text.translate(_SWAP_MARKS) if mark == "," else text
             text = {"true": "1", "false": "0"}.get(text.lower(), text)
         try:
             if text.lstrip("+-").isdecimal() and text != "-0":
@@ -329,7 +344,7 @@ def _heads_row_numbers(cells: list[str], following: list[str]) -> bool:
 
 
 def _full_rows(rows: list[_Row], body: list[_Row]) -> list[_Row]:
-    """Those that are as wide as the table, as headings are and most titles are not."""
+    """The rows that are as wide as the table, as headings are and most titles are not."""
     return [row for row in rows if len(row.cells) >= len(body[0].cells)]
 
 

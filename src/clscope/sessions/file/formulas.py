@@ -37,7 +37,7 @@ def _parse(text: str) -> ast.expr | None:
 
 
 def evaluate(text: str, names: Names, place: SessionPlace, depth: int = 0) -> Number:
-    """Whole numbers divide as they do in C."""
+    """The value of a formula. Integers divide without a remainder, rounding down."""
     hint = "a formula has numbers, defines, brackets and + - * / % << >>"
     refusal = place.error(f"found {shown(text)}, expected a number or a formula", hint)
 

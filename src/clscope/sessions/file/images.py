@@ -18,7 +18,7 @@ ORDERS = {
     "sRGBA": (cl.sRGBA, "rgba"),
     "sBGRA": (cl.sBGRA, "bgra"),
 }
-"""With the channels in the order of memory."""
+"""Each channel order's constant, and its channels in the order of memory."""
 
 CHANNEL_TYPES = {
     "unorm-int8": (cl.UNORM_INT8, "uchar"),
@@ -38,9 +38,9 @@ CHANNEL_TYPES = {
     "unorm-int-101010": (cl.UNORM_INT_101010, "uint"),
     "unorm-int-101010-2": (cl.UNORM_INT_101010_2, "uint"),
 }
-"""With the type that stores a channel."""
+"""Each channel type's constant, and the OpenCL type that stores a channel."""
 PACKED = tuple(CHANNEL_TYPES)[-4:]
-"""One number holds a whole pixel."""
+"""The channel types in which one number holds a whole pixel."""
 
 KINDS = {
     "image1d_t": (cl.MEM_OBJECT_IMAGE1D, ("width",)),
@@ -52,7 +52,7 @@ KINDS = {
     "image2d_array_depth_t": (cl.MEM_OBJECT_IMAGE2D_ARRAY, ("layers", "height", "width")),
     "image3d_t": (cl.MEM_OBJECT_IMAGE3D, ("depth", "height", "width")),
 }
-"""With their extents, slowest first."""
+"""Each image type's constant, and the names of its extents, slowest-varying first."""
 
 ADDRESSING = ("none", "clamp-to-edge", "clamp", "repeat", "mirrored-repeat")
 FILTERS = ("nearest", "linear")

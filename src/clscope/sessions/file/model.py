@@ -29,6 +29,7 @@ class SessionPlace:
     """The line of each key in the file, for `at`."""
 
     def at(self, name: str) -> "SessionPlace":
+        """The place of the key `name` inside this one."""
         key = f"{self.key}.{name}" if self.key else name
         return SessionPlace(self.file, self.lines.get(_plain(key), self.line), key, self.lines)
 
@@ -133,7 +134,9 @@ class SamplerSettings:
 
 @dataclass(frozen=True)
 class SessionVariable:
-    """The parameter that it is passed for makes it a buffer, a value, local memory or an image."""
+    """A variable of a session. It becomes a buffer, a value, local memory or an image according to
+    the parameter that it is passed for.
+    """
 
     name: str
     place: SessionPlace
@@ -148,9 +151,11 @@ class SessionVariable:
     size: Size | None = None
     """In bytes."""
     access: str = "read-write"
-    """For kernels: also "read-only" or "write-only"."""
+    """What kernels may do: "read-write", "read-only" or "write-only"."""
     unset: ByteRanges = ()
+    """The bytes that start uninitialized."""
     released: bool = False
+    """Whether the host releases it before the launch, to reproduce a use after release."""
     svm: bool = False
     channels: str | None = None
     channel_type: str | None = None
@@ -159,7 +164,10 @@ class SessionVariable:
 
 @dataclass(frozen=True)
 class Expected:
-    """What a variable should hold after the last launch. A tolerance of None is the type's."""
+    """What a variable should hold after the last launch.
+
+    If both tolerances are None, the defaults for its type apply.
+    """
 
     variable: str
     place: SessionPlace
@@ -201,7 +209,7 @@ class Configuration:
 @dataclass(frozen=True)
 class Session:
     path: Path
-    """Its file. Folders in build options are relative to it."""
+    """The session's file. Folders in build options are relative to the folder that it is in."""
     place: SessionPlace
     source: Path
     variables: dict[str, SessionVariable]

@@ -141,17 +141,22 @@ def _launch(table: Table, folder: Path) -> SessionLaunch:
 
 
 def _sizes(value: Any, place: SessionPlace) -> Sizes:
-    return tuple(size_in(each, place) for each in (value if isinstance(value, list) else [value]))
+    values = value if isinstance(value, list) else [value]
+    return tuple(size_in(each, place) for each in values)
 
 
 def _without_padding(sizes: Sizes, padding: tuple[int, ...], keep: int = 0) -> Sizes:
+    """Drops the trailing sizes that are among `padding`, but keeps at least `keep` sizes."""
     while len(sizes) > keep and sizes[-1] in padding:
         sizes = sizes[:-1]
     return sizes
 
 
 def _local_sizes(table: Table, dimensions: int) -> tuple[Sizes, ...]:
-    """Code Builder wrote three sizes whatever the dimensions, and all 0 to leave them open."""
+    """The local sizes to try. An empty one leaves the choice to the device.
+
+    As in Intel's Code Builder, a size may be padded to three dimensions, and all 0 means empty.
+    """
     given, place = table.get("local"), table.at("local")
     if isinstance(given, list) and any(isinstance(each, list) for each in given):
         choices = [_sizes(each, place) for each in given]

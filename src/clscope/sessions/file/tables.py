@@ -20,16 +20,18 @@ _SETTING = re.compile(rf"\s*({_KEY})\s*=")
 
 
 def plain(word: str) -> str:
+    """A key or word as it is compared: in lower case, and with "-" for "_"."""
     return word.strip().lower().replace("_", "-")
 
 
 def shown(value: object) -> str:
-    """Much as it was written."""
+    """A value for an error message, much as it was written in the file."""
     text = json.dumps(value, default=str, ensure_ascii=False)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
+    """A hint for a word that is none of `choices`."""
     choices = list(choices)
     same = [choice for choice in choices if plain(choice) == plain(word)]
     if same:
@@ -142,10 +144,11 @@ class Table:
         return size_in(self.get(key), self.at(key))
 
     def path(self, key: str, folder: Path) -> Path:
-        return _existing(self.text(key), folder, self.at(key))
+        return _existing_file(self.text(key), folder, self.at(key))
 
 
 def named(data: object, place: SessionPlace) -> dict[str, Any]:
+    """`data`, which must be a table."""
     if not isinstance(data, dict):
         hint = f"start it with the line [{place.key}]" if place.key else None
         raise place.error(f"found {shown(data)}, expected a table", hint)
@@ -153,7 +156,7 @@ def named(data: object, place: SessionPlace) -> dict[str, Any]:
 
 
 def number_in(value: object) -> int | float | None:
-    """Numbers in quotes count."""
+    """The number that a value is or, in quotes, spells. None for anything else."""
     if isinstance(value, str):
         for read in (int, lambda text: int(text, 0), float):
             try:
@@ -172,8 +175,8 @@ def size_in(value: object, place: SessionPlace) -> Size:
     return int(number)
 
 
-def _existing(name: str, folder: Path, place: SessionPlace) -> Path:
-    """A path that was written on Windows may have backslashes, and letters of another case."""
+def _existing_file(name: str, folder: Path, place: SessionPlace) -> Path:
+    """Finds a file, even by a path from Windows, with backslashes or letters of another case."""
     if re.search("[\0-\37]", name):
         hint = "a backslash in double quotes starts an escape: write / instead"
         raise place.error(f"the path {shown(name)} has a control character", hint)

@@ -54,8 +54,12 @@ def variable(name: str, data: object, place: SessionPlace, folder: Path) -> Sess
 
 def expected(name: str, data: object, place: SessionPlace, folder: Path) -> Expected:
     if not isinstance(data, dict):
-        key = "file" if isinstance(data, str) else "values" if isinstance(data, list) else "fill"
-        data = {key: data}
+        if isinstance(data, str):
+            data = {"file": data}
+        elif isinstance(data, list):
+            data = {"values": data}
+        else:
+            data = {"fill": data}
     table = Table(data, place, (*_DATA_KEYS, *_FILE_KEYS, "rtol", "atol", "ignore"))
     content = _content(table, folder)
     if content is None:
@@ -71,12 +75,11 @@ def _optional_choice(table: Table, key: str, choices: list[str]) -> str | None:
 def _sampler(table: Table) -> model.SamplerSettings | None:
     if not any(key in table for key in _SAMPLER_KEYS):
         return None
-    sampler = model.SamplerSettings(
+    return model.SamplerSettings(
         table.flag("normalized"),
         table.choice("addressing", images.ADDRESSING, "clamp-to-edge", "clk?-address-"),
         table.choice("filter", images.FILTERS, "nearest", "clk?-filter-"),
     )
-    return sampler
 
 
 def _shape(table: Table) -> Sizes:
@@ -90,9 +93,8 @@ def _shape(table: Table) -> Sizes:
     if not given or given == ["size"]:
         return ()
     value = table.get(given[0])
-    return tuple(
-        size_in(n, table.at(given[0])) for n in (value if type(value) is list else [value])
-    )
+    sizes = value if type(value) is list else [value]
+    return tuple(size_in(size, table.at(given[0])) for size in sizes)
 
 
 def _content(table: Table, folder: Path) -> Content | None:
@@ -147,7 +149,8 @@ def _byte_ranges(table: Table, key: str, folder: Path) -> ByteRanges:
     value = table.get(key, [])
     if isinstance(value, str):
         return table.path(key, folder)
-    for pair in value if isinstance(value, list) else [value]:
+    pairs = value if isinstance(value, list) else [value]
+    for pair in pairs:
         if not (isinstance(pair, list) and [type(n) for n in pair] == [int, int]) or not (
             0 <= pair[0] <= pair[1] < 1 << 62
         ):

@@ -26,8 +26,12 @@ _WIDTH = 96
 
 
 def render(session: Session, header: Sequence[str] = (), comments: Mapping[str, str] = {}) -> str:
-    """`comments` go above the key or table of their dotted name. Paths start from its folder."""
-    return _Writer(session.path.parent, comments).session(session, header)
+    """The text of a session's file, with paths relative to that file's folder.
+
+    Each of `comments` goes above the key or table whose dotted name it has. One whose name is a
+    configuration's and a final dot goes after that configuration.
+    """
+    return _SessionWriter(session.path.parent, comments).session(session, header)
 
 
 def _comment(text: str) -> list[str]:
@@ -63,7 +67,7 @@ def _one_or_list(sizes: Sizes) -> object:
     return sizes[0] if len(sizes) == 1 else sizes
 
 
-class _Writer:
+class _SessionWriter:
     def __init__(self, folder: Path, comments: Mapping[str, str]) -> None:
         self._folder, self._comments = folder, comments
         self._lines: list[str] = []
@@ -85,15 +89,15 @@ class _Writer:
         self, path: tuple[str, ...], values: Mapping[str, object], many: bool = False
     ) -> None:
         if path:
-            self._lines += ["", *self._note(path), _header(path, many)]
+            self._lines += ["", *self._comment_for(path), _header(path, many)]
         for key, value in values.items():
             if value is not None:
                 item = self._item(value)
                 text = _wrapped(item.as_string()) if isinstance(item, Array) else item.as_string()
-                self._lines += self._note((*path, key))
+                self._lines += self._comment_for((*path, key))
                 self._lines.append(f"{tomlkit.key(key).as_string()} = {text}")
 
-    def _note(self, path: tuple[str, ...]) -> list[str]:
+    def _comment_for(self, path: tuple[str, ...]) -> list[str]:
         text = self._comments.get(".".join(path))
         return _comment(text) if text else []
 
@@ -163,7 +167,7 @@ class _Writer:
                 (*path, "expected", expected.variable),
                 {**_content(expected.content, True), **values, "ignore": expected.ignored or None},
             )
-        if ending := self._note((*path, "")):
+        if ending := self._comment_for((*path, "")):
             self._lines += ["", *ending]
 
     def _launch(

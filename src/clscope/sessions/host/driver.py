@@ -6,7 +6,7 @@ from pathlib import Path
 
 from clscope.errors import ClscopeError
 from clscope.sessions.host.job import Entry, Task, Times
-from clscope.sessions.host.memory import at, cl
+from clscope.sessions.host.memory import call_at, cl
 from clscope.sessions.host.runner import TaskRunner, describe, find_device
 
 _ROUNDS = 4
@@ -20,7 +20,7 @@ class Driver:
         self._runner: TaskRunner | None = None
 
     def run(self, tasks: dict[int, Task], keep: bool) -> bool:
-        """Says whether all succeeded."""
+        """Runs each task once, and returns whether all succeeded. `keep` saves their outputs."""
         succeeded = True
         for index, task in tasks.items():
             entry = self._attempt(index, task, keep)
@@ -29,16 +29,16 @@ class Driver:
         return succeeded
 
     def time(self, tasks: dict[int, Task]) -> bool:
-        """The tasks take turns, so that a machine's drift shows as noise and favours none.
+        """Times the tasks in interleaved rounds, so that drift in the machine favours none.
 
         It stops at the first failure, after which a GPU's context refuses everything.
         """
         rounds = _ROUNDS if len(tasks) > 1 else 1
         times = dict.fromkeys(tasks, Times())
-        for turn in range(1, rounds + 1):
+        for round_number in range(1, rounds + 1):
             for index, task in tasks.items():
                 old = times[index]
-                done, due = len(old.steps), -(-task.iterations * turn // rounds)
+                done, due = len(old.steps), -(-task.iterations * round_number // rounds)
                 if due == done:
                     continue
                 warm_up = min(task.warm_up, 1) if done else task.warm_up
@@ -59,6 +59,8 @@ class Driver:
     def _attempt(
         self, index: int, task: Task, keep: bool, span: tuple[float, float] = (0, 1)
     ) -> Entry:
+        """Runs a task, or the part of its iterations that `span` gives as fractions."""
+
         def progress(doing: str, fraction: float) -> None:
             self._log(Entry(index, doing, span[0] + fraction * (span[1] - span[0])))
 
@@ -66,9 +68,9 @@ class Driver:
         try:
             if self._runner is None:
                 progress("starting", 0)
-                device = at(site, find_device, self._device)
-                self._log(Entry(index, "starting", device=at(site, describe, device)))
-                self._runner = at(site, TaskRunner, device, self._folder, timed=self._timed)
+                device = call_at(site, find_device, self._device)
+                self._log(Entry(index, "starting", device=call_at(site, describe, device)))
+                self._runner = call_at(site, TaskRunner, device, self._folder, timed=self._timed)
             assert self._runner
             outputs, times = self._runner.run(task, progress, keep)
         except (ClscopeError, cl.Error, OSError, MemoryError) as error:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 SessionLine = tuple[str, int]
 """The file and line that reports give as the host's."""
 ProgressCallback = Callable[[str, float], None]
-"""Is told what is being done, and the fraction of it that is finished."""
+"""Is called with what is being done, and the fraction of it that is finished."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ImageDescription:
 
 @dataclass(frozen=True)
 class MemoryBlock:
-    """A buffer, image or SVM allocation, or a part of one that comes before it."""
+    """A buffer, image or SVM allocation, or a part of `parent`, which is earlier in the task."""
 
     name: str
     size: int
@@ -44,7 +44,10 @@ class MemoryBlock:
     file: str | None = None
     """None for zeros."""
     runs: tuple[tuple[int, int, int, int], ...] | None = None
-    """If only some bytes are set: the start, length, stride and number of each series of them."""
+    """The initialized bytes, or None if all are.
+
+    Each entry is a series of equal, evenly spaced ranges: its start, length, stride and count.
+    """
     access: str = "read-write"
     parent: str | None = None
     offset: int = 0
@@ -77,6 +80,8 @@ class LaunchStep:
 
 @dataclass(frozen=True)
 class Task:
+    """One trial for the host to run: a build, its memory, and its launches in order."""
+
     build: BuildRequest
     blocks: tuple[MemoryBlock, ...]
     steps: tuple[LaunchStep, ...]
@@ -108,8 +113,10 @@ class Entry:
 
     task: int
     doing: str = ""
+    """In a line that reports progress: "starting", "building", "allocating" or "running"."""
     fraction: float = 0.0
     device: dict[str, str] = field(default_factory=dict)
     outputs: dict[str, str] | None = None
+    """For each output block, the file that holds its bytes."""
     times: Times = Times()
     error: str = ""

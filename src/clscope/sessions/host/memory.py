@@ -15,8 +15,13 @@ cl: Any = pyopencl
 _FLAGS = {"read-write": "READ_WRITE", "read-only": "READ_ONLY", "write-only": "WRITE_ONLY"}
 
 
-def at(site: SessionLine, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    """Calls it from a frame that claims to be at the site, which is where reports then point."""
+def call_at(
+    site: SessionLine, function: Callable[..., Any], *arguments: Any, **keywords: Any
+) -> Any:
+    """Calls `function` from a Python frame that claims the file and line of `site`.
+
+    Findings then give the session's line as the host's, and not a line of this package.
+    """
     caller = lambda: function(*arguments, **keywords)  # noqa: E731
     file, line = site
     caller.__code__ = caller.__code__.replace(
@@ -39,7 +44,7 @@ class HostMemory:
         self._copies: dict[str, Any] = {}
         self.objects: dict[str, Any] = {}
         for block in blocks:
-            self.objects[block.name] = at(block.site, self._create, block)
+            self.objects[block.name] = call_at(block.site, self._create, block)
 
     def _create(self, block: MemoryBlock) -> Any:
         context, flags = self._queue.context, getattr(cl.mem_flags, _FLAGS[block.access])
@@ -65,15 +70,18 @@ class HostMemory:
         return cl.Buffer(context, flags, block.size)
 
     def write(self, everything: bool) -> list[Any]:
-        """Gives each block its first content. Without `everything`, unset bytes stay unset."""
+        """Writes each block's initial content, and returns the events of whole-block writes.
+
+        Without `everything`, bytes that should be uninitialized are not written.
+        """
         events = []
         for name, data in self._data.items():
             block = self._blocks[name]
             if everything or block.runs is None:
-                events.append(at(block.site, self._copy, block, self.objects[name], data))
+                events.append(call_at(block.site, self._copy, block, self.objects[name], data))
                 continue
             for run in block.runs:
-                at(block.site, self._write_series, block, data, *run)
+                call_at(block.site, self._write_series, block, data, *run)
         return events
 
     def read(self, name: str) -> tuple[Any, Any]:
@@ -81,13 +89,14 @@ class HostMemory:
         block = self._blocks[name]
         # Fresh pages for each read would add their faults to its time.
         data = self._copies.setdefault(name, np.empty(block.size, np.uint8))
-        return data, at(block.site, self._copy, block, data, self.objects[name])
+        return data, call_at(block.site, self._copy, block, data, self.objects[name])
 
     def release_early(self) -> None:
+        """Releases the blocks that the session marks as `released`."""
         for name, block in self._blocks.items():
             if block.released:
                 target = self.objects[name]
-                at(block.site, target.mem.base.release if block.svm else target.release)
+                call_at(block.site, target.mem.base.release if block.svm else target.release)
 
     def _copy(self, block: MemoryBlock, target: Any, source: Any) -> Any:
         if not block.image:
@@ -98,6 +107,7 @@ class HostMemory:
     def _write_series(
         self, block: MemoryBlock, data: Any, start: int, length: int, stride: int, count: int
     ) -> None:
+        """Writes one entry of `MemoryBlock.runs`, as a rectangular copy where that fits."""
         target = self.objects[block.name]
         if count > 1 and not (block.image or block.svm):
             rows = np.lib.stride_tricks.as_strided(data[start:], (count, length), (stride, 1))

@@ -20,7 +20,7 @@ from clscope.sessions.host.job import (
     Task,
     Times,
 )
-from clscope.sessions.host.memory import HostMemory, at, cl
+from clscope.sessions.host.memory import HostMemory, call_at, cl
 
 _WARM_SECONDS = 0.1
 """A GPU leaves its idle clocks, and a CPU's threads settle, only after some work."""
@@ -64,8 +64,8 @@ def _seconds(event: Any) -> float:
 
 
 @functools.cache
-def _plain_name(folder: str) -> str:
-    """Another path to the folder, which lasts as long as this process."""
+def _descriptor_path(folder: str) -> str:
+    """A path to the folder with no special characters, valid for as long as this process lives."""
     return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_PATH)}"
 
 
@@ -83,7 +83,7 @@ class TaskRunner:
     def run(
         self, task: Task, progress: ProgressCallback, keep: bool
     ) -> tuple[dict[str, str], Times]:
-        """With `keep`, the outputs are saved, and the first result names their files."""
+        """Returns the files of the outputs, which are saved only with `keep`, and the times."""
         if not self._is_ours and any(block.released for block in task.blocks):
             raise ClscopeError("it uses a released buffer, which only clscope's device survives")
         progress("building", 0)
@@ -91,7 +91,7 @@ class TaskRunner:
         progress("allocating", 0)
         memory = HostMemory(self._queue, task.blocks, self._folder)
         samplers: list[Any] = []
-        kernels = [at(s.site, self._kernel, program, s, memory, samplers) for s in task.steps]
+        kernels = [call_at(s.site, self._kernel, program, s, memory, samplers) for s in task.steps]
         if not self._timed:
             progress("running", 0)
             self._iterate(task, memory, kernels)
@@ -118,13 +118,13 @@ class TaskRunner:
     def _iterate(
         self, task: Task, memory: HostMemory, kernels: list[Any]
     ) -> tuple[list[Any], list[Any]]:
-        """The events of the writes, and of the launches."""
+        """Runs the task once. Returns the events of the writes, and those of the launches."""
         written = memory.write(everything=self._timed or not self._is_ours)
         memory.release_early()
         pairs = zip(kernels, task.steps, strict=True)
-        events = [at(step.site, self._launch, kernel, step) for kernel, step in pairs]
+        events = [call_at(step.site, self._launch, kernel, step) for kernel, step in pairs]
         try:
-            at(task.steps[-1].site, self._queue.finish)
+            call_at(task.steps[-1].site, self._queue.finish)
         except cl.Error as error:
             # NVIDIA's driver answers a bad address with CL_INVALID_COMMAND_QUEUE.
             raise ClscopeError(f"a kernel crashed on the device ({error})") from None
@@ -151,20 +151,20 @@ class TaskRunner:
                 os.chdir(build.directory)
             options = [build.options, *map(self._include_option, build.include_paths)]
             given = ([self._device], [content]) if build.is_binary else (content,)
-            program, started = at(build.site, cl.Program, context, *given), time.perf_counter()
-            at(build.site, program.build, options)
+            program, started = call_at(build.site, cl.Program, context, *given), time.perf_counter()
+            call_at(build.site, program.build, options)
             self._programs[build] = program, time.perf_counter() - started
         return self._programs[build]
 
     def _include_option(self, path: str) -> str:
-        """Runtimes disagree on quotes, so they get an awkward folder through a descriptor."""
+        """Runtimes disagree on quoting, so a path that would need it is replaced by a plain one."""
         if not is_encodable(path):  # PyOpenCL takes no other options.
             path = os.path.relpath(os.path.realpath(path))
         if re.fullmatch(r"[\w/.+-]+", path, re.ASCII):
             return f"-I {path}"
         if self._is_ours and is_encodable(path):
             return f"-I {quoted(path)}"
-        return f"-I {_plain_name(os.path.abspath(path))}" if os.path.isdir(path) else ""
+        return f"-I {_descriptor_path(os.path.abspath(path))}" if os.path.isdir(path) else ""
 
     def _kernel(
         self, program: Any, step: LaunchStep, memory: HostMemory, samplers: list[Any]
@@ -172,7 +172,7 @@ class TaskRunner:
         kernel = cl.Kernel(program, step.kernel)
         for index, argument in enumerate(step.arguments):
             kernel.set_arg(index, self._argument(argument, memory, samplers))
-        if not self._is_ours:  # It explains its own refusals.
+        if not self._is_ours:  # clscope's device explains its own refusals.
             self._require_fit(kernel, step)
         return kernel
 
@@ -189,7 +189,7 @@ class TaskRunner:
         return None
 
     def _require_fit(self, kernel: Any, step: LaunchStep) -> None:
-        """Some runtimes abort where they should refuse."""
+        """Refuses a launch that is past the device's limits, on which some runtimes would abort."""
         device, name = self._device, step.kernel
         needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
         if needed > device.local_mem_size:

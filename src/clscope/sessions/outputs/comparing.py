@@ -7,11 +7,11 @@ from clscope.sessions.outputs.comparison import OutputComparison
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.planning import Expectation, Plan, Trial
 
-_RELATIVE = {2: 1e-2, 4: 1e-5, 8: 1e-12}
-"""By the size of a floating-point type."""
-_LOOSE = {2: 5e-2, 4: 1e-3, 8: 1e-9}
-"""For results that nobody vouched for, from another device or another order of summing."""
-_SAMPLE = 100_000
+_DEFAULT_RTOL = {2: 1e-2, 4: 1e-5, 8: 1e-12}
+"""By the size in bytes of a floating-point type."""
+_LOOSE_RTOL = {2: 5e-2, 4: 1e-3, 8: 1e-9}
+"""For a comparison with another trial or device, which may sum in another order."""
+_MEDIAN_SAMPLE_SIZE = 100_000
 
 
 def compare_expected(
@@ -52,24 +52,28 @@ def compare(
             continue
         differing += int(wrong.sum())
         rows, lanes, errors = rows[wrong], lanes[wrong], errors[wrong]
-        earliest = (int(rows[0]), field.offset, _place(bound, field, rows[0], lanes[0]))
+        earliest = (int(rows[0]), field.offset, _element_name(bound, field, rows[0], lanes[0]))
         first = min(first or earliest, earliest)
         ranks = np.nan_to_num(errors, nan=np.inf)
         n = int(np.argmax(ranks))
         if worst is None or ranks[n] > worst[0]:
             pair = (str(got[rows[n], lanes[n]]), str(expected[rows[n], lanes[n]]))
-            place = _place(bound, field, rows[n], lanes[n])
+            place = _element_name(bound, field, rows[n], lanes[n])
             worst = (float(ranks[n]), place, *pair, f"{errors[n]:.3g}")
     details = (first[2], *worst[1:]) if first and worst else ()
     return OutputComparison(rule.variable, total, differing, against, tolerance, *details)
 
 
 def _tolerances(rule: Expectation, expected: Array, is_loose: bool) -> tuple[float, float]:
-    """A sum that cancels has the error of its terms, so the default `atol` follows the median."""
+    """The relative and absolute tolerance: the rule's, or else the defaults.
+
+    A sum that cancels to near zero keeps the error of its terms, so the default `atol` is in
+    proportion to the median magnitude.
+    """
     if expected.dtype.kind != "f" or (rule.relative, rule.absolute) != (None, None):
         return rule.relative or 0, rule.absolute or 0
-    relative = (_LOOSE if is_loose else _RELATIVE)[expected.dtype.itemsize]
-    sample = np.abs(expected[:: len(expected) // _SAMPLE + 1])
+    relative = (_LOOSE_RTOL if is_loose else _DEFAULT_RTOL)[expected.dtype.itemsize]
+    sample = np.abs(expected[:: len(expected) // _MEDIAN_SAMPLE_SIZE + 1])
     sample = sample[np.isfinite(sample) & (sample > 0)].astype(np.float64)
     return relative, relative * float(np.median(sample)) if sample.size else 0
 
@@ -88,7 +92,7 @@ def _judge(got: Array, expected: Array, relative: float, absolute: float) -> tup
         return errors, ~((np.isfinite(errors) & (errors <= allowed)) | both_nan)
 
 
-def _place(bound: Bound, field: Field, element: int, lane: int) -> str:
+def _element_name(bound: Bound, field: Field, element: int, lane: int) -> str:
     indices = np.unravel_index(element, bound.shape) if len(bound.shape) > 1 else (element,)
     member = field.label(int(lane))
     if bound.type.item and bound.type.length <= 4:

@@ -42,7 +42,11 @@ def require_new(paths: Iterable[Path], force: bool) -> None:
 def destinations(
     plan: Plan, folder: Path, wanted: Sequence[str]
 ) -> dict[tuple[int, str, str], Path]:
-    """By trial, variable and suffix. Each of `wanted` is a variable, with a suffix or without."""
+    """The path to save each output at, by the trial's index, the variable and the suffix.
+
+    Each of `wanted` is a variable's name, with a suffix or without. With none, all outputs are
+    saved.
+    """
     known = dict.fromkeys(name for trial in plan.trials for name in trial.memory)
     requests = []
     for word in wanted:
@@ -125,8 +129,11 @@ def _csv(bound: Bound, data: Bytes) -> str:
     cells = np.hstack([type.view(data, field).astype(str) for field in type.fields])
     if type.width == 1 and len(bound.shape) > 1:
         cells = cells.reshape(-1, bound.shape[-1])
-    names = [field.label(n).lstrip(".") for field in type.fields for n in range(field.count)]
-    return "".join(",".join(row) + "\n" for row in [names] * bool(type.members) + cells.tolist())
+    rows = cells.tolist()
+    if type.members:
+        names = [field.label(n).lstrip(".") for field in type.fields for n in range(field.count)]
+        rows.insert(0, names)
+    return "".join(",".join(row) + "\n" for row in rows)
 
 
 def save(trial: Trial, name: str, data: Bytes, path: Path) -> None:

@@ -29,7 +29,7 @@ _SUB_BUFFER_ALIGNMENT = 128
 
 @dataclass(frozen=True)
 class Bound:
-    """A buffer or image of a trial."""
+    """A session's variable, bound to a buffer or image of one trial."""
 
     variable: SessionVariable
     type: DataType
@@ -37,9 +37,14 @@ class Bound:
     block: job.MemoryBlock
     image_format: tuple[str, str] | None = None
     is_output: bool = False
+    """Whether a kernel's parameter allows it to be written."""
 
 
 class Binder:
+    """Binds the launches of one trial. It gathers their buffers and images in `memory`, and the
+    arguments that are passed by value in `values`.
+    """
+
     def __init__(self, session: Session, built: SessionProgram, store: Store) -> None:
         self._session, self._built, self._store = session, built, store
         self.memory: dict[str, Bound] = {}
@@ -77,11 +82,11 @@ class Binder:
         if parameter.kind == "image":
             return self._use(self._image(variable, parameter, role), parameter)
         declared = self._built.types.of_parameter(kernel.name, index)
-        known = self._known(variable) if parameter.kind == "buffer" else None
+        known = self._existing_binding(variable) if parameter.kind == "buffer" else None
         if known and known.image_format:
             raise variable.place.error(f"found an image, but {role}")
         type = known.type if known else self._type_of(variable, declared)
-        if not (variable.reinterpret or _agree(type, declared)):
+        if not (variable.reinterpret or _are_compatible(type, declared)):
             hint = f'write `type = "{declared.name}"`, or `reinterpret = true` if this is meant'
             raise variable.place.at("type").error(f"found `{type.name}`, but {role}", hint)
         if parameter.kind == "buffer":
@@ -125,7 +130,7 @@ class Binder:
             return replace(variable, content=model.Fill(number))
         return variable
 
-    def _known(self, variable: SessionVariable) -> Bound | None:
+    def _existing_binding(self, variable: SessionVariable) -> Bound | None:
         return next(
             (
                 b
@@ -189,6 +194,7 @@ class Binder:
         block: job.MemoryBlock,
         is_image: bool,
     ) -> job.MemoryBlock:
+        """Completes `block` as a part of its parent, which is allocated if it is not yet."""
         place, variables = variable.place, self._session.variables
         whole = variables.get(part.parent)
         if whole is None:
@@ -199,7 +205,9 @@ class Binder:
             isinstance(whole.content, model.PartOf) and (not is_image or whole is variable)
         ):
             raise place.at("parent").error(f"`{whole.name}` has no memory of its own")
-        parent = (self._known(whole) or self._allocate(whole, self._type_of(whole, type))).block
+        parent = (
+            self._existing_binding(whole) or self._allocate(whole, self._type_of(whole, type))
+        ).block
         size = size or parent.size - part.offset
         if part.offset + max(size, 0 if parent.svm else 1) > parent.size:
             raise place.error(
@@ -221,7 +229,7 @@ class Binder:
         from clscope.compiler.builtins.pixels import PIXEL_SIZES
 
         kind, extents = images.KINDS[parameter.type_name]
-        if known := self._known(variable):
+        if known := self._existing_binding(variable):
             if not known.block.image or known.block.image.kind != kind:
                 raise variable.place.error(f"it is another kind of argument elsewhere, but {role}")
             return known
@@ -259,7 +267,7 @@ class Binder:
         return job.StepArgument(block=bound.block.name)
 
 
-def _agree(given: DataType, declared: DataType) -> bool:
+def _are_compatible(given: DataType, declared: DataType) -> bool:
     """Lanes and signs may differ: hosts often fill a `float4*` with floats."""
     if declared is datatypes.VOID or given == declared:
         return True
@@ -272,6 +280,7 @@ def _agree(given: DataType, declared: DataType) -> bool:
 
 
 def _require_suitable(variable: SessionVariable, parameter: Parameter, role: str) -> None:
+    """Raises if the variable has keys that do not suit the parameter, which `role` describes."""
     content, kind = variable.content, parameter.kind
 
     def mismatch(

@@ -29,7 +29,7 @@ class SessionProgram:
     types: ProgramTypes
     build: job.BuildRequest
     source: bytes
-    """As the host will give it."""
+    """The bytes that the host will build, with the lines that `_portable` puts first."""
     macros: dict[str, str]
 
 
@@ -79,7 +79,10 @@ def build(
 def _portable(
     words: list[str], macros: list[str], headers: tuple[str, ...]
 ) -> tuple[list[str], list[bytes]]:
-    """Options, and lines for the top of the source in place of those that would need quotes."""
+    """Options that any runtime takes, less include paths; and lines to put before the source.
+
+    The lines replace forced includes, and macros that would need quotes.
+    """
     kept, rest = [], iter(words)
     for word in rest:
         if word in (*_PATH_OPTIONS, "-D", "-U", "-include", "-s"):

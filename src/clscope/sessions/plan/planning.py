@@ -32,11 +32,14 @@ _NEEDS_LOCAL_SIZE = re.compile(r"\b(local_size|groups)(_[xyz])?\b")
 
 @dataclass(frozen=True)
 class Expectation:
+    """A `model.Expected` with its content made. `file` is in the store, or None for zeros."""
+
     variable: str
     file: str | None
     relative: float | None = None
     absolute: float | None = None
     ignored: Array | None = None
+    """True for each byte that is not compared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,7 @@ class Trial:
     index: int
     configuration: Configuration
     defines: dict[str, str]
-    """Those that are swept."""
+    """Only the defines that are swept."""
     built: SessionProgram
     task: job.Task
     memory: dict[str, Bound]
@@ -55,6 +58,7 @@ class Trial:
 
     @property
     def choice(self) -> str:
+        """Its swept defines and its local sizes, such as "TILE=8 local 64"."""
         sizes = [shapes.shown(step.local_size) or "default" for step in self.task.steps]
         local = f"local {sizes[0] if len(set(sizes)) == 1 else ', '.join(sizes)}"
         return " ".join([*(f"{name}={value}" for name, value in self.defines.items()), local])
@@ -127,12 +131,10 @@ class _Planner:
     def __init__(
         self, session: Session, store: Store, settings: Settings, options: str, sweep: bool
     ) -> None:
-        self._session, self._settings, self._options, self._sweep = (
-            session,
-            settings,
-            options,
-            sweep,
-        )
+        self._session = session
+        self._settings = settings
+        self._options = options
+        self._sweep = sweep
         self.store = store
         self.trials: list[Trial] = []
         self._builds: dict[tuple[object, ...], SessionProgram] = {}
@@ -156,7 +158,11 @@ class _Planner:
     def _combinations(
         self, configuration: Configuration, choices: list[list[shapes.Shape]]
     ) -> Iterator[tuple[shapes.Shape, ...]]:
-        """Lists multiply. Launches with "auto" go through their sizes together."""
+        """One shape for each launch, in every combination of their listed sizes.
+
+        Launches with "auto" are not combined with each other: they step through their sizes
+        together.
+        """
         pairs = list(zip(configuration.launches, choices, strict=True))
         rounds = max((len(each) for launch, each in pairs if launch.auto), default=1)
         listed = math.prod(len(each) for launch, each in pairs if not launch.auto)
@@ -195,6 +201,7 @@ class _Planner:
     def _needs_local_size(
         self, configuration: Configuration, kernels: list[KernelSignature]
     ) -> bool:
+        """Whether a formula in the arguments uses the local size or the number of groups."""
         texts: list[object] = []
         for launch, kernel in zip(configuration.launches, kernels, strict=True):
             for parameter in kernel.parameters:

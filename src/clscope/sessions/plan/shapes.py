@@ -27,7 +27,7 @@ class Shape:
     offset: Extents
 
     def names(self) -> dict[str, int]:
-        """For formulas."""
+        """The sizes by the names that formulas use, such as `global_size` and `groups_x`."""
         sizes = {"global_size": self.global_size}
         if self.local_size:
             pairs = zip(self.global_size, self.local_size, strict=True)
@@ -50,7 +50,11 @@ def choices(
     sweep: bool,
     needed: bool,
 ) -> list[Shape]:
-    """`sweep` expands "auto". `needed` says that a formula uses the local size."""
+    """The shapes to try for a launch.
+
+    `sweep` expands "auto". `needed` says that a formula uses the local size, so the device cannot
+    be left to choose it.
+    """
 
     def work_out(sizes: Sizes, key: str, low: int = 1) -> Extents:
         return tuple(formulas.size(size, names, launch.place.at(key), low) for size in sizes)
@@ -68,7 +72,12 @@ def choices(
     elif launch.auto and (sweep or needed):
         likely = _likely(global_size)
         usual = min(likely, key=lambda size: abs(math.log(math.prod(size) / _USUAL_WORK_ITEMS)))
-        sizes = [*([] if needed else [()]), *likely] if sweep else [usual]
+        if not sweep:
+            sizes = [usual]
+        elif needed:
+            sizes = likely
+        else:
+            sizes = [(), *likely]
     for size in filter(None, sizes):
         _require_valid(launch, kernel, global_size, size)
     return [Shape(global_size, size, offset) for size in dict.fromkeys(sizes)]
@@ -77,11 +86,11 @@ def choices(
 def _likely(global_size: Extents) -> list[Extents]:
     """Each of the likely sizes, cut down until it divides the global size."""
 
-    def fitted(total: int, wish: int) -> int:
-        return next(size for size in range(min(wish, total), 0, -1) if total % size == 0)
+    def fitted(total: int, likely: int) -> int:
+        return next(size for size in range(min(likely, total), 0, -1) if total % size == 0)
 
-    wishes = _LIKELY[len(global_size)]
-    pairs = (zip(global_size, wish, strict=True) for wish in wishes)
+    candidates = _LIKELY[len(global_size)]
+    pairs = (zip(global_size, likely, strict=True) for likely in candidates)
     return list(dict.fromkeys(tuple(itertools.starmap(fitted, each)) for each in pairs))
 
 

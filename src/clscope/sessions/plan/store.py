@@ -49,7 +49,10 @@ class Store:
         return self._made[key][1]
 
     def runs(self, variable: model.SessionVariable, size: int) -> Runs | None:
-        """The bytes that are set, as `job.Block.runs`. The padding of structs makes one series."""
+        """The initialized bytes, as `job.MemoryBlock.runs`.
+
+        Evenly spaced ranges, such as those between the padding of structs, make one series.
+        """
         if isinstance(variable.content, model.Uninitialized):
             return ()
         if not variable.unset:

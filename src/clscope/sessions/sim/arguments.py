@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from clscope.compiler.signature import Parameter
 from clscope.sessions.file.model import Number
 from clscope.sessions.sim import scalars
-from clscope.sessions.sim.scalars import SCALARS, SIZE, OutsideChar, Scalar
+from clscope.sessions.sim.scalars import SCALARS, SIZE, CharOutOfRange, Scalar
 from clscope.sessions.sim.scanner import Scanner
 
 _MOST_LOCAL_BYTES = 1 << 30
@@ -26,7 +26,7 @@ class SimArgument:
     values: list[Number] = field(default_factory=list)
 
     def data(self) -> bytes:
-        """A value is cut or filled with zeros to its parameter's size."""
+        """Its bytes. Those of a value are cut, or padded with zeros, to its parameter's size."""
         is_value = self.parameter.space == "private"
         size = self.parameter.size if is_value else self.size
         count = -(-min(size, self.size) // self.type.size)
@@ -69,7 +69,7 @@ class _Header:
             self.range = word[6:]
         elif word.startswith("size"):
             self.require(word[4:5] == "=", "Expected = after 'size'")
-            size = _whole(SIZE, word[5:], in_hex=False)
+            size = _parse_all(SIZE, word[5:], in_hex=False)
             self.require(size is not None, "Invalid value for 'size'")
             self.size = int(size or 0)
         else:
@@ -103,8 +103,8 @@ class _Header:
             raise self.scanner.error("Invalid default kernel argument type")
         self.require(parameter.kind != "image", "Images cannot be described")
         self.require(size % type.size == 0, "Initialiser type must exactly divide argument size")
-        initialisers = bool(self.fill) + bool(self.range) + ("noinit" in switches)
-        self.require(initialisers <= 1, "Multiple initializers present")
+        initialisers = [self.fill != "", self.range != "", "noinit" in switches]
+        self.require(initialisers.count(True) <= 1, "Multiple initializers present")
         self.require(
             "dump" not in switches or parameter.kind == "buffer",
             "'dump' only valid for memory objects",
@@ -116,14 +116,15 @@ class _Header:
         return SimArgument(parameter, self.scanner.line_number, type, size, frozenset(switches))
 
 
-def _whole(type: Scalar, text: str, in_hex: bool) -> Number | None:
+def _parse_all(type: Scalar, text: str, in_hex: bool) -> Number | None:
+    """The number that `text` holds, or None if anything follows it."""
     found = type.read(text, 0, in_hex)
     return found[0] if found and found[1] == len(text) else None
 
 
 def _read_range(header: _Header, argument: SimArgument) -> tuple[Number, Number]:
     type, in_hex = argument.type, "hex" in argument.switches
-    parts = [_whole(type, part, in_hex) for part in header.range.split(":")]
+    parts = [_parse_all(type, part, in_hex) for part in header.range.split(":")]
     numbers = [part for part in parts if part is not None]
     header.require(len(numbers) == len(parts) == 3, "Invalid range format")
     header.require(
@@ -141,13 +142,13 @@ def read_argument(scanner: Scanner, parameter: Parameter) -> SimArgument:
         return argument
     try:
         if header.fill:
-            argument.fill = _whole(type, header.fill, in_hex)
+            argument.fill = _parse_all(type, header.fill, in_hex)
             header.require(argument.fill is not None, "Invalid fill value")
         elif header.range:
             argument.range = _read_range(header, argument)
         else:
             count = argument.size // type.size
             argument.values = [scanner.number(type, in_hex) for _ in range(count)]
-    except OutsideChar:
+    except CharOutOfRange:
         raise scanner.error("Invalid char value") from None
     return argument

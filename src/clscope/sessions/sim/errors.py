@@ -7,7 +7,7 @@ ABORTED = 134
 
 
 class Refusal(ClscopeError):
-    """Its message is shown just as it is, with no prefix."""
+    """An error in Oclgrind's words, with its exit status. The message is shown with no prefix."""
 
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)

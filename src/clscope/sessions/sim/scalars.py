@@ -17,7 +17,7 @@ _REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]*)?")
 _LONGEST_INTEGER = 24
 
 
-class OutsideChar(Exception):
+class CharOutOfRange(Exception):
     """A number was read, but a `char` or `uchar` cannot hold it."""
 
 
@@ -36,6 +36,7 @@ class Scalar(NamedTuple):
         return self.code.islower()
 
     def wrapped(self, value: int) -> int:
+        """An integer, wrapped around into this type's range."""
         span = 1 << 8 * self.size
         return (value + span // 2) % span - span // 2 if self.is_signed else value % span
 
@@ -43,7 +44,7 @@ class Scalar(NamedTuple):
         return array.array(self.code, [value])[0]
 
     def read(self, text: str, start: int, in_hex: bool) -> tuple[Number, int] | None:
-        """The number that starts there, and where it ends."""
+        """The number at `start` in `text`, and where it ends. None if a stream would fail."""
         pattern = _REAL if self.is_real else _HEXADECIMAL if in_hex else _DECIMAL
         if not (match := pattern.match(text, start)):
             return None
@@ -65,7 +66,7 @@ class Scalar(NamedTuple):
         if self.wrapped(value) == value:
             return value
         if self.size == 1 and INT.wrapped(value) == value:
-            raise OutsideChar
+            raise CharOutOfRange
         # An unsigned type takes a negative number modulo its range.
         if self.size == 1 or self.is_signed or self.wrapped(-value) != -value:
             raise ValueError
@@ -122,7 +123,7 @@ INT, SIZE = SCALARS["int"], SCALARS["ulong"]
 
 
 def default_for(type_name: str) -> Scalar | None:
-    """The start of a parameter's type name decides."""
+    """The type of an argument whose header names none, by the start of its parameter's type."""
     if type_name.startswith("void*"):
         return SCALARS["uchar"]
     return next((type for name, type in SCALARS.items() if type_name.startswith(name)), None)

@@ -4,7 +4,7 @@ import re
 
 from clscope.sessions.file.model import Number
 from clscope.sessions.sim.errors import SimError
-from clscope.sessions.sim.scalars import OutsideChar, Scalar
+from clscope.sessions.sim.scalars import CharOutOfRange, Scalar
 
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"\S*")
@@ -30,7 +30,7 @@ class Scanner:
         self._require_more()
         try:
             found = type.read(self._line, self._at, in_hex)
-        except OutsideChar:
+        except CharOutOfRange:
             raise self.error("Invalid char value") from None
         if found is None:
             raise SimError(f"Line {self.line_number}: Failed to parse {self.subject}")

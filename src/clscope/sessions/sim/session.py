@@ -18,8 +18,8 @@ from clscope.settings import Settings
 _ACCESS = {"ro": "read-only", "wo": "write-only"}
 
 
-def _short(type: Scalar, value: Number) -> Number:
-    """0.1 for the float that is nearest to it."""
+def _shortest_decimal(type: Scalar, value: Number) -> Number:
+    """For a `float`, a short decimal that rounds to it: 0.1, and not 0.10000000149."""
     shorter = (float(f"{value:.{digits}g}") for digits in range(6, 10))
     return next(s for s in shorter if type.rounded(s) == value) if type.name == "float" else value
 
@@ -35,7 +35,7 @@ def _content(argument: SimArgument) -> model.Content | None:
     if parameter.kind == "value" and parameter.size % type.size:
         return model.LiteralBytes(argument.data())
     if parameter.kind == "buffer" and argument.fill is not None:
-        return model.Fill(_short(type, argument.fill))
+        return model.Fill(_shortest_decimal(type, argument.fill))
     if parameter.kind == "buffer" and argument.range:
         start, step = argument.range
         ends = (start, start + step * (argument.size // type.size - 1))
@@ -44,7 +44,7 @@ def _content(argument: SimArgument) -> model.Content | None:
             ranged = model.Range(int(start), int(step))
             if type.is_real or all(type.wrapped(int(end)) == end for end in ends):
                 return ranged
-    values = tuple(_short(type, value) for value in type.unpack(argument.data()))
+    values = tuple(_shortest_decimal(type, value) for value in type.unpack(argument.data()))
     return (
         model.LiteralValues(values)
         if values[1:] or parameter.kind == "buffer"
@@ -85,7 +85,7 @@ def from_simulation(path: Path, simulation: simfile.Simulation, options: str) ->
 
 
 def _includes(path: Path, simulation: simfile.Simulation) -> list[str]:
-    """Folders start from the current directory for a .sim file, and from its own for a session."""
+    """The -I options for the session, made relative to its folder and not the current directory."""
     program, beside = simulation.program, os.path.abspath(simulation.source.parent)
     folders = program.options.include_paths if len(program.sources) > 1 else ()
     relative = (os.path.relpath(folder, path.parent) for folder in folders if folder != beside)

@@ -37,7 +37,7 @@ class Simulation:
     local_size: tuple[int, ...]
     arguments: tuple[SimArgument, ...]
     doubt: str = ""
-    """If the last value was read otherwise than it was surely meant, this says how."""
+    """A warning, if the last value has an ending that is dropped, as when "1.5" is read as 1."""
 
 
 def load(path: StrPath, build: BuildFunction) -> Simulation:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from clscope.tools.analyze.results import Analysis, Exhibits, Measurement, TrialResult
+from clscope.tools.analyze.results import Analysis, Measurement, PageContent, TrialResult
 from clscope.tools.analyze.table import difference, spread, standing
 from clscope.views import units, wording
 from clscope.views.html import findings, page
@@ -68,7 +68,7 @@ def _details(analysis: Analysis, row: TrialRow) -> dict[str, object]:
     }
 
 
-def render(analysis: Analysis, exhibits: Exhibits) -> str:
+def render(analysis: Analysis, content: PageContent) -> str:
     tables = [
         [
             TrialRow(
@@ -81,7 +81,7 @@ def render(analysis: Analysis, exhibits: Exhibits) -> str:
         ]
         for n in range(len(analysis.devices))
     ]
-    files = list(exhibits.sources)
+    files = list(content.sources)
 
     def lines(text: str, language: str) -> list[Markup]:
         return highlight(printable(text), language)
@@ -99,7 +99,7 @@ def render(analysis: Analysis, exhibits: Exhibits) -> str:
                 )
             ],
         }
-        for each in exhibits.assemblies
+        for each in content.assemblies
     ]
     return page.render(
         Path(__file__).parent,
@@ -113,13 +113,13 @@ def render(analysis: Analysis, exhibits: Exhibits) -> str:
             for rows in tables
         ],
         details=[[_details(analysis, row) for row in rows] for rows in tables],
-        variables=exhibits.variables,
+        variables=content.variables,
         cards=findings.cards(analysis.results),
         summary=wording.summary(analysis.results),
         problems=wording.problems(analysis.results),
-        sources=[(short_path(f), lines(exhibits.sources[f], language_of(f))) for f in files],
+        sources=[(short_path(f), lines(content.sources[f], language_of(f))) for f in files],
         assemblies=assemblies,
-        session_lines=lines(exhibits.session_text, "toml"),
+        session_lines=lines(content.session_text, "toml"),
         units=units,
         spread=spread,
     )

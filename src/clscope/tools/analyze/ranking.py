@@ -9,7 +9,7 @@ from clscope.views import units
 
 LEAST_ITERATIONS = 5
 LEAST_GAP = 0.02
-"""A smaller gap may come from where the code and the buffers happen to lie."""
+"""As a fraction of the faster time. A smaller gap may come from the placement of code and data."""
 LEAST_SECONDS = 1e-6
 """Some devices' timers move in steps of about this."""
 
@@ -31,7 +31,10 @@ def verdict(
     measurements: Mapping[int, Measurement],
     name: Callable[[int], str],
 ) -> Ranking:
-    """`measurements` are by trial, and `name` tells the trials apart."""
+    """Ranks the trials of `configurations` on one device.
+
+    `measurements` is by the index of the trial, and `name` gives the name to show for an index.
+    """
 
     def result(text: str, contenders: Sequence[int] = (), winner: int | None = None) -> Ranking:
         return Ranking(device, configurations, winner, tuple(contenders), text)

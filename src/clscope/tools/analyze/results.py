@@ -35,8 +35,13 @@ class Measurement:
 
     device: str
     status: str
-    """"ok"; timed, but "wrong", "differs", "faulty" or "unchecked"; or "failed" or "unfit"."""
+    """With a time: "ok"; "wrong" (not the expected output); "differs" (from another trial's or
+    device's output); "faulty" (the checks found an error); or "unchecked" (they did not finish).
+
+    Without one: "unfit" (past a limit of the device) or "failed".
+    """
     cause: str = ""
+    """Why the status is not "ok"."""
     samples: tuple[float, ...] = ()
     """The time of all its launches together, in each iteration."""
     time: TimeSpread | None = None
@@ -52,7 +57,7 @@ class Measurement:
 class TrialResult:
     configuration: str
     choice: str
-    """What tells it from the configuration's other trials."""
+    """Its defines and local sizes, which distinguish it from the configuration's other trials."""
     defines: dict[str, str]
     launches: tuple[TimedLaunch, ...]
     written_bytes: int
@@ -64,13 +69,13 @@ class TrialResult:
 
 @dataclass(frozen=True)
 class Ranking:
-    """Trials go by their index."""
+    """Which trial of some configurations is fastest on one device. Trials are given by index."""
 
     device: str
     configurations: tuple[str, ...]
     winner: int | None
     contenders: tuple[int, ...]
-    """The fastest, and those that cannot be told from it."""
+    """The fastest trial, and those that are within the noise of it."""
     text: str
 
 
@@ -110,12 +115,14 @@ def from_data(data: dict[str, Any], path: str) -> Analysis:
 
 @dataclass(frozen=True)
 class Preview:
-    """A look at a variable, for the page alone."""
+    """A summary of a variable's contents. It is shown on the page, and is not saved in the JSON."""
 
     head: tuple[str, ...]
+    """The first few elements."""
     facts: dict[str, str] = field(default_factory=dict)
     histogram: tuple[int, ...] = ()
     bounds: tuple[str, str] = ("", "")
+    """The values at the two ends of the histogram."""
     picture: str = ""
     """A data URL."""
 
@@ -140,8 +147,8 @@ class Assembly:
 
 
 @dataclass(frozen=True)
-class Exhibits:
-    """What the page shows beyond the analysis."""
+class PageContent:
+    """What the page shows beside the `Analysis`: variables, source and assembly."""
 
     session_text: str
     variables: tuple[VariablePreview, ...]

@@ -10,8 +10,7 @@ from clscope.launcher.checking import Check
 from clscope.sessions.file.model import Session
 from clscope.sessions.outputs import saving
 from clscope.sessions.plan import planning
-from clscope.tools.analyze import exhibits, page, trials
-from clscope.tools.analyze import table as views
+from clscope.tools.analyze import page, page_content, table, trials
 from clscope.vendors.devices import InstalledDevice
 from clscope.views import report, wording
 from clscope.views.terminal import Terminal
@@ -26,6 +25,7 @@ class AnalysisRequest:
     configurations: Sequence[str]
     options: str
     devices: Sequence[InstalledDevice | None]
+    """None stands for clscope's own device."""
     check: Check
     timeout: float
 
@@ -46,7 +46,10 @@ class _Progress:
 
 
 def run(request: AnalysisRequest, folder: Path, *, view: bool = False) -> int:
-    """Gives the exit status."""
+    """Analyses the session, writes `FILES` in `folder`, and returns the exit status.
+
+    `view` opens the report in a browser.
+    """
     errors, out = Terminal(sys.stderr), Terminal(sys.stdout)
     progress = _Progress(errors)
     session = request.session
@@ -56,11 +59,11 @@ def run(request: AnalysisRequest, folder: Path, *, view: bool = False) -> int:
         try:
             analyser = trials.Analyser(plan, request.check, request.timeout, progress)
             result = analyser.analyse(request.devices)
-            write_atomically(folder / JSON, views.to_json(result))
-            write_atomically(folder / CSV, views.to_csv(result))
+            write_atomically(folder / JSON, table.to_json(result))
+            write_atomically(folder / CSV, table.to_csv(result))
             progress("writing the report", 1)
-            shown = exhibits.gather(plan, result, analyser.outputs, request.devices)
-            write_atomically(folder / HTML, page.render(result, shown))
+            content = page_content.gather(plan, result, analyser.outputs, request.devices)
+            write_atomically(folder / HTML, page.render(result, content))
         finally:
             errors.hide_progress()
         status = trials.exit_status(plan, result)
@@ -68,7 +71,7 @@ def run(request: AnalysisRequest, folder: Path, *, view: bool = False) -> int:
         command = wording.debug_command(finding, result.results.debug_arguments)
         errors.write(report.finding_lines(finding, command))
     written = [(f"wrote {folder / HTML}, {JSON} and {CSV}", "")]
-    out.write([*views.lines(result), written])
+    out.write([*table.lines(result), written])
     if view:
         import webbrowser
 

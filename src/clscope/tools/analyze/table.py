@@ -6,8 +6,7 @@ import json
 
 from clscope import records
 from clscope.sessions.outputs.comparison import OutputComparison
-from clscope.tools.analyze import results as data
-from clscope.tools.analyze.results import Analysis, Measurement
+from clscope.tools.analyze.results import FORMAT, Analysis, Measurement
 from clscope.views import units
 from clscope.views.columns import Cell, headings, table
 from clscope.views.report import StyledLine
@@ -20,7 +19,7 @@ _CSV_COLUMNS = (
 
 
 def spread(measurement: Measurement) -> str:
-    """Half the distance between the quartiles."""
+    """Half the distance between the quartiles, as a percentage of the median."""
     time = measurement.time
     if time is None or not time.median or len(measurement.samples) < 2:
         return ""
@@ -37,7 +36,10 @@ def difference(comparison: OutputComparison) -> str:
 
 
 def standing(analysis: Analysis, index: int, measurement: Measurement) -> str:
-    """Its status, or "best" or "tied" in the narrowest verdict that it is part of."""
+    """The word for a trial in the table: "best", "tied", or else its status.
+
+    The first ranking that covers its configuration decides, which is the narrowest.
+    """
     name = analysis.trials[index].configuration
     for verdict in analysis.verdicts:
         if verdict.device == measurement.device and name in verdict.configurations:
@@ -55,7 +57,11 @@ def lines(analysis: Analysis) -> list[StyledLine]:
         for index, trial in enumerate(analysis.trials):
             measured = trial.measurements[number]
             word = standing(analysis, index, measured)
-            role = "error" if measured.cause else "strong" if word == "best" else ""
+            role = ""
+            if measured.cause:
+                role = "error"
+            elif word == "best":
+                role = "strong"
             times: list[Cell] = ["", "", "", ""]
             if measured.time:
                 transfers = (units.seconds(measured.write_time), units.seconds(measured.read_time))
@@ -72,12 +78,13 @@ def lines(analysis: Analysis) -> list[StyledLine]:
             for verdict in analysis.verdicts
             if verdict.device == device.name
         ]
-        shown += [[]] if shown[-1] else []
+        if shown[-1]:
+            shown.append([])
     return shown + [[("note: ", "warning"), (note, "")] for note in analysis.notes]
 
 
 def to_json(analysis: Analysis) -> str:
-    document = {"format": data.FORMAT, "kind": "analysis", **records.to_data(analysis)}
+    document = {"format": FORMAT, "kind": "analysis", **records.to_data(analysis)}
     return json.dumps(document, indent=1) + "\n"
 
 
@@ -90,7 +97,7 @@ def to_csv(analysis: Analysis) -> str:
     writer.writerow(_CSV_COLUMNS)
     for index, trial in enumerate(analysis.trials):
         for each in trial.measurements:
-            seconds = [""] * 8
+            seconds = [""] * 8  # the columns from median_s to build_s
             if each.time:
                 figures = records.to_data(each.time).values()
                 others = (each.write_time, each.read_time, each.build_time)
@@ -110,5 +117,5 @@ def to_csv(analysis: Analysis) -> str:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that looks like a formula."""
+    """Puts an apostrophe before a cell that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if cell.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else cell

@@ -28,8 +28,10 @@ from clscope.vendors.devices import InstalledDevice
 from clscope.views import units, wording
 
 OutputDigests = dict[str, str]
+"""For each output, the file in the job's folder that holds it, which is named by its hash."""
 
-_DOES_NOT_FIT = ("the local size is too large", "bytes of local memory")
+_DEVICE_LIMIT_ERRORS = ("the local size is too large", "bytes of local memory")
+"""Parts of the messages with which `sessions.host.runner` refuses a launch that is too large."""
 _BRIEF_SECONDS = 20e-6
 """An H100's events give about 6 microseconds for a kernel that does next to nothing."""
 
@@ -50,18 +52,20 @@ class Analyser:
         self._check = replace(check, settings=replace(check.settings, kernel_timeout=timeout))
         self._checked: dict[int, _Checked] = {}
         self.outputs: dict[int, OutputDigests] = {}
-        """Of each trial that ran to its end: on our device, or else on the first that ran it."""
+        """By trial: its outputs under the checks, or else on the first device that ran it."""
 
     def analyse(self, devices: Sequence[InstalledDevice | None]) -> Analysis:
         trials, is_checking = self._plan.trials, bool(self._check.settings.checks)
-        steps = len(trials) * (len(devices) + is_checking)
-        for trial in trials if is_checking else ():
+        to_check = trials if is_checking else ()
+        steps = len(to_check) + len(trials) * len(devices)
+        for trial in to_check:
             self._progress(f"checking {trial.label}", trial.index / steps)
             self._checked[trial.index] = self._run_checks(trial)
         columns, facts = [], []
         for number, device in enumerate(devices):
             worker = Worker(self._plan.job_file, device, timed=True, timeout=self._timeout)
-            columns.append(self._time(worker, len(trials) * (number + is_checking), steps))
+            done = len(to_check) + len(trials) * number
+            columns.append(self._time(worker, done, steps))
             facts.append(DeviceFacts(worker.name, worker.facts))
         session = self._plan.session
         runs = [each.results for each in self._checked.values()]
@@ -106,7 +110,10 @@ class Analyser:
         return trial.index not in self._checked or self._checked[trial.index].status == "ok"
 
     def _time(self, worker: Worker, done: int, steps: int) -> dict[int, Measurement]:
-        """A faulty kernel may damage its process, so it shares it with no other."""
+        """Times every trial on one device. `done` of all `steps` of the analysis came before.
+
+        A trial that did not pass its checks runs in a process of its own, which it may corrupt.
+        """
         trials, begun = self._plan.trials, {}
 
         def progress(entry: Entry) -> None:
@@ -126,7 +133,7 @@ class Analyser:
     def _measurement(self, device: str, trial: Trial, entry: Entry) -> Measurement:
         checked = self._checked.get(trial.index)
         if entry.outputs is None:
-            is_unfit = any(words in entry.error for words in _DOES_NOT_FIT)
+            is_unfit = any(words in entry.error for words in _DEVICE_LIMIT_ERRORS)
             found = f"; the check: {checked.cause}" if checked and checked.cause else ""
             return Measurement(device, "unfit" if is_unfit else "failed", entry.error + found)
         if trial.expected:
@@ -156,6 +163,7 @@ class Analyser:
         )
 
     def _peers(self, trial: Trial) -> list[Trial]:
+        """The trials of the same configuration that have outputs and did not fail their checks."""
         return [
             other
             for other in self._plan.trials
@@ -167,7 +175,9 @@ class Analyser:
     def _compare_with_peer(
         self, trial: Trial, outputs: OutputDigests
     ) -> tuple[OutputComparison, ...]:
-        """With nothing expected, a buffer should match the first clean trial's of its size."""
+        """For a trial with no expected outputs: compares each output with that of the first peer in
+        which it has the same size and type.
+        """
         comparisons = []
         for name, bound in trial.memory.items():
             peers = (p for p in self._peers(trial) if _layout(p, name) == _layout(trial, name))
@@ -181,8 +191,8 @@ class Analyser:
                 )
         return tuple(comparisons)
 
-    def _do_the_same(self, a: Trial, b: Trial) -> bool:
-        """Whether two configurations are rivals: they should, or do, compute the same."""
+    def _compute_the_same(self, a: Trial, b: Trial) -> bool:
+        """Whether two trials can be ranked together: they expect, or gave, the same outputs."""
         if a.expected or b.expected:
             files = [sorted((e.variable, e.file or "") for e in t.expected) for t in (a, b)]
             names = [each.variable for each in a.expected]
@@ -199,6 +209,7 @@ class Analyser:
         return all(_layout(a, name) == _layout(b, name) and agree(name) for name in names)
 
     def _verdicts(self, column: dict[int, Measurement]) -> list[Ranking]:
+        """Ranks the trials of each configuration, then each set of equivalent configurations."""
         trials = self._plan.trials
         families: dict[str, list[Trial]] = {}
         for trial in trials:
@@ -206,7 +217,7 @@ class Analyser:
         rivals: list[list[Trial]] = []
         for family in families.values():
             first = next(iter(self._peers(family[0])), family[0])
-            group = next((each for each in rivals if self._do_the_same(each[0], first)), None)
+            group = next((each for each in rivals if self._compute_the_same(each[0], first)), None)
             if group is None:
                 rivals.append([first])
             else:
@@ -268,7 +279,10 @@ def _layout(trial: Trial, name: str) -> tuple[int, str] | None:
 
 
 def exit_status(plan: Plan, analysis: Analysis) -> int:
-    """A local size that "auto" proposed is no fault of the session's, if another one works."""
+    """1 if a trial failed or was wrong, and `FAILURE_STATUS` if none could be timed.
+
+    A failure with a local size that "auto" proposed is excused if another local size works.
+    """
     pairs = list(zip(plan.trials, analysis.trials, strict=True))
     if not any(each.time for result in analysis.trials for each in result.measurements):
         return FAILURE_STATUS

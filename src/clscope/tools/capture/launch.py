@@ -24,21 +24,22 @@ from clscope.sessions.file.model import (
 )
 from clscope.sessions.outputs import saving
 from clscope.tools.capture import source
-from clscope.tools.capture.observer import PROGRAM, Dumped, DumpManifest
+from clscope.tools.capture.observer import PROGRAM, DumpedArgument, DumpManifest
 
 SESSION_FILE = "session.toml"
 
 _MOST_INLINE_RANGES = 8
+# The fields of a sampler's value: CLK_NORMALIZED_COORDS_TRUE, CLK_ADDRESS_* and CLK_FILTER_LINEAR.
 _NORMALIZED, _ADDRESS_BITS, _LINEAR = 1, 0xE, 0x20
 
 
 def convert(manifest: DumpManifest, dump: Path, folder: Path) -> tuple[Session, list[str]]:
-    """Writes the source and the data into `folder`. Also gives what a reader should know."""
+    """Writes the source and data into `folder`. Returns the session, and caveats about it."""
     converter = _Converter(manifest, dump, folder)
     return converter.session(), converter.caveats
 
 
-def _access(argument: Dumped) -> str:
+def _access(argument: DumpedArgument) -> str:
     if argument.readable and argument.writable:
         return "read-write"
     return "read-only" if argument.readable else "write-only"
@@ -55,6 +56,7 @@ def _image_keys(layout: ImageLayout, parameter: Parameter) -> dict[str, object]:
 
 
 def _without_pitch(data: Bytes, layout: ImageLayout) -> Bytes:
+    """An image's pixels, without the padding between its rows and slices."""
     row = layout.width * PIXEL_SIZES[layout.channel_order, layout.channel_type]
     shape = (layout.depth * layout.array_size, layout.height, row)
     strides = (layout.slice_pitch, layout.row_pitch, 1)
@@ -70,7 +72,7 @@ class _Converter:
         self._place = SessionPlace(SESSION_FILE)
         self._variables: dict[str, SessionVariable] = {}
         self._expected: list[Expected] = []
-        self._names: dict[Dumped, str] = {}
+        self._names: dict[DumpedArgument, str] = {}
         self._parents: dict[int, str] = {}
         self.caveats: list[str] = []
 
@@ -130,7 +132,7 @@ class _Converter:
         return parameter.name
 
     def _value(self, data: Bytes, type: DataType) -> model.Content:
-        """Readable, unless that would change a bit, as of a NaN."""
+        """A value as numbers; or as raw bytes if numbers would lose bits, such as a NaN's."""
         if type.size == len(data):
             value = encoding.decoded(data, type)
             again = encoding.element(value, type, self._place)
@@ -177,18 +179,21 @@ class _Converter:
         return variable
 
     def _parent(self, region: int, size: int, child: str) -> str:
+        """The variable for a whole region, which arguments that share it are parts of."""
         if region not in self._parents:
             name, taken = f"{child}_parent", {parameter.name for parameter in self._parameters}
             while name in taken:
                 name += "_"
             is_svm = any(a.pointer_offset and a.region == region for a in self._manifest.arguments)
             parent = SessionVariable(name, self._place, size=size, svm=is_svm)
-            self._variables[name] = self._with_input(parent, Dumped(region=region, size=size))
+            self._variables[name] = self._with_input(
+                parent, DumpedArgument(region=region, size=size)
+            )
             self._parents[region] = name
         return self._parents[region]
 
-    def _load(self, argument: Dumped, moment: str) -> tuple[Bytes, Array]:
-        """The bytes, and which of them are unset."""
+    def _load(self, argument: DumpedArgument, moment: str) -> tuple[Bytes, Array]:
+        """An argument's bytes, and a mask of the uninitialized ones, empty without a shadow."""
 
         def part(path: Path) -> Bytes:
             start = argument.offset + argument.pointer_offset
@@ -199,21 +204,21 @@ class _Converter:
         shadow = self._dump / f"{argument.region}.{moment}.shadow"
         return data, part(shadow) == 0 if shadow.exists() else np.zeros(0, bool)
 
-    def _with_input(self, variable: SessionVariable, argument: Dumped) -> SessionVariable:
-        data, unset = self._load(argument, "before")
-        if unset.size and unset.all():
+    def _with_input(self, variable: SessionVariable, argument: DumpedArgument) -> SessionVariable:
+        data, uninitialized = self._load(argument, "before")
+        if uninitialized.size and uninitialized.all():
             return replace(variable, content=model.Uninitialized())
         self._require_no_pointers(data)
         content = self._content(data, variable.name)
         return replace(
-            variable, content=content, unset=self._ranges(unset, f"{variable.name}.unset")
+            variable, content=content, unset=self._ranges(uninitialized, f"{variable.name}.unset")
         )
 
-    def _expect(self, name: str, argument: Dumped) -> None:
-        data, unset = self._load(argument, "after")
-        if data.size and not (unset.size and unset.all()):
+    def _expect(self, name: str, argument: DumpedArgument) -> None:
+        data, uninitialized = self._load(argument, "after")
+        if data.size and not (uninitialized.size and uninitialized.all()):
             content = self._content(data, f"{name}.expected")
-            ignored = self._ranges(unset, f"{name}.ignored")
+            ignored = self._ranges(uninitialized, f"{name}.ignored")
             self._expected.append(Expected(name, self._place, content, ignored=ignored))
 
     def _content(self, data: Bytes, stem: str) -> model.Content:
@@ -232,7 +237,7 @@ class _Converter:
         return path
 
     def _new_file(self, stem: str, suffix: str) -> Path:
-        """`a` and `A` must stay apart on a disk that ignores case."""
+        """An unused path. Case is ignored, since `a` and `A` are one file on some disks."""
         taken = {path.name.lower() for path in self._folder.iterdir()}
         stem = saving.file_name(stem)
         while (stem + suffix).lower() in taken:
@@ -240,11 +245,9 @@ class _Converter:
         return self._folder / (stem + suffix)
 
     def _require_no_pointers(self, data: Bytes) -> None:
-        words = (
-            data[: len(data) // 8 * 8].copy().view(np.uint64)
-            if self._manifest.allocations
-            else None
-        )
+        if not self._manifest.allocations:
+            return
+        words = data[: len(data) // 8 * 8].copy().view(np.uint64)
         for address, size in self._manifest.allocations:
-            if words is not None and ((words >= address) & (words < address + size)).any():
+            if ((words >= address) & (words < address + size)).any():
                 raise ClscopeError("its data holds SVM pointers, which no other process can follow")

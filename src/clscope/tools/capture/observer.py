@@ -1,4 +1,4 @@
-"""Dumps launches with their memory, for `sessions.capture` to turn into sessions.
+"""Dumps launches with their memory, for `launch.convert` to turn into sessions.
 
 Each launch gets a folder. Its manifest is written last, so a folder with one is whole even if the
 device was killed at its first finding.
@@ -33,15 +33,19 @@ _LARGEST_WHOLE_PARENT = 64 << 20
 
 
 @dataclass(frozen=True)
-class Dumped:
-    """An argument. With no field set, a null pointer."""
+class DumpedArgument:
+    """An argument of a dumped launch. With no field set, it is a null pointer."""
 
     value: str | None = None
+    """The bytes of an argument that is passed by value, in hexadecimal."""
     local_size: int | None = None
     region: int | None = None
+    """For a buffer or image, the number of the dumped region of memory that holds it."""
     offset: int = 0
+    """Where the buffer starts in its region."""
     size: int = 0
     pointer_offset: int = 0
+    """How far into the buffer an SVM pointer points."""
     readable: bool = True
     writable: bool = True
     released: bool = False
@@ -50,12 +54,16 @@ class Dumped:
 
 @dataclass(frozen=True)
 class DumpManifest:
-    """Region N is in the files N.before and N.after, with .shadow files if bytes are unset."""
+    """Describes one dumped launch.
+
+    Region N of its memory is in the files N.before and N.after. Beside each is a .shadow file,
+    unless the storage is known to be all initialized.
+    """
 
     process: int
     number: int
     kernel: str
-    arguments: tuple[Dumped, ...]
+    arguments: tuple[DumpedArgument, ...]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     global_offset: tuple[int, ...]
@@ -67,10 +75,11 @@ class DumpManifest:
 
 
 StorageSpan = tuple[Storage, int, int]
+"""A storage, and the start and size of a part of it."""
 
 
 def _regions(launch: Launch) -> list[StorageSpan]:
-    """Of a large pool, only the part that its sub-buffers span."""
+    """The memory to dump: each argument's whole storage or, if that is large, the part in use."""
     spans: dict[Storage, tuple[int, int]] = {}
     for argument in launch.arguments:
         if isinstance(argument, BufferArgument) and argument.released_at is None:
@@ -82,14 +91,14 @@ def _regions(launch: Launch) -> list[StorageSpan]:
     return [(storage, start, end - start) for storage, (start, end) in spans.items()]
 
 
-def _describe(argument: object, regions: list[StorageSpan]) -> Dumped:
+def _describe(argument: object, regions: list[StorageSpan]) -> DumpedArgument:
     if isinstance(argument, bytes):
-        return Dumped(value=argument.hex())
+        return DumpedArgument(value=argument.hex())
     if isinstance(argument, LocalArgument):
-        return Dumped(local_size=argument.size)
+        return DumpedArgument(local_size=argument.size)
     if not isinstance(argument, BufferArgument):
-        return Dumped()
-    dumped = Dumped(
+        return DumpedArgument()
+    dumped = DumpedArgument(
         size=argument.size,
         readable=argument.readable,
         writable=argument.writable,
@@ -112,8 +121,8 @@ def _snapshot(regions: list[StorageSpan], moment: str) -> dict[str, bytes]:
 
 
 class Capturer(Observer):
-    def __init__(self, wish: Capture, send: Callable[[Message], None]) -> None:
-        self._wish, self._send = wish, send
+    def __init__(self, options: Capture, send: Callable[[Message], None]) -> None:
+        self._options, self._send = options, send
         self._saved = 0
         self._repeats: Counter[Hashable] = Counter()
         self._programs: set[str] = set()
@@ -123,14 +132,14 @@ class Capturer(Observer):
     def before(self, activity: Activity) -> None:
         if not isinstance(activity, LaunchActivity):
             return
-        launch, wish = activity.launch, self._wish
+        launch, options = activity.launch, self._options
         is_first = launch.program.key not in self._programs
         self._programs.add(launch.program.key)
         self._manifest = self._folder = None
-        if not is_picked(wish.kernels, wish.launches, launch.kernel.name, launch.number):
+        if not is_picked(options.kernels, options.launches, launch.kernel.name, launch.number):
             return
-        if self._saved >= wish.limit:
-            if not wish.only_findings:
+        if self._saved >= options.limit:
+            if not options.only_findings:
                 self._note_skipped()
             return
         self._launch, self._regions = launch, _regions(launch)
@@ -146,7 +155,7 @@ class Capturer(Observer):
             allocations=tuple((a.storage.address + a.offset, a.size) for a in launch.indirect),
             is_first_of_program=is_first,
         )
-        if not wish.only_findings:
+        if not options.only_findings:
             self._save({})
 
     def found(self, finding: Finding) -> None:
@@ -169,11 +178,11 @@ class Capturer(Observer):
         self._manifest, self._inputs = None, {}
 
     def _note_skipped(self) -> None:
-        self._write(Path(self._wish.folder), {SKIPPED: b""})
+        self._write(Path(self._options.folder), {SKIPPED: b""})
 
     def _save(self, files: dict[str, bytes]) -> None:
         if self._folder is None:
-            self._folder = Path(self._wish.folder, f"{os.getpid()}-{self._launch.number}")
+            self._folder = Path(self._options.folder, f"{os.getpid()}-{self._launch.number}")
             self._saved += 1
             files = {PROGRAM: _binary_of(self._launch.program), **self._inputs, **files}
             self._inputs = {}

@@ -40,7 +40,8 @@ class Captured:
         if self.sessions:
             lines.append(f"clscope: saved {counted(len(self.sessions), 'launch', 'launches')}:")
             lines += [f"    {path}" for path in self.sessions[:_MOST_LISTED]]
-            lines += ["    ..."] * (len(self.sessions) > _MOST_LISTED)
+            if len(self.sessions) > _MOST_LISTED:
+                lines.append("    ...")
         sys.stderr.write(printable("".join(f"{line}\n" for line in lines)))
 
 
@@ -50,18 +51,21 @@ def earlier_captures(folder: Path) -> list[Path]:
 
 
 def capture(
-    program: HostCommand, check: Check, wish: Capture, *, overwrite: bool = False
+    program: HostCommand, check: Check, options: Capture, *, overwrite: bool = False
 ) -> Captured:
-    """Without `overwrite`, a name that is taken gets a suffix."""
+    """Runs the program, and saves a session for each launch that `options` picks.
+
+    Without `overwrite`, a session whose name is taken gets a suffix.
+    """
     program.require_runnable()
-    folder = Path(wish.folder)
+    folder = Path(options.folder)
     saving.make_folder(folder)
     try:
         staging = tempfile.TemporaryDirectory(prefix=".clscope-", dir=folder.absolute())
     except OSError as error:
         raise ClscopeError(f"cannot write in {folder}: {error.strerror}") from None
     with staging as dumps:
-        settings = replace(check.settings, plugin=CapturePlugin(replace(wish, folder=dumps)))
+        settings = replace(check.settings, plugin=CapturePlugin(replace(options, folder=dumps)))
         captured = Captured(check_program(program, replace(check, settings=settings)))
         manifests = {
             path.parent: records.from_data(DumpManifest, json.loads(path.read_bytes()))
@@ -70,7 +74,7 @@ def capture(
         reported = set(map(identity, captured.results.findings))
         for dump, manifest in sorted(manifests.items(), key=lambda m: (m[1].process, m[1].number)):
             findings = tuple(each for each in manifest.findings if identity(each) in reported)
-            if findings or not wish.only_findings:
+            if findings or not options.only_findings:
                 _save(
                     replace(manifest, findings=findings), dump, folder, check, captured, overwrite
                 )
@@ -78,15 +82,22 @@ def capture(
         if Path(dumps, SKIPPED).exists() and captured.sessions:
             captured.notes.append(
                 f"each finding is saved for its first {MOST_REPEATS} launches only"
-                if wish.only_findings
-                else f"only the first {wish.limit} launches were saved; see --max-launches"
+                if options.only_findings
+                else f"only the first {options.limit} launches were saved; see --max-launches"
             )
     return captured
 
 
 def save_repros(program: HostCommand, check: Check, folder: str) -> Results:
-    wish = Capture(folder, check.settings.kernels, check.settings.launches, True, sys.maxsize)
-    captured = capture(program, check, wish)
+    """Checks the program, and saves a session for the launches that had findings."""
+    options = Capture(
+        folder,
+        check.settings.kernels,
+        check.settings.launches,
+        only_findings=True,
+        limit=sys.maxsize,
+    )
+    captured = capture(program, check, options)
     captured.show()
     return captured.results
 

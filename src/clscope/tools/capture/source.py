@@ -21,17 +21,21 @@ _QUOTED = re.compile(r'"([^"\n]+\.\w+)"')
 
 
 @dataclass(frozen=True)
-class Copied:
+class CopiedSource:
     source: Path
     options: str = ""
     defines: model.Defines | None = None
 
 
-def copy(program: Program, folder: Path) -> Copied:
+def copy(program: Program, folder: Path) -> CopiedSource:
+    """Mirrors the program's files under `folder`, with absolute includes made relative.
+
+    A program that was linked from parts has no single source, so its binary is saved instead.
+    """
     if not program.source:
         path = folder / f"linked{BINARY_SUFFIX}"
         write_atomically(path, to_binary(program))
-        return Copied(path)
+        return CopiedSource(path)
     real = [name for name in program.sources if os.path.isabs(name)]
     located = sources.locate(program.source, real)
     texts = {name: program.sources[name].encode(errors="replace") for name in real}
@@ -54,7 +58,7 @@ def copy(program: Program, folder: Path) -> Copied:
             return found[1] + os.fsencode(relative(name)) if name in texts else found[0]
 
         for name in real:
-            old, new = (_spelt(each) for each in (name, relative(name)))
+            old, new = (_as_in_line_directive(each) for each in (name, relative(name)))
             text = re.sub(rb"(?m)^(#line \d+ )" + re.escape(old), lambda m: m[1] + new, text)  # noqa: B023
         make_folder(path.parent)
         write_atomically(path, _INCLUDE.sub(include, text))
@@ -76,15 +80,19 @@ def copy(program: Program, folder: Path) -> Copied:
             "-include",
             os.path.relpath(mirrored(name), source.parent) if name in texts else name,
         ]
-    return Copied(source, " ".join(map(quoted, [*_flags(program), *words])), _defines(program))
+    return CopiedSource(
+        source, " ".join(map(quoted, [*_flags(program), *words])), _defines(program)
+    )
 
 
-def _spelt(path: str) -> bytes:
+def _as_in_line_directive(path: str) -> bytes:
     return line_directives.directive(LineOrigin(path, 1)).removeprefix(b"#line 1 ")
 
 
 def _searched_folders(files: list[str], includes: list[str], given: tuple[str, ...]) -> list[str]:
-    """Those of -I that were of use, then any other in which a header must have been found."""
+    """The folders for -I: those of `given` that hold a header in use, then any other in which one
+    must have been found.
+    """
     found = [
         os.path.normpath(path)
         for path in given
@@ -95,6 +103,7 @@ def _searched_folders(files: list[str], includes: list[str], given: tuple[str, .
         tail = "/" + name.removeprefix("../" * steps)
         if not any(os.path.normpath(os.path.join(path, name)) in files for path in found):
             roots = [file.removesuffix(tail) or "/" for file in files if file.endswith(tail)]
+            # Each ".." in the name needs a folder to climb out of, so "_" stands in for one.
             found += [os.path.join(root, *["_"] * steps) for root in roots[:1]]
     return list(dict.fromkeys(found))
 
@@ -103,11 +112,14 @@ def _flags(program: Program) -> list[str]:
     """Hints to one vendor's compiler are left out, since another would refuse them."""
     options = program.options
     words = [flag for flag in options.flags if flag.startswith("-cl-")]
-    words += [f"-cl-std={options.language}"] * (
-        "-cl-std=" in options.text or options.language != type(options)().language
-    )
-    words += ["-cl-opt-disable"] * (not options.optimise)
-    return words + ["-cl-denorms-are-zero"] * options.flush_denormals
+    default_language = type(options)().language
+    if "-cl-std=" in options.text or options.language != default_language:
+        words.append(f"-cl-std={options.language}")
+    if not options.optimise:
+        words.append("-cl-opt-disable")
+    if options.flush_denormals:
+        words.append("-cl-denorms-are-zero")
+    return words
 
 
 def _defines(program: Program) -> model.Defines:

@@ -20,16 +20,16 @@ from clscope.tools.gmon.totals import Totals
 
 @dataclass(frozen=True)
 class Detail:
-    """How much to work out below the level of functions, which is where the time goes."""
+    """Limits on the functions that get lines and disassembly, since those are slow to produce."""
 
     lines: int | None = None
-    """For this many of the hottest functions, or for all."""
+    """How many of the hottest functions get samples by line. None for all."""
     listings: int = 300
-    """Disassemble this many functions, hottest first..."""
+    """The most functions to disassemble, hottest first."""
     listed_bytes: int = 400_000
-    """...or fewer, if their code is longer than this."""
+    """The most bytes of code to disassemble."""
     named: tuple[str, ...] = ()
-    """Lines and disassembly for these, whatever their time."""
+    """Functions that get lines and disassembly whatever their time."""
 
 
 def build(
@@ -76,7 +76,9 @@ def build(
         unit=totals.unit,
         processor=program.disassembler.processor.name,
         calls=tuple(
-            CallArc(index[arc[0]], index[arc[1]], count, round(estimate.carried.get(arc, 0.0), 3))
+            CallArc(
+                index[arc[0]], index[arc[1]], count, round(estimate.arc_samples.get(arc, 0.0), 3)
+            )
             for arc, count in arcs.items()
         ),
         ranks=tuple(totals.ranks),
@@ -147,6 +149,7 @@ def _add_detail(
     detail: Detail,
     named: list[int],
 ) -> list[Note]:
+    """Replaces entries of `functions` with ones that have lines and disassembly. Returns notes."""
     real = [row for row in functions if row < program.overhead]
     sampled = [row for row in real if functions[row].samples]
     listed, budget = set(named), detail.listed_bytes
@@ -174,7 +177,7 @@ def _add_detail(
 def _at_instructions(
     program: ProfiledProgram, function: ProfiledFunction, bins: list[tuple[int, int, int]]
 ) -> Counter[int]:
-    """A sample is the address of an instruction, so a bin goes to the first that starts in it."""
+    """Samples by address. Each bin's go to the first instruction that starts in the bin."""
     if not bins:
         return Counter()
     end = function.address + function.size

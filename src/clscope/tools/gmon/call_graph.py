@@ -1,7 +1,7 @@
 """Estimates the time that callers inherit, as gprof does.
 
 Only counts of calls are recorded, so each call of a function is taken to cost the same. Functions
-that call each other in a circle count as one for this.
+that form a cycle of calls count as one for this.
 """
 
 from collections import Counter, defaultdict
@@ -9,14 +9,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 Arc = tuple[int, int]
+"""The rows of a caller and its callee."""
 
 
 @dataclass(frozen=True)
 class Estimate:
     inherited: dict[int, float]
-    carried: dict[Arc, float]
+    """For each function, its share of its callees' samples."""
+    arc_samples: dict[Arc, float]
+    """For each arc, the samples that the caller inherits through it."""
     cycle: dict[int, int]
-    """The members of cycles. Cycle 1 took the most time."""
+    """For each member of a cycle, the cycle's number. Cycle 1 took the most time."""
 
 
 def estimate(samples: Mapping[int, int], arcs: Mapping[Arc, int]) -> Estimate:
@@ -31,7 +34,7 @@ def estimate(samples: Mapping[int, int], arcs: Mapping[Arc, int]) -> Estimate:
             entries[group_of[callee]] += count
 
     inherited: dict[int, float] = defaultdict(float)
-    carried: dict[Arc, float] = {}
+    arc_samples: dict[Arc, float] = {}
     totals: list[float] = []
     for number, group in enumerate(groups):
         for caller in group:
@@ -39,7 +42,7 @@ def estimate(samples: Mapping[int, int], arcs: Mapping[Arc, int]) -> Estimate:
                 other = group_of[callee]
                 if other != number and entries[other]:
                     share = totals[other] * arcs[caller, callee] / entries[other]
-                    carried[caller, callee] = share
+                    arc_samples[caller, callee] = share
                     inherited[caller] += share
         totals.append(sum(samples.get(member, 0) + inherited[member] for member in group))
 
@@ -47,14 +50,14 @@ def estimate(samples: Mapping[int, int], arcs: Mapping[Arc, int]) -> Estimate:
         (n for n, group in enumerate(groups) if len(group) > 1), key=lambda n: -totals[n]
     )
     cycle = {member: rank for rank, n in enumerate(cycles, 1) for member in groups[n]}
-    return Estimate(dict(inherited), carried, cycle)
+    return Estimate(dict(inherited), arc_samples, cycle)
 
 
 def _strongly_connected(successors: Mapping[int, list[int]]) -> Iterator[list[int]]:
-    """Tarjan's algorithm, which gives callees first. With its own stack: chains can be long."""
+    """The components by Tarjan's algorithm, callees first. Iterative: call chains can be long."""
     order: dict[int, int] = {}
     lowest: dict[int, int] = {}
-    """For the nodes that are in no group yet."""
+    """The lowlink of each node that is in no component yet."""
     pending: list[int] = []
     for root in successors:
         if root in order:

@@ -16,9 +16,10 @@ _SUM = "gmon.sum"
 
 def gmon_files(program: ProfiledProgram, arguments: Sequence[Path]) -> list[Path]:
     if arguments:
-        return [
-            file for each in arguments for file in (_in_folder(each) if each.is_dir() else [each])
-        ]
+        files = []
+        for argument in arguments:
+            files += _in_folder(argument) if argument.is_dir() else [argument]
+        return files
     places = [Path(_DEFAULT), program.path.with_name(_DEFAULT)]
     if found := next((place for place in places if place.exists()), None):
         return [found]
@@ -37,7 +38,7 @@ def gmon_files(program: ProfiledProgram, arguments: Sequence[Path]) -> list[Path
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    """Its own files or, where each rank ran in a folder of its own, theirs."""
+    """The gmon files in a folder or, failing that, in its subfolders: a rank may have its own."""
     try:
         found = _gmon_files_among(folder.iterdir()) or _gmon_files_among(folder.glob("*/*"))
     except OSError as error:
@@ -62,6 +63,7 @@ def _is_gmon_file(path: Path) -> bool:
             head = stream.read(8)
     except OSError:
         return path.name.startswith("gmon")
+    # The version after the cookie has zero bytes, which tells it from text that starts "gmon".
     return head.startswith(COOKIE) and 0 in head
 
 

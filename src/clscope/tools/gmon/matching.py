@@ -12,6 +12,7 @@ from clscope.tools.gmon.program import ProfiledProgram
 from clscope.tools.gmon.reader import BadGmon, Gmon
 
 _ROUNDING = 4
+"""The C library rounds the ends of its histogram to a multiple of this many bytes."""
 _CALLEES_TRIED = 64
 _ENTRY_BYTES = 24
 _PAGE = 4096
@@ -21,11 +22,13 @@ NOT_BUILT_FOR_PROFILING = "compile and link it with -pg, run it, and it writes g
 @dataclass(frozen=True)
 class Match:
     bias: int = 0
-    """What to take from the file's addresses to get the program's."""
-    doubt: str = ""
+    """The load bias: subtracted from the file's addresses, it gives the program's."""
+    warning: str = ""
+    """Why the file may come from another build. Empty if it fits."""
 
 
 def match(program: ProfiledProgram, gmon: Gmon, name: str, *, force: bool) -> Match:
+    """Raises `BadGmon` if the file is not this program's. With `force`, it only warns."""
     bias = _bias(program, gmon)
     low = min((geometry.low for geometry, _ in gmon.histograms), default=bias) - bias
     high = max((geometry.high for geometry, _ in gmon.histograms), default=bias) - bias
@@ -42,10 +45,10 @@ def match(program: ProfiledProgram, gmon: Gmon, name: str, *, force: bool) -> Ma
     reach = max(high, image.stop)
     callees = callees[(callees >= min(low, image.start)) & (callees < reach)]
     tried = callees[:: max(len(callees) // _CALLEES_TRIED, 1)].tolist()
-    odd = [address for address in tried if not program.could_count_at(address)]
-    wrong = len(odd)
+    unexpected = [address for address in tried if not program.is_plausible_callee(address)]
+    wrong = len(unexpected)
     # An mcount of another make may record some other address in the function's first instructions.
-    lost = sum(not _is_near_an_entry(program, address) for address in odd)
+    far_from_entry = sum(not _is_near_an_entry(program, address) for address in unexpected)
 
     reasons = []
     if gmon.histograms and not is_whole and not (is_part and wrong <= len(tried) // 2):
@@ -54,7 +57,7 @@ def match(program: ProfiledProgram, gmon: Gmon, name: str, *, force: bool) -> Ma
             f"but the program's code is {image.start:#x} to {image.stop:#x}"
         )
     calls = f"{wrong} of the {len(tried)} call records tried point at no call to mcount"
-    if wrong > len(tried) // 2 and (reasons or lost > len(tried) // 2):
+    if wrong > len(tried) // 2 and (reasons or far_from_entry > len(tried) // 2):
         reasons.append(calls)
     if reasons and not force:
         if program.is_built_for_profiling is False:
@@ -79,7 +82,7 @@ def _is_near_an_entry(program: ProfiledProgram, address: int) -> bool:
 
 
 def _bias(program: ProfiledProgram, gmon: Gmon) -> int:
-    """glibc takes the load address from what it records; older and other libraries do not."""
+    """The load bias in the file's addresses. glibc subtracts it, but not every C library does."""
     if not program.elf.is_position_independent or not gmon.histograms:
         return 0
     low = min(geometry.low for geometry, _ in gmon.histograms)

@@ -13,8 +13,8 @@ _MOST_NAMED = 4
 
 def about_the_run(program: ProfiledProgram, totals: Totals, has_calls: bool) -> Iterator[Note]:
     total = int(totals.samples.sum())
-    if totals.doubt:
-        yield Note("mismatch", totals.doubt)
+    if totals.mismatch_warning:
+        yield Note("mismatch", totals.mismatch_warning)
     if program.is_stripped:
         yield Note(
             "stripped",
@@ -78,11 +78,12 @@ def about_the_code(
     if processor.evidence:
         text = f"Decoded for {processor.name}, since the program mentions {processor.evidence}."
         yield Note("processor", text, False)
-    doubtful = [f.name for f in functions if any(each.is_doubtful for each in f.instructions)]
-    if doubtful:
+    core_dependent = [f.name for f in functions if any(each.is_doubtful for each in f.instructions)]
+    if core_dependent:
+        names = _some(core_dependent)
         yield Note(
             "processor",
-            f"Some words in {_some(doubtful)} mean different things on different PowerPC cores, "
+            f"Some words in {names} mean different things on different PowerPC cores, "
             "and are marked. Name the core with --cpu: ppc450, ppc440, e500 or power.",
         )
     if any(f.instructions for f in functions) and not program.disassembler.is_supported:

@@ -14,19 +14,23 @@ from clscope.binary.symbolize import Symbolizer
 from clscope.errors import ClscopeError
 from clscope.tools.gmon.reader import COOKIE, Addresses
 
-_COUNTING = r"_{0,3}(mcount(_internal)?|gnu_mcount_nc|fentry__)|\._?mcount"
+_MCOUNT_NAMES = r"_{0,3}(mcount(_internal)?|gnu_mcount_nc|fentry__)|\._?mcount"
 _PROFILING = re.compile(
-    rf"{_COUNTING}|__(profil(_counter)?|profile_frequency|write_profiling|gmon_start__)"
+    rf"{_MCOUNT_NAMES}|__(profil(_counter)?|profile_frequency|write_profiling|gmon_start__)"
     r"|_{0,2}(monstartup|moncontrol)|_mcleanup|write_gmon|profil_count(er)?"
 )
-_BUILT_FOR_PROFILING = re.compile(rf"({_COUNTING}|_{{0,2}}monstartup|_mcleanup)(@|$)")
+_BUILT_FOR_PROFILING = re.compile(rf"({_MCOUNT_NAMES}|_{{0,2}}monstartup|_mcleanup)(@|$)")
 _DT_NEEDED = 1
 _LONGEST_ROUNDING = 16
 """glibc rounds the address of a call down to its slot in a hash table: by up to four words."""
 
 
 class ProfiledProgram:
-    """Rows are numbered: the functions first, then `overhead` and `outside`."""
+    """A program whose addresses are mapped to rows, which index the arrays of samples.
+
+    Each function has a row. Then come `overhead`, for mcount and the rest of the profiling runtime,
+    and `outside`, for addresses in no function.
+    """
 
     def __init__(self, path: Path, cpu: str | None = None, objdump: str | None = None) -> None:
         with open_file(path) as stream:
@@ -67,7 +71,11 @@ class ProfiledProgram:
         return rows
 
     def caller_rows(self, sites: Addresses, callees: NDArray[np.int32]) -> NDArray[np.int32]:
-        """`sites` are return addresses, perhaps rounded down to before the caller."""
+        """The row of each arc's caller.
+
+        `sites` are return addresses, which glibc may have rounded down into the function before.
+        Near the edge of a function, the code is searched for the call to decide.
+        """
         rounding = _LONGEST_ROUNDING * self.elf.bits // 64
         rows = self.rows_at(sites)
         later = self.rows_at(sites + np.uint64(rounding - 2))
@@ -86,6 +94,7 @@ class ProfiledProgram:
         return rows
 
     def _calls(self, row: int, returns: range, callee: int) -> bool:
+        """Whether function `row` has a call of `callee` whose return address is in `returns`."""
         if row >= self.overhead or callee >= self.overhead:
             return False
         function = self.functions[row]
@@ -94,8 +103,8 @@ class ProfiledProgram:
             for each in self.disassembler.decode(function.start, min(returns.stop, function.end))
         )
 
-    def could_count_at(self, address: int) -> bool:
-        """Whether mcount may record this address as a callee: a function calls it on entry.
+    def is_plausible_callee(self, address: int) -> bool:
+        """Whether mcount may record this address as a callee: it is just after a call.
 
         `gprof -s` and some C libraries write the start of the function instead.
         """

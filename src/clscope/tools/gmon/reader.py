@@ -124,6 +124,7 @@ class _Parser:
         return self._gmon
 
     def _take(self, size: int, what: str) -> int:
+        """Moves past `size` bytes, and returns where they start. `what` names them in the error."""
         start, self._position = self._position, self._position + size
         if self._position > len(self._data):
             raise BadGmon(
@@ -188,15 +189,15 @@ class _Parser:
             counts = np.frombuffer(self._data, f"{self._endian}u2", bins, start)
             self._gmon.histograms.append((Geometry(low, high, bins), counts))
 
-    def _arc_type(self, tag_size: int, count_size: int) -> np.dtype[np.void]:
+    def _arc_type(self, *, has_tag: bool, count_size: int) -> np.dtype[np.void]:
         address = f"{self._endian}u{self._word}"
-        tag = [("tag", "u1")] * tag_size
+        tag = [("tag", "u1")] if has_tag else []
         count = f"{self._endian}u{count_size}"
         return np.dtype([*tag, ("caller", address), ("callee", address), ("count", count)])
 
     def _gnu_arcs(self) -> NDArray[np.void]:
         """A run of arc records. Looks ahead by doubling, so that short runs stay cheap."""
-        record = self._arc_type(1, 4)
+        record = self._arc_type(has_tag=True, count_size=4)
         start, count, step = self._take(record.itemsize, "a call record"), 1, 1024
         most = (len(self._data) - start) // record.itemsize
         while count < most:
@@ -216,12 +217,12 @@ class _Parser:
         self._gmon.counts = arcs["count"].astype(np.uint64)
 
     def _bsd(self) -> None:
-        foreign = BadGmon(
+        not_gmon = BadGmon(
             f"{self._name} is not a gmon file: it starts with {self._data[:12]!r}",
             "a program that is compiled and linked with -pg writes gmon.out as it exits",
         )
         if len(self._data) < 2 * self._word + 8:
-            raise foreign
+            raise not_gmon
         low, high, end, version = self._numbers("PPII", "the header")
         if version == _BSD44_VERSION:
             (self._gmon.rate,) = self._numbers("I12x", "the header")
@@ -229,13 +230,14 @@ class _Parser:
             # The old format has no magic number, so it must at least make sense.
             self._position -= 4
             if not 0 < end - self._position <= 2 * (high - low) < 1 << 31:
-                raise foreign
+                raise not_gmon
             if end > len(self._data) and self._data[:64].isascii() and 0 not in self._data[:64]:
-                raise foreign
+                raise not_gmon
         if end < self._position:
             raise self._damaged("its histogram is shorter than its header")
         self._histogram(low, high, (end - self._position) // 2)
-        record = self._arc_type(0, self._word)
+        record = self._arc_type(has_tag=False, count_size=self._word)
+        # Rounded up, so that `_take` reports a last record that is cut short.
         count = -((self._position - len(self._data)) // record.itemsize)
         start = self._take(count * record.itemsize, "a call record")
         self._keep_arcs(np.frombuffer(self._data, record, count, start))

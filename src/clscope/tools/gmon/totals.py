@@ -1,4 +1,4 @@
-"""Sums any number of gmon files, one at a time, in memory that only the program's size decides."""
+"""Sums any number of gmon files, one at a time, in memory bounded by the program's size."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,7 +31,7 @@ class Totals:
         self._program = program
         self._force = force
         self._histograms: dict[Geometry, _Histogram] = {}
-        self._shapes: dict[tuple[Geometry, ...], matching.Match] = {}
+        self._matches: dict[tuple[Geometry, ...], matching.Match] = {}
         self._arcs = np.empty(0, np.uint64)
         self._arc_counts = np.empty(0, np.uint64)
         self._last_arcs = np.empty(0, np.uint64)
@@ -46,7 +46,7 @@ class Totals:
         self.ranks: list[Rank] = []
         self.rate = 0
         self.unit = "seconds"
-        self.doubt = ""
+        self.mismatch_warning = ""
         self.has_block_counts = False
 
     def add(self, gmon: Gmon, name: str) -> None:
@@ -70,22 +70,26 @@ class Totals:
     def _match(self, gmon: Gmon, name: str) -> matching.Match:
         """Checks a file in full unless it looks like one already checked."""
         shape = tuple(geometry for geometry, _ in gmon.histograms)
-        known = self._shapes.get(shape)
-        if known is not None and (not len(gmon.callees) or self._are_known(gmon, known.bias)):
+        known = self._matches.get(shape)
+        if known is not None and (
+            not len(gmon.callees) or self._has_mostly_known_arcs(gmon, known.bias)
+        ):
             return known
         found = matching.match(self._program, gmon, name, force=self._force)
-        if len(self._shapes) < MAX_HISTOGRAMS:
-            self._shapes[shape] = found
-        self.doubt = self.doubt or found.doubt
+        if len(self._matches) < MAX_HISTOGRAMS:
+            self._matches[shape] = found
+        self.mismatch_warning = self.mismatch_warning or found.warning
         return found
 
-    def _are_known(self, gmon: Gmon, bias: int) -> bool:
+    def _has_mostly_known_arcs(self, gmon: Gmon, bias: int) -> bool:
+        """Whether over half of a sample of the file's arcs were in earlier files."""
         keys = self._keys(gmon, bias, slice(None, None, max(len(gmon.callees) // 64, 1)))
         return bool(np.mean(self._slots(keys) != _UNKNOWN) > 0.5)
 
     def _add_histogram(
         self, geometry: Geometry, counts: NDArray[np.uint16], name: str
     ) -> NDArray[np.int64]:
+        """Adds the counts to the sum for their geometry, and returns them summed by row."""
         if geometry not in self._histograms:
             if len(self._histograms) == MAX_HISTOGRAMS:
                 raise BadGmon(f"{name} passes the limit of {MAX_HISTOGRAMS} different histograms")
@@ -110,7 +114,7 @@ class Totals:
         self.ranks.append(Rank(name, int(samples.sum())))
 
     def _keys(self, gmon: Gmon, bias: int, part: slice = slice(None)) -> Addresses:
-        """Both ends of each arc in one number."""
+        """Packs each arc into 64 bits: its caller's offset in the program, then its callee's."""
         origin = np.uint64(self._program.image.start + bias)
         callers = np.minimum(gmon.callers[part] - origin, np.uint64(_FAR))
         callees = np.minimum(gmon.callees[part] - origin, np.uint64(_FAR))
@@ -118,6 +122,7 @@ class Totals:
         return keys
 
     def _slots(self, keys: Addresses) -> NDArray[np.intp]:
+        """The index of each key in the sorted `_arcs`, or `_UNKNOWN`."""
         if not len(self._arcs):
             return np.full(len(keys), _UNKNOWN, np.intp)
         slots = np.minimum(np.searchsorted(self._arcs, keys), len(self._arcs) - 1)

@@ -1,8 +1,9 @@
 """Runs inside gdb's own Python, which may be as old as 3.9, and imports only the standard library.
 
-`device` reads the runtime's memory, `frames` shows a parked work-item, `gate` keeps breakpoints to
-the work-items that they are for, `control` reacts to the runtime and to stops, and `commands`
-and `lasting` are what the user types.
+`device` reads the runtime's memory. `frames` shows a parked work-item: one that has started, and
+waits on its own stack while another runs. `breakpoint_filter` restricts breakpoints to the
+work-items that they are for. `control` reacts to the runtime and to stops. `commands` and
+`across_barriers` define the commands that the user types.
 """
 
 from __future__ import annotations
@@ -14,13 +15,13 @@ if TYPE_CHECKING:
 
 
 def install(configuration: dict[str, Any]) -> Control:
+    from .across_barriers import extend_watch_and_advance
     from .commands import add_commands
     from .control import Control
-    from .lasting import add_lasting_commands
     from .startup import prepare_gdb
 
     control = Control(configuration)
     prepare_gdb(configuration, control)
     add_commands(control)
-    add_lasting_commands(control)
+    extend_watch_and_advance(control)
     return control

@@ -35,10 +35,10 @@ def _parse_id(text: str) -> Ids:
     return x, y, z
 
 
-def _places(own: list[gdb.Frame]) -> str:
+def _places(item_frames: list[gdb.Frame]) -> str:
     """Such as "add at sum.cl:13, from sum:25". A file is named when it changes."""
     parts, before = [], ""
-    for frame in own:
+    for frame in item_frames:
         line = frame.find_sal()
         file = os.path.basename(line.symtab.filename)
         parts.append(f"{frame.name()}{'' if file == before else f' at {file}'}:{line.line}")
@@ -82,7 +82,7 @@ class _Cl(gdb.Command):
         gdb.execute("help cl")
 
 
-class _Command(gdb.Command):
+class _ClSubcommand(gdb.Command):
     name = ""
     completion = gdb.COMPLETE_NONE
 
@@ -102,8 +102,8 @@ class _Command(gdb.Command):
         raise NotImplementedError
 
     @contextlib.contextmanager
-    def peeking(self) -> Iterator[None]:
-        """Afterwards gdb shows the work-item and the frame that it showed before."""
+    def restoring_selection(self) -> Iterator[None]:
+        """On leaving the block, gdb shows the work-item and the frame that it showed before."""
         self.control.require_group()
         shown, level = self.control.shown(), gdb.selected_frame().level()
         assert shown
@@ -116,10 +116,10 @@ class _Command(gdb.Command):
                     frame.select()
 
     def list_group(self, describe: Callable[[RunningItem, str, list[gdb.Frame]], str]) -> None:
-        """`describe` is given each work-item that has frames, with its state."""
+        """Prints a table of the group. `describe` gives the text of each work-item with frames."""
         device, group = self.control.require_group()
         rows = []
-        with self.peeking():
+        with self.restoring_selection():
             for item in map(group.item, range(group.count)):
                 state = device.state(item)
                 if state in _WITHOUT_FRAMES:
@@ -129,7 +129,7 @@ class _Command(gdb.Command):
         gdb.write(fold(group.launch, rows, self.control.shown()))
 
 
-class _Item(_Command):
+class _Item(_ClSubcommand):
     """Switch to another work-item, or name the current one.
 
     Usage: cl item [X[,Y,Z]]
@@ -155,7 +155,7 @@ class _Item(_Command):
                     f"`cl break LOCATION item {argument}` and `run` again."
                 )
             if state == "NEW":
-                control.aim_at(id)
+                control.set_goal(id)
                 gdb.execute("continue")
                 return
         assert item
@@ -164,7 +164,7 @@ class _Item(_Command):
         gdb.write(f"[{control.title(item)}]\n")
 
 
-class _Items(_Command):
+class _Items(_ClSubcommand):
     """List the work-items of the current group, folded by line and state.
 
     Usage: cl items
@@ -179,15 +179,15 @@ class _Items(_Command):
         device, group = self.control.require_group()
         running = device.running()
 
-        def describe(item: RunningItem, state: str, own: list[gdb.Frame]) -> str:
+        def describe(item: RunningItem, state: str, item_frames: list[gdb.Frame]) -> str:
             doing = "running" if item == running else _STATES[state]
-            return f"{doing} in {_places(own)}" if own else doing
+            return f"{doing} in {_places(item_frames)}" if item_frames else doing
 
         gdb.write(f"group {group.launch.point(group.id)} has {group.count} work-items:\n")
         self.list_group(describe)
 
 
-class _Print(_Command):
+class _Print(_ClSubcommand):
     """Show the value of an expression in each work-item of the current group.
 
     Usage: cl print[/FORMAT] EXPRESSION
@@ -206,13 +206,13 @@ class _Print(_Command):
         self.control.require_group()
         function = gdb.selected_frame().name()
 
-        def describe(item: RunningItem, state: str, own: list[gdb.Frame]) -> str:
-            frame = next((frame for frame in own if frame.name() == function), None)
+        def describe(item: RunningItem, state: str, item_frames: list[gdb.Frame]) -> str:
+            frame = next((frame for frame in item_frames if frame.name() == function), None)
             if not frame:
                 return f"<not in {function}>"
             frame.select()
             try:
-                with _Ids.of(item):
+                with _IdFunction.of(item):
                     value = gdb.parse_and_eval(expression)
                 text = value.format_string(format=letter) if letter else str(value)
             except gdb.error as error:
@@ -222,7 +222,7 @@ class _Print(_Command):
         self.list_group(describe)
 
 
-class _Info(_Command):
+class _Info(_ClSubcommand):
     """Show the launch, its arguments with their sizes, and the host's stack.
 
     Usage: cl info"""
@@ -242,7 +242,7 @@ class _Info(_Command):
             "arguments:" if facts["arguments"] else "no arguments",
         ]
         width = max((len(declared) for _, declared, _ in facts["arguments"]), default=0)
-        with self.peeking():
+        with self.restoring_selection():
             kernel = self.control.peek(item)[-1:]
             for number, (name, declared, given) in enumerate(facts["arguments"]):
                 if kernel and name in facts["values"]:
@@ -254,7 +254,7 @@ class _Info(_Command):
         gdb.write("\n".join(lines) + "\n")
 
 
-class _Break(_Command):
+class _Break(_ClSubcommand):
     """Set a breakpoint that only one work-item stops at.
 
     Usage: cl break [LOCATION] item X[,Y,Z] [if CONDITION]
@@ -267,7 +267,7 @@ class _Break(_Command):
     completion = gdb.COMPLETE_LOCATION
 
     def run(self, argument: str) -> None:
-        owners = self.control.gate.owners
+        owners = self.control.breakpoint_filter.owners
         if not argument:
             lines = [
                 f"{point.number:<4}{point.location} item {owners[point.number]}\n"
@@ -291,8 +291,8 @@ class _Break(_Command):
                 gdb.write(f"It stops only for work-item ({found['id'].strip('() ')}).\n")
 
 
-class _Ids(gdb.Function):
-    _asked_about: RunningItem | None = None
+class _IdFunction(gdb.Function):
+    _item_override: RunningItem | None = None
 
     def __init__(self, control: Control, field: str) -> None:
         self.__doc__ = (
@@ -306,18 +306,19 @@ class _Ids(gdb.Function):
     @classmethod
     @contextlib.contextmanager
     def of(cls, item: RunningItem) -> Iterator[None]:
-        cls._asked_about = item
+        """Within the block, $global_id and the others answer for `item`."""
+        cls._item_override = item
         try:
             yield
         finally:
-            cls._asked_about = None
+            cls._item_override = None
 
     def invoke(self, *arguments: gdb.Value) -> int:
         if len(arguments) != 1 or not 0 <= int(arguments[0]) <= 2:
             raise gdb.GdbError(f"Usage: ${self._field}(DIMENSION), which is 0, 1 or 2")
         self._control.require_group()
         return int(
-            getattr(self._asked_about or self._control.shown(), self._field)[int(arguments[0])]
+            getattr(self._item_override or self._control.shown(), self._field)[int(arguments[0])]
         )
 
 
@@ -326,4 +327,4 @@ def add_commands(control: Control) -> None:
     for command in (_Break, _Info, _Item, _Items, _Print):
         command(control)
     for field in ("global_id", "local_id", "group_id"):
-        _Ids(control, field)
+        _IdFunction(control, field)

@@ -47,11 +47,12 @@ class DebuggedLaunch:
         return _triple([(id[d] - self.offset[d]) // self.local_size[d] for d in range(3)], 0)
 
     def brief(self, id: Ids) -> str:
-        """Without the last dimensions, if the launch is one work-item wide in them."""
+        """An id as text, less the last dimensions if the launch is one work-item wide in them."""
         kept = max(d + 1 for d in range(3) if d == 0 or self.global_size[d] > 1 or self.offset[d])
         return "({})".format(", ".join(map(str, id[:kept])))
 
     def point(self, id: Sequence[int]) -> str:
+        """An id as text, with the launch's dimensions, or with all three if it lies beyond them."""
         shown = id if any(id[self.dimensions :]) else id[: self.dimensions]
         return "({})".format(", ".join(map(str, shown)))
 
@@ -110,7 +111,7 @@ class DebuggedDevice:
         return self.launch
 
     def want(self, ids: Sequence[Ids]) -> None:
-        """The runtime is to say when one of these work-items starts or goes on."""
+        """Asks the runtime for a notice whenever one of these work-items starts or resumes."""
         self["wanted_count"] = len(ids)
         if ids:
             self._write("wanted", [part for id in ids for part in id])
@@ -136,11 +137,11 @@ class DebuggedDevice:
         return str(self._layout["State"][str(value)])
 
     def base_of(self, number: int) -> int:
-        """Where one of the launch's objects is. Local memory has a place only while it runs."""
+        """The address of a launch's object. Local memory has one only while a group runs."""
         objects = read_words(self["context"] + self._layout["Context"]["objects"])[0]
         entry = objects + number * self._layout["object_size"]
         return read_words(entry + self._layout["Object"]["base"])[0]
 
     def parked_at(self, item: RunningItem) -> int:
-        """Its stack pointer, while another work-item runs."""
+        """The saved stack pointer of a work-item that waits while another runs."""
         return read_words(self["parked"] + item.number * self["parked_stride"])[0]

@@ -30,7 +30,10 @@ def name_items(launch: DebuggedLaunch, items: Sequence[RunningItem]) -> str:
 def fold(
     launch: DebuggedLaunch, rows: Iterable[tuple[RunningItem, str]], shown: RunningItem | None
 ) -> str:
-    """A table of how many, which, and what they share. `*` marks the one that gdb shows."""
+    """A table with a row for each distinct text: how many work-items have it, and which.
+
+    `*` marks the row of `shown`.
+    """
     alike: dict[str, list[RunningItem]] = {}
     for item, text in rows:
         alike.setdefault(text, []).append(item)

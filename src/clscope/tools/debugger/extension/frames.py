@@ -16,11 +16,11 @@ from .device import read_words
 RegisterValues = dict[str, int]
 
 _PARKED = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")
-"""From a parked stack pointer up: see the runtime's arch/x86_64.c."""
+"""The registers on a parked stack, from its stack pointer up: see the runtime's arch/x86_64.c."""
 _PRESERVED = (*_PARKED, "rsp")
 _GENERAL = (*_PRESERVED, "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "eflags")
 RED_ZONE = 128
-_DEEPEST_FOREIGN = 64
+_MAX_FRAMES_BEFORE_KERNEL = 64
 KERNEL_LIBRARY = "/kernel.so"
 
 
@@ -30,10 +30,10 @@ def is_kernel(frame: gdb.Frame) -> bool:
 
 
 def kernel_frames() -> list[gdb.Frame]:
-    """Those of the selected thread, innermost first."""
+    """The selected thread's frames that are in a kernel's code, innermost first."""
     found: list[gdb.Frame] = []
     frame: gdb.Frame | None = gdb.newest_frame()
-    while frame and (found or frame.level() < _DEEPEST_FOREIGN):
+    while frame and (found or frame.level() < _MAX_FRAMES_BEFORE_KERNEL):
         if is_kernel(frame):
             found.append(frame)
         elif found:
@@ -70,7 +70,7 @@ class View:
 
     def peek(self, parked: int) -> list[gdb.Frame]:
         """The kernel's frames on this stack. Nothing may run until `show` or `close`."""
-        self._repair()
+        self._restore_stack()
         limit_backtrace([])
         saved = {_PARKED[at]: word for at, word in enumerate(read_words(parked, len(_PARKED)))}
         write_registers({**saved, "rsp": parked + 8 * len(_PARKED)})
@@ -84,7 +84,8 @@ class View:
     def show(self, parked: int) -> None:
         """Makes it look as if the call that parked this stack had returned.
 
-        If gdb resumes it, it overwrites the frames of that call on its way to `cs_debug_point`.
+        If gdb resumes in this state, the work-item overwrites the frames of that call on its way to
+        `cs_debug_point`. So they are saved here, for `_restore_stack`.
         """
         registers = _read(self.peek(parked)[0], _PRESERVED)
         below = gdb.selected_inferior().read_memory(parked, registers["rsp"] - parked)
@@ -92,10 +93,10 @@ class View:
         write_registers(registers)
 
     def close(self) -> None:
-        self._repair()
+        self._restore_stack()
         write_registers(self._running)
 
-    def _repair(self) -> None:
+    def _restore_stack(self) -> None:
         if self._overwritten:
             gdb.selected_inferior().write_memory(*self._overwritten)
         self._overwritten = None
@@ -120,7 +121,7 @@ def after_prologue(address: int) -> int:
 
 
 def print_place() -> None:
-    """As gdb does at a stop, where a frame has no number."""
+    """Prints the selected frame as gdb does at a stop, without the frame's number."""
     text = gdb.execute("frame", to_string=True) or ""
     gdb.write(re.sub(r"^#\d+ +(0x\w+ in )?", "", text))
 

@@ -12,7 +12,7 @@ import signal
 
 
 def processes(device: int) -> list[int]:
-    """The others in the process group that the device leads."""
+    """The program's processes: all but the device in the process group that the device leads."""
     found = []
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
         with contextlib.suppress(OSError):
@@ -32,7 +32,7 @@ def pause(pids: list[int]) -> None:
 
 
 def resume(pids: list[int]) -> None:
-    """Never the whole group: a SIGCONT would cancel the stops that gdb sends to the device."""
+    """Signals each process, not the group: SIGCONT would cancel gdb's stops of the device."""
     _signal(pids, signal.SIGCONT)
 
 

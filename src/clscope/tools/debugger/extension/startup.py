@@ -81,7 +81,7 @@ class _Start(gdb.Command):
 def prepare_gdb(configuration: dict[str, Any], control: Control) -> None:
     for setting in _SETTINGS:
         gdb.execute(setting, to_string=True)
-    with contextlib.suppress(gdb.error):  # It may be built without.
+    with contextlib.suppress(gdb.error):  # gdb may be built without debuginfod.
         gdb.execute("set debuginfod enabled off")
     # Python's own symbols are left out, so that no breakpoint or name is taken for one of them.
     gdb.execute(f"exec-file {_quoted(configuration['python'])}")

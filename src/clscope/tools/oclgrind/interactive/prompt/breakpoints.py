@@ -16,11 +16,12 @@ from .source import DebugLine, PromptSource
 
 
 def listed() -> list[gdb.Breakpoint]:
+    """The breakpoints that the user can see, as in `info breakpoints`."""
     return [point for point in gdb.breakpoints() if point.visible]
 
 
 def is_set_at(address: int) -> bool:
-    """Whether gdb would stop there. Only since gdb 13 can it be asked."""
+    """Whether one of the user's breakpoints is at `address`. Always False before gdb 13."""
     places = (place for p in listed() if p.enabled for place in getattr(p, "locations", ()))
     return any(place.enabled and place.address == address for place in places)
 
@@ -28,15 +29,18 @@ def is_set_at(address: int) -> bool:
 class Breakpoints:
     def __init__(self) -> None:
         self.places: dict[int, tuple[PromptSource, DebugLine]] = {}
-        """By number."""
+        """The program and line of each of Oclgrind's breakpoints, by its number."""
 
     def add(self, source: PromptSource, line: DebugLine) -> None:
         quietly(lambda: gdb.Breakpoint(source=line.file, line=line.number))
         self.places[listed()[-1].number] = source, line
 
     @contextlib.contextmanager
-    def taken_over(self, source: PromptSource | None) -> Iterator[dict[DebugLine, int]]:
-        """Keeps gdb from stopping for them, and gives the first on each line of this program."""
+    def disabled_in_gdb(self, source: PromptSource | None) -> Iterator[dict[DebugLine, int]]:
+        """Disables Oclgrind's plain breakpoints in gdb, so that the stepper can test them itself.
+
+        Yields the number of the first breakpoint on each line of `source`.
+        """
         plain = [
             point
             for point in listed()

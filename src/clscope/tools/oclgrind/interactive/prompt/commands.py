@@ -16,7 +16,7 @@ from .memory import MemoryView, rows
 from .running import Cause
 from .source import NO_LINE, line_at
 from .stepping import ItemState, Mode, Stepper
-from .values import PATH, Capitals, Evaluator, NotOclgrinds
+from .values import PATH, Capitals, Evaluator, NotAnOclgrindCommand
 
 SHORT_NAMES = {
     "backtrace": "bt",
@@ -37,8 +37,9 @@ SHORT_NAMES = {
 }
 _NAMES = {word: name for name, short in SHORT_NAMES.items() for word in (name, short)}
 _OUTSIDE_KERNELS = ("continue", "delete", "help", "quit")
-_LISTED = 10
+_LINES_PER_LIST = 10
 _GDB_DELETES = re.compile(r"[+$\d]|br|disp")
+"""Arguments of `delete` that gdb may understand: numbers, `$x`, `breakpoints` and `display`."""
 _NUMBER = re.compile(r"\+?[0-9]{1,19}")
 
 
@@ -52,13 +53,13 @@ def _triple(ids: tuple[int, ...]) -> str:
 
 def _number(words: list[str], complaint: str) -> int:
     if len(words) != 1 or not _NUMBER.fullmatch(words[0]):
-        raise NotOclgrinds(complaint)
+        raise NotAnOclgrindCommand(complaint)
     return int(words[0])
 
 
-def _take_nothing(words: list[str]) -> None:
+def _require_no_arguments(words: list[str]) -> None:
     if words:
-        raise NotOclgrinds
+        raise NotAnOclgrindCommand
 
 
 class Commands:
@@ -69,14 +70,14 @@ class Commands:
         self._capitals = capitals
         self._ask = ask
         self._stepped_depth = 1
-        """That of the last `step` or `next`. A stop at another depth names its function."""
+        """The call depth at the last `step` or `next`. A stop at another names its function."""
         self._listed_from = 0
 
     def run(self, words: list[str]) -> None:
-        """Raises NotOclgrinds, with what Oclgrind says to these words if it refuses them."""
+        """Runs one of Oclgrind's commands, or else raises `NotAnOclgrindCommand`."""
         name = _NAMES.get(words[0])
         if not name or not (self.stepper.in_kernel or name in _OUTSIDE_KERNELS):
-            raise NotOclgrinds
+            raise NotAnOclgrindCommand
         getattr(self, f"do_{name}")(words[1:])
 
     def show_stop(self, cause: Cause) -> None:
@@ -94,13 +95,13 @@ class Commands:
 
     def do_backtrace(self, words: list[str]) -> None:
         """Show the calls that are under way. The kernel is #0."""
-        _take_nothing(words)
+        _require_no_arguments(words)
         if self.stepper.place.state is ItemState.FINISHED:
             return
-        own, values = self._frames(), self._values()
-        for level, frame in enumerate(own):
+        item_frames, values = self._frames(), self._values()
+        for level, frame in enumerate(item_frames):
             line = self.stepper.source.number(line_at(frame.pc() - 1)) if level else self._line()
-            _say(f"#{len(own) - 1 - level} {values.call(frame)} at line {line}")
+            _say(f"#{len(item_frames) - 1 - level} {values.call(frame)} at line {line}")
 
     def do_break(self, words: list[str]) -> None:
         """break [LINE]: stop each work-item that comes to LINE, or to the current line."""
@@ -116,7 +117,7 @@ class Commands:
 
     def do_continue(self, words: list[str]) -> None:
         """Run on to a breakpoint, an error or the next launch."""
-        _take_nothing(words)
+        _require_no_arguments(words)
         self.show_stop(self.stepper.go(Mode.CONTINUE))
 
     def do_delete(self, words: list[str]) -> None:
@@ -158,7 +159,7 @@ class Commands:
         elif words[0] in _NAMES:
             _say(inspect.getdoc(getattr(self, f"do_{_NAMES[words[0]]}")) or "")
         else:
-            raise NotOclgrinds(f"Unrecognized command '{words[0]}'")
+            raise NotAnOclgrindCommand(f"Unrecognized command '{words[0]}'")
 
     def do_info(self, words: list[str]) -> None:
         """info: show the launch and the current work-item. `info break` lists the breakpoints."""
@@ -166,7 +167,7 @@ class Commands:
             self._list_breakpoints()
             return
         if words:
-            raise NotOclgrinds(f"Invalid info command: {words[0]}")
+            raise NotAnOclgrindCommand(f"Invalid info command: {words[0]}")
         launch, place = self._control.require_group()[1].launch, self.stepper.place
         _say(f"Running kernel '{launch.kernel}'")
         _say(f"-> Global work size:   {_triple(launch.global_size)}")
@@ -183,13 +184,13 @@ class Commands:
         """list [LINE | -]: show the next ten lines, those around LINE, or the ten before."""
         lines = self.stepper.source.lines
         if not words:
-            first = self._listed_from + _LISTED if self._listed_from else self._line() + 1
+            first = self._listed_from + _LINES_PER_LIST if self._listed_from else self._line() + 1
         elif words == ["-"]:
-            first = (self._listed_from or self._line()) - _LISTED
+            first = (self._listed_from or self._line()) - _LINES_PER_LIST
         else:
-            first = _number(words, "Invalid line number.") - _LISTED // 2
+            first = _number(words, "Invalid line number.") - _LINES_PER_LIST // 2
         first = self._listed_from = max(1, min(first, len(lines) + 1))
-        for number, text in enumerate(lines[first - 1 : first - 1 + _LISTED], first):
+        for number, text in enumerate(lines[first - 1 : first - 1 + _LINES_PER_LIST], first):
             _say(f"{number}\t{text}")
 
     def do_next(self, words: list[str]) -> None:
@@ -202,13 +203,13 @@ class Commands:
             _say("Variable name(s) required.")
             return
         if not all(map(PATH.fullmatch, words)):
-            raise NotOclgrinds
+            raise NotAnOclgrindCommand
         values = self._values()
         _say("\n".join([f"{word} = {values.describe(word)}" for word in words]))
 
     def do_quit(self, words: list[str]) -> None:
         """Leave the debugger. The program runs on to its end; gdb's `kill` ends it at once."""
-        _take_nothing(words)
+        _require_no_arguments(words)
         self.has_quit = True
 
     def do_step(self, words: list[str]) -> None:
@@ -241,7 +242,7 @@ class Commands:
             self._show_line()
 
     def _step(self, mode: Mode, words: list[str]) -> None:
-        """A count is gdb's addition."""
+        """Oclgrind's `step` and `next` take no count. These do, as gdb's do."""
         count = _number(words, "") if words else 1
         for _ in range(count):
             before = self.stepper.place
@@ -294,9 +295,9 @@ class Commands:
         return frames.kernel_frames() if self.stepper.place.depth else []
 
     def _values(self) -> Evaluator:
-        own = self._frames()
-        memory = MemoryView(self._control, self.stepper.source, own)
-        return Evaluator(memory, self._capitals, own, self.stepper.place.line.number)
+        item_frames = self._frames()
+        memory = MemoryView(self._control, self.stepper.source, item_frames)
+        return Evaluator(memory, self._capitals, item_frames, self.stepper.place.line.number)
 
     def _line(self) -> int:
         return self.stepper.source.number(self.stepper.place.line)

@@ -16,7 +16,7 @@ from clscope.tools.oclgrind.interactive import CAPITALS
 
 from .breakpoints import listed
 from .commands import Commands
-from .values import Capitals, NotOclgrinds
+from .values import Capitals, NotAnOclgrindCommand
 
 _SETTINGS = ("set pagination off", "set width unlimited", "set confirm off")
 _OPENS_BLOCK = re.compile(r"(commands|define|document|if|while)\b.*|python")
@@ -45,11 +45,14 @@ def _ask(question: str) -> str:
 
 
 def _with_block(line: str) -> str:
-    """Some of gdb's commands go on to a line that says `end`."""
+    """The whole command: if `line` opens a block, as `define` does, this reads up to its `end`."""
     lines, depth = [line], 1 if _OPENS_BLOCK.fullmatch(line) else 0
     while depth:
         lines.append(_read_line(">"))
-        depth += bool(_OPENS_BLOCK.fullmatch(lines[-1])) - (lines[-1] == "end")
+        if _OPENS_BLOCK.fullmatch(lines[-1]):
+            depth += 1
+        elif lines[-1] == "end":
+            depth -= 1
     return "\n".join(lines)
 
 
@@ -78,18 +81,18 @@ class Loop(gdb.Command):
             gdb.execute(setting)
         try:
             self._commands.show_stop(self._stepper.start())
-            self._converse()
+            self._read_commands()
             status = self._run_to_end()
         except gdb.error as error:
             gdb.write(f"clscope: error: gdb: {error}\n", gdb.STDERR)
             status = _FAILED
         gdb.execute(f"quit {status}")
 
-    def _converse(self) -> None:
+    def _read_commands(self) -> None:
         while _is_alive() and not self._commands.has_quit:
             try:
                 if line := _read_line("(oclgrind) "):
-                    self._carry_out(line)
+                    self._execute(line)
             except EOFError:
                 return
             except KeyboardInterrupt:
@@ -97,16 +100,16 @@ class Loop(gdb.Command):
             except gdb.error as error:
                 gdb.write(f"{error}\n", gdb.STDERR)
 
-    def _carry_out(self, line: str) -> None:
+    def _execute(self, line: str) -> None:
         words = line.split()
         try:
             self._commands.run(words)
         except KeyboardInterrupt:
             self._stepper.follow_gdb()
             raise
-        except NotOclgrinds as refusal:
+        except NotAnOclgrindCommand as refusal:
             try:
-                self._pass_on(line[len("gdb") :].strip() if words[0] == "gdb" else line)
+                self._execute_in_gdb(line[len("gdb") :].strip() if words[0] == "gdb" else line)
             except gdb.error as error:
                 if str(error).startswith(("Undefined command", "Ambiguous command")):
                     gdb.write(f"{str(refusal) or f'Unrecognized command {words[0]!r}'}\n")
@@ -115,7 +118,7 @@ class Loop(gdb.Command):
                 else:
                     raise
 
-    def _pass_on(self, line: str) -> None:
+    def _execute_in_gdb(self, line: str) -> None:
         before = self._stepper.runner.stops, self._control.shown()
         try:
             gdb.execute(_with_block(line))

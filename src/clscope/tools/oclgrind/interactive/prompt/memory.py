@@ -1,4 +1,6 @@
-"""Memory at Oclgrind's made-up addresses: an object's number, and below it the offset."""
+"""Memory at Oclgrind's synthetic addresses, which have an object's number in their high bits and
+the offset in their low bits.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +21,12 @@ _ROW = 4
 class MemoryRegion(NamedTuple):
     space: str
     address: int
+    """As Oclgrind would show it."""
     size: int
     real: int = 0
-    """Where it is in the device's process."""
+    """Its address in the device's process."""
     data: bytes = b""
-    """Its contents, if they are not to be read from there."""
+    """Its contents, if they are not to be read from `real`."""
 
     def read(self, offset: int, size: int) -> bytes:
         if self.data or not size:
@@ -32,7 +35,7 @@ class MemoryRegion(NamedTuple):
 
 
 def variables_of(frame: gdb.Frame) -> list[gdb.Symbol]:
-    """Those of every block of its function, in the order of the source."""
+    """The parameters and variables in all blocks of the frame's function, in source order."""
     function = frames.function_block(frame)
     blocks = {(function.start, function.end, True): function}
     for address in starts_in(function):
@@ -52,9 +55,11 @@ def rows(address: int, data: bytes) -> str:
 
 
 class MemoryView:
-    """As it is laid out at one stop. `own` are the frames of the work-item that is shown."""
+    """The memory at one stop. `item_frames` are the frames of the work-item that is shown."""
 
-    def __init__(self, control: Control, source: PromptSource, own: list[gdb.Frame]) -> None:
+    def __init__(
+        self, control: Control, source: PromptSource, item_frames: list[gdb.Frame]
+    ) -> None:
         device, group = control.require_group()
         shared = {at: MemoryRegion("global", at, len(data), 0, data) for at, data in source.data}
         self.regions: list[MemoryRegion] = []
@@ -65,10 +70,10 @@ class MemoryView:
             elif region.real and (address not in shared or size >= shared[address].size):
                 shared[address] = region
         self.regions += sorted(shared.values())
-        self._add_private(own)
+        self._add_private(item_frames)
 
     def shown(self, pointer: int) -> int:
-        """The made-up address for a real one. One that is in no object stays as it is."""
+        """The synthetic address for a real one. One that is in no object stays as it is."""
         near = [r for r in self.regions if r.real and 0 <= pointer - r.real <= r.size]
         region = max(near, key=lambda region: region.real, default=None)
         return region.address + pointer - region.real if region else pointer
@@ -82,9 +87,9 @@ class MemoryView:
                 return region.read(address - region.address, size)
         return None
 
-    def _add_private(self, own: list[gdb.Frame]) -> None:
+    def _add_private(self, item_frames: list[gdb.Frame]) -> None:
         numbers, pointers = itertools.count(1), {}
-        for frame in reversed(own):
+        for frame in reversed(item_frames):
             for symbol in filter(lambda symbol: symbol.needs_frame, variables_of(frame)):
                 value = symbol.value(frame)
                 if value.is_optimized_out or value.address is None:

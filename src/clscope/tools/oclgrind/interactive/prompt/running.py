@@ -17,6 +17,8 @@ from .source import function_at, starts_in
 
 
 class Cause(enum.Enum):
+    """Why the device stopped."""
+
     CODE = enum.auto()
     """The step is over, or one of the addresses that were asked for is reached."""
     RETURN = enum.auto()
@@ -32,15 +34,15 @@ class Cause(enum.Enum):
     EXIT = enum.auto()
 
 
-_RUNTIME = {
+_RUNTIME_STOPS = {
     "cs_barrier": Cause.BARRIER,
     "cs_wait_events": Cause.BARRIER,
     "cs_debug_leave": Cause.END,
 }
 
 
-class _Point(gdb.Breakpoint):
-    """It stops for one work-item, or with None for all."""
+class _StopPoint(gdb.Breakpoint):
+    """An internal breakpoint that stops for `item`, or for every work-item if that is None."""
 
     def __init__(
         self, control: Control, address: int, cause: Cause, item: RunningItem | None
@@ -73,7 +75,10 @@ def _undo_call(control: Control) -> None:
 
 
 def quietly(action: Callable[[], object]) -> str:
-    """Returns what gdb would have printed. `to_string` would let the notice of a stop through."""
+    """Calls `action` with gdb's output captured, and returns that output.
+
+    `gdb.execute(..., to_string=True)` is not enough: it lets the message of a stop through.
+    """
     gdb.flush()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     with tempfile.TemporaryFile("w+", errors="replace") as log:
@@ -102,7 +107,7 @@ class KernelControl:
     def __init__(self, control: Control) -> None:
         self.stops = 0
         self.signal = ""
-        """The one that ended the last run, if any did."""
+        """The signal that ended the last run, if one did."""
         self._control = control
         self._is_users_stop = False
         gdb.events.stop.connect(self._on_stop)
@@ -120,14 +125,20 @@ class KernelControl:
         returns: Iterable[tuple[RunningItem, int]] = (),
         followed: RunningItem | None = None,
     ) -> Cause:
-        """`followed` is a work-item that stops at its next barrier or at its end."""
+        """Runs one of gdb's commands that resume the device, with extra breakpoints meanwhile.
+
+        Any work-item stops at `addresses`. Each of `returns` is a work-item and a return address at
+        which it stops. `followed` is a work-item that stops at its next barrier or at its end.
+        """
         control, counts = self._control, _hit_counts()
         launch, findings = control.device and control.device.launch, control.findings
-        points = [_Point(control, address, Cause.RETURN, item) for item, address in returns]
-        points += [_Point(control, address, Cause.CODE, None) for address in addresses]
+        points = [_StopPoint(control, address, Cause.RETURN, item) for item, address in returns]
+        points += [_StopPoint(control, address, Cause.CODE, None) for address in addresses]
         if followed:
-            for name, cause in _RUNTIME.items():
-                points.append(_Point(control, int(gdb.parse_and_eval(f"&{name}")), cause, followed))
+            for name, cause in _RUNTIME_STOPS.items():
+                points.append(
+                    _StopPoint(control, int(gdb.parse_and_eval(f"&{name}")), cause, followed)
+                )
         self.signal, self._is_users_stop = "", False
         frames.limit_backtrace([])  # A point in the runtime has to see its caller.
         try:

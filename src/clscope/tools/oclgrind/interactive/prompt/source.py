@@ -32,14 +32,14 @@ def function_at(address: int) -> gdb.Block | None:
 
 
 def starts_in(function: gdb.Block) -> list[int]:
-    """The addresses at which its lines start, in order. The first is that of the prologue."""
+    """The addresses at which a function's lines start, in order. The first is the prologue's."""
     assert function.function
     table = function.function.symtab.linetable()
     return sorted({e.pc for e in table if e.line and function.start <= e.pc < function.end})
 
 
 def body_of(function: gdb.Block) -> int:
-    """The address after its prologue."""
+    """The address after a function's prologue."""
     return starts_in(function)[:2][-1]
 
 
@@ -71,6 +71,7 @@ class PromptSource:
         self._numbers = {place: number for number, place in enumerate(self._places, 1)}
         self._files = {name: text.split("\n") for name, text in facts["files"].items()}
         self._passages: dict[str, list[tuple[int, int, list[int]]]] = facts["functions"]
+        """By function: a line of code, the next one, and the lines without code between them."""
 
     def line(self, number: int) -> DebugLine:
         return self._places[number - 1]
@@ -92,7 +93,7 @@ class PromptSource:
         before = {first for first, last, _ in passages if last == number and first != number}
         if not before or 0 in before:
             return bool(before)
-        # Checks start to count a `do` loop's turns at its top, but under the line of its `while`.
+        # The checks set up a `do` loop's iteration count at its top, under its `while`'s line.
         entries = [
             e for e in function.function.symtab.linetable() if function.start <= e.pc < function.end
         ]
@@ -100,7 +101,7 @@ class PromptSource:
         return address > earliest or not any(e.line == number and e.pc > earliest for e in entries)
 
     def between(self, function: gdb.Block, start: DebugLine, end: DebugLine) -> list[DebugLine]:
-        """The lines without code on the way. NO_LINE is the function's start, or its end."""
+        """The lines without code between two lines. NO_LINE is the function's start, or its end."""
         assert function.function
         for first, last, numbers in self._passages.get(_key(function), ()):
             if (first, last) == (start.number, end.number):

@@ -1,7 +1,7 @@
 """Moves work-items as Oclgrind's `step`, `next`, `continue` and `workitem` do.
 
-It stops in more places than gdb: at lines without code, and back at the line of a call. Those are
-shown while the processor already stands at the next code.
+Oclgrind stops in more places than gdb: at lines without code, and back at the line of a call. Those
+are shown while the processor already stands at the next code.
 """
 
 from __future__ import annotations
@@ -62,17 +62,17 @@ class StopPlace:
 
 def _position() -> tuple[gdb.Block, DebugLine, int]:
     """The function, the line and the depth at which the processor stands."""
-    own = frames.kernel_frames()
-    address = own[0].pc() - (1 if own[0].level() else 0)
+    item_frames = frames.kernel_frames()
+    address = item_frames[0].pc() - (1 if item_frames[0].level() else 0)
     function = function_at(address)
     assert function
-    return function, line_at(address), len(own)
+    return function, line_at(address), len(item_frames)
 
 
 class Stepper:
     source: PromptSource
     place: StopPlace
-    """Of the work-item that is shown. It means nothing unless `in_kernel`."""
+    """Where the work-item that is shown stands. It means nothing unless `in_kernel`."""
 
     def __init__(self, control: Control) -> None:
         self.runner = KernelControl(control)
@@ -82,32 +82,32 @@ class Stepper:
         self._control = control
         self._sources: dict[str, PromptSource] = {}
         self._running: StopPlace | None = None
-        """That of the work-item which the device runs. Others are parked, and only shown."""
+        """Where the running work-item stands. Others are parked, and can only be shown."""
         self._last_hit = NO_LINE
         self._returns: dict[RunningItem, list[int]] = {}
-        """Where calls that are under way go back to a line with a breakpoint."""
-        self._waits: dict[RunningItem, tuple[DebugLine, int]] = {}
-        """The line and the address of the barrier at which each was last seen."""
+        """For each work-item, its return addresses that lead to a line with a breakpoint."""
+        self._last_barriers: dict[RunningItem, tuple[DebugLine, int]] = {}
+        """The line and the address of the barrier at which each work-item was last seen."""
 
     @property
     def in_kernel(self) -> bool:
         return self._running is not None
 
     def start(self) -> Cause:
-        return self._arrive(self.runner.start())
+        return self._record_stop(self.runner.start())
 
     def follow_gdb(self) -> None:
-        """One of gdb's commands, or a move that was cut short, has changed what is shown."""
+        """Catches up after a command of gdb's, or an interrupted move, changed what is shown."""
         self._returns = {}
-        self._arrive(Cause.GDB)
+        self._record_stop(Cause.GDB)
         if self._running:
             self.place.line = self.place.origin
 
     def go(self, mode: Mode) -> Cause:
         self.hit = 0
-        with self.breakpoints.taken_over(self.source if self._running else None) as lines:
+        with self.breakpoints.disabled_in_gdb(self.source if self._running else None) as lines:
             if not self._running:
-                return self._arrive(self.runner.run("continue"))
+                return self._record_stop(self.runner.run("continue"))
             if mode is Mode.CONTINUE:
                 self._control.show(self._running.item)
                 self.place = self._running
@@ -117,7 +117,7 @@ class Stepper:
             is_early = mode is Mode.CONTINUE and self.place.ahead
             if is_early and is_set_at(gdb.newest_frame().pc()):
                 # To the user it has yet to get there, but `continue` would pass the breakpoint.
-                cause = self._arrive(self.runner.run("jump *$pc", [gdb.newest_frame().pc()]))
+                cause = self._record_stop(self.runner.run("jump *$pc", [gdb.newest_frame().pc()]))
                 if cause is not Cause.CODE or self._hits(lines):
                     return cause
             if self.place is not self._running:
@@ -130,11 +130,11 @@ class Stepper:
             return self._go(mode, lines)
 
     def switch(self, id: Ids) -> Cause:
-        """To a work-item of this group, or of a later one."""
+        """Switches to a work-item of this group, or runs on to one of a later group."""
         assert self._running
         state, item = self._control.state_of(id), self._control.require_group()[1].find(id)
         if state == "NEW" or not item:
-            with self.breakpoints.taken_over(None):
+            with self.breakpoints.disabled_in_gdb(None):
                 cause = self._run_on_to(id)
             if cause is Cause.CODE:
                 self.place.line = self.place.origin = NO_LINE
@@ -154,8 +154,8 @@ class Stepper:
         while True:
             place = self.place
             is_stepped = mode is Mode.STEP or (mode is Mode.NEXT and place.depth <= depth)
-            needs_care = bool(place.ahead) or place.line in watched
-            if place.state is ItemState.READY and (is_stepped or needs_care):
+            needs_single_step = bool(place.ahead) or place.line in watched
+            if place.state is ItemState.READY and (is_stepped or needs_single_step):
                 cause = self._move()
             else:
                 cause = self._run(set(lines), watched, depth if mode is Mode.NEXT else 0)
@@ -169,6 +169,7 @@ class Stepper:
                 return cause
 
     def _hits(self, lines: dict[DebugLine, int]) -> bool:
+        """Whether the work-item has newly come to a line with a breakpoint. Sets `hit`."""
         line = self.place.line
         if line != self._last_hit:
             self.hit = lines.get(line, 0)
@@ -176,7 +177,7 @@ class Stepper:
         return bool(self.hit)
 
     def _move(self) -> Cause:
-        """To the next line, or into or out of a function."""
+        """Steps to the next line, or into or out of a function."""
         while not self.place.ahead:
             place = self.place
             function, here, _ = _position()
@@ -194,22 +195,22 @@ class Stepper:
                 returns = [(place.item, frame.pc()) for frame in frames.kernel_frames()[1:2]]
                 cause = self.runner.run("step", returns=returns, followed=place.item)
                 if cause is not Cause.CODE or self._control.shown() != place.item:
-                    return self._arrive(cause)
+                    return self._record_stop(cause)
                 if (depth := _position()[2]) != place.depth:
                     self.place = self._running = StopPlace(place.item, depth, NO_LINE, NO_LINE)
         self.place.line = self.place.ahead.pop(0)
         return Cause.CODE
 
     def _run(self, lines: set[DebugLine], watched: set[DebugLine], depth: int) -> Cause:
-        """At full speed: to a breakpoint, or until the work-item is back at `depth` if not 0."""
-        item, own = self.place.item, frames.kernel_frames()
-        self._returns[item] = [f.pc() for f in own[1:] if line_at(f.pc() - 1) in watched]
+        """Runs at full speed to a breakpoint or, unless `depth` is 0, until a return to it."""
+        item, item_frames = self.place.item, frames.kernel_frames()
+        self._returns[item] = [f.pc() for f in item_frames[1:] if line_at(f.pc() - 1) in watched]
         returns = [(each, at) for each, addresses in self._returns.items() for at in addresses]
         if depth:
-            returns.append((item, own[-depth].pc()))
-        addresses = set(self.source.addresses(lines, own[0].find_sal().symtab.objfile))
+            returns.append((item, item_frames[-depth].pc()))
+        addresses = set(self.source.addresses(lines, item_frames[0].find_sal().symtab.objfile))
         self._last_hit = NO_LINE
-        cause = self._arrive(
+        cause = self._record_stop(
             self.runner.run("continue", addresses, returns, item if depth else None)
         )
         if cause is not Cause.CODE or not self._running:
@@ -217,24 +218,24 @@ class Stepper:
         if gdb.newest_frame().pc() == body_of(_position()[0]):
             self.place.origin = NO_LINE
             return self._move()
-        line, address = self._waits.get(self.place.item, (NO_LINE, 0))
+        line, address = self._last_barriers.get(self.place.item, (NO_LINE, 0))
         if self.place.line == line and gdb.newest_frame().pc() > address:
             self._last_hit = line  # It is leaving that barrier, and has not come to the line anew.
-            del self._waits[self.place.item]
+            del self._last_barriers[self.place.item]
         return cause
 
     def _run_on_to(self, id: Ids) -> Cause:
-        """The work-items before it pass their breakpoints and their errors."""
+        """Runs until work-item `id` does. Those before it pass their breakpoints and errors."""
         cause, self._returns, self._last_hit = Cause.ERROR, {}, NO_LINE
         while cause is Cause.ERROR:
-            self._control.aim_at(id)
-            cause = self._arrive(self.runner.run("continue"))
+            self._control.set_goal(id)
+            cause = self._record_stop(self.runner.run("continue"))
             if cause is Cause.ERROR and self.place.item.global_id == id:
                 break
         return cause
 
-    def _arrive(self, cause: Cause) -> Cause:
-        """Takes note of where the device has stopped."""
+    def _record_stop(self, cause: Cause) -> Cause:
+        """Updates `place` and `source` to where the device has stopped, and returns `cause`."""
         item = None if cause is Cause.EXIT else self._control.shown()
         if not (item and frames.kernel_frames()):
             self._running = None
@@ -253,12 +254,12 @@ class Stepper:
         self.place = self._running = StopPlace(item, depth, here, here)
         if cause is Cause.BARRIER:
             self.place.state = ItemState.AT_BARRIER
-            self._waits[item] = here, gdb.newest_frame().pc()
+            self._last_barriers[item] = here, gdb.newest_frame().pc()
         elif cause is Cause.END:
             self.place.state, self.place.line = ItemState.FINISHED, NO_LINE
         elif cause is Cause.LAUNCH:
             self.place.origin = self._last_hit = NO_LINE
-            self._returns, self._waits = {}, {}
+            self._returns, self._last_barriers = {}, {}
             self._move()
         return cause
 

@@ -19,8 +19,8 @@ _REALS = {2: "<e", 4: "<f", 8: "<d"}
 _RECORDS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 
 
-class NotOclgrinds(Exception):
-    """The command is for gdb."""
+class NotAnOclgrindCommand(Exception):
+    """The command should go to gdb. Any message is Oclgrind's, to show if gdb refuses it too."""
 
 
 class _NoValue(Exception):
@@ -37,7 +37,10 @@ def _bytes_of(value: gdb.Value) -> bytes:
 
 
 class Capitals:
-    """Once Oclgrind has printed raw bytes, all its later hex digits and exponents are capitals."""
+    """Once Oclgrind has printed raw bytes, all its later hex digits and exponents are capitals.
+
+    That state is kept as a marker file, so that the device's process sees it too.
+    """
 
     def __init__(self, marker: Path) -> None:
         self._marker = marker
@@ -50,14 +53,14 @@ class Capitals:
 
 
 class Evaluator:
-    """`own` are the work-item's frames, and `line` is the one shown for the innermost, or 0."""
+    """Evaluates in `item_frames`. `line` is the line shown for the innermost of them, or 0."""
 
     def __init__(
-        self, memory: MemoryView, capitals: Capitals, own: list[gdb.Frame], line: int
+        self, memory: MemoryView, capitals: Capitals, item_frames: list[gdb.Frame], line: int
     ) -> None:
         self._memory = memory
         self._capitals = capitals
-        self._own = own
+        self._item_frames = item_frames
         self._line = line
 
     def describe(self, path: str) -> str:
@@ -100,16 +103,17 @@ class Evaluator:
             (real,) = struct.unpack(_REALS[type.sizeof], data)
             sign = "-" if real != real and data[-1] & 0x80 else ""
             return self._capitals.apply(f"{sign}{real:g}")
+        # Every integer is shown as signed.
         half = 1 << 8 * type.sizeof - 1
         return str((int(value) + half) % (2 * half) - half)
 
     def _variable(self, name: str) -> gdb.Value:
         """Oclgrind knows every variable that the work-item has declared, in scope or not."""
         selected = gdb.selected_frame().level()
-        for frame in self._own:
+        for frame in self._item_frames:
             if frame.level() < selected:  # gdb's `up` has passed it.
                 continue
-            is_shown = frame == self._own[0] and self._line
+            is_shown = frame == self._item_frames[0] and self._line
             line = self._line if is_shown else frame.find_sal().line
             symbol = gdb.lookup_symbol(name, frame.block())[0]
             if symbol and symbol.needs_frame:
@@ -142,7 +146,7 @@ class Evaluator:
     def _member(self, value: gdb.Value, name: str) -> gdb.Value:
         type = value.type.strip_typedefs()
         if _is_vector(type):
-            raise NotOclgrinds  # It crashes on components, which gdb can show.
+            raise NotAnOclgrindCommand  # Oclgrind crashes on components, which gdb can show.
         if type.code not in _RECORDS:
             raise _NoValue("not a composite type")
         try:

@@ -1,19 +1,25 @@
-"""Makes `watch` and `advance`, which know nothing of work-items, last across barriers."""
+"""Makes `watch` and `advance`, which know nothing of work-items, work across barriers.
+
+The docstrings of the commands are gdb's help.
+"""
 
 from __future__ import annotations
 
 import gdb
 
 from . import frames
+from .breakpoint_filter import is_watchpoint, needs_frame
 from .control import Control
-from .gate import is_watchpoint, needs_frame
 
 _WATCHES = {gdb.BP_READ_WATCHPOINT: "rwatch", gdb.BP_ACCESS_WATCHPOINT: "awatch"}
 _LOCATION = "-location "
 
 
-class _ForItem(gdb.Breakpoint):
-    """An unlisted breakpoint for the work-item that is shown now."""
+class _ItemBreakpoint(gdb.Breakpoint):
+    """An internal breakpoint that stops only the work-item that was shown when it was made.
+
+    With the number of a `watchpoint`, reaching it also expires that watchpoint.
+    """
 
     def __init__(self, control: Control, location: str, watchpoint: int = 0) -> None:
         super().__init__(location, internal=True, temporary=True)
@@ -25,7 +31,7 @@ class _ForItem(gdb.Breakpoint):
     def stop(self) -> bool:
         if self._control.shown() != self._item:
             return False
-        return not self._watchpoint or self._control.gate.expire_one(self._watchpoint)
+        return not self._watchpoint or self._control.breakpoint_filter.expire_one(self._watchpoint)
 
 
 class _Advance(gdb.Command):
@@ -43,7 +49,7 @@ class _Advance(gdb.Command):
         self._control.require_group()
         try:
             gdb.decode_line(argument)
-            point = _ForItem(self._control, argument)
+            point = _ItemBreakpoint(self._control, argument)
             try:
                 gdb.execute(f"until {argument}", from_tty)
             finally:
@@ -66,18 +72,18 @@ class _Anchor(gdb.Command):
             return
         point = points[-1]
         expression = point.expression or ""
-        is_anchored = expression.startswith(_LOCATION)
-        address = gdb.parse_and_eval(expression[len(_LOCATION) * is_anchored :]).address
+        is_on_address = expression.startswith(_LOCATION)
+        address = gdb.parse_and_eval(expression.removeprefix(_LOCATION)).address
         if needs_frame(point) and self._control.require_group()[1].launch.description["waits"]:
             if address is None:
                 gdb.write("It is no place in memory, so it ends when another work-item runs.\n")
                 return
-            point, is_anchored = self._replace(point), True
-        if is_anchored and address is not None:
+            point, is_on_address = self._replace(point), True
+        if is_on_address and address is not None:
             self._end_with_its_frame(point, int(address))
 
     def _replace(self, point: gdb.Breakpoint) -> gdb.Breakpoint:
-        """gdb deletes a watchpoint on a frame as soon as it sees another stack."""
+        """Watches the address instead: gdb deletes a frame's watchpoint on seeing another stack."""
         condition = f" if {point.condition}" if point.condition else ""
         command = f"{_WATCHES.get(point.type, 'watch')} {_LOCATION}{point.expression}{condition}"
         gdb.write("To last across barriers, it is replaced by one on its address:\n")
@@ -86,18 +92,19 @@ class _Anchor(gdb.Command):
         return gdb.breakpoints()[-1]
 
     def _end_with_its_frame(self, point: gdb.Breakpoint, address: int) -> None:
+        """If `address` is in one of the work-item's frames, the watchpoint ends with that frame."""
         control, own, item = self._control, frames.kernel_frames(), self._control.shown()
         assert item
         for level, frame in enumerate(own):
             bottom, top = (int(frame.read_register(name)) for name in ("rsp", "rbp"))
             if bottom - frames.RED_ZONE <= address < top:
-                control.gate.owners[point.number] = item.global_id
+                control.breakpoint_filter.owners[point.number] = item.global_id
                 for caller in own[level + 1 : level + 2]:
-                    _ForItem(control, f"*{caller.pc():#x}", point.number)
+                    _ItemBreakpoint(control, f"*{caller.pc():#x}", point.number)
                 return
 
 
-def add_lasting_commands(control: Control) -> None:
+def extend_watch_and_advance(control: Control) -> None:
     _Advance(control)
     _Anchor(control)
     for name in ("watch", *_WATCHES.values()):

@@ -17,14 +17,14 @@ from clscope.sessions.plan import shapes
 from clscope.sessions.plan.binding import Bound
 from clscope.sessions.plan.planning import Plan, Trial
 from clscope.toolchain.tools import scratch_folder
-from clscope.tools.analyze.results import Analysis, Assembly, Exhibits, Preview, VariablePreview
+from clscope.tools.analyze.results import Analysis, Assembly, PageContent, Preview, VariablePreview
 from clscope.tools.listing import cpu
 from clscope.tools.listing.model import ListingPart, Row
 from clscope.tools.listing.vendor import VendorProgram
 from clscope.vendors.devices import InstalledDevice
 from clscope.views import units
 
-_HEAD, _BINS, _PICTURE_SIDE, _LONGEST_TEXT = 8, 40, 256, 160
+_HEAD_ELEMENTS, _BINS, _PICTURE_SIDE, _LONGEST_TEXT = 8, 40, 256, 160
 _CHUNK = 1 << 20
 _MOST_LISTED_KERNELS, _MOST_ROWS, _MOST_SESSION_LINES = 8, 20_000, 2000
 
@@ -34,16 +34,17 @@ def gather(
     analysis: Analysis,
     outputs: Mapping[int, dict[str, str]],
     devices: Sequence[InstalledDevice | None],
-) -> Exhibits:
+) -> PageContent:
     """Each configuration is shown by one trial: its fastest valid one on the first device."""
     ranked = [index for verdict in analysis.verdicts for index in verdict.contenders]
+    # Both lists are reversed so that, of the trials of one configuration, the first is kept.
     shown: dict[str, Trial] = {trial.configuration.name: trial for trial in plan.trials[::-1]}
     shown |= {plan.trials[n].configuration.name: plan.trials[n] for n in ranked[::-1]}
     trials = sorted(shown.values(), key=lambda trial: trial.index)
     sources = {name: text for t in trials for name, text in t.built.program.sources.items()}
     main = os.path.abspath(plan.session.source)
     lines = read_text(plan.session.path).split("\n")
-    return Exhibits(
+    return PageContent(
         session_text="\n".join(line[:400] for line in lines[:_MOST_SESSION_LINES]),
         variables=tuple(v for t in trials for v in _variables(plan, t, outputs.get(t.index))),
         sources=dict(sorted(sources.items(), key=lambda item: item[0] != main)),
@@ -61,14 +62,16 @@ def _variables(
         )
         shape = shapes.shown(bound.shape[::-1] if bound.image_format else bound.shape)
         facts = [f"{shape} {kind}", units.size(block.size)]
-        facts += [block.access] * (block.access != "read-write")
-        facts += [f"at byte {block.offset} of {block.parent}"] * bool(block.parent)
-        is_unset = trial.root_of(name)[0].runs == ()
+        if block.access != "read-write":
+            facts.append(block.access)
+        if block.parent:
+            facts.append(f"at byte {block.offset} of {block.parent}")
+        is_uninitialized = trial.root_of(name)[0].runs == ()
         yield VariablePreview(
             trial.label,
             name,
             ", ".join(facts),
-            None if is_unset else _preview(bound, plan.data(trial, name)),
+            None if is_uninitialized else _preview(bound, plan.data(trial, name)),
             _preview(bound, plan.data(trial, name, outputs))
             if outputs and bound.is_output
             else None,
@@ -92,9 +95,10 @@ def _text(data: Bytes, type: DataType) -> str:
 
 def _preview(bound: Bound, data: Bytes) -> Preview:
     type = bound.type
-    count = min(len(data) // type.size, _HEAD if type.width == 1 else _HEAD // 2)
+    count = min(len(data) // type.size, _HEAD_ELEMENTS if type.width == 1 else _HEAD_ELEMENTS // 2)
     head = tuple(_text(data[n * type.size :], type) for n in range(count))
-    head += ("\N{HORIZONTAL ELLIPSIS}",) * (len(data) // type.size > count)
+    if len(data) // type.size > count:
+        head += ("\N{HORIZONTAL ELLIPSIS}",)
     if type.scalar is None or not count:
         return Preview(head)
     values = saving.as_array(bound, data)
@@ -109,7 +113,7 @@ def _preview(bound: Bound, data: Bytes) -> Preview:
             mean = f"{finite.mean(dtype=np.float64):.6g}"
             facts = {"min": bounds[0], "mean": mean, "max": bounds[1], **facts}
             if low < high:
-                # Bins that hold unequal numbers of integers would show a comb.
+                # Each bin spans the same number of integers, or even data would look jagged.
                 per_bin = -(-(high - low + 1) // _BINS) if values.dtype.kind != "f" else 0
                 bins = int(-(-(high - low + 1) // per_bin)) if per_bin else _BINS
                 step = per_bin or high / _BINS - low / _BINS
@@ -128,29 +132,28 @@ def _preview(bound: Bound, data: Bytes) -> Preview:
 def _assemblies(
     plan: Plan, trials: list[Trial], devices: Sequence[InstalledDevice | None]
 ) -> Iterator[Assembly]:
+    # Each build of each kernel, with the first trial that launches it.
     kernels = {(t.task.build, step.kernel): t for t in trials[::-1] for step in t.task.steps[::-1]}
     for (_, kernel), trial in list(kernels.items())[::-1][:_MOST_LISTED_KERNELS]:
         defines = "".join(f" {name}={value}" for name, value in trial.defines.items())
         for device in dict.fromkeys([*devices, None]):
             title = f"{kernel}{defines} on {device.name if device else 'clscope'}"
             try:
-                code = _part(plan, trial, kernel, device).assembly
+                code = _listing(plan, trial, kernel, device).assembly
             except ClscopeError as error:
                 yield Assembly(kernel, title, (), error.message)
                 continue
-            rows = tuple(
-                (_line_of(row), *((row.stack[0].file, row.stack[0].line) if row.stack else ("", 0)))
-                for row in (code.rows[:_MOST_ROWS] if code else ())
-            )
+            rows = tuple(map(_assembly_row, code.rows[:_MOST_ROWS])) if code else ()
             yield Assembly(kernel, title, rows, "" if rows else "this runtime gives no listing")
 
 
-def _line_of(row: Row) -> str:
+def _assembly_row(row: Row) -> tuple[str, str, int]:
     address = "" if row.address is None else f"{row.address:#7x}:  "
-    return f"{address}{row.text}" + (f"  # {row.note}" if row.note else "")
+    text = f"{address}{row.text}" + (f"  # {row.note}" if row.note else "")
+    return (text, row.stack[0].file, row.stack[0].line) if row.stack else (text, "", 0)
 
 
-def _part(plan: Plan, trial: Trial, kernel: str, device: InstalledDevice | None) -> ListingPart:
+def _listing(plan: Plan, trial: Trial, kernel: str, device: InstalledDevice | None) -> ListingPart:
     built, build = trial.built, trial.task.build
     if device is None:
         return cpu.kernel_listing(built.program, kernel, cpu.Form()).parts[0]
