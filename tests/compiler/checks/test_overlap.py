@@ -86,6 +86,17 @@ def test_groups_keep_their_own_local_memory_while_they_wait_for_later_ones(setti
     assert (run.kinds, run.arrays[1].tolist()) == ([], [i // 4 for i in range(400)])
 
 
+def test_large_groups_that_all_wait_do_not_use_up_the_mappings_of_the_process():
+    source = """kernel void k(volatile global int *arrived) {
+        if (!get_local_id(0)) {
+            atomic_inc(arrived);
+            while (atomic_or(arrived, 0) < get_num_groups(0));
+        }
+        barrier(CLK_GLOBAL_MEM_FENCE); }"""
+    run = run_kernel(source, 40 * 1024, 1024, np.zeros(1, "i4"), threads=2, kernel_timeout=60)
+    assert (run.kinds, run.arrays[0].tolist()) == ([], [40])
+
+
 @every_setting
 def test_a_lock_is_not_kept_by_a_group_that_was_paused(settings):
     source = """kernel void k(global int *lock, global int *total) {

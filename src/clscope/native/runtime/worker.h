@@ -162,7 +162,7 @@ struct cs_worker {
     cs_pages slab_cells, slab_byte_cells; /* Its race cells, for words and for split words. */
     cs_pages saved;                       /* The values that live across a barrier. */
     cs_pages stack, stacks;               /* For the loop over groups, and for the fibers. */
-    size_t stack_size, stack_count;
+    size_t stack_size, stack_count, stack_guards;
     u32 stacks_used, free_count;
     char *free_stacks[CS_LIMIT_GROUP_SIZE];
 

@@ -15,8 +15,30 @@ enum {
     EARLY_CLAIMS = 256, /* How many of a worker's claims may end its time slice. */
     POLLS_PER_TIME_SLICE = 1024,
     NO_ITEM = CS_LIMIT_GROUP_SIZE,
-    MOST_GUARDS = 16384, /* Each guard page splits a mapping, and a process may have 65,530. */
+    MOST_GUARDS = 16384, /* Each guard page adds two mappings, and a process may have 65,530. */
 };
+
+/* The guard pages of all workers, of which there may be many more than threads. */
+static size_t guards_in_use;
+
+static void release_stacks(cs_worker *w)
+{
+    cs_release(&w->stacks);
+    __atomic_fetch_sub(&guards_in_use, w->stack_guards, __ATOMIC_RELAXED);
+    w->stack_size = w->stack_count = w->stack_guards = 0;
+}
+
+/* Puts a guard page below each stack, unless that would take more than the process can spare. */
+static void guard_stacks(cs_worker *w)
+{
+    if (__atomic_add_fetch(&guards_in_use, w->stack_count, __ATOMIC_RELAXED) > MOST_GUARDS) {
+        __atomic_fetch_sub(&guards_in_use, w->stack_count, __ATOMIC_RELAXED);
+        return;
+    }
+    w->stack_guards = w->stack_count;
+    for (size_t i = 0; i < w->stack_count; i++)
+        mprotect(w->stacks.bytes + i * w->stack_size, PAGE, PROT_NONE);
+}
 
 /* Reserves a stack for each work-item. The three extra pages are for the guard page, the offset in
  * `take_stack`, and rounding down. */
@@ -26,15 +48,12 @@ void cs_prepare_fibers(cs_worker *w)
     size_t count = local[0] * local[1] * local[2];
     size_t size = (w->job->stack_bytes + 3 * PAGE) & -(size_t)PAGE;
     if (size > w->stack_size || count > w->stack_count) {
-        cs_release(&w->stacks);
-        w->stack_size = w->stack_count = 0;
+        release_stacks(w);
         if (!cs_reserve(&w->stacks, size * count))
             cs_exhausted(w, size * count);
-        if (count * w->job->threads <= MOST_GUARDS)
-            for (size_t i = 0; i < count; i++)
-                mprotect(w->stacks.bytes + i * size, PAGE, PROT_NONE);
         w->stack_size = size;
         w->stack_count = count;
+        guard_stacks(w);
     }
     w->stacks_used = w->free_count = 0;
 }
