@@ -18,7 +18,7 @@ from clscope.results.findings import Access, Finding, Frame, LaunchInfo, MemoryO
 from clscope.results.merging import merge
 from clscope.results.run import Problem, RankedFinding, Results
 from clscope.settings import Settings, parse_checks
-from clscope.toolchain.tools import require_supported_platform
+from clscope.system.machine import require_supported_platform
 from clscope.views import notebook
 
 if TYPE_CHECKING:

@@ -95,7 +95,7 @@ def test_the_base_of_a_fixed_program_is_its_first_segment():
 
 
 @pytest.mark.parametrize(
-    ("question", "doubt"),
+    ("question", "problem"),
     [
         ("mian", "did you mean main"),
         ("main+0x400", "not that long"),
@@ -104,8 +104,8 @@ def test_the_base_of_a_fixed_program_is_its_first_segment():
         ("0x1024", "no known function"),
     ],
 )
-def test_does_not_guess(question, doubt):
-    assert doubt in locator(APP).address(question).doubt
+def test_does_not_guess(question, problem):
+    assert problem in locator(APP).address(question).problem
 
 
 def test_notices_the_middle_of_an_instruction():
@@ -114,8 +114,8 @@ def test_notices_the_middle_of_an_instruction():
 
 def test_finds_bytes_only_if_they_are_in_one_place():
     assert locator(APP).bytes("48 81 fa 00 09 3d 00").places[0].address == 0x12D6
-    assert "give more bytes" in locator(APP).bytes("48 c1 e8 1d").doubt
-    assert "nowhere" in locator(APP).bytes("0f 0b 0f 0b").doubt
+    assert "give more bytes" in locator(APP).bytes("48 c1 e8 1d").problem
+    assert "nowhere" in locator(APP).bytes("0f 0b 0f 0b").problem
 
 
 def test_bytes_match_an_object_whose_operands_were_relocated(tmp_path):

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 from support.command_log import CommandLog, Enqueued
 
-from clscope.device import constants as cl
 from clscope.launcher.checking import Check, check_program
 from clscope.launcher.program import HostCommand
+from clscope.native import constants as cl
 from clscope.settings import Settings
 
 HOST = """\

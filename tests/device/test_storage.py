@@ -33,9 +33,9 @@ def test_ranges_of_a_file_never_overlap_and_join_when_freed():
         assert all(offset + size <= start or start + length <= offset for start, length in live)
         live.append((offset, size))
         if len(live) > 20:
-            ranges.give_back(*live.pop(generator.randrange(len(live))))
+            ranges.free(*live.pop(generator.randrange(len(live))))
     for each in live:
-        ranges.give_back(*each)
+        ranges.free(*each)
     assert ranges.take(10_000, 1) == 0
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import build_c_host, missing
 
-from clscope.device import constants
+from clscope.native import constants
 from clscope.native.api import dispatch_slots, entry_points
 
 HEADERS = Path("/usr/include/CL")

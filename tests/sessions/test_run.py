@@ -93,6 +93,34 @@ def test_run_says_how_many_differ_the_worst_and_where(tmp_path):
     )
 
 
+def run_one(folder, source, variable, arguments, expected):
+    text = f"""format = 1
+        source = "kernel.cl"
+        variables.out = {variable}
+        [configurations.only]
+        kernel = "k"
+        global = 1
+        arguments = {arguments}
+        expected.out = {expected}"""
+    return clscope("run", write_session(folder, text, source))
+
+
+def test_formulas_divide_as_the_kernel_does(tmp_path):
+    formulas = [f"{a} {sign} {b}" for a in (7, -7) for b in (2, -2) for sign in "/%"]
+    parameters = "".join(f", int p{n}" for n in range(len(formulas)))
+    body = "".join(f"out[{n}] = p{n} - ({text});" for n, text in enumerate(formulas))
+    arguments = ", ".join(f'p{n} = "{text}"' for n, text in enumerate(formulas))
+    source = f"kernel void k(global int *out{parameters}) {{ {body} }}"
+    run = run_one(tmp_path, source, "{ count = 8 }", f"{{ {arguments} }}", "{ fill = 0 }")
+    assert "outputs as expected" in run.stdout, run.stdout + run.stderr
+
+
+def test_a_difference_in_an_array_of_vectors_is_named_by_its_indices(tmp_path):
+    source = "typedef float8 Pair[2]; kernel void k(global Pair *out) { out[0][1].s6 = 5; }"
+    run = run_one(tmp_path, source, "{ count = 1, fill = 0 }", "{}", "{ fill = 0 }")
+    assert "out[0][1][6] is 5.0" in run.stdout, run.stdout + run.stderr
+
+
 @pytest.mark.parametrize("device", ["clscope", "pocl", "intel"])
 def test_the_example_with_two_launches_gives_its_sum(device):
     if find_runtime := {"pocl": pocl_runtime, "intel": intel_runtime}.get(device):

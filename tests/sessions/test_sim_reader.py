@@ -85,11 +85,11 @@ def test_errors_where_oclgrind_has_no_message(text, message):
 
 
 def test_a_last_value_that_is_cut_short_is_pointed_out():
-    def doubt(value):
-        return simfile.parse(f"{KEEP}<size=4> {value}\n", SIMS, build).doubt
+    def warning(value):
+        return simfile.parse(f"{KEEP}<size=4> {value}\n", SIMS, build).warning
 
-    assert doubt("1,5") == "Line 2: The last value is read as 1, without ',5' (argument 0: a)"
-    assert doubt("2.0f") == doubt("2;") == ""
+    assert warning("1,5") == "Line 2: The last value is read as 1, without ',5' (argument 0: a)"
+    assert warning("2.0f") == warning("2;") == ""
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from clscope.errors import ClscopeError
+from clscope.system import machine
 from clscope.toolchain import c, tools
 
 
@@ -49,8 +51,8 @@ def test_the_environment_does_not_steer_clang(tmp_path, monkeypatch):
 
 def test_another_platform_is_named(monkeypatch):
     monkeypatch.setattr(os, "uname", lambda: os.uname_result(("Linux", "", "", "", "aarch64")))
-    with pytest.raises(tools.ToolchainError, match="x86-64; this is linux on aarch64"):
-        tools.require_supported_platform()
+    with pytest.raises(ClscopeError, match="x86-64; this is linux on aarch64"):
+        machine.require_supported_platform()
 
 
 def test_a_cached_build_imports_neither_the_ir_reader_nor_subprocess():

@@ -11,7 +11,7 @@ _RELAXED_BYTES = 3
 """A loader may rewrite the opcode before an operand that it fills in."""
 
 
-class LinkedObject:
+class RelocatedObject:
     """Recognises a relocatable object's functions in memory, after a loader has relocated them."""
 
     def __init__(self, elf: Elf, functions: FunctionTable) -> None:

@@ -69,7 +69,7 @@ class Answer:
 
     question: str
     places: tuple[CodeLocation, ...]
-    doubt: str = ""
+    problem: str = ""
     """Why there is not exactly one place, or why nothing is known of it."""
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 
 from clscope.errors import ClscopeError
-from clscope.toolchain.tools import require_supported_platform
+from clscope.system.machine import require_supported_platform
 
 # The summaries stand here so that `clscope --help` imports no command. `group` loads them.
 COMMANDS = {

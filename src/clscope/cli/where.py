@@ -92,5 +92,5 @@ def command(
     if pasted is not None:
         answers.append(locator.bytes(pasted))
     terminal.write([line for answer in answers for line in ([], *where.answer_lines(answer))][1:])
-    if any(answer.doubt for answer in answers):
+    if any(answer.problem for answer in answers):
         sys.exit(_CANNOT_TELL_STATUS)

@@ -15,7 +15,8 @@ from clscope.compiler.program import Program
 from clscope.compiler.tables import Explanations
 from clscope.compiler.targets.cpu.manifest import Manifest
 from clscope.compiler.variant import LaunchShape, Variant
-from clscope.toolchain import cache, tools
+from clscope.system.machine import processor_identity
+from clscope.toolchain import cache
 
 if TYPE_CHECKING:
     from clscope.compiler.compilation import Compilation
@@ -141,7 +142,7 @@ def _key(
     program: Program, kernel: str, variant: Variant, extensions: Sequence[Extension], proofs: str
 ) -> str:
     form = repr((variant, *extensions))
-    return cache.key("kernel", program.key, kernel, form, proofs, tools.host_cpu())
+    return cache.key("kernel", program.key, kernel, form, proofs, processor_identity())
 
 
 def compile_variables(program: Program) -> tuple[Path, list[str]]:

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clscope.device import constants as cl
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 Extent = tuple[int, int, int]
 

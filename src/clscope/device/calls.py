@@ -11,7 +11,6 @@ Parameters that end many entry points are left out:
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from clscope.device import constants as cl
 from clscope.device.commands.command import Command, CommandAction, Work
 from clscope.device.commands.observers import Observer, TransferActivity, observed
 from clscope.device.commands.scheduler import EventObject, Queue
@@ -21,6 +20,7 @@ from clscope.device.mistakes import ApiError, Tolerated
 from clscope.device.objects import ApiObject
 from clscope.device.sites import CallSite
 from clscope.device.state import Device
+from clscope.native import constants as cl
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 

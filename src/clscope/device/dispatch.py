@@ -4,7 +4,6 @@ import struct
 from functools import partial
 from typing import Any
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api import HANDLERS
 from clscope.device.calls import Call
@@ -15,6 +14,7 @@ from clscope.device.notifications import Notifier
 from clscope.device.sites import NOWHERE, CallSite
 from clscope.device.state import Device
 from clscope.executor.arenas import OutOfMemory
+from clscope.native import constants as cl
 from clscope.native import protocol
 from clscope.native.api import EntryPoint, entry_points
 

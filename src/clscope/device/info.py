@@ -3,10 +3,10 @@
 import os
 import struct
 
-from clscope.device import constants as cl
 from clscope.device.calls import Call
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
+from clscope.native import constants as cl
 
 
 def uint(*values: int) -> bytes:

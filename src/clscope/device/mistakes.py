@@ -1,7 +1,7 @@
 """The exceptions by which a handler makes its call return an error code."""
 
-from clscope.device import constants
 from clscope.device.sites import CallSite
+from clscope.native import constants
 
 _ERROR_NAMES = {
     value: f"CL_{name}"

@@ -3,10 +3,10 @@
 from collections import deque
 from typing import ClassVar, TypeVar
 
-from clscope.device import constants as cl
 from clscope.device.link.channel import instruction
 from clscope.device.mistakes import ApiError, UsedAfterRelease
 from clscope.device.sites import NOWHERE, CallSite
+from clscope.native import constants as cl
 from clscope.native import protocol
 
 _KEPT_TOMBSTONES = 100_000

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from clscope.compiler.ir.types import round_up
 from clscope.errors import ClscopeError
 from clscope.executor.file_ranges import FileRanges
-from clscope.toolchain import memfd
+from clscope.system import memfd
 
 ALIGNMENT = 128
 """Of every block. It is also the least gap between neighbours."""
@@ -165,7 +165,7 @@ class Heap:
             if self.on_close:
                 self.on_close(arena)
             with self._lock:
-                self._ranges.give_back(arena.file_offset, arena.size)
+                self._ranges.free(arena.file_offset, arena.size)
         else:
             with self._lock:
                 self._free.setdefault(_slot_size(size), []).append((arena, address))
@@ -178,7 +178,7 @@ class Heap:
             self._grow_file(offset + size, size)
             arena = Arena(self.descriptor, offset, size, exclusive, address)
         except OutOfMemory:
-            self._ranges.give_back(offset, size)
+            self._ranges.free(offset, size)
             raise
         self._addresses_used += round_up(size, HUGE_PAGE)
         return arena

@@ -23,7 +23,7 @@ class FileRanges:
                 return offset
         raise OverflowError(f"no file can hold {size} bytes")
 
-    def give_back(self, offset: int, size: int) -> None:
+    def free(self, offset: int, size: int) -> None:
         start, end = offset, offset + size
         index = bisect.bisect(self._free, (start, end))
         if self._free[index][0] == end:

@@ -27,7 +27,7 @@ from clscope.sessions.file.model import (
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.outputs import saving
 from clscope.sessions.plan import building, planning
-from clscope.sessions.plan.binding import Bound
+from clscope.sessions.plan.binding import BoundMemory
 from clscope.sessions.plan.shapes import Extents
 
 _ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
@@ -154,13 +154,13 @@ def _variable(value: Any, parameter: Parameter, place: SessionPlace) -> SessionV
         return variable_reader.variable(parameter.name, settings, place, Path())
     if parameter.kind == "value":
         if isinstance(value, np.ndarray | np.generic):
-            return replace(variable, content=model.Given(np.atleast_1d(value)))
+            return replace(variable, content=model.GivenArray(np.atleast_1d(value)))
         return replace(variable, content=model.Fill(list(value) if type(value) is tuple else value))
     if value is None:
         return replace(variable, content=model.Null())
     if not isinstance(value, np.ndarray):
         raise place.error(f"found {type(value).__name__}, expected a numpy array")
-    variable = replace(variable, content=model.Given(np.ma.filled(value, 0)))
+    variable = replace(variable, content=model.GivenArray(np.ma.filled(value, 0)))
     if parameter.kind == "image":
         return _image(variable, value, parameter)
     declared = datatypes.builtin(parameter.element_type)
@@ -207,7 +207,7 @@ def _image(variable: SessionVariable, value: Array, parameter: Parameter) -> Ses
     return replace(variable, shape=shape, channels=order, channel_type=_CHANNEL_TYPES[value.dtype])
 
 
-def _like(given: Any, bound: Bound, data: Bytes) -> Array:
+def _like(given: Any, bound: BoundMemory, data: Bytes) -> Array:
     """The buffer's content, in the type and shape of the array that filled it."""
     result = np.array(np.ma.getdata(given), order="C")
     if given.dtype.names:

@@ -15,7 +15,7 @@ from clscope.launcher.listener import Listener
 from clscope.launcher.program import HostCommand
 from clscope.results.run import Results
 from clscope.sessions.data.datatypes import Bytes
-from clscope.sessions.host.job import Entry
+from clscope.sessions.host.job import HostLogEntry
 from clscope.sessions.plan.planning import Plan, Trial
 from clscope.sessions.target import host_command
 
@@ -28,15 +28,15 @@ class HostLog:
         os.close(descriptor)
         self._position = 0
 
-    def new_entries(self) -> Iterator[Entry]:
+    def new_entries(self) -> Iterator[HostLogEntry]:
         with open(self.path, "rb") as file:
             file.seek(self._position)
             lines = file.read().split(b"\n")[:-1]
         self._position += sum(len(line) + 1 for line in lines)
-        return (records.from_data(Entry, json.loads(line)) for line in lines)
+        return (records.from_data(HostLogEntry, json.loads(line)) for line in lines)
 
 
-def is_last(entry: Entry) -> bool:
+def is_last(entry: HostLogEntry) -> bool:
     """Whether this entry ends its task."""
     return entry.outputs is not None or bool(entry.error)
 
@@ -45,12 +45,12 @@ def is_last(entry: Entry) -> bool:
 class Ran:
     plan: Plan
     results: Results
-    endings: dict[int, Entry]
+    endings: dict[int, HostLogEntry]
     """By the index of each trial that the host saw to its end."""
 
     def outputs(self, trial: Trial) -> dict[str, Bytes]:
         """Every buffer and image as the trial left it; nothing if it failed."""
-        files = self.endings.get(trial.index, Entry(0)).outputs
+        files = self.endings.get(trial.index, HostLogEntry(0)).outputs
         if files is None:
             return {}
         return {name: self.plan.data(trial, name, files) for name in trial.memory}

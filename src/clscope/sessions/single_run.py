@@ -8,7 +8,7 @@ from pathlib import Path
 from clscope.launcher.checking import Check
 from clscope.results.run import FAILURE_STATUS
 from clscope.sessions import running, workers
-from clscope.sessions.host.job import Entry
+from clscope.sessions.host.job import HostLogEntry
 from clscope.sessions.outputs import comparing, saving
 from clscope.sessions.outputs.comparison import comparison_lines
 from clscope.sessions.plan.planning import Plan
@@ -40,7 +40,9 @@ def run(
         endings, status = ran.endings, ran.results.exit_status()
     terminal = Terminal(sys.stdout)
     for trial in plan.trials:
-        entry = endings.get(trial.index, Entry(trial.index, error="it was not run to its end"))
+        entry = endings.get(
+            trial.index, HostLogEntry(trial.index, error="it was not run to its end")
+        )
         title = (f"{trial.label}{f' on {device.name}' if device else ''}: ", "strong")
         if entry.outputs is None:
             terminal.write([[title, ("failed", "error"), (f": {entry.error}", "")]])

@@ -12,7 +12,7 @@ from typing import IO
 
 from clscope.launcher.checking import Check
 from clscope.launcher.pool import DevicePool
-from clscope.sessions.host.job import Entry
+from clscope.sessions.host.job import HostLogEntry
 from clscope.sessions.running import HostLog, is_last
 from clscope.sessions.target import host_command
 from clscope.settings import Settings
@@ -49,7 +49,7 @@ class Worker:
     timed: bool
     timeout: float = DEFAULT_TIMEOUT
     """For one iteration."""
-    progress: Callable[[Entry], None] = lambda entry: None
+    progress: Callable[[HostLogEntry], None] = lambda entry: None
     facts: dict[str, str] = field(default_factory=dict)
     """What the device says of itself."""
 
@@ -57,15 +57,17 @@ class Worker:
     def name(self) -> str:
         return self.device.name if self.device else OUR_DEVICE
 
-    def run(self, tasks: Sequence[int]) -> dict[int, Entry]:
+    def run(self, tasks: Sequence[int]) -> dict[int, HostLogEntry]:
         """The last entry of each task, made up if the host did not live to write it."""
-        endings: dict[int, Entry] = {}
+        endings: dict[int, HostLogEntry] = {}
         while remaining := [task for task in tasks if task not in endings]:
             with self._environment() as (environment, wait, problems):
                 ended = self._attempt(remaining, environment, wait)
                 for entry in ended:
                     reason = entry.error and "; ".join(problems())
-                    endings[entry.task] = Entry(entry.task, error=reason) if reason else entry
+                    endings[entry.task] = (
+                        HostLogEntry(entry.task, error=reason) if reason else entry
+                    )
         return endings
 
     @contextlib.contextmanager
@@ -90,7 +92,7 @@ class Worker:
 
     def _attempt(
         self, tasks: list[int], environment: Mapping[str, str], wait: Callable[[float], object]
-    ) -> list[Entry]:
+    ) -> list[HostLogEntry]:
         log = HostLog(self.job_file.parent)
         options = ["--log", log.path, "--time"] if self.timed else ["--log", log.path]
         with (
@@ -115,9 +117,9 @@ class Worker:
         tasks: list[int],
         wait: Callable[[float], object],
         errors: IO[bytes],
-    ) -> list[Entry]:
+    ) -> list[HostLogEntry]:
         """Follows the host's log until its tasks have ended, or it has died or fallen silent."""
-        ended: list[Entry] = []
+        ended: list[HostLogEntry] = []
         doing, heard, current = "starting", time.monotonic(), tasks[0]
         while True:
             status = process.poll()
@@ -140,8 +142,8 @@ class Worker:
                 errors.seek(max(errors.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
                 how = f"{how_it_ended(status)} while {doing}"
                 cause = f"the driver's process {how}{last_words(errors.read())}"
-                return [*ended, Entry(current, error=cause)]
+                return [*ended, HostLogEntry(current, error=cause)]
             elif silence > limit:
                 cause = f"timed out: still {doing} after {limit:g} s (see --timeout)"
-                return [*ended, Entry(current, error=cause)]
+                return [*ended, HostLogEntry(current, error=cause)]
             wait(_POLL_SECONDS)

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from clscope.charsets import encode_text
+from clscope.system.machine import TARGET_TRIPLE, processor_identity
 from clscope.toolchain import cache, holds, tools
 
 _FLAGS = ("-std=gnu17", "-O2", "-g", "-gdwarf-4", "-fPIC", "-Wall", "-Wextra", "-Werror")
@@ -21,7 +22,7 @@ def host_flags() -> list[str]:
     library = tools.zig_directory() / "lib"
     folders = [library / "include", *(library / "libc/include" / name for name in _LIBC_HEADERS)]
     return [
-        f"--target={tools.HOST_TRIPLE}",
+        f"--target={TARGET_TRIPLE}",
         "-nostdinc",
         f"-D__GLIBC_MINOR__={_OLDEST_GLIBC_MINOR}",
         *(f"-isystem{folder}" for folder in folders),
@@ -52,7 +53,7 @@ def shared_library(
     headers = [header for folder in folders for header in sorted(folder.glob("*.h"))]
     key = cache.content_key(
         repr((file_name, _FLAGS, tuple(flags), tuple(link_flags), sorted(generated.items()))),
-        tools.host_cpu() if any(flag.endswith("=native") for flag in flags) else "",
+        processor_identity() if any(flag.endswith("=native") for flag in flags) else "",
         *(part for path in (*sources, *headers) for part in (os.fspath(path), path.read_bytes())),
     )
 

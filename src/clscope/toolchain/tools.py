@@ -6,46 +6,23 @@ import contextlib
 import functools
 import importlib.util
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clscope.errors import ClscopeError
 from clscope.files import StrPath
+from clscope.system.machine import require_supported_platform, system_libraries
 from clscope.system.processes import how_it_ended
 
 if TYPE_CHECKING:
     import subprocess
 
-HOST_TRIPLE = "x86_64-unknown-linux-gnu"
-
 Arguments = Sequence[StrPath]
-
-# Before glibc 2.34, threads, dlopen and clocks were in libraries of their own.
-_SYSTEM_LIBRARIES = (
-    "libc.so.6",
-    "libm.so.6",
-    "libmvec.so.1",
-    "libpthread.so.0",
-    "libdl.so.2",
-    "librt.so.1",
-    "ld-linux-x86-64.so.2",
-)
-_CPU_FIELDS = ("vendor_id", "cpu family", "model", "flags")
 
 
 class ToolchainError(ClscopeError):
     """clang or lld is missing, or failed on input that clscope made."""
-
-
-def require_supported_platform() -> None:
-    machine = os.uname().machine if hasattr(os, "uname") else "an unknown processor"
-    if sys.platform != "linux" or machine != "x86_64" or sys.maxsize < 2**32:
-        raise ToolchainError(
-            f"clscope runs on 64-bit Linux on x86-64; this is {sys.platform} on {machine}",
-            "use an x86-64 Linux machine, virtual machine or container (on Windows, WSL 2)",
-        )
 
 
 @functools.cache
@@ -115,36 +92,6 @@ def link_shared(objects: Arguments, output: str | Path, extra: Arguments = ()) -
     # Given a path, lld makes a temporary name from it by replacing each "%", in its folders too.
     done = checked_lld([*options, "-o", "-", *objects, *extra, "--as-needed", *system_libraries()])
     Path(output).write_bytes(done.stdout)
-
-
-@functools.cache
-def system_libraries() -> tuple[Path, ...]:
-    """The parts of the glibc that this process runs on."""
-    with open("/proc/self/maps", errors="surrogateescape") as maps:
-        mapped = {line[line.index("/") :].rstrip("\n") for line in maps if "/libc" in line}
-    for path in sorted(mapped):
-        folder, name = os.path.split(path)
-        if name.startswith(("libc.so.6", "libc-2.")):
-            candidates = (Path(folder, library) for library in _SYSTEM_LIBRARIES)
-            return tuple(library for library in candidates if library.exists())
-    raise ToolchainError(
-        "clscope needs glibc 2.28 or later, and this Python does not run on glibc",
-        "use a glibc distribution such as Debian, Ubuntu or Fedora",
-    )
-
-
-@functools.cache
-def host_cpu() -> str:
-    """Names the processor and its features, for the keys of code built with `-march=native`."""
-    values = []
-    with open("/proc/cpuinfo") as description:
-        for line in description:
-            name, separator, value = line.partition(":")
-            if not separator:
-                break
-            if name.strip() in _CPU_FIELDS:
-                values.append(value.strip())
-    return " ".join(values)
 
 
 @functools.cache

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from clscope.compiler.frontend.clang import BuildError
 from clscope.errors import ClscopeError
+from clscope.native import constants as cl
 from clscope.vendors.asking import ask
 from clscope.vendors.devices import InstalledDevice
-
-_BUILD_FAILURE = -11
-_INVALID_OPTIONS = -43
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,12 @@ def build_on(
     except ClscopeError as error:
         raise ClscopeError(f"cannot build on {device.name}: {error.message}") from None
     status, log = answer["status"], answer["log"]
-    if status == _BUILD_FAILURE:
+    if status == cl.BUILD_PROGRAM_FAILURE:
         raise BuildError(log or f"error: {device.name} cannot build it, and does not say why")
     if status:
-        what = "refuses the options" if status == _INVALID_OPTIONS else f"gave error {status}"
+        what = (
+            "refuses the options" if status == cl.INVALID_BUILD_OPTIONS else f"gave error {status}"
+        )
         raise ClscopeError(f"{device.name} {what}: {log or options}")
     memory = {name: (local, private) for name, (local, private) in answer["kernels"].items()}
     return VendorBuild((folder / "binary").read_bytes(), log, memory)

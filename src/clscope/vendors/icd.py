@@ -8,10 +8,10 @@ from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
 from clscope.errors import ClscopeError
+from clscope.native import constants as cl
 from clscope.native.api import dispatch_slots
 
 _SLOTS = {name: slot for slot, name in enumerate(dispatch_slots())}
-_DEVICE_TYPE_ALL = 0xFFFFFFFF
 
 
 def _function(name: str, handle: c_void_p, result: Any) -> Any:
@@ -71,7 +71,7 @@ def platforms(library: str) -> list[c_void_p]:
 
 
 def devices(platform: c_void_p) -> list[c_void_p]:
-    return _handles(lambda *rest: call("clGetDeviceIDs", platform, _DEVICE_TYPE_ALL, *rest))
+    return _handles(lambda *rest: call("clGetDeviceIDs", platform, cl.DEVICE_TYPE_ALL, *rest))
 
 
 def _handles(get: Any) -> list[c_void_p]:

@@ -12,33 +12,36 @@ from pathlib import Path
 from typing import Any
 
 from clscope.errors import ClscopeError
+from clscope.native import constants as cl
 from clscope.vendors import icd, llvm
 
-_PLATFORM_NAME = 0x0902
-_DEVICE_TYPE, _COMPUTE_UNITS, _GLOBAL_MEMORY = 0x1000, 0x1002, 0x101F
-_DEVICE_NAME, _DEVICE_VENDOR, _DRIVER_VERSION, _DEVICE_VERSION = 0x102B, 0x102C, 0x102D, 0x102F
-_BINARY_SIZES, _BINARIES, _KERNEL_NAMES, _BUILD_LOG = 0x1165, 0x1166, 0x1168, 0x1183
-_LOCAL_MEMORY, _PRIVATE_MEMORY = 0x11B2, 0x11B4
-_TYPES = {2: "cpu", 4: "gpu", 8: "accelerator", 16: "custom"}
+_TYPES = {
+    cl.DEVICE_TYPE_CPU: "cpu",
+    cl.DEVICE_TYPE_GPU: "gpu",
+    cl.DEVICE_TYPE_ACCELERATOR: "accelerator",
+    cl.DEVICE_TYPE_CUSTOM: "custom",
+}
 
 
 def _describe(folder: Path, library: str) -> list[dict[str, Any]]:
     described = []
     for platform_index, platform in enumerate(icd.platforms(library)):
         for index, device in enumerate(icd.devices(platform)):
-            bits = icd.number("clGetDeviceInfo", device, _DEVICE_TYPE)
+            bits = icd.number("clGetDeviceInfo", device, cl.DEVICE_TYPE)
             described.append(
                 {
                     "platform_index": platform_index,
                     "index": index,
-                    "platform": icd.text("clGetPlatformInfo", platform, _PLATFORM_NAME),
-                    "model": icd.text("clGetDeviceInfo", device, _DEVICE_NAME),
-                    "vendor": icd.text("clGetDeviceInfo", device, _DEVICE_VENDOR),
+                    "platform": icd.text("clGetPlatformInfo", platform, cl.PLATFORM_NAME),
+                    "model": icd.text("clGetDeviceInfo", device, cl.DEVICE_NAME),
+                    "vendor": icd.text("clGetDeviceInfo", device, cl.DEVICE_VENDOR),
                     "kind": next((name for bit, name in _TYPES.items() if bits & bit), "other"),
-                    "version": icd.text("clGetDeviceInfo", device, _DEVICE_VERSION),
-                    "driver": icd.text("clGetDeviceInfo", device, _DRIVER_VERSION),
-                    "compute_units": icd.number("clGetDeviceInfo", device, _COMPUTE_UNITS),
-                    "memory": icd.number("clGetDeviceInfo", device, _GLOBAL_MEMORY),
+                    "version": icd.text("clGetDeviceInfo", device, cl.DEVICE_VERSION),
+                    "driver": icd.text("clGetDeviceInfo", device, cl.DRIVER_VERSION),
+                    "compute_units": icd.number(
+                        "clGetDeviceInfo", device, cl.DEVICE_MAX_COMPUTE_UNITS
+                    ),
+                    "memory": icd.number("clGetDeviceInfo", device, cl.DEVICE_GLOBAL_MEM_SIZE),
                 }
             )
     return described
@@ -51,19 +54,30 @@ def _build(folder: Path, library: str, platform: int, index: int, options: str) 
     source = c_char_p((folder / "source").read_bytes())
     program = icd.create("clCreateProgramWithSource", device, context, 1, byref(source), None)
     status = icd.call("clBuildProgram", program, 1, byref(device), os.fsencode(options), None, None)
-    log = icd.text("clGetProgramBuildInfo", program, device, _BUILD_LOG)
+    log = icd.text("clGetProgramBuildInfo", program, device, cl.PROGRAM_BUILD_LOG)
     if status:
         return {"status": status, "log": log, "kernels": {}}
-    binary = ctypes.create_string_buffer(icd.number("clGetProgramInfo", program, _BINARY_SIZES))
+    binary = ctypes.create_string_buffer(
+        icd.number("clGetProgramInfo", program, cl.PROGRAM_BINARY_SIZES)
+    )
     address = c_void_p(ctypes.addressof(binary))
-    icd.call("clGetProgramInfo", program, _BINARIES, ctypes.sizeof(address), byref(address), None)
+    icd.call(
+        "clGetProgramInfo",
+        program,
+        cl.PROGRAM_BINARIES,
+        ctypes.sizeof(address),
+        byref(address),
+        None,
+    )
     (folder / "binary").write_bytes(binary.raw)
     kernels = {}
-    for name in filter(None, icd.text("clGetProgramInfo", program, _KERNEL_NAMES).split(";")):
+    for name in filter(
+        None, icd.text("clGetProgramInfo", program, cl.PROGRAM_KERNEL_NAMES).split(";")
+    ):
         kernel = icd.create("clCreateKernel", device, program, name.encode())
         kernels[name] = [
             icd.number("clGetKernelWorkGroupInfo", kernel, device, query)
-            for query in (_LOCAL_MEMORY, _PRIVATE_MEMORY)
+            for query in (cl.KERNEL_LOCAL_MEM_SIZE, cl.KERNEL_PRIVATE_MEM_SIZE)
         ]
     return {"status": 0, "log": log, "kernels": kernels}
 

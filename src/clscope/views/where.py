@@ -11,13 +11,13 @@ from clscope.views.text import short_path
 
 def answer_lines(answer: Answer) -> list[StyledLine]:
     lines: list[StyledLine] = []
-    if answer.doubt:
+    if answer.problem:
         lines.append(
             [
                 (answer.question, "strong"),
                 (": ", ""),
                 ("cannot tell", "warning"),
-                (f": {answer.doubt}", ""),
+                (f": {answer.problem}", ""),
             ]
         )
     for place in answer.places:

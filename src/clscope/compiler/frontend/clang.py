@@ -15,8 +15,9 @@ from clscope.charsets import decode_bytewise
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.errors import ClscopeError
+from clscope.system import memfd
 from clscope.system.processes import how_it_ended
-from clscope.toolchain import cache, memfd, tools
+from clscope.toolchain import cache, tools
 
 TRIPLE = "spir64-unknown-unknown"
 HEADER = Path(__file__).with_name("include") / "opencl-c.h"

@@ -1,8 +1,8 @@
 """Optional parts of OpenCL that the device reports as absent, and their calls' error codes."""
 
-from clscope.device import constants as cl
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 _ABSENT = {
     "pipes": {"clCreatePipe": cl.INVALID_OPERATION, "clGetPipeInfo": cl.INVALID_MEM_OBJECT},

@@ -1,6 +1,5 @@
 """Buffers and sub-buffers."""
 
-from clscope.device import constants as cl
 from clscope.device.api import flags as memory_flags
 from clscope.device.api import transfers
 from clscope.device.api.context import ContextObject
@@ -10,6 +9,7 @@ from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.executor.arenas import ALIGNMENT
+from clscope.native import constants as cl
 
 
 class Buffer(Memory):

@@ -1,6 +1,5 @@
 """Reading, writing, copying and filling buffers."""
 
-from clscope.device import constants as cl
 from clscope.device.api import transfers
 from clscope.device.api.buffer import Buffer
 from clscope.device.api.flags import require_host_access
@@ -9,6 +8,7 @@ from clscope.device.boxes import Box, rectangle, region_of
 from clscope.device.calls import Call, handles
 from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_SHAPE
 
 _EXCHANGES = {

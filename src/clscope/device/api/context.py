@@ -1,12 +1,12 @@
 """Contexts."""
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.platform import require_device_type, require_devices
 from clscope.device.calls import Call, handles, require_callback, require_callback_for_data
 from clscope.device.mistakes import ApiError
 from clscope.device.objects import ApiObject
 from clscope.device.state import Device, PlatformId
+from clscope.native import constants as cl
 
 
 class ContextObject(ApiObject):

@@ -1,11 +1,11 @@
 """Events: waiting, user events, callbacks and profiling times."""
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import ContextObject
 from clscope.device.calls import Call, handles, require_callback
 from clscope.device.commands.scheduler import EventObject
 from clscope.device.mistakes import ApiError, Declined
+from clscope.native import constants as cl
 
 _TIMES = {
     cl.PROFILING_COMMAND_QUEUED: 0,

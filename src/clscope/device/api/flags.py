@@ -1,7 +1,7 @@
 """The rules for `cl_mem_flags`."""
 
-from clscope.device import constants as cl
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 KERNEL_ACCESS = cl.MEM_READ_WRITE | cl.MEM_WRITE_ONLY | cl.MEM_READ_ONLY
 HOST_ACCESS = cl.MEM_HOST_WRITE_ONLY | cl.MEM_HOST_READ_ONLY | cl.MEM_HOST_NO_ACCESS

@@ -4,8 +4,8 @@ import ctypes
 import math
 import struct
 
-from clscope.device import constants as cl
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 Format = tuple[int, int]
 """A channel order and a channel type."""

@@ -3,7 +3,6 @@
 import struct
 from typing import NamedTuple
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api import flags as memory_flags
 from clscope.device.api import formats, properties, transfers
@@ -14,6 +13,7 @@ from clscope.device.boxes import Box, Extent, packed, region_of, triple
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.executor.launch import ImageLayout
+from clscope.native import constants as cl
 
 
 class _ImageType(NamedTuple):

@@ -1,6 +1,5 @@
 """Reading, writing, copying and filling images."""
 
-from clscope.device import constants as cl
 from clscope.device.api import formats, transfers
 from clscope.device.api.buffer import Buffer
 from clscope.device.api.buffer_commands import enqueue_copy, exchange
@@ -9,6 +8,7 @@ from clscope.device.boxes import packed
 from clscope.device.calls import Call, handles
 from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 
 @handles("clEnqueueReadImage", "clEnqueueWriteImage")

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 
 from clscope.compiler.signature import KernelSignature, Parameter
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api import flags
 from clscope.device.api.buffer import Buffer
@@ -18,6 +17,7 @@ from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
 from clscope.executor.launch import LaunchArgument, LocalArgument
+from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_EXACT, PERMIT_HANDLE, PERMIT_SHAPE
 from clscope.spelling import did_you_mean
 

@@ -2,12 +2,12 @@
 
 import math
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.kernel import Kernel
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.device.state import DeviceId
+from clscope.native import constants as cl
 from clscope.native.layout import Limit
 
 _SPACES = {

@@ -3,7 +3,6 @@
 Which bytes the host stores cannot be seen, so a map for writing counts as initializing all of them.
 """
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.buffer import Buffer
 from clscope.device.api.flags import require_host_access
@@ -15,6 +14,7 @@ from clscope.device.commands.command import Work
 from clscope.device.commands.scheduler import Queue
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 _PLAIN = cl.MAP_READ | cl.MAP_WRITE
 

@@ -2,7 +2,6 @@
 
 from typing import ClassVar, NamedTuple
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import ContextObject, require_same_context
 from clscope.device.boxes import Box
@@ -15,6 +14,7 @@ from clscope.device.objects import ApiObject
 from clscope.device.sites import CallSite
 from clscope.executor.launch import BufferArgument, ImageLayout
 from clscope.executor.memory import Storage
+from clscope.native import constants as cl
 from clscope.native import protocol
 
 _LARGEST_REREAD = 64 << 20

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from clscope.device import constants as cl
 from clscope.device.api.context import require_same_context
 from clscope.device.api.kernel import Kernel
 from clscope.device.api.memory import Memory
@@ -16,6 +15,7 @@ from clscope.device.info import ulong
 from clscope.device.link.channel import Channel, words_of
 from clscope.device.mistakes import ApiError
 from clscope.executor.launch import BufferArgument, Launch
+from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_EXACT
 
 LaunchSizes = tuple[int, ...]

@@ -2,13 +2,13 @@
 
 import time
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api import properties
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
 from clscope.device.state import DeviceId, PlatformId
+from clscope.native import constants as cl
 
 _OUR_TYPES = properties.DEVICE_TYPE | cl.DEVICE_TYPE_DEFAULT
 _KNOWN_TYPES = _OUR_TYPES | cl.DEVICE_TYPE_ACCELERATOR | cl.DEVICE_TYPE_CUSTOM

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from clscope.compiler import build as compiler
 from clscope.compiler.frontend.options import parse
 from clscope.compiler.rebuilding import with_current_options
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import ContextObject, require_same_context
 from clscope.device.api.platform import require_devices
@@ -15,6 +14,7 @@ from clscope.device.commands.observers import BuildActivity, observed
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
 from clscope.errors import ClscopeError
+from clscope.native import constants as cl
 from clscope.results.messages import BuildFailed
 
 _FAILURES = {

@@ -1,12 +1,12 @@
 """The queries about a program: `clGetProgramInfo` and `clGetProgramBuildInfo`."""
 
 from clscope.compiler import build as compiler
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.program import ProgramObject
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
+from clscope.native import constants as cl
 from clscope.native.layout import Space
 
 _BINARY_TYPES = {

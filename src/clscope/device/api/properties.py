@@ -4,10 +4,10 @@ import functools
 import os
 
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
-from clscope.device import constants as cl
 from clscope.device.info import handle, named_version, text, uint, ulong, version
 from clscope.device.state import Device
 from clscope.executor.arenas import ALIGNMENT
+from clscope.native import constants as cl
 from clscope.native.layout import Limit
 
 NAME = "clscope"

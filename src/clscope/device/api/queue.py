@@ -1,6 +1,5 @@
 """Command queues, and the commands that only order other commands."""
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import ContextObject
 from clscope.device.api.properties import QUEUE_PROPERTIES
@@ -8,6 +7,7 @@ from clscope.device.calls import Call, handles
 from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
+from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_SHAPE
 
 _ON_DEVICE = cl.QUEUE_ON_DEVICE | cl.QUEUE_ON_DEVICE_DEFAULT

@@ -1,11 +1,11 @@
 """Samplers."""
 
-from clscope.device import constants as cl
 from clscope.device import info
 from clscope.device.api.context import ContextObject
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.device.objects import ApiObject
+from clscope.native import constants as cl
 
 # The values of the CLK_ constants, which is how a kernel sees a sampler.
 _ADDRESSING_BITS = {

@@ -6,7 +6,6 @@ The host writes fine-grained memory without any call, so all of it counts as ini
 import bisect
 from collections.abc import Iterable
 
-from clscope.device import constants as cl
 from clscope.device.api import flags as memory_flags
 from clscope.device.api.context import ContextObject
 from clscope.device.api.memory import Memory, require_size
@@ -16,6 +15,7 @@ from clscope.device.objects import ApiObject
 from clscope.device.sites import CallSite
 from clscope.executor.arenas import ALIGNMENT, OutOfMemory
 from clscope.executor.memory import Storage
+from clscope.native import constants as cl
 
 _ATTEMPTS = 8
 _KEPT_TOMBSTONES = 1000

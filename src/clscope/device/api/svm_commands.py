@@ -1,6 +1,5 @@
 """Commands on shared virtual memory."""
 
-from clscope.device import constants as cl
 from clscope.device.api import maps, transfers
 from clscope.device.api.memory import require_migration_flags
 from clscope.device.api.svm import Allocation, allocations
@@ -11,6 +10,7 @@ from clscope.device.commands.scheduler import Queue
 from clscope.device.info import ulong
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 _NAME = "the SVM allocation"
 

@@ -5,7 +5,6 @@ Callers have checked that each box lies inside its memory object.
 
 import ctypes
 
-from clscope.device import constants as cl
 from clscope.device.api.memory import Memory
 from clscope.device.api.svm import allocations
 from clscope.device.boxes import Box
@@ -13,6 +12,7 @@ from clscope.device.calls import Call
 from clscope.device.commands.command import CommandAction, Work, in_host_memory
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
+from clscope.native import constants as cl
 
 _ADDRESS_SPACE = 1 << 64
 _LARGEST_INLINE_READ = 1 << 14

@@ -10,12 +10,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from clscope.device import constants as cl
 from clscope.device.commands.command import CommandAction
 from clscope.device.link.channel import Channel, ThreadGone
 from clscope.device.link.reporter import Uplink
 from clscope.device.link.ring import Ring
 from clscope.device.objects import ApiObject
+from clscope.native import constants as cl
 
 
 class CommandFailed(Exception):

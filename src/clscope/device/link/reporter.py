@@ -81,7 +81,7 @@ class Uplink:
             self.send(failure)
 
     def warn(self, text: str) -> None:
-        """Tells the user, once, of a doubt about the run that is no fault of the program's."""
+        """Tells the user, once, of a problem with the run that is no fault of the program's."""
         if text not in self._warnings:
             self._warnings.add(text)
             with contextlib.suppress(OSError):

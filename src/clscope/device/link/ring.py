@@ -14,7 +14,7 @@ from clscope.native.protocol import (
     RING_START,
     RING_TAIL,
 )
-from clscope.toolchain import memfd
+from clscope.system import memfd
 
 
 class Ring:

@@ -33,7 +33,7 @@ def make(content: Content | None, request: ContentsRequest) -> tuple[Bytes, tupl
             data, origin = encoding.from_items(items, type, place), "`values`"
         case model.LiteralBytes(raw):
             data, origin = np.frombuffer(raw, np.uint8), "`bytes`"
-        case model.Given(array):
+        case model.GivenArray(array):
             (data, shape), origin = datafiles.from_array(array, type, place), "the array"
         case model.File(path):
             count = request.size and request.size // type.size

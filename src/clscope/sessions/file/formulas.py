@@ -15,7 +15,14 @@ Names = Mapping[str, Number | str]
 
 
 def _divide(a: Number, b: Number) -> Number:
-    return a // b if isinstance(a, int) and isinstance(b, int) else a / b
+    """As in C, a quotient of integers is rounded towards zero. Python's `//` rounds down."""
+    if isinstance(a, int) and isinstance(b, int):
+        return a // b if (a < 0) == (b < 0) else -(-a // b)
+    return a / b
+
+
+def _remainder(a: Number, b: Number) -> Number:
+    return a - b * _divide(a, b) if isinstance(a, int) and isinstance(b, int) else a % b
 
 
 _OPERATORS: dict[type, Callable[[Any, Any], Number]] = {
@@ -23,7 +30,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Number]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: _divide,
-    ast.Mod: operator.mod,
+    ast.Mod: _remainder,
     ast.LShift: lambda a, b: a << min(b, 64),
     ast.RShift: operator.rshift,
 }
@@ -37,7 +44,7 @@ def _parse(text: str) -> ast.expr | None:
 
 
 def evaluate(text: str, names: Names, place: SessionPlace, depth: int = 0) -> Number:
-    """The value of a formula. Integers divide without a remainder, rounding down."""
+    """The value of a formula. Integers divide as in C."""
     hint = "a formula has numbers, defines, brackets and + - * / % << >>"
     refusal = place.error(f"found {shown(text)}, expected a number or a formula", hint)
 

@@ -1,6 +1,6 @@
 """The names that sessions have for image formats and samplers, and OpenCL's numbers for them."""
 
-from clscope.device import constants as cl
+from clscope.native import constants as cl
 
 ORDERS = {
     "R": (cl.R, "r"),

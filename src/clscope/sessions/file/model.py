@@ -77,7 +77,7 @@ class LiteralBytes:
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class GivenArray:
     """A numpy array, from the Python API."""
 
     array: Any
@@ -114,7 +114,7 @@ Content = (
     | Random
     | LiteralValues
     | LiteralBytes
-    | Given
+    | GivenArray
     | File
     | Uninitialized
     | Null

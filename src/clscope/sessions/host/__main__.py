@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 
 from clscope import records
-from clscope.sessions.host.job import Entry, HostJob
+from clscope.sessions.host.job import HostJob, HostLogEntry
 
 _FAILURE_STATUS = 2
 
@@ -28,7 +28,7 @@ def main() -> int:
     os.environ.pop("PYOPENCL_BUILD_OPTIONS", None)
     from clscope.sessions.host.driver import Driver
 
-    def log(entry: Entry) -> None:
+    def log(entry: HostLogEntry) -> None:
         if given.log:
             given.log.write(json.dumps(records.to_data(entry)) + "\n")
         elif entry.error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from clscope.errors import ClscopeError
-from clscope.sessions.host.job import Entry, Task, Times
+from clscope.sessions.host.job import HostLogEntry, Task, Times
 from clscope.sessions.host.memory import call_at, cl
 from clscope.sessions.host.runner import TaskRunner, describe, find_device
 
@@ -14,7 +14,7 @@ _ROUNDS = 4
 
 class Driver:
     def __init__(
-        self, device: str, folder: Path, log: Callable[[Entry], None], *, timed: bool
+        self, device: str, folder: Path, log: Callable[[HostLogEntry], None], *, timed: bool
     ) -> None:
         self._device, self._folder, self._log, self._timed = device, folder, log, timed
         self._runner: TaskRunner | None = None
@@ -58,21 +58,21 @@ class Driver:
 
     def _attempt(
         self, index: int, task: Task, keep: bool, span: tuple[float, float] = (0, 1)
-    ) -> Entry:
+    ) -> HostLogEntry:
         """Runs a task, or the part of its iterations that `span` gives as fractions."""
 
         def progress(doing: str, fraction: float) -> None:
-            self._log(Entry(index, doing, span[0] + fraction * (span[1] - span[0])))
+            self._log(HostLogEntry(index, doing, span[0] + fraction * (span[1] - span[0])))
 
         site = task.build.site
         try:
             if self._runner is None:
                 progress("starting", 0)
                 device = call_at(site, find_device, self._device)
-                self._log(Entry(index, "starting", device=call_at(site, describe, device)))
+                self._log(HostLogEntry(index, "starting", device=call_at(site, describe, device)))
                 self._runner = call_at(site, TaskRunner, device, self._folder, timed=self._timed)
             assert self._runner
             outputs, times = self._runner.run(task, progress, keep)
         except (ClscopeError, cl.Error, OSError, MemoryError) as error:
-            return Entry(index, error=str(error).strip() or "out of memory")
-        return Entry(index, outputs=outputs, times=times)
+            return HostLogEntry(index, error=str(error).strip() or "out of memory")
+        return HostLogEntry(index, outputs=outputs, times=times)

@@ -108,7 +108,7 @@ class Times:
 
 
 @dataclass(frozen=True)
-class Entry:
+class HostLogEntry:
     """A line of the host's log. The last one of a task has `outputs` or `error`."""
 
     task: int

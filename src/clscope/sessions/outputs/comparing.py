@@ -4,7 +4,7 @@ import numpy as np
 
 from clscope.sessions.data.datatypes import Array, Bytes, Field
 from clscope.sessions.outputs.comparison import OutputComparison
-from clscope.sessions.plan.binding import Bound
+from clscope.sessions.plan.binding import BoundMemory
 from clscope.sessions.plan.planning import Expectation, Plan, Trial
 
 _DEFAULT_RTOL = {2: 1e-2, 4: 1e-5, 8: 1e-12}
@@ -29,7 +29,7 @@ def compare_expected(
 
 
 def compare(
-    bound: Bound, found: Bytes, wanted: Bytes, rule: Expectation, against: str = "expected"
+    bound: BoundMemory, found: Bytes, wanted: Bytes, rule: Expectation, against: str = "expected"
 ) -> OutputComparison:
     type = bound.type
     total = differing = 0
@@ -92,9 +92,10 @@ def _judge(got: Array, expected: Array, relative: float, absolute: float) -> tup
         return errors, ~((np.isfinite(errors) & (errors <= allowed)) | both_nan)
 
 
-def _element_name(bound: Bound, field: Field, element: int, lane: int) -> str:
+def _element_name(bound: BoundMemory, field: Field, element: int, lane: int) -> str:
     indices = np.unravel_index(element, bound.shape) if len(bound.shape) > 1 else (element,)
     member = field.label(int(lane))
-    if bound.type.item and bound.type.length <= 4:
+    is_vector = bound.type.item is not None and bound.type.item.dtype is not None
+    if is_vector and bound.type.length <= 4:
         member = "." + "xyzw"[lane]
     return bound.block.name + "".join(f"[{index}]" for index in indices) + member

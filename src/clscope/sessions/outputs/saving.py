@@ -12,7 +12,7 @@ from clscope.files import write_atomically
 from clscope.sessions.data.datatypes import Array, Bytes
 from clscope.sessions.file.images import ORDERS, PACKED
 from clscope.sessions.file.tables import nearest
-from clscope.sessions.plan.binding import Bound
+from clscope.sessions.plan.binding import BoundMemory
 from clscope.sessions.plan.planning import Plan, Trial
 
 SUFFIXES = (".npy", ".csv", ".bin", ".png")
@@ -78,7 +78,7 @@ def destinations(
     return paths
 
 
-def as_array(bound: Bound, data: Bytes) -> Array:
+def as_array(bound: BoundMemory, data: Bytes) -> Array:
     """Vectors gain an axis for their lanes, and structs are records."""
     type = bound.type
     array: Array = np.frombuffer(data[: len(data) - len(data) % type.size], type.numpy())
@@ -86,11 +86,11 @@ def as_array(bound: Bound, data: Bytes) -> Array:
     return array[..., : type.length] if type.item else array
 
 
-def can_be_pictured(bound: Bound) -> bool:
+def can_be_pictured(bound: BoundMemory) -> bool:
     return len(bound.shape) == 2 and bound.type.scalar is not None and bound.type.width <= 4
 
 
-def picture(bound: Bound, data: Bytes, longest: int | None = None) -> bytes:
+def picture(bound: BoundMemory, data: Bytes, longest: int | None = None) -> bytes:
     """A PNG. Bytes, and fractions from 0 to 1, are kept; other values are stretched to fit."""
     from PIL import Image
 
@@ -124,7 +124,7 @@ def npy(array: Array) -> bytes:
     return stream.getvalue()
 
 
-def _csv(bound: Bound, data: Bytes) -> str:
+def _csv(bound: BoundMemory, data: Bytes) -> str:
     type = bound.type
     cells = np.hstack([type.view(data, field).astype(str) for field in type.fields])
     if type.width == 1 and len(bound.shape) > 1:

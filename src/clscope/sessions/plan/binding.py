@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from clscope.compiler.signature import KernelSignature, Parameter
-from clscope.device import constants as cl
 from clscope.errors import ClscopeError
+from clscope.native import constants as cl
 from clscope.sessions.data import datatypes
 from clscope.sessions.data.contents import ContentsRequest
 from clscope.sessions.data.datafiles import MAX_BYTES
@@ -28,7 +28,7 @@ _SUB_BUFFER_ALIGNMENT = 128
 
 
 @dataclass(frozen=True)
-class Bound:
+class BoundMemory:
     """A session's variable, bound to a buffer or image of one trial."""
 
     variable: SessionVariable
@@ -47,7 +47,7 @@ class Binder:
 
     def __init__(self, session: Session, built: SessionProgram, store: Store) -> None:
         self._session, self._built, self._store = session, built, store
-        self.memory: dict[str, Bound] = {}
+        self.memory: dict[str, BoundMemory] = {}
         self.values: dict[str, tuple[DataType, bytes]] = {}
         self._names: formulas.Names = {}
 
@@ -130,7 +130,7 @@ class Binder:
             return replace(variable, content=model.Fill(number))
         return variable
 
-    def _existing_binding(self, variable: SessionVariable) -> Bound | None:
+    def _existing_binding(self, variable: SessionVariable) -> BoundMemory | None:
         return next(
             (
                 b
@@ -166,7 +166,7 @@ class Binder:
 
     def _allocate(
         self, variable: SessionVariable, type: DataType, image_format: tuple[str, str] | None = None
-    ) -> Bound:
+    ) -> BoundMemory:
         size, shape = self._size_of(variable, type)
         block = job.MemoryBlock("", 0, site_of(variable.place), access=variable.access)
         if isinstance(variable.content, model.PartOf):
@@ -182,7 +182,7 @@ class Binder:
             name += "'"
         block = replace(block, name=name, released=variable.released)
         shape = shape or (block.size // type.size,)
-        self.memory[name] = Bound(variable, type, shape, block, image_format)
+        self.memory[name] = BoundMemory(variable, type, shape, block, image_format)
         return self.memory[name]
 
     def _part(
@@ -225,7 +225,7 @@ class Binder:
             block, size=size, parent=parent.name, offset=part.offset, svm=parent.svm, access=access
         )
 
-    def _image(self, variable: SessionVariable, parameter: Parameter, role: str) -> Bound:
+    def _image(self, variable: SessionVariable, parameter: Parameter, role: str) -> BoundMemory:
         from clscope.compiler.builtins.pixels import PIXEL_SIZES
 
         kind, extents = images.KINDS[parameter.type_name]
@@ -250,7 +250,7 @@ class Binder:
             raise variable.place.error(f"`parent` is missing: {role}, which lies in a buffer")
         shape_error = variable.place.error(f"expected {', '.join(extents[::-1])}, since {role}")
         if len(variable.shape) != len(extents) and (
-            variable.shape or not isinstance(variable.content, model.File | model.Given)
+            variable.shape or not isinstance(variable.content, model.File | model.GivenArray)
         ):
             raise shape_error
         bound = self._allocate(variable, type, (order, channel_type))
@@ -259,7 +259,7 @@ class Binder:
         image = job.ImageDescription(kind, order_code, code, type.size, bound.shape[::-1])
         return replace(bound, block=replace(bound.block, image=image))
 
-    def _use(self, bound: Bound, parameter: Parameter) -> job.StepArgument:
+    def _use(self, bound: BoundMemory, parameter: Parameter) -> job.StepArgument:
         only_reads = "const" in parameter.qualifiers or parameter.space == "constant"
         if not (only_reads or parameter.access == "read_only" or bound.block.access == "read-only"):
             bound = replace(bound, is_output=True)

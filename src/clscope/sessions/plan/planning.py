@@ -19,7 +19,7 @@ from clscope.sessions.file.model import Configuration, Session, SessionLaunch
 from clscope.sessions.file.tables import nearest
 from clscope.sessions.host import job
 from clscope.sessions.plan import building, shapes
-from clscope.sessions.plan.binding import Binder, Bound
+from clscope.sessions.plan.binding import Binder, BoundMemory
 from clscope.sessions.plan.building import SessionProgram, site_of
 from clscope.sessions.plan.store import Store
 from clscope.settings import Settings
@@ -52,7 +52,7 @@ class Trial:
     """Only the defines that are swept."""
     built: SessionProgram
     task: job.Task
-    memory: dict[str, Bound]
+    memory: dict[str, BoundMemory]
     values: dict[str, tuple[DataType, bytes]]
     expected: tuple[Expectation, ...]
 
@@ -252,7 +252,7 @@ class _Planner:
         index = len(self.trials)
         return Trial(index, configuration, swept, built, task, memory, binder.values, expected)
 
-    def _expectation(self, expected: model.Expected, memory: dict[str, Bound]) -> Expectation:
+    def _expectation(self, expected: model.Expected, memory: dict[str, BoundMemory]) -> Expectation:
         name, place = expected.variable, expected.place
         if name not in memory:
             problem = f"`{name}` is not a buffer or image of this configuration"

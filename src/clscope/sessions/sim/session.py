@@ -108,8 +108,8 @@ def read(path: Path, added_options: str = "") -> model.Session:
         simulation = simfile.load(path, build)
     except SimError as error:
         raise ClscopeError(f"{path}: {error.message}") from None
-    if simulation.doubt:
-        raise ClscopeError(f"{path}: {simulation.doubt}")
+    if simulation.warning:
+        raise ClscopeError(f"{path}: {simulation.warning}")
     return from_simulation(
         path, simulation, " ".join([options, *_includes(path, simulation)]).strip()
     )

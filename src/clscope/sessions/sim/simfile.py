@@ -36,7 +36,7 @@ class Simulation:
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     arguments: tuple[SimArgument, ...]
-    doubt: str = ""
+    warning: str = ""
     """A warning, if the last value has an ending that is dropped, as when "1.5" is read as 1."""
 
 
@@ -69,15 +69,15 @@ def parse(text: str, folder: Path, build: BuildFunction) -> Simulation:
     for index, parameter in enumerate(kernel.parameters):
         scanner.subject = f"argument {index}: {parameter.name}"
         arguments.append(read_argument(scanner, parameter))
-    doubt, ending = "", scanner.rest_of_word()
+    warning, ending = "", scanner.rest_of_word()
     if arguments and arguments[-1].values and not _HARMLESS_ENDING.fullmatch(ending):
         value = arguments[-1].values[-1]
-        doubt = scanner.error(
+        warning = scanner.error(
             f"The last value is read as {value:g}, without '{ending:.40}'"
         ).message
     scanner.require_end()
     return Simulation(
-        source, program, kernel, kernel_line, global_size, local_size, tuple(arguments), doubt
+        source, program, kernel, kernel_line, global_size, local_size, tuple(arguments), warning
     )
 
 

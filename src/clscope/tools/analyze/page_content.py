@@ -14,7 +14,7 @@ from clscope.sessions.data import encoding
 from clscope.sessions.data.datatypes import Bytes, DataType
 from clscope.sessions.outputs import saving
 from clscope.sessions.plan import shapes
-from clscope.sessions.plan.binding import Bound
+from clscope.sessions.plan.binding import BoundMemory
 from clscope.sessions.plan.planning import Plan, Trial
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.analyze.results import Analysis, Assembly, PageContent, Preview, VariablePreview
@@ -93,7 +93,7 @@ def _text(data: Bytes, type: DataType) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def _preview(bound: Bound, data: Bytes) -> Preview:
+def _preview(bound: BoundMemory, data: Bytes) -> Preview:
     type = bound.type
     count = min(len(data) // type.size, _HEAD_ELEMENTS if type.width == 1 else _HEAD_ELEMENTS // 2)
     head = tuple(_text(data[n * type.size :], type) for n in range(count))

@@ -9,7 +9,7 @@ from clscope.launcher.checking import Check
 from clscope.results.merging import merge
 from clscope.results.run import FAILURE_STATUS, Results
 from clscope.sessions import running
-from clscope.sessions.host.job import Entry, ProgressCallback
+from clscope.sessions.host.job import HostLogEntry, ProgressCallback
 from clscope.sessions.outputs import comparing
 from clscope.sessions.outputs.comparison import OutputComparison
 from clscope.sessions.plan.planning import Expectation, Plan, Trial
@@ -85,7 +85,7 @@ class Analyser:
     def _run_checks(self, trial: Trial) -> _Checked:
         picking = ("-c", trial.configuration.name)
         ran = running.run_checked(self._plan, self._check, [trial], picking=picking, quiet=True)
-        ending = ran.endings.get(trial.index, Entry(trial.index, error="its host stopped"))
+        ending = ran.endings.get(trial.index, HostLogEntry(trial.index, error="its host stopped"))
         findings = (
             replace(f, notes=(*f.notes, f"in the trial {trial.label}"))
             for f in ran.results.findings
@@ -116,7 +116,7 @@ class Analyser:
         """
         trials, begun = self._plan.trials, {}
 
-        def progress(entry: Entry) -> None:
+        def progress(entry: HostLogEntry) -> None:
             begun[entry.task] = entry.fraction
             title = f"timing {trials[entry.task].label} on {worker.name}"
             self._progress(title, (done + sum(begun.values())) / steps)
@@ -130,7 +130,7 @@ class Analyser:
                 self.outputs.setdefault(trial.index, outputs)
         return {t.index: self._measurement(worker.name, t, endings[t.index]) for t in trials}
 
-    def _measurement(self, device: str, trial: Trial, entry: Entry) -> Measurement:
+    def _measurement(self, device: str, trial: Trial, entry: HostLogEntry) -> Measurement:
         checked = self._checked.get(trial.index)
         if entry.outputs is None:
             is_unfit = any(words in entry.error for words in _DEVICE_LIMIT_ERRORS)

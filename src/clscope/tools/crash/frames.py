@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clscope.binary import containers, unwind
 from clscope.binary.elf import BadBinary, Elf
-from clscope.binary.loaded import LinkedObject
+from clscope.binary.loaded import RelocatedObject
 from clscope.binary.symbolize import Symbolizer
 from clscope.binary.unwind import RIP, RSP, Unwinder
 from clscope.compiler.sources.search import with_folders
@@ -152,7 +152,7 @@ class Process:
         return None
 
     @cached_property
-    def _binaries(self) -> list[tuple[MappedObject, LinkedObject]]:
+    def _binaries(self) -> list[tuple[MappedObject, RelocatedObject]]:
         strings = {
             each.number: SourceString(each.source, self._paths)
             for each in self.programs
@@ -169,7 +169,7 @@ class Process:
             for elf in objects:
                 lines = VendorCode(elf, own, [Path(program.directory)])
                 code = MappedObject("generated code", lines.symbols, lines, True, None, *makers[:1])
-                found.append((code, LinkedObject(elf, lines.symbols.functions)))
+                found.append((code, RelocatedObject(elf, lines.symbols.functions)))
         return found
 
 

@@ -5,6 +5,7 @@ from functools import cache
 
 from clscope.errors import ClscopeError
 from clscope.spelling import closest
+from clscope.system.machine import TARGET_TRIPLE
 from clscope.toolchain import tools
 
 _AARCH64 = "aarch64-unknown-linux-gnu"
@@ -36,14 +37,14 @@ def cpu_arguments(name: str) -> tuple[str, ...]:
     cpu = _NICKNAMES.get(name.lower(), name.lower())
     if cpu in _known(_AARCH64):
         return ("-target", _AARCH64, f"-mcpu={cpu}")
-    x86 = ("-target", tools.HOST_TRIPLE, f"-march={cpu}")
-    if cpu in _known(tools.HOST_TRIPLE) and not tools.clang([*x86, "-E", "-xc", "-"]).returncode:
+    x86 = ("-target", TARGET_TRIPLE, f"-march={cpu}")
+    if cpu in _known(TARGET_TRIPLE) and not tools.clang([*x86, "-E", "-xc", "-"]).returncode:
         return x86
     if re.match(r"sm_|gfx", cpu):
         emit = "ptx" if cpu.startswith("sm_") else "amdgcn"
         raise ClscopeError(f"{name} is a GPU", f"add --emit {emit}")
     examples = "sse4.2, avx2, avx512, or a core such as znver4, neoverse-v2 or apple-m1"
-    raise _unknown(name, [*_NICKNAMES, *_known(tools.HOST_TRIPLE), *_known(_AARCH64)], examples)
+    raise _unknown(name, [*_NICKNAMES, *_known(TARGET_TRIPLE), *_known(_AARCH64)], examples)
 
 
 def require_gpu(name: str, triple: str, example: str) -> str:

@@ -17,6 +17,7 @@ from clscope.compiler.program import Program
 from clscope.compiler.sources import files
 from clscope.compiler.variant import Triple
 from clscope.errors import ClscopeError
+from clscope.system.machine import TARGET_TRIPLE
 from clscope.toolchain import tools
 from clscope.tools.listing import gpu_text, ir_text, kernels, machine, remarks
 from clscope.tools.listing.model import Code, ListedKernel, ListingPart, Remark
@@ -129,7 +130,7 @@ class VendorProgram:
         if not isinstance(code, pocl.PoclCode) or not code.final_ir.exists():
             return None
         printing = ("-x", "ir", "-disable-llvm-passes", "-emit-llvm", "-o", "-", code.final_ir)
-        done = tools.clang(["-cc1", "-triple", tools.HOST_TRIPLE, *printing])
+        done = tools.clang(["-cc1", "-triple", TARGET_TRIPLE, *printing])
         if done.returncode:
             return None
         return ir_text.ir_code(

@@ -43,8 +43,8 @@ def load(path: str, settings: Settings) -> simfile.Simulation:
         return program
 
     simulation = simfile.load(path, build)
-    if simulation.doubt:
-        print(f"clscope: warning: {simulation.doubt}", file=sys.stderr)
+    if simulation.warning:
+        print(f"clscope: warning: {simulation.warning}", file=sys.stderr)
     return simulation
 
 

@@ -9,6 +9,7 @@ from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.variables import shared_globals
 from clscope.compiler.program import Program
 from clscope.compiler.targets.cpu import finishing
+from clscope.system.machine import TARGET_TRIPLE
 from clscope.toolchain import tools
 
 _NO_ACCESS_GROUPING = ("-mllvm", "-enable-interleaved-mem-accesses=false")
@@ -29,7 +30,7 @@ def variables_ir(program: Program) -> tuple[str, list[str]]:
 
 def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
     """To compile IR from standard input; for this machine, unless `target` says otherwise."""
-    machine = target or ("-target", tools.HOST_TRIPLE, "-march=native")
+    machine = target or ("-target", TARGET_TRIPLE, "-march=native")
     level = "-O2" if optimise else "-O0"
     checks = ("-fverify-intermediate-code", "-Wno-override-module", "-Wno-pass-failed")
     return [*machine, level, *_NO_ACCESS_GROUPING, "-fPIC", *checks, "-x", "ir", "-"]

@@ -106,4 +106,4 @@ def _stack_bytes(functions: list[Function]) -> int:
         )
         # Callees that LLVM inlines may each keep their variables in this frame.
         deepest[function] = own + sum(deepest.get(callee, 0) for callee in function.callees())
-    return min(deepest[functions[-1]], 2 * sum(deepest.values())) + _STACK_MARGIN
+    return deepest[functions[-1]] + _STACK_MARGIN

@@ -20,7 +20,7 @@ from clscope.tools.oclgrind.log.hooks import Log, LogHooks
 from clscope.tools.oclgrind.log.library import LogEntry, library
 from clscope.tools.oclgrind.log.occurrences import BUFFER_SHIFT
 from clscope.tools.oclgrind.log.quoting import initial_bytes, program_data
-from clscope.tools.oclgrind.log.race_pairs import is_across_groups, with_regular_races
+from clscope.tools.oclgrind.log.race_pairs import is_across_groups, with_canonical_races
 from clscope.tools.oclgrind.plugin import OclgrindPlugin
 
 
@@ -53,7 +53,7 @@ class _LiveLog(Log):
         self.report(launch, job, entries)
 
     def _due_races(self, *, across_groups: bool) -> Iterator[LogEntry]:
-        for race in with_regular_races(self._races):
+        for race in with_canonical_races(self._races):
             parties = race.group, race.item, race.other_group, race.other_item
             actions = race.values.race.action, race.values.race.other_action
             key = (*parties, race.site, race.other_site, race.object, race.barrier, *actions)

@@ -19,7 +19,7 @@ from clscope.native.events import Kind
 from clscope.native.layout import Fixed, Space
 from clscope.tools.oclgrind.log.library import LogEntry, Restriction, library
 from clscope.tools.oclgrind.log.occurrences import AccessRule, Occurrences
-from clscope.tools.oclgrind.log.race_pairs import is_across_groups, with_regular_races
+from clscope.tools.oclgrind.log.race_pairs import is_across_groups, with_canonical_races
 
 if TYPE_CHECKING:
     from clscope.compiler.compilation import PassList
@@ -105,7 +105,7 @@ class Log:
     def send(self, launch: Launch, job: Job, *, has_ended: bool) -> None:
         """Reports what has been logged since the last call."""
         if self._left:
-            self.report(launch, job, with_regular_races(self.new_entries(has_ended)))
+            self.report(launch, job, with_canonical_races(self.new_entries(has_ended)))
 
     def report(self, launch: Launch, job: Job, entries: list[LogEntry]) -> None:
         if not entries or not self._left:

@@ -120,7 +120,7 @@ def is_across_groups(race: LogEntry) -> bool:
     return race.values.race.relation == Relation.OTHER_GROUP
 
 
-def with_regular_races(entries: Iterable[LogEntry]) -> list[LogEntry]:
+def with_canonical_races(entries: Iterable[LogEntry]) -> list[LogEntry]:
     """The entries, with their races paired again by this module's rule.
 
     Each new entry takes its `sequence` and its other fields from the first race at its address.

@@ -1,4 +1,4 @@
-"""The OpenCL constants that the device uses, without their `CL_` prefix."""
+"""The OpenCL constants that clscope uses, without their `CL_` prefix."""
 
 SUCCESS = 0
 DEVICE_NOT_FOUND = -1
