@@ -22,7 +22,7 @@ def annotated_fields(record: R) -> R:
     """Sets a ctypes record's `_fields_` from its annotations, so that mypy knows them too."""
     record._fields_ = [
         (name, hint.__metadata__[0] if get_origin(hint) is Annotated else hint)
-        for name, hint in vars(record)["__annotations__"].items()
+        for name, hint in record.__annotations__.items()
     ]
     return record
 
@@ -212,6 +212,6 @@ def declarations() -> list[str]:
     return [
         *map(c_header.constants, (Kind, Relation)),
         f"#define CS_ENDS_LAUNCH(kind) ({endings})\n",
-        *(c_header.struct(record) for record in vars(Values)["__annotations__"].values()),
+        *(c_header.struct(record) for record in Values.__annotations__.values()),
         c_header.struct(Event),
     ]
