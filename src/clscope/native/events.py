@@ -6,7 +6,7 @@ generated from this file, and `executor.explain` turns the events into findings.
 
 import ctypes
 from enum import IntEnum, auto
-from typing import Annotated, NamedTuple, TypeVar, get_origin
+from typing import Annotated, NamedTuple, TypeVar
 
 from clscope.native import c_header
 
@@ -21,7 +21,7 @@ R = TypeVar("R", bound=type[ctypes.Structure] | type[ctypes.Union])
 def annotated_fields(record: R) -> R:
     """Sets a ctypes record's `_fields_` from its annotations, so that mypy knows them too."""
     record._fields_ = [
-        (name, hint.__metadata__[0] if get_origin(hint) is Annotated else hint)
+        (name, hint.__metadata__[0] if hasattr(hint, "__metadata__") else hint)
         for name, hint in record.__annotations__.items()
     ]
     return record

@@ -26,6 +26,51 @@ def test_a_work_item_sees_its_own_strided_writes(stride, checks):
     assert (run.findings, run.arrays[0].tolist()) == ([], expected.ravel().tolist())
 
 
+NARROW_INDICES = {
+    "l & 3": lambda ids: ids % 4,
+    "l % 8": lambda ids: ids % 8,
+    "l - l / 4 * 4": lambda ids: ids % 4,
+    "l << 29 >> 29": lambda ids: ids % 8,
+    "(uchar)(l * 1u)": lambda ids: ids % 256,
+    "convert_uchar(l)": lambda ids: ids % 256,
+    "low_bits(l)": lambda ids: ids % 4,
+    "((uint2)(l, 0) & 3).x": lambda ids: ids % 4,
+    "min(l & 7, 100u)": lambda ids: ids % 8,
+    "(kept[1] = l & 3, kept[1])": lambda ids: ids % 4,
+    "(out[i + n] = l & 3, out[i + n])": lambda ids: ids % 4,
+}
+
+
+@pytest.mark.parametrize("specialise", ["never", "always"])
+@pytest.mark.parametrize("index", NARROW_INDICES)
+def test_an_index_that_wraps_is_not_taken_for_a_consecutive_one(index, specialise):
+    source = f"""__attribute__((noinline)) uint low_bits(uint x) {{ return x & 3; }}
+        kernel void k(global uint *out, global const uint *table, uint n) {{
+        uint i = get_global_id(0), l = get_local_id(0), kept[2];
+        uint found = table[{index}]; out[i + n] = found; }}"""
+    ids = np.arange(512, dtype="u4")
+    run = run_kernel(
+        source, 512, 512, np.zeros(515, "u4"), ids, 3, specialise=specialise, checks=()
+    )
+    assert run.arrays[0][3:].tolist() == NARROW_INDICES[index](ids).tolist()
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (ulong j = 0; j < 1000; j++) sum += p[(uint)j + n] * p[j & 3];",
+        "for (uint j = 0, c = 0; j < 1000; j++, c = (c & 255) + 1) sum += c * p[j + n];",
+    ],
+)
+def test_a_loop_of_the_kernels_own_may_wrap_too(loop):
+    source = f"""kernel void k(global uint *out, global const uint *p, uint n) {{
+        uint sum = 0; {loop} *out = sum; }}"""
+    arguments = np.zeros(1, "u4"), np.arange(1003, dtype="u4"), 3
+    unoptimised = run_kernel(source, 1, 1, *arguments, specialise="draft", checks=())
+    optimised = run_kernel(source, 1, 1, *arguments, specialise="always", checks=())
+    assert optimised.arrays[0][0] == unoptimised.arrays[0][0] > 0
+
+
 def test_a_guarded_load_is_not_made_for_those_that_skip_it():
     source = """kernel void k(global int *out, global const int *null, int n) {
         int i = get_global_id(0); out[i] = i >= n ? null[i] : 1; }"""

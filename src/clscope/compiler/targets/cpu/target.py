@@ -6,6 +6,7 @@ from clscope.compiler.ir.opcodes import LLVM_OPS
 from clscope.compiler.targets.cpu import finishing
 from clscope.compiler.targets.cpu.lowering import Lowering
 from clscope.compiler.targets.cpu.manifest import Manifest
+from clscope.compiler.targets.cpu.narrow_indices import hide_narrow_indices
 from clscope.compiler.targets.cpu.regions import Regions, plan_regions
 from clscope.compiler.targets.cpu.scheduling import add_scheduling_points
 from clscope.compiler.targets.cpu.work_item_loops import wrap_in_loops
@@ -36,6 +37,7 @@ class CpuTarget:
             Pass("lower", self._lower),
             Pass("wrap-in-loops", self._wrap),
             Pass("describe", self._describe),
+            Pass("hide-narrow-indices", _hide_narrow_indices),
             unit_pass("finish", finishing.finish),
         ]
 
@@ -92,6 +94,12 @@ class CpuTarget:
             orders_by_atomics=facts.orders_by_atomics,
             looks_up_objects=facts.pointers.looks_up_objects,
         )
+
+
+def _hide_narrow_indices(compilation: Compilation) -> None:
+    if not (compilation.variant.debug or compilation.variant.draft):
+        for function in compilation.unit.functions:
+            hide_narrow_indices(compilation.facts, function)
 
 
 def _stack_bytes(functions: list[Function]) -> int:
