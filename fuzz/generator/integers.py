@@ -155,6 +155,8 @@ def slot(scope: Scope) -> s.Expression:
     """A small number, at least 0, that differs for each work-item."""
     plan, ids = scope.plan, scope.ids
     item = ids.item
+    if plan.chance(plan.by_style(0.3, 0.05, 0)):  # Consecutive, once LLVM has tested for a wrap.
+        return s.binary(s.cast(UINT, item), "+", scope.argument(Role.SMALL))
     if plan.chance(plan.by_style(0.95, 0.7, 0.4)):
         return item
     match plan.random.randrange(9 if scope.count else 7):
@@ -179,9 +181,26 @@ def slot(scope: Scope) -> s.Expression:
     return permuted(scope, item, ids.items)
 
 
+def cyclic(scope: Scope) -> s.Expression:
+    """An index that counts up with the work-items, but wraps too soon to be consecutive."""
+    plan, ids = scope.plan, scope.ids
+    counter = s.cast(UINT, plan.pick({ids.local: 2, ids.item: 1}))
+    period = plan.random.choice((4, 4, 8, 16))
+    match plan.random.randrange(5):
+        case 0:
+            return s.binary(counter, "%", period)
+        case 1:
+            return s.binary(counter, "-", s.binary(s.binary(counter, "/", period), "*", period))
+        case 2:
+            return s.cast(INT, s.cast(types.UCHAR, counter))
+    return s.binary(counter, "&", period - 1)
+
+
 def table_index(scope: Scope) -> s.Expression:
     """A small number, at least 0, for a buffer that is only read."""
     plan, ids = scope.plan, scope.ids
+    if plan.chance(plan.by_style(0.35, 0.1, 0.05)):
+        return cyclic(scope)
     if plan.chance(plan.by_style(0.8, 0, 0)):
         return ids.item
     item = s.cast(INT, ids.item)

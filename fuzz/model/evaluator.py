@@ -100,6 +100,13 @@ class Evaluator:
             case s.Builtin(target, name, arguments):
                 result = arithmetic.BUILTINS[name](*(self.evaluate(a, items) for a in arguments))
                 return result.astype(types.number(target).scalar.dtype)
+            case s.Swizzle(type, s.Swizzle(_, operand, inner), lanes):
+                return self._evaluate(
+                    s.Swizzle(type, operand, tuple(inner[n] for n in lanes)), items
+                )
+            case s.Swizzle(type, s.Load(_, place), lanes) if not isinstance(place, s.Packed):
+                # `(p[i]).x` is `p[i].x`: only that lane is read.
+                return self.load(s.Lanes(type, place.space, place, lanes), items)
             case s.Swizzle(_, operand, lanes):
                 return self.evaluate(operand, items)[:, lanes]
             case s.VectorLiteral(_, parts):
