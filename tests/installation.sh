@@ -75,5 +75,5 @@ SESSION
 expect_text 'planted fault was found' doctor
 expect_text 'no errors' run add.toml
 expect_text 'add.toml: 1 launch' profile add.toml
-expect_text 'get_global_id' compile smooth.cl
+expect_text 'smooth.cl:18  smoothed' compile smooth.cl
 echo "works on conda-forge's $(env/bin/python --version)"
