@@ -13,11 +13,16 @@ from support.kernels import run_kernel
 from clscope.errors import ClscopeError
 from clscope.executor.launch import BufferArgument
 from clscope.executor.memory import Storage
+from clscope.launcher.checking import Check
+from clscope.results.messages import Found
 
 
 def test_a_hundred_million_faults_are_one_finding():
     source = "kernel void k(global int *p, int n) { for (int k = 0; k < n; k++) p[k + 1] = 1; }"
-    (finding,) = run_kernel(source, 100, 1, np.zeros(1, "i4"), 10**6).findings
+    collector = Check().collector()  # A launch that takes over a second reports as it goes, too.
+    for report in run_kernel(source, 100, 1, np.zeros(1, "i4"), 10**6).findings:
+        collector.add(Found(report))
+    (finding,) = collector.results().findings
     assert (finding.count, finding.work_item.global_id) == (10**8, (0,))
 
 

@@ -51,7 +51,7 @@ def test_a_builtins_time_goes_to_the_line_and_the_inlined_function_that_call_it(
             x = shape(1.5f + x);
         a[get_global_id(0)] = x;
     }"""
-    profile = sampled(source, 1_500_000)
+    profile = sampled(source, 6_000_000)
     assert share(profile, 2) > 0.8
     kernel = profile.functions[0]
     assert (kernel.name, kernel.kind, kernel.calls) == ("k", "kernel", 1)

@@ -51,5 +51,9 @@ def _simulate(mode: str, folder_name: str, file: str) -> int:
 
 if __name__ == "__main__":
     if sys.argv[1] in ("--sim", "-g"):
-        sys.exit(_simulate(*sys.argv[1:4]))
+        status = _simulate(*sys.argv[1:4])
+        sys.stdout.flush()
+        # Python's own exit ends its daemon threads with `pthread_exit`, which loads a library. gdb
+        # stops a thread for that, and fails with "No such process" if the process has just ended.
+        os._exit(status)
     _Device().main(sys.argv[1:])
