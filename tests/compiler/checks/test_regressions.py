@@ -59,3 +59,21 @@ def test_a_draft_finds_the_same_fault_as_optimised_code(monkeypatch):
 def test_an_integer_power_that_llvm_leaves_to_a_library():
     source = "kernel void k(global float *p, int n) { p[0] = __builtin_powif(p[0], n); }"
     assert run_kernel(source, 1, 1, np.float32([2]), -2).arrays[0].tolist() == [0.25]
+
+
+@pytest.mark.parametrize("between", [29, 30, 31, 32, 63])
+def test_a_fault_does_not_hide_an_unrelated_one_many_accesses_later(between):
+    source = f"""kernel void k(global int *p, int one, int far) {{
+        p[far] = 1;
+        {"p[one] = 2; " * between}
+        p[far / one + 1] = 3;
+        p[p[one] + far] = p[far + 2];
+        p[p[far + 3] + far] = 4; }}"""
+    run = run_kernel(source, 1, 1, np.zeros(2, "i4"), 1, 100, specialise="never")
+    assert sorted((f.stack[0].line, f.access.action) for f in run.findings) == [
+        (2, "write"),
+        (4, "write"),
+        (5, "read"),
+        (5, "write"),
+        (6, "read"),  # The write on this line has its index from the read that was skipped.
+    ]

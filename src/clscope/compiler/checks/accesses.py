@@ -167,7 +167,7 @@ class Accesses:
                 alignment=instruction.align,
                 proven=self.audited(instruction, position),
             )
-            own_bit = emitter.causes.bits.get(instruction, 0)
+            own_bit = emitter.causes.bit_of(instruction)
             causes = self.shadows.causes_of(access.pointer)
             self.sites[position] = emitter.add_site(site, own_bit, causes)
         return emitter.site_word(self.sites[position])
@@ -336,7 +336,9 @@ class Accesses:
             length=length,
             proven=("subscript",) if subscript in self.facts.proven.safe else (),
         )
-        word = emitter.site(site, emitter.causes.bits[subscript], self.shadows.causes_of(subscript))
+        word = emitter.site(
+            site, emitter.causes.bit_of(subscript), self.shadows.causes_of(subscript)
+        )
         object_id = self.objects.field(subscript, "id")
         emitter.runtime(runtime.SUBSCRIPT_FAULT, word, object_id, offset, index)
         emitter.jump(skip or go)

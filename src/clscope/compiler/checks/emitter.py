@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 
-from clscope.compiler.analysis.causes import Causes
+from clscope.compiler.analysis.causes import NO_CONSEQUENCE_BIT, Causes
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.ir import debuginfo
 from clscope.compiler.ir.builder import BlockBuilder, Builder
@@ -13,15 +13,11 @@ from clscope.compiler.ir.types import I64, Type
 from clscope.compiler.tables import Site, SiteTable, SourcePlace
 from clscope.native.layout import SiteBits
 
-_CAUSE_BITS_APART = 11
-"""Each function starts its `Causes` this far after the one before. They share 32 bits, and a fault
-in one function should seldom silence a check in another."""
-
 
 class Emitter(BlockBuilder):
     """The builder that all checks of one function share. It also numbers their sites."""
 
-    def __init__(self, facts: Facts, function: Function, sites: SiteTable) -> None:
+    def __init__(self, facts: Facts, function: Function, sites: SiteTable, causes: Causes) -> None:
         super().__init__(facts.unit.module)
         self.facts = facts
         self.function = function
@@ -38,8 +34,7 @@ class Emitter(BlockBuilder):
         """Emits the allocas, and the values that are the same in the whole work-group."""
         self.item_start = Builder(self.module, [])
         """Emits what each work-item runs at the start of the function."""
-        first_bit = _CAUSE_BITS_APART * len(sites.functions)
-        self.causes = Causes(function, facts.proofs.needs_memory_check, first_bit)
+        self.causes = causes
         self._hoisted: dict[Hashable, Value] = {}
         self._places: dict[Location | None, tuple[SourcePlace, ...]] = {}
 
@@ -54,7 +49,7 @@ class Emitter(BlockBuilder):
         """Memory for passing a value to the runtime."""
         return self.once(("scratch", type), lambda: self.prologue.alloca(type))
 
-    def add_site(self, site: Site, own_bit: int = 0, causes: int = 0) -> int:
+    def add_site(self, site: Site, own_bit: int = NO_CONSEQUENCE_BIT, causes: int = 0) -> int:
         """Adds a site at the current location. Returns the constant part of its site word.
 
         `own_bit` is the bit that a failure here sets, and `causes` the mask of the earlier failures
@@ -72,6 +67,6 @@ class Emitter(BlockBuilder):
     def site_word(self, constant: int) -> Value:
         return self.binary("add", self.first_site, number(I64, constant))
 
-    def site(self, site: Site, own_bit: int = 0, causes: int = 0) -> Value:
+    def site(self, site: Site, own_bit: int = NO_CONSEQUENCE_BIT, causes: int = 0) -> Value:
         """The site word of a new site."""
         return self.site_word(self.add_site(site, own_bit, causes))

@@ -9,6 +9,7 @@ shadow and an origin (see `shadows`). Every function but the kernel also gets th
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from clscope.compiler.analysis.causes import Causes
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.checks import audit
 from clscope.compiler.checks.accesses import Accesses
@@ -66,6 +67,7 @@ class FunctionInstrumenter:
         facts: Facts,
         function: Function,
         sites: SiteTable,
+        causes: Causes,
         added: dict[Function, list[AddedParameter]],
     ) -> None:
         """`added` has an entry for each callee, and gets one for this function."""
@@ -73,7 +75,7 @@ class FunctionInstrumenter:
         self.function = function
         self.added = added
         self.flow = ControlFlow(function)
-        self.emitter = emitter = Emitter(facts, function, sites)
+        self.emitter = emitter = Emitter(facts, function, sites, causes)
         self.objects = objects = Objects(emitter)
         self.shadows = shadows = self.shadows_class(emitter, objects)
         accesses = self.accesses_class(emitter, objects, shadows)

@@ -1,5 +1,6 @@
 """The pass that inserts the checks into a kernel and all its functions."""
 
+from clscope.compiler.analysis.causes import Causes
 from clscope.compiler.checks.functions import AddedParameter, FunctionInstrumenter
 from clscope.compiler.compilation import Compilation
 from clscope.compiler.ir import debuginfo
@@ -20,8 +21,9 @@ def insert_checks(
     declared = debuginfo.declared_at(unit.module.metadata[unit.entry.metadata["!dbg"]])
     sites.add(sites.entry, Site("kernel", (declared,)))
     added: dict[Function, list[AddedParameter]] = {}
+    causes = Causes(unit.functions, compilation.facts.proofs.needs_memory_check)
     for function in unit.functions:
-        instrumenter(compilation.facts, function, sites, added).run()
+        instrumenter(compilation.facts, function, sites, causes, added).run()
     compilation.allowed_ops = LLVM_OPS | NEUTRAL_OPS
 
 

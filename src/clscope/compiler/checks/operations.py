@@ -58,7 +58,7 @@ class Operations:
         )
         with emitter.when(emitter.any_bit(is_zero)):
             word = emitter.site(
-                site, emitter.causes.bits[division], emitter.causes.feeding(divisor)
+                site, emitter.causes.bit_of(division), emitter.causes.feeding(divisor)
             )
             emitter.runtime(runtime.DIVISION_FAULT, word)
 
@@ -98,7 +98,7 @@ class Operations:
             self.shadows.require(operand, "argument")
         site = emitter.site(
             Site("access", builtin=copy.notes.builtin, size=copy.element_type.size, alignment=1),
-            emitter.causes.bits.get(copy, 0),
+            emitter.causes.bit_of(copy),
             emitter.causes.feeding(*copy.operands),
         )
         sides = *self.object_and_offset(to), *self.object_and_offset(source)

@@ -5,6 +5,7 @@ such value also has an origin: the variable or address that those bits came from
 is inverted, so that fresh pages of zeros mean "uninitialized".
 """
 
+from clscope.compiler.analysis.causes import UNINITIALIZED_BIT
 from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.objects import Objects
 from clscope.compiler.checks.shadow_rules import propagate, shadow_type
@@ -19,8 +20,6 @@ from clscope.native.layout import Limit, OriginBits
 
 _NO_OFFSET = (1 << OriginBits.VARIABLE) - 1
 """In an origin word, the offset that stands for a whole variable. It is also the field's mask."""
-_UNINITIALIZED_BIT = 31
-"""Among the bits of `analysis.causes`, the one for any report of an uninitialized value."""
 
 
 def origin_of(variable: Variable) -> Value:
@@ -90,12 +89,12 @@ class Shadows:
         proven, user = self.emitter.facts.unaudited_uninitialized, self.current
         is_proven = user and proven is not self.analysis and not proven.may_use(user)
         site = Site("use", use=use, proven=("initialized",) if is_proven else ())
-        return self.emitter.site(site, _UNINITIALIZED_BIT)
+        return self.emitter.site(site, UNINITIALIZED_BIT)
 
     def causes_of(self, value: Value) -> int:
         """The earlier faults that would explain a fault with this value."""
         causes = self.emitter.causes.feeding(value)
-        return causes | 1 << _UNINITIALIZED_BIT if value in self.bits else causes
+        return causes | 1 << UNINITIALIZED_BIT if value in self.bits else causes
 
     def origin_at(self, pointer: Value, offset: Value) -> Value:
         """The origin word of an address."""
