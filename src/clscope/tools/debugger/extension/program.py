@@ -9,6 +9,9 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import time
+
+_STOP_SECONDS = 1
 
 
 def processes(device: int) -> list[int]:
@@ -28,7 +31,13 @@ def state(pid: int) -> str:
 
 
 def pause(pids: list[int]) -> None:
+    """Returns once they have stopped. Until a thread has taken the signal, the others run on."""
     _signal(pids, signal.SIGSTOP)
+    deadline = time.monotonic() + _STOP_SECONDS
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            while state(pid) in "RS" and time.monotonic() < deadline:
+                time.sleep(0.001)
 
 
 def resume(pids: list[int]) -> None:
