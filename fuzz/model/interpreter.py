@@ -98,7 +98,7 @@ class _Interpreter(Evaluator):
             case s.Atomic():
                 self._atomic(statement, items)
             case s.If(condition, body, otherwise):
-                holds = self._decide(condition, items)
+                holds = self._decide(condition, items, may_be_unset=not otherwise)
                 return _joined(
                     [self._block(body, items[holds]), self._block(otherwise, items[~holds])]
                 )
@@ -116,11 +116,16 @@ class _Interpreter(Evaluator):
                 raise NotImplementedError(statement)
         return items
 
-    def _decide(self, condition: s.Expression, items: Values) -> Mask:
+    def _decide(self, condition: s.Expression, items: Values, may_be_unset: bool) -> Mask:
+        """An unset condition can go either way on a device. Here it holds, so that the buffers
+        get room for the accesses that it guards. That covers both ways only for a lone `if`."""
         holds: Mask = self.evaluate(condition, items)[:, 0] != 0
-        if self.take_unset(items).any():
+        unset = self.take_unset(items)
+        if unset.any():
+            if not may_be_unset:
+                raise Unpredictable("an unset value decides a loop, or between two blocks")
             self.faults.add(Fault("uninitialized", self.line))
-        return holds
+        return holds | unset
 
     def _loop(self, loop: s.For, items: Values) -> Values:
         outer, finished = self._jumped, [items[:0]]
@@ -130,7 +135,7 @@ class _Interpreter(Evaluator):
             self._steps += 1
             self.line = self.lines[loop]
             self.assign(loop.counter, items, self.evaluate(value, items), self.take_unset(items))
-            holds = self._decide(loop.condition, items)
+            holds = self._decide(loop.condition, items, may_be_unset=False)
             finished.append(items[~holds])
             self._jumped["continue"] = []
             items = _joined([self._block(loop.body, items[holds]), *self._jumped["continue"]])

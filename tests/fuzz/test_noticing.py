@@ -12,8 +12,10 @@ from fuzz import adapter
 from fuzz.child import CallFailed, Child
 from fuzz.generator import generate
 from fuzz.language import syntax as s
-from fuzz.launch import Buffer, Observed, Range, View
+from fuzz.language.types import UINT, Pointer
+from fuzz.launch import Buffer, Fault, Launch, Observed, Range, View
 from fuzz.model import Unpredictable
+from fuzz.model.interpreter import predict
 from fuzz.model.memory import Layout, Memory
 from fuzz.report import Report
 from fuzz.shrink import shrink
@@ -93,3 +95,19 @@ def test_the_model_refuses_atomics_whose_order_matters():
     memory.combine(2, items, second, word, values, np.minimum)
     with pytest.raises(Unpredictable, match="two kinds of atomic"):
         memory.combine(3, items, first, word, values, np.minimum)
+
+
+def test_the_model_leaves_room_for_either_way_of_a_branch_on_an_unset_value():
+    out, unset = s.Variable(Pointer(UINT, "global"), "out"), s.Variable(UINT, "x")
+    launch = Launch(Range((1,), (1,), (0,)), (Buffer(np.zeros(16, "u1")),), (View(0, 0, 16),))
+    declare, store = s.Let(unset, None), s.Store(s.subscript(out, 2), s.literal(UINT, 1))
+
+    def predicted(*blocks):
+        branch = s.If(s.compare(unset, ">", 5), *blocks)
+        lines = {declare: 1, branch: 2, store: 3}
+        return predict(s.Kernel("k", (out,), (declare, branch)), lines, launch)
+
+    expected = predicted((store,))
+    assert (expected.faults, expected.extents) == ({Fault("uninitialized", 2)}, {"out": 12})
+    with pytest.raises(Unpredictable, match="between two blocks"):
+        predicted((), (store,))
