@@ -98,19 +98,21 @@ class _Narrower:
         old = self.last_load
         if not (old and old.operands[0] is pointer and old.location is store.location):
             return store
-        if not isinstance(old.type, types.VectorType) or not isinstance(value, Instruction):
+        if not isinstance(old.type, types.VectorType):
             return store
         readers = self.users.get(old, [])
-        if not readers:  # `v.yx = …` sets every lane.
+        if not readers:  # `v.yx = …` sets every lane, perhaps to a constant.
             self.dropped.add(old)
-        elif readers == [value] and value.operands[0] is old and value.op == "insertelement":
+        if not isinstance(value, Instruction) or readers != [value] or value.operands[0] is not old:
+            return store
+        if value.op == "insertelement":
             _, lane, index = value.operands
             self.inherit_attributes(
                 store, builder.store(lane, self.address(builder, store, index)), index
             )
             self.dropped |= {old, value}
             return None
-        elif readers == [value] and value.operands[0] is old and value.op == "shufflevector":
+        if value.op == "shufflevector":
             mask, width = _mask(value), old.type.lanes
             for run in _runs([lane for lane, chosen in enumerate(mask) if chosen >= width]):
                 picked = [mask[lane] - width for lane in run]
