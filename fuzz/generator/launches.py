@@ -52,6 +52,8 @@ class _Planner:
         self.pointers = {p: p.type for p in kernel.parameters if isinstance(p.type, Pointer)}
         self.short = [p for p in self.pointers if plan.roles[p] is Role.SHORT]
         if bug and bug.statements is None:
+            if not self.pointers:
+                raise Unpredictable("the kernel has no buffer to cut short")
             self.short = [plan.random.choice([*self.pointers])]
             if self.pointers[self.short[0]].space == "local":
                 raise Unpredictable("what follows from a short local array is left out")

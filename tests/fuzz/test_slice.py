@@ -47,6 +47,11 @@ def test_a_case_depends_only_on_its_seed(monkeypatch):
     assert elsewhere == "".join(reversed(backwards))
 
 
+def test_a_kernel_with_no_buffer_to_cut_short_is_drawn_again():
+    """The first kernel that this seed draws has no pointer parameter."""
+    assert all(launch.buffers for launch in generate(41866).launches)
+
+
 @pytest.mark.parametrize("words", [("--forms", "quick"), ("--kernels", "0"), ("--replay", "x")])
 def test_a_bad_option_is_named(words):
     run = fuzz(*words)
