@@ -17,7 +17,7 @@ from clscope.results import saved
 from clscope.results.findings import Access, Finding, Frame, LaunchInfo, MemoryObject, WorkItem
 from clscope.results.merging import merge
 from clscope.results.run import Problem, RankedFinding, Results
-from clscope.settings import Settings, parse_checks
+from clscope.settings import WARP_SIZES, Settings, parse_checks
 from clscope.system.machine import require_supported_platform
 from clscope.views import notebook
 
@@ -61,6 +61,13 @@ def _words(command: StrPath | Sequence[StrPath], cwd: StrPath | None) -> tuple[s
     return words
 
 
+def _warp(size: int) -> int:
+    if size and size not in WARP_SIZES:
+        sizes = ", ".join(map(str, WARP_SIZES))
+        raise ClscopeError(f"warp is {size!r}; it must be one of {sizes}, or 0 for no lock step")
+    return int(size)
+
+
 def check(
     command: StrPath | Sequence[StrPath],
     *,
@@ -72,6 +79,8 @@ def check(
     build_options: str = "",
     device_limits: str = "",
     uniform_writes: bool = False,
+    strict_races: bool = False,
+    warp: int = 0,
     strict_api: bool = False,
     leaks: bool = False,
     kernel_timeout: float | None = None,
@@ -109,6 +118,8 @@ def check(
         kernels=_strings(kernels),
         launches=tuple(map(int, launches)),
         uniform_writes=bool(uniform_writes),
+        strict_races=bool(strict_races),
+        warp=_warp(warp),
         strict_api=bool(strict_api),
         leaks=bool(leaks),
         threads=int(threads),
@@ -163,6 +174,8 @@ def run_kernel(
     checks: str | Iterable[str] = "all",
     suppressions: StrPath | Iterable[StrPath] = (),
     uniform_writes: bool = False,
+    strict_races: bool = False,
+    warp: int = 0,
     kernel_timeout: float | None = None,
     report: bool = False,
 ) -> KernelRun:
@@ -184,6 +197,8 @@ def run_kernel(
     settings = Settings(
         checks=parse_checks(checks),
         uniform_writes=bool(uniform_writes),
+        strict_races=bool(strict_races),
+        warp=_warp(warp),
         kernel_timeout=kernel_timeout and float(kernel_timeout),
     )
     caller = sys._getframe(1)

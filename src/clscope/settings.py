@@ -10,6 +10,7 @@ from clscope import records
 from clscope.errors import ClscopeError
 
 ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
+WARP_SIZES = (2, 4, 8, 16, 32, 64, 128)
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,12 @@ class Settings:
     launches: tuple[int, ...] = ()
     """The numbers of the launches to check, counted from 1; empty picks all."""
     uniform_writes: bool = False
+    strict_races: bool = False
+    """Whether the races that cannot change a result are errors too."""
+    warp: int = 0
+    """How many neighbouring work-items run in lock step; 0 if none do."""
+    sub_group_size: int = 32
+    """The width of the device's sub-groups, a power of two. A warp takes its place."""
     strict_api: bool = False
     leaks: bool = False
     device_limits: str = ""

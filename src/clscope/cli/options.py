@@ -15,7 +15,7 @@ import click
 
 from clscope.cli import session_options
 from clscope.errors import ClscopeError
-from clscope.settings import ALL_CHECKS, Settings, parse_checks
+from clscope.settings import ALL_CHECKS, WARP_SIZES, Settings, parse_checks
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -154,6 +154,12 @@ device_options = together(
         "KEY=VALUE, or both, as in amd,local-memory=16K.",
     ),
     source_option,
+    click.option(
+        "--warp",
+        metavar="N",
+        type=click.Choice(WARP_SIZES),
+        help="Run each N neighbouring work-items in lock step, as many GPUs do: 32 for NVIDIA.",
+    ),
 )
 
 suppressions_option = click.option(
@@ -174,6 +180,10 @@ checking_options = together(
     click.option(
         "--uniform-writes/--no-uniform-writes",
         help="Count it as a race when two work-items store the same value.",
+    ),
+    click.option(
+        "--strict-races/--no-strict-races",
+        help="Make the races that cannot change a result errors, not warnings.",
     ),
     click.option(
         "--strict-api/--no-strict-api", help="Make failed API calls errors, not warnings."

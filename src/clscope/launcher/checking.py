@@ -43,6 +43,10 @@ class Check:
             options += ["--checks", ",".join(settings.checks)]
         if settings.uniform_writes:
             options.append("--uniform-writes")
+        if settings.strict_races:
+            options.append("--strict-races")
+        if settings.warp:
+            options += ["--warp", str(settings.warp)]
         if settings.kernel_timeout:
             options += ["--kernel-timeout", f"{settings.kernel_timeout:g}"]
         if settings.build_options:

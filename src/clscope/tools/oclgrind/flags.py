@@ -142,6 +142,7 @@ class Invocation:
         return Settings(
             checks=("memory", "barriers", *(c for name, c in optional.items() if self.is_on(name))),
             uniform_writes=self.is_on("UNIFORM_WRITES"),
+            strict_races=True,
             device_limits=device_limits,
             threads=min(self.number("NUM_THREADS", 0), 1024),
             build_options=_DROPPED_OPTIONS.sub("", self.text("BUILD_OPTIONS")),
