@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from clscope.compiler.analysis.facts import Facts
+from clscope.compiler.analysis.idioms.summary import Idioms
 from clscope.compiler.checks.kernel import insert_checks
 from clscope.compiler.compilation import (
     Compilation,
@@ -28,11 +29,12 @@ from clscope.compiler.ir import verifier
 from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.alignment import require_natural_alignment
 from clscope.compiler.passes.inline import inline_calls
-from clscope.compiler.passes.intrinsics import lower_intrinsics
+from clscope.compiler.passes.intrinsics import lower_intrinsics, lower_sub_group_queries
 from clscope.compiler.passes.lanes import narrow_lanes
 from clscope.compiler.passes.library import link_impure_builtins, name_builtin_calls
 from clscope.compiler.passes.loading import load_unit
 from clscope.compiler.passes.normalize import normalize
+from clscope.compiler.passes.numbering import number_accesses
 from clscope.compiler.passes.padding import mark_padding
 from clscope.compiler.passes.promote import promote_variables
 from clscope.compiler.passes.provenance import keep_provenance
@@ -47,25 +49,32 @@ _IMAGE_TYPE = re.compile(r'target\("spirv\.Image"[^)]*\)')
 _HANDLE_TYPE = re.compile(r'target\("spirv\.\w+"[^)]*\)')
 
 
+def _preparing_passes() -> list[Pass]:
+    return [
+        # Bring clang's IR to a few known forms. No access is added, removed or moved.
+        unit_pass("link-builtins", link_impure_builtins),
+        function_pass("normalize", normalize),
+        unit_pass("name-builtin-calls", name_builtin_calls),
+        function_pass("require-alignment", require_natural_alignment),
+        Pass("lower-intrinsics", _lower_intrinsics),
+        function_pass("narrow-lanes", narrow_lanes),
+        # Note what the source meant, while its variables are still in memory.
+        unit_pass("number-accesses", number_accesses),
+        function_pass("mark-padding", mark_padding),
+        function_pass("mark-subscripts", mark_subscripts),
+        unit_pass("declare-privates", declare_privates),
+        # Make it easy to analyse.
+        unit_pass("promote", promote_variables),
+        unit_pass("inline", inline_calls),
+        function_pass("keep-provenance", keep_provenance),
+        unit_pass("list-objects", list_objects),
+    ]
+
+
 def standard_passes(target: Target) -> PassList:
     return PassList(
         [
-            # Bring clang's IR to a few known forms. No access is added, removed or moved.
-            unit_pass("link-builtins", link_impure_builtins),
-            function_pass("normalize", normalize),
-            unit_pass("name-builtin-calls", name_builtin_calls),
-            function_pass("require-alignment", require_natural_alignment),
-            function_pass("lower-intrinsics", lower_intrinsics),
-            function_pass("narrow-lanes", narrow_lanes),
-            # Note what the source meant, while its variables are still in memory.
-            function_pass("mark-padding", mark_padding),
-            function_pass("mark-subscripts", mark_subscripts),
-            unit_pass("declare-privates", declare_privates),
-            # Make it easy to analyse.
-            unit_pass("promote", promote_variables),
-            unit_pass("inline", inline_calls),
-            function_pass("keep-provenance", keep_provenance),
-            unit_pass("list-objects", list_objects),
+            *_preparing_passes(),
             # Decide what to check, and say so in neutral operations.
             Pass("analyse", _analyse),
             *target.passes_before_checks(),
@@ -76,8 +85,29 @@ def standard_passes(target: Target) -> PassList:
     )
 
 
+def _lower_intrinsics(compilation: Compilation) -> None:
+    unit = compilation.unit
+    for function in unit.functions:
+        lower_sub_group_queries(unit.module, function, compilation.variant.sub_group_size)
+        lower_intrinsics(unit.module, function)
+
+
 def _analyse(compilation: Compilation) -> None:
-    compilation.facts = Facts(compilation.unit, compilation.variant, compilation.shape)
+    facts = compilation.facts = Facts(compilation.unit, compilation.variant, compilation.shape)
+    if compilation.unit.debug and facts.proven.conflicting:
+        facts.idioms = _idioms_of_optimised_form(compilation)
+
+
+def _idioms_of_optimised_form(compilation: Compilation) -> Idioms:
+    """The debugger must stop at the same findings as a check reports."""
+    program, variant = compilation.program, compilation.variant._replace(debug=False)
+    unit = load_unit(program, compilation.unit.signature.name, debug=False)
+    twin = Compilation(program, unit, variant, None)
+    for each in _preparing_passes():
+        each.run(twin)
+    facts = Facts(unit, variant, None)
+    idioms = facts.find_idioms(facts.proven.shared | facts.proven.conflicting)
+    return idioms.carried_over(unit, compilation.unit)
 
 
 class Pipeline:

@@ -49,7 +49,7 @@ class Variable:
 
 SiteKind = Literal[
     "kernel", "call", "access", "subscript", "division", "image", "use", "barrier", "printf",
-    "loop", "trap", "claim",
+    "loop", "step", "trap", "claim",
 ]  # fmt: skip
 Use = Literal[
     "store", "atomic", "branch", "address", "argument", "index", "read-address", "write-address"
@@ -84,6 +84,10 @@ class Site:
     """For an access or a subscript: the bytes, if that is a constant."""
     alignment: int = 0
     """For an access."""
+    is_volatile: bool = False
+    """For an access."""
+    is_update: bool = False
+    """For an access: whether it is the load or the store of an update in place, such as `+=`."""
     action: int = 0
     """For a subscript: bits of `layout.Action`."""
     length: int = 0
@@ -157,3 +161,5 @@ class Explanations:
     sites: SiteTable
     privates: list[Variable]
     """By id, from `FIRST_PRIVATE`."""
+    counts_in_warps: bool = False
+    """Whether the kernel divides its work-items into runs of 32 or 64."""

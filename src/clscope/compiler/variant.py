@@ -29,6 +29,11 @@ class Variant(NamedTuple):
     """Whether it is left unoptimised, to be ready sooner."""
     audit: bool = False
     """Whether it tests what was proven about it, instead of relying on that."""
+    strict_races: bool = False
+    """Whether the accesses whose races cannot change a result are checked like any other."""
+    sub_group_size: int = 32
+    in_lock_step: bool = False
+    """Whether the work-items of each sub-group run in step, as the lanes of a GPU's warp do."""
 
 
 class LaunchShape(NamedTuple):

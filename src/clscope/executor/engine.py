@@ -141,9 +141,17 @@ class Executor:
         kernel = loaded.kernels.get((launch.kernel.name, picked))
         if kernel is None:
             settings, hooks = self._settings, self._hooks
-            base = (
-                Variant(self._checks, settings.debug, audit=settings.audit) if picked else Variant()
+            base = Variant(
+                sub_group_size=settings.warp or settings.sub_group_size,
+                in_lock_step=bool(settings.warp),
             )
+            if picked:
+                base = base._replace(
+                    checks=self._checks,
+                    debug=settings.debug,
+                    audit=settings.audit,
+                    strict_races=settings.strict_races,
+                )
             extensions = hooks.extensions(base.debug) if picked else ()
             forms = KernelForms(
                 launch.program, launch.kernel, base, settings.specialise, extensions, hooks
@@ -173,6 +181,7 @@ class Executor:
         threads = 1 if loaded.manifest.is_debug else self._threads
         job = Job(launch, loaded, self._programs[launch.program].variables, threads, shape)
         job.native.uniform_writes = self._settings.uniform_writes
+        job.native.strict_races = self._settings.strict_races
         if not job.shadowed:
             if len(kernel.jobs) >= _MOST_JOBS:
                 kernel.jobs.clear()

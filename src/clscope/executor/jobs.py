@@ -86,6 +86,8 @@ class Job:
             site_count=manifest.site_count,
             threads=threads,
             uses_fibers=manifest.uses_fibers,
+            sub_group_size=manifest.sub_group_size,
+            in_lock_step=manifest.in_lock_step,
             may_yield=manifest.may_yield,
             claims_work=manifest.claims_work,
             overlaps_groups=manifest.overlaps_groups,

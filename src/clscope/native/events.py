@@ -36,6 +36,15 @@ class Relation(IntEnum):
     ASYNC_COPY = 3
 
 
+class Idiom(IntEnum):
+    """Why a race cannot change a result."""
+
+    NONE = 0
+    SEED_READ = 1
+    COUNTER_RESET = 2
+    READ_BEFORE_BARRIER = 3
+
+
 @annotated_fields
 class AccessValues(ctypes.Structure):
     offset: I64
@@ -74,6 +83,7 @@ class RaceValues(ctypes.Structure):
     relation: U32
     other_read_site: U32
     """Where the other work-item also read the word, if its cell shows that; otherwise 0."""
+    idiom: U32
 
 
 @annotated_fields
@@ -148,6 +158,10 @@ class Event(ctypes.Structure):
     item: U32
     """The work-item's local linear id."""
     other_item: U32
+    relations: U32
+    """For a race: a bit for each `Relation` that any occurrence had."""
+    item_distances: U32
+    """For a race: the bits in which the two local linear ids differed, in any occurrence."""
     values: Values
     positions: Address
     """A `layout.Position` for each work-item of the group, if the kind keeps them."""
@@ -162,6 +176,7 @@ class Kind(IntEnum):
     IMAGE = auto()
     UNINITIALIZED = auto()
     RACE = auto()
+    HARMLESS_RACE = auto()
     DIVERGENCE = auto()
     COPY_DIFFERS = auto()
     COPY_SKIPPED = auto()
@@ -190,6 +205,7 @@ KINDS = {
     Kind.IMAGE: Description("A pixel outside its image", "image"),
     Kind.UNINITIALIZED: Description("A use of an uninitialized value", "uninitialized"),
     Kind.RACE: Description("Two accesses that race", "race"),
+    Kind.HARMLESS_RACE: Description("A race that cannot change a result", "race"),
     Kind.DIVERGENCE: Description("Work-items that do not reach one barrier alike", "divergence"),
     Kind.COPY_DIFFERS: Description("Async copies with different arguments", "copy_differs"),
     Kind.COPY_SKIPPED: Description("An async copy that not all work-items make", "copy_skipped"),
@@ -210,7 +226,7 @@ def ends_launch(event: Event) -> bool:
 def declarations() -> list[str]:
     endings = " || ".join(f"(kind) == {kind.value}" for kind in Kind if KINDS[kind].ends_launch)
     return [
-        *map(c_header.constants, (Kind, Relation)),
+        *map(c_header.constants, (Kind, Relation, Idiom)),
         f"#define CS_ENDS_LAUNCH(kind) ({endings})\n",
         *(c_header.struct(record) for record in Values.__annotations__.values()),
         c_header.struct(Event),

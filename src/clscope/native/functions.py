@@ -41,9 +41,12 @@ FREEZE_MEMORY = prototype("void cs_freeze_memory(void *memory)", Effects.WRITES_
 FENCE = per_item("void cs_fence(u32 flags, u32 order)", Effects.SWITCHES)
 BEFORE_ATOMIC = per_item("void cs_before_atomic(const void *variable, u32 order)", Effects.SWITCHES)
 AFTER_ATOMIC = per_item("void cs_after_atomic(const void *variable, u32 order)", Effects.SWITCHES)
+_WATCHED = "u64 site, const cs_object *object, u64 offset"
+READ_SEED = per_item(f"void cs_read_seed({_WATCHED}, u64 size)", Effects.READS)
+ARRIVE = per_item(f"void cs_arrive({_WATCHED}, u64 size, u64 value)", Effects.SWITCHES)
+BEFORE_RESET = per_item("void cs_before_reset(u64 site)", Effects.RECORDS)
 
 # What the CPU target lowers operations to. A race check on a plain write also performs the write.
-_WATCHED = "u64 site, const cs_object *object, u64 offset"
 READ_WORD = per_item(f"void cs_read_word({_WATCHED})", Effects.READS)
 WRITE_WORD = per_item(f"void cs_write_word({_WATCHED}, u32 value)", Effects.WRITES)
 ATOMIC_WORD = per_item(f"void cs_atomic_word({_WATCHED})", Effects.READS)
@@ -71,6 +74,8 @@ WAIT_EVENTS = per_item(
 PRINTF = per_item("i32 cs_printf(u64 site, const void *arguments, u32 size)", Effects.READS)
 YIELD = per_item("void cs_yield(u64 site, u32 is_idle)", Effects.SWITCHES)
 GIVE_WAY = per_item("void cs_give_way(u64 site, u32 claimed)", Effects.SWITCHES)
+STEP = per_item("void cs_step(u64 site, u64 step, u32 is_update)", Effects.SWITCHES)
+MOVE_STEPS = per_item("void cs_move_steps(u64 distance)", Effects.RECORDS)
 STOP = per_item("void cs_stop(u64 site)", Effects.ENDS)
 TRAP = per_item("void cs_trap(u64 site)", Effects.ENDS)
 

@@ -13,6 +13,7 @@ from clscope.native import c_header
 class Limit(IntEnum):
     GROUP_SIZE = 1024
     SUB_GROUP_SIZE = 32
+    WIDEST_SUB_GROUP = 128
     EVENTS = 4096
     """Different events that one worker keeps in one launch."""
     WORKERS = 1024
@@ -110,6 +111,8 @@ class State(IntEnum):
     AT_BARRIER = 2
     AT_SUB_BARRIER = 3
     DONE = 4
+    AT_STEP = 5
+    """It waits for the other lanes of its warp. Its `Position.iteration` is the step's number."""
 
 
 class Fence(IntEnum):
@@ -230,6 +233,8 @@ class Job(ctypes.Structure):
         ("cell_count", c_uint64),  # The race cells that global memory needs.
         ("site_count", c_uint64),
         ("threads", c_uint32),
+        ("sub_group_size", c_uint32),  # A power of two.
+        ("in_lock_step", c_uint32),
         ("uses_fibers", c_uint32),
         ("may_yield", c_uint32),
         ("claims_work", c_uint32),
@@ -237,6 +242,7 @@ class Job(ctypes.Structure):
         ("advances_clocks", c_uint32),
         ("orders_by_atomics", c_uint32),
         ("uniform_writes", c_uint32),  # Whether two writes of one value race.
+        ("strict_races", c_uint32),  # Whether a race that cannot change a result is like any other.
         ("flushes_denormals", c_uint32),
         ("first_and_last_group", c_uint32),  # Whether the groups between them are left out.
     )

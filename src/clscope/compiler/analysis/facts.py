@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from clscope.compiler.analysis import waiting
+from clscope.compiler.analysis.idioms.summary import Idioms, find_idioms
 from clscope.compiler.analysis.pointers import Pointers
-from clscope.compiler.analysis.proofs import prove, relevant_parameters
+from clscope.compiler.analysis.proofs import AccessKey, prove, relevant_parameters
 from clscope.compiler.analysis.uninitialized import MaybeUninitialized
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
@@ -40,6 +41,14 @@ class Facts:
 
         self.convergent = waiting.convergent(unit)
         self.polling_reads = waiting.polling_reads(unit)
+        self.stepped: set[Value] = set()
+        """In lock step: the accesses that the lanes of a warp make together, and what leads to
+        them."""
+        if variant.in_lock_step:
+            conflicting = {instruction for instruction, _ in self.proven.conflicting}
+            self.stepped = waiting.stepped(unit, conflicting, self.polling_reads)
+        self.idioms = Idioms() if unit.debug else self.find_idioms(self.proven.conflicting)
+        """In the debug form, calls and variables hide them. The pipeline then fills this in."""
         self.spin_loops = {
             header: is_idle
             for function in unit.functions
@@ -79,6 +88,10 @@ class Facts:
         return MaybeUninitialized(
             self.unit, self.pointers, buffers, assumed, variant.aliases, trusts_filling
         )
+
+    def find_idioms(self, accesses: set[AccessKey]) -> Idioms:
+        is_strict = self.variant.strict_races or "races" not in self.variant.checks
+        return find_idioms(self.unit, self.pointers, self.is_invariant, accesses, is_strict)
 
     def follow_replacements(self, replacements: dict[Value, Value]) -> None:
         """A pass that replaces values calls this, to keep `uniform_values` up to date."""

@@ -48,6 +48,9 @@ class Proofs:
     aligned: set[AccessKey] = field(default_factory=set)
     watched: set[AccessKey] = field(default_factory=set)
     """The accesses that may race, and so need a race check."""
+    conflicting: set[AccessKey] = field(default_factory=set)
+    """The accesses that may race, whether or not that is checked. They are looked for only for the
+    race check and for lock step."""
     sequential: set[AccessKey] = field(default_factory=set)
     """The accesses that vectorise well: neighbouring work-items touch neighbouring bytes, or the
     object is small."""
@@ -100,7 +103,7 @@ def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: LaunchShape |
     prover = _Prover(unit, pointers, variant, shape)
     for function in unit.functions:
         prover.visit(function)
-    if "races" in variant.checks:
+    if "races" in variant.checks or variant.in_lock_step:
         prover.find_races()
     return prover.proofs
 
@@ -275,7 +278,11 @@ class _Prover:
                     entries.append((key, summary))
             in_group = self.unit.objects[family[0]].space == types.LOCAL
             found = conflicting({use for _, use in entries}, self.shape, in_group)
-            self.proofs.watched.update(key for key, use in entries if use in found)
+            keys = [key for key, use in entries if use in found]
+            self.proofs.conflicting.update(keys)
+            if "races" not in self.variant.checks:
+                continue
+            self.proofs.watched.update(keys)
             if found:
                 self.proofs.watched_objects.update(family)
             if not self.proofs.written.isdisjoint(family):

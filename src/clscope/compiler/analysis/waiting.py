@@ -32,6 +32,17 @@ def convergent(unit: Unit) -> set[Value]:
     return _with_callers(unit, direct)
 
 
+def stepped(unit: Unit, conflicting: set[Instruction], polling: set[Value]) -> set[Value]:
+    """The accesses whose order among the lanes of a warp can show, with the functions and calls
+    that lead to them. `conflicting` are those that may race.
+
+    Atomics do not race with each other, but once a result is used their order shows too.
+    """
+    atomics = {i for f in unit.functions for i in f.instructions() if i.op == "atomic"}
+    direct = {access for access in conflicting if access.op not in CONVERGENT}
+    return _with_callers(unit, direct if polling.isdisjoint(atomics) else direct | atomics)
+
+
 def polling_reads(unit: Unit) -> set[Value]:
     """The atomics and volatile loads whose result is used, with the functions and calls that lead
     to them. Through these, a work-item can see what another writes meanwhile."""

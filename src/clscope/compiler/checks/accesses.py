@@ -6,6 +6,7 @@ so that results stay those of a real device wherever they can. A skipped load gi
 
 from collections.abc import Callable, Sequence
 
+from clscope.compiler.analysis.idioms.used_bytes import runs
 from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.objects import Objects
 from clscope.compiler.checks.shadows import Shadows
@@ -120,6 +121,8 @@ class Accesses:
                 emitter.runtime(runtime.BEFORE_ATOMIC, pointer, reach)
             made = emitter.emit("atomic", atomic.type, atomic.operands, atomic.operation)
             self.annotate(made, pointer)
+            if atomic in facts.idioms.arrivals:
+                self.arrive(atomic, made, offsets[0])
             if facts.orders_by_atomics and atomic in facts.polling_reads:
                 emitter.runtime(runtime.AFTER_ATOMIC, pointer, reach)
             if not sets_bits:
@@ -165,6 +168,8 @@ class Accesses:
                 builtin=instruction.notes.builtin,
                 size=_constant_size(access),
                 alignment=instruction.align,
+                is_volatile="volatile" in instruction.flags,
+                is_update=instruction in self.facts.idioms.updates,
                 proven=self.audited(instruction, position),
             )
             own_bit = emitter.causes.bit_of(instruction)
@@ -201,15 +206,30 @@ class Accesses:
             return
         pointer, size, action = memory_accesses(instruction)[position]
         assert size
-        operands = [
-            self.site(instruction, position),
-            self.objects.descriptor(pointer),
-            offset,
-            size,
-        ]
-        if value:
-            operands.append(value)
-        self.emitter.emit("watch", VOID, operands, Watch(action, is_in_memory))
+        emitter, idioms = self.emitter, self.facts.idioms
+        where = self.site(instruction, position), self.objects.descriptor(pointer)
+        if position == 0 and instruction in idioms.seed_reads:
+            emitter.runtime(runtime.READ_SEED, *where, offset, size)
+            return
+        if instruction in idioms.resets:
+            emitter.runtime(runtime.BEFORE_RESET, where[0])
+        parts = [(offset, size)]
+        if position == 0 and instruction in idioms.used_bytes:
+            parts = [
+                (emitter.binary("add", offset, run.start), number(I64, len(run)))
+                for run in runs(idioms.used_bytes[instruction])
+            ]
+        for part in parts:
+            operands = [*where, *part, value] if value else [*where, *part]
+            emitter.emit("watch", VOID, operands, Watch(action, is_in_memory))
+
+    def arrive(self, atomic: Instruction, old: Value, offset: Value) -> None:
+        """Tells the runtime what an atomic, which returned `old`, has left in its counter."""
+        emitter, (pointer, _, amount) = self.emitter, atomic.operands
+        left = emitter.binary("add" if atomic.operation == "add" else "sub", old, amount)
+        where = self.site(atomic, 0), self.objects.descriptor(pointer), offset
+        size = number(I64, old.type.size)
+        emitter.runtime(runtime.ARRIVE, *where, size, emitter.resize(left, I64))
 
     def guard(
         self, instruction: Instruction, body: Body, on_skip: Callable[[], None] | None = None

@@ -17,7 +17,9 @@ def insert_checks(
     variables, and values that are the same for all work-items of a group."""
     unit = compilation.unit
     sites = SiteTable(entry=unit.entry.name)
-    compilation.explanations = Explanations(sites, _number_privates(unit))
+    compilation.explanations = Explanations(
+        sites, _number_privates(unit), compilation.facts.idioms.counts_in_warps
+    )
     declared = debuginfo.declared_at(unit.module.metadata[unit.entry.metadata["!dbg"]])
     sites.add(sites.entry, Site("kernel", (declared,)))
     added: dict[Function, list[AddedParameter]] = {}

@@ -159,3 +159,10 @@ class ControlFlow:
             for header, sources in self.latches.items()
             if all(self.dominates(header, source) for source in sources)
         }
+
+
+def live_blocks(flow: ControlFlow, home: Block, used_in: set[Block]) -> set[Block]:
+    """The blocks at whose start a value that `home` defines is live."""
+    return reachable(
+        used_in - {home}, lambda block: (b for b in flow.predecessors[block] if b is not home)
+    )

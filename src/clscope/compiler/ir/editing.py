@@ -60,6 +60,17 @@ def rename_predecessor(successors: Iterable[Block], old: Block, new: Block) -> N
             phi.targets = [new if block is old else block for block in phi.targets]
 
 
+def split_edge(function: Function, block: Block, position: int) -> Block:
+    """Puts a new block on the edge to one of the block's successors, and returns it."""
+    branch, target = block.last, block.successors[position]
+    edge = branch.targets[position] = Block()
+    edge.instructions = [Instruction("br", location=branch.location, targets=[target])]
+    function.blocks.append(edge)
+    for phi in target.phis():
+        phi.targets[phi.targets.index(block)] = edge
+    return edge
+
+
 def keep_predecessors(block: Block, keep: Callable[[Block], bool]) -> None:
     """Drops from the block's phis the entries of the predecessors that `keep` rejects."""
     for phi in block.phis():

@@ -106,6 +106,8 @@ class Notes(NamedTuple):
     struct_fields: str = ""
     """On a `copy`: clang's `!tbaa.struct` node, which lists the struct's fields."""
     call_attributes: CallAttributes | None = None
+    access_number: int = 0
+    """On an access to shared memory: a number from 1 that is the same in all forms of a kernel."""
     objects: "frozenset[Value] | None" = None
     """Set by the checks. On an access of the user's: the objects that it may touch. On an access to
     a shadow, or the `alloca` of one: the objects that the shadow belongs to."""

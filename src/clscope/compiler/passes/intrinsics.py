@@ -28,7 +28,7 @@ def _lowering(name: str) -> BuiltinLowering | None:
 
 def is_lowered(name: str) -> bool:
     """Whether the builtin of this plain name is handled here, and so needs no body."""
-    return _lowering(name) is not None
+    return bool(_lowering(name) or work_items.SUB_GROUP_QUERY.fullmatch(name))
 
 
 def lower_intrinsics(module: Module, function: Function) -> None:
@@ -37,9 +37,24 @@ def lower_intrinsics(module: Module, function: Function) -> None:
     infer_address_spaces(function)
 
 
-def _lower(builder: Builder, call: Instruction) -> Value:
-    if call.op != "call" or call.callee.defined or call.callee.name.startswith("llvm."):
+def lower_sub_group_queries(module: Module, function: Function, width: int) -> None:
+    def lower(builder: Builder, call: Instruction) -> Value:
+        overload = _builtin_called(call)
+        if overload and work_items.SUB_GROUP_QUERY.fullmatch(overload.name):
+            return work_items.sub_group_query(builder, call, overload, width)
         return call
-    overload = demangle(call.callee.name) or Overload(call.callee.name, ())
-    lowering = _lowering(overload.name)
-    return lowering(builder, call, overload) if lowering else call
+
+    if any(work_items.SUB_GROUP_QUERY.search(callee.name) for callee in function.callees()):
+        rewrite(module, function, lower)
+
+
+def _builtin_called(call: Instruction) -> Overload | None:
+    if call.op != "call" or call.callee.defined or call.callee.name.startswith("llvm."):
+        return None
+    return demangle(call.callee.name) or Overload(call.callee.name, ())
+
+
+def _lower(builder: Builder, call: Instruction) -> Value:
+    if (overload := _builtin_called(call)) and (lowering := _lowering(overload.name)):
+        return lowering(builder, call, overload)
+    return call

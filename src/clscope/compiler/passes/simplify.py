@@ -1,23 +1,13 @@
 """Folds constants, merges repeated computations and drops dead ones. No access is touched."""
 
-import operator
-from collections.abc import Callable
-
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import keep_predecessors, rename_predecessor
-from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value, number
+from clscope.compiler.ir.folding import folded
+from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
 from clscope.compiler.ir.operations import is_pure
 from clscope.compiler.passes.address_spaces import infer_address_spaces
 from clscope.compiler.passes.normalize import remove_unreachable
 
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-}
 _REMOVABLE = frozenset({"phi", "uninitialized", "alloca", "subscript"})
 
 
@@ -55,38 +45,6 @@ def remove_dead(function: Function, everything: bool = True) -> None:
         block.instructions = [i for i in block.instructions if i in live]
 
 
-def _unsigned(value: Integer) -> int:
-    return value.value % (1 << value.type.bits)
-
-
-def _constant(instruction: Instruction) -> Value | None:
-    """What a pure instruction folds to because its operands are constants, or None."""
-    op, operands, type = instruction.op, instruction.operands, instruction.type
-    first, last = (operands[0], operands[-1]) if operands else (None, None)
-    if op == "getelementptr" and all(isinstance(i, Integer) and not i.value for i in operands[1:]):
-        return first
-    if not isinstance(first, Integer):
-        return None
-    if op == "select":
-        return operands[1 if first.value else 2]
-    if op in ("trunc", "sext", "zext"):
-        signed = -first.value if first.type.bits == 1 else first.value
-        return number(type, _unsigned(first) if op == "zext" else signed)
-    if not isinstance(last, Integer):
-        return None
-    if op in _ARITHMETIC:
-        return number(type, _ARITHMETIC[op](first.value, last.value))
-    if op == "icmp":
-        predicate = instruction.predicate
-        pair = (
-            (first.value, last.value)
-            if predicate[0] == "s"
-            else (_unsigned(first), _unsigned(last))
-        )
-        return number(type, getattr(operator, predicate[-2:])(*pair))
-    return None
-
-
 def _fold(function: Function) -> bool:
     """One round of constant folding and common subexpression elimination.
 
@@ -104,7 +62,7 @@ def _fold(function: Function) -> bool:
             if instruction.op == "phi":
                 others = {value for value in instruction.operands if value is not instruction}
                 same = others.pop() if len(others) == 1 else None
-            elif is_pure(instruction) and not (same := _constant(instruction)):
+            elif is_pure(instruction) and not (same := folded(instruction)):
                 key = (
                     instruction.op,
                     instruction.type,

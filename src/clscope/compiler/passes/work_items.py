@@ -1,11 +1,12 @@
 """Lowers the work-item functions, and those that number sub-groups, to `id` and arithmetic."""
 
+import re
+
 from clscope.compiler.builtins.types import Overload
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Integer, Value, number
 from clscope.compiler.ir.operations import Id, IdField
 from clscope.compiler.ir.types import I64
-from clscope.native.layout import Limit
 
 _SIZES: tuple[IdField, ...] = ("global_size", "local_size", "enqueued_local_size", "num_groups")
 _IDS: tuple[IdField, ...] = ("global_id", "local_id", "group_id", "global_offset")
@@ -55,9 +56,9 @@ def _global_linear_id(builder: Builder, call: Instruction, overload: Overload) -
     return linear_id(builder, ids, "global_size")
 
 
-def _sub_group_query(builder: Builder, call: Instruction, overload: Overload) -> Value:
+def sub_group_query(builder: Builder, call: Instruction, overload: Overload, width: int) -> Value:
     """A sub-group is a run of work-items in the order of their local linear ids."""
-    query, width = overload.name, int(Limit.SUB_GROUP_SIZE)
+    query = overload.name
     is_enqueued = "enqueued" in query or "max" in query
     field: IdField = "enqueued_local_size" if is_enqueued else "local_size"
     x, y, z = (read_id(builder, field, dimension) for dimension in range(3))
@@ -79,6 +80,8 @@ LOWERINGS = {
     "get_work_dim": _work_dim,
     "get_local_linear_id": _local_linear_id,
     "get_global_linear_id": _global_linear_id,
-    "get_((max_)?sub_group_size|sub_group_(local_)?id)": _sub_group_query,
-    "get_(enqueued_)?num_sub_groups": _sub_group_query,
 }
+SUB_GROUP_QUERY = re.compile(
+    "get_((max_)?sub_group_size|sub_group_(local_)?id|(enqueued_)?num_sub_groups)"
+)
+"""The names of the builtins that `sub_group_query` lowers."""

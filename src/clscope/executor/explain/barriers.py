@@ -1,10 +1,11 @@
 """Findings of the barrier check."""
 
+import re
 from collections import defaultdict
 
 from clscope.executor.explain.context import LaunchContext
 from clscope.native.events import Event
-from clscope.native.layout import CopyArgument, Fence, Limit, State
+from clscope.native.layout import CopyArgument, Fence, State
 from clscope.results.findings import Finding
 
 KIND = "barrier-divergence"
@@ -14,11 +15,26 @@ _ARGUMENTS = ("destination", "source", "count", "stride", "event", "source or de
 _SAME_WAY = "all work-items of a group must come the same way to {}"
 _ITERATION_MASK = 2**32 - 1
 _MOST_NOTES = 6
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_RETURN = re.compile(r"\breturn\b")
 
 
 def where(context: LaunchContext, site: int) -> str:
     """Such as "line 11, called from line 18"."""
     return ", called from ".join(f"line {frame.line}" for frame in context.stack(site))
+
+
+def _follows_a_return(context: LaunchContext, site: int) -> bool:
+    """Whether one of the functions on the way to a site has a `return` before that point."""
+    for function, file, line, column in context.site(site).places:
+        lines = context.launch.program.sources.get(file, "").split("\n")[:line]
+        before = _COMMENT.sub(
+            " ", "\n".join([*lines[:-1], *(last[:column] for last in lines[-1:])])
+        )
+        # OpenCL C has no recursion, so the last mention of the function is its own heading.
+        if _RETURN.search(re.split(rf"\b{re.escape(function)}\s*\(", before)[-1]):
+            return True
+    return False
 
 
 def _flags(bits: int) -> str:
@@ -29,8 +45,9 @@ def divergence(context: LaunchContext, event: Event) -> Finding:
     positions, name = context.positions(event), context.site(event.site).builtin
     among = range(len(positions))
     if name.startswith("sub_group"):
-        start = event.item - event.item % Limit.SUB_GROUP_SIZE
-        among = among[start : start + Limit.SUB_GROUP_SIZE]
+        width = context.job.manifest.sub_group_size
+        start = event.item - event.item % width
+        among = among[start : start + width]
     # The work-items, by the site and iteration at which they wait. Site 0 is for the finished.
     parties: dict[tuple[int, int], list[int]] = defaultdict(list)
     for item in among:
@@ -52,7 +69,9 @@ def divergence(context: LaunchContext, event: Event) -> Finding:
     if not event.other_site:
         cause = "not-reached"
         message = f"some work-items of a group finish without reaching this {name}"
-        help = f"let idle work-items skip the work, not return early, so that all call {name}"
+        help = f"move the {name} out of the branch or loop that only some work-items take"
+        if _follows_a_return(context, event.site):
+            help = f"let idle work-items skip the work, not return early, so that all call {name}"
     elif event.other_site != event.site:
         cause = "different-barriers"
         message = "the work-items of a group wait at different barriers"
@@ -142,4 +161,11 @@ def copy_unwaited(context: LaunchContext, event: Event) -> Finding:
 
 def wait_invalid(context: LaunchContext, event: Event) -> Finding:
     message, label = "wait_group_events is given an invalid event", "no async copy made it"
-    return context.finding(event, KIND, message, label=label, details={"cause": "invalid-event"})
+    return context.finding(
+        event,
+        KIND,
+        message,
+        label=label,
+        help="pass only the events that async copies have returned, and the right number of them",
+        details={"cause": "invalid-event"},
+    )

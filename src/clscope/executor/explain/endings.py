@@ -15,6 +15,7 @@ _DOING: dict[int, str] = {
     State.READY: "running",
     State.AT_BARRIER: "waiting",
     State.AT_SUB_BARRIER: "waiting",
+    State.AT_STEP: "waiting for the rest of the warp",
 }
 
 

@@ -8,7 +8,7 @@ from clscope.executor.explain import audit, barriers, endings, memory, races, un
 from clscope.executor.explain.context import LaunchContext
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
-from clscope.native.events import Event, Kind, Relation, ends_launch
+from clscope.native.events import Event, Idiom, Kind, Relation, ends_launch
 from clscope.native.layout import Action, Limit, Space
 from clscope.results.findings import Finding
 from clscope.settings import Settings
@@ -22,6 +22,7 @@ _EXPLAINERS: dict[int, tuple[str, Callable[[LaunchContext, Event], Finding]]] = 
     Kind.DIVISION: ("memory", memory.division),
     Kind.UNINITIALIZED: ("uninitialized", uninitialized.use),
     Kind.RACE: ("races", races.race),
+    Kind.HARMLESS_RACE: ("races", races.race),
     Kind.DIVERGENCE: ("barriers", barriers.divergence),
     Kind.COPY_DIFFERS: ("barriers", barriers.copy_differs),
     Kind.COPY_SKIPPED: ("barriers", barriers.copy_skipped),
@@ -33,7 +34,18 @@ _EXPLAINERS: dict[int, tuple[str, Callable[[LaunchContext, Event], Finding]]] = 
 """For each kind that becomes a finding: its check, or "" for any, and what explains it."""
 _UNFINISHED = 2**64 - 1
 """The `linear_id` of an event that the runtime is still filling in."""
+_RACES = (Kind.RACE, Kind.HARMLESS_RACE)
 _DIVERGING = (Kind.DIVERGENCE, Kind.COPY_DIFFERS, Kind.COPY_SKIPPED)
+
+
+def _merged(events: list[Event]) -> Event:
+    """The first event, with what is summed over all occurrences."""
+    merged = Event.from_buffer_copy(events[0])
+    for event in events[1:]:
+        merged.count += event.count
+        merged.relations |= event.relations
+        merged.item_distances |= event.item_distances
+    return merged
 
 
 class Explainer:
@@ -58,11 +70,14 @@ class Explainer:
         self._note_damage(events, lost)
         if self.settings.audit:
             self._wrong_proof = audit.wrong_proof(self.context, self._without_consequences(events))
-        bugs: dict[Hashable, list[Event]] = {}
+        bugs: dict[tuple[Hashable, ...], list[Event]] = {}
         for event in self._without_consequences([e for e in events if self._is_wanted(e)]):
             bugs.setdefault(self._bug_key(event), []).append(event)
-        for key, (first, *others) in bugs.items():
-            count = first.count + sum(other.count for other in others)
+        for key, occurrences in bugs.items():
+            if key[0] == Kind.HARMLESS_RACE and (Kind.RACE, *key[1:]) in bugs:
+                continue  # The same two lines also race in a way that is harmful.
+            first = _merged(occurrences)
+            count = first.count
             before = self._sent.get(key)
             _, explain = _EXPLAINERS[first.kind]
             finding = before or explain(self.context, first)
@@ -132,7 +147,7 @@ class Explainer:
             events = [
                 e
                 for e in events
-                if e.kind != Kind.RACE or e.values.race.relation == Relation.OTHER_GROUP
+                if e.kind not in _RACES or e.values.race.relation == Relation.OTHER_GROUP
             ]
             events = [e for e in events if e.kind != Kind.WAIT_INVALID]
         read_early = {
@@ -148,7 +163,7 @@ class Explainer:
 
         return [event for event in events if event.kind != Kind.UNINITIALIZED or not follows(event)]
 
-    def _bug_key(self, event: Event) -> Hashable:
+    def _bug_key(self, event: Event) -> tuple[Hashable, ...]:
         """Events with the same key are taken for one bug."""
         if event.kind == Kind.UNINITIALIZED:
             return event.kind, event.object
@@ -156,7 +171,9 @@ class Explainer:
         def lines(site: int) -> tuple[tuple[str, int], ...]:
             return tuple((file, line) for _, file, line, _ in self.context.site(site).places)
 
-        if event.kind == Kind.RACE:
+        if event.kind == Kind.HARMLESS_RACE and event.values.race.idiom == Idiom.SEED_READ:
+            return event.kind, lines(event.site)  # It does not matter which exchange it met.
+        if event.kind in _RACES:
             buffer = self.context.buffer(event.object)
             return (
                 event.kind,

@@ -1,28 +1,20 @@
 """Findings of the race check."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
+from clscope.executor.explain import race_advice
 from clscope.executor.explain.context import LaunchContext, action_name
-from clscope.native.events import Event, Relation
-from clscope.native.layout import Action, Space
+from clscope.native.events import Event, Idiom, Relation
+from clscope.native.layout import Action
 from clscope.results.findings import Access, Finding, Stack, WorkItem
 
 _VERBS = {"read": "reads", "write": "writes", "atomic": "atomically accesses"}
-_CAUSES = {
-    Relation.NO_BARRIER: ("missing-barrier", "put a barrier({flag}) between the two accesses"),
-    Relation.WRONG_FENCE: (
-        "wrong-fence",
-        "the barrier between them does not order {space} memory: add {flag} to its flags",
-    ),
-    Relation.OTHER_GROUP: (
-        "different-groups",
-        "no barrier orders different work-groups: use atomics, another buffer or two launches",
-    ),
-    Relation.ASYNC_COPY: (
-        "async-copy",
-        "an async copy needs a barrier({flag}) after earlier accesses, "
-        "and wait_group_events before later ones",
-    ),
+_REASONS = {
+    Relation.NO_BARRIER: "missing-barrier",
+    Relation.WRONG_FENCE: "wrong-fence",
+    Relation.OTHER_GROUP: "different-groups",
+    Relation.ASYNC_COPY: "async-copy",
 }
 
 
@@ -58,14 +50,8 @@ def race(context: LaunchContext, event: Event) -> Finding:
         parties, key=lambda p: (p.action != Action.WRITES, p.work_item.global_id[::-1])
     )
     element = context.element(event.object, offset)
-    is_local = context.variable(event.object).space == Space.LOCAL
-    space = "local" if is_local else "global"
-    cause, help = _CAUSES[Relation(values.relation)]
+    space = race_advice.space_of(context, event)
     both_write = bool(first.action & second.action & Action.WRITES)
-    if (first.action | second.action) & Action.ATOMIC:
-        help += "; or make both accesses atomic"
-    elif first.stack == second.stack:
-        help = "if each work-item should have its own element, check the index; else " + help
 
     def label(party: _RacingAccess) -> str:
         who = (
@@ -84,7 +70,16 @@ def race(context: LaunchContext, event: Event) -> Finding:
         and other.storage is buffer.storage
         and 0 <= buffer.offset + offset - other.offset < other.size
     ]
-    return context.finding(
+    notes = [f"{context.title(event.object)} is the same memory as {name}" for name in aliases]
+    details: dict[str, int | str] = {
+        "reason": _REASONS[Relation(values.relation)],
+        "writes": 2 if both_write else 1,
+    }
+    if values.idiom:
+        idiom = race_advice.IDIOMS[Idiom(values.idiom)]
+        notes.append(f"it works because {idiom.why}")
+        details["cause"] = idiom.name
+    finding = context.finding(
         event,
         "data-race",
         f"{'write' if both_write else 'read'}-write race on {context.title(event.object)} "
@@ -98,9 +93,8 @@ def race(context: LaunchContext, event: Event) -> Finding:
         other_label=label(second),
         other_access=Access(action_name(second.action), second.size, offset),
         object=context.memory_object(event.object),
-        notes=tuple(
-            f"{context.title(event.object)} is the same memory as {name}" for name in aliases
-        ),
-        help=help.format(flag=f"CLK_{space.upper()}_MEM_FENCE", space=space),
-        details={"reason": cause, "writes": 2 if both_write else 1},
+        notes=tuple(notes),
+        help=race_advice.cure(context, event),
+        details=details,
     )
+    return replace(finding, severity="warning") if values.idiom else finding

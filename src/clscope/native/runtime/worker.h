@@ -22,7 +22,7 @@
 
 /* The offset field of an origin word, all ones: both its mask and the value for "unknown". */
 #define CS_NO_OFFSET (((u64)1 << CS_ORIGIN_BITS_VARIABLE) - 1)
-#define CS_SUB_GROUPS (CS_LIMIT_GROUP_SIZE / CS_LIMIT_SUB_GROUP_SIZE)
+#define CS_ARRIVALS 256
 
 /* Private pages that grow on demand and are kept from job to job. */
 typedef struct {
@@ -43,10 +43,22 @@ typedef struct {
     u64 start, end;    /* The times that belong to this group. */
     u64 ordered;       /* The time of the last barrier that fenced this memory. */
     u64 barrier;       /* The time of the last barrier, whatever its flags. */
+    u64 gathered;      /* The same without `wait_group_events`, which holds nobody up on a GPU. */
     u64 now;
-    u64 sub_ordered[CS_SUB_GROUPS]; /* Like `ordered`, for each sub-group's barriers. */
 } cs_clock;
 enum { CS_LOCAL_CLOCK, CS_GLOBAL_CLOCK, CS_CLOCKS };
+
+/* As in `cs_clock`, for the barriers and functions of one sub-group. */
+typedef struct {
+    u64 ordered[CS_CLOCKS], gathered[CS_CLOCKS];
+} cs_sub_group_times;
+
+/* What a group's atomic last left in a word of a counter: see idioms.c. */
+typedef struct {
+    const char *word;
+    u64 group_serial;
+    u32 value;
+} cs_arrival;
 
 /* When a release or an acquire happened, and through which atomic variables: see ordering.c. */
 typedef struct {
@@ -72,6 +84,8 @@ typedef struct {
     u32 flags;          /* Those of the barrier at which it waits. */
     u32 copies;         /* The async copies that it has called since the last barrier. */
     u64 value, operand; /* Of a work-group function: see collectives.c. */
+    u64 first_step;     /* Of the function that it is in: see lock_step.c. */
+    bool took_last_step;
 } cs_fiber;
 
 /* One call of an async copy: see copies.c. */
@@ -141,6 +155,8 @@ struct cs_worker {
     bool faulted;          /* Some work-item of the group has failed a check. */
     bool diverged;         /* The group has diverged, so what follows is not reported. */
     bool slow_ordering;    /* Barriers alone do not tell which accesses are ordered. */
+    bool waits_in_sub_groups; /* A work-item of the group has waited for its sub-group. */
+    bool has_sub_group_times; /* `sub_group_times` holds the times of this group. */
     bool fenced_global;    /* A global release fence has run since the last barrier. */
     void *thread_stack, *group_loop_stack; /* Saved stack pointers: see groups.c. */
 
@@ -155,6 +171,8 @@ struct cs_worker {
     cs_clock clocks[CS_CLOCKS];
     cs_history group_history; /* What all work-items share, as of the last barrier. */
     cs_history group_latest;  /* The same for any of its work-items, kept up between barriers. */
+    cs_pages together;        /* When the lanes of a warp were last together: see lock_step.c. */
+    u32 reset_site;           /* The last store that may reset a counter: see idioms.c. */
     cs_chunk *chunks;         /* The cells of split words: see bytes.c. */
 
     cs_pages objects;                     /* Its own copy of the job's descriptors. */
@@ -175,12 +193,15 @@ struct cs_worker {
     u8 initialized_shadow[CS_LIMIT_INLINE_SHADOW]; /* All ones, for objects with no shadow. */
 
     u32 event_count;
+    cs_event *last_event; /* The one that `cs_record` last counted, or NULL. */
     u64 sequence, events_lost;
     uint16_t event_slots[2 * CS_LIMIT_EVENTS]; /* A hash table of `events`: see events.c. */
     cs_item items[CS_LIMIT_GROUP_SIZE];
     cs_position positions[CS_LIMIT_GROUP_SIZE];
     cs_fiber fibers[CS_LIMIT_GROUP_SIZE];
     cs_history histories[CS_LIMIT_GROUP_SIZE];
+    cs_sub_group_times sub_group_times[CS_LIMIT_GROUP_SIZE];
+    cs_arrival arrivals[CS_ARRIVALS];
     cs_origin_note notes[4096];
     cs_event events[CS_LIMIT_EVENTS];
 };
@@ -194,6 +215,11 @@ CS_API cs_worker *cs_running_worker(void);
 CS_INLINE u32 cs_site_number(u64 site)
 {
     return site & ((1u << CS_SITE_BITS_OWN) - 1);
+}
+
+CS_INLINE bool cs_in_one_sub_group(const cs_worker *w, u32 item, u32 other)
+{
+    return (item ^ other) < w->job->sub_group_size;
 }
 
 /* Whether the site works on a value that comes from a check that has failed in this work-item. */
@@ -244,6 +270,12 @@ void cs_wait(cs_worker *w, u32 item, u64 site, u64 iteration, u32 state, u32 fla
 void cs_combine(cs_worker *w, u32 first, u32 end);
 /* In a fiber's flags: the other bits are not fence flags, but those of `layout.Collective`. */
 #define CS_IS_COLLECTIVE (1u << 31)
+/* In a fiber's flags: it waits in `wait_group_events`. */
+#define CS_IS_WAIT (1u << 7)
+
+/* lock_step.c */
+void cs_lock_step_begin_group(cs_worker *w);
+void cs_release_step(cs_worker *w, u32 first, u32 end);
 
 /* copies.c */
 void cs_copies_at_barrier(cs_worker *w);

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
-from clscope.compiler.ir.control_flow import ControlFlow
+from clscope.compiler.ir.control_flow import ControlFlow, live_blocks
 from clscope.compiler.ir.model import Block, Instruction, Value
 from clscope.compiler.targets.cpu import convention
 from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
-from clscope.compiler.targets.cpu.regions import Regions, live_blocks
+from clscope.compiler.targets.cpu.regions import Regions
 from clscope.native.layout import Limit
 
 _CHEAP = frozenset({"add", "sub", "mul", "shl", "and", "sext", "zext", "trunc", "getelementptr"})

@@ -33,6 +33,9 @@ class Manifest:
     is_debug: bool
     uses_fibers: bool
     """Whether each work-item runs on a fiber. If not, one call of the entry runs a whole group."""
+    sub_group_size: int
+    in_lock_step: bool
+    """Whether it has steps, at which the work-items of a sub-group wait for each other."""
     may_yield: bool
     """Whether a work-item may yield to others in the middle of a loop."""
     claims_work: bool

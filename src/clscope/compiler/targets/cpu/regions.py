@@ -13,8 +13,8 @@ from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.pointers import is_pointer
 from clscope.compiler.analysis.uniformity import Uniformity
 from clscope.compiler.ir import types
-from clscope.compiler.ir.control_flow import ControlFlow, reachable
-from clscope.compiler.ir.editing import rename_predecessor
+from clscope.compiler.ir.control_flow import ControlFlow, live_blocks, reachable
+from clscope.compiler.ir.editing import rename_predecessor, split_edge
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
 from clscope.compiler.ir.operations import Scope, is_pure, memory_accesses
 from clscope.native.layout import Limit
@@ -60,18 +60,13 @@ class Regions:
         )
 
 
-def live_blocks(flow: ControlFlow, home: Block, used_in: set[Block]) -> set[Block]:
-    """The blocks at whose start a value that `home` defines is live."""
-    return reachable(
-        used_in - {home}, lambda block: (b for b in flow.predecessors[block] if b is not home)
-    )
-
-
 def plan_regions(facts: Facts) -> Regions | None:
     """Splits the kernel's blocks at its boundaries. Returns None if it must run on fibers."""
     function = facts.unit.entry
     convergent = [i for i in function.instructions() if i in facts.convergent]
-    if facts.unit.debug or facts.spin_loops or not all(map(_is_plain_barrier, convergent)):
+    if facts.unit.debug or facts.spin_loops or facts.stepped:
+        return None
+    if not all(map(_is_plain_barrier, convergent)):
         return None
     if facts.work_claims and any(
         waiting.decides_a_branch(each, facts.work_claims) for each in facts.unit.functions
@@ -118,7 +113,8 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         regions.boundaries[flow.block_of[barrier].last] = Boundary(barrier.operands[0])
     for block in deciding:
         regions.boundaries[block.last] = Boundary()
-        _split_edges(function, block)
+        for position in range(len(block.successors)):  # So that no region starts with a phi.
+            split_edge(function, block, position)
     if not _are_small_with_one_end(function, regions):
         return None
     if regions.boundaries:
@@ -166,17 +162,6 @@ def _isolate_barriers(function: Function) -> None:
         if blocks[-1] is not block:
             rename_predecessor(blocks[-1].successors, block, blocks[-1])
     function.blocks = blocks
-
-
-def _split_edges(function: Function, block: Block) -> None:
-    """Puts a new block on each edge from `block`, so that no region starts with a phi."""
-    branch = block.last
-    for position, target in enumerate(branch.targets):
-        edge = branch.targets[position] = Block()
-        edge.instructions = [Instruction("br", location=branch.location, targets=[target])]
-        function.blocks.append(edge)
-        for phi in target.phis():
-            phi.targets[phi.targets.index(block)] = edge
 
 
 def _unroll(facts: Facts, flow: ControlFlow, header: Block) -> bool:

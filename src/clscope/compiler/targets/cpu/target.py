@@ -4,6 +4,7 @@ from clscope.compiler.compilation import Compilation, Pass, unit_pass
 from clscope.compiler.ir.model import Function, Value
 from clscope.compiler.ir.opcodes import LLVM_OPS
 from clscope.compiler.targets.cpu import finishing
+from clscope.compiler.targets.cpu.lock_step import add_steps
 from clscope.compiler.targets.cpu.lowering import Lowering
 from clscope.compiler.targets.cpu.manifest import Manifest
 from clscope.compiler.targets.cpu.narrow_indices import hide_narrow_indices
@@ -30,7 +31,11 @@ class CpuTarget:
         self._saved_bytes = 0
 
     def passes_before_checks(self) -> list[Pass]:
-        return [Pass("plan-regions", self._plan), Pass("add-scheduling-points", self._schedule)]
+        return [
+            Pass("plan-regions", self._plan),
+            Pass("add-steps", lambda compilation: add_steps(compilation.facts)),
+            Pass("add-scheduling-points", self._schedule),
+        ]
 
     def passes_after_checks(self) -> list[Pass]:
         return [
@@ -85,11 +90,15 @@ class CpuTarget:
             barriers=self._barriers,
             is_debug=unit.debug,
             uses_fibers=self._regions is None,
+            sub_group_size=facts.variant.sub_group_size,
+            in_lock_step=bool(facts.stepped),
             may_yield=bool(facts.spin_loops or facts.work_claims),
             claims_work=bool(facts.work_claims),
             overlaps_groups=facts.overlaps_groups,
             advances_clocks=(
-                self._has_fence or facts.orders_by_atomics or unit.entry in facts.convergent
+                self._has_fence
+                or facts.orders_by_atomics
+                or unit.entry in facts.convergent | facts.stepped
             ),
             orders_by_atomics=facts.orders_by_atomics,
             looks_up_objects=facts.pointers.looks_up_objects,

@@ -8,6 +8,11 @@
 #pragma once
 #include "races.h"
 
+#include <sched.h>
+
+/* The threads share the cells of global memory, so each cell is a spin lock too: its first record
+ * is LOCKED, which no record can equal, while it is changed. */
+#define LOCKED ((u64)1 << 63)
 #define STRIDE_BITS ((u64)3 << CS_STRIDE_SHIFT)
 #define WRITES CS_ACTION_WRITES
 #define ATOMIC CS_ACTION_ATOMIC
@@ -46,9 +51,17 @@ CS_INLINE bool subsumes(u32 action, u32 weaker)
 }
 
 /* races.c. `old` is the record that `a` races with in `bytes`, and `neighbour` the cell's other
- * one. */
+ * one. `idiom` says why the race is harmless, if the caller knows that it is. */
 __attribute__((cold)) void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old,
-                                          u64 neighbour, u32 bytes);
+                                          u64 neighbour, u32 bytes, u32 idiom);
+/* idioms.c */
+bool cs_is_reset_by_last_arrival(cs_worker *w, access a);
+
+/* One turn of waiting for a cell's lock. */
+CS_INLINE void cs_back_off(u32 *tries)
+{
+    ++*tries % 256 ? cs_spin_pause() : (void)sched_yield();
+}
 
 /* Whether the record `old` happens before what `item` does now. */
 CS_INLINE bool is_ordered(cs_worker *w, u32 item, bool local, u64 old)
@@ -57,6 +70,36 @@ CS_INLINE bool is_ordered(cs_worker *w, u32 item, bool local, u64 old)
     if (cs_unlikely(w->slow_ordering))
         return cs_synchronised(w, item, !local, old);
     return (local || cs_in_group(clock, old)) && (old < clock->ordered || cs_item_of(old) == item);
+}
+
+/* Whether `old` is a read whose work-item has since waited for `item`, at a barrier with any flags
+ * or in a group function. Without the right fence that orders nothing by the letter. But a device
+ * does not put off a read past such a wait, whereas it may well keep a write in a cache. */
+CS_INLINE bool is_finished_read(const cs_worker *w, u32 item, bool local, u64 old)
+{
+    const cs_clock *clock = &w->clocks[!local];
+    if (cs_likely(old >= clock->gathered && !w->has_sub_group_times))
+        return false;
+    u32 other = cs_item_of(old);
+    if (action_of(old) & WRITES || w->job->strict_races || !cs_in_group(clock, old) ||
+        item == cs_records.async_item || other == cs_records.async_item)
+        return false;
+    return old < clock->gathered ||
+           (cs_in_one_sub_group(w, item, other) &&
+            old < w->sub_group_times[item / w->job->sub_group_size].gathered[!local]);
+}
+
+/* Whether `a` stores what the unordered write `old` did in `bytes`, which is no race by default. */
+CS_INLINE bool stores_same_value(const cs_worker *w, access a, bool local, u64 old, u32 bytes)
+{
+    if (a.action != WRITES || a.changed & bytes || w->job->uniform_writes)
+        return false;
+    if (cs_likely(!w->job->in_lock_step) || !cs_in_group(&w->clocks[!local], old) ||
+        a.item == cs_records.async_item || !cs_in_one_sub_group(w, a.item, cs_item_of(old)))
+        return action_of(old) == WRITES;
+    /* Lanes that all do `x += 1` store one value, but lose all updates but one. `cs_step` has left
+     * in the flags whether this is such a store. */
+    return is_plain_write(action_of(old)) && !w->fibers[a.item].flags;
 }
 
 /* A site whose number does not fit the field is recorded as 0. */
@@ -81,6 +124,9 @@ CS_INLINE bool evict(cs_worker *w, bool local, u64 cell[2], u64 record, u32 peer
             cell[!first_is_ours || second_is_ours] = record;
         else if (!first_is_ours && cs_group_of(cell[0]) == cs_group_of(cell[1]))
             cell[1] = record;
+        else if (w->job->may_yield && first_is_ours && second_is_ours &&
+                 cs_in_one_sub_group(w, cs_item_of(cell[0]), cs_item_of(cell[1])))
+            cell[1] = record; /* It may be of another sub-group, which has no order with them. */
     } else if (writes || !((peers & 1 && first_is_ours) || (peers & 2 && second_is_ours))) {
         if (!is_byte && (cell[0] & cell[1] & record & ALL_BYTES) != ALL_BYTES)
             return false;
@@ -130,6 +176,11 @@ CS_INLINE bool check_and_record(cs_worker *w, access a, bool local, u64 cell[2],
             /* Two writes of the same value are no race by default, but a read before one of them
              * still races with the other. So the write must not replace the read. */
             bool keeps_read = is_plain_write(a.action) && !is_plain_write(before) && old >= clock->ordered;
+            /* In lock step the clock ticks between any two writes, so the loop above sees none. */
+            if (cs_unlikely(w->job->in_lock_step) && is_plain_write(a.action) &&
+                is_plain_write(before) && old >= clock->ordered && shared &&
+                (a.changed & shared || before & REWRITTEN))
+                record |= REWRITTEN << CS_ACTION_SHIFT;
             if ((old ^ record) <= ALL_BYTES) {
                 record |= old & ALL_BYTES; /* They differ only in their bytes, so they merge. */
                 cell[i] = 0;
@@ -137,11 +188,16 @@ CS_INLINE bool check_and_record(cs_worker *w, access a, bool local, u64 cell[2],
                 cell[i] = 0;
             }
         } else {
-            bool same_value = a.action == WRITES && before == WRITES && !(a.changed & shared) &&
-                              !w->job->uniform_writes;
-            if (cs_unlikely(shared && conflict(a.action, before) && !same_value))
-                cs_report_race(w, a, clock, old, cell[!i], shared);
-            if ((before & ~REWRITTEN) == a.action && shared == mask)
+            bool is_finished = is_finished_read(w, a.item, local, old);
+            if (cs_unlikely(shared && conflict(a.action, before)) &&
+                !stores_same_value(w, a, local, old, shared))
+                cs_report_race(w, a, clock, old, cell[!i], shared,
+                               is_finished ? CS_IDIOM_READ_BEFORE_BARRIER : CS_IDIOM_NONE);
+            /* A finished read must not stand for a new one, whose races would be harmful. */
+            if (is_finished && !(a.action & WRITES) && subsumes(a.action, before) &&
+                shared == (old & ALL_BYTES))
+                cell[i] = 0;
+            else if (!is_finished && (before & ~REWRITTEN) == a.action && shared == mask)
                 peers |= 1u << i;
         }
         if (!cell[i] && vacant < 0)

@@ -55,12 +55,13 @@ bool cs_races_begin_job(const cs_job *job, u64 groups)
 void cs_races_begin_worker(cs_worker *w)
 {
     w->clocks[CS_LOCAL_CLOCK].now = 0;
+    w->reset_site = UINT32_MAX;
 }
 
 static void start_clock(cs_clock *clock, u64 live, u64 start, u64 end)
 {
     clock->live = live;
-    clock->start = clock->ordered = clock->barrier = clock->now = start;
+    clock->start = clock->ordered = clock->barrier = clock->gathered = clock->now = start;
     clock->end = end;
 }
 
@@ -78,10 +79,8 @@ void cs_races_begin_group(cs_worker *w)
     u64 span = (u64)1 << cs_records.group_shift, start = cs_records.base + w->group * span;
     start_clock(&w->clocks[CS_GLOBAL_CLOCK], cs_records.base, start, start + span);
 
-    if (w->slow_ordering)
-        for (int c = 0; c < CS_CLOCKS; c++)
-            memset(w->clocks[c].sub_ordered, 0, sizeof w->clocks[c].sub_ordered);
-    w->slow_ordering = w->job->orders_by_atomics;
+    w->has_sub_group_times = false;
+    w->slow_ordering = w->job->orders_by_atomics || w->job->in_lock_step;
     w->fenced_global = false;
     if (w->job->orders_by_atomics) {
         w->group_history = w->group_latest = (cs_history){0};
@@ -117,6 +116,8 @@ CS_API void cs_pass_barrier(cs_worker *w, u32 flags)
     for (int c = 0; c < CS_CLOCKS; c++) {
         cs_clock *clock = &w->clocks[c];
         clock->barrier = clock->now;
+        if (!(flags & CS_IS_WAIT))
+            clock->gathered = clock->now;
         if (fences(flags, c) && clock->ordered < clock->now)
             clock->ordered = clock->now;
     }
@@ -134,7 +135,14 @@ void cs_pass_sub_barrier(cs_worker *w, u32 sub_group, u32 flags)
 {
     cs_tick(w);
     w->slow_ordering = true;
-    for (int c = 0; c < CS_CLOCKS; c++)
+    if (!w->has_sub_group_times)
+        memset(w->sub_group_times, 0,
+               ((w->size - 1) / w->job->sub_group_size + 1) * sizeof *w->sub_group_times);
+    w->has_sub_group_times = true;
+    cs_sub_group_times *times = &w->sub_group_times[sub_group];
+    for (int c = 0; c < CS_CLOCKS; c++) {
+        times->gathered[c] = w->clocks[c].now;
         if (fences(flags, c))
-            w->clocks[c].sub_ordered[sub_group] = w->clocks[c].now;
+            times->ordered[c] = w->clocks[c].now;
+    }
 }

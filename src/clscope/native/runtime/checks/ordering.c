@@ -1,5 +1,5 @@
 /* Happens-before order that does not come from a work-group barrier: fences and atomics, sub-group
- * barriers, and waits for async copies.
+ * barriers, lock step, and waits for async copies.
  *
  * Vector clocks for millions of work-items would not fit, so this keeps a bounded summary that errs
  * only towards "ordered". An access happens before a work-item's present if whoever made the access
@@ -186,11 +186,15 @@ bool cs_synchronised(const cs_worker *w, u32 item, u32 which_clock, u64 record)
             return !is_pending(w, which_clock, record) || (item == async_item && record >= clock->now);
         if (other == item || record < clock->ordered || w->size == 1)
             return true;
-        u32 sub_group = other / CS_LIMIT_SUB_GROUP_SIZE;
-        bool together = item == async_item ? w->size <= CS_LIMIT_SUB_GROUP_SIZE
-                                       : sub_group == item / CS_LIMIT_SUB_GROUP_SIZE;
-        if (together && record < clock->sub_ordered[sub_group])
-            return true;
+        u32 width = w->job->sub_group_size;
+        if (item == async_item ? w->size <= width : cs_in_one_sub_group(w, item, other)) {
+            if (w->has_sub_group_times &&
+                record < w->sub_group_times[other / width].ordered[which_clock])
+                return true;
+            if (w->job->in_lock_step &&
+                cs_were_together_since(w, item == async_item ? w->current : item, clock, record))
+                return true;
+        }
     }
     if (!w->job->orders_by_atomics)
         return false;

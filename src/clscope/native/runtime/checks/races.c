@@ -1,35 +1,40 @@
-/* The race check's entry points, which compiled code calls. The threads share the cells of global
- * memory, so each cell is a spin lock too: its first record is LOCKED, which no record can equal,
- * while it is changed. */
+/* The race check's entry points, which compiled code calls. */
 #include "cells.h"
 
-#include <sched.h>
-
-#define LOCKED ((u64)1 << 63)
+static u32 relation_of(access a, const cs_clock *clock, u64 old)
+{
+    if (!cs_in_group(clock, old))
+        return CS_RELATION_OTHER_GROUP;
+    if (cs_item_of(old) == cs_records.async_item || a.item == cs_records.async_item)
+        return CS_RELATION_ASYNC_COPY;
+    return old < clock->barrier ? CS_RELATION_WRONG_FENCE : CS_RELATION_NO_BARRIER;
+}
 
 void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 neighbour,
-                    u32 bytes)
+                    u32 bytes, u32 idiom)
 {
     if (w->diverged)
         return;
+    if (action_of(old) & ATOMIC && cs_is_reset_by_last_arrival(w, a))
+        idiom = CS_IDIOM_COUNTER_RESET;
     u32 other_site = old >> CS_SITE_SHIFT & cs_records.site_mask, other = cs_item_of(old);
     u32 item = a.item == cs_records.async_item ? w->current : a.item;
-    cs_event *event = cs_record(w, CS_KIND_RACE, item, cs_site_number(a.site), other_site, a.object->id);
+    u32 kind = idiom ? CS_KIND_HARMLESS_RACE : CS_KIND_RACE, relation = relation_of(a, clock, old);
+    cs_event *event = cs_record(w, kind, item, cs_site_number(a.site), other_site, a.object->id);
+    if (w->last_event) {
+        w->last_event->relations |= 1u << relation;
+        w->last_event->item_distances |= item ^ other;
+    }
     if (!event)
         return;
-    bool in_group = cs_in_group(clock, old);
-    event->other_group = in_group ? w->group : cs_group_of(old);
+    event->other_group = relation == CS_RELATION_OTHER_GROUP ? cs_group_of(old) : w->group;
     event->other_item = other == cs_records.async_item ? 0 : other;
     cs_race_values *race = &event->values.race;
     race->offset = 4 * a.word + __builtin_ctz(bytes);
     race->action = a.action & ~REWRITTEN;
     race->other_action = action_of(old) & ~REWRITTEN;
-    if (!in_group)
-        race->relation = CS_RELATION_OTHER_GROUP;
-    else if (other == cs_records.async_item || a.item == cs_records.async_item)
-        race->relation = CS_RELATION_ASYNC_COPY;
-    else
-        race->relation = old < clock->barrier ? CS_RELATION_WRONG_FENCE : CS_RELATION_NO_BARRIER;
+    race->relation = relation;
+    race->idiom = idiom;
     /* The cell's other record may show that the other work-item also read these bytes. */
     bool is_same_item = !((old ^ neighbour) >> cs_records.item_shift);
     if (is_same_item && !action_of(neighbour) && neighbour & bytes)
@@ -90,7 +95,7 @@ CS_INLINE u64 lock(u64 *cell)
     u64 first;
     for (u32 tries = 0; cs_unlikely((first = __atomic_exchange_n(cell, LOCKED, __ATOMIC_ACQUIRE)) == LOCKED);)
         while (cs_load(*cell) == LOCKED)
-            ++tries % 256 ? cs_spin_pause() : (void)sched_yield();
+            cs_back_off(&tries);
     return first;
 }
 

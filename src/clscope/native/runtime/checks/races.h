@@ -56,6 +56,10 @@ bool cs_ordering_begin_job(const cs_job *job, u64 groups);
 bool cs_synchronised(const cs_worker *w, u32 item, u32 which_clock, u64 record);
 void cs_share_history(cs_worker *w, u32 flags);
 
+/* lock_step.c. Whether `item` and the work-item of `record`, which is in its warp, have been at one
+ * step together since that access. */
+bool cs_were_together_since(const cs_worker *w, u32 item, const cs_clock *clock, u64 record);
+
 /* bytes.c */
 void cs_free_chunks(cs_worker *w);
 

@@ -149,7 +149,7 @@ CS_API void cs_wait_events(cs_worker *w, u32 item, u64 site, u64 iteration, u32 
         hash = 31 * hash + events[e];
     }
     cs_wait(w, item, site, iteration, CS_STATE_AT_BARRIER,
-            compares ? hash << 8 & ~CS_IS_COLLECTIVE : 0);
+            compares ? (hash << 8 & ~CS_IS_COLLECTIVE) | CS_IS_WAIT : 0);
 }
 
 /* The whole group is at a barrier, so all work-items must have made the same copies. The copies

@@ -21,6 +21,7 @@ static u64 global_linear_id(const cs_worker *w, u32 item)
 
 cs_event *cs_record(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, u32 object)
 {
+    w->last_event = NULL;
     if (w->hooks->record && !CS_ENDS_LAUNCH(kind))
         return w->hooks->record(w, kind, item, site, other_site, object);
     u32 slot = (kind + 31 * site + 1009 * other_site + 40503 * object) % SLOTS;
@@ -45,6 +46,7 @@ cs_event *cs_record(cs_worker *w, u32 kind, u32 item, u32 site, u32 other_site, 
         cs_store(w->event_count, w->event_count + 1);
     }
     event->count++;
+    w->last_event = event;
     u64 linear_id = global_linear_id(w, item);
     if (linear_id >= event->linear_id)
         return NULL;

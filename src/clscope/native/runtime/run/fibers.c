@@ -2,8 +2,8 @@
  * that cannot be split into loops.
  *
  * The work-items run in order, each until it reaches a barrier, yields or ends, and it then
- * switches straight to the next. The last of a round checks for divergence and releases the
- * barriers. A work-item that ends hands its stack on, so a kernel that never waits needs only
+ * switches straight to the next. A sub-group goes as far as it can by itself before the next one
+ * starts. The last of a round checks for divergence and releases the work-group's barrier. A work-item that ends hands its stack on, so a kernel that never waits needs only
  * one. */
 #include "races.h"
 
@@ -115,31 +115,46 @@ static void release_waiting(cs_worker *w, u32 first, u32 end, u32 state)
     if (state == CS_STATE_AT_BARRIER)
         cs_pass_barrier(w, flags);
     else
-        cs_pass_sub_barrier(w, first / CS_LIMIT_SUB_GROUP_SIZE, flags);
+        cs_pass_sub_barrier(w, first / w->job->sub_group_size, flags);
     for (u32 i = first; i < end; i++)
         if (w->positions[i].state == state)
             w->positions[i].state = CS_STATE_READY;
 }
 
-/* Called when each ready work-item has had a time slice. Releases the barriers that no ready
- * work-item can still reach, and returns whether any work-item can go on. */
+/* A bit for each state that one of the work-items from `first` to `end` is in. */
+static u32 states_of(const cs_worker *w, u32 first, u32 end)
+{
+    u32 states = 0;
+    for (u32 i = first; i < end; i++)
+        states |= 1u << w->positions[i].state;
+    return states;
+}
+
+/* Called when each ready work-item of the sub-group that ends at `end` has had a time slice. If
+ * they all wait, and some only for each other, those go on. Returns where to look for the next
+ * work-item to run. */
+static u32 end_sub_group_round(cs_worker *w, u32 end)
+{
+    u32 first = (end - 1) & -w->job->sub_group_size, states = states_of(w, first, end);
+    if (states & 1u << CS_STATE_READY)
+        return end;
+    if (states & 1u << CS_STATE_AT_STEP)
+        cs_release_step(w, first, end);
+    else if (states & 1u << CS_STATE_AT_SUB_BARRIER)
+        release_waiting(w, first, end, CS_STATE_AT_SUB_BARRIER);
+    else
+        return end;
+    return first;
+}
+
+/* Called when each ready work-item has had a time slice. Releases the barrier if no ready work-item
+ * can still reach it, and returns whether any work-item can go on. */
 static bool end_round(cs_worker *w)
 {
-    u32 seen = 0;
-    for (u32 first = 0; first < w->size; first += CS_LIMIT_SUB_GROUP_SIZE) {
-        u32 end = first + CS_LIMIT_SUB_GROUP_SIZE < w->size ? first + CS_LIMIT_SUB_GROUP_SIZE : w->size;
-        u32 states = 0;
-        for (u32 i = first; i < end; i++)
-            states |= 1u << w->positions[i].state;
-        if (states & 1u << CS_STATE_AT_SUB_BARRIER && !(states & 1u << CS_STATE_READY)) {
-            release_waiting(w, first, end, CS_STATE_AT_SUB_BARRIER);
-            states |= 1u << CS_STATE_READY;
-        }
-        seen |= states;
-    }
-    if (seen & 1u << CS_STATE_READY)
+    u32 states = states_of(w, 0, w->size);
+    if (states & 1u << CS_STATE_READY)
         return true;
-    if (!(seen & 1u << CS_STATE_AT_BARRIER))
+    if (!(states & 1u << CS_STATE_AT_BARRIER))
         return false;
     release_waiting(w, 0, w->size, CS_STATE_AT_BARRIER);
     return true;
@@ -148,13 +163,17 @@ static bool end_round(cs_worker *w)
 /* The next work-item that is new or ready, or NO_ITEM when all have ended. */
 CS_INLINE u32 next_item(cs_worker *w)
 {
-    u32 item = w->current + 1;
-    for (;; item = 0) {
-        for (; item < w->size; item++)
-            if (w->positions[item].state <= CS_STATE_READY)
-                return item;
-        if (!end_round(w))
-            return NO_ITEM;
+    for (u32 item = w->current + 1;; item++) {
+        if (cs_unlikely(w->waits_in_sub_groups) &&
+            (item == w->size || !(item & (w->job->sub_group_size - 1))))
+            item = end_sub_group_round(w, item);
+        if (item == w->size) {
+            if (!end_round(w))
+                return NO_ITEM;
+            item = 0;
+        }
+        if (w->positions[item].state <= CS_STATE_READY)
+            return item;
     }
 }
 
@@ -200,6 +219,9 @@ void cs_run_fibers(cs_worker *w)
     memset(w->positions, 0, w->size * sizeof *w->positions);
     w->copy_count = w->pending_count = 0;
     w->events_issued = w->idle_yields = 0;
+    w->waits_in_sub_groups = false;
+    if (w->job->in_lock_step)
+        cs_lock_step_begin_group(w);
     switch_to(w, &w->group_loop_stack, 0);
     cs_copies_finish(w);
 }
@@ -209,6 +231,7 @@ void cs_wait(cs_worker *w, u32 item, u64 site, u64 iteration, u32 state, u32 fla
 {
     w->positions[item] = (cs_position){state, cs_site_number(site), iteration};
     w->fibers[item].flags = flags;
+    w->waits_in_sub_groups |= state == CS_STATE_AT_SUB_BARRIER || state == CS_STATE_AT_STEP;
     u32 next = next_item(w);
     if (next != item)
         switch_to(w, &w->fibers[item].pointer, next);

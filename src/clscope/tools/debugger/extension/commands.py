@@ -22,6 +22,7 @@ _STATES = {
     "READY": "ready",
     "AT_BARRIER": "at a barrier",
     "AT_SUB_BARRIER": "at a sub-group barrier",
+    "AT_STEP": "waiting for its warp",
     "DONE": "finished",
 }
 _WITHOUT_FRAMES = ("NEW", "DONE")

@@ -131,7 +131,7 @@ class DebuggedDevice:
         return group.item(read_words(self["current"])[0] & 0xFFFFFFFF) if group else None
 
     def state(self, item: RunningItem) -> str:
-        """One of NEW, READY, AT_BARRIER, AT_SUB_BARRIER and DONE."""
+        """The name of its `layout.State`, such as READY."""
         position = self["positions"] + item.number * self._layout["position_size"]
         value = read_words(position + self._layout["Position"]["state"])[0] & 0xFFFFFFFF
         return str(self._layout["State"][str(value)])

@@ -1,0 +1,134 @@
+"""Runs the analyses of this package, and holds what they found in a kernel."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+
+from clscope.compiler.analysis.addresses import Addresses
+from clscope.compiler.analysis.idioms.counters import counter_resets
+from clscope.compiler.analysis.idioms.seeds import SeedFinder
+from clscope.compiler.analysis.idioms.used_bytes import partly_used
+from clscope.compiler.analysis.pointers import Pointers
+from clscope.compiler.analysis.proofs import AccessKey
+from clscope.compiler.ir import editing
+from clscope.compiler.ir.control_flow import ControlFlow
+from clscope.compiler.ir.model import Function, Instruction, Integer, Value
+from clscope.compiler.ir.operations import DIVISIONS, Id, is_pure
+from clscope.compiler.unit import Unit
+
+_MOST_VISITED = 256
+"""How many values are searched for the read behind a store."""
+_WARP_CONSTANTS: dict[str, tuple[int, ...]] = {
+    "and": (31, 63, -32, -64, 32),
+    **dict.fromkeys(("lshr", "ashr"), (5, 6)),
+    **dict.fromkeys(("icmp", *DIVISIONS), (32, 64)),
+}
+"""By opcode: the operands with which code finds a work-item's warp, or its lane in that warp."""
+
+
+@dataclass
+class Idioms:
+    seed_reads: set[Instruction] = field(default_factory=set)
+    arrivals: set[Instruction] = field(default_factory=set)
+    """The atomics that may count the groups that have finished."""
+    resets: set[Instruction] = field(default_factory=set)
+    """The stores that may reset such a counter."""
+    used_bytes: dict[Instruction, int] = field(default_factory=dict)
+    """For a read of which only a part is used: a mask of those bytes."""
+    updates: set[Instruction] = field(default_factory=set)
+    """The loads and stores that together change a value in place, as `+=` does."""
+    counts_in_warps: bool = False
+    """Whether the kernel divides its work-items into runs of 32 or 64."""
+
+    def carried_over(self, twin: Unit, unit: Unit) -> "Idioms":
+        """What was found in `twin`, for the same kernel with none of its calls inlined.
+
+        One access of `unit` may have many copies in `twin`, and is harmless only if all are.
+        """
+        copies: dict[int, list[Instruction]] = {}
+        for access in _numbered(twin):
+            copies.setdefault(access.notes.access_number, []).append(access)
+        result = Idioms(counts_in_warps=self.counts_in_warps)
+        for access in _numbered(unit):
+            if not (same := copies.get(access.notes.access_number)):
+                continue
+            for own, known, rule in (
+                (result.seed_reads, self.seed_reads, all),
+                (result.resets, self.resets, all),
+                (result.arrivals, self.arrivals, any),
+                (result.updates, self.updates, any),
+            ):
+                if rule(copy in known for copy in same):
+                    own.add(access)
+            if all(copy in self.used_bytes for copy in same):
+                for copy in same:
+                    used = result.used_bytes.get(access, 0) | self.used_bytes[copy]
+                    result.used_bytes[access] = used
+        return result
+
+
+def _numbered(unit: Unit) -> list[Instruction]:
+    return [i for f in unit.functions for i in f.instructions() if i.notes.access_number]
+
+
+def find_idioms(
+    unit: Unit,
+    pointers: Pointers,
+    is_invariant: Callable[[Value], bool],
+    accesses: Collection[AccessKey],
+    is_strict: bool,
+) -> Idioms:
+    """Looks only at `accesses`. With `is_strict`, none of them is taken for harmless."""
+    found = Idioms()
+    if not accesses:
+        return found
+    for function in unit.functions:
+        users = editing.users(function)
+        found.counts_in_warps |= _counts_in_warps(function, users)
+        own = [i for i in function.instructions() if (i, 0) in accesses]
+        if not own:
+            continue
+        flow = ControlFlow(function)
+        addresses = Addresses(flow, is_invariant)
+        stores = [i for i in own if i.op == "store"]
+        found.updates.update(each for store in stores for each in _update(store, addresses))
+        if is_strict:
+            continue
+        reads = [i for i in own if i.op in ("load", "copy")]
+        found.seed_reads.update(filter(SeedFinder(flow, pointers, addresses).is_seed, reads))
+        found.used_bytes |= partly_used(flow, reads)
+        for arrival, reset in counter_resets(flow, users, pointers, addresses, stores):
+            found.arrivals.add(arrival)
+            found.resets.add(reset)
+    return found
+
+
+def _computes(instruction: Instruction) -> bool:
+    return is_pure(instruction) or instruction.op in ("phi", *DIVISIONS)
+
+
+def _update(store: Instruction, addresses: Addresses) -> Iterator[Instruction]:
+    """The store, and each load of the same address that its value is computed from."""
+    address, values = addresses.number(store.operands[1]), store.operands[:1]
+    for value in values:
+        if not isinstance(value, Instruction):
+            continue
+        if value.op == "load" and addresses.number(value.operands[0]) == address:
+            yield from (value, store)
+        elif _computes(value) and len(values) < _MOST_VISITED:
+            values += [operand for operand in value.operands if operand not in values]
+
+
+def _counts_in_warps(function: Function, users: dict[Value, list[Instruction]]) -> bool:
+    pending = [
+        i for i in function.instructions() if i.op == "id" and i.detail_as(Id).varies_in_group
+    ]
+    seen = set(pending)
+    while pending:
+        for user in users.get(pending.pop(), ()):
+            last = user.operands[-1]
+            if isinstance(last, Integer) and last.value in _WARP_CONSTANTS.get(user.op, ()):
+                return True
+            if user not in seen and user.op in ("trunc", "sext", "zext", "add", "mul"):
+                seen.add(user)
+                pending.append(user)
+    return False
