@@ -223,7 +223,7 @@ check_command_options = together(
         "--max-findings",
         metavar="N",
         type=click.IntRange(0),
-        help="Keep this many errors, and as many warnings; 0 keeps all. [default: 100]",
+        help="Report this many errors, and as many warnings; 0 reports all. [default: 100]",
     ),
     click.option(
         "--exit-on-first-error/--no-exit-on-first-error",

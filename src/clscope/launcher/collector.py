@@ -1,24 +1,55 @@
 """Adds up the devices' messages into the results of a run."""
 
+import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from clscope.results import messages
 from clscope.results.findings import Finding
 from clscope.results.merging import combine, identity, with_ranks
+from clscope.results.reports import Causes
 from clscope.results.run import Problem, Results
 from clscope.results.suppressions import Suppression, ignored_in_source
 
 DEFAULT_MAX_FINDINGS = 100
+MOST_VARIANTS = 500
+"""The findings kept for one report, unless the limit on reports is higher."""
 
 _MOST_LOGS = 100
+
+
+class _Quota:
+    """Decides which findings of one severity are kept, and counts the rest."""
+
+    def __init__(self, max_reports: int) -> None:
+        self.omitted: set[Hashable] = set()
+        """The identities of the findings that are not kept."""
+        self._kept: Counter[Hashable] = Counter()
+        """How many findings each report has, by its cause."""
+        self._omitted_causes: set[Hashable] = set()
+        self._max_reports = max_reports or math.inf
+        self._max_variants = max(self._max_reports, MOST_VARIANTS)
+
+    @property
+    def omitted_variants(self) -> int:
+        return len(self.omitted) - len(self._omitted_causes)
+
+    def admit(self, key: Hashable, cause: Hashable) -> bool:
+        if cause not in self._kept and len(self._kept) >= self._max_reports:
+            self._omitted_causes.add(cause)
+        elif self._kept[cause] < self._max_variants:
+            self._kept[cause] += 1
+            return True
+        self.omitted.add(key)
+        return False
 
 
 class Collector:
     """A listener that merges and suppresses findings. `base` says what is being run.
 
-    Errors and warnings each have the limit `max_findings`, so that warnings never crowd out an
-    error. 0 sets no limit.
+    Errors and warnings each have the limit of `max_findings` reports, so that warnings never crowd
+    out an error. 0 sets no limit.
     """
 
     def __init__(
@@ -33,9 +64,8 @@ class Collector:
         self._suppressions = suppressions
         self._used: set[Suppression] = set()
         self._suppressed: set[Hashable] = set()
-        self._limit = max_findings or float("inf")
-        self._errors: set[Hashable] = set()
-        self._warnings: set[Hashable] = set()
+        self._causes = Causes()
+        self._errors, self._warnings = _Quota(max_findings), _Quota(max_findings)
         self._checked = self._unchecked = 0
         self._kernels: set[str] = set()
         self._logs: list[str] = []
@@ -75,16 +105,15 @@ class Collector:
         if key in self.findings:
             self.findings[key] = combine(self.findings[key], finding)
             return False
-        peers = self._errors if finding.severity == "error" else self._warnings
-        if key in self._suppressed or key in peers:
+        quota = self._errors if finding.severity == "error" else self._warnings
+        if key in self._suppressed or key in quota.omitted:
             return False
         matching = [entry for entry in self._suppressions if entry.matches(finding)]
         if matching or ignored_in_source(finding):
             self._used.update(matching)
             self._suppressed.add(key)
             return False
-        peers.add(key)
-        if len(peers) <= self._limit:
+        if quota.admit(key, self._causes.key(finding)):
             self.findings[key] = finding
         return key in self.findings
 
@@ -96,8 +125,10 @@ class Collector:
             findings=tuple(self.findings.values()),
             kernels=tuple(sorted(self._kernels)),
             unchecked_launches=self._unchecked,
-            omitted_errors=int(max(0, len(self._errors) - self._limit)),
-            omitted_warnings=int(max(0, len(self._warnings) - self._limit)),
+            omitted_errors=len(self._errors.omitted),
+            omitted_warnings=len(self._warnings.omitted),
+            omitted_error_variants=self._errors.omitted_variants,
+            omitted_warning_variants=self._warnings.omitted_variants,
             suppressed=len(self._suppressed),
             unused_suppressions=tuple(map(str, unused)),
             build_failures=tuple(self._logs),

@@ -17,9 +17,10 @@ from clscope.errors import ClscopeError
 from clscope.pytest_plugin.relay import Relay
 from clscope.results.findings import Finding
 from clscope.results.merging import merge
+from clscope.results.reports import reports
 from clscope.results.run import Results
 from clscope.results.suppressions import require_kind
-from clscope.views import report, wording
+from clscope.views import report, variants, wording
 from clscope.views.text import short_path
 
 _SEEN = pytest.StashKey[set[str]]()
@@ -69,6 +70,8 @@ class Checker:
         self._outside_tests: list[Results] = []
         """What was found during collection, or after the last test."""
         self._ran_tests = False
+        self._printed_count = 0
+        """The highest count in the report of a failed test. pytest hides those of the others."""
 
     def _add(self, results: Results) -> None:
         self._total = merge([self._total, results])
@@ -94,7 +97,8 @@ class Checker:
         results = replace(results, findings=kept, suppressed=results.suppressed + dropped)
         self._add(results)
         lines = [line for log in results.build_failures for line in report.build_failure_lines(log)]
-        for finding in kept:
+        shown = [variants.summed(each) for each in reports(kept)]
+        for finding in shown:
             lines += report.finding_lines(finding, self._debug_command(item, finding))
         lines += [line for problem in results.problems for line in report.problem_lines(problem)]
         absent = []
@@ -102,6 +106,8 @@ class Checker:
             absent = [kind for kind in expected if not any(fnmatchcase(s, kind) for s in seen)]
         lines += [[(f"clscope: expected {kind}, but found none", "")] for kind in absent]
         failed = absent or results.problems or any(f.severity == "error" for f in kept)
+        if failed:
+            self._printed_count = max([self._printed_count, *(each.count for each in shown)])
         return report.plain(lines).rstrip("\n"), bool(failed)
 
     def _checked(self, item: pytest.Item, phase: str) -> Phase:
@@ -157,7 +163,8 @@ class Checker:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if output := getattr(node, "workeroutput", {}).get("clscope"):
-            total, *outside = records.from_data(list[Results], output)
+            total, *outside = records.from_data(list[Results], output["results"])
+            self._printed_count = max(self._printed_count, output["printed_count"])
             self._add(total)
             self._outside_tests += outside
 
@@ -166,7 +173,8 @@ class Checker:
         if session.exitstatus != pytest.ExitCode.INTERRUPTED:
             self._collect_outside_tests()
         if (output := getattr(self._config, "workeroutput", None)) is not None:
-            output["clscope"] = records.to_data([self._total, *self._outside_tests])
+            results = records.to_data([self._total, *self._outside_tests])
+            output["clscope"] = {"results": results, "printed_count": self._printed_count}
             return
         try:
             self._check.outputs.expanded(os.getpid()).write(self._total)
@@ -181,11 +189,13 @@ class Checker:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         outside = merge([self._check.collector().results(), *self._outside_tests])
-        lines = [line for finding in outside.findings for line in report.finding_lines(finding)]
+        lines = report.reports_lines(outside.findings)
         lines += [line for problem in outside.problems for line in report.problem_lines(problem)]
         if lines:
             terminalreporter.section("clscope: outside any test")
         if self._ran_tests and not self._total.reached_device:
             lines += report.problem_lines(wording.NEVER_REACHED)
         if lines or self._ran_tests:
-            terminalreporter.write(report.plain(lines + report.summary_lines(self._total)))
+            printed_count = max(self._printed_count, sum(f.count for f in outside.findings))
+            lines += report.summary_lines(self._total, printed_count)
+            terminalreporter.write(report.plain(lines))

@@ -13,6 +13,10 @@ class Frame:
     column: int = 0
     text: str | None = None
     """The source line, kept so that a saved finding shows without the file."""
+    binary: str = ""
+    """For a host's native code: the program or shared library that holds it."""
+    offset: int = 0
+    """Where the line is unknown: the address of the call in `binary`, as addr2line takes it."""
 
 
 Stack = tuple[Frame, ...]
@@ -35,6 +39,8 @@ class LaunchInfo:
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     host_stack: Stack = ()
+    process: int = 0
+    """Counts the run's processes from 1, in the order that they first use OpenCL. 0 is unknown."""
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,10 @@ def merge(runs: Sequence[Results]) -> Results:
             findings[key] = combine(findings[key], finding) if key in findings else finding
     worst = max(runs, key=lambda run: (run.ending == "unfinished", run.program_status != 0))
     same_command = len({run.debug_arguments for run in runs}) == 1
+    omitted_errors = max(run.omitted_errors for run in runs)
+    omitted_warnings = max(run.omitted_warnings for run in runs)
+    error_reports = max(run.omitted_errors - run.omitted_error_variants for run in runs)
+    warning_reports = max(run.omitted_warnings - run.omitted_warning_variants for run in runs)
     return replace(
         worst,
         launches=sum(run.launches for run in runs),
@@ -70,8 +74,10 @@ def merge(runs: Sequence[Results]) -> Results:
         checks=tuple(c for c in runs[0].checks if all(c in run.checks for run in runs)),
         kernels=_union(run.kernels for run in runs),
         unchecked_launches=sum(run.unchecked_launches for run in runs),
-        omitted_errors=max(run.omitted_errors for run in runs),
-        omitted_warnings=max(run.omitted_warnings for run in runs),
+        omitted_errors=omitted_errors,
+        omitted_warnings=omitted_warnings,
+        omitted_error_variants=omitted_errors - error_reports,
+        omitted_warning_variants=omitted_warnings - warning_reports,
         suppressed=sum(run.suppressed for run in runs),
         unused_suppressions=tuple(
             entry

@@ -52,9 +52,13 @@ class Results:
     debug_arguments: tuple[str, ...] = ()
     """What `clscope debug` needs to repeat the run; empty if it cannot."""
     ranks: tuple[int, ...] = ()
+    omitted_error_variants: int = 0
+    """Those of `omitted_errors` that share their report with an earlier finding."""
+    omitted_warning_variants: int = 0
 
     @property
     def errors(self) -> int:
+        """Counts findings. The summary line counts reports, of which there may be fewer."""
         return sum(f.severity == "error" for f in self.findings) + self.omitted_errors
 
     @property

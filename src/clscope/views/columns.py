@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from clscope.views.report import StyledLine
-from clscope.views.text import printable
+from clscope.views.text import StyledLine, printable
 
 Cell = str | tuple[str, str]
 """Text, or text and its role, as in `StyledLine`."""

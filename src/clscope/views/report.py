@@ -1,18 +1,17 @@
 """Lays out findings as text, after rustc's diagnostics. Colour is left to whoever shows it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame
+from clscope.results.reports import Report, reports
 from clscope.results.run import Problem, Results
-from clscope.views import wording
+from clscope.views import columns, variants, wording
 from clscope.views.excerpt import excerpt, width
-from clscope.views.text import printable, short_path
-
-StyledLine = list[tuple[str, str]]
-"""Pieces of text, each with its role: "", "error", "warning", "other", "margin" or "strong"."""
+from clscope.views.text import StyledLine as StyledLine
+from clscope.views.text import counted, printable, short_path
 
 _INDENT = " " * 4
 _DIAGNOSTIC = re.compile(r"(.+?)(:\d+:\d+: )((?:fatal )?error|warning|note)(: .*)")
@@ -80,9 +79,21 @@ def finding_lines(finding: Finding, debug_command: str = "") -> list[StyledLine]
     return [*lines, []]
 
 
-def brief_line(finding: Finding, remark: str) -> StyledLine:
+def reports_lines(
+    findings: Iterable[Finding], debug_arguments: Sequence[str] = ()
+) -> list[StyledLine]:
+    """The findings in full, with one report for each cause."""
+    lines = []
+    for finding in map(variants.summed, reports(findings)):
+        lines += finding_lines(finding, wording.debug_command(finding, debug_arguments))
+    return lines
+
+
+def _brief_line(report: Report, remark: str) -> StyledLine:
+    finding = report.first
     where = f"at {wording.place(finding.stack[0])}" if finding.stack else f"({finding.message})"
-    return [(f"clscope: {finding.kind} {where}: {remark}", "")]
+    several = f" ({len(report.findings)} findings)" if len(report.findings) > 1 else ""
+    return [(f"clscope: {finding.kind} {where}: {remark}{several}", "")]
 
 
 def build_failure_lines(log: str) -> list[StyledLine]:
@@ -104,21 +115,44 @@ def problem_lines(problem: Problem) -> list[StyledLine]:
     return lines
 
 
-def summary_lines(results: Results) -> list[StyledLine]:
+def _table_row(report: Report) -> list[columns.Cell]:
+    finding = report.first
+    role = "error" if finding.severity == "error" else "warning"
+    kernels = len({each.kernel for each in report.findings})
+    spread = [counted(len(report.findings), "call stack")] if len(report.findings) > 1 else []
+    if kernels > 1:
+        spread.append(counted(kernels, "kernel"))
+    kind = (f"{role}[{finding.kind}]", role)
+    return [kind, wording.where(finding), str(report.count), " in ".join(spread)]
+
+
+def _table_lines(results: Results, printed_count: int) -> list[StyledLine]:
+    """A row for each report, errors first. It would add nothing to a lone, up-to-date report."""
+    found = sorted(reports(results.findings), key=lambda each: each.first.severity != "error")
+    if not found or (len(found) == 1 and found[0].count == printed_count):
+        return []
+    heading = columns.headings("kind", "place", "count", "")
+    return [*columns.table("<<><", [heading, *map(_table_row, found)]), []]
+
+
+def _verdict_lines(results: Results) -> list[StyledLine]:
     role = "error" if results.errors or not results.complete else ""
     remarks = [[(f"clscope: {remark}", "")] for remark in wording.remarks(results)]
     return [*remarks, [("clscope: ", ""), (wording.summary(results), role)]]
 
 
+def summary_lines(results: Results, printed_count: int = 0) -> list[StyledLine]:
+    """The end of a run. `printed_count` is the count that its report showed, if it has only one."""
+    return _table_lines(results, printed_count) + _verdict_lines(results)
+
+
 def results_lines(results: Results, changes: Changes | None = None) -> list[StyledLine]:
     """A whole run. With `changes`, only the new findings are shown in full."""
     lines = [line for log in results.build_failures for line in build_failure_lines(log)]
-    shown_in_full = changes.new if changes else results.findings
-    for finding in shown_in_full:
-        lines += finding_lines(finding, wording.debug_command(finding, results.debug_arguments))
+    lines += reports_lines(changes.new if changes else results.findings, results.debug_arguments)
     lines += [line for problem in wording.problems(results) for line in problem_lines(problem)]
     if not changes:
-        return lines + summary_lines(results)
-    lines += [brief_line(finding, "as in the baseline") for finding in changes.unchanged]
-    lines += [brief_line(finding, "no longer found") for finding in changes.fixed]
-    return [*lines, *summary_lines(results), [(f"clscope: {wording.changed(changes)}", "strong")]]
+        return lines + summary_lines(results, sum(each.count for each in results.findings))
+    lines += [_brief_line(each, "as in the baseline") for each in reports(changes.unchanged)]
+    lines += [_brief_line(each, "no longer found") for each in reports(changes.fixed)]
+    return [*lines, *_verdict_lines(results), [(f"clscope: {wording.changed(changes)}", "strong")]]

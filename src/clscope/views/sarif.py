@@ -11,9 +11,9 @@ from importlib.metadata import version
 
 from clscope.results.baseline import Changes, fingerprint
 from clscope.results.findings import Finding, Frame, Stack
-from clscope.results.merging import identity
+from clscope.results.reports import Report
 from clscope.results.run import Results
-from clscope.views import wording
+from clscope.views import variants, wording
 from clscope.views.sarif_locations import ROOT_ID, Json, Repository
 from clscope.views.sarif_rules import rule
 from clscope.views.text import counted, printable
@@ -26,6 +26,7 @@ _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _MOST_FRAMES = 100
+_MOST_OTHER_STACKS = 20
 _LONGEST_TEXT = 10_000
 
 
@@ -85,11 +86,14 @@ def _sentences(finding: Finding) -> list[str]:
     return [_escaped(sentence) for sentence in sentences if sentence]
 
 
-def _result(finding: Finding, anchor: Frame, repository: Repository) -> Json:
+def _result(report: Report, anchor: Frame, repository: Repository) -> Json:
+    finding = variants.summed(report)
     related = list(enumerate(_related(finding, anchor, repository), 1))
     # GitHub shows a related location only if the message links to it.
     links = [f"{_escaped(label)}: {_link(frame, number)}" for number, (frame, label) in related]
     stacks = [(finding.stack, "calls"), (finding.other_stack, "calls of the other party")]
+    others = dict.fromkeys(each.stack for each in report.findings if each.stack != finding.stack)
+    stacks += [(stack, "other calls") for stack in list(others)[:_MOST_OTHER_STACKS]]
     return {
         "ruleId": finding.kind,
         "level": "error" if finding.severity == "error" else "warning",
@@ -104,28 +108,32 @@ def _result(finding: Finding, anchor: Frame, repository: Repository) -> Json:
     }
 
 
+def _digest(finding: Finding) -> str:
+    return hashlib.sha256(ascii(fingerprint(finding)).encode()).hexdigest()[:32]
+
+
 def _results(
-    findings: list[Finding], kinds: list[str], changes: Changes | None, repository: Repository
+    reports: list[tuple[Report, bool]], kinds: list[str], has_baseline: bool, repository: Repository
 ) -> list[Json]:
-    new = set(map(identity, changes.new)) if changes else None
     repeats: Counter[str] = Counter()
     taken: set[tuple[str, str, int]] = set()
     entries = []
-    for finding in findings:
+    for report, is_new in reports:
+        finding = report.first
         anchor = repository.anchor(finding)
-        digest = hashlib.sha256(ascii(fingerprint(finding)).encode()).hexdigest()[:32]
+        digest = min(map(_digest, report.findings))  # The same, whichever of them came first.
         repeats[digest] += 1
         own = f"{digest}:{repeats[digest]}"
         # GitHub reads only the line's hash, and would take two that share it for one alert.
         place = (finding.kind, anchor.file, anchor.line)
         line_hash = None if place in taken else repository.line_hash(anchor)
         taken.add(place)
-        entry = _result(finding, anchor, repository) | {
+        entry = _result(report, anchor, repository) | {
             "ruleIndex": kinds.index(finding.kind),
             "partialFingerprints": {"clscope/v1": own, "primaryLocationLineHash": line_hash or own},
         }
-        if new is not None:
-            entry["baselineState"] = "new" if identity(finding) in new else "unchanged"
+        if has_baseline:
+            entry["baselineState"] = "new" if is_new else "unchanged"
         entries.append(entry)
     return entries
 
@@ -150,18 +158,19 @@ def _invocation(results: Results, left_out: int) -> Json:
 
 def _log(results: Results, changes: Changes | None, max_results: int) -> str:
     """The SARIF log, with at most `max_results` results. Warnings are left out before errors."""
-    findings = list(results.findings)
-    if len(findings) > max_results:
-        findings = sorted(findings, key=lambda finding: finding.severity != "error")[:max_results]
+    reports = variants.against_baseline(results, changes)
+    if len(reports) > max_results:
+        reports = sorted(reports, key=lambda pair: pair[0].first.severity != "error")[:max_results]
+    left_out = len(results.findings) - sum(len(report.findings) for report, _ in reports)
     repository = Repository(results)
-    kinds = list(dict.fromkeys(finding.kind for finding in findings))
+    kinds = list(dict.fromkeys(report.first.kind for report, _ in reports))
     driver = {"name": "clscope", "version": version("clscope"), "rules": list(map(rule, kinds))}
     run = {
         "tool": {"driver": driver},
-        "invocations": [_invocation(results, len(results.findings) - len(findings))],
+        "invocations": [_invocation(results, left_out)],
         "originalUriBaseIds": {ROOT_ID: {"uri": repository.root.as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
-        "results": _results(findings, kinds, changes, repository),
+        "results": _results(reports, kinds, changes is not None, repository),
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 

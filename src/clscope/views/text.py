@@ -3,6 +3,9 @@
 import os
 import re
 
+StyledLine = list[tuple[str, str]]
+"""Pieces of text, each with its role: "", "error", "warning", "other", "margin" or "strong"."""
+
 # Control characters but tab and newline, the marks that reorder text, and undecodable bytes.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
 from clscope.results.merging import ranks_of
+from clscope.results.reports import report_counts
 from clscope.results.run import Problem, Results
 from clscope.system.processes import SIGNALLED, how_it_ended
 from clscope.views.text import counted, printable, short_path
@@ -43,6 +44,19 @@ def calls(stack: Stack) -> str:
 
 def _host_place(stack: Stack) -> str:
     return place(next((frame for frame in stack if frame.line), stack[0]))
+
+
+def where(finding: Finding) -> str:
+    """A finding's place in one line: both places, if it has two."""
+    if not finding.stack:
+        return finding.message
+    if not finding.kernel:
+        return _host_place(finding.stack)
+    own, other = finding.stack[0], (finding.other_stack or finding.stack)[0]
+    if (other.file, other.line) == (own.file, own.line):
+        return place(own, column=True)
+    second = f"line {other.line}" if other.file == own.file else place(other)
+    return f"{place(own, column=True)} and {second}"
 
 
 def work_item(item: WorkItem) -> str:
@@ -133,7 +147,15 @@ def remarks(results: Results) -> list[str]:
     """What a reader must know to weigh the summary."""
     lines = [f"unused suppression: {entry}" for entry in results.unused_suppressions]
     if omitted := results.omitted_errors + results.omitted_warnings:
-        lines.append(f"{counted(omitted, 'more finding')} not shown; raise --max-findings")
+        omitted_reports = (
+            omitted - results.omitted_error_variants - results.omitted_warning_variants
+        )
+        what = f"{counted(omitted, 'more finding')} not shown"
+        if not omitted_reports:
+            what += ", with the same causes as those above"
+        elif omitted_reports < omitted:
+            what += f", in {counted(omitted_reports, 'more report')}"
+        lines.append(f"{what}; raise --max-findings")
     if results.launches and results.launches == results.unchecked_launches and results.checks:
         lines.append("no launch matched --kernel and --launch, so no kernel was checked")
     if results.ending == "signalled":
@@ -151,9 +173,10 @@ def remarks(results: Results) -> list[str]:
 def summary(results: Results) -> str:
     if not results.reached_device:
         return "nothing was checked: no OpenCL call reached the device"
-    found = counted(results.errors, "error") if results.errors else "no errors"
-    if results.warnings:
-        found += f" and {counted(results.warnings, 'warning')}"
+    errors, warnings = report_counts(results)
+    found = counted(errors, "error") if errors else "no errors"
+    if warnings:
+        found += f" and {counted(warnings, 'warning')}"
     checked = results.launches - results.unchecked_launches
     scope = counted(checked, "launch", "launches")
     if checked:

@@ -12,7 +12,7 @@ from clscope.sessions.outputs import saving
 from clscope.sessions.plan import planning
 from clscope.tools.analyze import page, page_content, table, trials
 from clscope.vendors.devices import InstalledDevice
-from clscope.views import report, wording
+from clscope.views import report
 from clscope.views.terminal import Terminal
 
 FILES = JSON, CSV, HTML = "analysis.json", "analysis.csv", "report.html"
@@ -67,9 +67,7 @@ def run(request: AnalysisRequest, folder: Path, *, view: bool = False) -> int:
         finally:
             errors.hide_progress()
         status = trials.exit_status(plan, result)
-    for finding in result.results.findings:
-        command = wording.debug_command(finding, result.results.debug_arguments)
-        errors.write(report.finding_lines(finding, command))
+    errors.write(report.reports_lines(result.results.findings, result.results.debug_arguments))
     written = [(f"wrote {folder / HTML}, {JSON} and {CSV}", "")]
     out.write([*table.lines(result), written])
     if view:

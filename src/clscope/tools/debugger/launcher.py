@@ -15,7 +15,9 @@ from clscope.launcher.live_report import LiveReport
 from clscope.launcher.running import run_on
 from clscope.launcher.sources import with_sources
 from clscope.results import messages
+from clscope.results.findings import Finding
 from clscope.results.merging import identity
+from clscope.results.reports import Causes
 from clscope.results.run import FAILURE_STATUS, Problem
 from clscope.sessions.target import program_for
 from clscope.settings import Settings
@@ -50,6 +52,8 @@ class _DebugListener:
         self._guard = TerminalGuard(os.getppid())
         self._shown: set[Hashable] = set()
         """The findings at which gdb has stopped, and which it has printed."""
+        self._causes = Causes()
+        self._printed_counts: dict[Hashable, int] = {}
         self._partial = b""
 
     def receive(self, pid: int, message: messages.Message) -> None:
@@ -69,10 +73,18 @@ class _DebugListener:
             case _ if self._reports:
                 self._reports.receive(pid, message)
             case messages.Found(finding):
-                if is_new and identity(finding) not in self._shown:
-                    self._screen.write(report.finding_lines(finding))
+                if is_new:
+                    self._show(finding)
             case messages.BuildFailed() | messages.Failure():
                 self._reporter.show(pid, message, is_new)
+
+    def _show(self, finding: Finding) -> None:
+        """Prints the first finding of each report, unless gdb has."""
+        cause = self._causes.key(finding)
+        if cause not in self._printed_counts:
+            self._printed_counts[cause] = finding.count
+            if identity(finding) not in self._shown:
+                self._screen.write(report.finding_lines(finding))
 
     def tick(self) -> None:
         self._guard.tick()
@@ -101,7 +113,8 @@ class _DebugListener:
             text = f"--process {wanted} was not reached: {processes} used OpenCL"
             problems.append(Problem(text, None))
         lines = [line for problem in problems for line in report.problem_lines(problem)]
-        self._screen.write(lines + report.summary_lines(results))
+        printed_count = sum(self._printed_counts.values())
+        self._screen.write(lines + report.summary_lines(results, printed_count))
 
     def _connected(self, pid: int) -> None:
         is_debugged = any(device.client == pid for device in self.pool.debugged)

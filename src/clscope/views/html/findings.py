@@ -13,9 +13,8 @@ from clscope.errors import ClscopeError
 from clscope.files import read_text
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame
-from clscope.results.merging import identity
 from clscope.results.run import Results
-from clscope.views import wording
+from clscope.views import variants, wording
 from clscope.views.excerpt import excerpt
 from clscope.views.html import page
 from clscope.views.html.highlight import highlight, language_of
@@ -82,11 +81,12 @@ def _party(frame: Frame, label: str, lines_of: Callable[[str], list[str]]) -> Pa
 
 
 def cards(results: Results, changes: Changes | None = None) -> list[Card]:
-    """Errors first."""
+    """One for each report, errors first."""
     lines_of = functools.cache(_lines)
-    new = set(map(identity, changes.new)) if changes else set()
+    reports = variants.against_baseline(results, changes)
     made = []
-    for finding in sorted(results.findings, key=lambda finding: finding.severity != "error"):
+    for report, is_new in sorted(reports, key=lambda pair: pair[0].first.severity != "error"):
+        finding = variants.summed(report)
         sides = (finding.stack, finding.label), (finding.other_stack, finding.other_label)
         loose_labels = [label for stack, label in sides if label and not stack]
         made.append(
@@ -95,13 +95,14 @@ def cards(results: Results, changes: Changes | None = None) -> list[Card]:
                 parties=[_party(stack[0], label, lines_of) for stack, label in sides if stack],
                 facts=[printable(fact) for fact in loose_labels + wording.facts(finding)],
                 debug_command=wording.debug_command(finding, results.debug_arguments),
-                is_new=identity(finding) in new,
+                is_new=is_new,
             )
         )
     return made
 
 
 def render(results: Results, changes: Changes | None = None) -> str:
+    shown = cards(results, changes)
     return page.render(
         Path(__file__).parent,
         "findings.html",
@@ -110,6 +111,6 @@ def render(results: Results, changes: Changes | None = None) -> str:
         summary=wording.summary(results),
         remarks=wording.remarks(results) + ([wording.changed(changes)] if changes else []),
         problems=wording.problems(results),
-        kinds=Counter(finding.kind for finding in results.findings),
-        cards=cards(results, changes),
+        kinds=Counter(card.finding.kind for card in shown),
+        cards=shown,
     )
