@@ -87,6 +87,7 @@ def check(
     threads: int = 0,
     max_findings: int = DEFAULT_MAX_FINDINGS,
     exit_on_first_error: bool = False,
+    require_launch: bool = False,
     report: bool = False,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
@@ -130,7 +131,13 @@ def check(
     )
     return check_program(
         HostCommand(words, None if cwd is None else os.fspath(cwd), env, stdin, stdout, stderr),
-        Check(settings, _strings(suppressions), max_findings, exit_on_first_error),
+        Check(
+            settings,
+            _strings(suppressions),
+            max_findings,
+            exit_on_first_error,
+            require_launch=bool(require_launch),
+        ),
         screen=sys.stderr if report else None,
         pass_signals=False,
     )

@@ -95,3 +95,18 @@ def test_a_bad_marker_is_one_error(run_pytest, tmp_path):
     )
     run = run_pytest("--clscope")
     assert "did you mean `data-race`" in run.stdout and "1 error in" in run.stdout.splitlines()[-1]
+
+
+def test_a_required_launch_fails_a_run_whose_tests_all_skip(run_pytest, tmp_path):
+    (tmp_path / "test_gpu.py").write_text(
+        "import pyopencl, pytest\n"
+        "pytestmark = pytest.mark.skipif(bool(pyopencl.get_platforms()), reason='no GPU')\n"
+        "def test_on_a_gpu(): raise AssertionError\n"
+    )
+    required = ("--clscope", "--clscope-options=--require-launch")
+    run = run_pytest(*required, "test_gpu.py")
+    assert run.returncode == 1 and "--require-launch asks" in run.stdout
+    assert "--imitate gpu" in run.stdout
+    assert run_pytest("--clscope", "test_gpu.py").returncode == 0
+    assert run_pytest(*required, "--collect-only", "test_gpu.py").returncode == 0
+    assert run_pytest(*required, "test_gpu.py", "test_suite.py::test_clean").returncode == 0

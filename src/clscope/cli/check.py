@@ -25,7 +25,7 @@ def command(program: tuple[str, ...], **values: Any) -> None:
     a cluster job.
 
     The exit status is the program's own if that is not 0. Otherwise it is 2 if the program could
-    not be checked, 1 if there are errors, and 0 if there are none.
+    not be checked or --require-launch was not met, 1 if there are errors, and 0 if there are none.
     """
     from clscope.launcher.checking import check_program
     from clscope.sessions.target import program_for
@@ -52,6 +52,7 @@ def _check_from(values: Mapping[str, Any]) -> "Check":
         max_findings=Check.max_findings if limit is None else limit,
         exit_on_first_error=values["exit_on_first_error"],
         outputs=options.outputs_from(values),
+        require_launch=values["require_launch"],
     )
 
 

@@ -229,6 +229,10 @@ check_command_options = together(
         "--exit-on-first-error/--no-exit-on-first-error",
         help="Kill the program at its first error.",
     ),
+    click.option(
+        "--require-launch/--no-require-launch",
+        help="Exit with 2 unless at least one launch was checked.",
+    ),
     click.option("--log-file", type=OUTPUT_FILE, help="Write reports here, not to stderr."),
     findings_output_options,
     click.option(

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -21,6 +22,8 @@ def _findings(files: Sequence[Document], old: Sequence[Document], values: Mappin
 
     _refuse(values, ("flat", "graph", "lines", "annotate", "top", "dot", "trace"), "findings")
     results = merging.merge([saved.from_data(*file) for file in files])
+    if values["require_launch"] is not None:
+        results = replace(results, require_launch=values["require_launch"])
     if values["suppression_files"]:
         results = suppressions.applied(results, suppressions.load(values["suppression_files"]))
     before = [saved.from_data(*file) for file in old]
@@ -44,7 +47,9 @@ def _profiles(files: Sequence[Document], old: Sequence[Document], values: Mappin
     from clscope.profiles import file as profile_file
     from clscope.profiles.views.outputs import show
 
-    _refuse(values, ("sarif", "gen_suppressions", "suppression_files"), "profiles")
+    _refuse(
+        values, ("sarif", "gen_suppressions", "suppression_files", "require_launch"), "profiles"
+    )
     views = binary_options.profile_views_from(values)
     if len(old) > 1 or (len(files) > 1 and views.files):
         raise ClscopeError("profiles are not merged", "give one profile and at most one baseline")
@@ -90,6 +95,11 @@ _VIEWERS: dict[str, Callable[[Sequence[Document], Sequence[Document], Mapping[st
     type=click.Path(dir_okay=False),
     multiple=True,
     help="Show what has changed since these results. May be repeated.",
+)
+@click.option(
+    "--require-launch/--no-require-launch",
+    default=None,
+    help="Exit with 2 unless at least one launch was checked. [default: as in the saved run]",
 )
 @options.suppressions_option
 @options.findings_output_options

@@ -35,6 +35,7 @@ class Check:
     max_findings: int = DEFAULT_MAX_FINDINGS
     exit_on_first_error: bool = False
     outputs: Outputs = field(default_factory=Outputs)
+    require_launch: bool = False
 
     def debug_options(self) -> list[str]:
         """The options without which a finding might not come again under `clscope debug`."""
@@ -69,6 +70,7 @@ class Check:
             directory=os.path.abspath(directory or "."),
             debug_arguments=(*self.debug_options(), "--", *command) if command else (),
             ranks=() if rank is None else (rank,),
+            require_launch=self.require_launch,
         )
         entries = suppressions.load(map(short_path, self.suppression_files))
         return Collector(base, entries, self.max_findings)

@@ -72,8 +72,8 @@ class LiveReport:
         """Prints what is still held back, and why nothing was checked if that is so."""
         self._screen.hide_progress()
         self.flush()
-        if not results.problems:  # Otherwise they were printed as they came.
-            for problem in wording.problems(results):
+        for problem in wording.problems(results):
+            if problem not in results.problems:  # Those were printed as they came.
                 self._problem(problem)
 
     def summarise(self, results: Results) -> None:

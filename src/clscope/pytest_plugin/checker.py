@@ -18,7 +18,7 @@ from clscope.pytest_plugin.relay import Relay
 from clscope.results.findings import Finding
 from clscope.results.merging import merge
 from clscope.results.reports import reports
-from clscope.results.run import Results
+from clscope.results.run import Problem, Results
 from clscope.results.suppressions import require_kind
 from clscope.views import report, variants, wording
 from clscope.views.text import short_path
@@ -70,6 +70,8 @@ class Checker:
         self._outside_tests: list[Results] = []
         """What was found during collection, or after the last test."""
         self._ran_tests = False
+        self._set_tests_up = False
+        """True even if all were then skipped, as tests that want a GPU often are."""
         self._printed_count = 0
         """The highest count in the report of a failed test. pytest hides those of the others."""
 
@@ -144,6 +146,15 @@ class Checker:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._ran_tests |= report.when == "call"
+        self._set_tests_up = True
+
+    def _why_unchecked(self) -> Problem | None:
+        """Why the run must fail for what it did not check."""
+        if self._ran_tests and not self._total.reached_device:
+            return wording.NEVER_REACHED
+        if self._set_tests_up and self._total.lacks_required_launch:
+            return wording.NO_CHECKED_LAUNCH
+        return None
 
     def pytest_collection_finish(self) -> None:
         self._collect_outside_tests()
@@ -180,7 +191,7 @@ class Checker:
             self._check.outputs.expanded(os.getpid()).write(self._total)
         except ClscopeError as error:
             pytest.exit(_explained(error), pytest.ExitCode.INTERNAL_ERROR)
-        unchecked = self._ran_tests and not self._total.reached_device
+        unchecked = self._why_unchecked()
         has_errors_outside = any(
             results.errors or results.problems for results in self._outside_tests
         )
@@ -193,8 +204,8 @@ class Checker:
         lines += [line for problem in outside.problems for line in report.problem_lines(problem)]
         if lines:
             terminalreporter.section("clscope: outside any test")
-        if self._ran_tests and not self._total.reached_device:
-            lines += report.problem_lines(wording.NEVER_REACHED)
+        if unchecked := self._why_unchecked():
+            lines += report.problem_lines(unchecked)
         if lines or self._ran_tests:
             printed_count = max(self._printed_count, sum(f.count for f in outside.findings))
             lines += report.summary_lines(self._total, printed_count)

@@ -55,6 +55,8 @@ class Results:
     omitted_error_variants: int = 0
     """Those of `omitted_errors` that share their report with an earlier finding."""
     omitted_warning_variants: int = 0
+    require_launch: bool = False
+    """Whether the check counts as incomplete unless a launch was checked."""
 
     @property
     def errors(self) -> int:
@@ -66,8 +68,15 @@ class Results:
         return sum(f.severity != "error" for f in self.findings) + self.omitted_warnings
 
     @property
+    def lacks_required_launch(self) -> bool:
+        has_checked_launch = self.launches > self.unchecked_launches and bool(self.checks)
+        return self.require_launch and not has_checked_launch
+
+    @property
     def complete(self) -> bool:
         """Whether the program reached the device, and all that it asked for could be done."""
+        if self.lacks_required_launch:
+            return False
         return self.reached_device and not self.problems and self.ending != "unfinished"
 
     @property

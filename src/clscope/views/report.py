@@ -136,7 +136,9 @@ def _table_lines(results: Results, printed_count: int) -> list[StyledLine]:
 
 
 def _verdict_lines(results: Results) -> list[StyledLine]:
-    role = "error" if results.errors or not results.complete else ""
+    role = "" if results.launches else "warning"
+    if results.errors or not results.complete:
+        role = "error"
     remarks = [[(f"clscope: {remark}", "")] for remark in wording.remarks(results)]
     return [*remarks, [("clscope: ", ""), (wording.summary(results), role)]]
 

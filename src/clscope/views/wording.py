@@ -4,6 +4,7 @@ import itertools
 import os
 import shlex
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
@@ -20,6 +21,12 @@ NEVER_REACHED = Problem(
     "env -i, ssh, a container). `clscope doctor` tests the loader",
 )
 
+NO_CHECKED_LAUNCH = Problem("no launch was checked, and --require-launch asks for one")
+
+_WHY_NO_LAUNCH = (
+    "the program launched no kernel. Many take only a GPU, or only certain vendors, and otherwise "
+    "run their own CPU code: try `--imitate gpu`. Others need an option to turn OpenCL on"
+)
 _MOST_CALLERS = 12
 
 
@@ -140,7 +147,15 @@ def problems(results: Results) -> list[Problem]:
     unexplained = not (results.reached_device or results.problems or results.program_status)
     if unexplained and results.ending != "unfinished":
         return [NEVER_REACHED]
+    if results.lacks_required_launch and results.reached_device and results.ending != "unfinished":
+        return [*results.problems, NO_CHECKED_LAUNCH]
     return list(results.problems)
+
+
+def _chose_not_to_launch(results: Results) -> bool:
+    """Whether the program saw the device and launched nothing, with no failure to explain it."""
+    has_failed = results.build_failures or results.problems or results.ending != "exited"
+    return results.reached_device and not results.launches and not has_failed
 
 
 def remarks(results: Results) -> list[str]:
@@ -158,6 +173,8 @@ def remarks(results: Results) -> list[str]:
         lines.append(f"{what}; raise --max-findings")
     if results.launches and results.launches == results.unchecked_launches and results.checks:
         lines.append("no launch matched --kernel and --launch, so no kernel was checked")
+    if _chose_not_to_launch(results):
+        lines.append(_WHY_NO_LAUNCH)
     if results.ending == "signalled":
         lines.append(f"the program {how_it_ended(SIGNALLED - results.program_status)}")
     elif results.ending == "stopped":
@@ -170,27 +187,41 @@ def remarks(results: Results) -> list[str]:
     return lines
 
 
-def summary(results: Results) -> str:
-    if not results.reached_device:
-        return "nothing was checked: no OpenCL call reached the device"
+def _found(results: Results) -> str:
     errors, warnings = report_counts(results)
     found = counted(errors, "error") if errors else "no errors"
-    if warnings:
-        found += f" and {counted(warnings, 'warning')}"
+    return found + (f" and {counted(warnings, 'warning')}" if warnings else "")
+
+
+def _verdict(results: Results) -> str:
+    """What was found, and in how much of the program."""
+    on_ranks = f" on {ranks(results.ranks)}" if results.ranks else ""
+    if not results.launches:
+        if results.errors or results.warnings:
+            unchecked = f"no kernel was launched{on_ranks}, so none was checked"
+            return f"{_found(results)} in API calls; {unchecked}"
+        return f"nothing was checked: no kernel was launched{on_ranks}"
     checked = results.launches - results.unchecked_launches
     scope = counted(checked, "launch", "launches")
     if checked:
         scope += f" of {counted(len(results.kernels), 'kernel')}"
-    if results.ranks:
-        scope += f" on {ranks(results.ranks)}"
-    parts = [f"{found} in {scope} (checked: {', '.join(results.checks) or 'nothing'})"]
+    checks = ", ".join(results.checks) or "nothing"
+    return f"{_found(results)} in {scope}{on_ranks} (checked: {checks})"
+
+
+def summary(results: Results) -> str:
+    if not results.reached_device:
+        return "nothing was checked: no OpenCL call reached the device"
+    parts = [_verdict(results)]
     if results.unchecked_launches:
         parts.append(f"{counted(results.unchecked_launches, 'launch', 'launches')} ran unchecked")
     if results.suppressed:
         parts.append(f"{counted(results.suppressed, 'finding')} suppressed")
     if results.build_failures:
         parts.append(f"{counted(len(results.build_failures), 'build')} failed")
-    return ("" if results.complete else "the check is incomplete: ") + "; ".join(parts)
+    # A required launch that never came needs no prefix: the verdict says so already.
+    is_complete = (results if results.launches else replace(results, require_launch=False)).complete
+    return ("" if is_complete else "the check is incomplete: ") + "; ".join(parts)
 
 
 def changed(changes: Changes) -> str:
