@@ -29,6 +29,8 @@ class DeviceProcess(abc.ABC):
         self.control = control
         self.client = 0
         """The process that it serves."""
+        self.process_number = 0
+        """Which of the run's processes that is, as `clscope debug --process` counts them."""
         self._partial = bytearray()
 
     def serve(self, connection: socket.socket, client: int, settings: "Settings") -> None:

@@ -7,6 +7,7 @@ import socket
 import struct
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from clscope.errors import ClscopeError
@@ -62,6 +63,14 @@ def _death(client: int, returncode: int) -> messages.Failure:
     return messages.Failure(f"the device that served process {client} {how}", hint)
 
 
+def _from_process(message: messages.Message, number: int) -> messages.Message:
+    """Adds to a finding's launch what its device cannot know: which process of the run made it."""
+    if not (isinstance(message, messages.Found) and message.finding.launch):
+        return message
+    launch = replace(message.finding.launch, process=number)
+    return replace(message, finding=replace(message.finding, launch=launch))
+
+
 class DevicePool:
     """A context manager. Its owner starts programs in `environment()`, and calls `poll`.
 
@@ -84,7 +93,7 @@ class DevicePool:
         """The processes whose device has died, and when, by `time.monotonic`."""
         self._wants_spare = spare
         self._spare: ChildDevice | None = None
-        self._served = 0
+        self._connections = 0
         self._unsynchronised: set[DeviceProcess] = set()
         self._selector = selectors.PollSelector()
 
@@ -157,17 +166,18 @@ class DevicePool:
         with connection:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             client = struct.unpack("3i", credentials)[0]
+            self._connections += 1
             try:
                 device = self.take_device(client)
             except ClscopeError as error:
                 self.announce(client, messages.Failure(error.message, error.hint))
                 return
+            device.process_number = self._connections
             self.devices.append(device)
             self.watch(device.control.fileno(), partial(self._read, device))
             device.serve(connection, client, self.settings)
-        self._served += 1
         # Most programs are one process. After a second, more are likely.
-        if self._wants_spare and self._served > 1:
+        if self._wants_spare and self._connections > 1:
             with contextlib.suppress(ClscopeError):
                 self._spare = spare_device()
 
@@ -192,7 +202,7 @@ class DevicePool:
             if isinstance(message, messages.Synchronised):
                 self._unsynchronised.discard(device)
                 continue
-            self.announce(device.client, message)
+            self.announce(device.client, _from_process(message, device.process_number))
             if self.settings.pause_at_findings and isinstance(message, messages.Found):
                 device.send(messages.RESUME)
 

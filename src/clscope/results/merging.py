@@ -28,9 +28,10 @@ def identity(finding: Finding) -> Hashable:
     return signature(finding), frozenset((_places(finding.stack), _places(finding.other_stack)))
 
 
-def _occurrence_order(finding: Finding) -> tuple[int, tuple[int, ...]]:
+def _occurrence_order(finding: Finding) -> tuple[tuple[int, int], tuple[int, ...]]:
     launch, item = finding.launch, finding.work_item
-    return launch.number if launch else 0, item.global_id[::-1] if item else ()
+    when = (launch.process, launch.number) if launch else (0, 0)
+    return when, item.global_id[::-1] if item else ()
 
 
 def ranks_of(finding: Finding) -> tuple[int, ...]:
@@ -44,7 +45,7 @@ def with_ranks(finding: Finding, ranks: Iterable[int]) -> Finding:
 
 
 def combine(first: Finding, second: Finding) -> Finding:
-    """Adds the counts, and keeps the lowest work-item of the earliest launch."""
+    """Adds the counts, and keeps the lowest work-item of the earliest process and launch."""
     kept = replace(min(first, second, key=_occurrence_order), count=first.count + second.count)
     return with_ranks(kept, ranks_of(first) + ranks_of(second))
 

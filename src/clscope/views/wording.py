@@ -140,7 +140,10 @@ def debug_command(finding: Finding, arguments: Sequence[str]) -> str:
     """The command that stops at a finding in a kernel. `arguments` is `Results.debug_arguments`."""
     if not finding.launch or not finding.stack or not arguments:
         return ""
-    return shell_command(["clscope", "debug", "--launch", str(finding.launch.number), *arguments])
+    launch = finding.launch
+    # Each process counts its own launches, and only the first is sure to get the debugger.
+    process = ["--process", str(launch.process)] if launch.process > 1 else []
+    return shell_command(["clscope", "debug", *process, "--launch", str(launch.number), *arguments])
 
 
 def problems(results: Results) -> list[Problem]:
