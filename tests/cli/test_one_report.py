@@ -55,8 +55,10 @@ def test_callers_and_kernels_are_summed_up_in_every_view(host, tmp_path):
     assert again == f"{results}\n"
     for text in (run.stderr, again):
         assert len(re.findall(r"^error\[", text, re.M)) == 2
-        assert re.search(r"read\] +k.cl:2:12 +192  3 call stacks in 2 kernels\n", text)
-        assert re.search(r"write\] +k.cl:12:\d+ +1\n\nclscope: 2 errors in 3 launches", text)
+        assert re.search(
+            r"error  out-of-bounds-read +k.cl:2:12 +192  3 call stacks in 2 kernels\n", text
+        )
+        assert re.search(r"write +k.cl:12:\d+ +1\n\nclscope: 2 errors in 3 launches", text)
     page = (tmp_path / "out.html").read_text()
     assert page.count("<article") == 2
     read, _ = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]

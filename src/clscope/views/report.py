@@ -122,8 +122,14 @@ def _table_row(report: Report) -> list[columns.Cell]:
     spread = [counted(len(report.findings), "call stack")] if len(report.findings) > 1 else []
     if kernels > 1:
         spread.append(counted(kernels, "kernel"))
-    kind = (f"{role}[{finding.kind}]", role)
-    return [kind, wording.where(finding), str(report.count), " in ".join(spread)]
+    # Not "error[kind]", which scripts count to learn how many reports there were.
+    return [
+        (role, role),
+        finding.kind,
+        wording.where(finding),
+        str(report.count),
+        " in ".join(spread),
+    ]
 
 
 def _table_lines(results: Results, printed_count: int) -> list[StyledLine]:
@@ -131,8 +137,8 @@ def _table_lines(results: Results, printed_count: int) -> list[StyledLine]:
     found = sorted(reports(results.findings), key=lambda each: each.first.severity != "error")
     if not found or (len(found) == 1 and found[0].count == printed_count):
         return []
-    heading = columns.headings("kind", "place", "count", "")
-    return [*columns.table("<<><", [heading, *map(_table_row, found)]), []]
+    heading = columns.headings("", "kind", "place", "count", "")
+    return [*columns.table("<<<><", [heading, *map(_table_row, found)]), []]
 
 
 def _verdict_lines(results: Results) -> list[StyledLine]:
