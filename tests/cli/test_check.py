@@ -132,7 +132,8 @@ def test_reports_go_to_a_log_named_after_the_process(scripted_host, tmp_path):
 
 def test_a_log_on_stdout_keeps_the_programs_output(scripted_host, tmp_path):
     with (tmp_path / "out").open("w") as out:
-        command = [*CLSCOPE, "check", "--log-file", "/dev/stdout", *scripted_host, "say", "mine"]
+        program = [*scripted_host, "clean", "say", "mine"]
+        command = [*CLSCOPE, "check", "--log-file", "/dev/stdout", *program]
         subprocess.run(command, stdout=out, check=True)
     assert (tmp_path / "out").read_text().startswith("mine\nclscope: no errors")
 

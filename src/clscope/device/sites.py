@@ -4,13 +4,13 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from clscope.errors import ClscopeError
 from clscope.files import read_text
 from clscope.results.findings import Frame, Stack
-
-_MOST_FRAMES = 8
+from clscope.results.host_frames import INNERMOST_FRAMES, users_frame
 
 _LOADER = re.compile(r"/libOpenCL[^/]*$|/pyopencl/_cl\.[^/]*$")
 _INTERPRETER = re.compile(r"/(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$|/_ctypes\.[^/]*$|/libffi")
@@ -65,7 +65,10 @@ def _resolve(description: bytes) -> Stack:
     frames = [*_native_frames(callers, in_python), *python] or [*_native_frames(native, in_python)]
     # Likewise those of a wrapper, such as opencl.hpp or PyOpenCL.
     frames = [frame for frame in frames if not _WRAPPER.search(frame.file)] or frames
-    return tuple(map(_with_text, frames[:_MOST_FRAMES]))
+    kept = frames[:INNERMOST_FRAMES]
+    if (own := users_frame(tuple(frames))) and own not in kept:
+        kept.append(own)
+    return tuple(map(_with_text, kept))
 
 
 @functools.lru_cache(maxsize=64)
@@ -90,15 +93,19 @@ def _native_frames(addresses: Iterable[tuple[str, int]], in_python: bool) -> Ite
         found = frames_at(path, address - 1)  # From the return address into the call.
         if found and found[0].line:
             # Without columns: gcc's point at a call's parenthesis, or at its last argument.
-            yield from (Frame(frame.function, frame.file, frame.line) for frame in found)
+            yield from (
+                Frame(frame.function, frame.file, frame.line, binary=path) for frame in found
+            )
         elif not in_python:
-            yield Frame(found[0].function if found else "", path, 0)
+            yield Frame(
+                found[0].function if found else "", path, 0, binary=path, offset=address - 1
+            )
 
 
 def _with_text(frame: Frame) -> Frame:
     lines = _lines_of(frame.file) if frame.line else ()
     text = lines[frame.line - 1] if 0 < frame.line <= len(lines) else None
-    return Frame(frame.function, frame.file, frame.line, text=text)
+    return replace(frame, text=text)
 
 
 @functools.lru_cache(maxsize=16)

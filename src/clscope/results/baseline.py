@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from clscope.results.findings import Finding, Stack
+from clscope.results.host_frames import INNERMOST_FRAMES
 from clscope.results.merging import identity, signature
 from clscope.results.run import Results
 
@@ -30,9 +31,10 @@ def _frames_by_text(stack: Stack) -> tuple[tuple[str, str], ...]:
 
 def fingerprint(finding: Finding) -> Hashable:
     """Like `identity`, but by the text of each line and not by its place."""
-    return signature(finding), *sorted(
-        (_frames_by_text(finding.stack), _frames_by_text(finding.other_stack))
-    )
+    # A host's stack may end with the user's frame from far out. Older baselines lack that one.
+    depth = None if finding.kernel else INNERMOST_FRAMES
+    stacks = finding.stack[:depth], finding.other_stack[:depth]
+    return signature(finding), *sorted(map(_frames_by_text, stacks))
 
 
 def _unmatched(findings: Iterable[Finding], others: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -13,6 +13,7 @@ _IDENTIFYING_DETAILS = ("cause", "call", "code")
 
 
 def _places(stack: Stack) -> tuple[tuple[str, str, int, int], ...]:
+    """Offsets are left out: they change with each build, and baselines go by these places too."""
     return tuple((frame.function, frame.file, frame.line, frame.column) for frame in stack)
 
 

@@ -67,8 +67,10 @@ def finding_lines(finding: Finding, debug_command: str = "") -> list[StyledLine]
     role = "error" if finding.severity == "error" else "warning"
     lines = [[(f"{role}[{finding.kind}]", role), (f": {finding.message}", "strong")]]
     own, other = (stack[0] if stack else None for stack in (finding.stack, finding.other_stack))
+    users = wording.users_line(finding)
     lines += source_lines(
         Annotation(own, finding.label, role),
+        Annotation(users, wording.REACHED_FROM if users else "", "other", is_primary=False),
         Annotation(other, finding.other_label, "other", is_primary=False),
     )
     for fact in wording.facts(finding):

@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 from clscope.results.baseline import Changes, fingerprint
 from clscope.results.findings import Finding, Frame, Stack
+from clscope.results.host_frames import caller_of_library
 from clscope.results.reports import Report
 from clscope.results.run import Results
 from clscope.views import variants, wording
@@ -41,7 +42,9 @@ def _escaped(text: str) -> str:
 
 def _link(frame: Frame, location_id: int) -> str:
     name = os.path.basename(frame.file)
-    text = _escaped(f"{name}:{frame.line}" if frame.line > 0 else name)
+    text = _escaped(
+        f"{name}:{frame.line}" if frame.line > 0 else wording.place(replace(frame, file=name))
+    )
     escaped = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
     return f"[{escaped}]({location_id})"
 
@@ -64,11 +67,14 @@ def _stack(stack: Stack, title: str, repository: Repository) -> Json:
 
 def _related(finding: Finding, anchor: Frame, repository: Repository) -> list[tuple[Frame, str]]:
     """The other places that a finding speaks of, each with its label."""
-    stacks = [
-        (finding.other_stack[:1], finding.other_label or "the other party"),
-        (finding.object.created_at if finding.object else (), "created here"),
-        (finding.launch.host_stack if finding.launch else (), "launched here"),
-    ]
+    stacks = [(finding.other_stack[:1], finding.other_label or "the other party")]
+    for stack, verb in (
+        (finding.object.created_at if finding.object else (), "created"),
+        (finding.launch.host_stack if finding.launch else (), "launched"),
+    ):
+        stacks.append((stack, f"{verb} here"))
+        if caller_of_library(stack) and repository.best(stack) != stack[0]:
+            stacks.append((stack[:1], f"{verb} by this library call"))
     if finding.stack and finding.stack[0] != anchor:
         stacks.insert(0, (finding.stack[:1], "it happens here"))
     return [(frame, label) for stack, label in stacks if (frame := repository.best(stack))]

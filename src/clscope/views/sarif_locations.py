@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from clscope.charsets import javascript_code_units, read_like_javascript
 from clscope.results.findings import Finding, Frame
+from clscope.results.host_frames import in_library
 from clscope.results.run import Results
 from clscope.views.excerpt import marked_range
 from clscope.views.text import printable
@@ -60,10 +61,13 @@ class Repository:
         return self.best(frames) or self._program
 
     def best(self, frames: tuple[Frame, ...]) -> Frame | None:
-        """The first with a line in the repository, else with a line, else with a file."""
+        """The first with a line in the repository, else with a line, else with a file.
+
+        A library's frames come after the user's, even from a virtual environment in the repository.
+        """
         return min(
             (frame for frame in frames if frame.file),
-            key=lambda frame: (frame.line <= 0, not self.holds(frame.file)),
+            key=lambda frame: (frame.line <= 0, not self.holds(frame.file), in_library(frame)),
             default=None,
         )
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
+from clscope.results.host_frames import caller_of_library
 from clscope.results.merging import ranks_of
 from clscope.results.reports import report_counts
 from clscope.results.run import Problem, Results
@@ -23,6 +24,8 @@ NEVER_REACHED = Problem(
 
 NO_CHECKED_LAUNCH = Problem("no launch was checked, and --require-launch asks for one")
 
+REACHED_FROM = "reached from here"
+
 _WHY_NO_LAUNCH = (
     "the program launched no kernel. Many take only a GPU, or only certain vendors, and otherwise "
     "run their own CPU code: try `--imitate gpu`. Others need an option to turn OpenCL on"
@@ -32,7 +35,8 @@ _MOST_CALLERS = 12
 
 def place(frame: Frame, *, column: bool = False) -> str:
     if frame.line <= 0:
-        return " in ".join(filter(None, (frame.function, short_path(frame.file)))) or "?"
+        offset = f"+{frame.offset:#x}" if frame.offset and not frame.function else ""
+        return " in ".join(filter(None, (frame.function, short_path(frame.file) + offset))) or "?"
     suffix = f":{frame.column}" if column and frame.column else ""
     return f"{short_path(frame.file)}:{frame.line}{suffix}"
 
@@ -49,8 +53,28 @@ def calls(stack: Stack) -> str:
     return ", ".join(parts)
 
 
+def _host_calls(stack: Stack) -> str:
+    """Like `calls`, but passes over the frames between a library's call and the user's."""
+    own = caller_of_library(stack)
+    if not own:
+        return calls(stack)
+    inner = f"in {stack[0].function}, " if stack[0].function and stack[0].line else ""
+    outer = (
+        f", called from {_caller(frame)}" for frame in stack[stack.index(own) + 1 :][:_MOST_CALLERS]
+    )
+    return f"{inner}reached from {_caller(own)}{''.join(outer)}"
+
+
 def _host_place(stack: Stack) -> str:
+    if own := caller_of_library(stack):
+        return f"{place(stack[0])}, reached from {place(own)}"
     return place(next((frame for frame in stack if frame.line), stack[0]))
+
+
+def users_line(finding: Finding) -> Frame | None:
+    """For a finding about a call that a library made: the user's line to quote beside it."""
+    own = None if finding.kernel else caller_of_library(finding.stack)
+    return own if own and own.text else None
 
 
 def where(finding: Finding) -> str:
@@ -105,14 +129,15 @@ def seen(finding: Finding) -> str:
 
 def facts(finding: Finding) -> list[str]:
     """The lines that follow a finding's source."""
-    lines = [calls(finding.stack)] if finding.stack else []
+    callers = calls if finding.kernel else _host_calls
+    lines = [callers(finding.stack)] if finding.stack else []
     running = [work_item(finding.work_item)] if finding.work_item else []
     if finding.launch:
         running.append(_launch(finding.launch, finding.kernel))
     lines.append(", ".join(running))
     other = [work_item(finding.other_work_item)] if finding.other_work_item else []
     if finding.other_stack and (other or len(finding.other_stack) > 1):
-        other.append(calls(finding.other_stack))
+        other.append(callers(finding.other_stack))
     if other:
         lines.append(f"the other: {', '.join(other)}")
     if finding.object:

@@ -1,6 +1,7 @@
 /* The Python frames of a call, if the program is CPython 3.10 or later. Only its public functions
  * are used, found by name, so nothing here depends on one version's layout. */
 #include <dlfcn.h>
+#include <string.h>
 
 #include "shim.h"
 
@@ -16,6 +17,7 @@
   X(void *, PyInterpreterState_ThreadHead, (void *))           \
   X(int, PyGC_Disable, (void))                                 \
   X(int, PyGC_Enable, (void))                                  \
+  X(void, PyErr_Clear, (void))                                 \
   X(void, PyErr_Fetch, (void **, void **, void **))            \
   X(void, PyErr_Restore, (void *, void *, void *))             \
   X(void *, PyEval_GetFrame, (void))                           \
@@ -53,15 +55,31 @@ static void describe_frame(Sites *sites, void *code, void *file, int line) {
   Py_DecRef(path);
 }
 
+/* Whether a file is an installed module or generated code. results/host_frames.py has the full
+ * rule, by which the device picks the frame to show; this one only says how far to walk. */
+static bool is_library(void *file) {
+  const char *path = PyUnicode_AsUTF8(file);
+  if (!path) {
+    PyErr_Clear(); /* The name has undecodable bytes. */
+    return false;
+  }
+  if (*path == '<') return strncmp(path, "<std", 4) && strncmp(path, "<string", 7);
+  return strstr(path, "-packages/") || strstr(path, "/lib/python") || strstr(path, "/lib64/python");
+}
+
+/* Takes the innermost frames and, if all those are libraries', the user's first one as well. */
 static uint64_t walk_frames(uint64_t hash, Sites *sites) {
   void *attribute = PyUnicode_InternFromString("co_filename");
   void *frame = attribute ? PyEval_GetFrame() : NULL;
   Py_IncRef(frame);
-  for (int depth = 0; frame && depth < PYTHON_DEPTH; depth++) {
+  int limit = PYTHON_SEARCH_DEPTH;
+  for (int depth = 0; frame && depth < limit; depth++) {
     void *code = PyFrame_GetCode(frame);
     void *file = PyObject_GetAttr(code, attribute);
-    int line = PyFrame_GetLineNumber(frame);
-    if (file && line > 0) {
+    if (file && limit > PYTHON_DEPTH && !is_library(file)) limit = PYTHON_DEPTH;
+    bool is_taken = file && (depth < PYTHON_DEPTH || limit == PYTHON_DEPTH);
+    int line = is_taken ? PyFrame_GetLineNumber(frame) : 0;
+    if (line > 0) {
       hash = mix(mix(hash, PyObject_Hash(file)), line);
       if (sites) describe_frame(sites, code, file, line);
     }

@@ -70,7 +70,9 @@ void handles_after_fork(void);
 
 /* sites.c and python.c */
 
-enum { NATIVE_DEPTH = 24, PYTHON_DEPTH = 16, KEPT_TRACES = 32, KEPT_SITES = 512 };
+enum { NATIVE_DEPTH = 64, KEPT_TRACES = 32, KEPT_SITES = 512 };
+/* The Python frames that are always taken, and how far to go on in search of the user's own. */
+enum { PYTHON_DEPTH = 16, PYTHON_SEARCH_DEPTH = 1000 };
 
 /* A native call stack, cached so that it need not be unwound again. */
 typedef struct {
@@ -88,7 +90,7 @@ typedef struct {
   unsigned next_trace;
   uint64_t described[KEPT_SITES]; /* the hashes of stacks that the device already knows */
   size_t length;
-  char text[16384]; /* for each frame: language, file, position and function, each ended by a 0 */
+  char text[32768]; /* for each frame: language, file, position and function, each ended by a 0 */
 } Sites;
 
 void sites_prepare(void);

@@ -87,7 +87,9 @@ def cards(results: Results, changes: Changes | None = None) -> list[Card]:
     made = []
     for report, is_new in sorted(reports, key=lambda pair: pair[0].first.severity != "error"):
         finding = variants.summed(report)
-        sides = (finding.stack, finding.label), (finding.other_stack, finding.other_label)
+        sides = [(finding.stack, finding.label), (finding.other_stack, finding.other_label)]
+        if users := wording.users_line(finding):
+            sides.insert(1, ((users,), wording.REACHED_FROM))
         loose_labels = [label for stack, label in sides if label and not stack]
         made.append(
             Card(
