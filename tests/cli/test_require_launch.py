@@ -32,6 +32,11 @@ def test_a_failed_build_is_not_blamed_on_the_kind_of_device(scripted_host):
     assert "no kernel was launched; 1 build failed" in run.stderr and "--imitate" not in run.stderr
 
 
+def test_nor_is_a_kernel_that_could_not_be_made(scripted_host):
+    run = check(*scripted_host, "absent")
+    assert "no kernel was launched" in run.stderr and "--imitate" not in run.stderr
+
+
 @pytest.mark.parametrize(
     ("steps", "flags", "status"),
     [

@@ -183,7 +183,9 @@ def problems(results: Results) -> list[Problem]:
 def _chose_not_to_launch(results: Results) -> bool:
     """Whether the program saw the device and launched nothing, with no failure to explain it."""
     has_failed = results.build_failures or results.problems or results.ending != "exited"
-    return results.reached_device and not results.launches and not has_failed
+    # clCreateKernel, clSetKernelArg and clEnqueueNDRangeKernel fail only for those that try.
+    has_tried = any("Kernel" in str(each.details.get("call")) for each in results.findings)
+    return results.reached_device and not (results.launches or has_failed or has_tried)
 
 
 def remarks(results: Results) -> list[str]:
