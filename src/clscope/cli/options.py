@@ -223,11 +223,15 @@ check_command_options = together(
         "--max-findings",
         metavar="N",
         type=click.IntRange(0),
-        help="Keep this many errors, and as many warnings; 0 keeps all. [default: 100]",
+        help="Report this many errors, and as many warnings; 0 reports all. [default: 100]",
     ),
     click.option(
         "--exit-on-first-error/--no-exit-on-first-error",
         help="Kill the program at its first error.",
+    ),
+    click.option(
+        "--require-launch/--no-require-launch",
+        help="Exit with 2 unless at least one launch was checked.",
     ),
     click.option("--log-file", type=OUTPUT_FILE, help="Write reports here, not to stderr."),
     findings_output_options,

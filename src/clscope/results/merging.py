@@ -13,6 +13,7 @@ _IDENTIFYING_DETAILS = ("cause", "call", "code")
 
 
 def _places(stack: Stack) -> tuple[tuple[str, str, int, int], ...]:
+    """Offsets are left out: they change with each build, and baselines go by these places too."""
     return tuple((frame.function, frame.file, frame.line, frame.column) for frame in stack)
 
 
@@ -28,9 +29,10 @@ def identity(finding: Finding) -> Hashable:
     return signature(finding), frozenset((_places(finding.stack), _places(finding.other_stack)))
 
 
-def _occurrence_order(finding: Finding) -> tuple[int, tuple[int, ...]]:
+def _occurrence_order(finding: Finding) -> tuple[tuple[int, int], tuple[int, ...]]:
     launch, item = finding.launch, finding.work_item
-    return launch.number if launch else 0, item.global_id[::-1] if item else ()
+    when = (launch.process, launch.number) if launch else (0, 0)
+    return when, item.global_id[::-1] if item else ()
 
 
 def ranks_of(finding: Finding) -> tuple[int, ...]:
@@ -44,7 +46,7 @@ def with_ranks(finding: Finding, ranks: Iterable[int]) -> Finding:
 
 
 def combine(first: Finding, second: Finding) -> Finding:
-    """Adds the counts, and keeps the lowest work-item of the earliest launch."""
+    """Adds the counts, and keeps the lowest work-item of the earliest process and launch."""
     kept = replace(min(first, second, key=_occurrence_order), count=first.count + second.count)
     return with_ranks(kept, ranks_of(first) + ranks_of(second))
 
@@ -63,6 +65,10 @@ def merge(runs: Sequence[Results]) -> Results:
             findings[key] = combine(findings[key], finding) if key in findings else finding
     worst = max(runs, key=lambda run: (run.ending == "unfinished", run.program_status != 0))
     same_command = len({run.debug_arguments for run in runs}) == 1
+    omitted_errors = max(run.omitted_errors for run in runs)
+    omitted_warnings = max(run.omitted_warnings for run in runs)
+    error_reports = max(run.omitted_errors - run.omitted_error_variants for run in runs)
+    warning_reports = max(run.omitted_warnings - run.omitted_warning_variants for run in runs)
     return replace(
         worst,
         launches=sum(run.launches for run in runs),
@@ -70,8 +76,10 @@ def merge(runs: Sequence[Results]) -> Results:
         checks=tuple(c for c in runs[0].checks if all(c in run.checks for run in runs)),
         kernels=_union(run.kernels for run in runs),
         unchecked_launches=sum(run.unchecked_launches for run in runs),
-        omitted_errors=max(run.omitted_errors for run in runs),
-        omitted_warnings=max(run.omitted_warnings for run in runs),
+        omitted_errors=omitted_errors,
+        omitted_warnings=omitted_warnings,
+        omitted_error_variants=omitted_errors - error_reports,
+        omitted_warning_variants=omitted_warnings - warning_reports,
         suppressed=sum(run.suppressed for run in runs),
         unused_suppressions=tuple(
             entry
@@ -80,6 +88,7 @@ def merge(runs: Sequence[Results]) -> Results:
         ),
         build_failures=_union(run.build_failures for run in runs),
         problems=_union(run.problems for run in runs),
+        require_launch=any(run.require_launch for run in runs),
         reached_device=any(run.reached_device for run in runs),
         debug_arguments=worst.debug_arguments if same_command else (),
         ranks=_union(run.ranks for run in runs),

@@ -4,10 +4,13 @@ import itertools
 import os
 import shlex
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
+from clscope.results.host_frames import caller_of_library
 from clscope.results.merging import ranks_of
+from clscope.results.reports import report_counts
 from clscope.results.run import Problem, Results
 from clscope.system.processes import SIGNALLED, how_it_ended
 from clscope.views.text import counted, printable, short_path
@@ -19,12 +22,21 @@ NEVER_REACHED = Problem(
     "env -i, ssh, a container). `clscope doctor` tests the loader",
 )
 
+NO_CHECKED_LAUNCH = Problem("no launch was checked, and --require-launch asks for one")
+
+REACHED_FROM = "reached from here"
+
+_WHY_NO_LAUNCH = (
+    "the program launched no kernel. Many take only a GPU, or only certain vendors, and otherwise "
+    "run their own CPU code: try `--imitate gpu`. Others need an option to turn OpenCL on"
+)
 _MOST_CALLERS = 12
 
 
 def place(frame: Frame, *, column: bool = False) -> str:
     if frame.line <= 0:
-        return " in ".join(filter(None, (frame.function, short_path(frame.file)))) or "?"
+        offset = f"+{frame.offset:#x}" if frame.offset and not frame.function else ""
+        return " in ".join(filter(None, (frame.function, short_path(frame.file) + offset))) or "?"
     suffix = f":{frame.column}" if column and frame.column else ""
     return f"{short_path(frame.file)}:{frame.line}{suffix}"
 
@@ -41,8 +53,41 @@ def calls(stack: Stack) -> str:
     return ", ".join(parts)
 
 
+def _host_calls(stack: Stack) -> str:
+    """Like `calls`, but passes over the frames between a library's call and the user's."""
+    own = caller_of_library(stack)
+    if not own:
+        return calls(stack)
+    inner = f"in {stack[0].function}, " if stack[0].function and stack[0].line else ""
+    outer = (
+        f", called from {_caller(frame)}" for frame in stack[stack.index(own) + 1 :][:_MOST_CALLERS]
+    )
+    return f"{inner}reached from {_caller(own)}{''.join(outer)}"
+
+
 def _host_place(stack: Stack) -> str:
+    if own := caller_of_library(stack):
+        return f"{place(stack[0])}, reached from {place(own)}"
     return place(next((frame for frame in stack if frame.line), stack[0]))
+
+
+def users_line(finding: Finding) -> Frame | None:
+    """For a finding about a call that a library made: the user's line to quote beside it."""
+    own = None if finding.kernel else caller_of_library(finding.stack)
+    return own if own and own.text else None
+
+
+def where(finding: Finding) -> str:
+    """A finding's place in one line: both places, if it has two."""
+    if not finding.stack:
+        return finding.message
+    if not finding.kernel:
+        return _host_place(finding.stack)
+    own, other = finding.stack[0], (finding.other_stack or finding.stack)[0]
+    if (other.file, other.line) == (own.file, own.line):
+        return place(own, column=True)
+    second = f"line {other.line}" if other.file == own.file else place(other)
+    return f"{place(own, column=True)} and {second}"
 
 
 def work_item(item: WorkItem) -> str:
@@ -84,14 +129,15 @@ def seen(finding: Finding) -> str:
 
 def facts(finding: Finding) -> list[str]:
     """The lines that follow a finding's source."""
-    lines = [calls(finding.stack)] if finding.stack else []
+    callers = calls if finding.kernel else _host_calls
+    lines = [callers(finding.stack)] if finding.stack else []
     running = [work_item(finding.work_item)] if finding.work_item else []
     if finding.launch:
         running.append(_launch(finding.launch, finding.kernel))
     lines.append(", ".join(running))
     other = [work_item(finding.other_work_item)] if finding.other_work_item else []
     if finding.other_stack and (other or len(finding.other_stack) > 1):
-        other.append(calls(finding.other_stack))
+        other.append(callers(finding.other_stack))
     if other:
         lines.append(f"the other: {', '.join(other)}")
     if finding.object:
@@ -119,23 +165,46 @@ def debug_command(finding: Finding, arguments: Sequence[str]) -> str:
     """The command that stops at a finding in a kernel. `arguments` is `Results.debug_arguments`."""
     if not finding.launch or not finding.stack or not arguments:
         return ""
-    return shell_command(["clscope", "debug", "--launch", str(finding.launch.number), *arguments])
+    launch = finding.launch
+    # Each process counts its own launches, and only the first is sure to get the debugger.
+    process = ["--process", str(launch.process)] if launch.process > 1 else []
+    return shell_command(["clscope", "debug", *process, "--launch", str(launch.number), *arguments])
 
 
 def problems(results: Results) -> list[Problem]:
     unexplained = not (results.reached_device or results.problems or results.program_status)
     if unexplained and results.ending != "unfinished":
         return [NEVER_REACHED]
+    if results.lacks_required_launch and results.reached_device and results.ending != "unfinished":
+        return [*results.problems, NO_CHECKED_LAUNCH]
     return list(results.problems)
+
+
+def _chose_not_to_launch(results: Results) -> bool:
+    """Whether the program saw the device and launched nothing, with no failure to explain it."""
+    has_failed = results.build_failures or results.problems or results.ending != "exited"
+    # clCreateKernel, clSetKernelArg and clEnqueueNDRangeKernel fail only for those that try.
+    has_tried = any("Kernel" in str(each.details.get("call")) for each in results.findings)
+    return results.reached_device and not (results.launches or has_failed or has_tried)
 
 
 def remarks(results: Results) -> list[str]:
     """What a reader must know to weigh the summary."""
     lines = [f"unused suppression: {entry}" for entry in results.unused_suppressions]
     if omitted := results.omitted_errors + results.omitted_warnings:
-        lines.append(f"{counted(omitted, 'more finding')} not shown; raise --max-findings")
+        omitted_reports = (
+            omitted - results.omitted_error_variants - results.omitted_warning_variants
+        )
+        what = f"{counted(omitted, 'more finding')} not shown"
+        if not omitted_reports:
+            what += ", with the same causes as those above"
+        elif omitted_reports < omitted:
+            what += f", in {counted(omitted_reports, 'more report')}"
+        lines.append(f"{what}; raise --max-findings")
     if results.launches and results.launches == results.unchecked_launches and results.checks:
         lines.append("no launch matched --kernel and --launch, so no kernel was checked")
+    if _chose_not_to_launch(results):
+        lines.append(_WHY_NO_LAUNCH)
     if results.ending == "signalled":
         lines.append(f"the program {how_it_ended(SIGNALLED - results.program_status)}")
     elif results.ending == "stopped":
@@ -148,26 +217,41 @@ def remarks(results: Results) -> list[str]:
     return lines
 
 
-def summary(results: Results) -> str:
-    if not results.reached_device:
-        return "nothing was checked: no OpenCL call reached the device"
-    found = counted(results.errors, "error") if results.errors else "no errors"
-    if results.warnings:
-        found += f" and {counted(results.warnings, 'warning')}"
+def _found(results: Results) -> str:
+    errors, warnings = report_counts(results)
+    found = counted(errors, "error") if errors else "no errors"
+    return found + (f" and {counted(warnings, 'warning')}" if warnings else "")
+
+
+def _verdict(results: Results) -> str:
+    """What was found, and in how much of the program."""
+    on_ranks = f" on {ranks(results.ranks)}" if results.ranks else ""
+    if not results.launches:
+        if results.errors or results.warnings:
+            unchecked = f"no kernel was launched{on_ranks}, so none was checked"
+            return f"{_found(results)} in API calls; {unchecked}"
+        return f"nothing was checked: no kernel was launched{on_ranks}"
     checked = results.launches - results.unchecked_launches
     scope = counted(checked, "launch", "launches")
     if checked:
         scope += f" of {counted(len(results.kernels), 'kernel')}"
-    if results.ranks:
-        scope += f" on {ranks(results.ranks)}"
-    parts = [f"{found} in {scope} (checked: {', '.join(results.checks) or 'nothing'})"]
+    checks = ", ".join(results.checks) or "nothing"
+    return f"{_found(results)} in {scope}{on_ranks} (checked: {checks})"
+
+
+def summary(results: Results) -> str:
+    if not results.reached_device:
+        return "nothing was checked: no OpenCL call reached the device"
+    parts = [_verdict(results)]
     if results.unchecked_launches:
         parts.append(f"{counted(results.unchecked_launches, 'launch', 'launches')} ran unchecked")
     if results.suppressed:
         parts.append(f"{counted(results.suppressed, 'finding')} suppressed")
     if results.build_failures:
         parts.append(f"{counted(len(results.build_failures), 'build')} failed")
-    return ("" if results.complete else "the check is incomplete: ") + "; ".join(parts)
+    # A required launch that never came needs no prefix: the verdict says so already.
+    is_complete = (results if results.launches else replace(results, require_launch=False)).complete
+    return ("" if is_complete else "the check is incomplete: ") + "; ".join(parts)
 
 
 def changed(changes: Changes) -> str:
