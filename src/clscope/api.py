@@ -17,7 +17,7 @@ from clscope.results import saved
 from clscope.results.findings import Access, Finding, Frame, LaunchInfo, MemoryObject, WorkItem
 from clscope.results.merging import merge
 from clscope.results.run import Problem, RankedFinding, Results
-from clscope.settings import WARP_SIZES, Settings, parse_checks
+from clscope.settings import WARP_SIZES, Imitation, Settings, parse_checks
 from clscope.system.machine import require_supported_platform
 from clscope.views import notebook
 
@@ -68,6 +68,15 @@ def _warp(size: int) -> int:
     return int(size)
 
 
+def _imitation(device: StrPath | None) -> Imitation | None:
+    if not device:
+        return None
+    from clscope.vendors.imitating import imitation
+
+    # A path is a file even if it is spelt like a preset.
+    return imitation(device if isinstance(device, str) else os.path.abspath(device))
+
+
 def check(
     command: StrPath | Sequence[StrPath],
     *,
@@ -78,6 +87,7 @@ def check(
     source_dirs: StrPath | Iterable[StrPath] = (),
     build_options: str = "",
     device_limits: str = "",
+    imitate: StrPath | None = None,
     uniform_writes: bool = False,
     strict_races: bool = False,
     warp: int = 0,
@@ -126,6 +136,7 @@ def check(
         kernel_timeout=kernel_timeout and float(kernel_timeout),
         build_options=build_options,
         device_limits=device_limits,
+        imitate=_imitation(imitate),
         source_paths=tuple(map(os.path.abspath, _strings(source_dirs))),
     )
     return check_program(

@@ -12,6 +12,51 @@ from clscope.errors import ClscopeError
 ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
 WARP_SIZES = (2, 4, 8, 16, 32, 64, 128)
 
+PropertyValue = int | str | tuple[int, ...] | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Property:
+    """A device's answer to one query of `clGetDeviceInfo` or `clGetPlatformInfo`."""
+
+    query: int
+    type: str
+    """"text", "uint", "ulong", or for a list "uints", "ulongs" or "names"."""
+    value: PropertyValue
+    extension: str = ""
+    """The vendor's extension that defines the query, if any."""
+
+
+@dataclass(frozen=True)
+class Imitation:
+    """The device of `--imitate`, as it describes itself. `vendors.imitating` makes one."""
+
+    name: str
+    """A value of the option that gives this device in any directory."""
+    properties: dict[str, Property] = field(hash=False)
+    """By the query's name, without `CL_`. For one that is absent, clscope's own answer stands."""
+    limits: str = ""
+    """As `--device-limits` takes them. Those among the properties win."""
+    macros: tuple[str, ...] = ()
+    """Those that its compiler predefines, as NAME=VALUE."""
+    caveat: str = ""
+    """What the user should be told about the description itself."""
+
+    def number(self, name: str, default: int) -> int:
+        value = self.properties[name].value if name in self.properties else None
+        return value if isinstance(value, int) else default
+
+    def text(self, name: str) -> str:
+        return str(self.properties[name].value) if name in self.properties else ""
+
+    def names(self, name: str, default: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """A list of extensions or features, in lower case."""
+        if name not in self.properties:
+            return default
+        value = self.properties[name].value
+        words = value if isinstance(value, tuple) else str(value).split()
+        return tuple(str(word).lower() for word in words)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -31,6 +76,8 @@ class Settings:
     leaks: bool = False
     device_limits: str = ""
     """A smaller device to imitate, as `device.limits.parse` reads it."""
+    imitate: Imitation | None = None
+    """The device to answer as. `device_limits` overrides its limits."""
     pause_at_findings: bool = False
     """After each finding, the device waits for the launcher's word to go on."""
     threads: int = 0

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clscope.cli.options import check_command_options, together
+from clscope.cli.options import ImitatedDevice, check_command_options, together
 from clscope.errors import ClscopeError
 from clscope.launcher import project
 from clscope.spelling import suggestion
@@ -29,6 +29,8 @@ def _typed(option: click.Option, value: object, defaults: project.Defaults) -> s
         return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise click.BadParameter(f"{value!r} should be text or a number")
+    if isinstance(option.type, ImitatedDevice) and option.type.is_file(str(value)):
+        return defaults.path(str(value))
     return defaults.path(str(value)) if isinstance(option.type, click.Path) else str(value)
 
 

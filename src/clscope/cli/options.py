@@ -15,7 +15,7 @@ import click
 
 from clscope.cli import session_options
 from clscope.errors import ClscopeError
-from clscope.settings import ALL_CHECKS, WARP_SIZES, Settings, parse_checks
+from clscope.settings import ALL_CHECKS, WARP_SIZES, Imitation, Settings, parse_checks
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -95,6 +95,35 @@ class _DeviceLimits(click.ParamType[str]):
         return str(value)
 
 
+class ImitatedDevice(click.ParamType[Imitation]):
+    name = "name|file"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Imitation:
+        from clscope.vendors.imitating import imitation
+
+        try:
+            return value if isinstance(value, Imitation) else imitation(value)
+        except ClscopeError as error:
+            self.fail("; ".join(filter(None, (error.message, error.hint))))
+
+    def is_file(self, value: str) -> bool:
+        from clscope.vendors.presets import preset_name
+
+        return preset_name(value) is None
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        from clscope.vendors.presets import PRESETS
+
+        names = [CompletionItem(name) for name in PRESETS if name.startswith(incomplete)]
+        return names or [CompletionItem(incomplete, type="file")]
+
+
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
@@ -148,9 +177,15 @@ device_options = together(
     ),
     click.option("--build-options", metavar="TEXT", help="Added to the program's build options."),
     click.option(
+        "--imitate",
+        type=ImitatedDevice(),
+        help="Answer as this device: gpu, cpu, nvidia, amd, intel-gpu, apple, mobile, or "
+        "FILE[:DEVICE] as saved by `clscope devices --json`.",
+    ),
+    click.option(
         "--device-limits",
         type=_DeviceLimits(),
-        help="Imitate a smaller device: a preset (nvidia, amd, intel-gpu, apple, mobile), "
+        help="Set the device's limits: a preset (nvidia, amd, intel-gpu, apple, mobile), "
         "KEY=VALUE, or both, as in amd,local-memory=16K.",
     ),
     source_option,

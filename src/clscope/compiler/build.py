@@ -10,6 +10,7 @@ from clscope.charsets import decode_bytewise, encode_bytewise
 from clscope.compiler.building import build_cache
 from clscope.compiler.frontend import clang
 from clscope.compiler.frontend.clang import BuildError
+from clscope.compiler.frontend.dialect import dialect_of
 from clscope.compiler.frontend.options import BuildOptions, InvalidOptions, parse, parse_link
 from clscope.compiler.program import InvalidBinary, Program, from_binary, to_binary
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe
@@ -40,7 +41,7 @@ def build(
     `path` says that the source is that file: it is not searched for, and headers lie beside it.
     """
     recipe = replace(_recipe(source, options, directory, settings), path=os.fspath(path or ""))
-    return compile_recipe("executable", recipe, settings.source_paths)
+    return compile_recipe("executable", recipe, settings)
 
 
 def compile_object(
@@ -49,7 +50,7 @@ def compile_object(
     """Compile for `link`. `headers` are the embedded ones, by the names that include them."""
     texts = {name: decode_bytewise(text) for name, text in headers.items()}
     recipe = replace(_recipe(source, options, directory, settings), headers=texts)
-    return compile_recipe("object", recipe, settings.source_paths)
+    return compile_recipe("object", recipe, settings)
 
 
 def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> CompileRecipe:
@@ -65,6 +66,7 @@ def link(programs: Sequence[Program], options: str) -> Program:
     parsed = replace(
         parsed,
         language=max(program.options.language for program in programs),
+        dialect=programs[0].options.dialect,
         optimise=all(program.options.optimise for program in programs),
         argument_info=any(program.options.argument_info for program in programs),
         flush_denormals=parsed.flush_denormals
@@ -86,7 +88,7 @@ def link(programs: Sequence[Program], options: str) -> Program:
 
 
 def compile_recipe(
-    kind: str, recipe: CompileRecipe, source_paths: Sequence[str], last_folders: Sequence[str] = ()
+    kind: str, recipe: CompileRecipe, settings: Settings, last_folders: Sequence[str] = ()
 ) -> Program:
     """Compiles a source to a `Program` of this `kind`, or finds the result in the cache.
 
@@ -94,6 +96,8 @@ def compile_recipe(
     """
     source, directory = encode_bytewise(recipe.source), Path(recipe.directory)
     options = parse(recipe.options, directory, appended=recipe.added_options)
+    options = replace(options, dialect=dialect_of(settings.imitate))
+    source_paths = settings.source_paths
     include_paths = [*options.include_paths, *recipe.include_paths]
     paths = [name for name in (options.source_file, *source_paths) if name]
     if source_paths:
@@ -117,7 +121,10 @@ def compile_recipe(
     parts = (part for name, header in embedded.items() for part in (name, header.text))
     key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
     search_folders = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
-    program = from_binary(build_cache.cached(key, search_folders, run))
+    try:
+        program = from_binary(build_cache.cached(key, search_folders, run))
+    except BuildError as error:
+        raise BuildError(error.log + options.dialect.notes(error.log)) from None
     return replace(program, source=source, recipe=replace(recipe, files=program.sources))
 
 

@@ -1,8 +1,8 @@
-"""Gives a program binary this run's `--build-options`, whichever run stored it.
+"""Gives a program binary this run's `--build-options` and device, whichever run stored it.
 
 Hosts cache binaries by their own source and options. They know nothing of the options that clscope
-adds, so a binary is built again when those differ. Nothing else about it changes: its headers are
-the ones that it was made with.
+adds, or of the dialect of the device that it imitates, so a binary is built again when those
+differ. Nothing else about it changes: its headers are the ones that it was made with.
 """
 
 import os
@@ -11,41 +11,46 @@ from pathlib import Path
 
 from clscope.charsets import decode_bytewise, decode_text
 from clscope.compiler.build import BuildError, InvalidOptions, Program, compile_recipe, link
+from clscope.compiler.frontend.dialect import dialect_of
 from clscope.compiler.frontend.options import BuildOptions, parse, split
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe, compilations
 from clscope.compiler.sources import search
 from clscope.settings import Settings
 
-_REFUSAL = "error: the program binary was made with other --build-options, and cannot be rebuilt"
+_REFUSAL = "error: the program binary was made {}, and cannot be rebuilt"
 
 
 def with_current_options(program: Program, directory: Path, settings: Settings) -> Program:
-    """The program as this run's `--build-options` would make it, rebuilt only if need be.
+    """The program as this run's options and device would make it, rebuilt only if need be.
 
     `directory` is the host's current one. Raises `BuildError` if the program cannot be rebuilt.
     """
+    same_dialect = program.options.dialect == dialect_of(settings.imitate)
+    refusal = _REFUSAL.format(
+        "with other --build-options" if same_dialect else "for another device"
+    )
     try:
         recipe = program.recipe
         if recipe is None and not program.source:
-            if split(settings.build_options):
+            if split(settings.build_options) or not same_dialect:
                 raise BuildError("note: an earlier clscope linked it, and kept no source\n")
             return program
         if recipe is None:
             recipe = _inferred_recipe(program, directory, settings)
-            if _same_code(
+            if same_dialect and _same_code(
                 program.options, parse(recipe.options, directory, appended=recipe.added_options)
             ):
                 return replace(program, recipe=recipe)
-        elif all(
+        elif same_dialect and all(
             split(each.added_options) == split(settings.build_options)
             for each in compilations(recipe)
         ):
             return program
         return _rebuild(program.kind, recipe, directory, settings)
     except BuildError as error:
-        raise BuildError(f"{_REFUSAL}\n{error.log}") from None
+        raise BuildError(f"{refusal}\n{error.log}") from None
     except InvalidOptions as error:
-        raise BuildError(f"{_REFUSAL}\nerror: {error.message}\n") from None
+        raise BuildError(f"{refusal}\nerror: {error.message}\n") from None
 
 
 def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> CompileRecipe:
@@ -90,7 +95,7 @@ def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> 
         added_options=settings.build_options,
         headers=_changed_files(recipe) | recipe.headers,
     )
-    return compile_recipe(kind, recipe, settings.source_paths, folders)
+    return compile_recipe(kind, recipe, settings, folders)
 
 
 def _changed_files(recipe: CompileRecipe) -> dict[str, str]:

@@ -3,7 +3,9 @@
 from clscope.device.sites import CallSite
 from clscope.native import constants
 
-_ERROR_NAMES = {
+INVALID_WORK_ITEM_SIZE = -55
+
+_ERROR_NAMES = {INVALID_WORK_ITEM_SIZE: "CL_INVALID_WORK_ITEM_SIZE"} | {
     value: f"CL_{name}"
     for name, value in vars(constants).items()
     if isinstance(value, int) and value < 0 and name not in ("BUILD_NONE", "BUILD_ERROR")

@@ -1,9 +1,11 @@
 """All that the handlers of calls share."""
 
+import os
 import threading
 from collections import deque
+from dataclasses import replace
 
-from clscope.device import limits
+from clscope.device import abilities, limits
 from clscope.device.commands.runner import LaunchRunner
 from clscope.device.commands.scheduler import Scheduler
 from clscope.device.link.callbacks import Callbacks
@@ -15,7 +17,7 @@ from clscope.device.plugin import Plugin
 from clscope.executor.arenas import Arena, OutOfMemory, heap
 from clscope.executor.memory import Storage
 from clscope.native import protocol
-from clscope.settings import Settings
+from clscope.settings import Imitation, Settings
 
 
 class PlatformId(ApiObject):
@@ -30,10 +32,14 @@ class Device:
     """One lock guards every object. It is given up only to wait, to build or to run a command."""
 
     def __init__(self, settings: Settings, plugin: Plugin, reporter: Uplink) -> None:
+        self.limits = limits.parse(settings.device_limits, settings.imitate)
+        self.abilities = abilities.abilities_of(settings.imitate)
+        if self.limits.sub_group_size:
+            settings = replace(settings, sub_group_size=self.limits.sub_group_size)
+        self.sub_group_size = settings.warp or settings.sub_group_size
         self.settings = settings
         self.plugin = plugin
         self.reporter = reporter
-        self.limits = limits.parse(settings.device_limits)
         self.lock = threading.Lock()
         self.deferred: deque[bytes] = deque()
         """Instructions for the shim that go out with the next packet to any of its threads."""
@@ -48,6 +54,8 @@ class Device:
         self.launch_count = 0
         self._allocated = 0
         heap().on_close = self._unmap
+        if settings.imitate:
+            self._warn_of_differences(settings.imitate)
 
     def allocate(self, size: int, *, initialized: bool = False, exclusive: bool = False) -> Storage:
         if self._allocated + size > self.limits.global_memory:
@@ -76,6 +84,17 @@ class Device:
     def revoke_permits(self) -> None:
         """Call it when a call that the shim was permitted to repeat might now fail."""
         self.deferred.append(instruction(protocol.DO_REVOKE))
+
+    def _warn_of_differences(self, imitation: Imitation) -> None:
+        absent = ", ".join(abilities.left_out(imitation, self.abilities))
+        changed = ", ".join(limits.unserved(imitation))
+        for difference in (
+            imitation.caveat,
+            absent and f"clscope cannot serve these, and leaves them out: {absent}",
+            changed and f"clscope cannot serve every limit, and has {changed}",
+        ):
+            if difference:
+                self.reporter.warn(f"imitating {os.path.basename(imitation.name)}: {difference}")
 
     def _unmap(self, arena: Arena) -> None:
         if arena.host_address:

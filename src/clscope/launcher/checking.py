@@ -51,6 +51,11 @@ class Check:
             options += ["--kernel-timeout", f"{settings.kernel_timeout:g}"]
         if settings.build_options:
             options.append(f"--build-options={settings.build_options}")
+        if settings.imitate:
+            name = settings.imitate.name
+            # A file in this directory must not be taken for the preset of the same name.
+            short = short_path(name)
+            options += ["--imitate", short if "." in short or "/" in short else name]
         if settings.device_limits:
             options += ["--device-limits", settings.device_limits]
         for folder in settings.source_paths:

@@ -4,12 +4,13 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
 
 from clscope.errors import ClscopeError
+from clscope.settings import PropertyValue
 from clscope.toolchain.tools import scratch_folder
 from clscope.vendors import loader
 from clscope.vendors.asking import ask
@@ -45,6 +46,8 @@ class InstalledDevice:
     driver: str
     compute_units: int
     memory: int
+    properties: dict[str, PropertyValue] = field(default_factory=dict, compare=False, repr=False)
+    """Its other answers, by the names of their queries. `--imitate` needs them."""
 
     @property
     def pyopencl_choice(self) -> str:
@@ -71,7 +74,7 @@ def survey() -> Survey:
             unusable.append((runtime, answer))
             continue
         for facts in answer:
-            family = _family(facts["platform"])
+            family = family_of(facts["platform"])
             devices.append(InstalledDevice(name=family, family=family, runtime=runtime, **facts))
     return Survey(tuple(_numbered(devices)), tuple(unusable))
 
@@ -86,7 +89,7 @@ def _describe(runtime: Runtime) -> list[dict[str, Any]] | str:
     return list(found) or "it has no device on this machine"
 
 
-def _family(platform: str) -> str:
+def family_of(platform: str) -> str:
     known = (name for words, name in _FAMILIES.items() if words in platform.lower())
     return next(known, None) or next(iter(re.findall(r"\w+", platform.lower())), "device")
 
@@ -100,16 +103,41 @@ def _numbered(devices: list[InstalledDevice]) -> Iterator[InstalledDevice]:
         seen[family] += 1
 
 
-def find(name: str, among: Survey | None = None) -> InstalledDevice:
-    """The device with this name, family, number or kind, or with this text in its description."""
-    found = among or survey()
-    devices, wanted = found.devices, name.strip().casefold()
+class _Described(Protocol):
+    """A device that is installed, or one that was saved."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def family(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def platform(self) -> str: ...
+    @property
+    def model(self) -> str: ...
+
+
+D = TypeVar("D", bound=_Described)
+
+
+def matching(name: str, devices: Sequence[D]) -> list[D]:
+    """Those with this name, family, number or kind, or with this text in their description."""
+    wanted = name.strip().casefold()
     for number, device in enumerate(devices):
         if wanted in (device.name, device.family, str(number)):
-            return device
+            return [device]
     matches = [device for device in devices if wanted == device.kind]
     if wanted and not matches and not wanted.isdigit():
         matches = [d for d in devices if wanted in f"{d.platform} {d.model}".casefold()]
+    return matches
+
+
+def find(name: str, among: Survey | None = None) -> InstalledDevice:
+    """The one installed device that the name matches."""
+    found = among or survey()
+    devices, wanted = found.devices, name.strip().casefold()
+    matches = matching(name, devices)
     if len(matches) == 1:
         return matches[0]
     names = ", ".join(device.name for device in matches or devices)

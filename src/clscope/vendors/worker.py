@@ -14,37 +14,36 @@ from typing import Any
 from clscope.errors import ClscopeError
 from clscope.native import constants as cl
 from clscope.vendors import icd, llvm
-
-_TYPES = {
-    cl.DEVICE_TYPE_CPU: "cpu",
-    cl.DEVICE_TYPE_GPU: "gpu",
-    cl.DEVICE_TYPE_ACCELERATOR: "accelerator",
-    cl.DEVICE_TYPE_CUSTOM: "custom",
-}
+from clscope.vendors.queries import DEVICE_TYPES, OWN_KEYS, QUERIES, decode
 
 
 def _describe(folder: Path, library: str) -> list[dict[str, Any]]:
-    described = []
-    for platform_index, platform in enumerate(icd.platforms(library)):
-        for index, device in enumerate(icd.devices(platform)):
-            bits = icd.number("clGetDeviceInfo", device, cl.DEVICE_TYPE)
-            described.append(
-                {
-                    "platform_index": platform_index,
-                    "index": index,
-                    "platform": icd.text("clGetPlatformInfo", platform, cl.PLATFORM_NAME),
-                    "model": icd.text("clGetDeviceInfo", device, cl.DEVICE_NAME),
-                    "vendor": icd.text("clGetDeviceInfo", device, cl.DEVICE_VENDOR),
-                    "kind": next((name for bit, name in _TYPES.items() if bits & bit), "other"),
-                    "version": icd.text("clGetDeviceInfo", device, cl.DEVICE_VERSION),
-                    "driver": icd.text("clGetDeviceInfo", device, cl.DRIVER_VERSION),
-                    "compute_units": icd.number(
-                        "clGetDeviceInfo", device, cl.DEVICE_MAX_COMPUTE_UNITS
-                    ),
-                    "memory": icd.number("clGetDeviceInfo", device, cl.DEVICE_GLOBAL_MEM_SIZE),
-                }
-            )
-    return described
+    return [
+        {"platform_index": platform_index, "index": index, **_facts(platform, device)}
+        for platform_index, platform in enumerate(icd.platforms(library))
+        for index, device in enumerate(icd.devices(platform))
+    ]
+
+
+def _facts(platform: c_void_p, device: c_void_p) -> dict[str, Any]:
+    extensions = icd.text("clGetDeviceInfo", device, cl.DEVICE_EXTENSIONS).split()
+    values = {}
+    for name, query in QUERIES.items():
+        if query.extension and query.extension not in extensions:
+            continue
+        if name.startswith("PLATFORM_"):
+            answer = icd.query("clGetPlatformInfo", platform, query.code)
+        else:
+            answer = icd.query("clGetDeviceInfo", device, query.code)
+        if answer or name in OWN_KEYS.values():  # An older device does not know every query.
+            values[name] = decode(query.type, answer)
+    values.pop("DEVICE_TYPE", None)
+    bits = icd.number("clGetDeviceInfo", device, cl.DEVICE_TYPE)
+    facts: dict[str, Any] = {key: values.pop(name) for key, name in OWN_KEYS.items()}
+    return facts | {
+        "kind": next((name for name, bit in DEVICE_TYPES.items() if bits & bit), "other"),
+        "properties": {f"CL_{name}": value for name, value in values.items()},
+    }
 
 
 def _build(folder: Path, library: str, platform: int, index: int, options: str) -> dict[str, Any]:

@@ -61,9 +61,10 @@ class Translation:
 def language_arguments(options: BuildOptions) -> list[str]:
     """The `clang -cc1` arguments that define our OpenCL C, whatever the target and the output."""
     lenient = () if "-Werror" in options.flags else _NOT_ERRORS
+    present = [name for name in EXTENSIONS + FEATURES if name not in options.dialect.absent]
     return [
         *("-x", "cl", f"-cl-std={options.language}"),
-        "-cl-ext=-all," + ",".join(f"+{name}" for name in EXTENSIONS + FEATURES + _FOR_HEADER),
+        "-cl-ext=-all," + ",".join(f"+{name}" for name in (*present, *_FOR_HEADER)),
         "-fdeclare-opencl-builtins",
         "-cl-kernel-arg-info",
         "-fwrapv",
@@ -73,6 +74,7 @@ def language_arguments(options: BuildOptions) -> list[str]:
         *("-ferror-limit", "20", "-fmacro-backtrace-limit=6", "-fshow-overloads=best"),
         *(f"-Wno-error={warning}" for warning in lenient),
         *options.flags,
+        *options.dialect.arguments(),
         *options.macros,
         *(f"-I{path}" for path in options.include_paths),
         *(word for name in (HEADER, *options.forced_includes) for word in ("-include", str(name))),
@@ -86,6 +88,8 @@ def translate(
     headers: Mapping[str, bytes] = MappingProxyType({}),
 ) -> Translation:
     """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths."""
+    if refusal := options.dialect.refusal(options.language):
+        raise BuildError(refusal)
     if not headers and os.access(directory, os.X_OK):
         return _translate(text, [*language_arguments(options), f"-I{directory}"], directory)
     with tools.scratch_folder() as scratch:

@@ -20,6 +20,10 @@ EXTENSIONS = (
 )
 """The extensions of the language. Those of the API alone, such as cl_khr_icd, are the device's."""
 
+HINT_EXTENSIONS = ("cl_nv_compiler_options", "cl_nv_pragma_unroll")
+"""They only guide a vendor's optimiser, and clscope accepts what they add. An imitated device that
+has them keeps them."""
+
 FEATURES = (
     "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",

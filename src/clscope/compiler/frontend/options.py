@@ -7,10 +7,11 @@ rewritten, so options can neither write files nor load code.
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clscope.charsets import text_without_mark
+from clscope.compiler.frontend.dialect import Dialect
 from clscope.compiler.frontend.features import DEFAULT_LANGUAGE, LANGUAGES
 from clscope.errors import ClscopeError
 
@@ -40,6 +41,8 @@ class BuildOptions:
     source_file: str = ""
     """The file that Intel's `-s` names as the origin of the source."""
     create_library: bool = False
+    dialect: Dialect = field(default_factory=Dialect)
+    """That of the device for which the program is built. No option sets it."""
 
 
 _PASSED_ON = re.compile(

@@ -8,7 +8,6 @@ from clscope.device.api.svm import allocations
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
-from clscope.executor.arenas import ALIGNMENT
 from clscope.native import constants as cl
 
 
@@ -78,10 +77,11 @@ def create_sub_buffer(call: Call, buffer: Buffer, flags: int, create_type: int, 
     if not size:
         raise ApiError(cl.INVALID_BUFFER_SIZE, "the region's size is 0")
     buffer.require_holds(Box(origin, size), "`buffer`")
-    if origin % ALIGNMENT:
+    alignment = call.device.limits.sub_buffer_alignment
+    if origin % alignment:
         raise ApiError(
             cl.MISALIGNED_SUB_BUFFER_OFFSET,
-            f"the region's origin, {origin}, is not a multiple of {ALIGNMENT} bytes",
+            f"the region's origin, {origin}, is not a multiple of {alignment} bytes",
             "CL_DEVICE_MEM_BASE_ADDR_ALIGN gives the alignment, in bits",
         )
     start = buffer.offset + origin

@@ -63,7 +63,7 @@ def create_context_from_type(
 ) -> int:
     property_list = _read_properties(call, properties)
     require_callback_for_data(notify, user_data)
-    require_device_type(device_type)
+    require_device_type(call, device_type)
     return call.create(ContextObject(call.device, property_list, (notify, user_data)))
 
 

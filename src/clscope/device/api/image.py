@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clscope.device import info
 from clscope.device.api import flags as memory_flags
-from clscope.device.api import formats, properties, transfers
+from clscope.device.api import formats, transfers
 from clscope.device.api.buffer import Buffer, take_contents
 from clscope.device.api.context import ContextObject, require_same_context
 from clscope.device.api.memory import Memory, read_properties, require_size
@@ -100,15 +100,16 @@ def with_pitches(box: Box, row_pitch: int, slice_pitch: int, code: int) -> Box:
 
 
 def _extents(call: Call, descriptor: _Descriptor) -> dict[str, int]:
-    largest = call.device.limits.image_size
+    limits = call.device.limits
+    largest = {"width": limits.image_size, "height": limits.image_height}
     if descriptor.image_type == cl.MEM_OBJECT_IMAGE3D:
-        largest = min(largest, properties.IMAGE_3D_SIZE)
+        largest = dict(zip(("width", "height", "depth"), limits.image_3d_sizes, strict=True))
     elif descriptor.image_type == cl.MEM_OBJECT_IMAGE1D_BUFFER:
-        largest = properties.IMAGE_BUFFER_SIZE
+        largest["width"] = limits.image_buffer_size
     extents = dict.fromkeys(("width", "height", "depth", "array_size"), 1)
     for axis in _IMAGE_TYPES[descriptor.image_type].axes:
         size = extents[axis] = getattr(descriptor, axis)
-        limit = properties.IMAGE_ARRAY_SIZE if axis == "array_size" else largest
+        limit = limits.image_layers if axis == "array_size" else largest[axis]
         if not 1 <= size <= limit:
             message = f"the image's {axis} is {size}; it must be from 1 to the device's {limit}"
             raise ApiError(cl.INVALID_IMAGE_SIZE, message)
@@ -140,6 +141,8 @@ def _create(
     descriptor: _Descriptor | None,
     pointer: int,
 ) -> Image:
+    if not call.device.abilities.images:
+        raise ApiError(cl.INVALID_OPERATION, "the imitated device does not support images")
     memory_flags.require_valid(flags)
     pair = formats.read_format(format_data)
     if descriptor is None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from clscope.compiler.signature import KernelSignature, Parameter
 from clscope.device import info
-from clscope.device.api import flags
+from clscope.device.api import flags, resources
 from clscope.device.api.buffer import Buffer
 from clscope.device.api.context import require_same_context
 from clscope.device.api.image import Image
@@ -48,7 +48,10 @@ class Kernel(ApiObject):
         """The largest size that each `__local` argument has ever had."""
         self.oversized_constants: dict[int, int] = {}
         """The size of each `__constant` argument that is past the device's limit."""
-        self.always_fits = signature.local_bytes <= self.context.device.limits.local_memory
+        limits = self.context.device.limits
+        self.shortage = resources.shortage(signature, limits)
+        """Why no launch of it fits the device, and the cure; None if one may."""
+        self.always_fits = signature.local_bytes <= limits.local_memory and not self.shortage
         """Whether every mix of the arguments that it has had is within the device's limits."""
         self.valid_sizes: dict[tuple[object, ...], tuple[tuple[int, ...], ...]] = {}
         """Launch sizes that have been found valid, by the arguments that gave them."""

@@ -8,7 +8,6 @@ from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError
 from clscope.device.state import DeviceId
 from clscope.native import constants as cl
-from clscope.native.layout import Limit
 
 _SPACES = {
     "global": cl.KERNEL_ARG_ADDRESS_GLOBAL,
@@ -75,13 +74,12 @@ def _require_device(call: Call, device: int) -> None:
 def get_work_group_info(call: Call, kernel: Kernel, device: int, name: int) -> bytes | None:
     _require_device(call, device)
     largest, signature = call.device.limits.work_group_size, kernel.signature
+    width = call.device.sub_group_size
     return {
         cl.KERNEL_WORK_GROUP_SIZE: info.ulong(largest),
         cl.KERNEL_COMPILE_WORK_GROUP_SIZE: info.ulong(*signature.required_local_size or (0, 0, 0)),
         cl.KERNEL_LOCAL_MEM_SIZE: info.ulong(min(kernel.local_bytes, (1 << 64) - 1)),
-        cl.KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: info.ulong(
-            min(largest, Limit.SUB_GROUP_SIZE)
-        ),
+        cl.KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: info.ulong(min(largest, width)),
         cl.KERNEL_PRIVATE_MEM_SIZE: info.ulong(signature.private_bytes),
     }.get(name)
 
@@ -89,9 +87,9 @@ def get_work_group_info(call: Call, kernel: Kernel, device: int, name: int) -> b
 def _sub_group_value(
     call: Call, name: int, input_size: int, address: int, room: int
 ) -> bytes | None:
-    largest = call.device.limits.work_group_size
+    limits, width = call.device.limits, call.device.sub_group_size
     if name == cl.KERNEL_MAX_NUM_SUB_GROUPS:
-        return info.ulong(-(-largest // Limit.SUB_GROUP_SIZE))
+        return info.ulong(-(-limits.work_group_size // width))
     if name == cl.KERNEL_COMPILE_NUM_SUB_GROUPS:
         return info.ulong(0)
     if name not in _QUERIES_WITH_INPUT:
@@ -100,11 +98,11 @@ def _sub_group_value(
         raise ApiError(cl.INVALID_VALUE, f"`input_value_size` is {input_size}, not 1 to 3 size_t")
     given = math.prod(call.words(address, input_size // 8, "input_value"))
     if name == cl.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE:
-        return info.ulong(min(given, Limit.SUB_GROUP_SIZE))
+        return info.ulong(min(given, width))
     if name == cl.KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE:
-        return info.ulong(-(-min(given, 1 << 63) // Limit.SUB_GROUP_SIZE))
-    size = given * Limit.SUB_GROUP_SIZE
-    shape = (size, 1, 1) if 0 < size <= largest else (0, 0, 0)
+        return info.ulong(-(-min(given, 1 << 63) // width))
+    size = given * width
+    shape = (size, 1, 1) if 0 < size <= limits.local_size_x else (0, 0, 0)
     return info.ulong(*shape[: room // 8 or 3])
 
 
@@ -113,4 +111,6 @@ def get_sub_group_info(
     call: Call, kernel: Kernel, device: int, name: int, input_size: int, address: int, *answer: int
 ) -> None:
     _require_device(call, device)
+    if not call.device.abilities.sub_groups:
+        raise ApiError(cl.INVALID_OPERATION, "the imitated device does not support sub-groups")
     info.answer(call, _sub_group_value(call, name, input_size, address, answer[0]), *answer)

@@ -12,8 +12,9 @@ from clscope.device.calls import Call, handles
 from clscope.device.commands.command import CommandAction, LaunchUses, Work
 from clscope.device.commands.scheduler import Queue
 from clscope.device.info import ulong
+from clscope.device.limits import Limits
 from clscope.device.link.channel import Channel, words_of
-from clscope.device.mistakes import ApiError
+from clscope.device.mistakes import INVALID_WORK_ITEM_SIZE, ApiError
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_EXACT
@@ -163,6 +164,8 @@ def _reachable(kernel: Kernel) -> tuple[BufferArgument, ...]:
 
 def _require_within_limits(call: Call, kernel: Kernel) -> None:
     limits, signature = call.device.limits, kernel.signature
+    if kernel.shortage:
+        raise ApiError(cl.OUT_OF_RESOURCES, *kernel.shortage)
     if kernel.local_bytes > limits.local_memory:
         raise ApiError(
             cl.OUT_OF_RESOURCES,
@@ -200,19 +203,19 @@ def _launch_sizes(
     if any(at + count > 1 << 64 for at, count in zip(global_offset, global_size, strict=True)):
         message = f"global offset {_shown(global_offset)} plus the global size overflows size_t"
         raise ApiError(cl.INVALID_GLOBAL_OFFSET, message)
-    required, largest = kernel.signature.required_local_size, call.device.limits.work_group_size
+    required, limits = kernel.signature.required_local_size, call.device.limits
     if group:
         local_size = words_of(group)
     else:
-        local_size = required[:dimensions] if required else _choose_local_size(global_size, largest)
+        local_size = required[:dimensions] if required else _choose_local_size(global_size, limits)
     if all(global_size):
-        _require_valid_group(kernel, global_size, local_size, largest)
+        _require_valid_group(call, kernel, global_size, local_size)
     return global_size, local_size, global_offset
 
 
-def _require_valid_group(
-    kernel: Kernel, size: LaunchSizes, group: LaunchSizes, largest: int
-) -> None:
+def _require_valid_group(call: Call, kernel: Kernel, size: LaunchSizes, group: LaunchSizes) -> None:
+    limits = call.device.limits
+    largest = limits.work_group_size
     signature, code = kernel.signature, cl.INVALID_WORK_GROUP_SIZE
     required, shown = signature.required_local_size, _shown(group)
     if not all(group):
@@ -227,7 +230,16 @@ def _require_valid_group(
             f"local size {shown} is {math.prod(group)} work-items; the device allows {largest}"
         )
         raise ApiError(code, message)
-    if signature.uniform_groups and any(a % b for a, b in zip(size, group, strict=True)):
+    for dimension, (count, most) in enumerate(zip(group, limits.local_sizes, strict=False)):
+        if count > most:
+            raise ApiError(
+                INVALID_WORK_ITEM_SIZE,
+                f"local size {shown} has {count} in dimension {dimension};"
+                f" the device allows {most} there",
+                "CL_DEVICE_MAX_WORK_ITEM_SIZES gives the limit of each dimension",
+            )
+    must_divide = signature.uniform_groups or not call.device.abilities.non_uniform_groups
+    if must_divide and any(a % b for a, b in zip(size, group, strict=True)):
         rounded = tuple(-(-a // b) * b for a, b in zip(size, group, strict=True))
         raise ApiError(
             code,
@@ -236,12 +248,12 @@ def _require_valid_group(
         )
 
 
-def _choose_local_size(global_size: LaunchSizes, largest: int) -> LaunchSizes:
+def _choose_local_size(global_size: LaunchSizes, limits: Limits) -> LaunchSizes:
     """Greedily takes the largest divisor of each dimension. It is the same on every machine."""
-    room = min(_CHOSEN_GROUP_SIZE, largest)
+    room = min(_CHOSEN_GROUP_SIZE, limits.work_group_size)
     chosen = []
-    for size in global_size:
-        chosen.append(next((n for n in range(min(room, size), 1, -1) if size % n == 0), 1))
+    for size, most in zip(global_size, limits.local_sizes, strict=False):
+        chosen.append(next((n for n in range(min(room, size, most), 1, -1) if size % n == 0), 1))
         room //= chosen[-1]
     return tuple(chosen)
 

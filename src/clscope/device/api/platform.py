@@ -10,8 +10,13 @@ from clscope.device.objects import ApiObject
 from clscope.device.state import DeviceId, PlatformId
 from clscope.native import constants as cl
 
-_OUR_TYPES = properties.DEVICE_TYPE | cl.DEVICE_TYPE_DEFAULT
-_KNOWN_TYPES = _OUR_TYPES | cl.DEVICE_TYPE_ACCELERATOR | cl.DEVICE_TYPE_CUSTOM
+_KNOWN_TYPES = (
+    cl.DEVICE_TYPE_DEFAULT
+    | cl.DEVICE_TYPE_CPU
+    | cl.DEVICE_TYPE_GPU
+    | cl.DEVICE_TYPE_ACCELERATOR
+    | cl.DEVICE_TYPE_CUSTOM
+)
 _MOST_DEVICES = 1024
 
 
@@ -21,13 +26,13 @@ def require_platform(call: Call, platform: int) -> None:
         call.device.objects.find(PlatformId, platform, "`platform`")
 
 
-def require_device_type(device_type: int) -> None:
+def require_device_type(call: Call, device_type: int) -> None:
     if not device_type & _KNOWN_TYPES or (
         device_type & ~_KNOWN_TYPES and device_type & cl.DEVICE_TYPE_ALL != cl.DEVICE_TYPE_ALL
     ):
         message = f"`device_type` is {device_type:#x}, which is not made of CL_DEVICE_TYPE_ bits"
         raise ApiError(cl.INVALID_DEVICE_TYPE, message)
-    if not device_type & _OUR_TYPES:
+    if not device_type & (call.device.abilities.device_type | cl.DEVICE_TYPE_DEFAULT):
         raise Declined(cl.DEVICE_NOT_FOUND)
 
 
@@ -58,7 +63,7 @@ def get_platform_ids(call: Call, entries: int, platforms: int, count: int) -> No
 @handles("clGetPlatformInfo")
 def get_platform_info(call: Call, platform: int, name: int) -> bytes | None:
     require_platform(call, platform)
-    return properties.PLATFORM.get(name)
+    return properties.platform_properties(call.device).get(name)
 
 
 @handles("clGetDeviceIDs")
@@ -68,7 +73,7 @@ def get_device_ids(
     require_platform(call, platform)
     _require_output(entries, devices, count)
     call.host.write(count, info.uint(0))
-    require_device_type(device_type)
+    require_device_type(call, device_type)
     call.host.write(devices, info.handle(call.device.device_id))
     call.host.write(count, info.uint(1))
 

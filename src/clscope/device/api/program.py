@@ -138,7 +138,7 @@ def _load(call: Call, binary: bytes) -> compiler.Program:
         device.reporter.send(BuildFailed(error.log))
         raise ApiError(
             cl.INVALID_BINARY,
-            "the program binary cannot be rebuilt with this run's --build-options",
+            "the program binary cannot be rebuilt with this run's --build-options and device",
             "delete the stored binary, so that the program is built from its source",
         ) from None
     if built.recipe is None:

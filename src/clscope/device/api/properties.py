@@ -3,21 +3,15 @@
 import functools
 import os
 
-from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
+from clscope.device.api import imitated
 from clscope.device.info import handle, named_version, text, uint, ulong, version
+from clscope.device.limits import Limits
 from clscope.device.state import Device
 from clscope.executor.arenas import ALIGNMENT
 from clscope.native import constants as cl
-from clscope.native.layout import Limit
 
 NAME = "clscope"
-DEVICE_TYPE = cl.DEVICE_TYPE_CPU | cl.DEVICE_TYPE_GPU
-QUEUE_PROPERTIES = cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl.QUEUE_PROFILING_ENABLE
-IMAGE_3D_SIZE = 2048
-IMAGE_ARRAY_SIZE = 2048
-IMAGE_BUFFER_SIZE = 1 << 27
 
-_EXTENSIONS = (*EXTENSIONS, "cl_khr_icd", "cl_khr_suggested_local_work_size")
 _IEEE = (
     cl.FP_DENORM
     | cl.FP_INF_NAN
@@ -35,24 +29,18 @@ _ATOMICS = (
     | cl.DEVICE_ATOMIC_SCOPE_ALL_DEVICES
 )
 _YES, _NO = uint(1), uint(0)
-_EXTENSION_NAMES = text(" ".join(_EXTENSIONS))
-_EXTENSION_VERSIONS = b"".join(named_version(name, 1, 0) for name in _EXTENSIONS)
 
-PLATFORM = {
+_PLATFORM = {
     cl.PLATFORM_PROFILE: text("FULL_PROFILE"),
     cl.PLATFORM_VERSION: text(f"OpenCL 3.0 {NAME}"),
     cl.PLATFORM_NUMERIC_VERSION: version(3, 0),
     cl.PLATFORM_NAME: text(NAME),
     cl.PLATFORM_VENDOR: text(NAME),
-    # A platform lists each extension that all its devices have.
-    cl.PLATFORM_EXTENSIONS: _EXTENSION_NAMES,
-    cl.PLATFORM_EXTENSIONS_WITH_VERSION: _EXTENSION_VERSIONS,
     cl.PLATFORM_HOST_TIMER_RESOLUTION: ulong(1),
     cl.PLATFORM_ICD_SUFFIX_KHR: text("CLSCOPE"),
 }
 
 _FIXED = {
-    cl.DEVICE_TYPE: ulong(DEVICE_TYPE),
     cl.DEVICE_NAME: text(NAME),
     cl.DEVICE_VENDOR: text(NAME),
     cl.DEVICE_VENDOR_ID: uint(0xC15C),
@@ -61,8 +49,6 @@ _FIXED = {
     cl.DEVICE_NUMERIC_VERSION: version(3, 0),
     cl.DRIVER_VERSION: text("1.0"),
     cl.DEVICE_LATEST_CONFORMANCE_VERSION_PASSED: text("v0000-01-01-00"),
-    cl.DEVICE_EXTENSIONS: _EXTENSION_NAMES,
-    cl.DEVICE_EXTENSIONS_WITH_VERSION: _EXTENSION_VERSIONS,
     cl.DEVICE_AVAILABLE: _YES,
     cl.DEVICE_COMPILER_AVAILABLE: _YES,
     cl.DEVICE_LINKER_AVAILABLE: _YES,
@@ -72,7 +58,6 @@ _FIXED = {
     cl.DEVICE_OPENCL_C_ALL_VERSIONS: b"".join(
         named_version("OpenCL C", *number) for number in ((1, 0), (1, 1), (1, 2), (3, 0))
     ),
-    cl.DEVICE_OPENCL_C_FEATURES: b"".join(named_version(name, 3, 0) for name in FEATURES),
     cl.DEVICE_ADDRESS_BITS: uint(64),
     cl.DEVICE_ENDIAN_LITTLE: _YES,
     cl.DEVICE_HALF_FP_CONFIG: ulong(_IEEE),
@@ -80,14 +65,11 @@ _FIXED = {
     cl.DEVICE_DOUBLE_FP_CONFIG: ulong(_IEEE),
     cl.DEVICE_ATOMIC_MEMORY_CAPABILITIES: ulong(_ATOMICS),
     cl.DEVICE_ATOMIC_FENCE_CAPABILITIES: ulong(_ATOMICS | cl.DEVICE_ATOMIC_SCOPE_WORK_ITEM),
-    cl.DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT: _YES,
     cl.DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT: _YES,
     cl.DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT: _YES,
     cl.DEVICE_MAX_GLOBAL_VARIABLE_SIZE: ulong(1 << 20),
     cl.DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE: ulong(1 << 20),
     cl.DEVICE_PRINTF_BUFFER_SIZE: ulong(1 << 20),
-    cl.DEVICE_MAX_PARAMETER_SIZE: ulong(4096),
-    cl.DEVICE_MAX_CONSTANT_ARGS: uint(64),
     **dict.fromkeys(
         (
             cl.DEVICE_PREFERRED_VECTOR_WIDTH_CHAR,
@@ -111,13 +93,9 @@ _FIXED = {
     cl.DEVICE_MAX_WORK_ITEM_DIMENSIONS: uint(3),
     cl.DEVICE_MAX_CLOCK_FREQUENCY: uint(1000),
     cl.DEVICE_EXECUTION_CAPABILITIES: ulong(cl.EXEC_KERNEL),
-    cl.DEVICE_QUEUE_ON_HOST_PROPERTIES: ulong(QUEUE_PROPERTIES),
     cl.DEVICE_PROFILING_TIMER_RESOLUTION: ulong(1),
-    # cl_khr_subgroups requires it. A work-item that spins yields to the others of its group.
-    cl.DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS: _YES,
     cl.DEVICE_PREFERRED_INTEROP_USER_SYNC: _YES,
     # Memory
-    cl.DEVICE_MEM_BASE_ADDR_ALIGN: uint(8 * ALIGNMENT),
     cl.DEVICE_MIN_DATA_TYPE_ALIGN_SIZE: uint(ALIGNMENT),
     cl.DEVICE_GLOBAL_MEM_CACHE_TYPE: uint(cl.READ_WRITE_CACHE),
     cl.DEVICE_GLOBAL_MEM_CACHELINE_SIZE: uint(64),
@@ -125,20 +103,12 @@ _FIXED = {
     cl.DEVICE_LOCAL_MEM_TYPE: uint(cl.LOCAL),
     cl.DEVICE_ERROR_CORRECTION_SUPPORT: _NO,
     cl.DEVICE_HOST_UNIFIED_MEMORY: _NO,
-    cl.DEVICE_SVM_CAPABILITIES: ulong(
-        cl.DEVICE_SVM_COARSE_GRAIN_BUFFER | cl.DEVICE_SVM_FINE_GRAIN_BUFFER
-    ),
     cl.DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT: uint(0),
     cl.DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT: uint(0),
     cl.DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT: uint(0),
     # Images
     cl.DEVICE_IMAGE_SUPPORT: _YES,
-    cl.DEVICE_MAX_READ_IMAGE_ARGS: uint(128),
-    cl.DEVICE_MAX_WRITE_IMAGE_ARGS: uint(64),
     cl.DEVICE_MAX_READ_WRITE_IMAGE_ARGS: uint(64),
-    cl.DEVICE_MAX_SAMPLERS: uint(16),
-    cl.DEVICE_IMAGE_MAX_ARRAY_SIZE: ulong(IMAGE_ARRAY_SIZE),
-    cl.DEVICE_IMAGE_MAX_BUFFER_SIZE: ulong(IMAGE_BUFFER_SIZE),
     # What is absent
     cl.DEVICE_IMAGE_PITCH_ALIGNMENT: uint(0),
     cl.DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT: uint(0),
@@ -165,33 +135,78 @@ _FIXED = {
 
 
 @functools.cache
+def platform_properties(device: Device) -> dict[int, bytes]:
+    # A platform lists each extension that all its devices have. Loaders insist on cl_khr_icd.
+    extensions = tuple(dict.fromkeys((*device.abilities.extensions, "cl_khr_icd")))
+    own = {
+        **_PLATFORM,
+        cl.PLATFORM_EXTENSIONS: text(" ".join(extensions)),
+        cl.PLATFORM_EXTENSIONS_WITH_VERSION: _with_version(extensions, 1, 0),
+    }
+    imitation = device.settings.imitate
+    return imitated.platform_answers(own, imitation) if imitation else own
+
+
+@functools.cache
 def device_properties(device: Device) -> dict[int, bytes]:
-    limits = device.limits
-    group = limits.work_group_size
-    return {
+    own = {
         **_FIXED,
+        **_of_abilities(device),
+        **_of_limits(device.limits),
         cl.DEVICE_PLATFORM: handle(device.platform_id),
         cl.DEVICE_MAX_COMPUTE_UNITS: uint(
             device.plugin.claimed_compute_units()
             or device.settings.threads
             or len(os.sched_getaffinity(0))
         ),
-        cl.DEVICE_MAX_WORK_GROUP_SIZE: ulong(group),
-        cl.DEVICE_MAX_WORK_ITEM_SIZES: ulong(group, group, group),
-        cl.DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: ulong(min(group, Limit.SUB_GROUP_SIZE)),
-        cl.DEVICE_MAX_NUM_SUB_GROUPS: uint(-(-group // Limit.SUB_GROUP_SIZE)),
+    }
+    imitation = device.settings.imitate
+    return imitated.device_answers(own, imitation, device) if imitation else own
+
+
+def _with_version(names: tuple[str, ...], major: int, minor: int) -> bytes:
+    return b"".join(named_version(name, major, minor) for name in names)
+
+
+def _of_abilities(device: Device) -> dict[int, bytes]:
+    abilities, group, width = device.abilities, device.limits.work_group_size, device.sub_group_size
+    return {
+        cl.DEVICE_TYPE: ulong(abilities.device_type),
+        cl.DEVICE_EXTENSIONS: text(" ".join(abilities.extensions)),
+        cl.DEVICE_EXTENSIONS_WITH_VERSION: _with_version(abilities.extensions, 1, 0),
+        cl.DEVICE_OPENCL_C_FEATURES: _with_version(abilities.features, 3, 0),
+        cl.DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT: uint(abilities.non_uniform_groups),
+        cl.DEVICE_QUEUE_ON_HOST_PROPERTIES: ulong(abilities.queue_properties),
+        cl.DEVICE_SVM_CAPABILITIES: ulong(abilities.svm),
+        cl.DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: ulong(min(group, width)),
+        cl.DEVICE_MAX_NUM_SUB_GROUPS: uint(-(-group // width) if abilities.sub_groups else 0),
+        # cl_khr_subgroups requires it. A work-item that spins yields to the others of its group.
+        cl.DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS: uint(
+            "cl_khr_subgroups" in abilities.extensions
+        ),
+    }
+
+
+def _of_limits(limits: Limits) -> dict[int, bytes]:
+    return {
+        cl.DEVICE_MAX_WORK_GROUP_SIZE: ulong(limits.work_group_size),
+        cl.DEVICE_MAX_WORK_ITEM_SIZES: ulong(*limits.local_sizes),
         cl.DEVICE_LOCAL_MEM_SIZE: ulong(limits.local_memory),
         cl.DEVICE_GLOBAL_MEM_SIZE: ulong(limits.global_memory),
         cl.DEVICE_MAX_MEM_ALLOC_SIZE: ulong(limits.allocation_size),
         cl.DEVICE_MAX_CONSTANT_BUFFER_SIZE: ulong(limits.constant_memory),
+        cl.DEVICE_MEM_BASE_ADDR_ALIGN: uint(8 * limits.sub_buffer_alignment),
         cl.DEVICE_IMAGE2D_MAX_WIDTH: ulong(limits.image_size),
-        cl.DEVICE_IMAGE2D_MAX_HEIGHT: ulong(limits.image_size),
-        **dict.fromkeys(
-            (
-                cl.DEVICE_IMAGE3D_MAX_WIDTH,
-                cl.DEVICE_IMAGE3D_MAX_HEIGHT,
-                cl.DEVICE_IMAGE3D_MAX_DEPTH,
-            ),
-            ulong(min(IMAGE_3D_SIZE, limits.image_size)),
-        ),
+        cl.DEVICE_IMAGE2D_MAX_HEIGHT: ulong(limits.image_height),
+        cl.DEVICE_IMAGE3D_MAX_WIDTH: ulong(limits.image_3d_width),
+        cl.DEVICE_IMAGE3D_MAX_HEIGHT: ulong(limits.image_3d_height),
+        cl.DEVICE_IMAGE3D_MAX_DEPTH: ulong(limits.image_3d_depth),
+        cl.DEVICE_IMAGE_MAX_ARRAY_SIZE: ulong(limits.image_layers),
+        cl.DEVICE_IMAGE_MAX_BUFFER_SIZE: ulong(limits.image_buffer_size),
+        # These queries cannot say that there is no limit.
+        cl.DEVICE_MAX_PARAMETER_SIZE: ulong(limits.argument_bytes or 4096),
+        cl.DEVICE_MAX_CONSTANT_ARGS: uint(limits.constant_arguments or 64),
+        cl.DEVICE_MAX_READ_IMAGE_ARGS: uint(limits.read_images or 128),
+        cl.DEVICE_MAX_WRITE_IMAGE_ARGS: uint(limits.write_images or 64),
+        cl.DEVICE_MAX_SAMPLERS: uint(limits.samplers or 16),
     }

@@ -2,7 +2,6 @@
 
 from clscope.device import info
 from clscope.device.api.context import ContextObject
-from clscope.device.api.properties import QUEUE_PROPERTIES
 from clscope.device.calls import Call, handles
 from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError, Declined
@@ -10,17 +9,29 @@ from clscope.device.objects import ApiObject
 from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_SHAPE
 
+_ON_HOST = {
+    cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE: "out-of-order queues",
+    cl.QUEUE_PROFILING_ENABLE: "profiling",
+}
 _ON_DEVICE = cl.QUEUE_ON_DEVICE | cl.QUEUE_ON_DEVICE_DEFAULT
 
 
 def _require_known(bits: int) -> None:
-    if unknown := bits & ~QUEUE_PROPERTIES:
+    if unknown := bits & ~sum(_ON_HOST):
         raise ApiError(cl.INVALID_VALUE, f"`properties` has the unknown bits {unknown:#x}")
+
+
+def _require_supported(call: Call, bits: int) -> None:
+    for bit, what in _ON_HOST.items():
+        if bit & bits & ~call.device.abilities.queue_properties:
+            message = f"the imitated device does not support {what}"
+            raise ApiError(cl.INVALID_QUEUE_PROPERTIES, message)
 
 
 @handles("clCreateCommandQueue")
 def create_queue(call: Call, context: ContextObject, device: ApiObject, bits: int) -> int:
     _require_known(bits)
+    _require_supported(call, bits)
     return call.create(Queue(context, bits, ()))
 
 
@@ -37,12 +48,14 @@ def create_queue_with_properties(
         raise ApiError(code, "this device does not support device-side queues")
     if found:
         raise ApiError(cl.INVALID_VALUE, f"{min(found):#x} is not a property of a host's queue")
+    _require_supported(call, bits)
     return call.create(Queue(context, bits, property_list))
 
 
 @handles("clSetCommandQueueProperty")
 def set_queue_property(call: Call, queue: Queue, bits: int, enable: int, old: int) -> None:
     _require_known(bits)
+    _require_supported(call, bits if enable else 0)
     finish(call, queue)
     call.host.write(old, info.ulong(queue.properties))
     queue.properties = queue.properties | bits if enable else queue.properties & ~bits

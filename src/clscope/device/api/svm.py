@@ -114,6 +114,11 @@ def _shared_storage(call: Call, size: int, initialized: bool) -> Storage:
 
 @handles("clSVMAlloc")
 def allocate(call: Call, context: ContextObject, flags: int, size: int, alignment: int) -> int:
+    supported = call.device.abilities.svm
+    if not supported:
+        raise ApiError(cl.INVALID_OPERATION, "the imitated device has no shared virtual memory")
+    if flags & cl.MEM_SVM_FINE_GRAIN_BUFFER and not supported & cl.DEVICE_SVM_FINE_GRAIN_BUFFER:
+        raise ApiError(cl.INVALID_VALUE, "the imitated device has no fine-grained SVM")
     if flags & cl.MEM_SVM_ATOMICS:
         raise ApiError(cl.INVALID_VALUE, "this device does not support CL_MEM_SVM_ATOMICS")
     memory_flags.require_valid(flags, memory_flags.KERNEL_ACCESS | cl.MEM_SVM_FINE_GRAIN_BUFFER)

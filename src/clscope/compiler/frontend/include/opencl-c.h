@@ -3,7 +3,14 @@
 #line 4 "<opencl-c>"
 #pragma clang system_header
 
+/* For an imitated device, dialect.py defines this, and __clscope_lacks_NAME for each extension and
+ * feature that the device lacks. */
+#ifndef __OPENCL_VERSION__
 #define __OPENCL_VERSION__ 300
+#endif
+#ifdef __clscope_lacks___opencl_c_images
+#undef __IMAGE_SUPPORT__
+#endif
 
 /* The front end's target is only a vehicle: programs must not choose code by it. */
 #undef __SPIR
@@ -14,9 +21,15 @@
 /* clang declares a builtin only where the macro of its feature or extension is defined, and it
  * defines few of those itself before OpenCL C 3.0. */
 #define __opencl_c_named_address_space_builtins 1
+#if !defined(__clscope_lacks_cl_khr_subgroups) || !defined(__clscope_lacks___opencl_c_subgroups)
 #define __opencl_subgroup_builtins 1
+#endif
+#ifndef __clscope_lacks_cl_khr_srgb_image_writes
 #define cl_khr_srgb_image_writes 1
+#endif
+#ifndef __clscope_lacks_cl_khr_subgroups
 #define cl_khr_subgroups 1
+#endif
 #if __OPENCL_C_VERSION__ == 200
 #define __opencl_c_atomic_order_acq_rel 1
 #define __opencl_c_atomic_order_seq_cst 1
@@ -57,9 +70,13 @@ __CLSCOPE_VECTORS(int)
 __CLSCOPE_VECTORS(uint)
 __CLSCOPE_VECTORS(long)
 __CLSCOPE_VECTORS(ulong)
+#ifndef __clscope_lacks_cl_khr_fp16
 __CLSCOPE_VECTORS(half)
+#endif
 __CLSCOPE_VECTORS(float)
+#ifndef __clscope_lacks_cl_khr_fp64
 __CLSCOPE_VECTORS(double)
+#endif
 #undef __CLSCOPE_VECTORS
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : disable
