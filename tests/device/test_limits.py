@@ -2,6 +2,7 @@ import pytest
 
 from clscope.device.limits import PRESETS, parse
 from clscope.errors import ClscopeError
+from clscope.vendors.imitating import imitation
 
 
 @pytest.mark.parametrize(
@@ -36,3 +37,21 @@ def test_a_preset_is_a_smaller_device(preset):
 def test_a_bad_limit_is_named(text, words):
     with pytest.raises(ClscopeError, match=words):
         parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("sub-group-size=24", "a power of two"), ("sub-buffer-alignment=64", "from 128 to")],
+)
+def test_a_limit_that_cannot_be_served_is_refused(text, words):
+    with pytest.raises(ClscopeError, match=words):
+        parse(text)
+
+
+def test_limits_that_depend_on_a_given_one_follow_it():
+    nvidia = imitation("nvidia")
+    limits = parse("image-size=4096,work-group-size=128", nvidia)
+    assert (limits.image_height, limits.image_3d_depth) == (4096, 4096)
+    assert limits.local_sizes == (128, 128, 64)
+    assert parse("global-memory=1M", imitation("mobile")).allocation_size == 1 << 20
+    assert parse("work-group-size=1024", imitation("apple")).local_sizes == (1024, 1024, 1024)

@@ -38,6 +38,8 @@ _FEATURES_OF_2_0 = (
     "__opencl_c_subgroups",
     "__opencl_c_work_group_collective_functions",
 )
+_ASM_KEYWORD = "asm=__asm__"
+"""With it, inline assembly is refused by name. Without it, it would be a syntax error."""
 _RELAXED_IN_GROUP = cl.DEVICE_ATOMIC_ORDER_RELAXED | cl.DEVICE_ATOMIC_SCOPE_WORK_GROUP
 
 
@@ -84,7 +86,7 @@ _NVIDIA = Preset(
     "nvidia, sub-group-size=32, local-size-z=64, private-memory=512K, constant-arguments=9,"
     " argument-bytes=32764, sub-buffer-alignment=512, image-height=32768, image-3d-width=16384,"
     " image-3d-height=16384, image-3d-depth=16384, read-images=256, write-images=16, samplers=32",
-    ("__NV_CL_C_VERSION=120",),
+    ("__NV_CL_C_VERSION=120", _ASM_KEYWORD),
 )
 
 _AMD = Preset(
@@ -125,10 +127,12 @@ _AMD = Preset(
         "DEVICE_GFXIP_MAJOR_AMD": 9,
         "DEVICE_GFXIP_MINOR_AMD": 0,
         "DEVICE_AVAILABLE_ASYNC_QUEUES_AMD": 8,
+        "DEVICE_MAX_REAL_TIME_COMPUTE_QUEUES_AMD": 0,
+        "DEVICE_MAX_REAL_TIME_COMPUTE_UNITS_AMD": 0,
     },
     "amd, sub-group-size=64, private-memory=128K, constant-arguments=8, argument-bytes=1024,"
     " read-images=128, write-images=8, samplers=16",
-    ("__AMD__=1",),
+    ("__AMD__=1", _ASM_KEYWORD),
 )
 
 _INTEL_GPU = Preset(

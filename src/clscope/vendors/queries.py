@@ -82,6 +82,9 @@ _EXTENSIONS = {
         "DEVICE_GFXIP_MAJOR_AMD": (0x404A, "uint"),
         "DEVICE_GFXIP_MINOR_AMD": (0x404B, "uint"),
         "DEVICE_AVAILABLE_ASYNC_QUEUES_AMD": (0x404C, "uint"),
+        # Khronos's header lacks these two.
+        "DEVICE_MAX_REAL_TIME_COMPUTE_QUEUES_AMD": (0x404D, "uint"),
+        "DEVICE_MAX_REAL_TIME_COMPUTE_UNITS_AMD": (0x404E, "uint"),
     },
     "cl_intel_required_subgroup_size": {"DEVICE_SUB_GROUP_SIZES_INTEL": (0x4108, "ulongs")},
 }

@@ -56,8 +56,6 @@ class Dialect:
             f"-D__OPENCL_VERSION__={self.version}",
             *(f"-D__clscope_lacks_{name}" for name in self.absent),
             *(f"-D{macro}" for macro in self.macros),
-            # Vendors' compilers know this spelling. Without it, PTX would be a syntax error.
-            "-Dasm=__asm__",
         ]
 
     def refusal(self, language: str) -> str:
