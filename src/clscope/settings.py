@@ -39,6 +39,8 @@ class Settings:
     build_options: str = ""
     source_paths: tuple[str, ...] = ()
     """Files and folders that may hold the source that a program passes as a string."""
+    keep_source_layout: bool = False
+    """Match only the files whose lines the string has as they are, so that no column moves."""
     debug: bool = False
     """Compile the picked launches without optimising, and with their variables in memory."""
     specialise: str = "auto"

@@ -111,3 +111,14 @@ def test_generating_keeps_what_the_file_held():
     old = '# mine\n[[suppress]]\nkind = "data-race"\n'
     text = suppressions.extended(old, [RACE, OVERRUN], "/")
     assert text.startswith(old) and text.count("[[suppress]]") == 2
+
+
+def test_an_entry_for_source_in_no_file_follows_the_text_of_its_line():
+    def at(file, line, text):
+        return replace(OVERRUN, stack=(replace(OVERRUN.stack[0], file=file, line=line, text=text),))
+
+    generated = suppressions.extended("", [at("program-0123abcd.cl", 4, " a[i] *= b[0];")], "/")
+    (parsed,) = suppressions.parse(generated, "s.toml")
+    assert parsed.matches(at("program-ffff0000.cl", 9, "\ta[i]  *=  b[0];"))
+    assert not parsed.matches(at("program-0123abcd.cl", 4, "a[i] += b[0];"))
+    assert not parsed.matches(at("/src/other.cl", 4, "a[i] *= b[0];"))

@@ -165,13 +165,24 @@ def checked_places(repository, *command):
     return [place(result["locations"][0]) for result in results]
 
 
-def test_a_kernel_in_a_string_is_shown_at_its_launch(repository):
+# The preprocessor puts this kernel together, so no literal holds it.
+HOST_OF_UNKNOWN_SOURCE = HOST.replace('{ p[1] = 1; }";', '" BODY;')
+BODY = '-DBODY="{ p[1] = 1; }"'
+
+
+def test_a_kernel_in_a_literal_is_shown_there(repository):
     host = build_c_host(HOST, repository)
+    assert checked_places(repository, host) == [("host.c", 7), ("host.c", 8)]
+
+
+def test_a_kernel_in_no_file_is_shown_at_its_launch(repository):
+    host = build_c_host(HOST_OF_UNKNOWN_SOURCE, repository, BODY)
     assert checked_places(repository, host) == [("host.c", 7), ("host.c", 13)]
 
 
 def test_a_host_without_debug_info_is_shown_at_its_binary(repository):
-    call, (kernel_file, line) = checked_places(repository, build_c_host(HOST, repository, "-g0"))
+    host = build_c_host(HOST_OF_UNKNOWN_SOURCE, repository, BODY, "-g0")
+    call, (kernel_file, line) = checked_places(repository, host)
     assert call == ("host", 1)
     assert (kernel_file[:8], line) == ("program-", 1)
 

@@ -14,7 +14,7 @@ from clscope.compiler.frontend.options import BuildOptions, InvalidOptions, pars
 from clscope.compiler.program import InvalidBinary, Program, from_binary, to_binary
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe
 from clscope.compiler.signature import KernelSignature
-from clscope.compiler.sources import files, search
+from clscope.compiler.sources import files, placing, search
 from clscope.settings import Settings
 from clscope.toolchain import cache
 
@@ -33,23 +33,34 @@ __all__ = [
 
 
 def build(
-    source: bytes, options: str, directory: Path, settings: Settings, *, path: Path | None = None
+    source: bytes,
+    options: str,
+    directory: Path,
+    settings: Settings,
+    *,
+    path: Path | None = None,
+    host: placing.Host = tuple,
 ) -> Program:
     """Compile and link. `directory` is the host's current one.
 
     `path` says that the source is that file: it is not searched for, and headers lie beside it.
     """
     recipe = replace(_recipe(source, options, directory, settings), path=os.fspath(path or ""))
-    return compile_recipe("executable", recipe, settings.source_paths)
+    return compile_recipe("executable", recipe, settings, host=host)
 
 
 def compile_object(
-    source: bytes, options: str, directory: Path, settings: Settings, headers: Mapping[str, bytes]
+    source: bytes,
+    options: str,
+    directory: Path,
+    settings: Settings,
+    headers: Mapping[str, bytes],
+    host: placing.Host = tuple,
 ) -> Program:
     """Compile for `link`. `headers` are the embedded ones, by the names that include them."""
     texts = {name: decode_bytewise(text) for name, text in headers.items()}
     recipe = replace(_recipe(source, options, directory, settings), headers=texts)
-    return compile_recipe("object", recipe, settings.source_paths)
+    return compile_recipe("object", recipe, settings, host=host)
 
 
 def _recipe(source: bytes, options: str, directory: Path, settings: Settings) -> CompileRecipe:
@@ -86,7 +97,11 @@ def link(programs: Sequence[Program], options: str) -> Program:
 
 
 def compile_recipe(
-    kind: str, recipe: CompileRecipe, source_paths: Sequence[str], last_folders: Sequence[str] = ()
+    kind: str,
+    recipe: CompileRecipe,
+    settings: Settings,
+    last_folders: Sequence[str] = (),
+    host: placing.Host = tuple,
 ) -> Program:
     """Compiles a source to a `Program` of this `kind`, or finds the result in the cache.
 
@@ -95,18 +110,19 @@ def compile_recipe(
     source, directory = encode_bytewise(recipe.source), Path(recipe.directory)
     options = parse(recipe.options, directory, appended=recipe.added_options)
     include_paths = [*options.include_paths, *recipe.include_paths]
-    paths = [name for name in (options.source_file, *source_paths) if name]
-    if source_paths:
+    paths = [name for name in (options.source_file, *settings.source_paths) if name]
+    searching = host if settings.source_paths and not settings.keep_source_layout else None
+    if settings.source_paths:
         paths = search.with_folders(paths, [recipe.directory, *include_paths])
     if recipe.path:
         main = files.locate(source, (), os.path.abspath(directory / recipe.path))
         include_paths.append(recipe.directory)
         directory = Path(main.name).parent
     else:
-        main = files.locate(source, paths)
+        main = files.locate(source, paths, host=searching)
     options = replace(options, include_paths=(*include_paths, *last_folders))
     embedded = {
-        name: files.locate(encode_bytewise(text), paths, name)
+        name: files.locate(encode_bytewise(text), paths, name, searching)
         for name, text in recipe.headers.items()
     }
 

@@ -90,7 +90,9 @@ def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> 
         added_options=settings.build_options,
         headers=_changed_files(recipe) | recipe.headers,
     )
-    return compile_recipe(kind, recipe, settings.source_paths, folders)
+    # The files that it was matched with then lead to them again, as the host's stack did.
+    matched = [search.Caller(name, 1) for name in recipe.files if os.path.isabs(name)]
+    return compile_recipe(kind, recipe, settings, folders, lambda: matched)
 
 
 def _changed_files(recipe: CompileRecipe) -> dict[str, str]:

@@ -11,14 +11,18 @@ from typing import Any
 from clscope.errors import ClscopeError
 from clscope.files import StrPath, read_text
 from clscope.results import documents
-from clscope.results.findings import Finding, Frame
+from clscope.results.findings import Finding, Frame, Stack
 from clscope.results.kinds import KINDS
 from clscope.results.run import Results
 from clscope.spelling import suggestion
 
 FORMAT = 1
 _TABLE_NAMES = ("suppress", "suppression", "suppressions")
-_PATTERNS = ("kind", "kernel", "function", "file", "line")
+_PATTERNS = ("kind", "kernel", "function", "file", "line", "text")
+_SOURCE_STRING = re.compile(r"program-[0-9a-f]{8}\.cl")
+"""The name of source that is in no file. It changes whenever the source does."""
+_ANY_SOURCE_STRING = "program-*.cl"
+_LONGEST_TEXT = 200
 _COMMENT = re.compile(
     r"(?://|/\*|#).*?\bclscope\s*:\s*ignore\b(?:\s*\[([^\]]*)\]|(?!\s*[-\[(]))", re.IGNORECASE
 )
@@ -36,9 +40,13 @@ class Suppression:
     function: str = "*"
     file: str = "*"
     line: str = "*"
+    text: str = "*"
+    """For the line's text. Blanks do not count, in either."""
 
     def matches(self, finding: Finding) -> bool:
         frames = finding.stack + finding.other_stack or (Frame("", "", 0),)
+        if _SOURCE_STRING.fullmatch(self.file):
+            frames += _in_source_string(finding)
         return (
             fnmatchcase(finding.kind, self.kind)
             and fnmatchcase(finding.kernel, self.kernel)
@@ -54,12 +62,25 @@ class Suppression:
         return (
             on_line
             and fnmatchcase(frame.function, self.function)
+            and fnmatchcase("".join((frame.text or "").split()), "".join(self.text.split()))
             and (fnmatchcase(path, self.file) or fnmatchcase(path, f"*/{self.file}"))
         )
 
     def __str__(self) -> str:
         given = [f"{key} {getattr(self, key)}" for key in _PATTERNS if getattr(self, key) != "*"]
         return f"{self.origin} ({', '.join(given) or 'everything'})"
+
+
+def _in_source_string(finding: Finding) -> Stack:
+    """The finding's frames as a run names them that does not find the source's files.
+
+    An entry that such a run generated must go on matching when the files are found.
+    """
+    frames = []
+    for place in str(finding.details.get("string_places", "")).split():
+        if found := re.fullmatch(r"(.*)@(.+):(\d{1,9})", place):
+            frames.append(Frame(found[1], found[2], int(found[3])))
+    return tuple(frames)
 
 
 def ignored_in_source(finding: Finding) -> bool:
@@ -169,7 +190,13 @@ def _render(finding: Finding, directory: str) -> str:
     entry: dict[str, str | int] = {
         key: _encodable(glob.escape(name)) for key, name in names.items() if name
     }
-    if frame and frame.line:
+    if frame and _SOURCE_STRING.fullmatch(frame.file):
+        # Neither the name nor the line's number outlasts a `#define` that the host adds.
+        entry["file"] = _ANY_SOURCE_STRING
+        text = " ".join((frame.text or "").split())
+        if 0 < len(text) <= _LONGEST_TEXT:
+            entry["text"] = _encodable(glob.escape(text))
+    if frame and frame.line and "text" not in entry:
         entry["line"] = frame.line
     entry["reason"] = _encodable(finding.message)
     return "\n" + tomlkit.dumps({"suppress": [entry]})

@@ -93,7 +93,7 @@ def test_a_hang_is_stopped_and_shown_at_its_loop(snippet, text):
 def test_a_hang_shows_those_that_wait_too(snippet):
     text = "if (!l) while (!atomic_or(b, 0));\nbarrier(L);"
     notes = snippet(text, "timeout", kernel_timeout=0.05, size=8).findings[0].notes
-    assert [note.rpartition(": ")[2] for note in notes] == [
+    assert [note.rpartition(": ")[2] for note in notes[:-1]] == [
         "running at line 7",
         "waiting at line 8",
     ]

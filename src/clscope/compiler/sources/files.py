@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from clscope import charsets
 from clscope.compiler.frontend.clang import BuildError
 from clscope.compiler.ir.strings import escape, unescape
-from clscope.compiler.sources import line_directives, matching, search
+from clscope.compiler.sources import line_directives, placing
+from clscope.compiler.sources.matching import LineOrigin
 from clscope.files import MAX_SOURCE_SIZE
 
 # PyOpenCL ends the source with an unused variable of a random name, to defeat drivers' caches.
@@ -28,19 +29,33 @@ class LocatedSource:
     """Without them."""
     files: tuple[str, ...]
     """`name` and the files that matched; the one with the most lines first."""
+    rows: Mapping[LineOrigin, list[int]]
+    """For each line of a file that matched, the indices in `lines` that it became."""
 
 
-def locate(source: bytes, paths: Sequence[str], name: str | None = None) -> LocatedSource:
-    """Match `source` against the files in and under `paths`. `name` replaces the stable name."""
+def locate(
+    source: bytes, paths: Sequence[str], name: str | None = None, host: placing.Host | None = None
+) -> LocatedSource:
+    """Match `source` against the files in and under `paths`. `name` replaces the stable name.
+
+    Without `host`, a file matches only if the source has its lines as they are.
+    """
     lines = _clean_lines(source)
     name = name or f"program-{_digest(lines)}.cl"
-    origins = matching.origins(lines, search.candidates(paths))
-    sizes = {name: sum(bool(line.strip()) for line in lines) - len(origins)}
-    for origin in origins.values():
+    placed = placing.place(lines, paths, host)
+    origins = {index: line.origin for index, line in enumerate(placed) if line.origin}
+    sizes = {name: sum(bool(line.text.strip()) for line in placed) - len(origins)}
+    became: dict[LineOrigin, list[int]] = {}
+    for index, origin in origins.items():
+        became.setdefault(origin, []).append(placed[index].row)
         sizes[origin.path] = sizes.get(origin.path, 0) + 1
-    text = line_directives.insert(lines, name, origins)
+    texts, rows = [line.text for line in placed], [line.row for line in placed]
     return LocatedSource(
-        name, text, tuple(lines), tuple(sorted(sizes, key=lambda file: -sizes[file]))
+        name,
+        line_directives.insert(texts, name, origins, rows),
+        tuple(lines),
+        tuple(sorted(sizes, key=lambda file: -sizes[file])),
+        became,
     )
 
 

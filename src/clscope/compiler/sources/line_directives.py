@@ -2,25 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from clscope.compiler.sources.code import COMMENT_OR_LITERAL
 from clscope.compiler.sources.matching import LineOrigin
 
 MAX_LINE = 1_000_000
 """Text that a `#line` numbers higher than this is compiled, but not kept for reports."""
 
-_COMMENT_OR_LITERAL = re.compile(
-    rb"""//(?:[^\n\\]|\\[ \t]*\n|\\)*+ | /\*.*?(?:\*/|\Z)
-       | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'?""",
-    re.VERBOSE | re.DOTALL,
-)
 _LINE = re.compile(rb'\s*#\s*(?:line\s+)?(\d{1,10})\b\s*(?:"((?:[^"\\]|\\.)*)")?')
 _KEYWORD = re.compile(rb"\s*#\s*([a-z]+|\d)")
 _NEW_BRANCH = (b"else", b"elif", b"elifdef", b"elifndef", b"endif")
 
 
-class _ScannedLine(NamedTuple):
+class ScannedLine(NamedTuple):
     text: bytes
     starts_afresh: bool
     """Whether it is neither inside a comment nor the continuation of a line, so that a directive
@@ -40,8 +36,12 @@ def directive(origin: LineOrigin) -> bytes:
     return b'#line %d "%b"' % (origin.line, name.replace(b"??", b"?\\?"))
 
 
-def insert(lines: list[bytes], name: str, origins: Mapping[int, LineOrigin]) -> bytes:
+def insert(
+    lines: list[bytes], name: str, origins: Mapping[int, LineOrigin], rows: Sequence[int]
+) -> bytes:
     """Join `lines` with directives that give each its origin, or else its place in `name`.
+
+    `rows` has the index of each line in `name`, where some of them may be parts of one line.
 
     A `#line` that is already in the source takes precedence. If it is in a matched file, it holds
     to the end of that file. If the host added it, it holds to the end of the source if it names a
@@ -53,9 +53,9 @@ def insert(lines: list[bytes], name: str, origins: Mapping[int, LineOrigin]) -> 
     expected: LineOrigin | None = None  # What clang will take the next line to be.
     owner: str | None = None  # The file whose own `#line` is in force.
     depth, may_be_skipped, host_has_named = 0, False, False
-    last_run = _start_of_last_run(lines, origins)
-    for index, line in enumerate(_scan(lines)):
-        origin = origins.get(index, LineOrigin(name, index + 1))
+    last_run = _start_of_last_run(lines, origins, rows)
+    for index, line in enumerate(scan(lines)):
+        origin = origins.get(index, LineOrigin(name, rows[index] + 1))
         if line.text.strip():
             if origin.path != owner and not host_has_named:
                 owner = None
@@ -86,7 +86,7 @@ def numbered(text: bytes, name: str) -> dict[str, dict[int, bytes]]:
     """The lines of `text` by the file and the number that its directives give them."""
     files: dict[str, dict[int, bytes]] = {}
     number = 1
-    for line in _scan(text.splitlines()):
+    for line in scan(text.splitlines()):
         if line.starts_afresh and (match := _LINE.match(line.text)):
             number = int(match[1])
             name = name if match[2] is None else _unescape(match[2])
@@ -97,31 +97,43 @@ def numbered(text: bytes, name: str) -> dict[str, dict[int, bytes]]:
     return files
 
 
-def _start_of_last_run(lines: list[bytes], origins: Mapping[int, LineOrigin]) -> int:
+def first_naming(lines: list[bytes], origins: Mapping[int, LineOrigin]) -> int:
+    """The index of the first `#line` by which the host names a file; the end if there is none."""
+    suspects = (index for index, line in enumerate(lines) if b'"' in line and index not in origins)
+    if named := {index for index in suspects if _LINE.match(lines[index])}:
+        for index, line in enumerate(scan(lines)):
+            if index in named and line.starts_afresh:
+                return index
+    return len(lines)
+
+
+def _start_of_last_run(
+    lines: list[bytes], origins: Mapping[int, LineOrigin], rows: Sequence[int]
+) -> int:
     """From this index on, the lines follow each other in one file."""
     run = None
     for index in reversed(range(len(lines))):
         if lines[index].strip():
             origin = origins.get(index)
-            here = (origin.path, origin.line - index) if origin else ("", 1)
+            here = (origin.path, origin.line - index) if origin else ("", rows[index] - index)
             if run not in (None, here):
                 return index + 1
             run = here
     return 0
 
 
-def _scan(lines: list[bytes]) -> Iterator[_ScannedLine]:
+def scan(lines: list[bytes]) -> Iterator[ScannedLine]:
     text = b"\n".join(lines)
     continuing: set[int] = set()
     index = counted = 0
-    for token in _COMMENT_OR_LITERAL.finditer(text):
+    for token in COMMENT_OR_LITERAL.finditer(text):
         if newlines := token[0].count(b"\n"):
             index += text.count(b"\n", counted, token.start())
             counted = token.start()
             continuing.update(range(index + 1, index + newlines + 1))
     spliced = False
     for index, line in enumerate(lines):
-        yield _ScannedLine(line, not spliced and index not in continuing)
+        yield ScannedLine(line, not spliced and index not in continuing)
         spliced = line.rstrip().endswith(b"\\")
 
 

@@ -5,6 +5,7 @@ import stat
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from clscope.files import KERNEL_SUFFIXES
 
@@ -14,9 +15,13 @@ MAX_NAMES = 20_000
 MAX_FILES = 2_000
 """How many files are taken from one folder."""
 MAX_FILE_SIZE = 32 << 20
+MAX_REFLOWED_SIZE = 2 << 20
+"""Of a file that is compared without its comments, or searched for string literals."""
 
 _HEADER_SUFFIXES = (".h", ".inc")
 _MAX_HEADERS = 300
+_HOST_SUFFIXES = (".py", ".c", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")
+_MAX_HOST_SOURCES = 200
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages", "dist-packages")
 _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev")
 _LARGE_FOLDER = 1_000
@@ -25,12 +30,35 @@ _LISTING_SECONDS = 5.0
 _recent_listings: dict[str, tuple[float, list[str]]] = {}
 
 
-def candidates(paths: Sequence[str]) -> list[str]:
+class Caller(NamedTuple):
+    """A frame of the host's call stack. Without debug info, it is the binary and line 0."""
+
+    path: str
+    line: int
+
+
+def is_host_source(path: str) -> bool:
+    return path.lower().endswith(_HOST_SUFFIXES)
+
+
+def candidates(paths: Sequence[str], *, host_sources: bool = False) -> list[str]:
     """Absolute paths, likeliest first: the files in `paths`, then those under its folders."""
     absolute = [os.path.abspath(path) for path in paths]
     roots = [path for path in absolute if os.path.isdir(path)]
     files = [path for path in absolute if path not in roots]
-    return list(dict.fromkeys(files + [file for root in roots for file in _listing(root)]))
+    listed = (file for root in roots for file in _listing(root))
+    files += (file for file in listed if host_sources or not is_host_source(file))
+    return list(dict.fromkeys(files))
+
+
+def host_sources_beside(files: Iterable[str]) -> list[str]:
+    """Where a module or header is likely to be that holds the kernels of these files."""
+    found = []
+    for folder in dict.fromkeys(map(os.path.dirname, files)):
+        paths = (entry.path for entry in _entries(folder, _LARGE_FOLDER))
+        sources = [path for path in paths if is_host_source(path) or path.endswith(".h")]
+        found += sources[:_MAX_HOST_SOURCES]
+    return found
 
 
 def with_folders(paths: Sequence[str], folders: Iterable[str]) -> list[str]:
@@ -57,7 +85,7 @@ def read(path: str, limit: int = MAX_FILE_SIZE) -> bytes | None:
 
 
 def _listing(folder: str) -> list[str]:
-    """The kernel files and headers under a folder.
+    """The kernel files, headers and host sources under a folder.
 
     A large folder's list is kept for a while, so that a quick series of builds walks it only once.
     """
@@ -68,6 +96,7 @@ def _listing(folder: str) -> list[str]:
     kernels = [path for path in paths if path.lower().endswith(KERNEL_SUFFIXES)]
     headers = [path for path in paths if path.lower().endswith(_HEADER_SUFFIXES)]
     files = kernels[:MAX_FILES] + headers[:_MAX_HEADERS]
+    files += list(filter(is_host_source, paths))[:_MAX_HOST_SOURCES]
     if len(paths) > _LARGE_FOLDER:
         _recent_listings[folder] = (time.monotonic(), files)
     return files

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 from clscope.compiler import build as compiler
 from clscope.compiler.frontend.options import parse
 from clscope.compiler.rebuilding import with_current_options
+from clscope.compiler.sources.search import Caller
 from clscope.device import info
 from clscope.device.api.context import ContextObject, require_same_context
 from clscope.device.api.platform import require_devices
@@ -105,6 +108,16 @@ def _read_options(call: Call, address: int) -> str:
     return os.fsdecode(call.host.read_string(address))
 
 
+def _callers(call: Call, program: ProgramObject, directory: Path) -> list[Caller]:
+    """Where the host made the program and where it builds it. Its source is likely to be near."""
+    frames = (*program.created_at(), *call.site())
+    return [
+        Caller(os.path.normpath(directory / frame.file), frame.line)
+        for frame in frames
+        if frame.file and not frame.file.startswith("<")
+    ]
+
+
 @handles("clCreateProgramWithSource")
 def create_with_source(
     call: Call, context: ContextObject, count: int, strings: int, lengths: int
@@ -198,7 +211,8 @@ def build(
 
     def run_compiler() -> compiler.Program:
         if source is not None:
-            return compiler.build(source, options, directory, call.device.settings)
+            host = partial(_callers, call, program, directory)
+            return compiler.build(source, options, directory, call.device.settings, host=host)
         assert binary
         parse(options, directory)  # Only to refuse invalid ones.
         return binary if binary.kind == "executable" else compiler.link([binary], "")
@@ -236,7 +250,8 @@ def compile_program(
     options, directory = _read_options(call, address), call.host.directory()
 
     def run_compiler() -> compiler.Program:
-        return compiler.compile_object(source, options, directory, call.device.settings, headers)
+        settings, host = call.device.settings, partial(_callers, call, program, directory)
+        return compiler.compile_object(source, options, directory, settings, headers, host)
 
     call.call_back(notify, program.handle, data)
     _run_build(call, program, options, run_compiler)

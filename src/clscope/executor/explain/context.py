@@ -9,6 +9,7 @@ from typing import TypedDict, Unpack
 
 from clscope.compiler.ir.types import SPACE_NAMES
 from clscope.compiler.tables import FIRST_PRIVATE, Site, SourcePlace, Variable
+from clscope.executor.explain import source_strings
 from clscope.executor.jobs import Job
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native import layout
@@ -201,4 +202,5 @@ class LaunchContext:
         """A finding at the event's site and in its work-item, unless `fields` say otherwise."""
         stack, work_item = self.stack(event.site), self.work_item(event.group, event.item)
         plain = Finding(kind, self.launch.kernel.name, message, event.count, stack)
-        return replace(replace(plain, work_item=work_item, launch=self.info), **fields)
+        made = replace(replace(plain, work_item=work_item, launch=self.info), **fields)
+        return source_strings.annotate(made, self.launch.program)

@@ -140,6 +140,7 @@ class Invocation:
         device_limits = self._limits() if is_program else ""
         compute_units = min(self.number("COMPUTE_UNITS", 1), 2**32 - 1) if is_program else 0
         return Settings(
+            keep_source_layout=True,
             checks=("memory", "barriers", *(c for name, c in optional.items() if self.is_on(name))),
             uniform_writes=self.is_on("UNIFORM_WRITES"),
             strict_races=True,
