@@ -139,6 +139,13 @@ def test_moving_tokens_does_not_change_the_program(write, built):
     assert "sub i32 0," in program.ir()
 
 
+def test_the_lines_of_a_macro_get_their_columns(write, tmp_path):
+    text = "#define BOTH(a) \\\n    \\\n    a[0] = 1; \\\n      a[1] = 2;\n" + BODY
+    write("k.cl", text)
+    located = files.locate(without_indentation(text).encode(), [str(tmp_path)], host=tuple)
+    assert b"\n    a[0] = 1; \\\n      a[1] = 2;\n" in located.text
+
+
 def test_a_build_error_has_the_files_line_and_column(write, built):
     broken = BODY.replace("a[0]", "b[0]")
     path = write("k.cl", "// Broken.\n" + broken)
@@ -160,6 +167,9 @@ HOSTS = {
     "format.py": '\nSOURCE = f"""'
     + BODY.replace("{", "{{").replace("}", "}}").replace("float", "{types[0]}")
     + '"""',
+    "plus.py": '\nSOURCE = """' + BODY.replace("float", '""" + str(name) + """') + '"""',
+    "documented.py": f'\nSOURCE = "\\n" + """{BODY}"""\n"""Scales."""\n',
+    "macro.c": "const char *source =\n" + quoted_lines("\\n").replace("float", '" TYPE "') + ";",
     "parts.c": "char quote = '\"'; const char *source =\n" + quoted_lines("\\n") + ";",
     "one_line.c": 'const char *source = /* " */\n' + quoted_lines(" ") + ";",
     "spliced.c": '\nconst char *source = "' + BODY.replace("\n", "\\n\\\n") + '";',
@@ -201,6 +211,11 @@ def test_the_call_stack_chooses_among_equal_literals_or_none_is_named(write, bui
 
 def test_a_placeholder_does_not_stand_for_statements(write, built):
     write("app.py", f'SOURCE = """{BODY.replace("2; mark(1)", "%d")}"""')
+    assert marks(built(BODY))[2] == ("", 5)
+
+
+def test_a_template_that_is_mostly_placeholders_is_not_named(write, built):
+    write("other.py", 'SOURCE = "kernel void scale(%s) { %s; %s; %s; }"')
     assert marks(built(BODY))[2] == ("", 5)
 
 

@@ -57,7 +57,8 @@ def align(
         else:
             for text, origin in _laid_out(line.text, tokens, in_directive):
                 yield PlacedLine(text, origin, index)
-        previous = line.text
+        if line.text.rstrip() != b"\\" or line.starts_afresh:
+            previous = line.text
 
 
 def _tokens(line: bytes, offset: int, spans: Sequence[Span], starts: list[int]) -> list[_Token]:

@@ -50,6 +50,10 @@ class _Match(NamedTuple):
         return sum(span.end - span.start for span in self.spans if not span.is_fill)
 
     @property
+    def filled(self) -> int:
+        return sum(span.end - span.start for span in self.spans if span.is_fill)
+
+    @property
     def passage(self) -> Passage:
         return self.spans[0].passage
 
@@ -74,7 +78,7 @@ def spans(
         text = _read(path)
         if not search.is_host_source(path) and _may_be_whole(text, source):
             of_files += _matches(Passage(File(path, text), text), source)
-        has_literals = b'"' in text or path.endswith(".py")
+        has_literals = b'"' in text or passages.is_python(path, text)
         if has_literals and (path in calling or any(part in text for part in fragments)):
             for passage in passages.in_literals(path, text):
                 of_literals += _matches(passage, source)
@@ -135,7 +139,9 @@ def _matches(passage: Passage, source: Code) -> list[_Match]:
     whole = [Piece(0, passage.code.characters)]
     matches = list(_occurrences(whole, passage, source))
     if not matches and len(passage.pieces) > 1:
-        matches = list(_occurrences(passage.pieces, passage, source))
+        filled = _occurrences(passage.pieces, passage, source)
+        # A template that is mostly placeholders would fit code from anywhere.
+        matches = [match for match in filled if match.size >= 2 * match.filled]
     if matches and passage.position(len(whole[0].characters) - 1).column > _LAST_COLUMN:
         return []
     return matches
@@ -231,8 +237,10 @@ def _likeliest(equals: list[_Match], callers: Sequence[Caller]) -> list[_Match]:
         )
         return bool(lines) + is_near
 
-    best = max(map(closeness, equals))
-    return [match for match in equals if closeness(match) == best]
+    # One literal may have been read both alone and together with its neighbours.
+    distinct = {match.spans[0].position(match.spans[0].start): match for match in equals}.values()
+    best = max(map(closeness, distinct))
+    return [match for match in distinct if closeness(match) == best]
 
 
 def _outside_lines(spans: Iterable[Span], wanted: bytearray) -> Iterator[Span]:

@@ -22,15 +22,20 @@ _C_TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BETWEEN_PARTS = re.compile(rb"[\s\\+]*")
+_VALUE_BETWEEN = re.compile(rb"[\s\\]*+(?:\+[^;=#{}]{1,120}\+|[A-Z_]\w*+(?:\(\w*\))?)[\s\\]*")
+"""Such as `+ str(size) +`, or a macro that expands to a literal."""
+_PLACEHOLDER = b"${}"
 _ESCAPE = re.compile(rb"\\(?:(?P<octal>[0-7]{1,3})|x(?P<hex>[0-9a-fA-F]{2})|(?P<other>.))", re.S)
 _ESCAPED = {b"n": b"\n", b"t": b"\t", b"r": b" ", b"\n": b""} | {
     character: character for character in (b"\\", b'"', b"'", b"?")
 }
 
+_Group = list[re.Match[bytes]]
+
 
 @dataclass
 class Literal:
-    """The value of one literal, or of several that stand side by side or are joined with `+`."""
+    """The value of one literal, or of several that the host joins."""
 
     value: bytearray = field(default_factory=bytearray)
     _value_offsets: list[int] = field(default_factory=list)
@@ -47,23 +52,53 @@ class Literal:
 
 
 def read(text: bytes, *, is_python: bool) -> Iterator[Literal]:
-    """The literals of a file whose lines end in LF."""
-    literal, previous_end = Literal(), 0
-    for token in (_PYTHON_TOKEN if is_python else _C_TOKEN).finditer(text):
-        if literal.value and not _BETWEEN_PARTS.fullmatch(text, previous_end, token.start()):
-            yield literal
-            literal = Literal()
-        previous_end = token.end()
+    """Each way in which the literals of a file may reach the source string. Its lines end in LF.
+
+    Those are: literals side by side; several such groups with a value put between them, for which
+    a placeholder stands; and each long literal of a group alone, since its neighbour may be a
+    docstring.
+    """
+    for groups in _chains(text, _PYTHON_TOKEN if is_python else _C_TOKEN):
+        if len(groups) > 1:
+            yield _joined(groups)
+        for group in groups:
+            yield _joined([group])
+            if len(group) > 1:
+                yield from (_joined([[token]]) for token in group if token[0].count(b"\n") > 1)
+
+
+def _chains(text: bytes, tokens: re.Pattern[bytes]) -> Iterator[list[_Group]]:
+    groups: list[_Group] = []
+    previous_end = 0
+    for token in tokens.finditer(text):
+        between, previous_end = text[previous_end : token.start()], token.end()
+        if groups and not _BETWEEN_PARTS.fullmatch(between):
+            if groups[-1] and _VALUE_BETWEEN.fullmatch(between):
+                groups.append([])
+            else:
+                yield groups
+                groups = []
         if token.lastgroup not in (None, "comment"):
-            start, end = token.span(token.lastgroup)
+            groups = groups or [[]]
+            groups[-1].append(token)
+    yield groups
+
+
+def _joined(groups: list[_Group]) -> Literal:
+    literal, end = Literal(), 0
+    for group in groups:
+        if end:
+            literal.append(_PLACEHOLDER, end)
+        for token in group:
+            start, end = token.span(token.lastgroup or 0)
+            text = token.string
             if b"r" not in (token["prefix"] or b"").lower():
                 for escape in _ESCAPE.finditer(text, start, end):
                     literal.append(text[start : escape.start()], start)
                     literal.append(_unescaped(escape), escape.start())
                     start = escape.end()
             literal.append(text[start:end], start)
-    if literal.value:
-        yield literal
+    return literal
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:

@@ -103,6 +103,10 @@ def _stands_alone(placeholder: re.Match[bytes]) -> bool:
     return not before.strip() and not text[end : end + 200].partition(b"\n")[0].strip()
 
 
+def is_python(path: str, text: bytes) -> bool:
+    return path.endswith(".py") or re.match(rb"#!.*python", text) is not None
+
+
 @functools.lru_cache(maxsize=32)
 def in_literals(path: str, text: bytes) -> list[Passage]:
     """The string literals that have a block of code, such as a function's body.
@@ -112,7 +116,7 @@ def in_literals(path: str, text: bytes) -> list[Passage]:
     file = File(path, text)
     passages = (
         Passage(file, bytes(literal.value), literal.file_offset)
-        for literal in literals.read(text, is_python=path.endswith(".py"))
+        for literal in literals.read(text, is_python=is_python(path, text))
         if len(literal.value) >= SHORTEST_CODE and b"{" in literal.value
     )
     return [passage for passage in passages if b"){" in passage.code.characters]
