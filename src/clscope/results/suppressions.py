@@ -10,8 +10,8 @@ from typing import Any
 
 from clscope.errors import ClscopeError
 from clscope.files import StrPath, read_text
-from clscope.results import documents
-from clscope.results.findings import Finding, Frame, Stack
+from clscope.results import documents, string_places
+from clscope.results.findings import Finding, Frame
 from clscope.results.kinds import KINDS
 from clscope.results.run import Results
 from clscope.spelling import suggestion
@@ -46,7 +46,7 @@ class Suppression:
     def matches(self, finding: Finding) -> bool:
         frames = finding.stack + finding.other_stack or (Frame("", "", 0),)
         if _SOURCE_STRING.fullmatch(self.file):
-            frames += _in_source_string(finding)
+            frames += string_places.of(finding)
         return (
             fnmatchcase(finding.kind, self.kind)
             and fnmatchcase(finding.kernel, self.kernel)
@@ -69,18 +69,6 @@ class Suppression:
     def __str__(self) -> str:
         given = [f"{key} {getattr(self, key)}" for key in _PATTERNS if getattr(self, key) != "*"]
         return f"{self.origin} ({', '.join(given) or 'everything'})"
-
-
-def _in_source_string(finding: Finding) -> Stack:
-    """The finding's frames as a run names them that does not find the source's files.
-
-    An entry that such a run generated must go on matching when the files are found.
-    """
-    frames = []
-    for place in str(finding.details.get("string_places", "")).split():
-        if found := re.fullmatch(r"(.*)@(.+):(\d{1,9})", place):
-            frames.append(Frame(found[1], found[2], int(found[3])))
-    return tuple(frames)
 
 
 def ignored_in_source(finding: Finding) -> bool:

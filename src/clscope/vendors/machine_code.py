@@ -39,7 +39,7 @@ def without_wrapper(stack: Stack) -> Stack:
 
 
 class SourceString:
-    """The source of a program as the runtime got it. Lines are named as `check` names them."""
+    """The source of a program as the runtime got it. Unchanged files give lines their names."""
 
     def __init__(self, text: bytes, paths: Sequence[str]) -> None:
         located = files.locate(text, ())

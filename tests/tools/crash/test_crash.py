@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import CLSCOPE, build_c_host, clscope, intel_runtime, needs, pocl_runtime
 
+from clscope.results import string_places
 from clscope.results.findings import Finding, Frame
 from clscope.results.run import Results
 from clscope.tools.crash.results import Agreement, CodeOrigin, Crash
@@ -214,3 +215,10 @@ def test_verdicts(origin, findings, agreement):
     kernel, stack = "k" * (origin == CodeOrigin.KERNEL), (Frame("f", "k.cl", 3),)
     crashed = Crash(1, "SIGSEGV", "", 0, origin, (), (), {}, stack, kernel)
     assert judge(crashed, Results(1, tuple(findings))).agreement == Agreement(agreement)
+
+
+def test_a_line_of_the_source_string_agrees_with_the_file_that_the_checks_found():
+    stack = (Frame("f", "program-0123abcd.cl", 3),)
+    crashed = Crash(1, "SIGSEGV", "", 0, CodeOrigin.KERNEL, (), (), {}, stack, "k")
+    found = string_places.added(finding("null-access", "k", 40), stack)
+    assert judge(crashed, Results(1, (found,))).agreement == Agreement.SAME_LINE

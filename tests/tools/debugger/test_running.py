@@ -82,7 +82,7 @@ def test_starting_again_ends_all_that_the_program_had_started(launching):
 
 
 def test_source_that_is_in_no_file_is_listed(host, tmp_path):
-    source = "__kernel void lone(__global int *data) {\n    data[0] = 5;\n}\n"
+    source = "\n".join(["__kernel void lone(__global int *data) {", "    data[0] = 5;", "}"])
     program = ["sh", "-c", f'echo "$TEXT" | {host} /dev/stdin "" lone 1 1']
     (output,) = debug(program, "start", cwd=tmp_path, env=os.environ | {"TEXT": source})
     assert "program-" in output and "2\t    data[0] = 5;" in output

@@ -119,4 +119,4 @@ def in_literals(path: str, text: bytes) -> list[Passage]:
         for literal in literals.read(text, is_python=is_python(path, text))
         if len(literal.value) >= SHORTEST_CODE and b"{" in literal.value
     )
-    return [passage for passage in passages if b"){" in passage.code.characters]
+    return [passage for passage in passages if b"}" in passage.code.characters.partition(b"){")[2]]

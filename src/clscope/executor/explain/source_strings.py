@@ -11,7 +11,8 @@ from clscope.compiler.recipes import compilations
 from clscope.compiler.sources import files
 from clscope.compiler.sources.matching import LineOrigin
 from clscope.errors import ClscopeError
-from clscope.results.findings import Finding
+from clscope.results import string_places
+from clscope.results.findings import Finding, Frame
 from clscope.toolchain import cache
 
 
@@ -22,20 +23,19 @@ def annotate(finding: Finding, program: Program) -> Finding:
     """
     strings = _strings(program)
     first_lines: dict[str, int] = {}
-    places: dict[str, None] = {}
+    places: list[Frame] = []
     for frame in finding.stack + finding.other_stack:
         for string in strings:
             if frame.file == string.name:
                 first_lines.setdefault(frame.file, frame.line)
             for row in string.rows.get(LineOrigin(frame.file, frame.line), ()):
-                places[f"{frame.function}@{string.name}:{row + 1}"] = None
+                places.append(Frame(frame.function, string.name, row + 1))
     notes = (
         f"{name} matches no file; a copy is at {path}:{line}"
         for name, line in first_lines.items()
         if (path := _saved(name, program.sources.get(name, "")))
     )
-    details = finding.details | {"string_places": " ".join(places)} if places else finding.details
-    return replace(finding, notes=(*finding.notes, *notes), details=details)
+    return string_places.added(replace(finding, notes=(*finding.notes, *notes)), places)
 
 
 @functools.lru_cache(maxsize=4)

@@ -9,7 +9,7 @@ from clscope.charsets import decode_text
 from clscope.compiler.build import Program, to_binary
 from clscope.compiler.frontend.options import quoted
 from clscope.compiler.sources import files as sources
-from clscope.compiler.sources import line_directives, search
+from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.matching import LineOrigin
 from clscope.files import write_atomically
 from clscope.sessions.file import model
@@ -37,8 +37,7 @@ def copy(program: Program, folder: Path) -> CopiedSource:
         write_atomically(path, to_binary(program))
         return CopiedSource(path)
     real = [name for name in program.sources if os.path.isabs(name)]
-    real = [name for name in real if not _only_holds_literal(name, program)]
-    located = sources.locate(program.source, real)
+    located = sources.locate(program.source, real, host=tuple)
     texts = {name: program.sources[name].encode(errors="replace") for name in real}
     named = [name for text in (located.text, *texts.values()) for _, name in _INCLUDE.findall(text)]
     includes = [*map(os.fsdecode, named), *program.options.forced_includes]
@@ -83,19 +82,6 @@ def copy(program: Program, folder: Path) -> CopiedSource:
         ]
     return CopiedSource(
         source, " ".join(map(quoted, [*_flags(program), *words])), _defines(program)
-    )
-
-
-def _only_holds_literal(path: str, program: Program) -> bool:
-    """Whether it is the host's own source, which no text of the program includes or names."""
-    name = os.path.basename(path)
-    others = (text for file, text in program.sources.items() if not search.is_host_source(file))
-    texts = (decode_text(program.source), program.options.text, *others)
-    is_all_kernel = program.sources[path].strip() in texts[0]
-    return (
-        search.is_host_source(path)
-        and not is_all_kernel
-        and not any(name in text for text in texts)
     )
 
 

@@ -1,5 +1,6 @@
 """Compares a crash with what the checks found."""
 
+from clscope.results import string_places
 from clscope.results.findings import Finding, Stack
 from clscope.results.run import Results
 from clscope.system.processes import SIGNALLED
@@ -39,8 +40,10 @@ def judge(crash: Crash, results: Results) -> CrashVerdict:
 
 
 def _same_line(stack: Stack, finding: Finding) -> bool:
+    """The checks may have found a file for a line that the crash knows by its source string."""
+    frames = [*finding.stack[:1], *finding.other_stack[:1]]
+    functions = {frame.function for frame in frames}
+    frames += (frame for frame in string_places.of(finding) if frame.function in functions)
     return bool(stack) and any(
-        (other[0].file, other[0].line) == (stack[0].file, stack[0].line)
-        for other in (finding.stack, finding.other_stack)
-        if other
+        (frame.file, frame.line) == (stack[0].file, stack[0].line) for frame in frames
     )

@@ -82,7 +82,7 @@ def _run_probe(library: str, route: str) -> Diagnosis:
         results = check_program(program, check, screen=None, pass_signals=False)
         output.seek(0)
         said = output.read().decode(errors="replace").strip().splitlines()
-    found = [(f.kind, f.stack[0].line) for f in results.findings if f.stack]
+    found = [(f.kind, (f.stack[0].text or "").strip()) for f in results.findings if f.stack]
     if results.complete and not results.program_status and found == [probe.PLANTED_FAULT]:
         return Diagnosis(Health.OK, f"a kernel ran {route}, and its planted fault was found")
     if not results.reached_device:

@@ -7,8 +7,8 @@ import ctypes
 import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
-PLANTED_FAULT = ("out-of-bounds-write", 4)
-"""Its kind and line."""
+PLANTED_FAULT = ("out-of-bounds-write", "if (i == 0) squares[get_global_size(0)] = 0;")
+"""Its kind, and the text of its line."""
 
 _SOURCE = b"""__kernel void probe(__global int *squares) {
     int i = get_global_id(0);
