@@ -189,12 +189,6 @@ device_options = together(
         "KEY=VALUE, or both, as in amd,local-memory=16K.",
     ),
     source_option,
-    click.option(
-        "--warp",
-        metavar="N",
-        type=click.Choice(WARP_SIZES),
-        help="Run each N neighbouring work-items in lock step, as many GPUs do: 32 for NVIDIA.",
-    ),
 )
 
 suppressions_option = click.option(
@@ -219,6 +213,12 @@ checking_options = together(
     click.option(
         "--strict-races/--no-strict-races",
         help="Make the races that cannot change a result errors, not warnings.",
+    ),
+    click.option(
+        "--warp",
+        metavar="N",
+        type=click.Choice(WARP_SIZES),
+        help="Run each N neighbouring work-items in lock step, as many GPUs do: 32 for NVIDIA.",
     ),
     click.option(
         "--strict-api/--no-strict-api", help="Make failed API calls errors, not warnings."

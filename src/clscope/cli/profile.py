@@ -26,6 +26,7 @@ _TRACED_EVENTS = 250_000
 )
 @click.option(
     "--warp",
+    "model_warp",  # Not `warp`, which would make the launches run in lock step.
     metavar="N",
     type=click.IntRange(2, 128),
     help=f"Work-items in a warp; implies --gpu-model. [default: {_DEFAULT_WARP}]",
@@ -69,7 +70,7 @@ def command(program: tuple[str, ...], **values: Any) -> None:
     wanted = Profiling(
         period=1 / values["rate"],
         counts=values["counts"],
-        warp=values["warp"] or (_DEFAULT_WARP if values["gpu_model"] else 0),
+        warp=values["model_warp"] or (_DEFAULT_WARP if values["gpu_model"] else 0),
         events=_TRACED_EVENTS if views.trace else Profiling.events if views.files else 0,
     )
     picked = {"kernels": values["session_kernels"], "configurations": values["configurations"]}

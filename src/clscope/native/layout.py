@@ -12,7 +12,6 @@ from clscope.native import c_header
 
 class Limit(IntEnum):
     GROUP_SIZE = 1024
-    SUB_GROUP_SIZE = 32
     WIDEST_SUB_GROUP = 128
     EVENTS = 4096
     """Different events that one worker keeps in one launch."""

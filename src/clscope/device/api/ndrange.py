@@ -14,7 +14,7 @@ from clscope.device.commands.scheduler import Queue
 from clscope.device.info import ulong
 from clscope.device.limits import Limits
 from clscope.device.link.channel import Channel, words_of
-from clscope.device.mistakes import INVALID_WORK_ITEM_SIZE, ApiError
+from clscope.device.mistakes import ApiError
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_EXACT
@@ -233,7 +233,7 @@ def _require_valid_group(call: Call, kernel: Kernel, size: LaunchSizes, group: L
     for dimension, (count, most) in enumerate(zip(group, limits.local_sizes, strict=False)):
         if count > most:
             raise ApiError(
-                INVALID_WORK_ITEM_SIZE,
+                cl.INVALID_WORK_ITEM_SIZE,
                 f"local size {shown} has {count} in dimension {dimension};"
                 f" the device allows {most} there",
                 "CL_DEVICE_MAX_WORK_ITEM_SIZES gives the limit of each dimension",

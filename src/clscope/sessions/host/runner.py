@@ -72,7 +72,7 @@ def _descriptor_path(folder: str) -> str:
 class TaskRunner:
     def __init__(self, device: Any, folder: Path, *, timed: bool) -> None:
         self._device, self._folder, self._timed = device, folder, timed
-        self._is_ours = "clscope" in device.platform.name.lower()
+        self._is_ours = "clscope" in device.platform.version  # Its name may be imitated.
         properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
         # It is kept because in Intel's runtime a queue does not keep its context valid.
         self._context = cl.Context([device])

@@ -37,7 +37,7 @@ def copy(program: Program, folder: Path) -> CopiedSource:
         write_atomically(path, to_binary(program))
         return CopiedSource(path)
     real = [name for name in program.sources if os.path.isabs(name)]
-    located = sources.locate(program.source, real)
+    located = sources.locate(program.source, real, host=tuple)
     texts = {name: program.sources[name].encode(errors="replace") for name in real}
     named = [name for text in (located.text, *texts.values()) for _, name in _INCLUDE.findall(text)]
     includes = [*map(os.fsdecode, named), *program.options.forced_includes]

@@ -90,7 +90,7 @@ def find_idioms(
         flow = ControlFlow(function)
         addresses = Addresses(flow, is_invariant)
         stores = [i for i in own if i.op == "store"]
-        found.updates.update(each for store in stores for each in _update(store, addresses))
+        found.updates.update(each for store in stores for each in _update(store, flow, addresses))
         if is_strict:
             continue
         reads = [i for i in own if i.op in ("load", "copy")]
@@ -106,14 +106,17 @@ def _computes(instruction: Instruction) -> bool:
     return is_pure(instruction) or instruction.op in ("phi", *DIVISIONS)
 
 
-def _update(store: Instruction, addresses: Addresses) -> Iterator[Instruction]:
-    """The store, and each load of the same address that its value is computed from."""
+def _update(store: Instruction, flow: ControlFlow, addresses: Addresses) -> Iterator[Instruction]:
+    """The store, if its value is computed from a load of the same address; and that load too,
+    unless some work-items may make it without the store."""
     address, values = addresses.number(store.operands[1]), store.operands[:1]
     for value in values:
         if not isinstance(value, Instruction):
             continue
         if value.op == "load" and addresses.number(value.operands[0]) == address:
-            yield from (value, store)
+            yield store
+            if flow.block_of[value] is flow.block_of[store]:
+                yield value
         elif _computes(value) and len(values) < _MOST_VISITED:
             values += [operand for operand in value.operands if operand not in values]
 
