@@ -35,6 +35,7 @@ SEEDS = {
     "exchange in a helper": "int swap(global int *p, int x, int y) { return atomic_cmpxchg(p, x, y); }\n--- int old = *b, got; while ((got = swap(b, old, old + 1)) != old) old = got;",
     "in local memory": "local long t; if (!l) t = 0; barrier(L); long old = t, guess; do { guess = old; old = atom_cmpxchg(&t, guess, guess + 1); } while (old != guess);",
     "in an outer loop": "for (int k = 0; k < n; k++) { int old = b[k], guess; do { guess = old; old = atomic_cmpxchg(b + k, guess, guess + 1); } while (old != guess); }",
+    "the first of two lanes": "int2 old = *(global int2 *)b; int guess; do { guess = old.x; old.x = atomic_cmpxchg(b, guess, guess + old.y + 1); } while (old.x != guess);",
     "in C11": "int old = *b; while (!atomic_compare_exchange_weak((global atomic_int *)b, &old, old + 1));",
 }
 RESETS = {
@@ -66,6 +67,7 @@ HARMFUL = {
     "another address": "int old = b[1], guess; atomic_inc(b + 1); do { guess = old; old = atomic_cmpxchg(b, guess, guess + 1); } while (old != guess);",
     "the pointer moves on": "int old, k = 0; do { global int *p = b + k; if (!k) old = *p; k++; if (atomic_cmpxchg(p, old, old + 1) == old || k == 9) break; } while (1);",
     "half is confirmed": "int2 old = *(global int2 *)b; int guess; do { guess = old.x; old.x = atomic_cmpxchg(b, guess, guess + old.y + 1); } while (old.x != guess); atomic_inc(b + 1);",
+    "the seed moves to another lane": "int2 old = *(global int2 *)b; old.y = old.x; int guess; do { guess = old.x; old.x = atomic_cmpxchg(b, guess, guess + old.y + 1); } while (old.x != guess);",
     "another read beside the seed": LOOP % ("if (i == 5) fresh[0] = b[0];", "guess + 1", ""),
     "a plain store beside the loop": LOOP % ("if (i == 5) b[0] = 77;", "guess + 1", ""),
     "the first to arrive resets": LAST % "if (atomic_inc(b) == 0) b[0] = 5;",

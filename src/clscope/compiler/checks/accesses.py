@@ -208,16 +208,18 @@ class Accesses:
         assert size
         emitter, idioms = self.emitter, self.facts.idioms
         where = self.site(instruction, position), self.objects.descriptor(pointer)
-        if position == 0 and instruction in idioms.seed_reads:
-            emitter.runtime(runtime.READ_SEED, *where, offset, size)
-            return
         if instruction in idioms.resets:
             emitter.runtime(runtime.BEFORE_RESET, where[0])
         parts = [(offset, size)]
-        if position == 0 and instruction in idioms.used_bytes:
+        seed, used = idioms.seed_reads.get(instruction, 0), idioms.used_bytes.get(instruction)
+        if position == 0 and (seed or used):
+            assert isinstance(size, Integer)
+            if seed:
+                emitter.runtime(runtime.READ_SEED, *where, offset, number(I64, seed))
+            watched = (used or (1 << size.value) - 1) >> seed << seed
             parts = [
                 (emitter.binary("add", offset, run.start), number(I64, len(run)))
-                for run in runs(idioms.used_bytes[instruction])
+                for run in runs(watched)
             ]
         for part in parts:
             operands = [*where, *part, value] if value else [*where, *part]

@@ -32,6 +32,9 @@ _WHEN_UNEQUAL = {"eq": 0, "oeq": 0, "ueq": 0, "ne": 1, "one": 1, "une": 1}
 
 
 class _Tag(Enum):
+    """A read may be wider than its exchange. GUESS and FOUND describe a value's leading bytes, as
+    many as are exchanged; the rest is read like any other memory."""
+
     GUESS = auto()
     """The very bits that the read gave."""
     STALE = auto()
@@ -78,20 +81,23 @@ class SeedFinder:
         self.pointers = pointers
         self.addresses = addresses
         self._exchanged = {
-            addresses.number(i.operands[0])
+            addresses.number(i.operands[0]): i.type.size
             for i in flow.block_of
             if i.op == "atomic" and i.operation == "cmpxchg"
         }
+        """The size of the exchanges at each address."""
         self._live: dict[Value, set[Block]] = {}
 
-    def is_seed(self, read: Instruction) -> bool:
-        """`read` is a `load`, or a `copy` into a private variable."""
-        if self.addresses.number(memory_accesses(read)[0].pointer) not in self._exchanged:
-            return False
+    def seed_bytes(self, read: Instruction) -> int:
+        """How many leading bytes of a `load`, or of a `copy` into a variable, are a seed; or 0."""
+        pointer, whole, _ = memory_accesses(read)[0]
+        size = self._exchanged.get(self.addresses.number(pointer))
+        if not size or not isinstance(whole, Integer) or whole.value < size:
+            return 0
         try:
-            return _Interpreter(self, read).run()
+            return size if _Interpreter(self, read, size).run() else 0
         except _Escapes:
-            return False
+            return 0
 
     def is_live(self, value: Value, block: Block) -> bool:
         """Whether a value, or what a private variable holds, may be used from `block` on."""
@@ -118,11 +124,12 @@ class SeedFinder:
 class _Interpreter:
     """Follows every path from one read, until nothing on it depends on that read any more."""
 
-    def __init__(self, finder: SeedFinder, read: Instruction) -> None:
+    def __init__(self, finder: SeedFinder, read: Instruction, size: int) -> None:
         self.finder = finder
         self.flow = finder.flow
         self.read = read
-        pointer, self.size, _ = memory_accesses(read)[0]
+        self.size = size
+        pointer = memory_accesses(read)[0].pointer
         self.address = finder.addresses.number(pointer)
         self.sources = finder.addresses.sources(pointer)
         self.has_met_exchange = False
@@ -156,7 +163,7 @@ class _Interpreter:
         if op == "atomic" and instruction.operation == "cmpxchg":
             path, result = self.exchange(path, instruction, given)
         elif is_pure(instruction) or op in _NO_EFFECT:
-            result = _computed(instruction, given)
+            result = _computed(instruction, given, self.size)
         elif op == "store" and not _is_tainted(given[1]):
             self.write(path, instruction, self.value_of(path, instruction.operands[0]))
         elif any(map(_is_tainted, given)):
@@ -180,7 +187,7 @@ class _Interpreter:
         pointer, order, expected, desired = given
         is_same_place = (
             self.finder.addresses.number(exchange.operands[0]) == self.address
-            and memory_accesses(exchange)[0].size is self.size
+            and exchange.type.size == self.size
             and not path.has_moved
         )
         if _is_tainted(pointer) or _is_tainted(order):
@@ -308,9 +315,20 @@ def _flag(value: Value | None) -> Integer | None:
     return value if isinstance(value, Integer) and value.value in (0, 1) else None
 
 
-def _computed(instruction: Instruction, given: list[_Known | None]) -> _Known | None:
-    """What is known of the result of an instruction that has no other effect."""
-    op = instruction.op
+def _computed(instruction: Instruction, given: list[_Known | None], size: int) -> _Known | None:
+    """What is known of the result of an instruction that has no other effect.
+
+    `size` is that of the exchange.
+    """
+    op, operands = instruction.op, instruction.operands
+    if op in ("extractelement", "insertelement") and _Tag.STALE not in given:
+        lane = operands[-1]
+        if isinstance(lane, Integer) and operands[0].type.scalar.size == size:
+            if op == "extractelement":
+                return given[0] if lane.value == 0 else None
+            if lane.value == 0:
+                return given[1] if isinstance(given[1], _Tag) else None
+            return _Tag.STALE if _is_tainted(given[1]) else given[0]
     if op in ("bitcast", "freeze") and isinstance(given[0], _Tag):
         return given[0]
     if op == "select" and isinstance(given[0], Integer):
@@ -318,7 +336,8 @@ def _computed(instruction: Instruction, given: list[_Known | None]) -> _Known | 
         return _flag(instruction.operands[chosen]) or given[chosen]
     if op in ("icmp", "fcmp") and instruction.type is I1 and set(given) == {_Tag.GUESS, _Tag.FOUND}:
         answer = _WHEN_UNEQUAL.get(instruction.predicate)
-        return _Tag.STALE if answer is None else _flag(number(I1, answer))
+        is_whole = operands[0].type.size == size
+        return _Tag.STALE if answer is None or not is_whole else _flag(number(I1, answer))
     if any(map(_is_tainted, given)):
         return _Tag.STALE
     if not any(isinstance(each, Integer) for each in given):

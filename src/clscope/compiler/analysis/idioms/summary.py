@@ -27,7 +27,8 @@ _WARP_CONSTANTS: dict[str, tuple[int, ...]] = {
 
 @dataclass
 class Idioms:
-    seed_reads: set[Instruction] = field(default_factory=set)
+    seed_reads: dict[Instruction, int] = field(default_factory=dict)
+    """For a read that seeds a compare-exchange loop: how many of its leading bytes do."""
     arrivals: set[Instruction] = field(default_factory=set)
     """The atomics that may count the groups that have finished."""
     resets: set[Instruction] = field(default_factory=set)
@@ -52,13 +53,14 @@ class Idioms:
             if not (same := copies.get(access.notes.access_number)):
                 continue
             for own, known, rule in (
-                (result.seed_reads, self.seed_reads, all),
                 (result.resets, self.resets, all),
                 (result.arrivals, self.arrivals, any),
                 (result.updates, self.updates, any),
             ):
                 if rule(copy in known for copy in same):
                     own.add(access)
+            if size := min(self.seed_reads.get(copy, 0) for copy in same):
+                result.seed_reads[access] = size
             if all(copy in self.used_bytes for copy in same):
                 for copy in same:
                     used = result.used_bytes.get(access, 0) | self.used_bytes[copy]
@@ -94,7 +96,8 @@ def find_idioms(
         if is_strict:
             continue
         reads = [i for i in own if i.op in ("load", "copy")]
-        found.seed_reads.update(filter(SeedFinder(flow, pointers, addresses).is_seed, reads))
+        seeds = SeedFinder(flow, pointers, addresses)
+        found.seed_reads |= {read: size for read in reads if (size := seeds.seed_bytes(read))}
         found.used_bytes |= partly_used(flow, reads)
         for arrival, reset in counter_resets(flow, users, pointers, addresses, stores):
             found.arrivals.add(arrival)

@@ -176,7 +176,7 @@ class Replays(Generic[T]):
         key = (variables, launch.kernel.name, sizes, launch.indirect, *objects)
         replay = self._replays.get(key)
         if replay is None:
-            code, loaded = self._code(launch)
+            code, loaded = self._code(launch, real.manifest.sub_group_size)
             if len(self._replays) >= _MOST_KEPT:
                 self._replays.clear()
             job, sums = Job(launch, loaded, variables, real.threads), self._sums_for(launch, code)
@@ -189,9 +189,9 @@ class Replays(Generic[T]):
             ) from None
         return replay
 
-    def _code(self, launch: Launch) -> tuple[TallyCode, LoadedKernel]:
+    def _code(self, launch: Launch, sub_group_size: int) -> tuple[TallyCode, LoadedKernel]:
         program, name = launch.program, launch.kernel.name
-        variant = self._variant(launch)
+        variant = self._variant(launch, sub_group_size)
         key = (program.key, name, variant)
         if key not in self._loaded:
             if len(self._loaded) >= _MOST_KEPT:
@@ -202,8 +202,8 @@ class Replays(Generic[T]):
             self._loaded[key] = code, LoadedKernel(code.kernel, code.kernel.library)
         return self._loaded[key]
 
-    def _variant(self, launch: Launch) -> Variant:
-        variant = variant_for(launch, Variant(self._checks))
+    def _variant(self, launch: Launch, sub_group_size: int) -> Variant:
+        variant = variant_for(launch, Variant(self._checks, sub_group_size=sub_group_size))
         if math.prod(launch.global_size) >= MANY_ITEMS and has_regular_groups(launch):
             sizes = self._fixed_sizes.setdefault((launch.program.key, launch.kernel.name), set())
             if len(sizes) < _MOST_FIXED_SIZES:
