@@ -23,6 +23,7 @@ RIGHT = {
     "after a loop with a break": (TILE + "for (int k = 0; ; k++) { if (k == l) break; t[l] += 2; }\nb[i] = t[7 - l];", [21, 18, 15, 12, 9, 6, 3, 0]),
     "after a negated loop": (TILE + "int k = 0; while (!(k++ == l)) t[l] += 2;\nb[i] = t[7 - l];", [21, 18, 15, 12, 9, 6, 3, 0]),
     "a vote": ("bool any_of(volatile local int *p, bool x) { if (x) *p = 1; bool r = *p; *p = 0; return r; }\n--- local int f; f = 0; b[i] = any_of(&f, l > 5) + 2 * any_of(&f, l > 9) + 4 * any_of(&f, !l);", [5] * 8),
+    "all lanes mask and shift one value": ("local int m; m = 30; m &= ~4; m >>= 1; b[i] = m;", [13] * 8),
     "atomics": ("local int c; if (!l) c = 0; atomic_inc(&c); b[i] = atomic_or(&c, 0);", [8] * 8),
     "a switch": (TILE + "switch (l & 3) { case 0: t[l] = 7; break; case 1: t[l] = 8; default: t[l + 8] = 1; }\nb[i] = t[l ^ 1] + t[(l ^ 1) + 8];", [9, 7, 4, 3, 9, 7, 8, 7]),
     "some have returned": (TILE + "if (l >= 4) return; t[l] = t[l + 4]; b[i] = t[3 - l];", [7, 6, 5, 4, 0, 0, 0, 0]),
@@ -31,6 +32,7 @@ RIGHT = {
 RACES = {
     "one store, different values": "b[group] = l; HERE",
     "lost updates": "b[group] += 1; HERE",
+    "lost products": "((global float *)b)[group] += 0.5f * n; HERE",
     "the two arms of a branch": TILE + "if (l < 4) t[l] = 9; HERE\nelse b[i] = t[l - 4]; HERE",
     "a lane that has returned": TILE + "if (!l) { t[5] = 9; return; } HERE\nb[i] = t[5]; HERE",
     "between groups": "b[i] = l + 1; HERE\nfresh[i] = b[i ^ 8]; HERE",

@@ -1,22 +1,21 @@
 """Runs the analyses of this package, and holds what they found in a kernel."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from clscope.compiler.analysis.addresses import Addresses
 from clscope.compiler.analysis.idioms.counters import counter_resets
 from clscope.compiler.analysis.idioms.seeds import SeedFinder
+from clscope.compiler.analysis.idioms.updates import updates_by
 from clscope.compiler.analysis.idioms.used_bytes import partly_used
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.proofs import AccessKey
 from clscope.compiler.ir import editing
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Function, Instruction, Integer, Value
-from clscope.compiler.ir.operations import DIVISIONS, Id, is_pure
+from clscope.compiler.ir.operations import DIVISIONS, Id
 from clscope.compiler.unit import Unit
 
-_MOST_VISITED = 256
-"""How many values are searched for the read behind a store."""
 _WARP_CONSTANTS: dict[str, tuple[int, ...]] = {
     "and": (31, 63, -32, -64, 32),
     **dict.fromkeys(("lshr", "ashr"), (5, 6)),
@@ -37,6 +36,9 @@ class Idioms:
     """For a read of which only a part is used: a mask of those bytes."""
     updates: set[Instruction] = field(default_factory=set)
     """The loads and stores that together change a value in place, as `+=` does."""
+    accumulations: set[Instruction] = field(default_factory=set)
+    """Those of the stores that add or subtract. Work-items that all shift or mask one value in lock
+    step mean it to be done once, but those that all add to it mean each to count."""
     counts_in_warps: bool = False
     """Whether the kernel divides its work-items into runs of 32 or 64."""
 
@@ -56,6 +58,7 @@ class Idioms:
                 (result.resets, self.resets, all),
                 (result.arrivals, self.arrivals, any),
                 (result.updates, self.updates, any),
+                (result.accumulations, self.accumulations, any),
             ):
                 if rule(copy in known for copy in same):
                     own.add(access)
@@ -92,7 +95,12 @@ def find_idioms(
         flow = ControlFlow(function)
         addresses = Addresses(flow, is_invariant)
         stores = [i for i in own if i.op == "store"]
-        found.updates.update(each for store in stores for each in _update(store, flow, addresses))
+        for update in (each for store in stores for each in updates_by(store, addresses)):
+            found.updates.add(update.store)
+            if flow.block_of[update.load] is flow.block_of[update.store]:
+                found.updates.add(update.load)  # No work-item makes it without the store.
+            if update.adds:
+                found.accumulations.add(update.store)
         if is_strict:
             continue
         reads = [i for i in own if i.op in ("load", "copy")]
@@ -103,25 +111,6 @@ def find_idioms(
             found.arrivals.add(arrival)
             found.resets.add(reset)
     return found
-
-
-def _computes(instruction: Instruction) -> bool:
-    return is_pure(instruction) or instruction.op in ("phi", *DIVISIONS)
-
-
-def _update(store: Instruction, flow: ControlFlow, addresses: Addresses) -> Iterator[Instruction]:
-    """The store, if its value is computed from a load of the same address; and that load too,
-    unless some work-items may make it without the store."""
-    address, values = addresses.number(store.operands[1]), store.operands[:1]
-    for value in values:
-        if not isinstance(value, Instruction):
-            continue
-        if value.op == "load" and addresses.number(value.operands[0]) == address:
-            yield store
-            if flow.block_of[value] is flow.block_of[store]:
-                yield value
-        elif _computes(value) and len(values) < _MOST_VISITED:
-            values += [operand for operand in value.operands if operand not in values]
 
 
 def _counts_in_warps(function: Function, users: dict[Value, list[Instruction]]) -> bool:

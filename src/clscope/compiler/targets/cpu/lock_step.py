@@ -70,9 +70,9 @@ class _Stepper:
         keys |= {(header, True): (*headers[header], len(flow.order)) for header in flow.loops}
         return sorted(keys, key=keys.__getitem__)
 
-    def step(self, builder: Builder, is_update: bool = False) -> None:
+    def step(self, builder: Builder, accumulates: bool = False) -> None:
         site = builder.emit("site", I64, (), Site("step"))
-        builder.runtime(runtime.STEP, site, number(I64, self.next_step), number(I32, is_update))
+        builder.runtime(runtime.STEP, site, number(I64, self.next_step), number(I32, accumulates))
 
     def add_to_block(self, block: Block, is_join: bool) -> None:
         builder = Builder(self.facts.unit.module, list(block.phis()))
@@ -88,7 +88,7 @@ class _Stepper:
             elif instruction.op == "call":
                 self.add_call(builder, instruction)
             else:
-                self.step(builder, instruction in self.facts.idioms.updates)
+                self.step(builder, instruction in self.facts.idioms.accumulations)
                 builder.out.append(instruction)
                 self.next_step += 1
         block.instructions = builder.out

@@ -77,10 +77,10 @@ void cs_release_step(cs_worker *w, u32 first, u32 end)
     note_together(w, first, end);
 }
 
-/* `is_update` says that the access stores a value made from what it read there, as `+=` does. */
-CS_API void cs_step(cs_worker *w, u32 item, u64 site, u64 step, u32 is_update)
+/* `accumulates` says that the access stores a sum made from what it read there, as `+=` does. */
+CS_API void cs_step(cs_worker *w, u32 item, u64 site, u64 step, u32 accumulates)
 {
-    cs_wait(w, item, site, w->fibers[item].first_step + step, CS_STATE_AT_STEP, is_update);
+    cs_wait(w, item, site, w->fibers[item].first_step + step, CS_STATE_AT_STEP, accumulates);
 }
 
 /* A function numbers its steps from 0, and its caller moves them to their place for the call. */
