@@ -125,7 +125,7 @@ def causes(run):
 def test_a_harmless_race_is_a_warning_unless_races_are_strict(run_snippet, cause, text):
     run = run_snippet(text, threads=1, **C11)
     assert causes(run) == {("warning", cause)}
-    assert "it works because" in run.findings[0].notes[-1]
+    assert "it works because" in run.findings[0].notes[0]
     assert "by the book" in run.findings[0].help
     assert causes(run_snippet(text, threads=2, **C11)) <= causes(run)
     strict = run_snippet(text, threads=1, strict_races=True, **C11)
