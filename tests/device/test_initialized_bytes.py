@@ -4,7 +4,7 @@ from support import check
 def test_transfers_initialize_exactly_the_bytes_that_they_reach(host):
     run = check(host("initialized_bytes"), "transfers")
     assert (run.stdout, run.kinds) == ("", ["uninitialized"])
-    assert {finding["stack"][0]["line"] for finding in run.findings} == {2}
+    assert {finding["stack"][0]["line"] for finding in run.findings} == {19}  # `USE`
     assert sum(finding["count"] for finding in run.findings) == 7
 
 

@@ -84,12 +84,12 @@ def _warp_that_holds(context: LaunchContext, event: Event) -> int:
     """The least warp that holds all parties, if the kernel seems to rely on one; or else 0."""
     sites = context.site(event.site), context.site(event.other_site)
     manifest = context.job.manifest
-    is_one_access = event.site == event.other_site  # Lock step cannot order that.
-    if (
-        is_one_access
-        or event.relations & (1 << Relation.OTHER_GROUP | 1 << Relation.ASYNC_COPY)
-        or not (context.explanations.counts_in_warps or any(site.is_volatile for site in sites))
-    ):
+    # Lock step cannot order one access with itself, and code with a barrier does not rely on it.
+    if event.site == event.other_site or event.relations != 1 << Relation.NO_BARRIER:
         return 0
     size = next((size for size in _WARP_SIZES if event.item_distances < size), 0)
+    has_several = size < context.group_size(event.group)
+    is_so_written = context.explanations.counts_in_warps and has_several
+    if not (is_so_written or any(site.is_volatile for site in sites)):
+        return 0
     return 0 if manifest.in_lock_step and size <= manifest.sub_group_size else size
