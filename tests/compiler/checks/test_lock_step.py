@@ -25,6 +25,7 @@ RIGHT = {
     "a vote": ("bool any_of(volatile local int *p, bool x) { if (x) *p = 1; bool r = *p; *p = 0; return r; }\n--- local int f; f = 0; b[i] = any_of(&f, l > 5) + 2 * any_of(&f, l > 9) + 4 * any_of(&f, !l);", [5] * 8),
     "all lanes mask and shift one value": ("local int m; m = 30; m &= ~4; m >>= 1; b[i] = m;", [13] * 8),
     "atomics": ("local int c; if (!l) c = 0; atomic_inc(&c); b[i] = atomic_or(&c, 0);", [8] * 8),
+    "after a branch that some have left": (TILE + "for (int k = 0; k < 2; k++) { if (l < 4) { t[l] = 9 + k; if (l) continue; } if (l >= 4) b[i] = t[l - 4]; }", [0] * 4 + [10] * 4),
     "a switch": (TILE + "switch (l & 3) { case 0: t[l] = 7; break; case 1: t[l] = 8; default: t[l + 8] = 1; }\nb[i] = t[l ^ 1] + t[(l ^ 1) + 8];", [9, 7, 4, 3, 9, 7, 8, 7]),
     "some have returned": (TILE + "if (l >= 4) return; t[l] = t[l + 4]; b[i] = t[3 - l];", [7, 6, 5, 4, 0, 0, 0, 0]),
     "with a sub-group function": (TILE + "if (l & 1) t[l] = 0; b[i] = sub_group_reduce_add(t[l ^ 1]) + get_max_sub_group_size();", [20] * 8),

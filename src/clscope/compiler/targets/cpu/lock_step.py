@@ -44,17 +44,32 @@ class _Stepper:
                 "loop, so --warp cannot tell where its work-items come together again"
             )
         active = {block for block in flow.order if not stepped.isdisjoint(block.instructions)}
-        joins = {
-            flow.post_dominator_of(block)
-            for block in flow.order
-            if len(block.successors) > 1 and not active.isdisjoint(flow.control_dependent_on(block))
-        }
+        joins = self.joins(active)
         for block, is_end_of_loop in self.in_order():
             if not is_end_of_loop:
                 self.add_to_block(block, block in joins)
             elif not active.isdisjoint(flow.loops[block]):
                 self.add_to_back_edges(block)
         return self.next_step
+
+    def joins(self, active: set[Block]) -> set[Block | None]:
+        """Where lanes come together again after a branch that has one of the `active` blocks.
+
+        With a `continue` or a `break` in the branch, the others do so before all of them do.
+        """
+        flow = self.flow
+        merges = {
+            block
+            for block, sources in flow.predecessors.items()
+            if len(sources) - len(flow.latches.get(block, ())) > 1
+        }
+        found: set[Block | None] = set()
+        for block in flow.order:
+            if len(block.successors) > 1 and active & (arms := flow.control_dependent_on(block)):
+                found.add(flow.post_dominator_of(block))
+                if block not in flow.loops:  # A loop's arms are its whole body.
+                    found |= arms & merges
+        return found
 
     def in_order(self) -> list[tuple[Block, bool]]:
         """Each block, and each loop's header once more, with True, after all blocks of the loop.

@@ -10,8 +10,8 @@
  * between. So the two arms of a branch are not ordered: a GPU may run either first. */
 #include "races.h"
 
-/* The times at which a lane was last together with each lane of its warp. They count from the
- * group's start, and so serve for both clocks. */
+/* A lane's vector clock: when it was last together with each lane of its warp, directly or through
+ * others. The times count from the group's start, and so serve for both memories. */
 static u64 *times_together(const cs_worker *w, u32 item)
 {
     return (u64 *)w->together.bytes + (size_t)item * w->job->sub_group_size;
@@ -34,20 +34,21 @@ bool cs_were_together_since(const cs_worker *w, u32 item, const cs_clock *clock,
     return record - clock->start < times_together(w, item)[cs_item_of(record) % w->job->sub_group_size];
 }
 
-/* Notes that the lanes with `took_last_step` are together now. */
+/* Joins the vector clocks of the lanes with `took_last_step`, which are together now. */
 static void note_together(cs_worker *w, u32 first, u32 end)
 {
     const cs_clock *clock = &w->clocks[CS_LOCAL_CLOCK];
-    u32 lanes[CS_LIMIT_WIDEST_SUB_GROUP], count = 0;
+    u64 joined[CS_LIMIT_WIDEST_SUB_GROUP];
+    for (u32 lane = 0; lane < end - first; lane++) {
+        bool is_present = w->fibers[first + lane].took_last_step;
+        joined[lane] = is_present ? clock->now - clock->start : 0;
+        for (u32 i = first; !is_present && i < end; i++)
+            if (w->fibers[i].took_last_step && times_together(w, i)[lane] > joined[lane])
+                joined[lane] = times_together(w, i)[lane];
+    }
     for (u32 i = first; i < end; i++)
         if (w->fibers[i].took_last_step)
-            lanes[count++] = i - first;
-    u64 now = clock->now - clock->start;
-    for (u32 a = 0; a < count; a++) {
-        u64 *times = times_together(w, first + lanes[a]);
-        for (u32 b = 0; b < count; b++)
-            times[lanes[b]] = now;
-    }
+            memcpy(times_together(w, i), joined, (end - first) * sizeof *joined);
 }
 
 static bool is_at(const cs_position *position, u64 step)
