@@ -4,8 +4,8 @@ The compiler proper is imported only when something has to be compiled.
 """
 
 import json
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,8 +33,10 @@ many minutes."""
 class CompiledKernel:
     """A kernel's shared library and its tables, in their folder in the cache."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, build_of: "Callable[[Program], KernelBuild]") -> None:
         self.folder = folder
+        self.build_of = build_of
+        """Begins to compile the same form of this kernel from any program that has it."""
         self.library = folder / _LIBRARY
         self.manifest = records.from_data(Manifest, json.loads((folder / _MANIFEST).read_bytes()))
         self._explanations = (folder / _EXPLANATIONS).read_bytes()
@@ -97,11 +99,9 @@ def compile_kernel(
     program: Program, kernel: str, variant: Variant, extensions: Sequence[Extension] = ()
 ) -> CompiledKernel:
     """Code for any launch that fits the variant."""
-
-    def write(folder: Path) -> None:
-        KernelBuild(program, kernel, variant, None, extensions).write(folder)
-
-    return CompiledKernel(cache.entry(_key(program, kernel, variant, extensions, ""), write))
+    build_of = partial(KernelBuild, kernel=kernel, variant=variant, extensions=extensions)
+    key = _key(program, kernel, variant, extensions, "")
+    return CompiledKernel(cache.entry(key, lambda new: build_of(program).write(new)), build_of)
 
 
 def specialise(
@@ -129,13 +129,15 @@ def specialise(
     key = cache.key("proofs", program.key, kernel, repr((variant, shape, *extensions)))
     digest, known_positions = json.loads((cache.entry(key, write_proofs) / _PROOFS).read_bytes())
     assumed = shape.knowing_only(known_positions)
+    build_of = partial(
+        KernelBuild, kernel=kernel, variant=variant, shape=assumed, extensions=extensions
+    )
 
     def write(folder: Path) -> None:
-        build = begun.pop() if begun else KernelBuild(program, kernel, variant, assumed, extensions)
-        build.write(folder)
+        (begun.pop() if begun else build_of(program)).write(folder)
 
     folder = cache.entry(_key(program, kernel, variant, extensions, digest), write)
-    return CompiledKernel(folder), assumed
+    return CompiledKernel(folder, build_of), assumed
 
 
 def _key(

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clscope.charsets import decode_bytewise, encode_bytewise
@@ -25,6 +25,7 @@ __all__ = [
     "InvalidOptions",
     "Program",
     "build",
+    "clang_input",
     "compile_object",
     "compile_recipe",
     "from_binary",
@@ -98,17 +99,25 @@ def link(programs: Sequence[Program], options: str) -> Program:
     return replace(from_binary(build_cache.cached(key, "", run)), recipe=recipe)
 
 
-def compile_recipe(
-    kind: str,
-    recipe: CompileRecipe,
-    settings: Settings,
-    last_folders: Sequence[str] = (),
-    host: placing.Host = tuple,
-) -> Program:
-    """Compiles a source to a `Program` of this `kind`, or finds the result in the cache.
+@dataclass(frozen=True)
+class ClangInput:
+    """A recipe's texts, matched with their files, and all else that clang needs for it."""
 
-    `last_folders` are searched for headers after all others, and do not become part of the recipe.
-    """
+    main: files.LocatedSource
+    embedded: Mapping[str, files.LocatedSource]
+    options: BuildOptions
+    directory: Path
+    paths: Sequence[str]
+    """Where source files were searched for."""
+
+    @property
+    def headers(self) -> dict[str, bytes]:
+        return {name: header.text for name, header in self.embedded.items()}
+
+
+def clang_input(
+    recipe: CompileRecipe, settings: Settings, last_folders: Sequence[str], host: placing.Host
+) -> ClangInput:
     source, directory = encode_bytewise(recipe.source), Path(recipe.directory)
     options = parse(recipe.options, directory, appended=recipe.added_options)
     options = replace(options, dialect=dialect_of(settings.imitate))
@@ -116,7 +125,10 @@ def compile_recipe(
     paths = [name for name in (options.source_file, *settings.source_paths) if name]
     searching = host if settings.source_paths and not settings.keep_source_layout else None
     if settings.source_paths:
-        paths = search.with_folders(paths, [recipe.directory, *include_paths])
+        # Some hosts pass the folder of their headers as a macro, from which they make #includes.
+        values = (macro.partition("=")[2].strip('"') for macro in options.macros)
+        named = [value for value in values if os.path.isabs(value) and os.path.isdir(value)]
+        paths = search.with_folders(paths, [recipe.directory, *include_paths, *named])
     if recipe.path:
         main = files.locate(source, (), os.path.abspath(directory / recipe.path))
         include_paths.append(recipe.directory)
@@ -128,34 +140,45 @@ def compile_recipe(
         name: files.locate(encode_bytewise(text), paths, name, searching)
         for name, text in recipe.headers.items()
     }
+    return ClangInput(main, embedded, options, directory, paths)
+
+
+def compile_recipe(
+    kind: str,
+    recipe: CompileRecipe,
+    settings: Settings,
+    last_folders: Sequence[str] = (),
+    host: placing.Host = tuple,
+) -> Program:
+    """Compiles a source to a `Program` of this `kind`, or finds the result in the cache.
+
+    `last_folders` are searched for headers after all others, and do not become part of the recipe.
+    """
+    given = clang_input(recipe, settings, last_folders, host)
+    main, options = given.main, given.options
 
     def run(inputs: build_cache.Inputs) -> bytes:
-        ir, log, texts = _translate(main, embedded, options, directory, paths, inputs)
+        ir, log, texts = _translate(given, inputs)
         return to_binary(_finish(kind, ir, log, options, texts))
 
-    parts = (part for name, header in embedded.items() for part in (name, header.text))
+    parts = (part for header in given.headers.items() for part in header)
     key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
-    search_folders = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
+    search_folders = json.dumps([os.fspath(given.directory), *map(os.path.abspath, given.paths)])
     try:
         program = from_binary(build_cache.cached(key, search_folders, run))
     except BuildError as error:
         raise BuildError(error.log + options.dialect.notes(error.log)) from None
+    source = encode_bytewise(recipe.source)
     return replace(program, source=source, recipe=replace(recipe, files=program.sources))
 
 
-def _translate(
-    main: files.LocatedSource,
-    embedded: Mapping[str, files.LocatedSource],
-    options: BuildOptions,
-    directory: Path,
-    paths: Sequence[str],
-    inputs: build_cache.Inputs,
-) -> tuple[str, str, dict[str, str]]:
+def _translate(given: ClangInput, inputs: build_cache.Inputs) -> tuple[str, str, dict[str, str]]:
     """Runs clang. Returns the IR, the build log, and the text of each source file.
 
     Every file that these depend on is read through `inputs`, so that the cache knows of it.
     """
-    headers = {name: header.text for name, header in embedded.items()}
+    main, embedded, headers = given.main, given.embedded, given.headers
+    options, directory = given.options, given.directory
     translation = clang.translate(main.text, options, directory, headers)
     contents: dict[str, bytes | None] = {}
     for name in translation.included:
@@ -176,7 +199,7 @@ def _translate(
         if not os.path.isabs(name):
             inputs.depend_on_folders()
         matched = [file for file in main.files if file.endswith(f"/{name}")]
-        folders = (os.fspath(directory), *search.folders(paths))
+        folders = (os.fspath(directory), *search.folders(given.paths))
         for candidate in (*matched, *(os.path.join(folder, name) for folder in folders)):
             if (data := inputs.read(candidate)) is not None:
                 return _normalized(candidate), data

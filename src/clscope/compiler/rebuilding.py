@@ -14,7 +14,7 @@ from clscope.compiler.build import BuildError, InvalidOptions, Program, compile_
 from clscope.compiler.frontend.dialect import dialect_of
 from clscope.compiler.frontend.options import BuildOptions, parse, split
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe, compilations
-from clscope.compiler.sources import search
+from clscope.compiler.sources import placing, search
 from clscope.settings import Settings
 
 _REFUSAL = "error: the program binary was made {}, and cannot be rebuilt"
@@ -95,9 +95,12 @@ def _rebuild(kind: str, recipe: Recipe, directory: Path, settings: Settings) -> 
         added_options=settings.build_options,
         headers=_changed_files(recipe) | recipe.headers,
     )
-    # The files that it was matched with then lead to them again, as the host's stack did.
-    matched = [search.Caller(name, 1) for name in recipe.files if os.path.isabs(name)]
-    return compile_recipe(kind, recipe, settings, folders, lambda: matched)
+    return compile_recipe(kind, recipe, settings, folders, matched(recipe))
+
+
+def matched(recipe: CompileRecipe) -> placing.Host:
+    """Stands in for the host's stack: the files that it was matched with lead to them again."""
+    return lambda: [search.Caller(name, 1) for name in recipe.files if os.path.isabs(name)]
 
 
 def _changed_files(recipe: CompileRecipe) -> dict[str, str]:

@@ -88,6 +88,8 @@ class Site:
     """For an access."""
     is_update: bool = False
     """For an access: whether it is the load or the store of an update in place, such as `+=`."""
+    arrival: SourcePlace | None = None
+    """For an access that only the last to arrive at a counter makes: the atomic that counts."""
     action: int = 0
     """For a subscript: bits of `layout.Action`."""
     length: int = 0

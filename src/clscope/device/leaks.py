@@ -31,6 +31,7 @@ def leaks(device: Device) -> Iterator[Finding]:
             stack=site(),
             label="; ".join(facts),
             severity=device.reporter.severity,
+            help="release it once for its creation, and once for each time that it is retained",
             details={"cause": items[0].kinds[0], "bytes": size},
         )
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from clscope.compiler import backend
+from clscope.compiler.macro_lines import MacroLines
 from clscope.compiler.program import Program
 from clscope.errors import ClscopeError
 from clscope.executor.runtime import runtime
@@ -47,6 +48,8 @@ class LoadedKernel(Library):
         self.compiled = compiled
         self.manifest = compiled.manifest
         self.entry, *self.object_addresses = self.addresses
+        self.macro_lines: MacroLines | None = None
+        """Made for its first finding."""
 
 
 class _Instance(Library):

@@ -93,3 +93,5 @@ class Finding:
     """The likely fix."""
     details: dict[str, int | str] = field(default_factory=dict)
     """Facts that only some kinds have, for programs to read. `cause` subdivides a kind."""
+    macros: tuple[Frame, ...] = ()
+    """If its lines use macros: the lines of their definitions at fault, under the macros' names."""

@@ -77,6 +77,8 @@ class Causes:
         self._twins: dict[Hashable, dict[Hashable, int]] = {}
 
     def key(self, finding: Finding) -> Hashable:
+        if arrival := finding.details.get("arrival"):  # One missing barrier, many racing lines.
+            return _nature(finding), arrival
         parties = _faulty_frames(finding.stack), _faulty_frames(finding.other_stack)
         cause = _nature(finding), frozenset(tuple(map(location, party)) for party in parties)
         hashed = [frame for party in parties for frame in party if has_hashed_name(frame)]

@@ -22,6 +22,8 @@ def to_json(results: Results) -> str:
             for key in ("other_stack", "other_label", "other_work_item", "other_access"):
                 if not finding[key]:
                     del finding[key]
+        if not finding["macros"]:
+            del finding["macros"]
     return json.dumps(data, indent=2) + "\n"
 
 

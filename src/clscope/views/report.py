@@ -72,6 +72,7 @@ def finding_lines(finding: Finding, debug_command: str = "") -> list[StyledLine]
         Annotation(own, finding.label, role),
         Annotation(users, wording.REACHED_FROM if users else "", "other", is_primary=False),
         Annotation(other, finding.other_label, "other", is_primary=False),
+        *(Annotation(each, wording.in_macro(each), "other", False) for each in finding.macros),
     )
     for fact in wording.facts(finding):
         lines += _indented(fact)

@@ -68,6 +68,7 @@ def _stack(stack: Stack, title: str, repository: Repository) -> Json:
 def _related(finding: Finding, anchor: Frame, repository: Repository) -> list[tuple[Frame, str]]:
     """The other places that a finding speaks of, each with its label."""
     stacks = [(finding.other_stack[:1], finding.other_label or "the other party")]
+    stacks += [((line,), wording.in_macro(line)) for line in finding.macros]
     for stack, verb in (
         (finding.object.created_at if finding.object else (), "created"),
         (finding.launch.host_stack if finding.launch else (), "launched"),

@@ -46,6 +46,10 @@ def _other_callers(report: Report) -> list[str]:
     return [place for place in dict.fromkeys(map(wording.place, in_order)) if place not in shown]
 
 
+def _racing_lines(finding: Finding) -> str:
+    return "/".join(str(frame.line) for frame in (*finding.stack[:1], *finding.other_stack[:1]))
+
+
 def _build(finding: Finding) -> str:
     hashed = (frame.file for frame in finding.stack if has_hashed_name(frame))
     return short_path(next(hashed, ""))
@@ -54,6 +58,8 @@ def _build(finding: Finding) -> str:
 def _differences(report: Report) -> Iterator[str]:
     """A line for each way in which the other findings differ from the first."""
     findings = report.findings
+    if "arrival" in report.first.details and (pairs := _others(map(_racing_lines, findings))):
+        yield f"also between lines {_listed(pairs)}"
     if callers := _other_callers(report):
         yield f"also called from {_listed(callers)}"
     if kernels := _others(finding.kernel for finding in findings):

@@ -77,6 +77,10 @@ def users_line(finding: Finding) -> Frame | None:
     return own if own and own.text else None
 
 
+def in_macro(line: Frame) -> str:
+    return f"in the macro `{line.function}`"
+
+
 def where(finding: Finding) -> str:
     """A finding's place in one line: both places, if it has two."""
     if not finding.stack:

@@ -170,6 +170,7 @@ class Accesses:
                 alignment=instruction.align,
                 is_volatile="volatile" in instruction.flags,
                 is_update=instruction in self.facts.idioms.updates,
+                arrival=self.facts.idioms.by_last_arrival.get(instruction),
                 proven=self.audited(instruction, position),
             )
             own_bit = emitter.causes.bit_of(instruction)

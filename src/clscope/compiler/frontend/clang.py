@@ -7,6 +7,7 @@ with type-based alias information and the bodies of `inline` functions.
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -90,14 +91,24 @@ def translate(
     """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths."""
     if refusal := options.dialect.refusal(options.language):
         raise BuildError(refusal)
+    with search_path(options, directory, headers) as (arguments, start, scratch):
+        result = _translate(text, arguments, start)
+    files = (path for path in result.included if not (scratch and path.startswith(f"{scratch}/")))
+    return replace(result, included=tuple(files))
+
+
+@contextmanager
+def search_path(
+    options: BuildOptions, directory: Path, headers: Mapping[str, bytes]
+) -> Iterator[tuple[list[str], Path, Path | None]]:
+    """clang's arguments, the folder to run it in, and the one with copies of `headers`, if any."""
     if not headers and os.access(directory, os.X_OK):
-        return _translate(text, [*language_arguments(options), f"-I{directory}"], directory)
+        yield [*language_arguments(options), f"-I{directory}"], directory, None
+        return
     with tools.scratch_folder() as scratch:
         start = _write_headers(scratch, headers)
         search = [f"-I{start}", *_absolute_headers(scratch, headers), f"-I{directory}"]
-        result = _translate(text, [*search, *language_arguments(options)], start)
-    files = tuple(path for path in result.included if not path.startswith(f"{scratch}/"))
-    return replace(result, included=files)
+        yield [*search, *language_arguments(options)], start, scratch
 
 
 def translate_library(source: str) -> str:

@@ -8,6 +8,7 @@ import threading
 import traceback
 from dataclasses import replace
 
+from clscope.device.cures import general_cure
 from clscope.device.mistakes import ApiError, Tolerated, UsedAfterRelease, error_name
 from clscope.device.sites import CallSite
 from clscope.errors import ClscopeError
@@ -109,7 +110,7 @@ class Uplink:
             stack=site(),
             label=f"{fails} with {error_name(error.code)}",
             severity=self.severity,
-            help=error.help,
+            help=error.help or general_cure(call, error.code),
             details={"call": call, "code": error.code, "error": error_name(error.code)},
         )
         if not isinstance(error, UsedAfterRelease):

@@ -57,6 +57,10 @@ def stopped(
         if events[0].site
         else "no work-item was stuck: there were more to run"
     )
+    patience = "raise --kernel-timeout" if reason == "timeout" else "let it run"
+    help = f"make the launch smaller, or {patience}"
+    if events[0].site:
+        help = f"check that every work-item can leave this loop; if it is only long, {patience}"
     message = f"`{context.launch.kernel.name}` {how}"
     return context.finding(
         events[0],
@@ -64,6 +68,7 @@ def stopped(
         message,
         label=label,
         notes=tuple(notes[:_MOST_NOTES]),
+        help=help,
         details={"reason": reason},
     )
 
@@ -73,7 +78,8 @@ def trap(context: LaunchContext, event: Event) -> Finding:
         "the kernel reached a trap, or code marked as unreachable",
         "the launch ends here",
     )
-    return context.finding(event, "crash", message, label=label)
+    help = "keep work-items from getting here: mend the condition, or the data that it tests"
+    return context.finding(event, "crash", message, label=label, help=help)
 
 
 class _LibraryInfo(ctypes.Structure):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 from clscope.errors import ClscopeError
-from clscope.executor.explain import audit, barriers, endings, memory, races, uninitialized
+from clscope.executor.explain import audit, barriers, endings, macros, memory, races, uninitialized
 from clscope.executor.explain.context import LaunchContext
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
@@ -48,6 +48,17 @@ def _merged(events: list[Event]) -> Event:
     return merged
 
 
+def _is_read_early(race: Event) -> bool:
+    """Whether a read races with a write that stands before it in the program.
+
+    That write was meant to set the value. One that stands after the read never was.
+    """
+    values = race.values.race
+    parties = (race.site, values.action), (race.other_site, values.other_action)
+    (_, first), (_, second) = sorted(parties)
+    return bool(first != second and first & Action.WRITES)
+
+
 class Explainer:
     """Explains one launch. It remembers what it has reported, so it can be asked many times."""
 
@@ -79,13 +90,14 @@ class Explainer:
             first = _merged(occurrences)
             count = first.count
             before = self._sent.get(key)
-            _, explain = _EXPLAINERS[first.kind]
-            finding = before or explain(self.context, first)
+            finding = before or self._explain(first)
             self._sent[key] = replace(finding, count=count)
             if not before or count > before.count:
                 yield replace(finding, count=count - (before.count if before else 0))
         if stop_reason and (stopped := [event for event in events if event.kind == Kind.STOPPED]):
-            yield endings.stopped(self.context, stopped, stop_reason, self.settings.kernel_timeout)
+            limit = self.settings.kernel_timeout
+            finding = endings.stopped(self.context, stopped, stop_reason, limit)
+            yield macros.annotate(finding, self.context, stopped, self.settings)
 
     def close(self) -> None:
         """Ends the launch, and raises the error of a failed audit or of an incomplete check.
@@ -100,6 +112,10 @@ class Explainer:
             buffer.storage.mark_initialized(buffer.offset, buffer.size)
         if problem := self._wrong_proof or self._problem:
             raise problem
+
+    def _explain(self, event: Event) -> Finding:
+        _, explain = _EXPLAINERS[event.kind]
+        return macros.annotate(explain(self.context, event), self.context, [event], self.settings)
 
     def _is_wanted(self, event: Event) -> bool:
         if event.kind not in _EXPLAINERS:
@@ -140,7 +156,7 @@ class Explainer:
         """Drops the events that another event explains.
 
         Divergence causes apparent races within a group, invalid waits and uninitialized local
-        memory. A read-write race or a lost write leaves its object uninitialized.
+        memory. A lost write, or a read that overtakes one, finds its object uninitialized.
         """
         diverged = any(event.kind in _DIVERGING for event in events)
         if diverged:
@@ -150,11 +166,7 @@ class Explainer:
                 if e.kind not in _RACES or e.values.race.relation == Relation.OTHER_GROUP
             ]
             events = [e for e in events if e.kind != Kind.WAIT_INVALID]
-        read_early = {
-            e.object
-            for e in events
-            if e.kind == Kind.RACE and e.values.race.action != e.values.race.other_action
-        }
+        read_early = {e.object for e in events if e.kind == Kind.RACE and _is_read_early(e)}
         explained = self._damaged | read_early
 
         def follows(event: Event) -> bool:

@@ -3,6 +3,7 @@
 import math
 from typing import Unpack
 
+from clscope.executor.explain import bounds_advice
 from clscope.executor.explain.context import FindingFields, LaunchContext, action_name, point
 from clscope.native.events import Event, Kind
 from clscope.native.layout import Action, Fixed, Space
@@ -46,37 +47,44 @@ def fault(context: LaunchContext, event: Event) -> Finding:
         variable.kind == "parameter" and not buffer and not context.size(number)
     ):
         label = f"{title} is null" if variable.named else "this pointer is null"
-        return finding("null-access", f"{phrase} through a null pointer", label=label)
+        setting = f"pass a buffer for {title}" if variable.named else "point it at an object"
+        help = f"{setting}, or test the pointer before this access"
+        return finding("null-access", f"{phrase} through a null pointer", label=label, help=help)
     if variable.kind == "wild":
         label = f"address {offset % 2**64:#x} is in no buffer or live variable"
         return finding(
             _out_of_bounds(action),
             f"{phrase} through a stray pointer",
             label=label,
+            help="take the pointer from an argument or from a variable that still exists: "
+            "the host's addresses hold in a kernel only for shared virtual memory",
             details={"cause": "stray"},
         )
     label = context.element(number, offset)
     if event.kind == Kind.ALIGNMENT:
         align = site.alignment
         label = f"byte {offset} of {title} is not a multiple of {align}"
-        help = "use vloadn and vstoren, which need only the alignment of one element"
+        help = f"keep the offset a multiple of {align}"
+        if not action & Action.ATOMIC and not site.builtin:
+            help += ", or use vloadn and vstoren, which need only the alignment of one element"
         message = f"{phrase} at an address that is not aligned to {align} bytes"
-        return finding("misaligned-access", message, label=label, help=help if size > 8 else "")
+        return finding("misaligned-access", message, label=label, help=help)
     if event.kind == Kind.PERMISSION:
         if action & Action.WRITES and not context.job.objects[number].write_size:
-            why = (
-                "is constant memory"
-                if variable.space == Space.CONSTANT
-                else "was created with CL_MEM_READ_ONLY"
-            )
+            why, cure = "was created with CL_MEM_READ_ONLY", "create it with CL_MEM_READ_WRITE"
+            if variable.space == Space.CONSTANT:
+                why, cure = "is constant memory", "keep the data in global memory"
             return finding(
                 "read-only-write",
                 f"{phrase} to {title}, which is read-only",
                 label=f"{label}, but {title} {why}",
+                help=f"if the kernel is meant to change {title}, {cure}",
             )
-        label += f", but {title} was created with CL_MEM_WRITE_ONLY"
         return finding(
-            "write-only-read", f"{phrase} from {title}, which is write-only", label=label
+            "write-only-read",
+            f"{phrase} {'in' if action & Action.ATOMIC else 'from'} {title}, which is write-only",
+            label=f"{label}, but {title} was created with CL_MEM_WRITE_ONLY",
+            help=f"create {title} with CL_MEM_READ_WRITE: the flag says what kernels may do",
         )
 
     object_size = context.size(number)
@@ -99,6 +107,7 @@ def fault(context: LaunchContext, event: Event) -> Finding:
         _out_of_bounds(action),
         f"{phrase} {where} of {title}",
         label=f"{label}, but {title} holds {holds}",
+        help=bounds_advice.cure(context, event),
     )
 
 
@@ -120,6 +129,7 @@ def subscript(context: LaunchContext, event: Event) -> Finding:
         label=f"index {index}, but the {part} holds {site.length}",
         access=Access(action_name(site.action), site.size, offset),
         object=context.memory_object(event.object),
+        help=f"keep this index from 0 to {site.length - 1}, or declare the {part} longer",
         details={"cause": "row", "index": index, "length": site.length},
     )
 
@@ -143,7 +153,9 @@ def image(context: LaunchContext, event: Event) -> Finding:
         f"{action_name(bool(writes))} outside the image {title}",
         label=label,
         object=context.memory_object(event.object),
-        help="" if writes else "use a sampler that clamps, or test the coordinates",
+        help="test the coordinates against the image's size before writing"
+        if writes
+        else "use a sampler that clamps, or test the coordinates",
         details={"cause": "image"},
     )
 
@@ -151,5 +163,9 @@ def image(context: LaunchContext, event: Event) -> Finding:
 def division(context: LaunchContext, event: Event) -> Finding:
     name = "remainder" if context.site(event.site).is_remainder else "division"
     return context.finding(
-        event, "division-by-zero", f"integer {name} by zero", label="the divisor is 0"
+        event,
+        "division-by-zero",
+        f"integer {name} by zero",
+        label="the divisor is 0",
+        help="test the divisor first: a CPU may trap here, and a GPU gives any value",
     )

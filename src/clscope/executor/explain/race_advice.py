@@ -5,6 +5,7 @@ from typing import NamedTuple
 from clscope.executor.explain.context import LaunchContext
 from clscope.native.events import Event, Idiom, Relation
 from clscope.native.layout import Action, Space
+from clscope.results.findings import Frame
 
 _WARP_SIZES = (32, 64)
 """Those of the GPUs for which lock-step code is written."""
@@ -53,6 +54,15 @@ def space_of(context: LaunchContext, event: Event) -> str:
     return "local" if context.variable(event.object).space == Space.LOCAL else "global"
 
 
+def arrival(context: LaunchContext, event: Event) -> Frame | None:
+    """For a race of the last group to arrive at a counter with another: where they arrive."""
+    known = [
+        each for site in (event.site, event.other_site) if (each := context.site(site).arrival)
+    ]
+    applies = len(known) == 1 and event.relations & 1 << Relation.OTHER_GROUP
+    return context.frame(known[0]) if applies and not event.values.race.idiom else None
+
+
 def cure(context: LaunchContext, event: Event) -> str:
     space, idiom = space_of(context, event), Idiom(event.values.race.idiom)
     text = IDIOMS[idiom].by_the_book if idiom else _cure_of_error(context, event)
@@ -61,6 +71,11 @@ def cure(context: LaunchContext, event: Event) -> str:
 
 def _cure_of_error(context: LaunchContext, event: Event) -> str:
     values, sites = event.values.race, (context.site(event.site), context.site(event.other_site))
+    if counter := arrival(context, event):
+        return (
+            f"the atomic at line {counter.line} picks the last group, but orders no other access: "
+            "let each group make its accesses, then call barrier({flag}), and then count itself"
+        )
     relation = next(each for each in _CURES if event.relations & 1 << each)
     lines = {tuple(place[:3] for place in site.places) for site in sites}
     if all(site.is_update for site in sites) and len(lines) == 1:

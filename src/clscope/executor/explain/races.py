@@ -75,6 +75,8 @@ def race(context: LaunchContext, event: Event) -> Finding:
         "reason": _REASONS[Relation(values.relation)],
         "writes": 2 if both_write else 1,
     }
+    if counter := race_advice.arrival(context, event):
+        details["arrival"] = f"{counter.function}: {(counter.text or '').strip() or counter.line}"
     if values.idiom:
         idiom = race_advice.IDIOMS[Idiom(values.idiom)]
         notes.append(f"it works because {idiom.why}")

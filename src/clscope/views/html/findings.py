@@ -90,6 +90,7 @@ def cards(results: Results, changes: Changes | None = None) -> list[Card]:
         sides = [(finding.stack, finding.label), (finding.other_stack, finding.other_label)]
         if users := wording.users_line(finding):
             sides.insert(1, ((users,), wording.REACHED_FROM))
+        sides += [((line,), wording.in_macro(line)) for line in finding.macros]
         loose_labels = [label for stack, label in sides if label and not stack]
         made.append(
             Card(

@@ -1,29 +1,33 @@
-"""Finds the stores by which the last group to arrive may reset its counter.
+"""Finds the code that only the last group to arrive at a counter runs.
 
     if (atomic_inc(counter) == get_num_groups(0) - 1) { …; *counter = 0; }
 
-Such a store must depend on the ticket that the atomic returned, and not on which group this is.
-Whether that ticket really was the last is for the runtime to see: see checks/idioms.c.
+It must depend on the ticket that the atomic returned, and not on which group this is. Whether that
+ticket really was the last is for the runtime to see: see checks/idioms.c.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from clscope.compiler.analysis.addresses import Addresses
-from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.ir.control_flow import ControlFlow
-from clscope.compiler.ir.model import Block, Instruction, Value
+from clscope.compiler.ir.model import Block, Instruction, Integer, Value
 from clscope.compiler.ir.operations import DIVISIONS, Id, is_pure
 from clscope.compiler.ir.types import IntegerType
 
 
-def counter_resets(
-    flow: ControlFlow,
-    users: dict[Value, list[Instruction]],
-    pointers: Pointers,
-    addresses: Addresses,
-    stores: Sequence[Instruction],
-) -> Iterator[tuple[Instruction, Instruction]]:
-    """Each atomic that may count arrivals, with each of `stores` that may reset its counter."""
+class Arrival(NamedTuple):
+    atomic: Instruction
+    guarded: set[Block]
+    """The blocks that run or not according to its ticket."""
+    picks_one: bool
+    """Whether the ticket is tested for being one value, and not that of the first to arrive."""
+
+
+def arrivals(
+    flow: ControlFlow, users: dict[Value, list[Instruction]], addresses: Addresses
+) -> Iterator[Arrival]:
+    """One for each atomic that may count the groups that have finished."""
     atomics = [i for i in flow.block_of if _may_count(i) and i in users]
     if not atomics:
         return
@@ -33,16 +37,23 @@ def counter_resets(
     ids = [i for i in flow.block_of if i.op == "id" and _tells_the_group(i.detail_as(Id))]
     by_id = {i for i in _dependents(flow, users, addresses, {}, ids) if i.op in ("br", "switch")}
     for atomic in atomics:
-        counters = pointers.targets(atomic.operands[0])
-        candidates = [store for store in stores if counters & pointers.targets(store.operands[1])]
-        if not candidates:
-            continue
         by_ticket = _dependents(flow, users, addresses, loads, [atomic])
         guarded = set[Block]().union(*(_region(flow, branch) for branch in by_ticket))
         for branch in by_id - by_ticket:
             if flow.block_of[atomic] not in (region := _region(flow, branch)):
                 guarded -= region
-        yield from ((atomic, store) for store in candidates if flow.block_of[store] in guarded)
+        yield Arrival(
+            atomic, guarded, flow.block_of[atomic] not in guarded and _picks(atomic, users)
+        )
+
+
+def _picks(ticket: Instruction, users: dict[Value, list[Instruction]]) -> bool:
+    for user in users.get(ticket, ()):
+        if user.op in ("zext", "sext", "trunc", "add") and _picks(user, users):
+            return True
+        if user.op == "icmp" and user.predicate in ("eq", "ne"):
+            return not any(isinstance(each, Integer) and not each.value for each in user.operands)
+    return False
 
 
 def _may_count(instruction: Instruction) -> bool:

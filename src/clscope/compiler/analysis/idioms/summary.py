@@ -4,16 +4,17 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from clscope.compiler.analysis.addresses import Addresses
-from clscope.compiler.analysis.idioms.counters import counter_resets
+from clscope.compiler.analysis.idioms.counters import arrivals
 from clscope.compiler.analysis.idioms.seeds import SeedFinder
 from clscope.compiler.analysis.idioms.updates import updates_by
 from clscope.compiler.analysis.idioms.used_bytes import partly_used
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.proofs import AccessKey
-from clscope.compiler.ir import editing
+from clscope.compiler.ir import debuginfo, editing
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Function, Instruction, Integer, Value
 from clscope.compiler.ir.operations import DIVISIONS, Id
+from clscope.compiler.tables import SourcePlace
 from clscope.compiler.unit import Unit
 
 _WARP_CONSTANTS: dict[str, tuple[int, ...]] = {
@@ -32,6 +33,8 @@ class Idioms:
     """The atomics that may count the groups that have finished."""
     resets: set[Instruction] = field(default_factory=set)
     """The stores that may reset such a counter."""
+    by_last_arrival: dict[Instruction, SourcePlace] = field(default_factory=dict)
+    """For an access that only the last to arrive at a counter makes: where it arrives."""
     used_bytes: dict[Instruction, int] = field(default_factory=dict)
     """For a read of which only a part is used: a mask of those bytes."""
     updates: set[Instruction] = field(default_factory=set)
@@ -62,6 +65,8 @@ class Idioms:
             ):
                 if rule(copy in known for copy in same):
                     own.add(access)
+            if all(copy in self.by_last_arrival for copy in same):
+                result.by_last_arrival[access] = self.by_last_arrival[same[0]]
             if size := min(self.seed_reads.get(copy, 0) for copy in same):
                 result.seed_reads[access] = size
             if all(copy in self.used_bytes for copy in same):
@@ -101,15 +106,21 @@ def find_idioms(
                 found.updates.add(update.load)  # No work-item makes it without the store.
             if update.adds:
                 found.accumulations.add(update.store)
+        for atomic, guarded, picks_one in arrivals(flow, users, addresses):
+            after = [access for access in own if flow.block_of[access] in guarded]
+            if picks_one and (places := debuginfo.places(unit.module.metadata, atomic.location)):
+                found.by_last_arrival |= dict.fromkeys(after, places[0])
+            counters = pointers.targets(atomic.operands[0])
+            stored = [access for access in after if access.op == "store" and not is_strict]
+            if resets := [i for i in stored if counters & pointers.targets(i.operands[1])]:
+                found.arrivals.add(atomic)
+                found.resets.update(resets)
         if is_strict:
             continue
         reads = [i for i in own if i.op in ("load", "copy")]
         seeds = SeedFinder(flow, pointers, addresses)
         found.seed_reads |= {read: size for read in reads if (size := seeds.seed_bytes(read))}
         found.used_bytes |= partly_used(flow, reads)
-        for arrival, reset in counter_resets(flow, users, pointers, addresses, stores):
-            found.arrivals.add(arrival)
-            found.resets.add(reset)
     return found
 
 
