@@ -63,3 +63,12 @@ def test_a_suppression_that_names_the_hash_holds_once_the_file_is_found(tmp_path
     assert not run.findings
     (unused,) = run.saved["unused_suppressions"]
     assert "line 2" in unused
+
+
+def test_a_folder_that_a_macro_names_is_searched(tmp_path):
+    for name in ("kernels", "run"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "kernels/fill.cl").write_text(KERNEL)
+    flags = "--build-options", f"-D FOLDER={tmp_path / 'kernels'}"
+    (finding,) = check_source(tmp_path / "run", KERNEL, *flags).findings
+    assert finding["stack"][0]["file"] == str(tmp_path / "kernels/fill.cl")

@@ -21,6 +21,7 @@ def test_a_bug_is_found_at_its_line_and_alone(case, form):
     run = case.run(**FORMS[form])
     assert set(run.kinds) == {case.expected}
     assert run.lines & case.marked
+    assert all(finding.help for finding in run.findings)
     assert run.completed
 
 

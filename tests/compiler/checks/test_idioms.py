@@ -2,6 +2,8 @@
 
 import pytest
 
+from clscope.results.reports import reports
+
 RACE = "data-race"
 C11 = {"options": "-cl-std=CL2.0"}
 ADD = """void add(volatile global float *p, float x) {
@@ -183,3 +185,28 @@ def test_an_unused_lane_races_if_races_are_strict_and_always_has_bounds(snippet)
 def test_the_cure_fits_the_fault(run_snippet, text, cure):
     (finding,) = run_snippet(text).findings
     assert cure in finding.help
+
+
+TALLY = """int now = b[1]; if (!l) atomic_add(a + now, 1); fresh[i] = b[2]; %s
+if (!l && atomic_inc(b) == %s) {
+    b[2] += a[now];
+    b[1] = 1 - now;
+}"""
+
+
+def test_the_races_of_the_last_group_have_one_report_and_one_cure(run_snippet):
+    findings = run_snippet(TALLY % ("", "get_num_groups(0) - 1"), threads=1).findings
+    (report,) = reports(findings)
+    assert len(findings) == 3
+    assert "then call barrier(CLK_GLOBAL_MEM_FENCE), and then count itself" in report.first.help
+    assert run_snippet(TALLY % ("barrier(G);", "get_num_groups(0) - 1")).findings == []
+
+
+def test_that_cure_is_not_offered_to_the_first_group(run_snippet):
+    findings = run_snippet(TALLY % ("", "0"), threads=1).findings
+    assert len(reports(findings)) == len(findings) == 2
+
+
+def test_a_race_explains_an_unset_value_only_if_its_write_was_meant_to_come_first(snippet):
+    snippet("if (i == 15) fresh[0] = 1;\nb[i] = fresh[0];", RACE)
+    snippet("b[i] = fresh[0];\nif (i == 15) fresh[0] = 1;", RACE, "uninitialized")
