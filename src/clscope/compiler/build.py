@@ -130,11 +130,13 @@ def compile_recipe(
     }
 
     def run(inputs: build_cache.Inputs) -> bytes:
-        ir, log, texts = _translate(main, embedded, options, directory, paths, inputs)
+        ir, log, texts = _translate(
+            main, embedded, options, directory, paths, inputs, keep_macros=settings.debug
+        )
         return to_binary(_finish(kind, ir, log, options, texts))
 
     parts = (part for name, header in embedded.items() for part in (name, header.text))
-    key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
+    key = cache.key(kind, repr((options, main.name, main.files, settings.debug)), main.text, *parts)
     search_folders = json.dumps([os.fspath(directory), *map(os.path.abspath, paths)])
     try:
         program = from_binary(build_cache.cached(key, search_folders, run))
@@ -150,13 +152,15 @@ def _translate(
     directory: Path,
     paths: Sequence[str],
     inputs: build_cache.Inputs,
+    *,
+    keep_macros: bool,
 ) -> tuple[str, str, dict[str, str]]:
     """Runs clang. Returns the IR, the build log, and the text of each source file.
 
     Every file that these depend on is read through `inputs`, so that the cache knows of it.
     """
     headers = {name: header.text for name, header in embedded.items()}
-    translation = clang.translate(main.text, options, directory, headers)
+    translation = clang.translate(main.text, options, directory, headers, keep_macros)
     contents: dict[str, bytes | None] = {}
     for name in translation.included:
         if stand_in := embedded.get(_normalized(name)):  # clang has read it in place of the file.

@@ -5,6 +5,7 @@ adds, or of the dialect of the device that it imitates, so a binary is built aga
 differ. Nothing else about it changes: its headers are the ones that it was made with.
 """
 
+import contextlib
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from clscope.charsets import decode_bytewise, decode_text
 from clscope.compiler.build import BuildError, InvalidOptions, Program, compile_recipe, link
 from clscope.compiler.frontend.dialect import dialect_of
+from clscope.compiler.frontend.macros import has_macros
 from clscope.compiler.frontend.options import BuildOptions, parse, split
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe, compilations
 from clscope.compiler.sources import search
@@ -45,12 +47,20 @@ def with_current_options(program: Program, directory: Path, settings: Settings) 
             split(each.added_options) == split(settings.build_options)
             for each in compilations(recipe)
         ):
-            return program
+            return _with_macros(program, directory, settings)
         return _rebuild(program.kind, recipe, directory, settings)
     except BuildError as error:
         raise BuildError(f"{refusal}\n{error.log}") from None
     except InvalidOptions as error:
         raise BuildError(f"{refusal}\nerror: {error.message}\n") from None
+
+
+def _with_macros(program: Program, directory: Path, settings: Settings) -> Program:
+    """For a debugger. A binary that cannot be built again is debugged without them."""
+    if settings.debug and program.recipe and not has_macros(program.ir_bytes):
+        with contextlib.suppress(BuildError, InvalidOptions):
+            return _rebuild(program.kind, program.recipe, directory, settings)
+    return program
 
 
 def _inferred_recipe(program: Program, directory: Path, settings: Settings) -> CompileRecipe:

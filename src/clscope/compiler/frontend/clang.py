@@ -12,6 +12,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from clscope.charsets import decode_bytewise
+from clscope.compiler.frontend import macros
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.errors import ClscopeError
@@ -29,6 +30,7 @@ _DEBUG_INFO = (
     "-fdebug-compilation-dir=/",
 )
 _LISTING_FORMAT = ("-MT", "ir", "-MV", "-sys-header-deps")
+_PREDEFINING = (b"<stdin>", b"<built-in>", os.fsencode(HEADER))
 _FOR_HEADER = ("__cl_clang_variadic_functions",)
 # Vendors' compilers are older clangs, which only warn of these.
 _NOT_ERRORS = ("incompatible-pointer-types", "int-conversion", "implicit-int")
@@ -86,16 +88,21 @@ def translate(
     options: BuildOptions,
     directory: Path,
     headers: Mapping[str, bytes] = MappingProxyType({}),
+    keep_macros: bool = False,
 ) -> Translation:
-    """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths."""
+    """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths.
+
+    `keep_macros` adds the macros to the debug info, which takes a second run of clang.
+    """
     if refusal := options.dialect.refusal(options.language):
         raise BuildError(refusal)
     if not headers and os.access(directory, os.X_OK):
-        return _translate(text, [*language_arguments(options), f"-I{directory}"], directory)
+        arguments = [*language_arguments(options), f"-I{directory}"]
+        return _translate(text, arguments, directory, keep_macros)
     with tools.scratch_folder() as scratch:
         start = _write_headers(scratch, headers)
         search = [f"-I{start}", *_absolute_headers(scratch, headers), f"-I{directory}"]
-        result = _translate(text, [*search, *language_arguments(options)], start)
+        result = _translate(text, [*search, *language_arguments(options)], start, keep_macros)
     files = tuple(path for path in result.included if not path.startswith(f"{scratch}/"))
     return replace(result, included=files)
 
@@ -112,7 +119,7 @@ def translate_library(source: str) -> str:
     return decode_bytewise((cache.entry(key, build) / "library.ll").read_bytes())
 
 
-def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
+def _translate(text: bytes, arguments: list[str], start: Path, keep_macros: bool) -> Translation:
     # The list of headers goes to memory, so that a run that is killed leaves no file behind.
     with open(memfd.create("headers"), "rb") as listing:
         dependencies = ["-dependency-file", f"/proc/self/fd/{listing.fileno()}", *_LISTING_FORMAT]
@@ -127,12 +134,16 @@ def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
     if result.returncode != 0:
         raise BuildError(_failure_log(log, result.returncode))
     included = tuple(path for path in paths if path != str(HEADER))
-    return Translation(decode_bytewise(result.stdout), log, included)
+    ir = decode_bytewise(result.stdout)
+    if keep_macros:
+        listed = tools.clang([*_ir_arguments("-E"), "-dD", *arguments, "-"], stdin=text, cwd=start)
+        ir = macros.with_macros(ir, listed.stdout, _PREDEFINING)
+    return Translation(ir, log, included)
 
 
-def _ir_arguments() -> list[str]:
+def _ir_arguments(action: str = "-emit-llvm") -> list[str]:
     unoptimised = ("-O2", "-disable-llvm-passes", "-disable-lifetime-markers")
-    return ["-cc1", "-triple", TRIPLE, *unoptimised, "-emit-llvm", "-o", "-"]
+    return ["-cc1", "-triple", TRIPLE, *unoptimised, action, "-o", "-"]
 
 
 def _write_headers(scratch: Path, headers: Mapping[str, bytes]) -> Path:

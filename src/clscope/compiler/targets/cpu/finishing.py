@@ -99,7 +99,8 @@ def _retarget_function(function: Function, debug: bool, instrumented: bool) -> N
 def _keep_only_lines(module: Module) -> None:
     for unit in module.metadata["!llvm.dbg.cu"].nodes():
         if unit:
-            unit.update(emissionKind="LineTablesOnly", globals=None, retainedTypes=None, enums=None)
+            unwanted = dict.fromkeys(("globals", "retainedTypes", "enums", "macros"))
+            unit.update(emissionKind="LineTablesOnly", **unwanted)
     # LLVM crashes on a function that lists its variables in a unit that has only lines.
     for reference, text in list(module.metadata.texts.items()):
         if "retainedNodes: " in text:

@@ -53,7 +53,8 @@ class _Cl(gdb.Command):
     `break FILE.cl:LINE` and `break KERNEL` work before the program has built its
     kernels. `run` starts the program, and `start` also stops at its first launch.
     gdb's own commands then work as in C, on the work-item that each stop names.
-    Vectors have their components: `print v.xy`.
+    Vectors have their components: `print v.xy`. Macros are expanded. An image
+    shows its pixels: see also `help function pixel` and `help function pixels`.
 
     Work-groups run in order, and so do their work-items, each up to its next
     barrier. `step`, `next`, `finish`, `until` and `advance` stay on one work-item,
@@ -61,7 +62,7 @@ class _Cl(gdb.Command):
     meanwhile. After `continue`, any work-item stops at a breakpoint.
 
     A finding of the checks stops in the faulty work-item, before the access, and
-    only the first time. `continue` goes on, and a faulty access is skipped.
+    once for each cause. `continue` goes on, and a faulty access is skipped.
 
     Work-items are named by their global id: X, X,Y or X,Y,Z.
 
@@ -329,3 +330,5 @@ def add_commands(control: Control) -> None:
         command(control)
     for field in ("global_id", "local_id", "group_id"):
         _IdFunction(control, field)
+        # gdb cannot call the builtin, which many a kernel's macros do.
+        gdb.execute(f"macro define get_{field}(dimension) ${field}(dimension)")
