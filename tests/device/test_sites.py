@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import pytest
 from support import build_c_host, check, clscope, needs
+from support.debugging import debug
 
 import clscope as api
 
 DEPTH = 40
 
 PYTHON_LIBRARY = """\
-import pyopencl as cl
+import ctypes, pyopencl as cl
 context = cl.create_some_context(False)
 def overrun():
     data = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
@@ -25,6 +26,11 @@ def bad_call():
         cl.Buffer(context, cl.mem_flags.READ_WRITE, 0)
     except cl.Error:
         pass
+def released():
+    data = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+    handle = data.int_ptr
+    data.release()
+    ctypes.CDLL("libOpenCL.so.1").clRetainMemObject(ctypes.c_void_p(handle))
 def nested(depth, work):
     return nested(depth - 1, work) if depth else work()
 """
@@ -69,6 +75,17 @@ def test_a_python_line_is_found_beyond_a_deep_library(tmp_path):
     api.save(replace(results, findings=results.findings[:2]), tmp_path / "now.json")
     compared = clscope("report", "now.json", "--baseline", "old.json", cwd=tmp_path)
     assert "0 new, 2 unchanged, 0 fixed" in compared.stdout
+
+
+def test_notes_and_gdb_name_both_lines_of_a_creation(tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages" / "deep.py").write_text(PYTHON_LIBRARY)
+    calls = "import deep\ndeep.overrun()\ndeep.released()\n"
+    (tmp_path / "app.py").write_text(f"import sys; sys.path.append('site-packages'); {calls}")
+    run = check(sys.executable, "app.py", cwd=tmp_path)
+    assert "it was created at deep.py:13, reached from app.py:3" in run.stderr
+    _, described = debug([sys.executable, "app.py"], "run", "cl info", cwd=tmp_path)
+    assert "created at site-packages/deep.py:4, reached from app.py:2" in described
 
 
 @pytest.mark.parametrize(("flag", "inner"), [("-g", "deep.c:4"), ("-g0", "nested in ")])

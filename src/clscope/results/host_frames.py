@@ -1,6 +1,7 @@
 """Which frames of a host's call stack are the user's own, and which an installed library's."""
 
 import re
+from collections.abc import Callable
 
 from clscope.results.findings import Frame, Stack
 
@@ -32,3 +33,10 @@ def users_frame(stack: Stack) -> Frame | None:
 def caller_of_library(stack: Stack) -> Frame | None:
     """The user's frame, if the call itself was made by a library."""
     return users_frame(stack) if stack and in_library(stack[0]) else None
+
+
+def host_place(stack: Stack, place: Callable[[Frame], str]) -> str:
+    """Where the host made a call, in words. `place` names one frame."""
+    if own := caller_of_library(stack):
+        return f"{place(stack[0])}, reached from {place(own)}"
+    return place(next((frame for frame in stack if frame.line), stack[0]))

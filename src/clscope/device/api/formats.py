@@ -1,8 +1,9 @@
-"""Image formats in the host's API: which are valid, and the pixel for a fill colour."""
+"""Image formats in the host's API: which are valid, and how pixels stand for colours."""
 
 import ctypes
 import math
 import struct
+from typing import NamedTuple
 
 from clscope.device.mistakes import ApiError
 from clscope.native import constants as cl
@@ -43,7 +44,29 @@ _PACKED_BITS = {
     cl.UNORM_INT_101010: (10, 10, 10),
     cl.UNORM_INT_101010_2: (10, 10, 10, 2),
 }
+_REAL = {cl.HALF_FLOAT: "e", cl.FLOAT: "f"}
 _FIRST_INFINITE_HALF = 65520
+_NAMES = {
+    value: f"CL_{name}"
+    for name, value in vars(cl).items()
+    if isinstance(value, int) and cl.R <= value <= cl.UNORM_INT_101010_2
+}
+
+
+class Decoding(NamedTuple):
+    """How `read_image` makes a colour of a pixel's bytes, as plain data."""
+
+    codes: str
+    """The `struct` format of a pixel."""
+    widths: tuple[int, ...]
+    """If the channels share one word, the bits of each, from the high end down."""
+    scales: tuple[int, ...]
+    """If the channels are normalised, the number that stands for 1.0 in each."""
+    sources: tuple[int, ...]
+    """For each lane of the colour, the channel that it shows; -1 for 0, or in alpha for 1."""
+    is_srgb: bool
+    element: str
+    """The C type of a lane."""
 
 
 def _pixel_sizes() -> dict[Format, int]:
@@ -79,6 +102,26 @@ def pixel_size(pair: Format, image_type: int) -> int:
             "clGetSupportedImageFormats lists those that are",
         )
     return _pixel_sizes()[pair]
+
+
+def name(pair: Format) -> str:
+    return " ".join(_NAMES[code] for code in pair)
+
+
+def decoding(pair: Format) -> Decoding:
+    order, channel_type = pair
+    stored, widths = _LANES[order], _PACKED_BITS.get(channel_type, ())
+    if widths:
+        codes = "H" if sum(widths) <= 16 else "I"
+        scales = tuple(2**width - 1 for width in widths)
+    else:
+        codes = (_NORMALISED | _INTEGER | _REAL)[channel_type] * len(stored)
+        scales = tuple(_range_of(code)[1] for code in codes if channel_type in _NORMALISED)
+    shown = {cl.INTENSITY: "rrrr", cl.LUMINANCE: "rrra", cl.DEPTH: "r"}.get(order, "rgba")
+    integer = "int" if codes.islower() else "unsigned int"
+    element = integer if channel_type in _INTEGER else "float"
+    is_srgb = order in (cl.sRGBA, cl.sBGRA)
+    return Decoding(codes, widths, scales, tuple(map(stored.find, shown)), is_srgb, element)
 
 
 def colour_size(pair: Format) -> int:

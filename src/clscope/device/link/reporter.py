@@ -12,8 +12,17 @@ from clscope.device.mistakes import ApiError, Tolerated, UsedAfterRelease, error
 from clscope.device.sites import CallSite
 from clscope.errors import ClscopeError
 from clscope.results import messages
-from clscope.results.findings import Finding
+from clscope.results.findings import Finding, Frame
+from clscope.results.host_frames import host_place
 from clscope.settings import Settings
+
+
+def _place(frame: Frame) -> str:
+    """A note is saved as text, and may be shown in any directory, so it has no folders."""
+    file = os.path.basename(frame.file)
+    if frame.line:
+        return f"{file}:{frame.line}"
+    return f"{frame.function} in {file}" if frame.function else f"{file}+{frame.offset or 0:#x}"
 
 
 class Uplink:
@@ -114,13 +123,13 @@ class Uplink:
         )
         if not isinstance(error, UsedAfterRelease):
             return finding
-        created = [f"{os.path.basename(f.file)}:{f.line}" for f in error.created_at() if f.line]
+        created = error.created_at()
         return replace(
             finding,
             severity="error",
             other_stack=error.released_at(),
             other_label="released here",
-            notes=tuple(f"it was created at {place}" for place in created[:1]),
+            notes=(f"it was created at {host_place(created, _place)}",) if created else (),
             details=finding.details | {"cause": "released-handle"},
         )
 

@@ -1,10 +1,15 @@
-"""A launch, as `cl info` shows it."""
+"""A launch, as gdb needs to know it and `cl info` shows it."""
+
+import struct
 
 from clscope.compiler.signature import Parameter
 from clscope.compiler.targets.cpu.manifest import Manifest
+from clscope.device.api import formats
 from clscope.executor.explain.context import point
 from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
 from clscope.results.findings import Frame
+from clscope.results.host_frames import host_place
+from clscope.sessions.file import images
 from clscope.views import wording
 from clscope.views.text import counted, printable
 
@@ -28,7 +33,37 @@ def describe_launch(launch: Launch, manifest: Manifest) -> dict[str, object]:
             for parameter, argument in zip(kernel.parameters, launch.arguments, strict=True)
         ],
         "values": [p.name for p in kernel.parameters if p.kind == "value"],
+        "images": [
+            _image(parameter, argument)
+            for parameter, argument in zip(kernel.parameters, launch.arguments, strict=True)
+            if isinstance(argument, BufferArgument) and argument.image and not argument.released_at
+        ],
         "host": [printable(_host_frame(frame)) for frame in host],
+    }
+
+
+def _image(parameter: Parameter, argument: BufferArgument) -> dict[str, object]:
+    """`extents` and `pitches` have an entry for each coordinate of a pixel."""
+    image = argument.image
+    assert image
+    format = image.channel_order, image.channel_type
+    decoding = formats.decoding(format)
+    axes = {
+        "width": (image.width, struct.calcsize(decoding.codes)),
+        "height": (image.height, image.row_pitch),
+        "depth": (image.depth, image.slice_pitch),
+        "layers": (image.array_size, image.slice_pitch),
+    }
+    names = reversed(images.KINDS[parameter.type_name][1])
+    extents, pitches = zip(*(axes[name] for name in names), strict=True)
+    size = " x ".join(map(str, extents))
+    return {
+        "address": argument.storage.address + argument.offset,
+        "type": parameter.type_name,
+        "title": f"{parameter.type_name} of {size} pixels, {formats.name(format)}",
+        "extents": extents,
+        "pitches": pitches,
+        "format": decoding._asdict(),
     }
 
 
@@ -57,7 +92,7 @@ def _given(parameter: Parameter, argument: LaunchArgument) -> str:
     if argument.released_at:
         text += ", released"
     if created := argument.created_at():
-        text += f", created at {wording.place(created[0])}"
+        text += f", created at {host_place(created, wording.place)}"
     return text
 
 
