@@ -41,7 +41,7 @@ MISTAKES = [
     ("c = { count = 64 }", "c = { count = 1e12 }", "variables.c.count", "at most 16 GiB"),
     ("expected.c", "expected.cc", "expected.cc", "did you mean `c`"),
     ('"kernel.cl"', '"nowhere/else.cl"', ":2: source", "there is no file"),
-    ("format = 1", "format = 2", "has format 2", "upgrade clscope"),
+    ("format = 1", "format = 3", "has format 3", "upgrade clscope"),
     ("format = 1", "", "session.toml", "`format` is missing"),
     ("format = 1", 'format = 1\noptions = "-cl-fast"', ":2: options", "`-cl-fast` is unknown"),
     ('"Add_1D"', "Add_1D", "not valid TOML", "kernel = Add_1D"),

@@ -14,7 +14,7 @@ from clscope.launcher.collector import DEFAULT_MAX_FINDINGS, Collector
 from clscope.launcher.listener import Ended, Listener, Started, Stop
 from clscope.launcher.live_report import LiveReport
 from clscope.launcher.outputs import Outputs, open_log
-from clscope.launcher.program import HostCommand
+from clscope.launcher.program import HostCommand, with_device
 from clscope.launcher.running import run
 from clscope.launcher.sources import with_sources
 from clscope.results import messages, suppressions
@@ -156,7 +156,8 @@ def check_program(
     for path in check.outputs.paths().values():
         if screen and cluster.is_shared(path):
             print(f"clscope: warning: every rank writes {path}; put %r in its name", file=screen)
-    settings = with_sources(check.settings, program.command, program.directory)
+    settings = with_device(check.settings, program.device)
+    settings = with_sources(settings, program.command, program.directory)
     settings = replace(settings, pause_at_findings=check.exit_on_first_error)
     own = _CheckListener(check, collector, screen)
     # Ours comes last, since it may end the run at a finding.

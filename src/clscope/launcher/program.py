@@ -3,12 +3,25 @@
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 from clscope.errors import ClscopeError
+from clscope.settings import Settings
 
 Stream = IO[Any] | int | None
+
+
+def with_device(settings: Settings, device: Settings | None) -> Settings:
+    """Takes from `device`, which a session states, what the user's options leave open."""
+    if device is None:
+        return settings
+    return replace(
+        settings,
+        imitate=settings.imitate or device.imitate,
+        warp=settings.warp or device.warp,
+        device_limits=settings.device_limits or device.device_limits,
+    )
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,8 @@ class HostCommand:
     stderr: Stream = None
     shown: Sequence[str] = ()
     """What the user typed, if that is not `command`: a session and what picks from it."""
+    device: Settings | None = None
+    """The device that a session is for: see `with_device`."""
 
     def require_runnable(self) -> None:
         """Finds the commonest mistakes before any output file is touched."""

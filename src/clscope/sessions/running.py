@@ -76,6 +76,7 @@ def run_checked(
         command,
         stdout=subprocess.DEVNULL if quiet else None,
         shown=(plan.session.place.file, *picking),
+        device=plan.session.device,
     )
     results = check_program(
         program, check, screen=screen, pass_signals=pass_signals, listener=listener

@@ -50,7 +50,11 @@ def program_for(
     with planned(
         session, chosen["-k"], chosen["-c"], settings=settings, options=build_options
     ) as plan:
-        yield HostCommand(host_command(plan.job_file, "--device", device), shown=(words[0], *shown))
+        yield HostCommand(
+            host_command(plan.job_file, "--device", device),
+            shown=(words[0], *shown),
+            device=session.device,
+        )
 
 
 def host_command(*arguments: object) -> list[str]:

@@ -39,7 +39,7 @@ def imitation(text: str) -> Imitation:
     """`text` is a preset, a file of saved devices, or such a file with ":DEVICE" after it."""
     if name := preset_name(text):
         return _described(name, PRESETS[name])
-    path, choice = _file_and_choice(text)
+    path, choice = file_and_choice(text)
     from clscope.vendors import saved
 
     device = saved.load(path, choice)
@@ -47,7 +47,7 @@ def imitation(text: str) -> Imitation:
     return _from_saved(name, device)
 
 
-def _file_and_choice(text: str) -> tuple[str, str | None]:
+def file_and_choice(text: str) -> tuple[str, str | None]:
     """Both a path and a device's name may have colons, so the longest path that exists wins."""
     for end in reversed([colon.start() for colon in re.finditer(":|$", text)]):
         if os.path.exists(text[:end]):

@@ -1,5 +1,6 @@
 """`clscope capture` and `--save-repro`: a launch replays without its program."""
 
+import json
 import os
 import shutil
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import check, clscope, needs_module, pocl_runtime
+from support.debugging import debug
+from support.sessions import ADD_SESSION, write_session
 
 HOST = [sys.executable, Path(__file__).with_name("capture_host.py")]
 PHOTONS = Path(__file__).parents[3] / "benchmarks" / "programs" / "photons.py"
@@ -83,3 +86,50 @@ def test_a_launch_of_mcxcl_replays_under_check_and_on_pocl(tmp_path):
     totals = [each.reshape(-1, 2).sum(0) for each in (np.load(tmp_path / "genergy.npy"), captured)]
     assert totals[0][1] == 2000
     assert np.allclose(*totals, rtol=0.05)
+
+
+FOR_ONE_DEVICE = '''\
+import numpy as np, pyopencl as cl
+context = cl.create_some_context(False)
+source = """
+#ifdef __NV_CL_C_VERSION
+kernel void k(volatile global int *p) {
+    int i = get_global_id(0);
+    p[i] = i;
+    p[i + 1] = p[i ^ 1];
+}
+#endif
+"""
+data = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(32, np.int32))
+cl.Program(context, source).build().k(cl.CommandQueue(context), (32,), (32,), data).wait()
+'''
+
+
+@pytest.mark.parametrize("device", ["nvidia", "saved.json:H200"])
+def test_a_replay_is_on_the_same_device_and_in_lock_step(tmp_path, device):
+    saved = {"name": "H200", "platform": "NVIDIA CUDA", "kind": "gpu", "version": "OpenCL 3.0"}
+    (tmp_path / "saved.json").write_text(json.dumps({"format": 1, "devices": [saved]}))
+    (tmp_path / "host.py").write_text(FOR_ONE_DEVICE)
+    flags = ["--imitate", device, "--warp", 32, "--device-limits", "local-memory=1K"]
+    original = check(sys.executable, "host.py", flags=[*flags, "--save-repro", "."], cwd=tmp_path)
+    assert original.kinds == ["out-of-bounds-write"]
+    (tmp_path / "saved.json").unlink()
+    session = (tmp_path / "0001-k").rename(tmp_path / "moved") / "session.toml"
+    assert "format = 2" in session.read_text() and "local-memory=1K" in session.read_text()
+    assert list(map(essence, check(session).findings)) == list(map(essence, original.findings))
+    ran = clscope("run", session)
+    assert "outputs as expected" in ran.stdout and "data-race" not in ran.stderr
+    (stopped,) = debug([session], "run")
+    assert "error[out-of-bounds-write]" in stopped and "data-race" not in stopped
+    assert clscope("profile", session).returncode == 0
+    assert "data-race" in check(session, flags=["--warp", 2]).kinds
+
+
+def test_a_capture_for_no_particular_device_keeps_the_first_format(repros):
+    assert "\nformat = 1\n" in (repros[1] / "0001-shift" / "session.toml").read_text()
+
+
+@pytest.mark.parametrize("line", ["warp = 3", 'imitate = "absent"', 'device-limits = "speed=1"'])
+def test_a_bad_device_in_a_session_is_refused_at_its_line(tmp_path, line):
+    run = clscope("check", write_session(tmp_path, f"{line}\n{ADD_SESSION}"))
+    assert run.returncode == 2 and f"session.toml:1: {line.split()[0]}: " in run.stderr

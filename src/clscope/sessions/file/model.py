@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from clscope.errors import ClscopeError
+from clscope.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
+"""It added `Session.device`. A session without one is written in format 1, for older releases."""
 DEFAULT_ITERATIONS = 20
 DEFAULT_WARM_UP = 3
 
@@ -218,3 +220,5 @@ class Session:
     defines: Defines = field(default_factory=dict)
     text: str | None = None
     """The source itself, if `source` is only a name for it."""
+    device: Settings | None = None
+    """What clscope's device should be for it. Only `imitate`, `warp` and `device_limits` count."""

@@ -1,18 +1,25 @@
 """Reads a session from TOML."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
 
+from clscope.device import limits
+from clscope.errors import ClscopeError
 from clscope.files import read_text
 from clscope.results.documents import parse_toml, require_format
 from clscope.sessions.file import model, variable_reader
 from clscope.sessions.file.model import Configuration, Session, SessionLaunch, SessionPlace, Sizes
 from clscope.sessions.file.tables import Table, key_lines, named, plain, shown, size_in
+from clscope.settings import WARP_SIZES, Settings
+from clscope.vendors.imitating import imitation
+from clscope.vendors.presets import preset_name
 
 MAX_ITERATIONS = 100_000
 
 _SESSION_KEYS = ("format", "source", "options", "defines", "variables", "configurations")
+_DEVICE_KEYS = ("imitate", "warp", "device-limits")
 _LAUNCH_KEYS = ("kernel", "global", "local", "offset", "arguments")
 _CONFIGURATION_KEYS = ("launches", "defines", "options", "iterations", "warm-up", "expected")
 _SYNONYMS = {
@@ -35,8 +42,8 @@ def read(path: Path) -> Session:
     elif not given.keys() & set(_SESSION_KEYS):
         problem = "it is not a kernel session" if data else "it is empty"
         raise place.error(problem, "`clscope new KERNEL.cl` writes a session")
-    table = Table(data, place, _SESSION_KEYS, _SYNONYMS)
-    table.require("format", str(model.FORMAT))
+    table = Table(data, place, (*_SESSION_KEYS, *_DEVICE_KEYS), _SYNONYMS)
+    table.require("format", "1")
     table.require("source", '"kernel.cl"')
     folder = path.parent
     variables = {
@@ -58,7 +65,26 @@ def read(path: Path) -> Session:
         ),
         options=_options(table),
         defines=_defines(table),
+        device=_device(table, folder),
     )
+
+
+def _device(table: Table, folder: Path) -> Settings | None:
+    if not any(key in table for key in _DEVICE_KEYS):
+        return None
+    warp = table.whole("warp", 0, 0, max(WARP_SIZES))
+    if warp and warp not in WARP_SIZES:
+        raise table.wrong("warp", f"one of {', '.join(map(str, WARP_SIZES))}")
+    name, device_limits = table.text("imitate"), table.text("device-limits")
+    key = "device-limits"
+    try:
+        limits.parse(device_limits)
+        key = "imitate"
+        given = preset_name(name) or os.path.join(folder, name)
+        imitated = imitation(given) if name else None
+    except ClscopeError as error:
+        raise table.at(key).error(error.message, error.hint) from None
+    return Settings(imitate=imitated, warp=warp, device_limits=device_limits)
 
 
 def _options(table: Table) -> str:

@@ -76,7 +76,14 @@ class _SessionWriter:
         self._lines = [line for text in header for line in _comment(text)]
         if header:
             self._lines.append("")
-        top = {"format": model.FORMAT, "source": session.source, "options": session.options or None}
+        top: dict[str, object] = {
+            "format": model.FORMAT if session.device else 1,
+            "source": session.source,
+            "options": session.options or None,
+        }
+        if device := session.device:
+            top["imitate"] = device.imitate and device.imitate.name
+            top |= {"warp": device.warp or None, "device-limits": device.device_limits or None}
         self._table((), top)
         self._defines((), session.defines)
         for name, variable in session.variables.items():

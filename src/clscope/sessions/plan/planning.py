@@ -12,6 +12,7 @@ from pathlib import Path
 from clscope import records
 from clscope.compiler.signature import KernelSignature
 from clscope.files import write_atomically
+from clscope.launcher.program import with_device
 from clscope.sessions.data import contents
 from clscope.sessions.data.datatypes import Array, Bytes, DataType
 from clscope.sessions.file import model
@@ -103,8 +104,9 @@ def planned(
     sweep: bool = False,
 ) -> Iterator[Plan]:
     """With `sweep`, a local size of "auto" becomes a trial for each likely size."""
+    settings = with_device(settings or Settings(), session.device)
     with scratch_folder() as folder:
-        planner = _Planner(session, Store(folder), settings or Settings(), options, sweep)
+        planner = _Planner(session, Store(folder), settings, options, sweep)
         for configuration in picked(session, kernels, configurations):
             planner.add(configuration)
         plan = Plan(session, planner.store, tuple(planner.trials))

@@ -10,22 +10,27 @@ from pathlib import Path
 
 from clscope import records
 from clscope.errors import ClscopeError
-from clscope.files import write_atomically
+from clscope.files import read_text, write_atomically
 from clscope.launcher.checking import Check, check_program
-from clscope.launcher.program import HostCommand
+from clscope.launcher.program import HostCommand, with_device
+from clscope.results.documents import MAX_JSON_BYTES
 from clscope.results.merging import identity
 from clscope.results.run import Results
 from clscope.sessions.file import writer
 from clscope.sessions.outputs import saving
+from clscope.settings import Settings
 from clscope.tools.capture import launch
 from clscope.tools.capture.launch import SESSION_FILE
 from clscope.tools.capture.observer import MANIFEST, MOST_REPEATS, SKIPPED, DumpManifest
 from clscope.tools.capture.options import Capture
 from clscope.tools.capture.plugin import CapturePlugin
+from clscope.vendors.imitating import file_and_choice
+from clscope.vendors.presets import preset_name
 from clscope.views import wording
 from clscope.views.text import counted, printable
 
 _MOST_LISTED = 10
+_DEVICE_FILE = "device.json"
 
 
 @dataclass
@@ -58,6 +63,7 @@ def capture(
     Without `overwrite`, a session whose name is taken gets a suffix.
     """
     program.require_runnable()
+    check = replace(check, settings=with_device(check.settings, program.device))
     folder = Path(options.folder)
     saving.make_folder(folder)
     try:
@@ -102,6 +108,17 @@ def save_repros(program: HostCommand, check: Check, folder: str) -> Results:
     return captured.results
 
 
+def _recorded_device(settings: Settings, folder: Path) -> Settings | None:
+    """The run's device, for a session in `folder`. A saved device's file is copied there."""
+    imitated = settings.imitate
+    if imitated and not preset_name(imitated.name):
+        path, choice = file_and_choice(imitated.name)
+        write_atomically(folder / _DEVICE_FILE, read_text(path, MAX_JSON_BYTES))
+        imitated = replace(imitated, name=_DEVICE_FILE + (f":{choice}" if choice else ""))
+    device = Settings(imitate=imitated, warp=settings.warp, device_limits=settings.device_limits)
+    return None if device == Settings() else device
+
+
 def _save(
     manifest: DumpManifest,
     dump: Path,
@@ -115,6 +132,7 @@ def _save(
     saving.make_folder(draft)
     try:
         session, caveats = launch.convert(manifest, dump, draft)
+        session = replace(session, device=_recorded_device(check.settings, draft))
     except ClscopeError as error:
         captured.failures.append(f"{title} cannot be saved: {error.message}")
         return
@@ -123,7 +141,7 @@ def _save(
     header += [f"{each.severity}[{each.kind}]: {each.message}" for each in manifest.findings]
     header += [f"Note: {caveat}." for caveat in caveats]
     bare = replace(check.settings, build_options="", source_paths=())
-    flags = Check(bare).debug_options()
+    flags = Check(replace(bare, imitate=None, warp=0, device_limits="")).debug_options()
     header.append(
         f"To replay it: {wording.shell_command(['clscope', 'check', *flags, SESSION_FILE])}"
     )

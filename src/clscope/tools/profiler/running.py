@@ -11,7 +11,7 @@ from clscope.launcher.checking import Check
 from clscope.launcher.collector import Collector
 from clscope.launcher.listener import Started
 from clscope.launcher.live_report import LiveReport
-from clscope.launcher.program import HostCommand
+from clscope.launcher.program import HostCommand, with_device
 from clscope.launcher.running import run
 from clscope.launcher.sources import with_sources
 from clscope.profiles.model import Note, Profile
@@ -70,6 +70,8 @@ def profile_program(
 ) -> Profiled:
     """Failures go to `screen`, if there is one. See `builder.build` for `listings`."""
     program.require_runnable()
+    # A profile is never taken in lock step, whatever a session says.
+    settings = replace(with_device(settings, program.device), warp=settings.warp)
     settings = replace(settings, checks=(), plugin=ProfilerPlugin(wanted))
     shown = program.shown or program.command
     collector = Check(replace(settings, checks=Settings.checks)).collector(shown, program.directory)
