@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -7,7 +9,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support.scripted import KERNELS
+from support.debugging import debug, stop
+from support.scripted import KERNELS, line_of
 
 
 @pytest.fixture
@@ -110,3 +113,26 @@ def test_a_required_launch_fails_a_run_whose_tests_all_skip(run_pytest, tmp_path
     assert run_pytest("--clscope", "test_gpu.py").returncode == 0
     assert run_pytest(*required, "--collect-only", "test_gpu.py").returncode == 0
     assert run_pytest(*required, "test_gpu.py", "test_suite.py::test_clean").returncode == 0
+
+
+@pytest.mark.parametrize("uses_device", ["test_earlier", "test_children"])
+def test_the_suggested_command_finds_a_child_process(
+    run_pytest, tmp_path, scripted_host, uses_device
+):
+    """If only the earlier test makes pytest use the device, it does not when run alone."""
+    (tmp_path / "test_suite.py").write_text(
+        "import pyopencl, subprocess\n"
+        "def test_earlier(): pass\n"
+        "def test_children():\n"
+        "    pass\n"
+        f"    for kernel in 'clean', 'overrun': subprocess.run([*{scripted_host}, kernel])\n"
+    )
+    text = (tmp_path / "test_suite.py").read_text()
+    text = re.sub(rf"({uses_device}\(\):\s+)pass", r"\1pyopencl.get_platforms()", text)
+    (tmp_path / "test_suite.py").write_text(text)
+    run = run_pytest("--clscope")
+    (suggested,) = set(re.findall(r"help: clscope debug (.*)   stops here", run.stdout))
+    flags, program = map(shlex.split, suggested.split(" -- ", 1))
+    assert flags == ["--process", "child:2", "--kernel", "overrun"]
+    (output,) = debug(program, "run", flags=flags, cwd=tmp_path)
+    assert stop(output) == (line_of("data[i + 3]"), 61)

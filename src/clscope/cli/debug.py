@@ -1,6 +1,7 @@
 """`clscope debug`, and `clscope-gdb`, which is the same for an editor that expects a gdb."""
 
 import contextlib
+import re
 import sys
 from typing import Any
 
@@ -21,6 +22,15 @@ class _DebugCommand(session_options.TakesSession):
         return rest
 
 
+def _process(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, bool]:
+    """The fields of a `ProcessChoice`."""
+    if text is None:
+        return 0, False
+    if not (found := re.fullmatch(r"\s*(child:)?\+?0*([1-9]\d{0,17})\s*", text)):
+        raise click.BadParameter(f"{text!r} should be like 2 or child:1; processes count from 1")
+    return int(found[2]), bool(found[1])
+
+
 def _gdb_arguments(values: dict[str, Any], order: list[str]) -> list[str]:
     given = {name: iter(values[name]) for name in _SCRIPTED}
     words = [w for name in order if name in given for w in (_SCRIPTED[name], next(given[name]))]
@@ -35,10 +45,14 @@ def _gdb_arguments(values: dict[str, Any], order: list[str]) -> list[str]:
 @options.selection_options
 @click.option("--stop-at-launches", is_flag=True, help="Stop at the first line of each launch.")
 @click.option(
+    "--each-call-stack", is_flag=True, help="Stop at a finding again for each caller and kernel."
+)
+@click.option(
     "--process",
-    metavar="N",
-    type=click.IntRange(1),
-    help="Debug only the Nth process that uses OpenCL. [default: each, one at a time]",
+    metavar="[child:]N",
+    callback=_process,
+    help="Debug only the Nth process that uses OpenCL; with child:, not counting PROGRAM's own. "
+    "[default: each, one at a time]",
 )
 @options.checking_options
 @options.device_options
@@ -76,6 +90,7 @@ def command(ctx: click.Context, /, program: tuple[str, ...], **values: Any) -> N
     from clscope.launcher.checking import Check
     from clscope.sessions.formats import is_session
     from clscope.tools.debugger.gdb import debug_program
+    from clscope.tools.debugger.plan import ProcessChoice
 
     if not program and not values["interpreter"]:
         raise click.UsageError("Missing argument 'PROGRAM'.")
@@ -89,7 +104,8 @@ def command(ctx: click.Context, /, program: tuple[str, ...], **values: Any) -> N
         gdb_arguments=_gdb_arguments(values, ctx.meta[_ORDER]),
         gdb=values["gdb"],
         stop_at_launches=values["stop_at_launches"],
-        process=values["process"] or 0,
+        each_call_stack=values["each_call_stack"],
+        process=ProcessChoice(*values["process"]),
     )
     sys.exit(status)
 

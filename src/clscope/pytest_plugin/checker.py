@@ -24,6 +24,8 @@ from clscope.views import report, variants, wording
 from clscope.views.text import short_path
 
 _SEEN = pytest.StashKey[set[str]]()
+_CHILDREN = pytest.StashKey[set[int]]()
+"""The processes other than pytest's that have used the device during a test."""
 _REFUSED = pytest.StashKey[bool]()
 """A bad marker fails one phase of its test, not each of them."""
 
@@ -79,17 +81,24 @@ class Checker:
         self._total = merge([self._total, results])
 
     def _debug_command(self, item: pytest.Item, finding: Finding) -> str:
-        """Launch numbers change when a test runs alone, so this goes by the kernel."""
+        """Launch numbers change when a test runs alone, so this goes by the kernel.
+
+        So do the numbers of processes, since pytest's own may then not use OpenCL at all.
+        """
         if not finding.launch:
             return ""
         test = short_path(str(item.path)) + "".join(item.nodeid.partition("::")[1:])
         options = ["--kernel", finding.kernel, *self._check.debug_options()]
+        children = sorted(item.stash[_CHILDREN])
+        if finding.launch.process in children:
+            options[:0] = ["--process", f"child:{children.index(finding.launch.process) + 1}"]
         program = [sys.executable, "-m", "pytest", test]
         return wording.shell_command(["clscope", "debug", *options, "--", *program])
 
     def _examine(self, item: pytest.Item, *, has_run: bool) -> tuple[str, bool]:
         """The report on the latest phase of the test, and whether it fails the test."""
         results = self._relay.collect()
+        item.stash.setdefault(_CHILDREN, set()).update(self._relay.children)
         expected = _marked(item, "expect")
         allowed = expected + _marked(item, "ignore")
         seen = item.stash.setdefault(_SEEN, set())

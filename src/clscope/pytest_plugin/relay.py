@@ -15,6 +15,7 @@ from typing import Any
 from clscope import records
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
+from clscope.launcher.device import DeviceProcess
 from clscope.launcher.pool import DevicePool
 from clscope.launcher.sources import with_sources
 from clscope.results import messages, saved
@@ -54,6 +55,9 @@ class Relay:
         os.close(their_answers)
         self._answers = open(answers, "rb", closefd=False)  # noqa: SIM115
         self._unanswered = 0
+        self.children: list[int] = []
+        """The `LaunchInfo.process` of each other process that used the device before the latest
+        `collect`, and after the one before."""
         greeting = records.from_data(_Greeting, self._ask(json.dumps(records.to_data(check)))[0])
         if greeting.error:
             raise ClscopeError(greeting.error.message, greeting.error.hint)
@@ -61,7 +65,9 @@ class Relay:
 
     def collect(self) -> Results:
         """Waits for the work enqueued so far, and gives the results since the last call."""
-        return merge([saved.from_data(data, "the helper's answer") for data in self._ask("")])
+        answers = self._ask("")
+        self.children = sorted({number for answer in answers for number in answer["children"]})
+        return merge([saved.from_data(each["results"], "the helper's answer") for each in answers])
 
     def _ask(self, line: str) -> list[Any]:
         """The answer, after those to any earlier questions that were interrupted."""
@@ -77,6 +83,16 @@ class Relay:
         return answers
 
 
+class _Pool(DevicePool):
+    """Remembers the devices that have served since `served` was last set."""
+
+    served: tuple[DeviceProcess, ...] = ()
+
+    def take_device(self, client: int) -> DeviceProcess:
+        self.served += (super().take_device(client),)
+        return self.served[-1]
+
+
 class _Helper:
     """The other process. It answers each byte on its standard input with the latest results."""
 
@@ -88,7 +104,8 @@ class _Helper:
     def serve(self) -> None:
         parent = os.getppid()
         settings = with_sources(self._check.settings)
-        with DevicePool(settings, [self._collector], spare=False) as self._pool:
+        self._pool = _Pool(settings, [self._collector], spare=False)
+        with self._pool:
             _answer(records.to_data(_Greeting(self._pool.environment())))
             requests: list[bytes] = []
             self._pool.watch(0, lambda: requests.append(os.read(0, 1)))
@@ -105,7 +122,10 @@ class _Helper:
         self._reached |= results.reached_device
         self._collector = self._check.collector()
         self._pool.listeners = [self._collector]
-        _answer(json.loads(saved.to_json(replace(results, reached_device=self._reached))))
+        children = [d.process_number for d in self._pool.served if d.client != os.getppid()]
+        self._pool.served = tuple(self._pool.devices)
+        data = json.loads(saved.to_json(replace(results, reached_device=self._reached)))
+        _answer({"results": data, "children": children})
 
 
 def _answer(data: object) -> None:

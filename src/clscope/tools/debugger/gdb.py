@@ -22,7 +22,7 @@ from clscope.sessions.target import program_for
 from clscope.system.processes import module_command, shell_status
 from clscope.toolchain import c, cache
 from clscope.tools.debugger.library import DebugState, Notice
-from clscope.tools.debugger.plan import SOURCES, DebugPlan
+from clscope.tools.debugger.plan import ANY_PROCESS, SOURCES, DebugPlan, ProcessChoice
 
 _LOADER = Path(__file__).with_name("loader.py")
 _OLDEST_GDB = 12
@@ -94,7 +94,8 @@ def debug_program(
     gdb_arguments: Sequence[str] = (),
     gdb: str = "gdb",
     stop_at_launches: bool = False,
-    process: int = 0,
+    each_call_stack: bool = False,
+    process: ProcessChoice = ANY_PROCESS,
     front: FrontEnd | None = None,
 ) -> int:
     """Runs gdb on this terminal, and returns its exit status.
@@ -113,6 +114,7 @@ def debug_program(
         tuple(map(os.path.abspath, check.suppression_files)),
         process,
         colour=sys.stdout.isatty() and not machine,
+        each_call_stack=each_call_stack,
     )
     with tempfile.TemporaryDirectory(prefix="clscope-debug-") as name:
         folder = Path(name)

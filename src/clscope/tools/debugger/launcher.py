@@ -12,11 +12,11 @@ from clscope.errors import ClscopeError
 from clscope.launcher.collector import Collector
 from clscope.launcher.listener import Disconnected, Ended, Listener, Started, Stop
 from clscope.launcher.live_report import LiveReport
+from clscope.launcher.program import with_device
 from clscope.launcher.running import run_on
 from clscope.launcher.sources import with_sources
 from clscope.results import messages
 from clscope.results.findings import Finding
-from clscope.results.merging import identity
 from clscope.results.reports import Causes
 from clscope.results.run import FAILURE_STATUS, Problem
 from clscope.sessions.target import program_for
@@ -51,7 +51,7 @@ class _DebugListener:
         self._reporter = LiveReport(collector, self._screen, self._screen)
         self._guard = TerminalGuard(os.getppid())
         self._shown: set[Hashable] = set()
-        """The findings at which gdb has stopped, and which it has printed."""
+        """The causes of the findings at which gdb has stopped, and which it has printed."""
         self._causes = Causes()
         self._printed_counts: dict[Hashable, int] = {}
         self._partial = b""
@@ -65,6 +65,7 @@ class _DebugListener:
         is_new = self._collector.add(message)
         match message:
             case Started():
+                self.pool.program = pid
                 self._guard.step_aside()
             case messages.Connected():
                 self._connected(pid)
@@ -83,7 +84,7 @@ class _DebugListener:
         cause = self._causes.key(finding)
         if cause not in self._printed_counts:
             self._printed_counts[cause] = finding.count
-            if identity(finding) not in self._shown:
+            if cause not in self._shown:
                 self._screen.write(report.finding_lines(finding))
 
     def tick(self) -> None:
@@ -96,7 +97,7 @@ class _DebugListener:
                 *lines, self._partial = (self._partial + data).split(b"\n")
                 for message in map(messages.decode, lines):
                     assert isinstance(message, messages.Found)
-                    self._shown.add(identity(message.finding))
+                    self._shown.add(self._causes.key(message.finding))
         except BlockingIOError:
             return
         except ConnectionError:
@@ -109,7 +110,7 @@ class _DebugListener:
         results = self._collector.results(ended.how, ended.status)
         problems = [] if results.problems else wording.problems(results)
         wanted, processes = self._plan.process, self.pool.processes
-        if 0 < processes < wanted:
+        if 0 < processes < wanted.number:
             text = f"--process {wanted} was not reached: {processes} used OpenCL"
             problems.append(Problem(text, None))
         lines = [line for problem in problems for line in report.problem_lines(problem)]
@@ -118,7 +119,7 @@ class _DebugListener:
 
     def _connected(self, pid: int) -> None:
         is_debugged = any(device.client == pid for device in self.pool.debugged)
-        if not (is_debugged or self._plan.process):
+        if not (is_debugged or self._plan.process.number):
             notice = f"clscope: process {pid} is checked but not debugged; see --process"
             self._screen.write([[(notice, "")]])
 
@@ -132,7 +133,7 @@ def _run(
         program.require_runnable()
         own = {n: v for n, v in os.environ.items() if not n.startswith("CLSCOPE_GDB_")}
         program = replace(program, environment=own)
-        settings = with_sources(plan.settings, program.command)
+        settings = with_sources(with_device(plan.settings, program.device), program.command)
         collector = plan.check.collector(program.shown or words)
         pool = _DebugListener(plan, settings, collector, device, reports).pool
         return run_on(pool, program, pass_signals=False).status, pool

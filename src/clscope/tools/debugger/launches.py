@@ -9,7 +9,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,9 @@ from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.files import write_atomically
 from clscope.results import messages
+from clscope.results.findings import Finding
+from clscope.results.reports import Causes
+from clscope.settings import Settings
 from clscope.tools.debugger.describe import describe_launch
 from clscope.tools.debugger.library import DebugState, library
 from clscope.tools.debugger.plan import SOURCES, DebugPlan
@@ -135,22 +138,35 @@ class DebugHooks(ExecutorHooks, abc.ABC):
 
 
 class ReportingHooks(DebugHooks):
-    """Has gdb print each new finding, and stop there."""
+    """Has gdb print the first finding of each report, and stop there."""
 
-    def __init__(self, plan: DebugPlan, folder: Path, launcher: socket.socket) -> None:
+    def __init__(
+        self, plan: DebugPlan, settings: Settings, folder: Path, launcher: socket.socket
+    ) -> None:
         super().__init__(folder)
+        self._settings = settings
         self._plan = plan
         self._launcher = launcher
         self._collector = plan.check.collector()
+        self._causes = Causes()
+        self._stopped_at: set[Hashable] = set()
 
     def run(self, launch: Launch, job: Job, stop_reason: Callable[[], str]) -> int:
-        self._explainer = Explainer(launch, job, self._plan.settings)
+        self._explainer = Explainer(launch, job, self._settings)
         self._stop_reason = stop_reason
         return super().run(launch, job, stop_reason)
 
+    def _stops(self, finding: Finding) -> bool:
+        if not self._collector.add(messages.Found(finding)):
+            return False
+        cause = self._causes.key(finding)
+        is_first = cause not in self._stopped_at
+        self._stopped_at.add(cause)
+        return is_first or self._plan.each_call_stack
+
     def explain(self, has_synchronised: bool) -> int:
         findings = self._explainer.update(*runtime.read_events(), self._stop_reason())
-        new = [found for found in map(messages.Found, findings) if self._collector.add(found)]
+        new = [messages.Found(finding) for finding in findings if self._stops(finding)]
         if not new:
             return 0
         screen = _Screen(self._plan.colour)

@@ -14,13 +14,29 @@ SOURCES = "sources"
 
 
 @dataclass(frozen=True)
+class ProcessChoice:
+    """Which of the processes that use OpenCL is debugged."""
+
+    number: int = 0
+    """From 1. With 0, each that finds the debugged device free."""
+    is_child: bool = False
+    """Whether the program's own process is left out of the count."""
+
+    def __str__(self) -> str:
+        return f"child:{self.number}" if self.is_child else str(self.number)
+
+
+ANY_PROCESS = ProcessChoice()
+
+
+@dataclass(frozen=True)
 class DebugPlan:
     settings: Settings
     suppression_files: tuple[str, ...] = ()
-    process: int = 0
-    """Which of the processes that use OpenCL is debugged, from 1. With 0, each that finds
-    the debugged device free."""
+    process: ProcessChoice = ANY_PROCESS
     colour: bool = False
+    each_call_stack: bool = False
+    """Whether every finding stops, and not only the first of each report."""
 
     @property
     def check(self) -> Check:

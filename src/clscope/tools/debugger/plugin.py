@@ -21,4 +21,4 @@ class DebuggerPlugin(Plugin):
     def executor_hooks(self, settings: Settings, report: Report) -> "ExecutorHooks":
         from clscope.tools.debugger.launches import ReportingHooks
 
-        return ReportingHooks(DebugPlan.load(self.folder), self.folder, self.launcher)
+        return ReportingHooks(DebugPlan.load(self.folder), settings, self.folder, self.launcher)

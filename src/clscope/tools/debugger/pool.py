@@ -13,6 +13,7 @@ from clscope.launcher.listener import Listener
 from clscope.launcher.pool import DevicePool
 from clscope.settings import Settings
 from clscope.tools.debugger import link
+from clscope.tools.debugger.plan import ProcessChoice
 
 
 class _DebuggedDevice(DeviceProcess):
@@ -52,23 +53,31 @@ class _DebuggedDevice(DeviceProcess):
 
 
 class DebuggerPool(DevicePool):
-    """`parent` is the socket to the device that gdb controls. `wanted` is `DebugPlan.process`."""
+    """`parent` is the socket to the device that gdb controls."""
 
     def __init__(
-        self, settings: Settings, listeners: Sequence[Listener], parent: socket.socket, wanted: int
+        self,
+        settings: Settings,
+        listeners: Sequence[Listener],
+        parent: socket.socket,
+        wanted: ProcessChoice,
     ) -> None:
         super().__init__(replace(settings, debug=False), listeners, spare=False)
         self.processes = 0
-        """How many have connected."""
+        """How many have connected, of those that `wanted` counts."""
+        self.program = 0
+        """The id of the program's own process, once it has started."""
         self.debugged: list[_DebuggedDevice] = []
         """One for each process that has been debugged."""
         self._parent = parent
         self._wanted = wanted
 
     def take_device(self, client: int) -> DeviceProcess:
+        if self._wanted.is_child and client == self.program:
+            return ChildDevice()
         self.processes += 1
         is_free = not (self.debugged and self.debugged[-1].is_in_use())
-        if not (is_free and self._wanted in (0, self.processes)):
+        if not (is_free and self._wanted.number in (0, self.processes)):
             return ChildDevice()
         self.debugged.append(_DebuggedDevice(self._parent))
         return self.debugged[-1]
