@@ -5,6 +5,7 @@ diagnostics and debug info, and all that is made of those, point at the file's o
 """
 
 import bisect
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class _Token(NamedTuple):
     start: int
     end: int
     position: Position
+    """With no path, its place in the source string."""
 
 
 def align(
@@ -49,27 +51,48 @@ def align(
         if line.starts_afresh:
             in_directive = False
         in_directive |= code.lstrip().startswith(b"#")
-        tokens = code.strip() and _tokens(code, source.line_starts[index], spans, starts)
-        if not tokens:
+        tokens = code.strip() and _tokens(code, index, source.line_starts[index], spans, starts)
+        continues_token = not line.starts_afresh and _may_continue_token(previous, line.text)
+        # A line that has code from elsewhere too is split, if it is an ordinary one.
+        enough = any if line.starts_afresh and not in_directive else all
+        if not (tokens and enough(token.position.path for token in tokens)):
             yield PlacedLine(line.text, origins.get(index), index)
-        elif not line.starts_afresh and _may_continue_token(previous, line.text):
+        elif continues_token:
             yield PlacedLine(line.text, LineOrigin(*tokens[0].position[:2]), index)
         else:
             for text, origin in _laid_out(line.text, tokens, in_directive):
-                yield PlacedLine(text, origin, index)
+                yield PlacedLine(text, origin if origin.path else None, index)
         if line.text.rstrip() != b"\\" or line.starts_afresh:
             previous = line.text
 
 
-def _tokens(line: bytes, offset: int, spans: Sequence[Span], starts: list[int]) -> list[_Token]:
-    """Empty unless every token has an origin. The line starts at `offset` in the source's code."""
+def position_of(
+    line: bytes, column: int, parts: Sequence[PlacedLine]
+) -> tuple[str, int, int] | None:
+    """The file, line and column of a place in a line of the source string, which became `parts`.
+
+    Columns count from 1, and 0 is unknown.
+    """
+    before = len(squeezed(line[: max(column - 1, 0)]))
+    if column <= 0 or before == len(squeezed(line)):
+        origin = parts[0].origin if len(parts) == 1 else None
+        return origin and (*origin, 0)
+    characters = ((part, found) for part in parts for found in re.finditer(rb"[!-~]", part.text))
+    part, character = next(itertools.islice(characters, before, None))
+    return part.origin and (*part.origin, character.end())
+
+
+def _tokens(
+    line: bytes, row: int, offset: int, spans: Sequence[Span], starts: list[int]
+) -> list[_Token]:
+    """The line starts at `offset` in the source's code."""
     tokens = []
     for token in _TOKEN.finditer(line):
         if size := len(squeezed(token[0])):
             span = spans[bisect.bisect_right(starts, offset) - 1]
-            if not span.start <= offset < span.end:
-                return []
-            tokens.append(_Token(*token.span(), span.position(offset)))
+            is_placed = span.start <= offset < span.end
+            position = span.position(offset) if is_placed else Position("", row, token.start())
+            tokens.append(_Token(*token.span(), position))
             offset += size
     return tokens
 

@@ -78,8 +78,7 @@ def spans(
         text = _read(path)
         if not search.is_host_source(path) and _may_be_whole(text, source):
             of_files += _matches(Passage(File(path, text), text), source)
-        has_literals = b'"' in text or passages.is_python(path, text)
-        if has_literals and (path in calling or any(part in text for part in fragments)):
+        if path in calling or any(part in text for part in fragments):
             for passage in passages.in_literals(path, text):
                 of_literals += _matches(passage, source)
 

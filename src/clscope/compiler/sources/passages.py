@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from clscope.compiler.sources import literals
+from clscope.compiler.sources import literals, stringified
 from clscope.compiler.sources.code import Code, squeezed
 
 SHORTEST_CODE = 24
@@ -109,14 +109,17 @@ def is_python(path: str, text: bytes) -> bool:
 
 @functools.lru_cache(maxsize=32)
 def in_literals(path: str, text: bytes) -> list[Passage]:
-    """The string literals that have a block of code, such as a function's body.
+    """The string literals, and macros' arguments, that have a block such as a function's body.
 
     A lone statement is left out: a host's other kernels are too likely to have the same one.
     """
     file = File(path, text)
+    found = list(literals.read(text, is_python=is_python(path, text)))
+    if not is_python(path, text):
+        found += stringified.read(text)
     passages = (
         Passage(file, bytes(literal.value), literal.file_offset)
-        for literal in literals.read(text, is_python=is_python(path, text))
+        for literal in found
         if len(literal.value) >= SHORTEST_CODE and b"{" in literal.value
     )
     return [passage for passage in passages if b"}" in passage.code.characters.partition(b"){")[2]]
