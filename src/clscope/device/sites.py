@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from clscope.compiler.sources.search import Caller
 from clscope.errors import ClscopeError
 from clscope.files import read_text
 from clscope.results.findings import Frame, Stack
@@ -43,6 +44,15 @@ class CallSite:
 
 
 NOWHERE = CallSite()
+
+
+def source_callers(stack: Stack, directory: Path | str) -> list[Caller]:
+    """The files that a program's source is likely to be near. `directory` is the host's."""
+    return [
+        Caller(os.path.normpath(os.path.join(directory, frame.file)), frame.line)
+        for frame in stack
+        if frame.file and not frame.file.startswith("<")
+    ]
 
 
 def _resolve(description: bytes) -> Stack:

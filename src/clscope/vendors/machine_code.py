@@ -10,7 +10,8 @@ from clscope.binary.elf import Elf
 from clscope.binary.sources import SourceFinder
 from clscope.binary.symbolize import SourceFrame, Symbolizer
 from clscope.charsets import decode_text
-from clscope.compiler.sources import files, line_directives, matching, search
+from clscope.compiler.sources import files, line_directives, placing, search
+from clscope.compiler.sources.alignment import PlacedLine, position_of
 from clscope.results.findings import Frame, Stack
 from clscope.symbols import BODY_PREFIX
 from clscope.vendors.devices import InstalledDevice
@@ -39,14 +40,15 @@ def without_wrapper(stack: Stack) -> Stack:
 
 
 class SourceString:
-    """The source of a program as the runtime got it. Unchanged files give lines their names."""
+    """The source of a program as the runtime got it. Its lines are named as in a check."""
 
-    def __init__(self, text: bytes, paths: Sequence[str]) -> None:
+    def __init__(self, text: bytes, paths: Sequence[str], host: placing.Host) -> None:
         located = files.locate(text, ())
         self.text = text
         self._name = located.name
         self._lines = list(located.lines)
         self._paths = paths
+        self._host = host
 
     @cached_property
     def _numbered(self) -> dict[str, dict[int, bytes]]:
@@ -54,15 +56,22 @@ class SourceString:
         return line_directives.numbered(b"\n".join(self._lines), self._name)
 
     @cached_property
-    def _origins(self) -> dict[int, matching.LineOrigin]:
-        return matching.origins(self._lines, search.candidates(self._paths))
+    def _placed(self) -> dict[int, list[PlacedLine]]:
+        """The parts of each line, by its number."""
+        parts: dict[int, list[PlacedLine]] = {}
+        for part in placing.place(self._lines, self._paths, self._host):
+            parts.setdefault(part.row + 1, []).append(part)
+        return parts
 
-    def place(self, line: int) -> tuple[str, int, str | None]:
-        """The file, line and text for a line that the runtime gives to the string itself."""
+    def place(self, line: int, column: int) -> tuple[str, int, int, str | None]:
+        """The file, line, column and text for a place that the runtime gives to the string."""
         text = self._numbered.get(self._name, {}).get(line)
-        if self._lines[line - 1 : line] == [text] and (origin := self._origins.get(line - 1)):
-            return origin.path, origin.line, decode_text(text or b"")
-        return self._name, line, None if text is None else decode_text(text)
+        is_own_number = text is not None and self._lines[line - 1 : line] == [text]
+        if is_own_number and (found := position_of(text or b"", column, self._placed[line])):
+            path, line, column = found
+            rows = decode_text(search.read(path) or b"").split("\n")
+            return path, line, column, rows[line - 1] if line <= len(rows) else None
+        return self._name, line, column, None if text is None else decode_text(text)
 
     def named(self, file: str, line: int) -> tuple[str, int, str] | None:
         """As `place`, for a line that a `#line` gave to a file which is not there."""
@@ -115,8 +124,7 @@ class VendorCode:
         if _STRING_NAME.fullmatch(os.path.basename(frame.file)):
             if len({string.text for string in strings}) != 1:
                 return Frame(function, "<source>", frame.line, frame.column)
-            file, line, text = strings[0].place(frame.line)
-            return Frame(function, file, line, frame.column, text)
+            return Frame(function, *strings[0].place(frame.line, frame.column))
         for path in (frame.file, *(os.path.join(each, frame.file) for each in self._folders)):
             if lines := self._lines_of(path):
                 text = lines[frame.line - 1] if 0 < frame.line <= len(lines) else None

@@ -20,6 +20,7 @@ from clscope.binary.disassembly.instruction import MachineInstruction
 from clscope.binary.elf import Elf
 from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import SourceFrame, Symbolizer
+from clscope.compiler.sources.placing import Host
 from clscope.errors import ClscopeError
 from clscope.toolchain.tools import scratch_folder
 from clscope.vendors.asking import ask
@@ -51,10 +52,15 @@ class PoclCode(VendorCode):
     """`library` is a kernel's, in PoCL's cache; `runtime` is PoCL's own."""
 
     def __init__(
-        self, library: Path, runtime: str, paths: Sequence[str], folders: Sequence[Path]
+        self,
+        library: Path,
+        runtime: str,
+        paths: Sequence[str],
+        folders: Sequence[Path],
+        host: Host = tuple,
     ) -> None:
         super().__init__(Elf.from_bytes(library.read_bytes(), library.name), (), folders)
-        self._library, self._runtime, self._paths = library, runtime, paths
+        self._library, self._runtime, self._paths, self._host = library, runtime, paths, host
         self._copies: dict[str, Sequence[SourceString]] = {}
         self.kernel = library.parent.parent.name
         self.final_ir = library.with_name(_FINAL_IR)
@@ -90,7 +96,9 @@ class PoclCode(VendorCode):
             copy = Path(frame.file)
             is_copy = copy.name.startswith("tempfile_") and copy.is_file()
             copies = [copy] if is_copy else self._library.parents[4].glob("tempfile_*.cl")
-            self._copies[frame.file] = [SourceString(c.read_bytes(), self._paths) for c in copies]
+            self._copies[frame.file] = [
+                SourceString(c.read_bytes(), self._paths, self._host) for c in copies
+            ]
         return self._copies[frame.file]
 
     @cached_property

@@ -5,6 +5,7 @@ import resource
 import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -222,3 +223,31 @@ def test_a_line_of_the_source_string_agrees_with_the_file_that_the_checks_found(
     crashed = Crash(1, "SIGSEGV", "", 0, CodeOrigin.KERNEL, (), (), {}, stack, "k")
     found = string_places.added(finding("null-access", "k", 40), stack)
     assert judge(crashed, Results(1, (found,))).agreement == Agreement.SAME_LINE
+
+
+PACKAGE = """\
+import pathlib, re, sys, numpy as np, pyopencl as cl
+text = pathlib.Path(__file__).with_name("deep.cl").read_text()
+SOURCES = {"stripped": re.sub(r"(?m)^\\s+", "", text), "joined": " ".join(text.split())}
+def run():
+    context = cl.create_some_context(False)
+    data = np.zeros(1024, np.float32)
+    buffers = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data) for _ in range(2)]
+    program = cl.Program(context, SOURCES[sys.argv[1]]).build()
+    program.deep(cl.CommandQueue(context), (1024,), (64,), *buffers).wait()
+"""
+
+
+@pytest.mark.parametrize("device", RUNTIMES)
+@pytest.mark.parametrize("form", ["stripped", "joined", "literal"])
+def test_changed_source_of_a_package_is_named_as_by_check(tmp_path, device, form):
+    package = tmp_path / "site-packages" / "tool"
+    package.mkdir(parents=True)
+    (package / "deep.cl").write_text(f"\n{DEEP.read_text()}")
+    literal = f'SOURCES["literal"] = """\n{DEEP.read_text().replace("2.0f", "3.0f")}"""\n'
+    (package / "__init__.py").write_text(PACKAGE + literal)
+    code = "import sys; sys.path.append('site-packages'); import tool; tool.run()"
+    run = crash(device, sys.executable, "-c", code, form, cwd=tmp_path)
+    place = "__init__.py:13:12" if form == "literal" else "deep.cl:4:12"
+    assert re.findall(r"--> site-packages/tool/(\S+)", run.stderr) == [place, place]
+    assert "|     return in[i];" in first_run(run) and "verdict: the two agree\n" in run.stderr

@@ -16,6 +16,7 @@ from clscope.device.calls import Call, handles, require_callback_for_data
 from clscope.device.commands.observers import BuildActivity, observed
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
+from clscope.device.sites import source_callers
 from clscope.errors import ClscopeError
 from clscope.native import constants as cl
 from clscope.results.messages import BuildFailed
@@ -110,12 +111,7 @@ def _read_options(call: Call, address: int) -> str:
 
 def _callers(call: Call, program: ProgramObject, directory: Path) -> list[Caller]:
     """Where the host made the program and where it builds it. Its source is likely to be near."""
-    frames = (*program.created_at(), *call.site())
-    return [
-        Caller(os.path.normpath(directory / frame.file), frame.line)
-        for frame in frames
-        if frame.file and not frame.file.startswith("<")
-    ]
+    return source_callers((*program.created_at(), *call.site()), directory)
 
 
 @handles("clCreateProgramWithSource")

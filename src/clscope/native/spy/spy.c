@@ -6,10 +6,9 @@
  *
  * $CLSCOPE_SPY names a folder. Its file `runtimes` has three strings for each runtime, each ended
  * by a zero byte: the library, the option that asks for line tables, and "1" if binaries are to be
- * kept. Process P writes P.N.source, P.N.directory and P.N.binary for its Nth program, and in
- * P.launch the number of the program and the name of the kernel that it enqueued last.
+ * kept. Process P writes P.N.source, P.N.directory, P.N.stack and P.N.binary for its Nth program,
+ * and in P.launch the number of the program and the name of the kernel that it enqueued last.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -101,9 +100,11 @@ static void save(unsigned number, const char *kind, const void *data, size_t siz
   fclose(file);
 }
 
-/* Numbers the program, and saves its source and the working directory. Returns whether it has
- * source: a program that came as a binary takes no options of ours. */
-static bool note_program(Handle handle) {
+char *describe_stack(void *return_address, size_t *size);
+
+/* Numbers the program, and saves its source, the working directory and the stack from `caller` on.
+ * Returns whether it has source: a program that came as a binary takes no options of ours. */
+static bool note_program(Handle handle, void *caller) {
   Program *program = calloc(1, sizeof *program);
   if (!program) return false;
   pthread_mutex_lock(&lock);
@@ -115,6 +116,10 @@ static bool note_program(Handle handle) {
   if (getcwd(directory, sizeof directory))
     save(program->number, "directory", directory, strlen(directory));
   size_t size = 0;
+  char *stack = describe_stack(caller, &size);
+  if (stack) save(program->number, "stack", stack, size);
+  free(stack);
+  size = 0;
   query(SLOT_clGetProgramInfo, handle, PROGRAM_SOURCE, 0, NULL, &size);
   char *source = size > 1 ? malloc(size) : NULL;
   bool has_source =
@@ -176,17 +181,17 @@ static void note_launch(const Runtime *runtime, Handle kernel) {
 }
 
 /* Null if there is nothing to add. The caller frees it. */
-static char *with_debug_option(Handle program, const char *options) {
+static char *with_debug_option(Handle program, const char *options, void *caller) {
   const char *option = runtime_of(program)->debug_option;
   char *joined;
-  if (!note_program(program) || !*option) return NULL;
+  if (!note_program(program, caller) || !*option) return NULL;
   return asprintf(&joined, "%s %s", option, options ? options : "") < 0 ? NULL : joined;
 }
 
 static int32_t build(Handle program, uint32_t count, void *devices, const char *options,
                      void *notify, void *data) {
   Build *real = runtime_of(program)->build;
-  char *joined = with_debug_option(program, options);
+  char *joined = with_debug_option(program, options, __builtin_return_address(0));
   int32_t status = real(program, count, devices, joined ? joined : options, notify, data);
   if (joined && status == INVALID_BUILD_OPTIONS)
     status = real(program, count, devices, options, notify, data);
@@ -198,7 +203,7 @@ static int32_t compile(Handle program, uint32_t count, void *devices, const char
                        uint32_t header_count, void *headers, void *names, void *notify,
                        void *data) {
   Compile *real = runtime_of(program)->compile;
-  char *joined = with_debug_option(program, options);
+  char *joined = with_debug_option(program, options, __builtin_return_address(0));
   int32_t status = real(program, count, devices, joined ? joined : options, header_count, headers,
                         names, notify, data);
   if (joined && (status == INVALID_COMPILER_OPTIONS || status == INVALID_BUILD_OPTIONS))
@@ -212,7 +217,7 @@ static Handle link_programs(Handle context, uint32_t count, void *devices, const
                             int32_t *status) {
   Handle program = runtime_of(context)->link(context, count, devices, options, input_count, inputs,
                                              notify, data, status);
-  if (program) note_program(program);
+  if (program) note_program(program, __builtin_return_address(0));
   return program;
 }
 

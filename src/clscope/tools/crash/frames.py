@@ -133,7 +133,8 @@ class Process:
         if path.is_relative_to(self._watch.pocl_cache):
             device = next((each for each in devices if each.family == pocl.FAMILY), devices[0])
             folders = [Path(program.directory) for program in self.programs[:1]]
-            kernel = pocl.PoclCode(path, device.runtime.library, self._paths, folders)
+            host = self.programs[0].callers if self.programs else tuple
+            kernel = pocl.PoclCode(path, device.runtime.library, self._paths, folders, host)
             return MappedObject(
                 path.name, kernel.symbols, kernel, True, Unwinder(kernel.elf), device
             )
@@ -154,7 +155,7 @@ class Process:
     @cached_property
     def _binaries(self) -> list[tuple[MappedObject, RelocatedObject]]:
         strings = {
-            each.number: SourceString(each.source, self._paths)
+            each.number: SourceString(each.source, self._paths, each.callers)
             for each in self.programs
             if each.source
         }

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from clscope.compiler.sources.search import Caller
+from clscope.device.sites import CallSite, source_callers
 from clscope.native.spy_build import spy_library
 from clscope.vendors import loader, machine_code, pocl
 from clscope.vendors.devices import InstalledDevice
@@ -21,6 +23,10 @@ class WatchedBuild:
     """None for a program that was linked, or came as a binary."""
     directory: str
     binary: bytes | None
+    built_at: CallSite
+
+    def callers(self) -> list[Caller]:
+        return source_callers(self.built_at(), self.directory)
 
 
 class Spy:
@@ -67,6 +73,7 @@ class Spy:
                 self._read(f"{process}.{number}.source"),
                 os.fsdecode(self._read(f"{process}.{number}.directory") or b"."),
                 self._read(f"{process}.{number}.binary"),
+                CallSite(self._read(f"{process}.{number}.stack") or b""),
             )
             for number in sorted(numbers, key=lambda each: (each != last, -each))
         ]
