@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import check, clscope, needs
+from support import build_c_host, check, clscope, needs
 
 import clscope as library
 from clscope.vendors.presets import PRESETS
@@ -238,3 +238,32 @@ def test_builtins_run_without_the_types_that_the_device_lacks(preset):
     run = check(*HOST, "run", source, flags=["--imitate", preset])
     assert (run.returncode, run.findings) == (0, [])
     assert "0.25 2.0\n" in run.stdout
+
+
+NEWER_CALLS = """\
+#include <CL/cl.h>
+#include <stdio.h>
+int main(void) {
+    cl_int status[3];
+    cl_device_id device;
+    cl_context context = clCreateContextFromType(0, CL_DEVICE_TYPE_ALL, 0, 0, 0);
+    clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, 0);
+    status[0] = clRetainDevice(device);
+    clCreateCommandQueueWithProperties(context, device, 0, &status[1]);
+    clCreateBufferWithProperties(context, 0, 0, 4, 0, &status[2]);
+    printf("%d %d %d", status[0], status[1], status[2]);
+}
+"""
+
+
+def test_a_function_that_is_newer_than_the_platform_fails(tmp_path):
+    host = build_c_host(NEWER_CALLS, tmp_path)
+    runs = {name: check(host, flags=["--imitate", name]) for name in ("apple", "amd", "nvidia")}
+    assert [run.stdout for run in runs.values()] == ["0 -59 -59", "0 0 -59", "0 0 0"]
+    assert [(f["kind"], f["stack"][0]["line"], f["message"]) for f in runs["apple"].findings] == [
+        ("api-error", line, f"{name}: it needs OpenCL {since}, and the imitated platform is older")
+        for line, name, since in (
+            (9, "clCreateCommandQueueWithProperties", "2.0"),
+            (10, "clCreateBufferWithProperties", "3.0"),
+        )
+    ]

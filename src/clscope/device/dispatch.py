@@ -4,7 +4,7 @@ import struct
 from functools import partial
 from typing import Any
 
-from clscope.device import info
+from clscope.device import info, versions
 from clscope.device.api import HANDLERS
 from clscope.device.calls import Call
 from clscope.device.commands.observers import FailedCall
@@ -26,7 +26,7 @@ _TRAILER_LENGTHS = {"": 0, "WAIT": 3, "INFO": 4}
 class _Decoder:
     """What decoding one entry point's calls takes, worked out once for speed."""
 
-    def __init__(self, entry: EntryPoint) -> None:
+    def __init__(self, entry: EntryPoint, missing: dict[str, int]) -> None:
         parameters = entry.parameters
         codes = ("Q" if p.bound else _CODES.get(p.type, "Q") for p in parameters)
         self.name = entry.name
@@ -38,7 +38,8 @@ class _Decoder:
         self.is_query = entry.trailer == "INFO"
         self.handler_count = self.own_count + 1 if self.is_query else self.own_count
         """The arguments that the handler gets: a query's also gets `param_name`."""
-        self.handler = HANDLERS[entry.name]
+        since = missing.get(entry.name)
+        self.handler = partial(versions.refuse, since) if since else HANDLERS[entry.name]
 
 
 class Dispatcher:
@@ -46,7 +47,8 @@ class Dispatcher:
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._decoders = [_Decoder(entry) for entry in entry_points()]
+        missing = versions.missing_functions(device.settings.imitate)
+        self._decoders = [_Decoder(entry, missing) for entry in entry_points()]
         self._sites: dict[int, CallSite] = {}
         self._notifier = Notifier()
 
