@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -129,3 +130,12 @@ def test_an_invalid_trial_never_wins():
     for status in ("wrong", "faulty", "unchecked"):
         assert judged((status, fast), ("ok", slow)).winner == 1
     assert judged(("ok", fast), ("differs", slow)).winner is None
+
+
+def test_findings_end_with_the_table_of_a_check(tmp_path):
+    source = MODES.replace("return;", "out[-1] = out[64];")
+    session = write_session(tmp_path, MODES_SESSION.replace("[1, 2, 3, 0]", "1"), source)
+    run = clscope("analyze", session, "--device", "clscope", "--checks", "memory", cwd=tmp_path)
+    rows = re.findall(r"^  error  (\S+) +kernel.cl:4:\d+ +(\d+)$", run.stderr, re.MULTILINE)
+    assert sorted(rows) == [("out-of-bounds-read", "64"), ("out-of-bounds-write", "64")]
+    assert "clscope: 2 errors in 1 launch of 1 kernel (checked: memory)" in run.stderr

@@ -67,7 +67,10 @@ def run(request: AnalysisRequest, folder: Path, *, view: bool = False) -> int:
         finally:
             errors.hide_progress()
         status = trials.exit_status(plan, result)
-    errors.write(report.reports_lines(result.results.findings, result.results.debug_arguments))
+    checked = result.results
+    if checked.findings:
+        errors.write(report.reports_lines(checked.findings, checked.debug_arguments))
+        errors.write(report.summary_lines(checked, sum(each.count for each in checked.findings)))
     written = [(f"wrote {folder / HTML}, {JSON} and {CSV}", "")]
     out.write([*table.lines(result), written])
     if view:
