@@ -158,11 +158,11 @@ def compile_recipe(
     main, options = given.main, given.options
 
     def run(inputs: build_cache.Inputs) -> bytes:
-        ir, log, texts = _translate(given, inputs)
+        ir, log, texts = _translate(given, inputs, keep_macros=settings.debug)
         return to_binary(_finish(kind, ir, log, options, texts))
 
     parts = (part for header in given.headers.items() for part in header)
-    key = cache.key(kind, repr((options, main.name, main.files)), main.text, *parts)
+    key = cache.key(kind, repr((options, main.name, main.files, settings.debug)), main.text, *parts)
     search_folders = json.dumps([os.fspath(given.directory), *map(os.path.abspath, given.paths)])
     try:
         program = from_binary(build_cache.cached(key, search_folders, run))
@@ -172,14 +172,16 @@ def compile_recipe(
     return replace(program, source=source, recipe=replace(recipe, files=program.sources))
 
 
-def _translate(given: ClangInput, inputs: build_cache.Inputs) -> tuple[str, str, dict[str, str]]:
+def _translate(
+    given: ClangInput, inputs: build_cache.Inputs, *, keep_macros: bool
+) -> tuple[str, str, dict[str, str]]:
     """Runs clang. Returns the IR, the build log, and the text of each source file.
 
     Every file that these depend on is read through `inputs`, so that the cache knows of it.
     """
     main, embedded, headers = given.main, given.embedded, given.headers
     options, directory = given.options, given.directory
-    translation = clang.translate(main.text, options, directory, headers)
+    translation = clang.translate(main.text, options, directory, headers, keep_macros)
     contents: dict[str, bytes | None] = {}
     for name in translation.included:
         if stand_in := embedded.get(_normalized(name)):  # clang has read it in place of the file.

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from clscope.results.baseline import Changes
 from clscope.results.findings import Finding, Frame, LaunchInfo, MemoryObject, Stack, WorkItem
-from clscope.results.host_frames import caller_of_library
+from clscope.results.host_frames import caller_of_library, host_place
 from clscope.results.merging import ranks_of
 from clscope.results.reports import report_counts
 from clscope.results.run import Problem, Results
@@ -66,9 +66,7 @@ def _host_calls(stack: Stack) -> str:
 
 
 def _host_place(stack: Stack) -> str:
-    if own := caller_of_library(stack):
-        return f"{place(stack[0])}, reached from {place(own)}"
-    return place(next((frame for frame in stack if frame.line), stack[0]))
+    return host_place(stack, place)
 
 
 def users_line(finding: Finding) -> Frame | None:

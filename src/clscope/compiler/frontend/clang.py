@@ -13,6 +13,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from clscope.charsets import decode_bytewise
+from clscope.compiler.frontend import macros
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.errors import ClscopeError
@@ -30,6 +31,7 @@ _DEBUG_INFO = (
     "-fdebug-compilation-dir=/",
 )
 _LISTING_FORMAT = ("-MT", "ir", "-MV", "-sys-header-deps")
+_PREDEFINING = (b"<stdin>", b"<built-in>", os.fsencode(HEADER))
 _FOR_HEADER = ("__cl_clang_variadic_functions",)
 # Vendors' compilers are older clangs, which only warn of these.
 _NOT_ERRORS = ("incompatible-pointer-types", "int-conversion", "implicit-int")
@@ -87,12 +89,16 @@ def translate(
     options: BuildOptions,
     directory: Path,
     headers: Mapping[str, bytes] = MappingProxyType({}),
+    keep_macros: bool = False,
 ) -> Translation:
-    """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths."""
+    """Compile with debug info. `#include "x"` looks in `headers`, `directory`, then `-I` paths.
+
+    `keep_macros` adds the macros to the debug info, which takes a second run of clang.
+    """
     if refusal := options.dialect.refusal(options.language):
         raise BuildError(refusal)
     with search_path(options, directory, headers) as (arguments, start, scratch):
-        result = _translate(text, arguments, start)
+        result = _translate(text, arguments, start, keep_macros)
     files = (path for path in result.included if not (scratch and path.startswith(f"{scratch}/")))
     return replace(result, included=tuple(files))
 
@@ -123,7 +129,7 @@ def translate_library(source: str) -> str:
     return decode_bytewise((cache.entry(key, build) / "library.ll").read_bytes())
 
 
-def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
+def _translate(text: bytes, arguments: list[str], start: Path, keep_macros: bool) -> Translation:
     # The list of headers goes to memory, so that a run that is killed leaves no file behind.
     with open(memfd.create("headers"), "rb") as listing:
         dependencies = ["-dependency-file", f"/proc/self/fd/{listing.fileno()}", *_LISTING_FORMAT]
@@ -138,12 +144,16 @@ def _translate(text: bytes, arguments: list[str], start: Path) -> Translation:
     if result.returncode != 0:
         raise BuildError(_failure_log(log, result.returncode))
     included = tuple(path for path in paths if path != str(HEADER))
-    return Translation(decode_bytewise(result.stdout), log, included)
+    ir = decode_bytewise(result.stdout)
+    if keep_macros:
+        listed = tools.clang([*_ir_arguments("-E"), "-dD", *arguments, "-"], stdin=text, cwd=start)
+        ir = macros.with_macros(ir, listed.stdout, _PREDEFINING)
+    return Translation(ir, log, included)
 
 
-def _ir_arguments() -> list[str]:
+def _ir_arguments(action: str = "-emit-llvm") -> list[str]:
     unoptimised = ("-O2", "-disable-llvm-passes", "-disable-lifetime-markers")
-    return ["-cc1", "-triple", TRIPLE, *unoptimised, "-emit-llvm", "-o", "-"]
+    return ["-cc1", "-triple", TRIPLE, *unoptimised, action, "-o", "-"]
 
 
 def _write_headers(scratch: Path, headers: Mapping[str, bytes]) -> Path:

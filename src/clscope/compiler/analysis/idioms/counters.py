@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from clscope.compiler.analysis.addresses import Addresses
-from clscope.compiler.ir.control_flow import ControlFlow
+from clscope.compiler.ir.control_flow import ControlFlow, reachable
 from clscope.compiler.ir.model import Block, Instruction, Integer, Value
 from clscope.compiler.ir.operations import DIVISIONS, Id, is_pure
 from clscope.compiler.ir.types import IntegerType
@@ -39,6 +39,7 @@ def arrivals(
     for atomic in atomics:
         by_ticket = _dependents(flow, users, addresses, loads, [atomic])
         guarded = set[Block]().union(*(_region(flow, branch) for branch in by_ticket))
+        guarded &= reachable([flow.block_of[atomic]], lambda block: block.successors)
         for branch in by_id - by_ticket:
             if flow.block_of[atomic] not in (region := _region(flow, branch)):
                 guarded -= region
