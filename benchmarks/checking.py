@@ -7,6 +7,8 @@ import sys
 from benchmarks.measuring import PROGRAMS, clscope, in_turns, intel, measure, oclgrind, pocl, table
 
 WORKLOADS = [sys.executable, PROGRAMS / "workloads.py"]
+ALGORITHMS = [sys.executable, PROGRAMS / "algorithms"]
+SCATTER = [sys.executable, PROGRAMS / "scatter.py"]
 PHOTONS = [sys.executable, PROGRAMS / "photons.py"]
 
 
@@ -36,6 +38,32 @@ def _kernels(scratch, size, rounds):
             for name in ("clscope memory", "clscope all")
         ]
     table([f"Size {size}", *base, "Mean"], rows)
+
+
+def algorithms(scratch):
+    """Ordinary algorithms with all their launches, over the faster of the peers."""
+    checked = {checks: clscope(checks) for checks in ("memory", "all")}
+    peers = [peer for peer in (pocl(scratch), intel(scratch)) if peer]
+    runs = in_turns([*peers, *checked.values()], 2, *ALGORITHMS)
+    times = {name: _best(measurements) for name, measurements in runs.items()}
+    faster = {name: min(times[peer.name][name] for peer in peers) for name in times["PoCL"]}
+    ratios = [
+        {name: times[runner.name][name] / faster[name] for name in faster}
+        for runner in checked.values()
+    ]
+    rows = [
+        [
+            name,
+            *(f"{1000 * times[peer.name][name]:.1f}" for peer in peers),
+            *(f"{column[name]:.2f}" for column in ratios),
+        ]
+        for name in faster
+    ]
+    for title, summary in (("Mean", statistics.geometric_mean), ("Worst", max)):
+        figures = (f"{summary(column.values()):.2f}" for column in ratios)
+        rows.append([title, *("" for _ in peers), *figures])
+    header = [f"{peer.name}, ms" for peer in peers]
+    table(["Algorithm", *header, *(f"`{checks}` / the faster peer" for checks in checked)], rows)
 
 
 def kernels(scratch):
@@ -133,27 +161,20 @@ def launches(scratch):
 
 def memory(scratch):
     """The device's memory as faults, launches and buffers grow."""
+    faults = [_host(scratch), "faults"]
     runs = [
-        ("1 million faults", "faults", 1, 1),
-        ("100 million faults", "faults", 100, 1),
-        ("Scatter into 64 MB, once", "scatter", 64, 1),
-        ("Scatter into 64 MB, 20 times", "scatter", 64, 20),
-        ("Scatter into 256 MB, once", "scatter", 256, 1),
+        ("1 million faults", [*faults, 1, 1], 1),
+        ("100 million faults", [*faults, 100, 1], 1),
+        ("Scatter into 64 MB, once", [*SCATTER, 64, 1], 0),
+        ("Scatter into 64 MB, 20 times", [*SCATTER, 64, 20], 0),
+        ("Scatter into 256 MB, once", [*SCATTER, 256, 1], 0),
     ]
     rows = []
-    for title, mode, amount, repeats in runs:
+    for title, command, status in runs:
         for _ in range(2):  # The first run compiles.
-            run = measure(
-                clscope("all"),
-                _host(scratch),
-                mode,
-                amount,
-                repeats,
-                status=int(mode == "faults"),
-                watch_memory=True,
-            )
+            run = measure(clscope("all"), *command, status=status, watch_memory=True)
         rows.append([title, f"{run.result['seconds']:.2f}", f"{run.device_megabytes:.0f}"])
     table(["All checks", "Kernel, s", "Device MB"], rows)
 
 
-PARTS = (kernels, large, interpreter, photons, build, launches, memory)
+PARTS = (algorithms, kernels, large, interpreter, photons, build, launches, memory)

@@ -27,8 +27,15 @@ rng = np.random.default_rng(1)
 
 
 @dataclass
+class Unset:
+    """A buffer for results, which the host leaves unset, with the shape and type of an array."""
+
+    like: np.ndarray
+
+
+@dataclass
 class Launch:
-    """Arrays among `args` become buffers; the first one holds the result."""
+    """Arrays and `Unset`s among `args` become buffers; the first one holds the result."""
 
     args: list[Any]
     global_size: tuple[int, ...]
@@ -59,7 +66,7 @@ def stencil(scale: float) -> Launch:
     grid = floats(n, n)
     p = np.pad(grid, 1, mode="edge")
     expected = 0.2 * (grid + p[1:-1, :-2] + p[1:-1, 2:] + p[:-2, 1:-1] + p[2:, 1:-1])
-    return Launch([np.zeros_like(grid), grid, np.int32(n)], (n, n), (16, 16), close_to(expected))
+    return Launch([Unset(grid), grid, np.int32(n)], (n, n), (16, 16), close_to(expected))
 
 
 def spmv(scale: float) -> Launch:
@@ -67,20 +74,20 @@ def spmv(scale: float) -> Launch:
     column = rng.integers(0, n, (n, 16), dtype=np.int32)
     value, x = floats(n, 16), floats(n)
     row_start = np.arange(n + 1, dtype=np.int32) * 16
-    args = [np.zeros_like(x), row_start, column, value, x]
+    args = [Unset(x), row_start, column, value, x]
     return Launch(args, (n,), (64,), close_to((value * x[column]).sum(axis=1)))
 
 
 def matmul(scale: float) -> Launch:
     n = multiple(512 * scale ** (1 / 3), 16)
     a, b = floats(n, n), floats(n, n)
-    return Launch([np.zeros_like(a), a, b, np.int32(n)], (n, n), (16, 16), close_to(a @ b))
+    return Launch([Unset(a), a, b, np.int32(n)], (n, n), (16, 16), close_to(a @ b))
 
 
 def reduce(scale: float) -> Launch:
     n = multiple(2**22 * scale, 256)
     data = floats(n // 256, 256)
-    args = [np.zeros(n // 256, np.float32), data, cl.LocalMemory(1024)]
+    args = [Unset(np.empty(n // 256, np.float32)), data, cl.LocalMemory(1024)]
     return Launch(args, (n,), (256,), close_to(data.sum(axis=1)))
 
 
@@ -98,7 +105,7 @@ def nbody(scale: float) -> Launch:
     body = floats(n, 4)
     d = body[:, :3] - body[0, :3]
     first = (d * (body[:, 3] * ((d * d).sum(axis=1) + 0.01) ** -1.5)[:, None]).sum(axis=0)
-    args = [np.zeros_like(body), body, np.int32(n)]
+    args = [Unset(body), body, np.int32(n)]
     return Launch(args, (n,), (64,), lambda got: bool(np.allclose(got[0, :3], first, rtol=1e-2)))
 
 
@@ -106,25 +113,30 @@ def walk(scale: float) -> Launch:
     n = multiple(2**17 * scale, 64)
     # In a uniform medium each hop has variance 1, so the mean of depth squared is known.
     expected = 32 * np.exp(-0.64)
-    args = [np.zeros(n, np.float32), np.ones(64, np.float32), np.int32(64)]
+    args = [Unset(np.empty(n, np.float32)), np.ones(64, np.float32), np.int32(64)]
     return Launch(args, (n,), (64,), lambda got: abs((got**2).mean() / expected - 1) < 0.15)
 
 
 WORKLOADS = {f.__name__: f for f in (saxpy, stencil, spmv, matmul, reduce, histogram, nbody, walk)}
 
 
+def kernel_argument(context: cl.Context, arg: Any) -> Any:
+    if isinstance(arg, Unset):
+        return cl.Buffer(context, cl.mem_flags.READ_WRITE, arg.like.nbytes)
+    if isinstance(arg, np.ndarray):
+        return cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=arg)
+    return arg
+
+
 def run_once(queue: cl.CommandQueue, kernel: cl.Kernel, launch: Launch) -> float:
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    args = [
-        cl.Buffer(queue.context, flags, hostbuf=arg) if isinstance(arg, np.ndarray) else arg
-        for arg in launch.args
-    ]
+    args = [kernel_argument(queue.context, arg) for arg in launch.args]
     kernel.set_args(*args)
     start = time.perf_counter()
     cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, launch.local_size)
     queue.finish()
     seconds = time.perf_counter() - start
-    result = np.empty_like(launch.args[0])
+    first = launch.args[0]
+    result = np.empty_like(first.like if isinstance(first, Unset) else first)
     cl.enqueue_copy(queue, result, args[0])
     if not launch.is_right(result):
         print(f"{kernel.function_name}: wrong result", file=sys.stderr)
