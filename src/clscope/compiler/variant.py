@@ -31,6 +31,8 @@ class Variant(NamedTuple):
     """Whether it tests what was proven about it, instead of relying on that."""
     strict_races: bool = False
     """Whether the accesses whose races cannot change a result are checked like any other."""
+    uniform_writes: bool = False
+    """Whether two stores of one value race."""
     sub_group_size: int = 32
     in_lock_step: bool = False
     """Whether the work-items of each sub-group run in step, as the lanes of a GPU's warp do."""

@@ -151,6 +151,7 @@ class Executor:
                     debug=settings.debug,
                     audit=settings.audit,
                     strict_races=settings.strict_races,
+                    uniform_writes=settings.uniform_writes,
                 )
             extensions = hooks.extensions(base.debug) if picked else ()
             forms = KernelForms(

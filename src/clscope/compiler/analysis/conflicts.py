@@ -1,16 +1,18 @@
 """Static race analysis: which accesses to an object could take part in a race.
 
 Two accesses cannot race if neither writes, if both are atomic, if a barrier always lies between
-them, or if work-items never share a byte through them. Only the others get a race check.
+them, if both store one value, or if work-items never share a byte through them. Only the others get
+a race check.
 """
 
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
-from clscope.compiler.analysis.footprints import Footprint, are_disjoint
+from clscope.compiler.analysis.disjointness import are_disjoint
+from clscope.compiler.analysis.footprints import Footprint
 from clscope.compiler.analysis.intervals import Interval, add, exactly
 from clscope.compiler.ir.control_flow import ControlFlow
-from clscope.compiler.ir.model import Block, Instruction, Integer
+from clscope.compiler.ir.model import Block, Instruction, Integer, Value
 from clscope.compiler.ir.operations import Scope
 from clscope.compiler.variant import LaunchShape
 from clscope.native.layout import Action, Fence
@@ -30,6 +32,8 @@ class AccessSummary(NamedTuple):
     bytes: Interval | None = None
     """The offsets that it may touch in any work-item, if they are known."""
     footprint: Footprint | None = None
+    stores: Value | None = None
+    """For an aligned store of the same value in every work-item: that value."""
 
     def at_any_offset(self) -> "AccessSummary":
         return AccessSummary(self.action, self.phases)
@@ -38,6 +42,7 @@ class AccessSummary(NamedTuple):
         """The same access, seen from an object that starts `distance` bytes earlier."""
         footprint = self.footprint
         return self._replace(
+            stores=None if distance else self.stores,
             bytes=self.bytes and add(self.bytes, exactly(distance)),
             footprint=footprint and footprint._replace(constant=footprint.constant + distance),
         )
@@ -98,7 +103,7 @@ def _may_race(
 ) -> bool:
     if not (a.action | b.action) & Action.WRITES or a.action & b.action & Action.ATOMIC:
         return False
-    if not a.phases & b.phases:
+    if not a.phases & b.phases or (a.stores and a.stores is b.stores):
         return False
     if a.bytes and b.bytes and (a.bytes.high < b.bytes.low or b.bytes.high < a.bytes.low):
         return False

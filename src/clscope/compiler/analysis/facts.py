@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from clscope.compiler.analysis import waiting
 from clscope.compiler.analysis.idioms.summary import Idioms, find_idioms
 from clscope.compiler.analysis.pointers import Pointers
-from clscope.compiler.analysis.proofs import AccessKey, prove, relevant_parameters
+from clscope.compiler.analysis.proofs import AccessKey
+from clscope.compiler.analysis.prover import prove, relevant_parameters
 from clscope.compiler.analysis.uninitialized import MaybeUninitialized
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
-from clscope.compiler.ir.model import Instruction, Integer, Value
-from clscope.compiler.unit import INDIRECT, WILD, Unit
+from clscope.compiler.ir.model import Integer, Value
+from clscope.compiler.unit import INDIRECT, Unit
 from clscope.compiler.variant import LaunchShape, Variant
 from clscope.native.layout import Fence, Order
 
@@ -86,7 +87,13 @@ class Facts:
         variant = self.variant
         buffers = variant.uninitialized if "uninitialized" in variant.checks else None
         return MaybeUninitialized(
-            self.unit, self.pointers, buffers, assumed, variant.aliases, trusts_filling
+            self.unit,
+            self.pointers,
+            buffers,
+            assumed,
+            variant.aliases,
+            trusts_filling,
+            self.proven.initialized,
         )
 
     def find_idioms(self, accesses: set[AccessKey]) -> Idioms:
@@ -105,15 +112,7 @@ class Facts:
 
     def is_invariant(self, pointer: Value) -> bool:
         """Whether nothing that the pointer leads to is written during the launch."""
-        aliased = {number for family in self.variant.aliases for number in family}
-        return not any(
-            isinstance(root, Instruction)
-            or root in (WILD, INDIRECT)
-            or root in self.proofs.written
-            or self.unit.objects[root].id in aliased
-            or self.unit.objects[root].kind == "local"
-            for root in self.pointers.targets(pointer)
-        )
+        return self.proven.is_invariant(self.unit, self.variant, self.pointers.targets(pointer))
 
     def _has_global(self, objects: Iterable[Value]) -> bool:
         return types.GLOBAL in self.spaces_of(objects)

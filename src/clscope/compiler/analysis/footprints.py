@@ -1,26 +1,21 @@
-"""Proves that two accesses never touch the same byte from different work-items.
-
-This is a dependence test on affine offsets. An offset is written as a sum of ids times constant
-factors, plus other terms that are only known to lie in a range. If each factor is larger than all
-that the terms with smaller factors can add up to, the terms are like the digits of a mixed-radix
-number, and different ids cannot give the same offset.
-"""
+"""Writes an access's offset as a sum of ids times factors, and of terms that only have a range."""
 
 from typing import NamedTuple
 
 from clscope.compiler.analysis import intervals as iv
+from clscope.compiler.analysis.counting import builtin_name, start_and_next
 from clscope.compiler.analysis.intervals import Interval, between, exactly
-from clscope.compiler.analysis.ranges import INTEGER_CASTS, Ranges, id_range
+from clscope.compiler.analysis.ranges import INTEGER_CASTS, Ranges
+from clscope.compiler.analysis.tracing import greatest, least
 from clscope.compiler.ir.model import Block, Instruction, Value
 from clscope.compiler.ir.operations import Id, IdField, address_steps
-from clscope.compiler.variant import LaunchShape
 
 _MAX_DEPTH = 24
 _MAX_VISITED = 200
 """Limits on the expression of one offset: its depth, and the values in it. What lies beyond them
 is known only by its range."""
 _DIVIDING = ("sdiv", "udiv", "srem", "urem", "lshr", "ashr", "and")
-_IDENTIFYING_FIELDS: tuple[IdField, ...] = ("local_id", "group_id", "global_id")
+IDENTIFYING_FIELDS: tuple[IdField, ...] = ("local_id", "group_id", "global_id")
 
 
 class IdPart(NamedTuple):
@@ -31,14 +26,12 @@ class IdPart(NamedTuple):
     is_remainder: bool
 
 
-class Digit(NamedTuple):
-    """One term of the difference between two offsets: `factor` times a number that varies."""
+class ShiftedId(NamedTuple):
+    """A value that is an id plus a constant."""
 
-    factor: int
-    extent: int
-    """The most by which that number can differ between the two accesses."""
-    identifies_item: bool
-    """Whether the number is an id, or a part of one."""
+    value: Instruction
+    id: Id
+    shift: int
 
 
 class Footprint(NamedTuple):
@@ -76,13 +69,9 @@ def index_terms(pointer: Value, root: Value) -> tuple[int, list[tuple[Value, int
 def induction_step(phi: Instruction, ranges: Ranges) -> tuple[Value, int] | None:
     """The start and the constant step of an induction variable that never wraps, if `phi` is
     one."""
-    header = ranges.flow.block_of[phi]
-    if header not in ranges.flow.loops or len(phi.operands) != 2:
+    if not (ends := start_and_next(phi, ranges.flow)):
         return None
-    start, following = phi.operands
-    if phi.targets[0] in ranges.flow.loops[header]:
-        start, following = following, start
-    following = _without_lossless_casts(following, ranges)
+    start, following = ends[0], _without_lossless_casts(ends[1], ranges)
     if not isinstance(following, Instruction) or following.op not in ("add", "sub"):
         return None
     block = ranges.flow.block_of[following]
@@ -102,7 +91,7 @@ def induction_step(phi: Instruction, ranges: Ranges) -> tuple[Value, int] | None
 class OffsetSum:
     """Builds a `Footprint` from the indices of an access, using the ranges known at its block."""
 
-    def __init__(self, ranges: Ranges, block: Block, id_values: list[Instruction]) -> None:
+    def __init__(self, ranges: Ranges, block: Block, id_values: list[ShiftedId]) -> None:
         self.ranges = ranges
         self.block = block
         self.ids: dict[Id, int] = {}
@@ -111,11 +100,14 @@ class OffsetSum:
         self.others: dict[int, Interval] = {}
         self.constant = 0
         self.budget = _MAX_VISITED
-        for value in id_values:  # `if (lid == 0)` says who is here even if the offset does not.
-            source, found = _id_behind(value, ranges), ranges.at(value, block)
-            if source and found and ranges.flow.dominates(ranges.flow.block_of[value], block):
-                known = self.id_ranges.get(source, found)
-                self.id_ranges[source] = iv.clip(known, found.low, found.high) or known
+        for value, source, shift in id_values:
+            # `if (lid == 0)` says who is here even if the offset does not.
+            if ranges.flow.dominates(ranges.flow.block_of[value], block) and (
+                found := ranges.at(value, block)
+            ):
+                low, high = found.low - shift, found.high - shift
+                known = self.id_ranges.get(source) or between(low, high)
+                self.id_ranges[source] = iv.clip(known, low, high) or known
 
     def footprint(self, size: int) -> Footprint:
         ids = frozenset(pair for pair in self.ids.items() if pair[1])
@@ -159,19 +151,37 @@ class OffsetSum:
             return None
         source = _id_behind(value.operands[0], self.ranges)
         dividend, by = (self.ranges.at(operand, self.block) for operand in value.operands)
-        if not (source and dividend and by) or by.step or min(dividend.low, by.low) < 0:
+        if not (source and dividend and by) or by.step or least(dividend.low, by.low) < 0:
             return None
         if value.op == "and":
             is_low_bits = by.low & (by.low + 1) == 0  # A remainder by a power of two.
             return IdPart(source, by.low + 1, True) if is_low_bits else None
-        divisor = 1 << min(by.low, 64) if "shr" in value.op else by.low
+        divisor = 1 << least(by.low, 64) if "shr" in value.op else by.low
         return IdPart(source, divisor, "rem" in value.op) if divisor else None
+
+    def _add_parity(self, value: Instruction, factor: int) -> bool:
+        """Adds the value if it is the lowest bit of an id plus a constant, as on a chessboard."""
+        dividend, by = (self.ranges.at(operand, self.block) for operand in value.operands)
+        if by != exactly(1 if value.op == "and" else 2) or not dividend or dividend.low < 0:
+            return False
+        if not (shifted := _shifted_id(value.operands[0], self.ranges, self.block)):
+            return False
+        part, is_odd = IdPart(shifted.id, 2, True), shifted.shift % 2
+        self.constant += factor * is_odd
+        self.parts[part] = self.parts.get(part, 0) + factor * (1 - 2 * is_odd)
+        return True
 
     def _split(self, value: Instruction, factor: int, depth: int) -> bool:
         """Adds the value by way of its operands, if it is linear in them. Returns whether it is."""
         op, operands = value.op, value.operands
         if part := self._part(value):
             self.parts[part] = self.parts.get(part, 0) + factor
+            return True
+        if op in ("and", "urem", "srem") and self._add_parity(value, factor):
+            return True
+        if op == "phi" and (progress := self.ranges.progress(value, self.block)):
+            self.add(progress[0], factor, depth)
+            self._add_other(progress[1], factor)
             return True
         if op == "phi":
             counter, found = induction_step(value, self.ranges), self.ranges.at(value, self.block)
@@ -181,20 +191,23 @@ class OffsetSum:
             start, step = counter
             travel = found.high - first.low if step > 0 else first.high - found.low
             self.add(start, factor, depth)
-            self._add_other(between(0, max(travel, 0) // abs(step)), factor * step)
+            self._add_other(between(0, greatest(travel, 0) // abs(step)), factor * step)
             return True
-        if op not in (*INTEGER_CASTS, "add", "sub", "mul", "shl") or operands[0].type.bits == 1:
+        multiplies = op in ("mul", "shl") or builtin_name(value) in ("mul24", "mad24")
+        if not (multiplies or op in (*INTEGER_CASTS, "add", "sub")) or operands[0].type.bits == 1:
             return False
         if not self.ranges.without_overflow(value, self.block):
             return False
-        if op in ("mul", "shl"):
-            orders = [operands, operands[::-1]] if op == "mul" else [operands]
+        if multiplies:
+            orders = [operands[:2]] if op == "shl" else [operands[:2], operands[1::-1]]
             for varying, fixed in orders:
                 scale = self.ranges.at(fixed, self.block)
                 if scale and not scale.step and not _id_behind(fixed, self.ranges):
                     self.add(
-                        varying, factor * (scale.low if op == "mul" else 1 << scale.low), depth
+                        varying, factor * (1 << scale.low if op == "shl" else scale.low), depth
                     )
+                    for addend in operands[2:]:
+                        self.add(addend, factor, depth)
                     return True
             return False
         for operand, sign in zip(operands, (1, -1 if op == "sub" else 1), strict=False):
@@ -217,85 +230,28 @@ def _id_behind(value: Value, ranges: Ranges) -> Id | None:
     value = _without_lossless_casts(value, ranges)
     if isinstance(value, Instruction) and value.op == "id":
         found = value.detail_as(Id)
-        return found if found.field in _IDENTIFYING_FIELDS else None
+        return found if found.field in IDENTIFYING_FIELDS else None
     return None
 
 
-def compared_ids(ranges: Ranges) -> list[Instruction]:
-    """The values that are ids, and that a branch compares with something."""
-    compared = {v: None for conditions in ranges.conditions.values() for v in conditions}
-    return [v for v in compared if isinstance(v, Instruction) and _id_behind(v, ranges)]
+def _shifted_id(value: Value, ranges: Ranges, block: Block) -> ShiftedId | None:
+    terms = OffsetSum(ranges, block, [])
+    terms.add(value, 1)
+    ids = [pair for pair in terms.ids.items() if pair[1]]
+    if len(ids) != 1 or ids[0][1] != 1 or terms.others or terms.parts:
+        return None
+    assert isinstance(value, Instruction)
+    return ShiftedId(value, ids[0][0], terms.constant)
 
 
-def _identifying_digits(
-    a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool
-) -> list[Digit] | None:
-    """The digits that together identify a work-item, so that two differ in one at least.
-
-    None if the footprints use parts of an id that do not fit together as one quotient and
-    remainder.
-    """
-    factors, parts = dict(a.ids), dict(a.parts)
-
-    def span(key: Id) -> Interval:
-        whole = id_range(*key, shape)
-        return iv.join(dict(a.id_ranges).get(key, whole), dict(b.id_ranges).get(key, whole))
-
-    identifiers: list[tuple[Id, int]] = []
-    for d in range(3):
-        local, group, whole = (factors.get(Id(field, d), 0) for field in _IDENTIFYING_FIELDS)
-        is_global = (
-            whole
-            or not span(Id("global_id", d)).step
-            or any(p.id == Id("global_id", d) for p in parts)
-        )
-        if is_global and not (in_group or local or group):
-            identifiers.append((Id("global_id", d), whole))
-            continue
-        identifiers.append((Id("local_id", d), local + whole))
-        if not in_group:
-            identifiers.append((Id("group_id", d), group + whole * shape.local_size[d]))
-
-    digits = []
-    for key, factor in identifiers:
-        low, high, _ = span(key)
-        divisor = next((part.divisor for part in parts if part.id == key), 0)
-        if not divisor:
-            digits.append(Digit(abs(factor), high - low, True))
-            continue
-        rows = factor * divisor + parts.pop(IdPart(key, divisor, False), 0)
-        columns = factor + parts.pop(IdPart(key, divisor, True), 0)
-        extent = high // divisor - low // divisor
-        digits.append(Digit(abs(rows), extent, True))
-        digits.append(Digit(abs(columns), divisor - 1 if extent else high - low, True))
-    return None if parts else digits
-
-
-def are_disjoint(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool) -> bool:
-    """Whether two different work-items are proven never to share a byte through `a` and `b`.
-
-    With `in_group`, only work-items of one group are considered.
-    """
-    if (a.ids, a.parts) != (b.ids, b.parts):
-        return False
-    digits = _identifying_digits(a, b, shape, in_group)
-    if digits is None:
-        return False
-    if not any(digit.extent for digit in digits):  # Only one work-item gets here.
-        return True
-
-    first, second = dict(a.others), dict(b.others)
-    for factor in first.keys() | second.keys():
-        gap = iv.add(first.get(factor, exactly(0)), iv.negate(second.get(factor, exactly(0))))
-        digits.append(Digit(factor, max(-gap.low, gap.high), False))
-    if a.constant != b.constant:
-        digits.append(Digit(abs(a.constant - b.constant), 1, False))
-    # `reach` is the distance that the smaller digits, and the size of an access, can make up for.
-    # From the smallest identifying digit on, each factor must be greater than that.
-    reach, has_seen_id = max(a.size, b.size) - 1, False
-    for factor, extent, identifies_item in sorted(digit for digit in digits if digit.extent):
-        has_seen_id |= identifies_item
-        if has_seen_id and factor <= reach:
-            return False
-        reach += factor * extent
-    return True
+def compared_ids(ranges: Ranges) -> list[ShiftedId]:
+    """Those that a branch compares with something."""
+    compared = {
+        v: None for conditions in ranges.conditions.values() for v, c in conditions.items() if c
+    }
+    found = (
+        _shifted_id(value, ranges, ranges.flow.block_of[value])
+        for value in compared
+        if isinstance(value, Instruction)
+    )
+    return [each for each in found if each]

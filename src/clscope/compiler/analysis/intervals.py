@@ -1,7 +1,9 @@
 """Arithmetic on strided intervals: sets of integers of the form low, low + step, … high."""
 
-from math import gcd
 from typing import NamedTuple
+
+from clscope.compiler.analysis import tracing
+from clscope.compiler.analysis.tracing import gcd
 
 
 class Interval(NamedTuple):
@@ -41,12 +43,17 @@ def negate(a: Interval) -> Interval:
 
 def multiply(a: Interval, b: Interval) -> Interval:
     corners = (a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high)
-    return between(min(corners), max(corners), gcd(a.low * b.step, a.step * b.low, a.step * b.step))
+    step = gcd(a.low * b.step, a.step * b.low, a.step * b.step)
+    return between(tracing.least(*corners), tracing.greatest(*corners), step)
 
 
 def join(a: Interval, b: Interval) -> Interval:
     """The smallest interval that holds both."""
-    return Interval(min(a.low, b.low), max(a.high, b.high), gcd(a.step, b.step, a.low - b.low))
+    return Interval(
+        tracing.least(a.low, b.low),
+        tracing.greatest(a.high, b.high),
+        gcd(a.step, b.step, a.low - b.low),
+    )
 
 
 def clip(a: Interval, low: int, high: int) -> Interval | None:
@@ -61,7 +68,7 @@ def clip(a: Interval, low: int, high: int) -> Interval | None:
 
 def least(a: Interval, b: Interval) -> Interval:
     """The values that `min(x, y)` can take, for x in `a` and y in `b`."""
-    return between(min(a.low, b.low), min(a.high, b.high), join(a, b).step)
+    return between(tracing.least(a.low, b.low), tracing.least(a.high, b.high), join(a, b).step)
 
 
 def greatest(a: Interval, b: Interval) -> Interval:

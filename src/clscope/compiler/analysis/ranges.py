@@ -9,7 +9,9 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 
 from clscope.compiler.analysis import intervals as iv
+from clscope.compiler.analysis.counting import CountedLoops, builtin_name, start_and_next
 from clscope.compiler.analysis.intervals import Interval, between, everything, exactly
+from clscope.compiler.analysis.tracing import bit_length, greatest, least
 from clscope.compiler.builtins.mangling import demangle
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Instruction, Integer, Value
@@ -19,7 +21,8 @@ from clscope.compiler.variant import LaunchShape
 from clscope.native.layout import Limit
 
 Conditions = Mapping[Value, tuple[tuple[str, Value], ...]]
-"""For each value, the comparisons with others that are known to hold."""
+"""For each value, the comparisons with others that are known to hold. The branch at the top of a
+loop is a key too, where it has let the iteration go ahead."""
 
 INTEGER_CASTS = frozenset({"sext", "zext", "trunc"})
 _REFINEMENT_DEPTH = 4
@@ -47,13 +50,13 @@ def _mask(a: Interval, b: Interval) -> Interval | None:
     if not a.step and not b.step:
         return exactly(a.low & b.low)
     highs = [each.high for each in (a, b) if each.low >= 0]
-    return between(0, min(highs)) if highs else None
+    return between(0, least(highs[0], highs[-1])) if highs else None
 
 
 def _mix_bits(a: Interval, b: Interval) -> Interval | None:
-    return (
-        between(0, (1 << max(a.high, b.high).bit_length()) - 1) if min(a.low, b.low) >= 0 else None
-    )
+    if a.low < 0 or b.low < 0:
+        return None
+    return between(0, (1 << bit_length(greatest(a.high, b.high))) - 1)
 
 
 def _power(b: Interval) -> Interval | None:
@@ -138,11 +141,25 @@ class Ranges:
             i: self.conditions[b] for b, i in self._work
         }
         self.known.update(dict.fromkeys(self._conditions_at_definition))
+        self._is_sound = False
+        """Whether `known` has reached its fixed point, so that loops' trips can be told from it."""
+        self.loops = CountedLoops(flow, self._plain)
         self._solve()
 
     def at(self, value: Value, block: Block) -> Interval | None:
         """The value's range where `block` uses it."""
         return self._refined(value, self.conditions[block], _REFINEMENT_DEPTH)
+
+    def outcome(self, comparison: Instruction, block: Block) -> bool | None:
+        """What an `icmp` of integers always gives, if it does."""
+        if not _is_number(comparison.operands[0]):
+            return None
+        left, right = (self.at(operand, block) for operand in comparison.operands)
+        sign, relation = comparison.predicate[:-2], comparison.predicate[-2:]
+        for answer, refuting in (True, _OPPOSITE[relation]), (False, relation):
+            if left and right and not _restrict(left, sign + refuting, right):
+                return answer
+        return None
 
     def without_overflow(self, instruction: Instruction, block: Block) -> Interval | None:
         """The result's range if it is proven not to wrap, so that algebra holds; or else None."""
@@ -152,15 +169,40 @@ class Ranges:
         result = self._exact(instruction, [each for each in operands if each])
         return result if result and result.within(everything(instruction.type.bits)) else None
 
+    def progress(self, phi: Instruction, block: Block) -> tuple[Value, Interval] | None:
+        """For a variable of a counted loop that does not wrap: its start, and what has been added
+        to that by the time that `block` uses it."""
+        found = self._progress(phi, self.conditions[block], _REFINEMENT_DEPTH)
+        return found and found[:2]
+
+    def _progress(
+        self, phi: Instruction, conditions: Conditions, depth: int
+    ) -> tuple[Value, Interval, Interval] | None:
+        """The same, and last the range of their sum."""
+        found = self.loops.progress(phi, self.flow.block_of[phi].last in conditions)
+        first = found and self._refined(found[0], conditions, depth)
+        if found and first and (total := iv.add(first, found[1])).within(everything(phi.type.bits)):
+            return *found, total
+        return None
+
+    def _counted(
+        self, phi: Instruction, known: Interval, conditions: Conditions, depth: int
+    ) -> Interval | None:
+        """Narrows the range of a loop's variable by the loop's trips."""
+        found = self._progress(phi, conditions, depth)
+        return iv.clip(found[2], known.low, known.high) if found else known
+
     def _solve(self) -> None:
         for round in range(_MOST_ROUNDS):
             if not self._sweep(widen=round >= 2):  # Two plain rounds first find a counter's step.
                 break
         else:
             self.known.update((i, everything(i.type.bits)) for _, i in self._work)
+        self._is_sound = True
         if self.flow.latches:  # Narrowing wins back some of what widening gave up.
-            self._sweep(widen=False)
-            self._sweep(widen=False)
+            for _ in range(2):
+                self._sweep(widen=False)
+                self.loops = CountedLoops(self.flow, self._plain)
 
     def _sweep(self, widen: bool) -> bool:
         """Evaluates every integer once more. Returns whether a loop header's phi changed."""
@@ -172,7 +214,10 @@ class Ranges:
                 if block in self.flow.latches:
                     if widen and old:
                         new = iv.widen(old, new, instruction.type.bits) if new else old
-                    changed |= new != old
+                    elif new and self._is_sound:
+                        conditions = self.conditions[block]
+                        new = self._counted(instruction, new, conditions, _REFINEMENT_DEPTH)
+                    changed |= not self._is_sound and new != old
             else:
                 new = self._evaluate(instruction, self.conditions[block], _REFINEMENT_DEPTH)
             self.known[instruction] = new
@@ -192,6 +237,13 @@ class Ranges:
             return known
         more = dict(known) if len(known) < _MOST_CONDITIONS else {}
         _assume(branch.operands[0], target is branch.targets[0], more)
+        body = self.flow.loops.get(source, ())
+        if target in body and not set(branch.targets).issubset(body):
+            more[branch] = ()
+            # To get here at all, the first iteration has passed the same test.
+            for phi in source.phis():
+                if phi in more and (ends := start_and_next(phi, self.flow)):
+                    more[ends[0]] = (*more.get(ends[0], ()), *more[phi])
         return more
 
     def _plain(self, value: Value) -> Interval | None:
@@ -204,13 +256,12 @@ class Ranges:
         result = self._plain(value)
         if not result or not result.step or self._conditions_at_definition.get(value) is conditions:
             return result
-        if (
-            depth
-            and isinstance(value, Instruction)
-            and (value.op in _BINARY or value.op in INTEGER_CASTS)
-        ):
-            again = self._evaluate(value, conditions, depth - 1)
-            result = again and iv.clip(again, result.low, result.high)
+        if depth and isinstance(value, Instruction):
+            if value.op in _BINARY or value.op in INTEGER_CASTS or builtin_name(value) == "mad24":
+                again = self._evaluate(value, conditions, depth - 1)
+                result = again and iv.clip(again, result.low, result.high)
+            elif value.op == "phi" and self._is_sound:
+                result = self._counted(value, result, conditions, depth - 1)
         for predicate, other in conditions.get(value, ()):
             bound = self._plain(other)
             result = result and bound and _restrict(result, predicate, bound)
@@ -287,14 +338,14 @@ def _restrict(value: Interval, predicate: str, bound: Interval) -> Interval | No
     if predicate[0] == "u":
         if bound.low < 0 or (relation[0] == "g" and low < 0):
             return value
-        low = max(low, 0)
+        low = greatest(low, 0)
     if relation == "ne":
         if bound == exactly(low):
             low += 1
         if bound == exactly(high):
             high -= 1
     if relation in ("lt", "le", "eq"):
-        high = min(high, bound.high - 1 if relation == "lt" else bound.high)
+        high = least(high, bound.high - 1 if relation == "lt" else bound.high)
     if relation in ("gt", "ge", "eq"):
-        low = max(low, bound.low + 1 if relation == "gt" else bound.low)
+        low = greatest(low, bound.low + 1 if relation == "gt" else bound.low)
     return iv.clip(value, low, high)

@@ -43,13 +43,14 @@ class MaybeUninitialized:
         assumed: Iterable[Value] = (),
         aliases: Iterable[Collection[int]] = (),
         trusts_filling: bool = True,
+        initialized: Collection[Value] = (),
     ) -> None:
         """Runs the analysis, unless `buffers` is None.
 
         `buffers` are the ids of the buffers that may hold uninitialized bytes. The `assumed` values
         count as maybe uninitialized whatever their operands are. `aliases` are as in a `Variant`.
         With `trusts_filling`, a variable that is filled right after its declaration needs no
-        shadow.
+        shadow, and nor does one of the objects that are proven `initialized` before each read.
         """
         self.unit = unit
         self.pointers = pointers
@@ -70,12 +71,15 @@ class MaybeUninitialized:
             return
         self._values.update(dict.fromkeys(assumed, _SEVERAL))
         for root, variable in unit.objects.items():
-            if variable.id in buffers or variable.space == types.LOCAL:
+            is_filled = trusts_filling and root in initialized
+            if variable.id in buffers or (variable.space == types.LOCAL and not is_filled):
                 self._contents[root] = _own_origin(variable)
         for function in unit.functions:
             for block in function.blocks:
                 self._find_uninitialized_privates(block)
         self.filled -= self.start_uninitialized
+        if trusts_filling:
+            self.start_uninitialized.difference_update(initialized)
         if not trusts_filling:
             self.start_uninitialized |= self.filled
         for root in self.start_uninitialized:

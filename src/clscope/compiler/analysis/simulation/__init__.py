@@ -1,0 +1,1 @@
+"""Proofs about local and private arrays, by running one work-group's index arithmetic."""

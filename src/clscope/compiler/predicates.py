@@ -1,0 +1,70 @@
+"""A test of a launch's numbers that says whether the proofs made for another launch hold for it.
+
+It is the list of steps that `analysis.tracing` noted, compiled to a Python function.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import cast
+
+Operand = int | str
+"""A constant, or the name of an earlier step's result: "v" and that step's position."""
+Step = tuple[str, Operand, Operand]
+"""An operation or a comparison, or "input" and a position. A comparison must hold."""
+Predicate = Callable[[Sequence[int | None]], bool]
+
+_INFIX: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "&": operator.and_,
+    "<<": operator.lshift,
+}
+_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "min": min,
+    "max": max,
+    "gcd": math.gcd,
+    "bit_length": lambda number, _: number.bit_length(),
+}
+OPERATIONS = _INFIX | _FUNCTIONS
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_EXPRESSIONS = {
+    "input": "numbers[{}]",
+    **{name: f"{{}} {name} {{}}" for name in _INFIX},
+    **{name: f"{name}({{}}, {{}})" for name in _FUNCTIONS},
+    "min": "{0} if {0} < {1} else {1}",
+    "max": "{0} if {0} > {1} else {1}",
+}
+
+
+def predicate(steps: Sequence[Step], numbers: Sequence[int | None]) -> Predicate:
+    """`numbers` are those that the trace was made with. Any that is no input must stay the same."""
+    inputs = {left for operation, left, _ in steps if operation == "input"}
+    fixed = [position for position in range(len(numbers)) if position not in inputs]
+    if not inputs:
+        return partial(operator.eq, numbers)
+    pick = operator.itemgetter(*fixed)
+    names = {"pick": pick, "fixed": pick(numbers), **_FUNCTIONS}
+    lines = ["if pick(numbers) != fixed: return False", *_statements(steps), "return True"]
+    exec("def holds(numbers):\n " + "\n ".join(lines), names)
+    return cast(Predicate, names["holds"])
+
+
+def _statements(steps: Sequence[Step]) -> list[str]:
+    """Leaves out the results that no comparison needs."""
+    needed: set[Operand] = set()
+    lines = []
+    for position, (operation, *given) in reversed(list(enumerate(steps))):
+        left, right = (f"v{int(x[1:])}" if isinstance(x, str) else f"({int(x)})" for x in given)
+        if operation in _COMPARISONS:
+            lines.append(f"if not {left} {operation} {right}: return False")
+        elif f"v{position}" in needed:
+            lines.append(f"v{position} = {_EXPRESSIONS[operation].format(left, right)}")
+        else:
+            continue
+        needed.update(given)
+    return lines[::-1]
