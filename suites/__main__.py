@@ -1,7 +1,7 @@
 """Run outside test suites under `clscope check`, with all checks on.
 
 Lists each test that fails and each finding. The exit status is 1 if any of them is not explained
-in suites/known.toml, and 2 if a suite is not installed.
+in suites/explanations or a known bug is no longer found, and 2 if a suite is not installed.
 """
 
 import argparse
@@ -28,9 +28,9 @@ SUITES: dict[str, Callable[[Path], list[Job]]] = {
 class Report:
     """Of one suite. It prints as results come in."""
 
-    def __init__(self, suite: str, known: Known) -> None:
+    def __init__(self, suite: str) -> None:
         self.suite = suite
-        self.known = known
+        self.known = Known(suite)
         self.counts: Counter[str] = Counter()
         self.peer_counts: Counter[str] = Counter()
         self.findings = 0
@@ -42,19 +42,19 @@ class Report:
         for test, verdict in checked.verdicts.items():
             if verdict not in GOOD or (verdict == "skip" and peer.get(test) == "pass"):
                 beside = f" (PoCL: {peer[test]})" if test in peer else ""
-                self.show(f"{verdict} {test}{beside}", self.known.why_not_passed(self.suite, test))
+                self.show(f"{verdict} {test}{beside}", self.known.why_not_passed(test))
         for problem in checked.problems:
             self.show(f"not checked {job.name}: {problem}", None)
         self.findings += len(checked.findings)
         groups: dict[str | None, list[clscope.Finding]] = {}
         for finding in checked.findings:
-            groups.setdefault(self.known.why_found(self.suite, job.name, finding), []).append(
-                finding
-            )
+            groups.setdefault(self.known.why_found(job.name, finding), []).append(finding)
         for finding in groups.pop(None, ()):
             self.show(f"{finding.kind} in {job.name}: {_describe(finding)}", None)
         for reason, findings in groups.items():
             self.show(f"{findings[0].kind} in {job.name} ({len(findings)})", reason)
+        for bug in self.known.missed(job.name, checked.findings):
+            self.show(f"no {bug.kind} error in {job.name}, which has this bug: {bug.reason}", None)
 
     def show(self, line: str, reason: str | None) -> None:
         self.unexplained += reason is None
@@ -111,7 +111,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
 
 
 def _run(options: argparse.Namespace) -> list[Report]:
-    root, known, reports = options.folder.resolve(), Known(), []
+    root, reports = options.folder.resolve(), []
     chosen = {
         name: [job for job in SUITES[name](root / "downloads") if options.only in job.name]
         for name in options.suites or SUITES
@@ -123,7 +123,7 @@ def _run(options: argparse.Namespace) -> list[Report]:
             continue
         folder = root / name
         folder.mkdir(parents=True, exist_ok=True)
-        reports.append(report := Report(name, known))
+        reports.append(report := Report(name))
         for job in jobs:
             checked = running.on_clscope(job, folder, options.resume)
             report.add(job, checked, _peer_verdicts(job, checked.verdicts, folder, options.pocl))
