@@ -26,7 +26,7 @@ lint: dev
 test-install: dev
 	bash tests/installation.sh $(BIN)/python
 
-# Other projects' test suites, on our device: see docs/suites.md.
+# Other projects' test suites and ten applications, on our device: see docs/suites.md.
 suites: dev
 	$(BIN)/pip install --quiet mako
 	$(BIN)/python -m suites $(SUITES)

@@ -1,4 +1,4 @@
-"""Run outside test suites under `clscope check`, with all checks on.
+"""Run outside test suites and applications under `clscope check`, with all checks on.
 
 Lists each test that fails and each finding. The exit status is 1 if any of them is not explained
 in suites/explanations or a known bug is no longer found, and 2 if a suite is not installed.
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import clscope
 from suites import piglit, programs, pyopencl_tests, running
+from suites.applications.catalogue import APPLICATIONS
 from suites.known import Known
 from suites.model import GOOD, Job, SuiteError, Verdicts
 
@@ -22,6 +23,7 @@ SUITES: dict[str, Callable[[Path], list[Job]]] = {
     "pyopencl": pyopencl_tests.jobs,
     "clblast": programs.clblast,
     "clpeak": programs.clpeak,
+    **{application.name: application.jobs for application in APPLICATIONS},
 }
 
 
@@ -90,7 +92,12 @@ def _peer_verdicts(job: Job, ours: Verdicts, folder: Path, pocl: str | None) -> 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(prog="python -m suites", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"some of {', '.join(SUITES)}")
+    parser.add_argument(
+        "suites",
+        nargs="*",
+        metavar="SUITE",
+        help=f"some of {', '.join(SUITES)}; `applications` stands for those from ffmpeg on",
+    )
     parser.add_argument(
         "--only", default="", metavar="TEXT", help="the programs with it in their name"
     )
@@ -105,6 +112,9 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         help="for downloads, and each run's output and findings (default: %(default)s)",
     )
     options = parser.parse_args(arguments)
+    if "applications" in options.suites:
+        options.suites = [name for name in options.suites if name != "applications"]
+        options.suites += [application.name for application in APPLICATIONS]
     for name in set(options.suites) - SUITES.keys():
         parser.error(f"there is no suite {name!r}; choose from {', '.join(SUITES)}")
     return options

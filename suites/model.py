@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import clscope
+
 Verdicts = dict[str, str]
 """For each test: "pass", "skip", "fail", "crash" or "timeout"."""
 
@@ -26,3 +28,7 @@ class Job:
     """From the job, its standard output and its exit status."""
     narrow: "Callable[[Job, list[str]], Job] | None" = None
     """Gives a job for just these tests, if the program can choose among its own."""
+    options: tuple[str, ...] = ()
+    """For `clscope check`."""
+    judge_results: "Callable[[Job, str, clscope.Results], Verdicts] | None" = None
+    """Gives further verdicts on clscope's device, from the output and what clscope saw."""

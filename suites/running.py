@@ -23,18 +23,20 @@ class Checked:
 
 def on_clscope(job: Job, folder: Path, resume: bool) -> Checked:
     """With `resume`, a run that ended earlier is read back instead."""
-    saved, log = _file(job, folder, "json"), _file(job, folder, "log")
+    saved, output, log = (_file(job, folder, suffix) for suffix in ("json", "out", "log"))
     check = [sys.executable, "-m", "clscope", "check", "--no-config", "--max-findings", "0"]
     finished = True
     if not (resume and saved.exists() and clscope.load(saved).ending == "exited"):
         saved.unlink(missing_ok=True)
-        command = [*check, "--json", str(saved), "--", *job.command]
-        finished = _run(job, command, _file(job, folder, "out"), log, {}) is not None
+        command = [*check, *job.options, "--json", str(saved), "--", *job.command]
+        finished = _run(job, command, output, log, {}) is not None
     if not saved.exists():
         return Checked({job.name: "crash"}, (), (f"no results were saved; see {log}",))
     results = clscope.load(saved)
     status = results.program_status if finished else None
-    verdicts = _judge(job, _file(job, folder, "out"), status)
+    verdicts = _judge(job, output, status)
+    if job.judge_results:
+        verdicts |= job.judge_results(job, output.read_text(errors="replace"), results)
     return Checked(verdicts, results.findings, tuple(p.message for p in results.problems))
 
 

@@ -1,0 +1,1 @@
+"""Real applications, from their own packages, each compared with a reference."""
