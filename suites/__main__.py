@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import clscope
+from clscope.results.reports import reports as grouped
 from suites import piglit, programs, pyopencl_tests, running
 from suites.applications.catalogue import APPLICATIONS
 from suites.known import Known
@@ -36,6 +37,7 @@ class Report:
         self.counts: Counter[str] = Counter()
         self.peer_counts: Counter[str] = Counter()
         self.findings = 0
+        self.reports = 0
         self.unexplained = 0
 
     def add(self, job: Job, checked: running.Checked, peer: Verdicts) -> None:
@@ -48,6 +50,7 @@ class Report:
         for problem in checked.problems:
             self.show(f"not checked {job.name}: {problem}", None)
         self.findings += len(checked.findings)
+        self.reports += len(grouped(checked.findings))
         groups: dict[str | None, list[clscope.Finding]] = {}
         for finding in checked.findings:
             groups.setdefault(self.known.why_found(job.name, finding), []).append(finding)
@@ -65,8 +68,8 @@ class Report:
     def summary(self) -> str:
         peer = f"; on PoCL {_counts(self.peer_counts)}" if self.peer_counts else ""
         return (
-            f"{self.suite}: {_counts(self.counts)}{peer}; {self.findings} findings; "
-            f"{self.unexplained} unexplained"
+            f"{self.suite}: {_counts(self.counts)}{peer}; {self.findings} findings "
+            f"in {self.reports} reports; {self.unexplained} unexplained"
         )
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import clscope
-from suites.model import Job, SuiteError, Verdicts
+from suites import pocl
+from suites.model import Job, Verdicts
 
-_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 _SECONDS_TO_STOP = 20
 
 
@@ -41,11 +41,10 @@ def on_clscope(job: Job, folder: Path, resume: bool) -> Checked:
 
 
 def on_pocl(job: Job, folder: Path) -> Verdicts:
-    if not _POCL.exists():
-        raise SuiteError("PoCL is not installed (Debian package pocl-opencl-icd)")
+    pocl.require()
     vendors = folder / "vendors"
     vendors.mkdir(exist_ok=True)
-    (vendors / _POCL.name).write_bytes(_POCL.read_bytes())
+    (vendors / pocl.ICD.name).write_bytes(pocl.ICD.read_bytes())
     output, log = _file(job, folder, "pocl.out"), _file(job, folder, "pocl.log")
     status = _run(job, list(job.command), output, log, {"OCL_ICD_VENDORS": f"{vendors}/"})
     return _judge(job, output, status)

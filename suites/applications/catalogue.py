@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from suites import pocl
 from suites.applications import judging
 from suites.applications.packages import CondaForge, DebianLibrary, DebianProgram, Package, Wheels
 from suites.model import Job
@@ -23,8 +24,12 @@ class Application:
     options: tuple[str, ...] = ()
     """For `clscope check`."""
     may_have_errors: bool = True
+    needs_pocl: bool = False
+    """As the reference of some steps."""
 
     def jobs(self, downloads: Path) -> list[Job]:
+        if self.needs_pocl:
+            pocl.require()
         programs = self.package.provide(downloads)
         python = sys.executable
         environment = [f"PYTHONPATH={_ROOT}"]
@@ -46,7 +51,7 @@ class Application:
 
 
 APPLICATIONS = (
-    Application("ffmpeg", DebianProgram("ffmpeg")),
+    Application("ffmpeg", DebianProgram("ffmpeg"), needs_pocl=True),
     Application("opencv", Wheels(("opencv-python-headless==5.1.0.95", _NUMPY))),
     Application("darktable", DebianProgram("darktable-cli", "darktable"), ("--imitate", "gpu")),
     Application("hashcat", DebianProgram("hashcat")),

@@ -1,5 +1,5 @@
 """A program for each application, which runs its steps with OpenCL and on a reference.
 
-A driver may run in the application's own environment, where clscope is not installed. So of this
+The driver of an application that pip installs runs in an environment without clscope. So of this
 project it imports only `comparison` and `workspace`.
 """

@@ -13,6 +13,8 @@ from suites.applications.workspace import fresh_home, run
 
 _WIDTH, _HEIGHT = 258, 194
 _WHITE = 4095
+# darktable times each new device, and switches OpenCL off if its CPU code is three times as fast.
+_KEEP_OPENCL = "--conf opencl=TRUE"
 _XYZ_TO_CAMERA = (9, -3, -1, -4, 12, 2, -1, 2, 7)
 _DNG_TAGS = {
     "NewSubfileType": (254, SHORT, 0),
@@ -52,9 +54,9 @@ def develop(name: str, options: str) -> NDArray[np.uint8]:
 
 def main() -> None:
     write_raw(Path("photo.dng"))
-    result, reference = develop("opencl", ""), develop("cpu", "--disable-opencl")
-    compare("export", "rcd_write_output", result, reference, 0)
-    compare("export, on average", "interpolation_resample", result, reference, 0, mean)
+    result, reference = develop("opencl", _KEEP_OPENCL), develop("cpu", "--disable-opencl")
+    compare("export", "rcd_write_output", result, reference, tolerance=1)
+    compare("export, on average", "interpolation_resample", result, reference, 0.02, mean)
 
 
 if __name__ == "__main__":

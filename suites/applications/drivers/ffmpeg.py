@@ -1,86 +1,92 @@
-"""ffmpeg's OpenCL filters on three frames, against its CPU filters or the same filter on PoCL."""
+"""ffmpeg's OpenCL filters on three frames.
 
-import sys
-from dataclasses import dataclass
-from pathlib import Path
+The reference is the CPU filter of the same name where that computes the same, and otherwise the
+OpenCL filter on PoCL.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from suites import pocl
 from suites.applications.comparison import compare
 from suites.applications.workspace import fresh_home, run
 
-# The height is no multiple of 8, so that the filters which round their launches up show it.
-_INPUT = "-f lavfi -i testsrc2=size=176x100:rate=10:duration=0.3"
+Samples = NDArray[np.uint8]
+
+# Neither is a multiple of the sizes to which some filters round their launches up.
+_WIDTH, _HEIGHT = 176, 100
+_INPUT = f"-f lavfi -i testsrc2=size={_WIDTH}x{_HEIGHT}:rate=10:duration=0.3"
 _DEVICE = "-init_hw_device opencl=device:0.0 -filter_hw_device device"
-_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
-_HDR = "format=p010,setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc"
+_ON_POCL = {"OCL_ICD_VENDORS": str(pocl.ICD)}
 
-
-@dataclass(frozen=True)
-class Filter:
-    name: str
-    kernel: str
-    options: str = ""
-    cpu_filter: str | None = None
-    """One that computes the same. Without it, the reference is PoCL."""
-    tolerance: int = 0
-    """In levels of an 8-bit sample."""
-    before: str = "null"
-    second_input: str | None = None
-    """For a filter of two inputs: the filter that makes the second from the first."""
-    pixel_format: str = "yuv420p"
-
-    def graph(self, main_filter: str, upload: str) -> str:
-        if self.second_input is None:
-            return f"{self.before},{upload},{main_filter}"
-        inputs = f"[a]{upload}[first];[b]{self.second_input},{upload}[second]"
-        return f"{self.before},split[a][b];{inputs};[first][second]{main_filter}"
-
-
-FILTERS = (
-    Filter("avgblur", "avgblur_horiz", "3", "avgblur=3"),
-    Filter("unsharp", "unsharp_local", "", "unsharp"),
-    Filter("sobel", "sobel_global", "", "sobel"),
-    Filter("erosion", "erosion_global", "", "erosion"),
-    Filter("transpose", "transpose", "", "transpose"),
-    Filter("nlmeans", "weight_accum", "s=5:p=3:r=5", "nlmeans=s=5:p=3:r=5"),
-    Filter("pad", "pad", "w=200:h=150:x=10:y=10", "pad=w=200:h=150:x=10:y=10"),
-    Filter("overlay", "overlay_no_alpha", "8:8", "overlay=8:8", second_input="scale=40:30"),
-    Filter(
-        "xfade",
-        "fade",
-        "duration=0.2:offset=0",
-        "xfade=duration=0.2:offset=0",
-        second_input="hflip",
-    ),
-    Filter(
-        "tonemap", "tonemap", "tonemap=hable:t=bt709:format=nv12", before=_HDR, pixel_format="nv12"
-    ),
-    Filter("deshake", "harris_response"),
+# The name of each filter, one of its kernels, and its graph. `{up}` uploads a frame for OpenCL, and
+# `{cl}` completes the name of an OpenCL filter.
+_TWO_INPUTS = "split[a][b];[a]{up}[first];[b]%s,{up}[second];[first][second]"
+_LIKE_THE_CPU = (
+    ("erosion", "erosion_global", "{up},erosion{cl}"),
+    ("transpose", "transpose", "{up},transpose{cl}"),
+    ("pad", "pad", "{up},pad{cl}=w=200:h=150:x=10:y=10"),
+    ("overlay", "overlay_no_alpha", _TWO_INPUTS % "scale=40:30" + "overlay{cl}=8:8"),
+)
+_LIKE_POCL = (
+    ("avgblur", "avgblur_horiz", "{up},avgblur{cl}=3"),
+    ("unsharp", "unsharp_local", "{up},unsharp{cl}"),
+    ("sobel", "sobel_global", "{up},sobel{cl}"),
+    ("nlmeans", "weight_accum", "{up},nlmeans{cl}=s=5:p=3:r=5"),
+    ("xfade", "fade", _TWO_INPUTS % "hflip" + "xfade{cl}=duration=0.2:offset=0"),
 )
 
 
-def frames(step: Filter, graph: str, device: str, environment: dict[str, str]) -> NDArray[np.uint8]:
-    whole_graph = f"-filter_complex {graph},format={step.pixel_format}"
-    run(f"ffmpeg -v error -y {device} {_INPUT} {whole_graph} -f rawvideo frames", environment)
+def frames(graph: str, options: str = "", environment: dict[str, str] | None = None) -> Samples:
+    run(f"ffmpeg -v error -y {options} {_INPUT} -lavfi {graph} -f rawvideo frames", environment)
     return np.fromfile("frames", np.uint8)
 
 
-def with_opencl(step: Filter, environment: dict[str, str]) -> NDArray[np.uint8]:
-    main_filter = f"{step.name}_opencl={step.options}".removesuffix("=")
-    return frames(step, f"{step.graph(main_filter, 'hwupload')},hwdownload", _DEVICE, environment)
+def on_cpu(graph: str) -> Samples:
+    return frames(graph.format(up="null", cl="") + ",format=yuv420p")
 
 
-def reference(step: Filter) -> NDArray[np.uint8]:
-    if step.cpu_filter:
-        return frames(step, step.graph(step.cpu_filter, "null"), "", {})
-    return with_opencl(step, {"OCL_ICD_VENDORS": str(_POCL)})
+def with_opencl(
+    graph: str, pixel_format: str = "yuv420p", environment: dict[str, str] | None = None
+) -> Samples:
+    filters = graph.format(up="hwupload", cl="_opencl")
+    return frames(f"{filters},hwdownload,format={pixel_format}", _DEVICE, environment)
+
+
+def compare_tonemap() -> None:
+    """PoCL lacks its image format, so the reference is a chain of CPU filters.
+
+    Only the first frame's luma can be compared: later frames adapt to the brightness of earlier
+    ones, which the CPU filter does not do, and chroma is subsampled in another way.
+    """
+    hdr = "format=p010,setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc"
+    curve = "tonemap=hable:peak=100:desat=0"
+    result = with_opencl(f"{hdr},hwupload,tonemap_opencl={curve}:t=bt709:format=nv12", "nv12")
+    to_linear = (
+        "zscale=transfer=linear:npl=100:agamma=0:filter=point:chromalin=center,format=gbrpf32le"
+    )
+    from_linear = "zscale=transfer=bt709:matrix=bt2020nc:range=tv:agamma=0"
+    reference = on_cpu(f"{hdr},{to_linear},tonemap={curve},{from_linear}")
+    luma = slice(_WIDTH * _HEIGHT)
+    compare("tonemap", "tonemap", result[luma], reference[luma], tolerance=1)
+
+
+def compare_deshake() -> None:
+    """It interpolates twice, and each device may round each time as it likes."""
+    shaking = "crop=160:96:x=3*n:y=n,{up},deshake{cl}"
+    reference = with_opencl(shaking, environment=_ON_POCL)
+    compare("deshake", "harris_response", with_opencl(shaking), reference, tolerance=2)
+    # At the full size it writes past a buffer, so there PoCL is no reference.
+    with_opencl("{up},deshake{cl}")
 
 
 def main() -> None:
-    for step in FILTERS:
-        compare(step.name, step.kernel, with_opencl(step, {}), reference(step), step.tolerance)
+    for name, kernel, graph in _LIKE_THE_CPU:
+        compare(name, kernel, with_opencl(graph), on_cpu(graph))
+    for name, kernel, graph in _LIKE_POCL:
+        compare(name, kernel, with_opencl(graph), with_opencl(graph, environment=_ON_POCL), 1)
+    compare_tonemap()
+    compare_deshake()
 
 
 if __name__ == "__main__":

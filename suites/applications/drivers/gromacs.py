@@ -33,7 +33,7 @@ _KERNELS = {
     "Kinetic En.": "pmeGatherKernelSingle",
 }
 """For each energy that is compared, a kernel that it depends on."""
-_TOLERANCE = 1e-4
+_TOLERANCE = 3e-5
 # It otherwise refuses a device that it has not been tested on.
 _ANY_DEVICE = {"GMX_GPU_DISABLE_COMPATIBILITY_CHECK": "1"}
 

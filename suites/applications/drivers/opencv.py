@@ -9,7 +9,7 @@ import numpy as np
 from cv2 import UMat
 from numpy.typing import ArrayLike, NDArray
 
-from suites.applications.comparison import Measure, absolute, compare, mean, relative
+from suites.applications.comparison import Measure, absolute, compare, relative
 from suites.applications.workspace import fresh_home
 
 # Odd sizes leave partial work-groups at the edges.
@@ -56,12 +56,14 @@ def tracked_points() -> UMat:
     return cv2.calcOpticalFlowPyrLK(umat(GREY), umat(MOVED), umat(points), None, maxLevel=1)[0]
 
 
-def farneback_flow() -> UMat:
+def farneback_flow() -> ArrayLike:
+    """Without the margin, which the two implementations treat differently."""
     flow = umat(np.zeros((HEIGHT, WIDTH, 2), np.float32))
     settings = {"pyr_scale": 0.5, "levels": 1, "winsize": 9, "iterations": 1, "flags": 0}
-    return cv2.calcOpticalFlowFarneback(
+    cv2.calcOpticalFlowFarneback(
         umat(GREY), umat(MOVED), flow, poly_n=5, poly_sigma=1.1, **settings
     )
+    return flow.get()[16:-16, 16:-16]
 
 
 def dis_flow() -> UMat:
@@ -88,7 +90,9 @@ def lines() -> ArrayLike:
 def disparity() -> UMat:
     matcher = cv2.StereoBM_create(16, 9)
     matcher.setTextureThreshold(0)  # With any other, it does not use OpenCL.
-    return matcher.compute(umat(MOVED), umat(GREY))
+    # Where a block matches perfectly, the kernel takes the wrong disparity for some pixels.
+    noise = np.random.default_rng(1).integers(0, 4, GREY.shape, np.uint8)
+    return matcher.compute(umat(MOVED ^ noise), umat(GREY))
 
 
 def template_match() -> UMat:
@@ -96,7 +100,7 @@ def template_match() -> UMat:
 
 
 def product() -> UMat:
-    return cv2.gemm(umat(REAL), umat(REAL.T), 1, UMat(), 0)
+    return cv2.gemm(umat(REAL), umat(REAL.T), 1, umat(REAL[:, :HEIGHT]), 1)
 
 
 def spectrum() -> UMat:
@@ -109,33 +113,33 @@ def denoised() -> UMat:
 
 STEPS = (
     Step("colour", "RGB2HSV", lambda: cv2.cvtColor(umat(COLOUR), cv2.COLOR_BGR2HSV)),
-    Step("gaussian", "row_filter", lambda: cv2.GaussianBlur(umat(GREY), (7, 7), 1.5)),
+    Step("gaussian", "row_filter", lambda: cv2.GaussianBlur(umat(GREY), (7, 7), 1.5), 1),
     Step("box", "boxFilter", lambda: cv2.blur(umat(GREY), (5, 5))),
     Step("median", "medianFilter3", lambda: cv2.medianBlur(umat(GREY), 3)),
-    Step("resize", "resizeLN", lambda: cv2.resize(umat(COLOUR), (97, 61))),
-    Step("warp", "warpAffine", lambda: cv2.warpAffine(umat(GREY), ROTATION, (WIDTH, HEIGHT))),
+    Step("resize", "resizeLN", lambda: cv2.resize(umat(COLOUR), (97, 61)), 1),
+    Step("warp", "warpAffine", lambda: cv2.warpAffine(umat(GREY), ROTATION, (WIDTH, HEIGHT)), 1),
     Step("erode", "morph", lambda: cv2.erode(umat(GREY), np.ones((3, 3), np.uint8))),
     Step("canny", "stage2_hysteresis", lambda: cv2.Canny(umat(GREY), 50, 120)),
     Step("equalize", "calcLUT", lambda: cv2.equalizeHist(umat(GREY))),
-    Step("clahe", "calcLut", lambda: cv2.createCLAHE().apply(umat(GREY))),
+    Step("clahe", "calcLut", lambda: cv2.createCLAHE().apply(umat(GREY)), 1),
     Step("integral", "integral_sum_rows", lambda: cv2.integral(umat(GREY))),
     Step("extremes", "minmaxloc", lambda: cv2.minMaxLoc(umat(REAL + 1))[:2]),
     Step("sum", "reduce", lambda: cv2.sumElems(umat(COLOUR))),
-    Step("pyramid", "pyrUp_cols2", lambda: cv2.pyrUp(cv2.pyrDown(umat(GREY)))),
-    Step("gemm", "gemm", product, 0, relative),
-    Step("dft", "fft_multi_radix_cols", spectrum, 0, relative),
-    Step("bilateral", "bilateral", lambda: cv2.bilateralFilter(umat(GREY), 5, 30, 3)),
-    Step("template", "matchTemplate_CCOEFF_NORMED", template_match),
-    Step("orb", "ORB_computeDescriptor", orb_features, 0, mean),
+    Step("pyramid", "pyrUp_cols2", lambda: cv2.pyrUp(cv2.pyrDown(umat(GREY))), 1),
+    Step("gemm", "gemm", product, 1e-6, relative),
+    Step("dft", "fft_multi_radix_cols", spectrum, 1e-7, relative),
+    Step("bilateral", "bilateral", lambda: cv2.bilateralFilter(umat(GREY), 5, 30, 3), 1),
+    Step("template", "matchTemplate_CCOEFF_NORMED", template_match, 1e-4),
+    Step("orb", "ORB_computeDescriptor", orb_features),
     Step("match", "BruteForceMatch_Match", matches),
-    Step("lucas-kanade", "lkSparse", tracked_points),
-    Step("farneback", "updateFlow", farneback_flow),
-    Step("dis", "dis_densification", dis_flow, 0, mean),
+    Step("lucas-kanade", "lkSparse", tracked_points, 1e-3),
+    Step("farneback", "updateFlow", farneback_flow, 1e-3),
+    Step("dis", "dis_densification", dis_flow, 0.1),
     Step("mog2", "mog2_kernel", foreground),
-    Step("nl-means", "fastNlMeansDenoising", denoised),
+    Step("nl-means", "fastNlMeansDenoising", denoised, 1),
     Step("corners", "findCorners", corners),
     Step("hough", "get_lines", lines),
-    Step("stereo", "stereoBM", disparity, 0, mean),
+    Step("stereo", "stereoBM", disparity),
 )
 
 

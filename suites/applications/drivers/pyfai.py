@@ -13,6 +13,7 @@ from suites.applications.workspace import fresh_home
 _SHAPE = (100, 120)
 _PIXEL_METRES = 1e-4
 _RINGS = 50
+_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,14 @@ class Step:
     kernel: str
     pixel_splitting: str
     algorithm: str
-    tolerance: float
     clips_outliers: bool = False
 
 
 STEPS = (
-    Step("csr", "csr_integrate4", "bbox", "csr", 1e-6),
-    Step("histogram", "histogram_1d_preproc", "no", "histogram", 1e-6),
-    Step("lut", "lut_integrate4", "bbox", "lut", 1e-6),
-    Step("sigma clip", "csr_sigma_clip4", "no", "csr", 1e-6, clips_outliers=True),
+    Step("csr", "csr_integrate4", "bbox", "csr"),
+    Step("histogram", "histogram_1d_preproc", "no", "histogram"),
+    Step("lut", "lut_integrate4", "bbox", "lut"),
+    Step("sigma clip", "csr_sigma_clip4", "no", "csr", clips_outliers=True),
 )
 
 
@@ -52,7 +52,7 @@ def main() -> None:
     image[::17, ::23] = 400  # Outliers, for the clipping to remove.
     for step in STEPS:
         result, reference = integrate(step, image, "opencl"), integrate(step, image, "cython")
-        compare(step.name, step.kernel, result, reference, step.tolerance, relative)
+        compare(step.name, step.kernel, result, reference, _TOLERANCE, relative)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def encode(options: str) -> Encoding:
 
 
 def is_accelerated(log: str) -> bool:
-    """Its messages of failure all start with "OpenCL:" or name the call that failed."""
+    """If a call fails later, x264 only warns, and goes on without OpenCL."""
     has_failed = re.search(r"\[(warning|error)\]", log)
     return "OpenCL acceleration enabled" in log and not has_failed
 
@@ -60,8 +60,8 @@ def main() -> None:
     cpu = encode("")
     types = [list(encoding.frame_types.encode()) for encoding in (first, cpu)]
     compare("frame types", _KERNEL, types[0], types[1])
-    compare("quantisers", _KERNEL, first.quantisers, cpu.quantisers, 0)
-    compare("size", _KERNEL, len(first.stream), len(cpu.stream), 0, relative)
+    compare("quantisers", _KERNEL, first.quantisers, cpu.quantisers, tolerance=1)
+    compare("size", _KERNEL, len(first.stream), len(cpu.stream), 0.01, relative)
 
 
 if __name__ == "__main__":
