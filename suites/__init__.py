@@ -1,1 +1,1 @@
-"""Runs other projects' test suites and applications, from their own packages, under `clscope check`."""
+"""Runs other projects' tests and applications, from their own packages, under `clscope check`."""

@@ -1,4 +1,4 @@
-"""GROMACS moves a box of water, with non-bonded forces and PME on the device and then on the CPU."""
+"""GROMACS moves a box of water, with non-bonded forces and PME on the device, then on the CPU."""
 
 import re
 from pathlib import Path

@@ -63,7 +63,7 @@ def farneback_flow() -> ArrayLike:
     cv2.calcOpticalFlowFarneback(
         umat(GREY), umat(MOVED), flow, poly_n=5, poly_sigma=1.1, **settings
     )
-    return flow.get()[16:-16, 16:-16]
+    return np.asarray(flow.get())[16:-16, 16:-16]
 
 
 def dis_flow() -> UMat:
