@@ -57,8 +57,8 @@ def compare_tonemap() -> None:
     """PoCL lacks its image format, so the reference is a chain of CPU filters.
 
     Only the first frame's luma can be compared: later frames adapt to the brightness of earlier
-    ones, which the CPU filter does not do, and chroma is subsampled in another way. The kernel scales
-    10-bit samples as if they had 8 bits, which costs a level.
+    ones, which the CPU filter does not do, and chroma is subsampled in another way. The kernel
+    scales 10-bit samples as if they had 8 bits, which costs a level.
     """
     hdr = "format=p010,setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc"
     curve = "tonemap=hable:peak=100:desat=0"
