@@ -68,8 +68,8 @@ class Report:
     def summary(self) -> str:
         peer = f"; on PoCL {_counts(self.peer_counts)}" if self.peer_counts else ""
         return (
-            f"{self.suite}: {_counts(self.counts)}{peer}; {self.findings} findings "
-            f"in {self.reports} reports; {self.unexplained} unexplained"
+            f"{self.suite}: {_counts(self.counts)}{peer}; {self.findings} findings; "
+            f"{self.reports} reports; {self.unexplained} unexplained"
         )
 
 
