@@ -187,7 +187,7 @@ def test_the_cure_fits_the_fault(run_snippet, text, cure):
     assert cure in finding.help
 
 
-TALLY = """int now = b[1]; if (!l) atomic_add(a + now, 1); fresh[i] = b[2]; %s
+TALLY = """int now = b[1]; if (!l) atomic_add(a + now, 1); if (now < 2) fresh[i] = b[2]; %s
 if (!l && atomic_inc(b) == %s) {
     b[2] += a[now];
     b[1] = 1 - now;
