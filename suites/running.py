@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import clscope
-from suites.model import Job, SuiteError, Verdicts
+from suites import pocl
+from suites.model import Job, Verdicts
 
-_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 _SECONDS_TO_STOP = 20
 
 
@@ -23,27 +23,28 @@ class Checked:
 
 def on_clscope(job: Job, folder: Path, resume: bool) -> Checked:
     """With `resume`, a run that ended earlier is read back instead."""
-    saved, log = _file(job, folder, "json"), _file(job, folder, "log")
+    saved, output, log = (_file(job, folder, suffix) for suffix in ("json", "out", "log"))
     check = [sys.executable, "-m", "clscope", "check", "--no-config", "--max-findings", "0"]
     finished = True
     if not (resume and saved.exists() and clscope.load(saved).ending == "exited"):
         saved.unlink(missing_ok=True)
-        command = [*check, "--json", str(saved), "--", *job.command]
-        finished = _run(job, command, _file(job, folder, "out"), log, {}) is not None
+        command = [*check, *job.options, "--json", str(saved), "--", *job.command]
+        finished = _run(job, command, output, log, {}) is not None
     if not saved.exists():
         return Checked({job.name: "crash"}, (), (f"no results were saved; see {log}",))
     results = clscope.load(saved)
     status = results.program_status if finished else None
-    verdicts = _judge(job, _file(job, folder, "out"), status)
+    verdicts = _judge(job, output, status)
+    if job.judge_results:
+        verdicts |= job.judge_results(job, output.read_text(errors="replace"), results)
     return Checked(verdicts, results.findings, tuple(p.message for p in results.problems))
 
 
 def on_pocl(job: Job, folder: Path) -> Verdicts:
-    if not _POCL.exists():
-        raise SuiteError("PoCL is not installed (Debian package pocl-opencl-icd)")
+    pocl.require()
     vendors = folder / "vendors"
     vendors.mkdir(exist_ok=True)
-    (vendors / _POCL.name).write_bytes(_POCL.read_bytes())
+    (vendors / pocl.ICD.name).write_bytes(pocl.ICD.read_bytes())
     output, log = _file(job, folder, "pocl.out"), _file(job, folder, "pocl.log")
     status = _run(job, list(job.command), output, log, {"OCL_ICD_VENDORS": f"{vendors}/"})
     return _judge(job, output, status)
