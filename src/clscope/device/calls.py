@@ -21,6 +21,7 @@ from clscope.device.objects import ApiObject
 from clscope.device.sites import CallSite
 from clscope.device.state import Device
 from clscope.native import constants as cl
+from clscope.native import protocol
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -97,6 +98,17 @@ class Call:
         if self._channel is None:
             raise Garbled(f"{self.name} was sent without waiting")
         return self._channel
+
+    @property
+    def was_posted(self) -> bool:
+        """Whether it came through the ring, and has returned to the program already."""
+        return self._channel is None
+
+    def remember(self, answer: bytes) -> None:
+        """Has the shim serve such calls itself from now on: see `protocol.PERMIT_ANSWER`."""
+        if len(answer) <= protocol.LONGEST_ANSWER:
+            self.host.tell(protocol.DO_REMEMBER, payload=answer)
+            self.permit = protocol.PERMIT_ANSWER
 
     def create(self, item: ApiObject) -> int:
         """Registers a new object under the handle that came with the call, and returns that."""
@@ -189,6 +201,8 @@ class Call:
         scheduler.submit(event, queue, wait_list, command_type == cl.COMMAND_BARRIER)
         if blocking:
             self.wait([event])
+        elif at_once and self.was_posted:
+            scheduler.complete_if_ready(event)
         elif at_once:
             scheduler.run_if_ready(event, self.host)
         if wants_event:

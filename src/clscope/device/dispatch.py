@@ -1,6 +1,7 @@
 """Decodes each call, runs its handler, and turns the outcome into a status."""
 
 import struct
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from clscope.device.commands.observers import FailedCall
 from clscope.device.link.channel import Channel, Garbled, ThreadGone
 from clscope.device.mistakes import ApiError
 from clscope.device.notifications import Notifier
+from clscope.device.objects import ApiObject
 from clscope.device.sites import NOWHERE, CallSite
 from clscope.device.state import Device
 from clscope.executor.arenas import OutOfMemory
@@ -49,17 +51,32 @@ class Dispatcher:
         self._decoders = [_Decoder(entry) for entry in entry_points()]
         self._sites: dict[int, CallSite] = {}
         self._notifier = Notifier()
+        self.before_return: Callable[[], object] = lambda: None
+        """Called when a call from a socket has been handled, and its thread is still waiting."""
 
-    def drain(self) -> bool:
-        """Handles the calls in the ring, and returns whether there were any.
+    def site(self, key: int) -> CallSite:
+        return self._sites.get(key, NOWHERE)
+
+    def objects_of(self, call: bytes) -> list[ApiObject]:
+        """The live objects among the handles of a call that has been handled."""
+        decoder = self._decoders[_HEADER.unpack_from(call)[1]]
+        words, live = decoder.layout.unpack_from(call, _HEADER.size), self._device.objects.live
+        return [live[words[index]] for index, _, _ in decoder.handles if words[index] in live]
+
+    def drain(self, most: int | None = None) -> bool:
+        """Handles the calls in the ring, or `most` of them, and returns whether there were any.
 
         They were made before any call that a thread is waiting on, so they must be handled first.
         """
-        calls = self._device.ring.take()
+        calls = self._device.ring.take(most)
+        self.handle_all(calls)
+        return bool(calls)
+
+    def handle_all(self, calls: bytes) -> None:
+        """Handles calls for which no thread is waiting."""
         start, size = 0, len(calls)
         while start < size:
             start = self.handle(calls, start, None)
-        return size > 0
 
     def handle(self, data: bytes, start: int, channel: Channel | None) -> int:
         """Handles the call at `start`, and returns where it ends."""
@@ -111,6 +128,7 @@ class Dispatcher:
             # clLinkProgram fails, yet makes a program that holds the log.
             result = new_handle if new_handle in device.objects.live else 0
         if channel:
+            self.before_return()
             channel.send_return(status, result, 0 if status else call.permit, call.callbacks)
         return end
 

@@ -8,6 +8,28 @@ from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
 from clscope.native import constants as cl
 
+_CONSTANT_QUERIES = {
+    "clGetPlatformInfo",
+    "clGetDeviceInfo",
+    "clGetContextInfo",
+    "clGetCommandQueueInfo",
+    "clGetMemObjectInfo",
+    "clGetImageInfo",
+    "clGetSamplerInfo",
+    "clGetKernelInfo",
+    "clGetKernelWorkGroupInfo",
+}
+"""Their values last as long as the object does, except for those of the names below."""
+_CHANGING_NAMES = {
+    cl.CONTEXT_REFERENCE_COUNT,
+    cl.QUEUE_REFERENCE_COUNT,
+    cl.MEM_REFERENCE_COUNT,
+    cl.MEM_MAP_COUNT,
+    cl.SAMPLER_REFERENCE_COUNT,
+    cl.KERNEL_REFERENCE_COUNT,
+    cl.KERNEL_LOCAL_MEM_SIZE,
+}
+
 
 def uint(*values: int) -> bytes:
     """Also a cl_int, a cl_bool or an enumeration."""
@@ -54,3 +76,5 @@ def answer(call: Call, value: bytes | None, size: int, address: int, size_addres
         )
     call.host.write(address, value)
     call.host.write(size_address, ulong(len(value)))
+    if call.name in _CONSTANT_QUERIES and call.trailer[0] not in _CHANGING_NAMES:
+        call.remember(value)

@@ -1,6 +1,7 @@
 """Handles and reference counts."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import ClassVar, TypeVar
 
 from clscope.device.link.channel import instruction
@@ -28,6 +29,8 @@ _KINDS = {
 }
 
 T = TypeVar("T", bound="ApiObject")
+Tombstone = tuple[str, CallSite, CallSite]
+"""A released object's kind, and where it was created and released."""
 
 
 class ApiObject:
@@ -53,7 +56,7 @@ class ApiObject:
 
     @property
     def counted_by_shim(self) -> bool:
-        """Whether the shim counts its references too, as it does for a command's event."""
+        """Whether the shim sees its last release by itself, as it does for a command's event."""
         return False
 
     def destroy(self) -> None:
@@ -71,8 +74,11 @@ class Registry:
         self.forked = False
         """Whether the program may have handles that it inherited, from another device."""
         self._deferred = deferred
-        self._tombstones: dict[int, tuple[str, CallSite, CallSite]] = {}
-        self._older_tombstones: dict[int, tuple[str, CallSite, CallSite]] = {}
+        self._tombstones: dict[int, Tombstone] = {}
+        self._older_tombstones: dict[int, Tombstone] = {}
+        self.other_tombstones: Callable[[int], Tombstone | None] = lambda handle: None
+        """Finds those of the events that lived and died in the fast path."""
+        self.on_last_release: Callable[[ApiObject], None] | None = None
 
     def add(self, item: ApiObject, handle: int, site: CallSite) -> int:
         item.handle = handle
@@ -100,7 +106,7 @@ class Registry:
             return ApiError(code, f"{name} is null; it must be {wanted}")
         if item := self.live.get(handle):
             return ApiError(code, f"{name} is {item.noun}; it must be {wanted}")
-        if tombstone := self._tombstones.get(handle) or self._older_tombstones.get(handle):
+        if tombstone := self._tombstone(handle):
             noun = _KINDS[tombstone[0]][0]
             return UsedAfterRelease(code, f"{name} is {noun} that was released", *tombstone[1:])
         help = "objects made before fork() do not work in the child" if self.forked else ""
@@ -108,9 +114,7 @@ class Registry:
 
     def is_inherited(self, handle: int) -> bool:
         """Whether the handle may be one that a forked child got from its parent."""
-        known = (
-            handle in self.live or handle in self._tombstones or handle in self._older_tombstones
-        )
+        known = handle in self.live or self._tombstone(handle)
         return self.forked and handle != 0 and not known
 
     def release(self, item: ApiObject, site: CallSite) -> None:
@@ -120,6 +124,8 @@ class Registry:
         item.references -= 1
         if not item.references:
             item.released_at = site
+            if not item.counted_by_shim:
+                self._withdraw(item)
             if not item.holds:
                 self._destroy(item)
 
@@ -139,6 +145,15 @@ class Registry:
         if len(self._tombstones) >= _KEPT_TOMBSTONES:
             self._older_tombstones, self._tombstones = self._tombstones, {}
         self._tombstones[item.handle] = (item.kinds[0], item.created_at, item.released_at)
-        if not item.counted_by_shim:  # This voids the shim's permits for the handle.
+
+    def _tombstone(self, handle: int) -> Tombstone | None:
+        own = self._tombstones.get(handle) or self._older_tombstones.get(handle)
+        return own or self.other_tombstones(handle)
+
+    def _withdraw(self, item: ApiObject) -> None:
+        """Ends all shortcuts for the handle, since the object may now go at any time."""
+        if self.on_last_release:
+            self.on_last_release(item)
+        if item.handle:  # This voids the shim's permits for it.
             references = item.handle + _REFERENCES_OFFSET
             self._deferred.append(instruction(protocol.DO_WRITE, references, payload=bytes(4)))

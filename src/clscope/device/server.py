@@ -1,7 +1,8 @@
 """The device's threads, and its life from the program's first call to its end.
 
 The main thread takes in the program's sockets, and another listens to the launcher. Each calling
-thread of the program gets a thread here. The worker handles the ring and runs commands.
+thread of the program gets a thread here. The worker handles the ring and runs commands, unless it
+has handed both to the fast path.
 """
 
 import contextlib
@@ -14,6 +15,7 @@ import time
 from collections.abc import Callable
 
 from clscope.device.dispatch import Dispatcher
+from clscope.device.fast_path.control import FastPath
 from clscope.device.leaks import leaks
 from clscope.device.link.channel import Channel, Garbled, ThreadGone
 from clscope.device.sites import NOWHERE
@@ -29,6 +31,7 @@ _PEER = struct.Struct("3i")
 
 _TICK_MILLISECONDS = 100
 _POLLS_BEFORE_SLEEP = 50
+_FAST_PATH_POLL_MILLISECONDS = 5
 _SECONDS_AFTER_EXIT = 10
 _SECONDS_AFTER_DEATH = 2
 """How long unfinished commands may run after the program has exited, or has been killed."""
@@ -40,6 +43,9 @@ class CallServer:
         self._control = control
         self._program = program
         self._dispatcher = Dispatcher(device)
+        self._fast_path = FastPath(device, self._dispatcher)
+        # Before the return, so that the thread's next call finds it open.
+        self._dispatcher.before_return = lambda: self._fast_path.open(own_handlers=1)
         self._interrupted = self._has_worker = False
 
     def run(self) -> None:
@@ -68,7 +74,8 @@ class CallServer:
             while request := self._control.recv(1):
                 if request == messages.INTERRUPT:
                     self._interrupted = True
-                    self._device.runner.interrupt()
+                    with self._fast_path.stopped():
+                        self._device.runner.interrupt()
                 elif request == messages.SYNCHRONISE:
                     self._start("synchronise", self._synchronise)
                 elif request == messages.RESUME:
@@ -117,11 +124,14 @@ class CallServer:
         try:
             while True:
                 call = channel.next_call()
+                self._fast_path.await_backlog()
                 with device.lock:
-                    self._drain()
+                    self._fast_path.handlers += 1
                     try:
+                        self._drain()
                         self._dispatcher.handle(call, 0, channel)
                     finally:
+                        self._fast_path.handlers -= 1
                         if device.scheduler.ready:
                             device.ring.wake_if_asleep()
         except Garbled as error:
@@ -135,23 +145,41 @@ class CallServer:
 
         While the program is busy it polls every millisecond, so that no call has to wake it.
         """
-        device, scheduler = self._device, self._device.scheduler
+        device, fast_path = self._device, self._fast_path
         idle_polls = 0
         while True:
             with device.lock:
-                while scheduler.ready or self._drain():
+                if self._work_until_idle(copier) or fast_path.is_open:
                     idle_polls = 0
-                    if scheduler.ready:
-                        scheduler.run(scheduler.ready.popleft(), copier)
                 idle_polls += 1
                 if idle_polls == _POLLS_BEFORE_SLEEP:
                     device.ring.ask_for_doorbell()
-            if device.ring.sleep(1 if idle_polls <= _POLLS_BEFORE_SLEEP else None):
+                period = _FAST_PATH_POLL_MILLISECONDS if fast_path.is_open else 1
+            if device.ring.sleep(period if idle_polls <= _POLLS_BEFORE_SLEEP else None):
                 idle_polls = 0
 
-    def _drain(self) -> bool:
+    def _work_until_idle(self, copier: Channel) -> bool:
+        """Returns whether there was anything to do. It leaves the fast path open if it can."""
+        scheduler, fast_path = self._device.scheduler, self._fast_path
+        if fast_path.is_open and fast_path.needs_python:
+            self._close_fast_path()
+        has_worked = False
+        while scheduler.ready or (not fast_path.open() and self._drain(fast_path.calls_for_python)):
+            has_worked = True
+            if scheduler.ready:
+                scheduler.run(scheduler.ready.popleft(), copier)
+        return has_worked
+
+    def _close_fast_path(self) -> None:
         try:
-            return self._dispatcher.drain()
+            self._fast_path.close()
+        except Garbled as error:
+            self._report_garbled(error)
+
+    def _drain(self, most: int | None = None) -> bool:
+        self._close_fast_path()
+        try:
+            return self._dispatcher.drain(most)
         except Garbled as error:
             self._report_garbled(error)
             return False
@@ -173,6 +201,7 @@ class CallServer:
         """Commands that the program left behind get a while to finish, so that they are checked."""
         device = self._device
         exited = device.ring.program_exited
+        self._fast_path.is_enabled = False
         deadline = time.monotonic() + (_SECONDS_AFTER_EXIT if exited else _SECONDS_AFTER_DEATH)
         while self._has_worker and not self._is_idle():
             if self._interrupted or time.monotonic() > deadline:

@@ -11,7 +11,8 @@ from clscope.compiler.variant import KERNEL_CHECKS, Variant
 from clscope.errors import ClscopeError
 from clscope.executor import runtime
 from clscope.executor.hooks import ExecutorHooks
-from clscope.executor.jobs import Job
+from clscope.executor.job_cache import JobCache, StartedJob
+from clscope.executor.jobs import SHORT_SECONDS, Job
 from clscope.executor.launch import Launch, Outcome
 from clscope.executor.libraries import ProgramVariables
 from clscope.executor.monitor import Monitor
@@ -27,26 +28,14 @@ Ready = Callable[[Launch, Job, ProgramVariables], None]
 """Called when a launch has its code and is about to run."""
 
 _CLEAN = Outcome()
-_SHORT_SECONDS = 40e-6
-"""A job that took less than this is not worth waking other threads for."""
 _FIRST_REPORT_SECONDS = 2.0
 _PROGRESS_SECONDS = 0.5
-_MOST_JOBS = 64
-
-
-class _KernelCache:
-    """The compiled forms of one kernel, and the jobs that were made for them."""
-
-    def __init__(self, forms: KernelForms) -> None:
-        self.forms = forms
-        self.jobs: dict[object, Job] = {}
-        """Jobs that can run again, by their sizes and buffers."""
 
 
 class _LoadedProgram:
     def __init__(self, program: Program) -> None:
         self.variables = ProgramVariables(program)
-        self.kernels: dict[tuple[str, bool], _KernelCache] = {}
+        self.kernels: dict[tuple[str, bool], JobCache] = {}
         """By name, and by whether the launch is picked to be checked."""
 
 
@@ -81,26 +70,29 @@ class Executor:
         self._stop_reason = ""
         self._next_report = _FIRST_REPORT_SECONDS
 
-    def run(self, launch: Launch, ready: Ready | None = None) -> Outcome:
+    def run(
+        self, launch: Launch, ready: Ready | None = None, begun: StartedJob | None = None
+    ) -> Outcome:
+        """With `begun`, the launch's job has been started elsewhere, and is seen to its end."""
         with self._lock:
-            if self._stop_reason:
+            if self._stop_reason and not begun:
                 self._stop_reason = ""
                 self._runtime.cs_reset()
             hooks = self._hooks
             launch = hooks.before(launch)
             picked = self._picks_all or self._settings.picks(launch.kernel.name, launch.number)
             kernel = self._kernel(launch, picked)
-            job = self._job(kernel, launch)
-            job.set_values(launch)
-            is_short = job.last_seconds < _SHORT_SECONDS
-            job.native.threads = 1 if is_short else job.threads
+            job = begun.job if begun else kernel.find(launch) or self._new_job(kernel, launch)
+            if not begun:
+                job.prepare(launch)
+                job.native.threads = 1 if job.last_seconds < SHORT_SECONDS else job.threads
             hooks.prepare(job)
             if ready:
                 ready(launch, job, self._programs[launch.program].variables)
             self._running = launch, job
             monitor = self._monitor
-            started = monitor.started = time.monotonic()
-            status = hooks.run(launch, job, self._why_stopped)
+            started = monitor.started = begun.since if begun else time.monotonic()
+            status = begun.join() if begun else hooks.run(launch, job, self._why_stopped)
             job.last_seconds = kernel.forms.last_seconds = time.monotonic() - started
             kernel.forms.total_seconds += job.last_seconds
             with monitor.lock:
@@ -116,6 +108,22 @@ class Executor:
                 if not picked:  # Unchecked code keeps no shadows, so assume that it wrote all.
                     for buffer in job.written():
                         buffer.storage.mark_initialized(buffer.offset, buffer.size)
+
+    def jobs_for(self, launch: Launch, picked: bool) -> JobCache | None:
+        """The jobs that have been made for the launch's kernel."""
+        loaded = self._programs.get(launch.program)
+        return loaded.kernels.get((launch.kernel.name, picked)) if loaded else None
+
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the runtime holds a request to stop, which the next `run` withdraws."""
+        return bool(self._stop_reason)
+
+    @property
+    def running_seconds(self) -> float:
+        """For how long the present kernel has run; 0 if none is running."""
+        started = self._monitor.started
+        return time.monotonic() - started if started else 0.0
 
     def interrupt(self) -> None:
         """Stops the running launch, which then reports where it was. Call it from any thread."""
@@ -134,7 +142,7 @@ class Executor:
         loaded = self._programs.get(program)
         return loaded.variables.addresses.get(symbol) if loaded else None
 
-    def _kernel(self, launch: Launch, picked: bool) -> _KernelCache:
+    def _kernel(self, launch: Launch, picked: bool) -> JobCache:
         loaded = self._programs.get(launch.program)
         if loaded is None:
             loaded = self._programs[launch.program] = _LoadedProgram(launch.program)
@@ -156,36 +164,17 @@ class Executor:
             forms = KernelForms(
                 launch.program, launch.kernel, base, settings.specialise, extensions, hooks
             )
-            kernel = loaded.kernels[launch.kernel.name, picked] = _KernelCache(forms)
+            kernel = loaded.kernels[launch.kernel.name, picked] = JobCache(forms)
         return kernel
 
-    def _job(self, kernel: _KernelCache, launch: Launch) -> Job:
-        """A job for the launch. An earlier one is reused unless it is time to specialise."""
-        objects = [argument for argument in launch.arguments if type(argument) is not bytes]
-        key = (
-            launch.global_size,
-            launch.local_size,
-            launch.global_offset,
-            launch.indirect,
-            *objects,
-        )
-        job = kernel.jobs.get(key)
-        if (
-            job
-            and job.fits(launch)
-            and (job.shape or not kernel.forms.is_worth_specialising(job.items))
-        ):
-            return job
+    def _new_job(self, kernel: JobCache, launch: Launch) -> Job:
         loaded, shape = kernel.forms.choose(launch)
         # gdb shows `__local` variables only where there is one copy of them.
         threads = 1 if loaded.manifest.is_debug else self._threads
         job = Job(launch, loaded, self._programs[launch.program].variables, threads, shape)
         job.native.uniform_writes = self._settings.uniform_writes
         job.native.strict_races = self._settings.strict_races
-        if not job.shadowed:
-            if len(kernel.jobs) >= _MOST_JOBS:
-                kernel.jobs.clear()
-            kernel.jobs[key] = job
+        kernel.add(launch, job)
         return job
 
     def _why_stopped(self) -> str:

@@ -15,6 +15,8 @@ from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.native import layout
 from clscope.native.layout import Fixed, Space
 
+SHORT_SECONDS = 40e-6
+"""A job that took less than this is not worth waking other threads for."""
 _LOCAL_ALIGNMENT = 128
 _ALL_BITS = 2**64 - 1
 
@@ -22,7 +24,8 @@ _ALL_BITS = 2**64 - 1
 class Job:
     """Builds the `layout.Job` that the runtime takes, and keeps alive all that it points at.
 
-    A job can run again with other scalar arguments, for as long as `fits` holds.
+    A job can run again with other scalar arguments, for as long as `fits` holds. Unless its code
+    is specialised, it can be given other sizes too.
     """
 
     def __init__(
@@ -37,8 +40,11 @@ class Job:
         self.kernel = kernel
         self.manifest = manifest = kernel.manifest
         self.items = math.prod(launch.global_size)
+        self.sizes: tuple[tuple[int, ...], ...] = ()
+        """Those that `native` holds, or () if they are not known."""
         self.threads = threads
         self.last_seconds = math.inf
+        """How long its last run took, scaled to its present size."""
         self.shape = shape
         known = shape.known_positions if shape else []
         self._assumed_values = [(position, launch.arguments[position]) for position in known]
@@ -52,7 +58,8 @@ class Job:
                 self.variables.append(manifest.objects[self._svm_id])
         if len(self.variables) > FIRST_PRIVATE:
             raise ClscopeError(f"a launch can reach at most {FIRST_PRIVATE} SVM allocations")
-        self._storages = {buffer.storage for buffer in self.buffers.values()}
+        self.storages = {each.storage: each.storage.initialized for each in self.buffers.values()}
+        """Whether each was wholly initialized, which the choice of code depends on."""
         self.shadowed = [
             buffer.storage
             for n, buffer in self.buffers.items()
@@ -73,15 +80,9 @@ class Job:
         self.objects = (layout.Object * len(self.variables))()
         self.native = native = layout.Job(
             entry=kernel.entry,
-            work_dim=len(launch.global_size),
-            global_size=triple(launch.global_size, 1),
-            local_size=triple(launch.local_size, 1),
-            global_offset=triple(launch.global_offset, 0),
             arguments=self._arguments,
             objects=ctypes.addressof(self.objects),
             object_count=len(self.variables),
-            saved_bytes=manifest.saved_bytes
-            * round_up(math.prod(launch.local_size), layout.Limit.SAVED_PADDING),
             stack_bytes=manifest.stack_bytes,
             site_count=manifest.site_count,
             threads=threads,
@@ -96,29 +97,58 @@ class Job:
             flushes_denormals=launch.program.options.flush_denormals,
         )
         self.address = ctypes.addressof(native)
+        self.set_sizes(launch)
         for number, variable in enumerate(self.variables):
             self._bind(number, variable, launch, variables)
         if manifest.watched:
             self._place_cells()
 
     def fits(self, launch: Launch) -> bool:
-        """Whether the job can be reused for a launch with the same sizes and buffers.
+        """Whether the job can be reused for a launch with the same buffers.
 
-        The buffers must be wholly initialized, and the arguments that the code was specialised to
-        must have the same values.
+        The same buffers must be wholly initialized, and the arguments that the code was specialised
+        to must have the same values.
         """
-        for storage in self._storages:
-            if not storage.initialized:
+        for storage, was_initialized in self.storages.items():
+            if storage.initialized != was_initialized:
                 return False
         return not self._assumed_values or all(
             launch.arguments[n] == value for n, value in self._assumed_values
         )
+
+    def prepare(self, launch: Launch) -> None:
+        """Gives the job the launch's sizes and by-value arguments, and the buffers' shadows."""
+        self.set_sizes(launch)
+        if self.shadowed:
+            self.use_shadows()
+        self.set_values(launch)
 
     def set_values(self, launch: Launch) -> None:
         """Copies the launch's by-value arguments into the job."""
         arguments, block = launch.arguments, self._bytes
         for position, place in self._values:
             block[place] = arguments[position]  # type: ignore[assignment]
+
+    def set_sizes(self, launch: Launch) -> None:
+        if launch.sizes == self.sizes:
+            return
+        native, items = self.native, launch.items
+        self.last_seconds *= items / self.items
+        self.sizes, self.items = launch.sizes, items
+        native.work_dim = len(launch.global_size)
+        native.global_size = triple(launch.global_size, 1)
+        native.local_size = triple(launch.local_size, 1)
+        native.global_offset = triple(launch.global_offset, 0)
+        padded_group = round_up(math.prod(launch.local_size), layout.Limit.SAVED_PADDING)
+        native.saved_bytes = self.manifest.saved_bytes * padded_group
+
+    def use_shadows(self) -> None:
+        """Points the descriptors at the shadows, which may have moved since the last run."""
+        for number, buffer in self.buffers.items():
+            if buffer.storage in self.shadowed:
+                self.objects[number].shadow = buffer.storage.use_shadow() + buffer.offset
+                self.objects[number].shadow_mask = _ALL_BITS
+                buffer.storage.initialized = False  # Until `release_shadow` finds otherwise.
 
     def written(self) -> list[BufferArgument]:
         """The buffers that the kernel may write."""
@@ -144,10 +174,6 @@ class Job:
         if buffer := self.buffers.get(number):
             size, (readable, writable) = buffer.size, accessible_bytes(buffer)
             entry.base = buffer.storage.address + buffer.offset
-            if buffer.storage in self.shadowed:
-                entry.shadow = buffer.storage.use_shadow() + buffer.offset
-                entry.shadow_mask = _ALL_BITS
-                buffer.storage.initialized = False  # Until `release_shadow` finds otherwise.
             entry.is_buffer, entry.bytes_before = True, buffer.offset
             entry.bytes_after = buffer.storage.size - buffer.offset - buffer.size
             if buffer.image:

@@ -1,5 +1,6 @@
 """What the executor is asked to run, and how it went."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -69,6 +70,14 @@ class Launch:
     mapped: Mapping[int, Sequence[tuple[int, int, bool]]] = field(default_factory=dict)
     """By an argument's position, the parts of it that the host has mapped: the start, the end,
     and whether the host may write there."""
+
+    @property
+    def items(self) -> int:
+        return math.prod(self.global_size)
+
+    @property
+    def sizes(self) -> tuple[tuple[int, ...], ...]:
+        return self.global_size, self.local_size, self.global_offset
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,12 @@ def runtime(*, stripped: bool = False) -> ctypes.CDLL:
     return _runtime
 
 
+def load_library(path: Path, prototypes: Sequence[Prototype]) -> ctypes.CDLL:
+    """Loads C that calls the runtime."""
+    runtime()
+    return _load(path, prototypes)
+
+
 def load_tool(
     name: str,
     sources: Sequence[Path],

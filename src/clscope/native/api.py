@@ -12,9 +12,9 @@ _GROUPS = {
     " ptr event",
     "INFO": "u32 param_name, u64 param_value_size, ptr param_value, ptr param_value_size_ret",
 }
-_ENTRY = re.compile(
-    r"(cl\w+)(?:\((.*?)\)(?:\s+-> (\w+))?(?: (repeatable|setter))?( [+-]1)?)?|-", re.DOTALL
-)
+_MARKS = r"repeatable|setter|launch|wait|read|write|[+-]1"
+_ENTRY = re.compile(rf"(cl\w+)(?:\((.*?)\)(?:\s+-> (\w+))?(?: ({_MARKS}))?)?|-", re.DOTALL)
+_SHORTCUTS = {"+1": "retain", "-1": "release"}
 _PARAMETER = re.compile(r"(\w+)(?:\[(?:(\w+)<=)?(\d+)\])? (\w+)")
 
 
@@ -41,10 +41,8 @@ class EntryPoint(NamedTuple):
     has_errcode: bool
     trailer: str
     """"WAIT" or "INFO" if its parameters end with that group."""
-    repeatable: bool
-    is_setter: bool
-    reference_change: int
-    """`api_table` explains these last three."""
+    shortcut: str
+    """Its mark in `api_table`, with "retain" and "release" for the signs; "query"; or empty."""
 
 
 def dispatch_slots() -> list[str]:
@@ -59,7 +57,7 @@ def entry_points() -> list[EntryPoint]:
 
 
 def _read(match: re.Match[str]) -> EntryPoint:
-    name, text, result, mark, change = match.groups()
+    name, text, result, mark = match.groups()
     trailer = next((group for group in _GROUPS if group in text), "")
     if trailer:
         text = text.replace(trailer, _GROUPS[trailer])
@@ -73,7 +71,5 @@ def _read(match: re.Match[str]) -> EntryPoint:
         result or "status",
         "STATUS" in text,
         trailer,
-        bool(mark),
-        mark == "setter",
-        int(change or 0),
+        "query" if trailer == "INFO" else _SHORTCUTS.get(mark, mark or ""),
     )

@@ -10,10 +10,18 @@ A parameter is `TYPE name`. The types are:
     INFO            the four that end a query: name, size, value and size returned
     STATUS          `errcode_ret`
 
-After the parameters, `-> ptr` or `-> handle` is the result where that is not a status, `repeatable`
-marks a call that the device may permit the shim to send without waiting, and `+1` or `-1` is the
-change to an event's reference count. A `setter` is repeatable, and only stores a value under its
-first two arguments, so an immediate repeat need not be sent.
+After the parameters, `-> ptr` or `-> handle` is the result where that is not a status. A mark then
+says which shortcut the device may permit the shim to take:
+
+    repeatable      it can be sent without waiting
+    setter          repeatable, and only stores a value under its first two arguments, so an
+                    immediate repeat need not be sent
+    launch          repeatable, and its first three arrays are an offset, a global and a local size
+    +1 -1           repeatable, and this is the change to its handle's reference count
+    wait            it has nothing to do when no command is unfinished
+    read write      it copies between a buffer and the host, as `clEnqueueReadBuffer` does
+
+Every query can be answered by the shim, if the device has said that its value is constant.
 
 `-` is a slot that only Windows uses. A name without parameters is implemented in the shim itself.
 """
@@ -27,12 +35,12 @@ clCreateContext(ptr properties, u32 num_devices, ptr devices, ptr pfn_notify, pt
     STATUS) -> handle
 clCreateContextFromType(ptr properties, u64 device_type, ptr pfn_notify, ptr user_data, STATUS)
     -> handle
-clRetainContext(context context)
-clReleaseContext(context context)
+clRetainContext(context context) +1
+clReleaseContext(context context) -1
 clGetContextInfo(context context, INFO)
 clCreateCommandQueue(context context, device device, u64 properties, STATUS) -> handle
-clRetainCommandQueue(queue command_queue)
-clReleaseCommandQueue(queue command_queue)
+clRetainCommandQueue(queue command_queue) +1
+clReleaseCommandQueue(queue command_queue) -1
 clGetCommandQueueInfo(queue command_queue, INFO)
 clSetCommandQueueProperty(queue command_queue, u64 properties, u32 enable, ptr old_properties)
 clCreateBuffer(context context, u64 flags, u64 size, ptr host_ptr, STATUS) -> handle
@@ -40,22 +48,22 @@ clCreateImage2D(context context, u64 flags, u32[2] image_format, u64 width, u64 
     u64 row_pitch, ptr host_ptr, STATUS) -> handle
 clCreateImage3D(context context, u64 flags, u32[2] image_format, u64 width, u64 height, u64 depth,
     u64 row_pitch, u64 slice_pitch, ptr host_ptr, STATUS) -> handle
-clRetainMemObject(memory memobj)
-clReleaseMemObject(memory memobj)
+clRetainMemObject(memory memobj) +1
+clReleaseMemObject(memory memobj) -1
 clGetSupportedImageFormats(context context, u64 flags, u32 image_type, u32 num_entries,
     ptr image_formats, ptr num_image_formats)
 clGetMemObjectInfo(memory memobj, INFO)
 clGetImageInfo(image image, INFO)
 clCreateSampler(context context, u32 normalized_coords, u32 addressing_mode, u32 filter_mode,
     STATUS) -> handle
-clRetainSampler(sampler sampler)
-clReleaseSampler(sampler sampler)
+clRetainSampler(sampler sampler) +1
+clReleaseSampler(sampler sampler) -1
 clGetSamplerInfo(sampler sampler, INFO)
 clCreateProgramWithSource(context context, u32 count, ptr strings, ptr lengths, STATUS) -> handle
 clCreateProgramWithBinary(context context, u32 num_devices, ptr device_list, ptr lengths,
     ptr binaries, ptr binary_status, STATUS) -> handle
-clRetainProgram(program program)
-clReleaseProgram(program program)
+clRetainProgram(program program) +1
+clReleaseProgram(program program) -1
 clBuildProgram(program program, u32 num_devices, ptr device_list, ptr options, ptr pfn_notify,
     ptr user_data)
 clUnloadCompiler()
@@ -63,22 +71,22 @@ clGetProgramInfo(program program, INFO)
 clGetProgramBuildInfo(program program, device device, INFO)
 clCreateKernel(program program, ptr kernel_name, STATUS) -> handle
 clCreateKernelsInProgram(program program, u32 num_kernels, ptr kernels, ptr num_kernels_ret)
-clRetainKernel(kernel kernel)
-clReleaseKernel(kernel kernel)
+clRetainKernel(kernel kernel) +1
+clReleaseKernel(kernel kernel) -1
 clSetKernelArg(kernel kernel, u32 arg_index, u64 arg_size, u8[arg_size<=4096] arg_value) setter
 clGetKernelInfo(kernel kernel, INFO)
 clGetKernelWorkGroupInfo(kernel kernel, ptr device, INFO)
-clWaitForEvents(u32 num_events, u64[num_events<=1048576] event_list)
+clWaitForEvents(u32 num_events, u64[num_events<=1048576] event_list) wait
 clGetEventInfo(event event, INFO)
 clRetainEvent(event event) +1
 clReleaseEvent(event event) -1
 clGetEventProfilingInfo(event event, INFO)
 clFlush(queue command_queue) repeatable
-clFinish(queue command_queue)
+clFinish(queue command_queue) wait
 clEnqueueReadBuffer(queue command_queue, buffer buffer, u32 blocking_read, u64 offset, u64 size,
-    ptr ptr, WAIT)
+    ptr ptr, WAIT) read
 clEnqueueWriteBuffer(queue command_queue, buffer buffer, u32 blocking_write, u64 offset, u64 size,
-    ptr ptr, WAIT)
+    ptr ptr, WAIT) write
 clEnqueueCopyBuffer(queue command_queue, buffer src_buffer, buffer dst_buffer, u64 src_offset,
     u64 dst_offset, u64 size, WAIT) repeatable
 clEnqueueReadImage(queue command_queue, image image, u32 blocking_read, u64[3] origin,
@@ -98,7 +106,7 @@ clEnqueueMapImage(queue command_queue, image image, u32 blocking_map, u64 map_fl
 clEnqueueUnmapMemObject(queue command_queue, memory memobj, ptr mapped_ptr, WAIT)
 clEnqueueNDRangeKernel(queue command_queue, kernel kernel, u32 work_dim,
     u64[work_dim<=3] global_work_offset, u64[work_dim<=3] global_work_size,
-    u64[work_dim<=3] local_work_size, WAIT) repeatable
+    u64[work_dim<=3] local_work_size, WAIT) launch
 clEnqueueTask(queue command_queue, kernel kernel, WAIT) repeatable
 clEnqueueNativeKernel(queue command_queue, ptr user_func, ptr args, u64 cb_args,
     u32 num_mem_objects, ptr mem_list, ptr args_mem_loc, WAIT)

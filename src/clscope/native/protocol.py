@@ -16,6 +16,8 @@ STRUCTS = {
     # `site` is the hash of the call stack, and `fresh` a new handle for whatever the call creates.
     "CallHeader": {"length": "I", "entry": "H", "site_length": "H", "site": "Q", "fresh": "Q"},
     "InstructionHeader": {"code": "H", "word_count": "H", "payload_length": "I"},
+    # Where the program sees a buffer's bytes.
+    "Window": {"address": "Q", "size": "Q"},
     # What a handle points at. `owner` is a hash of a command's queue for its event, and else 0.
     "Slot": {"dispatch": "Q", "references": "i", "owner": "I"},
 }
@@ -39,23 +41,36 @@ DO_UNMAP = 5  # address, size
 DO_CALL = 6  # function, four arguments
 DO_REVOKE = 7  # every permit
 DO_RETURN = 8  # status, result, permit
-ASK_DONE = 9  # an empty answer shows that all earlier instructions have been followed
-ASK_READ = 10  # address, size
-ASK_STRING = 11  # address
-ASK_MAP = 12  # offset in the heap's file, size, preferred address; answers the address or 0
-ASK_HANDLE = 13  # answers a new handle
-ASK_DIRECTORY = 14  # answers the working directory
+DO_REMEMBER = 9  # the payload answers this call from now on: see PERMIT_ANSWER
+ASK_DONE = 10  # an empty answer shows that all earlier instructions have been followed
+ASK_READ = 11  # address, size
+ASK_STRING = 12  # address
+ASK_MAP = 13  # offset in the heap's file, size, preferred address; answers the address or 0
+ASK_HANDLE = 14  # answers a new handle
+ASK_DIRECTORY = 15  # answers the working directory
 
 # A permit lets the shim put calls like this one in the ring, and tell the program they succeeded.
 PERMIT_SHAPE = 1  # the same arguments, whatever the arrays hold
 PERMIT_EXACT = 2  # the same arguments and arrays
 PERMIT_HANDLE = 3  # as PERMIT_EXACT, while the handle that its array holds is alive
+PERMIT_GRID = 4  # a launch with the same local size, and any global size that is a multiple of it
+# The shim serves such calls itself, with what DO_REMEMBER gave it: a query's value, or a `Window`.
+PERMIT_ANSWER = 5
+
+LONGEST_ANSWER = 112
+LONGEST_OWN_COPY = 256 << 10  # the most bytes that the shim reads or writes through a `Window`
 
 # The ring buffer: indices of 64-bit words at the start of its file, a cache line apart.
 RING_HEAD = 0  # the bytes that the shim has ever written
 RING_TAIL = 8  # the bytes that the device has ever read
 RING_ASLEEP = 16  # the device wants the doorbell rung
 RING_EXITED = 24  # the program has called exit()
+# While the fast path is open, every command before the tail has run and succeeded.
+RING_OPEN = 32
+RING_SHIM_WAITS = 40  # a futex: the tail at which threads of the program want to be woken, or 0
+RING_FAST_PATH_WAITS = 48  # a futex: 1 if the fast path wants to be woken at the next call
+RING_SHIM_CPU = 56  # the processor on which each side last began to wait
+RING_FAST_PATH_CPU = 64
 RING_START = 4096  # in bytes: where the calls begin
 RING_SIZE = 4 << 20
 

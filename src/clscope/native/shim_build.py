@@ -26,10 +26,10 @@ def shim_library() -> Path:
 
 
 def generated_files() -> dict[str, str]:
-    return {"protocol.h": _protocol_header(), "entries.c": _entries_source()}
+    return {"protocol.h": protocol_header(), "entries.c": _entries_source()}
 
 
-def _protocol_header() -> str:
+def protocol_header() -> str:
     lines = ["#pragma once", "#include <stdint.h>"]
     lines.append(f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"')
     for name, value in vars(protocol).items():
@@ -70,9 +70,8 @@ def _description(number: int, entry: EntryPoint) -> str:
         "arrays": "{" + ", ".join(arrays) + "}",
         "enqueues": int(entry.trailer == "WAIT"),
         "creates": int(entry.result == "handle"),
-        "repeatable": int(entry.repeatable),
-        "is_setter": int(entry.is_setter),
-        "reference_change": entry.reference_change,
+        "takes_event": int(any(p.type == "event" for p in entry.parameters[:1])),
+        "shortcut": f"SHORTCUT_{entry.shortcut.upper() or 'NONE'}",
     }
     return ", ".join(f".{field} = {value}" for field, value in fields.items())
 

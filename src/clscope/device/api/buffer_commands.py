@@ -1,5 +1,6 @@
 """Reading, writing, copying and filling buffers."""
 
+from clscope.device import info
 from clscope.device.api import transfers
 from clscope.device.api.buffer import Buffer
 from clscope.device.api.flags import require_host_access
@@ -53,7 +54,21 @@ def exchange_buffer(
 ) -> None:
     buffer.require_holds(Box(offset, size), "`buffer`")
     host = transfers.in_host(pointer, Box(0, size))
+    if call.was_posted:
+        _note_exchange(call, queue, buffer, Box(offset, size))
+        return
     exchange(call, queue, buffer, blocking, Box(offset, size), host)
+    if not (buffer.host_pointer or buffer.context.svm):
+        address = call.host.host_address(buffer.storage) + buffer.offset
+        call.remember(info.ulong(address, buffer.size))  # A `protocol.Window`.
+
+
+def _note_exchange(call: Call, queue: Queue, buffer: Buffer, box: Box) -> None:
+    """Records a read or a write that the shim has made, at a time when no command was pending."""
+    command_type, writes = _EXCHANGES[call.name]
+    if writes:
+        buffer.mark_initialized(box)
+    call.enqueue(queue, command_type, at_once=True)
 
 
 @handles("clEnqueueReadBufferRect", "clEnqueueWriteBufferRect")

@@ -19,7 +19,8 @@ _TIMES = {
 
 @handles("clWaitForEvents")
 def wait_for_events(call: Call, count: int, events: bytes | None) -> None:
-    call.wait(call.event_list(count, events, None))
+    if not call.was_posted:  # Otherwise the shim has waited.
+        call.wait(call.event_list(count, events, None))
 
 
 @handles("clGetEventInfo")

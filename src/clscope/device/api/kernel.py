@@ -21,6 +21,8 @@ from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_EXACT, PERMIT_HANDLE, PERMIT_SHAPE
 from clscope.spelling import did_you_mean
 
+_NULL = info.ulong(0)
+_NO_HANDLE = info.ulong(2**64 - 1)
 _FORBIDDEN_FLAGS = {
     "read_only": cl.MEM_WRITE_ONLY,
     "write_only": cl.MEM_READ_ONLY,
@@ -39,6 +41,10 @@ class Kernel(ApiObject):
         self.signature = signature
         self.parameters = signature.parameters
         self.arguments: list[LaunchArgument] = [None] * len(self.parameters)
+        self.given: list[bytes | None] = [None] * len(self.parameters)
+        """Each argument as the program gave it: a value, a handle, or the size of local memory."""
+        self.is_changed = False
+        """Whether `given` has changed since the fast path's copy of it was made."""
         self.unset = set(range(len(self.parameters)))
         """The indices of the arguments that the program has yet to set."""
         self.memories: dict[int, Memory] = {}
@@ -123,6 +129,7 @@ def create_kernels(call: Call, program: ProgramObject, room: int, address: int, 
 def clone_kernel(call: Call, source: Kernel) -> int:
     clone = Kernel(source.program, source.signature)
     clone.arguments = source.arguments.copy()
+    clone.given = source.given.copy()
     clone.unset = source.unset.copy()
     clone.memories = source.memories.copy()
     clone.indirect = source.indirect
@@ -149,6 +156,8 @@ def set_argument(call: Call, kernel: Kernel, index: int, size: int, value: bytes
         call.permit = PERMIT_SHAPE
     else:  # A null `arg_value` counts as a null handle.
         _HANDLE_SETTERS[parameter.kind](call, kernel, index, int.from_bytes(value or b"", "little"))
+    kernel.given[index] = info.ulong(size) if parameter.kind == "local" else value or _NULL
+    kernel.is_changed = True
     if kernel.unset:
         kernel.unset.discard(index)
 
@@ -258,6 +267,8 @@ def set_svm_argument(call: Call, kernel: Kernel, index: int, pointer: int) -> No
     _set_memory(call, kernel, index, allocation)
     if allocation and (offset := pointer - allocation.host_pointer):
         kernel.arguments[index] = replace(allocation.argument, pointer_offset=offset)
+    kernel.given[index] = _NO_HANDLE if allocation else _NULL
+    kernel.is_changed = True
     kernel.unset.discard(index)
     call.permit = PERMIT_SHAPE
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 from clscope.device.api.context import require_same_context
 from clscope.device.api.kernel import Kernel
@@ -10,6 +9,7 @@ from clscope.device.api.memory import Memory
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.calls import Call, handles
 from clscope.device.commands.command import CommandAction, LaunchUses, Work
+from clscope.device.commands.runner import LaunchAction
 from clscope.device.commands.scheduler import Queue
 from clscope.device.info import ulong
 from clscope.device.limits import Limits
@@ -17,7 +17,7 @@ from clscope.device.link.channel import Channel, words_of
 from clscope.device.mistakes import ApiError
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native import constants as cl
-from clscope.native.protocol import PERMIT_EXACT
+from clscope.native.protocol import PERMIT_EXACT, PERMIT_GRID
 
 LaunchSizes = tuple[int, ...]
 
@@ -46,8 +46,10 @@ def enqueue_kernel(
         if len(kernel.valid_sizes) >= _KEPT_SIZES:
             kernel.valid_sizes.clear()
         sizes = kernel.valid_sizes[key] = _launch_sizes(call, kernel, *key)
+    required = kernel.signature.required_local_size
     if kernel.always_fits:
-        call.permit = PERMIT_EXACT
+        # The shim can tell whether groups are whole, unless their size is in the kernel.
+        call.permit = PERMIT_GRID if group or not required else PERMIT_EXACT
     else:
         _require_within_limits(call, kernel)
     global_size, local_size, global_offset = sizes
@@ -66,7 +68,7 @@ def enqueue_kernel(
         device.launch_count + 1,
         call.site,
     )
-    action: CommandAction = partial(device.runner.run, launch)
+    action: CommandAction = LaunchAction(device.runner, launch)
     if device.observers:
         mapped = {index: memory.mapped() for index, memory in kernel.memories.items()}
         launch.mapped = {index: parts for index, parts in mapped.items() if parts}
@@ -248,9 +250,16 @@ def _require_valid_group(call: Call, kernel: Kernel, size: LaunchSizes, group: L
         )
 
 
+def largest_chosen_group(limits: Limits) -> int:
+    return min(_CHOSEN_GROUP_SIZE, limits.work_group_size)
+
+
 def _choose_local_size(global_size: LaunchSizes, limits: Limits) -> LaunchSizes:
-    """Greedily takes the largest divisor of each dimension. It is the same on every machine."""
-    room = min(_CHOSEN_GROUP_SIZE, limits.work_group_size)
+    """Greedily takes the largest divisor of each dimension. It is the same on every machine.
+
+    The fast path has a copy of this rule, in native/fast_path/launches.c.
+    """
+    room = largest_chosen_group(limits)
     chosen = []
     for size, most in zip(global_size, limits.local_sizes, strict=False):
         chosen.append(next((n for n in range(min(room, size, most), 1, -1) if size % n == 0), 1))

@@ -59,6 +59,7 @@ def set_queue_property(call: Call, queue: Queue, bits: int, enable: int, old: in
     finish(call, queue)
     call.host.write(old, info.ulong(queue.properties))
     queue.properties = queue.properties | bits if enable else queue.properties & ~bits
+    call.device.revoke_permits()  # The shim may remember CL_QUEUE_PROPERTIES.
 
 
 @handles("clGetCommandQueueInfo")
@@ -83,8 +84,10 @@ def flush(call: Call, queue: Queue) -> None:
 
 @handles("clFinish")
 def finish(call: Call, queue: Queue) -> None:
-    call.device.scheduler.wait(queue.unfinished(), call.host)
-    call.device.callbacks.wait_briefly()
+    if not call.was_posted:  # Otherwise the shim has waited.
+        call.device.scheduler.wait(queue.unfinished(), call.host)
+        call.device.callbacks.wait_briefly()
+    call.permit = PERMIT_SHAPE
 
 
 @handles("clEnqueueMarkerWithWaitList")

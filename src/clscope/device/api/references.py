@@ -2,6 +2,7 @@
 
 from clscope.device.calls import Call, handles
 from clscope.device.objects import ApiObject
+from clscope.native.protocol import PERMIT_SHAPE
 
 _COUNTED = ("Context", "CommandQueue", "MemObject", "Sampler", "Program", "Kernel", "Event")
 
@@ -9,12 +10,14 @@ _COUNTED = ("Context", "CommandQueue", "MemObject", "Sampler", "Program", "Kerne
 @handles(*(f"clRetain{kind}" for kind in _COUNTED))
 def retain(call: Call, item: ApiObject) -> None:
     item.references += 1
+    call.permit = PERMIT_SHAPE
 
 
 @handles(*(f"clRelease{kind}" for kind in _COUNTED))
 def release(call: Call, item: ApiObject) -> None:
     call.device.objects.release(item, call.site)
-    if not item.counted_by_shim:  # Destructor callbacks may have come due.
+    call.permit = PERMIT_SHAPE
+    if not (item.counted_by_shim or call.was_posted):  # Destructor callbacks may have come due.
         call.device.callbacks.wait_briefly()
 
 

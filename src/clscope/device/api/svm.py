@@ -85,6 +85,7 @@ def allocations(context: ApiObject) -> Allocations:
     assert isinstance(context, ContextObject)
     if not isinstance(context.svm, Allocations):
         context.svm = Allocations()
+        context.device.revoke_permits()  # A read's target may now be SVM, which has a shadow.
     return context.svm
 
 

@@ -2,15 +2,17 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from clscope.compiler.program import Program
+from clscope.device.commands.command import CommandAction
 from clscope.device.commands.observers import LaunchActivity, Observer, observed
 from clscope.device.commands.scheduler import CommandFailed
 from clscope.device.link.channel import Channel
 from clscope.device.link.reporter import Uplink
-from clscope.executor.launch import Launch
+from clscope.executor.launch import Launch, Outcome
 from clscope.native import protocol
 from clscope.results.findings import Finding
 from clscope.results.messages import Found, Progress
@@ -19,6 +21,7 @@ from clscope.settings import Settings
 if TYPE_CHECKING:
     from clscope.executor.engine import Executor
     from clscope.executor.hooks import ExecutorHooks
+    from clscope.executor.job_cache import JobCache, StartedJob
     from clscope.executor.jobs import Job
     from clscope.executor.libraries import ProgramVariables
 
@@ -44,23 +47,29 @@ class LaunchRunner:
         self._showing_progress = False
         self._abandoned = False
 
-    def run(self, launch: Launch, channel: Channel) -> None:
-        with self._lock:
-            executor = self._executor or self._create_executor()
-            while self._unwanted:
-                executor.forget(self._unwanted.pop())
-            checked = self._checks_all or self._settings.picks(launch.kernel.name, launch.number)
-            self._reporter.count_launch(launch.kernel.name, checked)
-            try:
-                if self._observers:
-                    activity = LaunchActivity(launch)
-                    with observed(self._observers, activity):
-                        outcome = activity.outcome = executor.run(launch, self._ready)
-                else:
-                    outcome = executor.run(launch)
-            finally:
-                if self._showing_progress:
-                    self._show_progress(launch, 1.0)
+    @property
+    def is_stopping(self) -> bool:
+        return bool(self._executor and self._executor.is_stopping)
+
+    @property
+    def running_seconds(self) -> float:
+        return self._executor.running_seconds if self._executor else 0.0
+
+    def jobs_for(self, launch: Launch, is_checked: bool) -> "JobCache | None":
+        return self._executor.jobs_for(launch, is_checked) if self._executor else None
+
+    def adopt(self, launch: Launch, begun: "StartedJob") -> CommandAction:
+        """The action that concludes a launch which has begun. No other runs until it has."""
+        self._lock.acquire()
+        return partial(self.run, launch, begun=begun)
+
+    def run(self, launch: Launch, channel: Channel, begun: "StartedJob | None" = None) -> None:
+        if not begun:
+            self._lock.acquire()
+        try:
+            outcome = self._run(launch, begun)
+        finally:
+            self._lock.release()
         if outcome.printed:
             channel.tell(protocol.DO_PRINT, payload=outcome.printed)
             channel.wait()
@@ -80,6 +89,23 @@ class LaunchRunner:
         """Stops a launch that the program did not wait for, which is no fault of the kernel."""
         self._abandoned = True
         self.interrupt()
+
+    def _run(self, launch: Launch, begun: "StartedJob | None") -> Outcome:
+        executor = self._executor or self._create_executor()
+        while self._unwanted:
+            executor.forget(self._unwanted.pop())
+        checked = self._checks_all or self._settings.picks(launch.kernel.name, launch.number)
+        self._reporter.count_launch(launch.kernel.name, checked)
+        try:
+            if not self._observers:
+                return executor.run(launch, begun=begun)
+            activity = LaunchActivity(launch)
+            with observed(self._observers, activity):
+                activity.outcome = executor.run(launch, self._ready)
+            return activity.outcome
+        finally:
+            if self._showing_progress:
+                self._show_progress(launch, 1.0)
 
     def _ready(self, launch: Launch, job: "Job", variables: "ProgramVariables") -> None:
         for observer in self._observers:
@@ -107,3 +133,14 @@ class LaunchRunner:
     def _show_progress(self, launch: Launch, fraction: float) -> None:
         self._showing_progress = fraction < 1
         self._reporter.send(Progress(launch.kernel.name, launch.number, fraction))
+
+
+@dataclass(slots=True)
+class LaunchAction:
+    """The action of a launch that needs no work before or after it."""
+
+    runner: LaunchRunner
+    launch: Launch
+
+    def __call__(self, channel: Channel) -> None:
+        self.runner.run(self.launch, channel)

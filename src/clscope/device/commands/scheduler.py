@@ -91,11 +91,17 @@ class EventObject(ApiObject):
     def counted_by_shim(self) -> bool:
         return self.queue is not None
 
+    def mark_started(self, action: CommandAction, since: int) -> None:
+        """The command began before it was submitted, and `action` sees it to its end."""
+        self.status, self.action = cl.RUNNING, action
+        if self.times:
+            self.times = [since, since]
+
 
 class Scheduler:
     def __init__(self, lock: threading.Lock, ring: Ring, reporter: Uplink) -> None:
         self.ready: deque[EventObject] = deque()
-        self.running = 0
+        self.running = self.submitted = 0
         self.cancelled = False
         """Once set, commands fail instead of running."""
         self.changed = threading.Condition(lock)
@@ -103,12 +109,17 @@ class Scheduler:
         self._ring = ring
         self._reporter = reporter
         self._busy_queues: set[Queue] = set()
-        self._count = 0
+        self._has_failed = False
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every command so far has succeeded, and no thread is at work."""
+        return not (self._busy_queues or self.running or self._has_failed or self.cancelled)
 
     def submit(
         self, command: EventObject, queue: Queue, wait_list: Sequence[EventObject], is_barrier: bool
     ) -> None:
-        self._count = command.number = self._count + 1
+        self.submitted = command.number = self.submitted + 1
         self._busy_queues.add(queue)
         if queue.properties & cl.QUEUE_PROFILING_ENABLE:
             command.times = [time.monotonic_ns()]
@@ -156,11 +167,19 @@ class Scheduler:
         if self.ready and self.ready[-1] is command:
             self.run(self.ready.pop(), channel)
 
+    def complete_if_ready(self, command: EventObject) -> None:
+        """Like `run_if_ready`, for a command that has nothing to do."""
+        if self.ready and self.ready[-1] is command:
+            if command.times:
+                command.times += time.monotonic_ns(), time.monotonic_ns()
+            self.finish(self.ready.pop(), cl.COMPLETE)
+
     def run(self, command: EventObject, channel: Channel) -> None:
-        status = cl.OUT_OF_RESOURCES if self.cancelled else cl.COMPLETE
+        has_started = command.status == cl.RUNNING
+        status = cl.OUT_OF_RESOURCES if self.cancelled and not has_started else cl.COMPLETE
         if command.wait_list and any(event.status < 0 for event in command.wait_list):
             status = cl.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
-        if command.times:
+        if command.times and not has_started:
             command.times.append(time.monotonic_ns())
         if command.action and not status:
             command.status = cl.RUNNING
@@ -184,6 +203,8 @@ class Scheduler:
     def finish(self, event: EventObject, status: int) -> None:
         """Sets the event's final status, and makes ready the commands that only it blocked."""
         event.status = status
+        if status and event.queue:
+            self._has_failed = True
         event.action = None
         event.wait_list = ()
         if queue := event.queue:

@@ -27,6 +27,11 @@ class Callbacks:
         self._changed = threading.Condition(lock)
         self._due: deque[tuple[int, tuple[int, ...], Callable[[], None] | None]] = deque()
 
+    @property
+    def are_due(self) -> bool:
+        """Whether any has been scheduled, and has not returned."""
+        return bool(self._due)
+
     def schedule(
         self, function: int, arguments: tuple[int, ...], then: Callable[[], None] | None = None
     ) -> None:

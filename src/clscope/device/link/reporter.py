@@ -59,10 +59,10 @@ class Uplink:
         with self._lock:
             self._flush()
 
-    def count_launch(self, kernel: str, checked: bool) -> None:
+    def count_launch(self, kernel: str, checked: bool, launches: int = 1) -> None:
         with self._lock:
             counts = self._checked_launches if checked else self._unchecked_launches
-            counts[kernel] = counts.get(kernel, 0) + 1
+            counts[kernel] = counts.get(kernel, 0) + launches
 
     def failure(self, error: Exception, doing: str) -> None:
         """Reports, once, that clscope itself failed in what it was `doing`."""

@@ -1,6 +1,7 @@
 """Calls that the shim sent without waiting, in memory that both processes map."""
 
 import contextlib
+import ctypes
 import mmap
 import os
 import select
@@ -10,6 +11,7 @@ from clscope.native.protocol import (
     RING_ASLEEP,
     RING_EXITED,
     RING_HEAD,
+    RING_OPEN,
     RING_SIZE,
     RING_START,
     RING_TAIL,
@@ -26,7 +28,9 @@ class Ring:
         self.doorbell = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._memory = mmap.mmap(self.descriptor, RING_START + RING_SIZE)
         self._words = memoryview(self._memory).cast("Q")
-        self._tail = 0
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+        self.tail = 0
+        """The position of the next call. While the fast path is open, see `shared_tail`."""
         self._poll = select.poll()
         self._poll.register(self.doorbell, select.POLLIN)
 
@@ -35,20 +39,47 @@ class Ring:
         """False if it was killed, or is still running."""
         return bool(self._words[RING_EXITED])
 
-    def take(self) -> bytes:
-        """All the calls that have come, end to end."""
-        head = self._words[RING_HEAD]
-        size = head - self._tail
-        if not size:
+    @property
+    def head(self) -> int:
+        return self._words[RING_HEAD]
+
+    @property
+    def shared_tail(self) -> int:
+        return self._words[RING_TAIL]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the fast path is reading it."""
+        return bool(self._words[RING_OPEN])
+
+    def take(self, most: int | None = None) -> bytes:
+        """The calls that have come, end to end, or the first `most` of them."""
+        start, end = self.tail, self._words[RING_HEAD]
+        if start == end:
             return b""
-        start = RING_START + self._tail % RING_SIZE
-        self._tail = head
-        if not 0 < size <= RING_SIZE:
-            raise Garbled(f"{size} bytes of calls at once")
-        calls = self._memory[start : start + size]
-        calls += self._memory[RING_START : RING_START + size - len(calls)]  # If it wraps around.
-        self._words[RING_TAIL] = head
+        if not 0 < end - start <= RING_SIZE:
+            self.tail = end
+            raise Garbled(f"{end - start} bytes of calls at once")
+        if most:
+            end = self._end_of(most, end)
+        calls = self._read(start, end - start)
+        self.tail = self._words[RING_TAIL] = end
         return calls
+
+    def _end_of(self, count: int, head: int) -> int:
+        position = self.tail
+        while count and position < head:
+            length = int.from_bytes(self._read(position, 4), "little")
+            position = position + length if length else head
+            count -= 1
+        return min(position, head)
+
+    def _read(self, position: int, size: int) -> bytes:
+        start = RING_START + position % RING_SIZE
+        data = self._memory[start : start + size]
+        if len(data) < size:  # It wraps around.
+            data += self._memory[RING_START : RING_START + size - len(data)]
+        return data
 
     def ask_for_doorbell(self) -> None:
         """Has the shim ring it at the next call.

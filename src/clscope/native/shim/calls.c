@@ -25,36 +25,30 @@ static void encode(void *call, CallHeader header, const Entry *entry, const uint
   memcpy(end, sites->text, sites->length);
 }
 
-/* Programs make an event for each command, which is too many for a permit each. So the shim keeps
- * the reference counts of such events itself. Returns whether the handle is one of them and had a
- * reference, so that the retain or release cannot fail. */
-static bool count_reference(uint64_t handle, int change) {
-  Slot *event = handle_alive(handle);
-  return event && event->owner &&
-         __atomic_fetch_add(&event->references, change, __ATOMIC_RELAXED) > 0;
-}
-
-static Permission permission_of(const Entry *entry, const uint64_t *arguments) {
-  if (entry->reference_change && count_reference(arguments[0], entry->reference_change))
-    return PERMITTED;
-  return entry->repeatable ? permission_for(entry, arguments) : NOT_PERMITTED;
-}
-
-static Result round_trip(Thread *thread, const Entry *entry, const uint64_t *arguments,
+static Result round_trip(Thread *thread, const Entry *entry, const uint64_t *arguments, Route route,
                          const void *call, size_t size) {
   Reply reply = {.permit_salt = permits_salt()};
-  if (!send_all(thread->socket, call, size) || !obey(thread->socket, true, &reply)) {
+  ring_begin_round_trip();
+  bool returned = send_all(thread->socket, call, size) && obey(thread->socket, true, &reply);
+  ring_end_round_trip();
+  if (!returned) {
     device_lost();
     return (Result){CL_OUT_OF_RESOURCES, NULL};
   }
-  if (reply.permit && entry->repeatable) permit_grant(entry, arguments, &reply);
+  if (reply.result.status == CL_SUCCESS) shortcuts_learn(entry, arguments, route, &reply);
   return reply.result;
+}
+
+static bool post(Route route, const Entry *entry, const void *call, size_t size, const Copy *copy) {
+  if (route == BY_RING_WHEN_IDLE) return ring_post_when_idle(call, size, copy->size ? copy : NULL);
+  return route == BY_RING && ring_post(call, size, entry->enqueues);
 }
 
 static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *arguments,
                            void *return_address) {
-  Permission permission = permission_of(entry, arguments);
-  if (permission == NEEDLESS) return (Result){CL_SUCCESS, NULL};
+  Copy copy = {0};
+  Route route = route_for(entry, arguments, &copy);
+  if (route == ANSWERED) return (Result){CL_SUCCESS, NULL};
 
   Slot **event = entry->enqueues ? (Slot **)arguments[entry->argument_count - 1] : NULL;
   Slot *new_handle = NULL;
@@ -70,8 +64,8 @@ static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *a
                        (uint64_t)new_handle};
   encode(call, header, entry, arguments, &thread->sites);
   Result result = {CL_SUCCESS, NULL};
-  if (permission != PERMITTED || !ring_post(call, size))
-    result = round_trip(thread, entry, arguments, call, size);
+  if (!post(route, entry, call, size, &copy))
+    result = round_trip(thread, entry, arguments, route, call, size);
   if (call != on_stack) free(call);
 
   if (event && result.status == CL_SUCCESS) {

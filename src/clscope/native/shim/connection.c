@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -27,11 +25,9 @@ static enum { UNCONNECTED, CONNECTED, LOST } state;
 static bool forked;
 static int first_socket = -1;
 static int shared_files[SHARED_FILES] = {-1, -1, -1};
-static uint64_t *ring;
 static Thread *threads;
 static pthread_key_t thread_key;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t ring_lock = PTHREAD_MUTEX_INITIALIZER;
 
 int heap_descriptor(void) { return shared_files[HEAP]; }
 
@@ -58,24 +54,6 @@ bool send_all(int socket, const void *data, size_t size) {
     size -= sent;
   }
   return true;
-}
-
-bool ring_post(const void *call, size_t size) {
-  char *data = (char *)ring + RING_START;
-  pthread_mutex_lock(&ring_lock);
-  uint64_t head = ring[RING_HEAD];
-  bool fits = head + size - __atomic_load_n(&ring[RING_TAIL], __ATOMIC_ACQUIRE) <= RING_SIZE;
-  if (fits) {
-    size_t at = head % RING_SIZE;
-    size_t before_end = size < RING_SIZE - at ? size : RING_SIZE - at;
-    memcpy(data + at, call, before_end);
-    memcpy(data, (const char *)call + before_end, size - before_end);
-    __atomic_store_n(&ring[RING_HEAD], head + size, __ATOMIC_SEQ_CST);
-  }
-  pthread_mutex_unlock(&ring_lock);
-  if (__atomic_exchange_n(&ring[RING_ASLEEP], 0, __ATOMIC_SEQ_CST))
-    eventfd_write(shared_files[DOORBELL], 1);
-  return fits;
 }
 
 /* Aligned space for the file descriptors of an SCM_RIGHTS message. */
@@ -110,10 +88,7 @@ static bool receive_shared_files(void) {
       control.header.cmsg_len != CMSG_LEN(sizeof shared_files))
     return false;
   memcpy(shared_files, CMSG_DATA(&control.header), sizeof shared_files);
-  void *mapped =
-      mmap(NULL, RING_START + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, shared_files[RING], 0);
-  ring = mapped == MAP_FAILED ? NULL : mapped;
-  return ring;
+  return ring_attach(shared_files[RING], shared_files[DOORBELL]);
 }
 
 static Thread *add_thread(uint64_t role) {
@@ -206,24 +181,18 @@ static void after_fork_in_child(void) {
   pthread_setspecific(thread_key, NULL);
   close_if_open(&first_socket);
   for (int i = 0; i < SHARED_FILES; i++) close_if_open(&shared_files[i]);
-  if (ring) munmap(ring, RING_START + RING_SIZE);
-  ring = NULL;
   forked |= state != UNCONNECTED;
   state = UNCONNECTED;
-  permits_revoke();
+  ring_after_fork();
+  permits_after_fork();
   handles_after_fork();
   pthread_mutex_init(&lock, NULL);
-  pthread_mutex_init(&ring_lock, NULL);
 }
 
 __attribute__((constructor)) static void prepare(void) {
   pthread_key_create(&thread_key, remove_thread);
   __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
   sites_prepare();
-}
-
-__attribute__((destructor)) static void note_exit(void) {
-  if (ring) ring[RING_EXITED] = 1;
 }
 
 Thread *this_thread(void) {

@@ -128,6 +128,10 @@ static Progress execute(int socket, InstructionHeader header, const uint64_t *wo
       permits_revoke();
       reply->permit_salt = permits_salt();
       break;
+    case DO_REMEMBER:
+      if (header.payload_length > LONGEST_ANSWER) return BROKEN;
+      memcpy(reply->answer.bytes, payload, reply->answer.size = header.payload_length);
+      break;
     case DO_RETURN:
       reply->result = (Result){(int32_t)words[0], (void *)words[1]};
       reply->permit = words[2];

@@ -1,22 +1,30 @@
-/* A cache of calls that are known to succeed, so that they can be sent asynchronously.
+/* A cache of calls that are known to succeed, so that they need no round trip.
  *
  * A round trip to the device costs more than a tiny launch does. So when a call succeeds, the
- * device may permit its repetition: while its handles are alive, an equal call cannot fail, and is
- * sent without waiting. A permit is a 64-bit hash in a direct-mapped table, and losing one costs
- * only a round trip. */
+ * device may permit its repetition: while its handles are alive, an equal call cannot fail. A
+ * permit is a 64-bit hash in a set-associative table, and losing one costs only a round trip. Some
+ * permits come with an answer, which has a table of its own. */
+#include <pthread.h>
 #include <string.h>
 
 #include "shim.h"
 
-enum { KEPT_PERMITS = 16384, KEPT_SETTINGS = 4096 };
+enum { KEPT_PERMITS = 16384, KEPT_ANSWERS = 1024, WAYS = 4 };
 
 static uint64_t permits[KEPT_PERMITS];
-static uint64_t last_set[KEPT_SETTINGS]; /* by kernel and argument: the last setter's hash */
-static uint64_t salt = 1;                /* part of every hash, so a change revokes all permits */
+static uint64_t answer_keys[KEPT_ANSWERS];
+static Answer answers[KEPT_ANSWERS];
+static pthread_mutex_t answers_lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t salt = 1; /* part of every hash, so a change revokes all permits */
 
 uint64_t permits_salt(void) { return __atomic_load_n(&salt, __ATOMIC_RELAXED); }
 
 void permits_revoke(void) { __atomic_add_fetch(&salt, 1, __ATOMIC_RELAXED); }
+
+void permits_after_fork(void) {
+  permits_revoke();
+  pthread_mutex_init(&answers_lock, NULL);
+}
 
 size_t array_size(const Array *array, const uint64_t *arguments) {
   uint64_t count = array->count_argument < 0 ? array->bound : arguments[array->count_argument];
@@ -29,18 +37,25 @@ static uint64_t word_at(const char *data, size_t size) {
   return word;
 }
 
+/* A bit for each argument that shortcuts.c tests itself, so that a permit holds for any value. */
+static unsigned free_arguments(const Entry *entry) {
+  if (entry->shortcut == SHORTCUT_QUERY) return 7u << (entry->argument_count - 3);
+  if (entry->shortcut != SHORTCUT_READ && entry->shortcut != SHORTCUT_WRITE) return 0;
+  return 1 << TRANSFER_BLOCKING | 1 << TRANSFER_OFFSET | 1 << TRANSFER_SIZE | 1 << TRANSFER_POINTER;
+}
+
 /* The hash of all but the arrays' contents; 0 if the call could have no permit. */
 static uint64_t shape_hash(const Entry *entry, const uint64_t *arguments, uint64_t with_salt) {
   unsigned addresses = entry->enqueues ? 1u << (entry->argument_count - 1) : 0;
   for (int i = 0; i < entry->array_count; i++) addresses |= 1u << entry->arrays[i].argument;
+  unsigned left_out = free_arguments(entry);
   uint64_t hash = mix(mix(0, with_salt), entry->number);
   for (int i = 0; i < entry->argument_count; i++) {
     if (entry->handles >> i & 1 && !handle_alive(arguments[i])) return 0;
-    hash = mix(hash, addresses >> i & 1 ? arguments[i] != 0 : arguments[i]);
+    if (!(left_out >> i & 1)) hash = mix(hash, addresses >> i & 1 ? !!arguments[i] : arguments[i]);
   }
   /* Whether an event is valid to wait for depends only on its queue, so that is hashed. */
   if (entry->enqueues) {
-    /* One event of a queue is as good as another to wait for. */
     const Array *list = &entry->arrays[entry->array_count - 1];
     const uint64_t *events = (const uint64_t *)arguments[list->argument];
     for (size_t i = 0; i < array_size(list, arguments) / sizeof *events; i++) {
@@ -52,46 +67,94 @@ static uint64_t shape_hash(const Entry *entry, const uint64_t *arguments, uint64
   return hash;
 }
 
-/* Adds the contents of the arrays to the hash, except those of the wait list. */
-static uint64_t with_contents(uint64_t hash, const Entry *entry, const uint64_t *arguments) {
-  for (int i = 0; i < entry->array_count - entry->enqueues; i++) {
-    const char *data = (const char *)arguments[entry->arrays[i].argument];
-    size_t size = array_size(&entry->arrays[i], arguments);
-    for (size_t at = 0; at < size; at += 8) hash = mix(hash, word_at(data + at, size - at));
-  }
+static uint64_t with_array(uint64_t hash, const Array *array, const uint64_t *arguments) {
+  const char *data = (const char *)arguments[array->argument];
+  size_t size = array_size(array, arguments);
+  for (size_t at = 0; at < size; at += 8) hash = mix(hash, word_at(data + at, size - at));
   return hash;
 }
 
-static uint64_t *slot_for(uint64_t key) { return &permits[key % KEPT_PERMITS]; }
-
-static bool has_permit(uint64_t hash, int permit) {
-  uint64_t key = mix(hash, permit);
-  return __atomic_load_n(slot_for(key), __ATOMIC_RELAXED) == key;
+/* Adds the contents of the arrays to the hash, except those of the wait list. */
+static uint64_t with_contents(uint64_t hash, const Entry *entry, const uint64_t *arguments) {
+  for (int i = 0; i < entry->array_count - entry->enqueues; i++)
+    hash = with_array(hash, &entry->arrays[i], arguments);
+  return hash;
 }
+
+/* Whether a launch consists of whole work-groups, at least one, and is far from any overflow. */
+static bool is_whole_grid(const Entry *entry, const uint64_t *arguments) {
+  const uint64_t *offset = (const uint64_t *)arguments[entry->arrays[0].argument];
+  const uint64_t *size = (const uint64_t *)arguments[entry->arrays[1].argument];
+  const uint64_t *group = (const uint64_t *)arguments[entry->arrays[2].argument];
+  size_t dimensions = array_size(&entry->arrays[1], arguments) / sizeof *size;
+  for (size_t d = 0; d < dimensions; d++)
+    if (!size[d] || size[d] >> 60 / dimensions || (offset && offset[d] >> 60) ||
+        (group && (!group[d] || size[d] % group[d])))
+      return false;
+  return dimensions;
+}
+
+/* The key of the launch's PERMIT_GRID; 0 if it can have none. */
+static uint64_t grid_key(uint64_t shape, const Entry *entry, const uint64_t *arguments) {
+  if (entry->shortcut != SHORTCUT_LAUNCH || !is_whole_grid(entry, arguments)) return 0;
+  return mix(with_array(shape, &entry->arrays[2], arguments), PERMIT_GRID);
+}
+
+/* The index of a key in a table, or -1. */
+static int find(const uint64_t *table, int size, uint64_t key) {
+  int first = key % (size / WAYS) * WAYS;
+  for (int at = first; key && at < first + WAYS; at++)
+    if (__atomic_load_n(&table[at], __ATOMIC_RELAXED) == key) return at;
+  return -1;
+}
+
+/* Puts a key in a free place of its set, or else in the place of another. Returns its index. */
+static int insert(uint64_t *table, int size, uint64_t key) {
+  static unsigned turn;
+  int first = key % (size / WAYS) * WAYS, at = find(table, size, key);
+  for (int way = 0; at < 0 && way < WAYS; way++)
+    if (!__atomic_load_n(&table[first + way], __ATOMIC_RELAXED)) at = first + way;
+  if (at < 0) at = first + __atomic_add_fetch(&turn, 1, __ATOMIC_RELAXED) % WAYS;
+  __atomic_store_n(&table[at], key, __ATOMIC_RELAXED);
+  return at;
+}
+
+static bool has_permit(uint64_t key) { return find(permits, KEPT_PERMITS, key) >= 0; }
 
 void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply) {
-  uint64_t hash = shape_hash(entry, arguments, reply->permit_salt);
-  if (!hash) return;
-  if (reply->permit != PERMIT_SHAPE) hash = with_contents(hash, entry, arguments);
-  uint64_t key = mix(hash, reply->permit);
-  __atomic_store_n(slot_for(key), key, __ATOMIC_RELAXED);
+  uint64_t shape = shape_hash(entry, arguments, reply->permit_salt);
+  if (!shape) return;
+  int permit = reply->permit;
+  if (permit == PERMIT_ANSWER) {
+    pthread_mutex_lock(&answers_lock);
+    answers[insert(answer_keys, KEPT_ANSWERS, shape)] = reply->answer;
+    pthread_mutex_unlock(&answers_lock);
+    return;
+  }
+  uint64_t key = permit == PERMIT_GRID ? grid_key(shape, entry, arguments) : 0;
+  if (!key) {
+    if (permit == PERMIT_GRID) permit = PERMIT_EXACT;
+    key = mix(permit == PERMIT_SHAPE ? shape : with_contents(shape, entry, arguments), permit);
+  }
+  insert(permits, KEPT_PERMITS, key);
 }
 
-/* The hash of the whole call if it is permitted, and otherwise 0. */
-static uint64_t permitted_hash(const Entry *entry, const uint64_t *arguments) {
+uint64_t permit_for(const Entry *entry, const uint64_t *arguments) {
   uint64_t shape = shape_hash(entry, arguments, permits_salt());
   if (!shape) return 0;
   uint64_t whole = with_contents(shape, entry, arguments);
-  if (has_permit(shape, PERMIT_SHAPE) || has_permit(whole, PERMIT_EXACT)) return whole;
-  if (!has_permit(whole, PERMIT_HANDLE)) return 0;
+  if (has_permit(grid_key(shape, entry, arguments)) || has_permit(mix(shape, PERMIT_SHAPE)) ||
+      has_permit(mix(whole, PERMIT_EXACT)))
+    return whole;
+  if (!has_permit(mix(whole, PERMIT_HANDLE))) return 0;
   return handle_alive(word_at((const char *)arguments[entry->arrays[0].argument], 8)) ? whole : 0;
 }
 
-Permission permission_for(const Entry *entry, const uint64_t *arguments) {
-  uint64_t call = permitted_hash(entry, arguments);
-  if (entry->is_setter) {
-    uint64_t *last = &last_set[mix(mix(0, arguments[0]), arguments[1]) % KEPT_SETTINGS];
-    if (__atomic_exchange_n(last, call, __ATOMIC_RELAXED) == call && call) return NEEDLESS;
-  }
-  return call ? PERMITTED : NOT_PERMITTED;
+bool permit_answer(const Entry *entry, const uint64_t *arguments, Answer *answer) {
+  uint64_t shape = shape_hash(entry, arguments, permits_salt());
+  pthread_mutex_lock(&answers_lock);
+  int at = find(answer_keys, KEPT_ANSWERS, shape);
+  if (at >= 0) *answer = answers[at];
+  pthread_mutex_unlock(&answers_lock);
+  return at >= 0;
 }

@@ -1,6 +1,7 @@
-/* The shim is the OpenCL library inside the user's program. It knows no rule of OpenCL: it sends
- * each call's arguments to the device, a process of its own, and follows the instructions that
- * come back. native/protocol.py describes the messages, and native/api_table.py the calls. */
+/* The shim is the OpenCL library inside the user's program. It sends each call's arguments to the
+ * device, a process of its own, and follows the instructions that come back. It judges no call: it
+ * takes a shortcut only where the device has permitted one. native/protocol.py describes the
+ * messages, and native/api_table.py the calls. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +34,24 @@ typedef struct {
   uint32_t bound; /* with more elements than this, it is sent empty */
 } Array;
 
-/* One entry point of native/api_table.py, which explains the last three fields. */
+/* How a call may avoid a round trip to the device: the marks of native/api_table.py. */
+typedef enum {
+  SHORTCUT_NONE,
+  SHORTCUT_REPEATABLE,
+  SHORTCUT_SETTER,
+  SHORTCUT_LAUNCH,
+  SHORTCUT_RETAIN,
+  SHORTCUT_RELEASE,
+  SHORTCUT_WAIT,
+  SHORTCUT_READ,
+  SHORTCUT_WRITE,
+  SHORTCUT_QUERY,
+} Shortcut;
+
+/* The indices of the arguments of a read or a write. */
+enum { TRANSFER_BLOCKING = 2, TRANSFER_OFFSET, TRANSFER_SIZE, TRANSFER_POINTER };
+
+/* One entry point of native/api_table.py. */
 typedef struct {
   uint16_t number;
   uint8_t argument_count;
@@ -42,9 +60,8 @@ typedef struct {
   Array arrays[MOST_ARRAYS];
   bool enqueues; /* its last arguments are a count, a wait list and the place for an event */
   bool creates;  /* it returns a new handle */
-  bool repeatable;
-  bool is_setter;
-  int8_t reference_change;
+  bool takes_event; /* its first argument is an event */
+  Shortcut shortcut;
 } Entry;
 
 typedef struct {
@@ -70,7 +87,7 @@ void handles_after_fork(void);
 
 /* sites.c and python.c */
 
-enum { NATIVE_DEPTH = 64, KEPT_TRACES = 32, KEPT_SITES = 512 };
+enum { NATIVE_DEPTH = 64, KEPT_TRACES = 32, KEPT_SITES = 1024 };
 /* The Python frames that are always taken, and how far to go on in search of the user's own. */
 enum { PYTHON_DEPTH = 16, PYTHON_SEARCH_DEPTH = 1000 };
 
@@ -115,13 +132,38 @@ Thread *this_thread(void);
 int heap_descriptor(void);
 void device_lost(void);
 bool send_all(int socket, const void *data, size_t size);
+
+/* ring.c */
+
+/* A copy that the shim makes in the place of the device. */
+typedef struct {
+  void *target;
+  const void *source;
+  size_t size;
+} Copy;
+
+bool ring_attach(int file, int doorbell);
+void ring_after_fork(void);
 /* Hands a call over without waiting. False if there is no room for it. */
-bool ring_post(const void *call, size_t size);
+bool ring_post(const void *call, size_t size, bool is_command);
+/* Waits until every command has run, makes the copy if there is one, and posts the call as a record
+ * of that. False, with nothing done, unless the fast path gets that far soon. */
+bool ring_post_when_idle(const void *call, size_t size, const Copy *copy);
+/* These enclose each round trip, since its command does not pass through the ring. */
+void ring_begin_round_trip(void);
+void ring_end_round_trip(void);
 
 /* instructions.c */
 
+/* What the device gave with DO_REMEMBER. */
+typedef struct {
+  uint64_t size;
+  char bytes[LONGEST_ANSWER];
+} Answer;
+
 typedef struct {
   Result result;
+  Answer answer;
   int permit;           /* a PERMIT_ constant, or 0 */
   uint64_t permit_salt; /* the salt for which the permit holds: see permits.c */
 } Reply;
@@ -136,10 +178,26 @@ size_t array_size(const Array *array, const uint64_t *arguments);
 uint64_t permits_salt(void);
 void permits_revoke(void);
 void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply);
-typedef enum { NOT_PERMITTED, PERMITTED, NEEDLESS } Permission;
-/* PERMITTED calls may go through the ring. A NEEDLESS one sets a value that is already set. Any
- * other must then be sent, since a setter's value is remembered here. */
-Permission permission_for(const Entry *entry, const uint64_t *arguments);
+/* The hash of the whole call if it is permitted, and otherwise 0. */
+uint64_t permit_for(const Entry *entry, const uint64_t *arguments);
+/* Whether the call has a PERMIT_ANSWER, and that answer. */
+bool permit_answer(const Entry *entry, const uint64_t *arguments, Answer *answer);
+void permits_after_fork(void);
+
+/* shortcuts.c */
+
+typedef enum {
+  BY_SOCKET,
+  BY_RING,
+  BY_RING_WHEN_IDLE, /* see ring_post_when_idle */
+  ANSWERED,          /* it has succeeded, and the device need not hear of it */
+} Route;
+
+/* A call must then be sent by that route or by the socket, since its effect is noted here. */
+Route route_for(const Entry *entry, const uint64_t *arguments, Copy *copy);
+/* Learns from a call that has succeeded on the socket, whichever route was chosen for it. */
+void shortcuts_learn(const Entry *entry, const uint64_t *arguments, Route route,
+                     const Reply *reply);
 
 /* calls.c */
 

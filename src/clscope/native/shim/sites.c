@@ -117,12 +117,23 @@ static void describe(Sites *sites, const Trace *trace) {
   free(path);
 }
 
+/* Looks a site up, and adds it. It may be in any of a few places, so that two sites of one loop do
+ * not keep evicting each other. */
+static bool was_described(Sites *sites, uint64_t site) {
+  enum { WAYS = 8 };
+  uint64_t *set = &sites->described[site % (KEPT_SITES / WAYS) * WAYS];
+  for (int way = 0; way < WAYS; way++)
+    if (set[way] == site) return true;
+  memmove(set + 1, set, (WAYS - 1) * sizeof *set);
+  *set = site;
+  return false;
+}
+
 uint64_t site_identify(Sites *sites, void *return_address) {
   const Trace *trace = native_trace(sites, return_address);
   uint64_t site = python_frames(trace, NULL);
   sites->length = 0;
-  if (sites->described[site % KEPT_SITES] != site) {
-    sites->described[site % KEPT_SITES] = site;
+  if (!was_described(sites, site)) {
     describe(sites, trace);
     python_frames(trace, sites);
   }

@@ -144,7 +144,7 @@ class Profiler(Observer):
         self._random = random.Random(0)
         self._kernels: dict[tuple[str, str, bool], _KernelRecord] = {}
         self._libraries: set[Path] = set()
-        self._plans: dict[Job, _Plan] = {}
+        self._plans: dict[object, _Plan] = {}
         self._running: _Plan | None = None
         self._tallies: _Tallies | None = None
         self._started = 0
@@ -161,7 +161,7 @@ class Profiler(Observer):
         self._omitted_events = 0
 
     def ready(self, launch: Launch, job: Job, variables: ProgramVariables) -> None:
-        plan = self._running = self._plans.get(job) or self._plan(launch, job)
+        plan = self._running = self._plans.get((job, launch.sizes)) or self._plan(launch, job)
         if plan.is_tallied:
             self._tallies = self._prepare_tallies(plan, launch, variables)
         self._sampler.sample(job, plan.target)
@@ -228,7 +228,7 @@ class Profiler(Observer):
             self._plans.clear()
         times = kernel.times.setdefault((launch.global_size, launch.local_size), _Times())
         is_tallied = kernel.is_picked and bool(self._counting or self._modelling)
-        return self._plans.setdefault(job, _Plan(job, times, target, is_tallied))
+        return self._plans.setdefault((job, launch.sizes), _Plan(job, times, target, is_tallied))
 
     def _kernel(self, launch: Launch) -> _KernelRecord:
         is_picked = self._settings.picks(launch.kernel.name, launch.number)

@@ -1,0 +1,159 @@
+"""A kernel as the fast path sees it: its arguments, and plans for launching it."""
+
+import ctypes
+from collections.abc import Iterable, Sequence
+from ctypes import addressof, c_uint64, c_void_p
+from itertools import starmap
+
+from clscope.compiler.ir.types import round_up
+from clscope.device.api.kernel import Kernel
+from clscope.device.info import ulong
+from clscope.executor.arguments import triple
+from clscope.executor.job_cache import JobCache, size_class
+from clscope.executor.jobs import Job
+from clscope.executor.launch import Launch
+from clscope.native import fast_path_layout as layout
+
+NANOSECONDS = 1e9
+_SIZES = slice(0, 8 * layout.Capacity.SIZE_WORDS)
+_LONGEST_SECONDS = 1.0
+
+
+class KnownKernel:
+    """Owns a `layout.KernelRecord`, and all that it points at."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.plans: list[Plan] = []
+        self.places: list[slice] = []
+        """Where each argument lies in the block."""
+        self._parameters = (layout.ParameterRecord * len(kernel.parameters))()
+        end = _SIZES.stop
+        for record, parameter in zip(self._parameters, kernel.parameters, strict=True):
+            record.offset, record.size = end, parameter.size
+            record.is_local = parameter.kind == "local"
+            self.places.append(slice(end, end + parameter.size))
+            end += round_up(parameter.size, 8)
+        self._words = (c_uint64 * (end // 8))()
+        self.block = memoryview(self._words).cast("B")
+        self.record = layout.KernelRecord(
+            block=addressof(self._words),
+            block_words=len(self._words),
+            parameters=addressof(self._parameters),
+            parameter_count=len(self._parameters),
+            required_local_size=kernel.signature.required_local_size or (0, 0, 0),
+        )
+        self.copy_arguments()
+
+    def copy_arguments(self) -> None:
+        for place, given in zip(self.places, self.kernel.given, strict=True):
+            if given:
+                self.block[place] = given
+        self.kernel.is_changed = False
+
+    def set_plans(self, plans: Iterable["Plan"]) -> None:
+        """The fast path takes the first that fits, so specialised code goes first."""
+        self.plans = sorted(plans, key=lambda plan: plan.job.shape is None)
+        self._addresses = (c_void_p * len(self.plans))(*(addressof(p.record) for p in self.plans))
+        self.record.plans, self.record.plan_count = addressof(self._addresses), len(self.plans)
+
+
+class Plan:
+    """Lets the fast path use `job` for those launches for which `jobs.find` would give it.
+
+    `launch` is one of them, and was made from the arguments that the kernel has now.
+    """
+
+    def __init__(
+        self, known: KnownKernel, launch: Launch, jobs: JobCache, job: Job, is_checked: bool
+    ) -> None:
+        self.jobs = jobs
+        self.job = job
+        self.is_checked = is_checked
+        self.handles = {
+            int.from_bytes(given or b"", "little")
+            for given, parameter in zip(known.kernel.given, known.kernel.parameters, strict=True)
+            if parameter.kind not in ("value", "local")
+        }
+        """Of the objects that are its arguments. It lapses when one is released."""
+
+        self._samplers: list[ctypes.Array[ctypes.c_char]] = []
+        fixed = job.shape.known_positions if job.shape else []
+        offsets = job.manifest.argument_offsets
+        compared = [_SIZES] if job.shape else []
+        moves = []
+        for position, place in enumerate(known.places):
+            is_value = known.kernel.parameters[position].kind == "value"
+            if is_value:
+                source = known.record.block + place.start
+                moves.append((source, offsets[position], place.stop - place.start))
+            elif isinstance(bits := launch.arguments[position], bytes):
+                # The block has a sampler's handle, and the job takes its bits.
+                self._samplers.append(ctypes.create_string_buffer(bits, len(bits)))
+                moves.append((addressof(self._samplers[-1]), offsets[position], len(bits)))
+            if not is_value or position in fixed:
+                compared.append(place)
+        known.copy_arguments()
+        known.block[_SIZES] = _packed_sizes(launch)
+        self._pattern, self._mask = _selection(known.block, compared)
+        self._moves = (layout.ValueMove * len(moves))(*starmap(layout.ValueMove, moves))
+        items = size_class(launch.items)
+        self.record = layout.Plan(
+            pattern=addressof(self._pattern),
+            mask=addressof(self._mask),
+            fewest_items=items[0],
+            most_items=items[-1],
+            job=job.address,
+            moves=addressof(self._moves),
+            move_count=len(moves),
+            saved_bytes=job.manifest.saved_bytes,
+            threads=job.threads,
+            last_time=int(NANOSECONDS * min(job.last_seconds, _LONGEST_SECONDS)),
+            last_items=job.items,
+        )
+
+    def is_like(self, other: "Plan") -> bool:
+        return self.job is other.job and self._pattern[:] == other._pattern[:]
+
+    def take_runs(self) -> int:
+        """Returns how often it has run since the last time, and tells the executor how long."""
+        record, job, forms = self.record, self.job, self.jobs.forms
+        runs: int = record.runs
+        job.sizes, job.items = (), record.last_items
+        job.last_seconds = forms.last_seconds = record.last_time / NANOSECONDS
+        forms.total_seconds += record.total_time / NANOSECONDS
+        record.runs = record.total_time = 0
+        return runs
+
+
+def can_plan(kernel: Kernel, job: Job, is_checked: bool) -> bool:
+    """Whether the job needs no work from Python before or after a run."""
+    memories = kernel.memories.values()
+    # Memory with a host pointer is either copied from and to the host's, or is SVM.
+    if kernel.indirect or any(each.host_pointer or not each.references for each in memories):
+        return False
+    # Only Python can record that a storage is no longer wholly initialized.
+    if any(job.storages[storage] for storage in job.shadowed):
+        return False
+    return is_checked or all(buffer.storage.initialized for buffer in job.written())
+
+
+def _packed_sizes(launch: Launch) -> bytes:
+    return ulong(
+        len(launch.global_size),
+        *triple(launch.global_size, 1),
+        *triple(launch.local_size, 1),
+        *triple(launch.global_offset, 0),
+    )
+
+
+def _selection(
+    block: memoryview, places: Sequence[slice]
+) -> tuple[ctypes.Array[c_uint64], ctypes.Array[c_uint64]]:
+    """The pattern and the mask that match blocks which equal this one in those places."""
+    pattern, mask = bytearray(len(block)), bytearray(len(block))
+    for place in places:
+        pattern[place] = block[place]
+        mask[place] = b"\xff" * (place.stop - place.start)
+    words = c_uint64 * (len(block) // 8)
+    return words.from_buffer(pattern), words.from_buffer(mask)

@@ -1,0 +1,152 @@
+"""The records that the device's Python shares with its fast path, whose C is in `fast_path/`.
+
+Python owns them all, and touches them only while the fast path is closed. Times are in nanoseconds.
+"""
+
+import ctypes
+from ctypes import c_int64, c_uint64, c_void_p
+from enum import IntEnum
+
+from clscope.native.prototypes import prototype
+
+
+class Capacity(IntEnum):
+    NEW_EVENTS = 1 << 14
+    """The events that it makes before Python must take them over."""
+    TOMBSTONES = 1 << 17
+    SIZE_WORDS = 10
+    """A kernel's block starts with a launch's dimensions, global size, local size and offset."""
+
+
+class RecordKind(IntEnum):
+    QUEUE = 0
+    BUFFER = 1
+    KERNEL = 2
+
+
+class Known(ctypes.Structure):
+    """An entry in the table of the objects that the fast path knows, which is sorted by handle."""
+
+    _fields_ = (("handle", c_uint64), ("kind", c_uint64), ("record", c_void_p))
+
+
+class QueueRecord(ctypes.Structure):
+    _fields_ = (("keeps_times", c_uint64),)
+
+
+class BufferRecord(ctypes.Structure):
+    _fields_ = (
+        ("address", c_void_p),
+        ("size", c_uint64),
+        ("shadow", c_void_p),  # Null if it is wholly initialized.
+    )
+
+
+class ParameterRecord(ctypes.Structure):
+    _fields_ = (
+        ("offset", c_uint64),  # In its kernel's block, in bytes.
+        ("size", c_uint64),
+        ("is_local", c_uint64),
+        ("is_changed", c_uint64),  # Whether the fast path has set it.
+    )
+
+
+class KernelRecord(ctypes.Structure):
+    _fields_ = (
+        # The launch's sizes, and then each argument as the program gave it: a value, a handle, or
+        # the size of local memory.
+        ("block", c_void_p),
+        ("block_words", c_uint64),
+        ("parameters", c_void_p),
+        ("parameter_count", c_uint64),
+        ("required_local_size", c_uint64 * 3),  # Zeros if it requires none.
+        ("plans", c_void_p),  # An array of their addresses.
+        ("plan_count", c_uint64),
+    )
+
+
+class ValueMove(ctypes.Structure):
+    """Takes one by-value argument to its offset in a job's arguments."""
+
+    _fields_ = (("source", c_void_p), ("target", c_uint64), ("size", c_uint64))
+
+
+class Plan(ctypes.Structure):
+    """A job, and the launches that it can run: those whose `block & mask` equals `pattern`."""
+
+    _fields_ = (
+        ("pattern", c_void_p),
+        ("mask", c_void_p),
+        ("fewest_items", c_uint64),
+        ("most_items", c_uint64),
+        ("job", c_void_p),
+        ("moves", c_void_p),
+        ("move_count", c_uint64),
+        ("saved_bytes", c_uint64),  # For each work-item of a group.
+        ("threads", c_uint64),  # For a launch that is not short.
+        # What the fast path has done with it.
+        ("runs", c_uint64),
+        ("total_time", c_uint64),
+        ("last_time", c_uint64),
+        ("last_items", c_uint64),
+    )
+
+
+class NewEvent(ctypes.Structure):
+    """The event of a command that the fast path has run."""
+
+    _fields_ = (
+        ("handle", c_uint64),
+        ("queue", c_uint64),
+        ("command_type", c_uint64),
+        ("site", c_uint64),
+        ("references", c_int64),
+        ("start", c_uint64),  # Both are 0 unless the queue keeps times.
+        ("end", c_uint64),
+    )
+
+
+class Tombstone(ctypes.Structure):
+    """The sites at which the program got an event and released it."""
+
+    _fields_ = (("handle", c_uint64), ("created_at", c_uint64), ("released_at", c_uint64))
+
+
+class FastPathState(ctypes.Structure):
+    _fields_ = (
+        ("ring", c_void_p),
+        ("doorbell", c_uint64),
+        ("chosen_group_size", c_uint64),  # The limits for a launch that names no local size.
+        ("largest_local_size", c_uint64 * 3),
+        ("short_time", c_uint64),  # A launch below this runs on one thread.
+        ("long_time", c_uint64),  # After a launch above this, Python has its turn.
+        # Set before each opening.
+        ("tail", c_uint64),
+        ("known", c_void_p),
+        ("known_count", c_uint64),
+        ("launches_left", c_uint64),
+        # What happened while it was open.
+        ("commands", c_uint64),  # Waits count too.
+        ("has_missed", c_uint64),  # Whether it could not serve the call at the tail.
+        ("started_plan", c_void_p),  # Set if it has begun the launch at the tail.
+        ("started_at", c_uint64),
+        ("events", c_void_p),  # `NewEvent`s. After closing, only those that still have references.
+        ("event_count", c_uint64),
+        ("journal", c_void_p),  # Calls for Python to handle, which have the effect of all it took.
+        ("journal_size", c_uint64),
+    )
+
+
+ENUMS = (Capacity, RecordKind)
+STRUCTS = (
+    *(Known, QueueRecord, BufferRecord, ParameterRecord, KernelRecord),
+    *(ValueMove, Plan, NewEvent, Tombstone, FastPathState),
+)
+FUNCTIONS = (
+    prototype("u32 cs_fast_path_create(cs_fast_path_state *state)"),
+    prototype("void cs_fast_path_open()"),
+    prototype("void cs_fast_path_stop()"),
+    prototype("void cs_fast_path_close()"),
+    prototype("u32 cs_fast_path_join()"),
+    prototype("const cs_tombstone *cs_fast_path_tombstone(u64 handle)"),
+)
