@@ -66,6 +66,8 @@ def named_version(name: str, major: int, minor: int) -> bytes:
 
 def answer(call: Call, value: bytes | None, size: int, address: int, size_address: int) -> None:
     """Writes a query's value and its size to the program. None is for an unknown name."""
+    if call.was_posted:  # The shim has answered.
+        return
     if value is None:  # Not reported, since programs probe for other vendors' extensions.
         raise Declined(cl.INVALID_VALUE)
     if address and size < len(value):

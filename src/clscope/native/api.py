@@ -12,7 +12,7 @@ _GROUPS = {
     " ptr event",
     "INFO": "u32 param_name, u64 param_value_size, ptr param_value, ptr param_value_size_ret",
 }
-_MARKS = r"repeatable|setter|launch|wait|read|write|[+-]1"
+_MARKS = r"repeatable|setter|launch|wait|read|write|status|times|[+-]1"
 _ENTRY = re.compile(rf"(cl\w+)(?:\((.*?)\)(?:\s+-> (\w+))?(?: ({_MARKS}))?)?|-", re.DOTALL)
 _SHORTCUTS = {"+1": "retain", "-1": "release"}
 _PARAMETER = re.compile(r"(\w+)(?:\[(?:(\w+)<=)?(\d+)\])? (\w+)")
@@ -71,5 +71,5 @@ def _read(match: re.Match[str]) -> EntryPoint:
         result or "status",
         "STATUS" in text,
         trailer,
-        "query" if trailer == "INFO" else _SHORTCUTS.get(mark, mark or ""),
+        _SHORTCUTS.get(mark, mark) or ("query" if trailer == "INFO" else ""),
     )

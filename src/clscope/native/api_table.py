@@ -20,8 +20,9 @@ says which shortcut the device may permit the shim to take:
     +1 -1           repeatable, and this is the change to its handle's reference count
     wait            it has nothing to do when no command is unfinished
     read write      it copies between a buffer and the host, as `clEnqueueReadBuffer` does
+    status times    a query for what the fast path knows of an event
 
-Every query can be answered by the shim, if the device has said that its value is constant.
+Every other query can be answered by the shim, if the device has said that its value is constant.
 
 `-` is a slot that only Windows uses. A name without parameters is implemented in the shim itself.
 """
@@ -77,10 +78,10 @@ clSetKernelArg(kernel kernel, u32 arg_index, u64 arg_size, u8[arg_size<=4096] ar
 clGetKernelInfo(kernel kernel, INFO)
 clGetKernelWorkGroupInfo(kernel kernel, ptr device, INFO)
 clWaitForEvents(u32 num_events, u64[num_events<=1048576] event_list) wait
-clGetEventInfo(event event, INFO)
+clGetEventInfo(event event, INFO) status
 clRetainEvent(event event) +1
 clReleaseEvent(event event) -1
-clGetEventProfilingInfo(event event, INFO)
+clGetEventProfilingInfo(event event, INFO) times
 clFlush(queue command_queue) repeatable
 clFinish(queue command_queue) wait
 clEnqueueReadBuffer(queue command_queue, buffer buffer, u32 blocking_read, u64 offset, u64 size,

@@ -18,6 +18,8 @@ STRUCTS = {
     "InstructionHeader": {"code": "H", "word_count": "H", "payload_length": "I"},
     # Where the program sees a buffer's bytes.
     "Window": {"address": "Q", "size": "Q"},
+    # The fast path leaves these in the ring's file. `event` is 0 while the others are written.
+    "EventTimes": {"event": "Q", "start": "Q", "end": "Q"},
     # What a handle points at. `owner` is a hash of a command's queue for its event, and else 0.
     "Slot": {"dispatch": "Q", "references": "i", "owner": "I"},
 }
@@ -71,7 +73,9 @@ RING_SHIM_WAITS = 40  # a futex: the tail at which threads of the program want t
 RING_FAST_PATH_WAITS = 48  # a futex: 1 if the fast path wants to be woken at the next call
 RING_SHIM_CPU = 56  # the processor on which each side last began to wait
 RING_FAST_PATH_CPU = 64
-RING_START = 4096  # in bytes: where the calls begin
+RING_TIMES = 128  # a table of `EventTimes`, indexed by the number of the event's slot
+RING_TIMES_COUNT = 1024
+RING_START = 32768  # in bytes: where the calls begin
 RING_SIZE = 4 << 20
 
 LONGEST_CALL = 16 << 20

@@ -22,10 +22,9 @@ class Pacing:
         self._credit = _MOST_CREDIT
         self._pause = _SHORTEST_PAUSE
 
-    def closed(self, now: int, served: int, has_missed: bool) -> None:
-        """`served` counts the commands and waits of this opening."""
-        is_idle = not (served or has_missed)
-        self.opens_at = now + 1 if is_idle else now
+    def closed(self, now: int, served: int, was_idle: bool) -> None:
+        """`served` counts this opening's commands and waits. It may have ended as it `was_idle`."""
+        self.opens_at = now + 1 if was_idle else now
         self._credit += served - _COST
         if self._credit >= _MOST_CREDIT:
             self._credit, self._pause = _MOST_CREDIT, _SHORTEST_PAUSE

@@ -90,6 +90,7 @@ Service serve(const CallHeader *call) {
     CASE_ANY_RETAIN: return change_references(call, 1);
     CASE_ANY_RELEASE: return change_references(call, -1);
     case ENTRY_clFinish:
+    case ENTRY_clGetEventInfo:
     case ENTRY_clWaitForEvents: state->commands++; return SERVED;
     case ENTRY_clFlush: return SERVED;
     default: return MISSED;

@@ -29,6 +29,15 @@ bool has_room_for_event(u64 handle) {
   return state->event_count < CS_CAPACITY_NEW_EVENTS && !place_of(handle)->event;
 }
 
+/* For the shim, which then answers clGetEventProfilingInfo. */
+static void publish_times(const cs_new_event *event) {
+  EventTimes *times = times_of(state->ring, event->handle);
+  STORE(times->event, 0);
+  STORE(times->start, event->start);
+  STORE(times->end, event->end);
+  STORE(times->event, event->handle);
+}
+
 void add_event(const Command *command) {
   const CallHeader *call = command->header;
   cs_new_event *event = (cs_new_event *)state->events + state->event_count++;
@@ -40,6 +49,7 @@ void add_event(const Command *command) {
                           .start = command->start,
                           .end = command->start ? now() : 0};
   *place_of(call->fresh) = (Place){{call->fresh, call->site, 0}, event};
+  if (event->start) publish_times(event);
 }
 
 bool count_event_reference(const CallHeader *call, u64 handle, int change) {

@@ -24,10 +24,8 @@
   X(void *, PyFrame_GetBack, (void *))                         \
   X(void *, PyFrame_GetCode, (void *))                         \
   X(int, PyFrame_GetLineNumber, (void *))                      \
-  X(void *, PyObject_GetAttr, (void *, void *))                \
   X(void *, PyObject_GetAttrString, (void *, const char *))    \
   X(intptr_t, PyObject_Hash, (void *))                         \
-  X(void *, PyUnicode_InternFromString, (const char *))        \
   X(void *, PyUnicode_EncodeFSDefault, (void *))               \
   X(const char *, PyUnicode_AsUTF8, (void *))                  \
   X(const char *, PyBytes_AsString, (void *))
@@ -35,6 +33,7 @@
 #define DECLARE(result, name, parameters) static result(*name) parameters;
 PYTHON_FUNCTIONS(DECLARE)
 static void *(*running_thread_state)(void);
+static int (*last_instruction)(void *frame);
 static bool is_python;
 
 void python_prepare(void) {
@@ -44,15 +43,19 @@ void python_prepare(void) {
   is_python = running_thread_state;
 #define FIND(result, name, parameters) is_python = is_python && (name = dlsym(RTLD_DEFAULT, #name));
   PYTHON_FUNCTIONS(FIND)
+  last_instruction = dlsym(RTLD_DEFAULT, "PyFrame_GetLasti");
+  if (!last_instruction) last_instruction = PyFrame_GetLineNumber; /* before 3.11 */
 }
 
-static void describe_frame(Sites *sites, void *code, void *file, int line) {
-  void *path = PyUnicode_EncodeFSDefault(file);
+static void describe_frame(Sites *sites, void *code, int line) {
+  void *file = PyObject_GetAttrString(code, "co_filename");
+  void *path = file ? PyUnicode_EncodeFSDefault(file) : NULL;
   void *name = path ? PyObject_GetAttrString(code, "co_name") : NULL;
   const char *function = name ? PyUnicode_AsUTF8(name) : NULL;
   if (function) site_add_frame(sites, "python", PyBytes_AsString(path), line, function);
   Py_DecRef(name);
   Py_DecRef(path);
+  Py_DecRef(file);
 }
 
 /* Whether a file is an installed module or generated code. results/host_frames.py has the full
@@ -67,30 +70,47 @@ static bool is_library(void *file) {
   return strstr(path, "-packages/") || strstr(path, "/lib/python") || strstr(path, "/lib64/python");
 }
 
+static void find_place(PythonPlace *place, void *frame, void *code, int instruction) {
+  void *evicted = place->code, *file = PyObject_GetAttrString(code, "co_filename");
+  int line = file ? PyFrame_GetLineNumber(frame) : 0;
+  Py_IncRef(code);
+  *place = (PythonPlace){code, instruction, line, !file || is_library(file),
+                         file ? mix(PyObject_Hash(file), line) : 0};
+  Py_DecRef(file);
+  Py_DecRef(evicted);
+}
+
+static const PythonPlace *place_of(Sites *sites, void *frame, void *code) {
+  int instruction = last_instruction(frame);
+  PythonPlace *pair = &sites->places[mix((uint64_t)code, instruction) % (KEPT_PLACES / 2) * 2];
+  for (PythonPlace *place = pair; place < pair + 2; place++)
+    if (place->code == code && place->instruction == instruction) return place;
+  PythonPlace older = pair[1];
+  pair[1] = pair[0];
+  pair[0] = older;
+  find_place(pair, frame, code, instruction);
+  return pair;
+}
+
 /* Takes the innermost frames and, if all those are libraries', the user's first one as well. */
-static uint64_t walk_frames(uint64_t hash, Sites *sites) {
-  void *attribute = PyUnicode_InternFromString("co_filename");
-  void *frame = attribute ? PyEval_GetFrame() : NULL;
+static uint64_t walk_frames(uint64_t hash, Sites *sites, bool describes) {
+  void *frame = PyEval_GetFrame();
   Py_IncRef(frame);
   int limit = PYTHON_SEARCH_DEPTH;
   for (int depth = 0; frame && depth < limit; depth++) {
     void *code = PyFrame_GetCode(frame);
-    void *file = PyObject_GetAttr(code, attribute);
-    if (file && limit > PYTHON_DEPTH && !is_library(file)) limit = PYTHON_DEPTH;
-    bool is_taken = file && (depth < PYTHON_DEPTH || limit == PYTHON_DEPTH);
-    int line = is_taken ? PyFrame_GetLineNumber(frame) : 0;
-    if (line > 0) {
-      hash = mix(mix(hash, PyObject_Hash(file)), line);
-      if (sites) describe_frame(sites, code, file, line);
+    const PythonPlace *place = place_of(sites, frame, code);
+    if (!place->is_library) limit = PYTHON_DEPTH;
+    if ((depth < PYTHON_DEPTH || limit == PYTHON_DEPTH) && place->line > 0) {
+      hash = mix(hash, place->hash);
+      if (describes) describe_frame(sites, code, place->line);
     }
-    Py_DecRef(file);
     Py_DecRef(code);
     void *caller = PyFrame_GetBack(frame);
     Py_DecRef(frame);
     frame = caller;
   }
   Py_DecRef(frame);
-  Py_DecRef(attribute);
   return hash;
 }
 
@@ -99,7 +119,7 @@ static bool is_only_thread(void *state) {
          !PyThreadState_Next(state);
 }
 
-uint64_t python_frames(const Trace *trace, Sites *sites) {
+uint64_t python_frames(const Trace *trace, Sites *sites, bool describes) {
   uint64_t hash = trace->hash;
   void *state = is_python && Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
   if (!state) return hash;
@@ -112,7 +132,7 @@ uint64_t python_frames(const Trace *trace, Sites *sites) {
   int was_collecting = PyGC_Disable();
   void *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
-  hash = walk_frames(hash, sites);
+  hash = walk_frames(hash, sites, describes);
   PyErr_Restore(type, value, traceback);
   if (was_collecting) PyGC_Enable();
   PyGILState_Release(gil);

@@ -116,3 +116,18 @@ bool ring_post_when_idle(const void *call, size_t size, const Copy *copy) {
   }
   return false;
 }
+
+static bool read_times(uint64_t event, EventTimes *times) {
+  EventTimes *shared = times_of(ring, event);
+  if (LOAD(shared->event) != event) return false;
+  times->start = LOAD(shared->start);
+  times->end = LOAD(shared->end);
+  return LOAD(shared->event) == event;
+}
+
+bool ring_event_times(uint64_t event, EventTimes *times) {
+  if (read_times(event, times)) return true;
+  /* A read or a write is complete before the fast path has come to its record. */
+  return has_run(LOAD(commands_end)) && await_commands(LOAD(ring[RING_HEAD]), now()) &&
+         read_times(event, times);
+}

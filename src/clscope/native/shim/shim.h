@@ -46,6 +46,8 @@ typedef enum {
   SHORTCUT_READ,
   SHORTCUT_WRITE,
   SHORTCUT_QUERY,
+  SHORTCUT_STATUS,
+  SHORTCUT_TIMES,
 } Shortcut;
 
 /* The indices of the arguments of a read or a write. */
@@ -87,7 +89,7 @@ void handles_after_fork(void);
 
 /* sites.c and python.c */
 
-enum { NATIVE_DEPTH = 64, KEPT_TRACES = 32, KEPT_SITES = 1024 };
+enum { NATIVE_DEPTH = 64, KEPT_TRACES = 32, KEPT_SITES = 1024, KEPT_PLACES = 512 };
 /* The Python frames that are always taken, and how far to go on in search of the user's own. */
 enum { PYTHON_DEPTH = 16, PYTHON_SEARCH_DEPTH = 1000 };
 
@@ -101,10 +103,20 @@ typedef struct {
   uintptr_t *places[NATIVE_DEPTH]; /* where on the stack each address lay */
 } Trace;
 
+/* What is known of a place in Python code, since finding its line takes microseconds. */
+typedef struct {
+  void *code; /* with a reference, so that no other code object gets its address */
+  int instruction;
+  int line;
+  bool is_library;
+  uint64_t hash; /* of its file and line */
+} PythonPlace;
+
 /* One thread's caches of call stacks. */
 typedef struct {
   Trace traces[KEPT_TRACES];
   unsigned next_trace;
+  PythonPlace places[KEPT_PLACES];
   uint64_t described[KEPT_SITES]; /* the hashes of stacks that the device already knows */
   size_t length;
   char text[32768]; /* for each frame: language, file, position and function, each ended by a 0 */
@@ -116,8 +128,8 @@ uint64_t site_identify(Sites *sites, void *return_address);
 void site_add_frame(Sites *sites, const char *language, const char *file, uint64_t position,
                     const char *function);
 void python_prepare(void);
-/* Mixes this thread's Python frames into the trace's hash, and describes them if given `sites`. */
-uint64_t python_frames(const Trace *trace, Sites *sites);
+/* Mixes this thread's Python frames into the trace's hash, and perhaps describes them. */
+uint64_t python_frames(const Trace *trace, Sites *sites, bool describes);
 
 /* connection.c */
 
@@ -149,6 +161,8 @@ bool ring_post(const void *call, size_t size, bool is_command);
 /* Waits until every command has run, makes the copy if there is one, and posts the call as a record
  * of that. False, with nothing done, unless the fast path gets that far soon. */
 bool ring_post_when_idle(const void *call, size_t size, const Copy *copy);
+/* The times of an event, if the fast path has run its command lately. */
+bool ring_event_times(uint64_t event, EventTimes *times);
 /* These enclose each round trip, since its command does not pass through the ring. */
 void ring_begin_round_trip(void);
 void ring_end_round_trip(void);

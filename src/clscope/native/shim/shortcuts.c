@@ -5,6 +5,13 @@
 #include "shim.h"
 
 enum { KEPT_SETTINGS = 4096 };
+enum {
+  CL_COMPLETE = 0,
+  CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3,
+  CL_PROFILING_COMMAND_QUEUED = 0x1280,
+  CL_PROFILING_COMMAND_END = 0x1283,
+  CL_PROFILING_COMMAND_COMPLETE = 0x1284,
+};
 
 static uint64_t last_set[KEPT_SETTINGS]; /* by kernel and argument: the last setter's hash */
 
@@ -30,11 +37,11 @@ static bool count_reference(Slot *slot, int change, int least) {
 static Route route_reference(const Entry *entry, const uint64_t *arguments) {
   Slot *slot = handle_alive(arguments[0]);
   if (!slot) return BY_SOCKET;
-  bool is_commands_event = entry->takes_event && slot->owner;
-  bool permitted = is_commands_event || permit_for(entry, arguments);
+  bool needs_no_permit = entry->takes_event && slot->owner;
+  bool permitted = needs_no_permit || permit_for(entry, arguments);
   if (entry->shortcut == SHORTCUT_RETAIN)
     return permitted && count_reference(slot, 1, 1) ? BY_RING : BY_SOCKET;
-  return count_reference(slot, -1, is_commands_event ? 1 : 2) && permitted ? BY_RING : BY_SOCKET;
+  return count_reference(slot, -1, needs_no_permit ? 1 : 2) && permitted ? BY_RING : BY_SOCKET;
 }
 
 /* Commands' events of one queue are always valid to wait for together. */
@@ -69,15 +76,54 @@ static Route route_transfer(const Entry *entry, const uint64_t *arguments, Copy 
   return BY_RING_WHEN_IDLE;
 }
 
-static Route route_query(const Entry *entry, const uint64_t *arguments) {
-  const uint64_t *last = arguments + entry->argument_count - 1;
-  void *value = (void *)last[-1], *size = (void *)last[0];
-  uint64_t room = last[-2];
-  Answer answer;
-  if (!permit_answer(entry, arguments, &answer) || (value && room < answer.size)) return BY_SOCKET;
-  if (value) memcpy(value, answer.bytes, answer.size);
-  if (size) memcpy(size, &answer.size, sizeof answer.size);
+/* The last four arguments of a query. */
+typedef struct {
+  uint64_t name, room;
+  void *value;
+  uint64_t *size;
+} Query;
+
+static Query query_of(const Entry *entry, const uint64_t *arguments) {
+  const uint64_t *words = arguments + entry->argument_count - 4;
+  return (Query){words[0], words[1], (void *)words[2], (uint64_t *)words[3]};
+}
+
+static Route answer_with(Query query, const void *value, uint64_t size) {
+  if (query.value && query.room < size) return BY_SOCKET;
+  if (query.value) memcpy(query.value, value, size);
+  if (query.size) *query.size = size;
   return ANSWERED;
+}
+
+static Route route_query(const Entry *entry, const uint64_t *arguments) {
+  Answer answer;
+  if (!permit_answer(entry, arguments, &answer)) return BY_SOCKET;
+  return answer_with(query_of(entry, arguments), answer.bytes, answer.size);
+}
+
+static bool is_commands_event(uint64_t handle) {
+  Slot *event = handle_alive(handle);
+  return event && event->owner;
+}
+
+/* Asking for the status is a way to wait, so the device hears of it as it does of a wait. */
+static Route route_status(uint64_t event, Query query, Copy *copy) {
+  static const int32_t complete = CL_COMPLETE;
+  if (query.name != CL_EVENT_COMMAND_EXECUTION_STATUS || !is_commands_event(event) ||
+      !query.value || query.room < sizeof complete)
+    return BY_SOCKET;
+  if (query.size) *query.size = sizeof complete;
+  *copy = (Copy){query.value, &complete, sizeof complete};
+  return BY_RING_WHEN_IDLE;
+}
+
+static Route route_times(uint64_t event, Query query) {
+  EventTimes times;
+  if (query.name < CL_PROFILING_COMMAND_QUEUED || query.name > CL_PROFILING_COMMAND_COMPLETE ||
+      !is_commands_event(event) || !ring_event_times(event, &times))
+    return BY_SOCKET;
+  uint64_t time = query.name < CL_PROFILING_COMMAND_END ? times.start : times.end;
+  return answer_with(query, &time, sizeof time);
 }
 
 Route route_for(const Entry *entry, const uint64_t *arguments, Copy *copy) {
@@ -91,6 +137,8 @@ Route route_for(const Entry *entry, const uint64_t *arguments, Copy *copy) {
     case SHORTCUT_READ:
     case SHORTCUT_WRITE: return route_transfer(entry, arguments, copy);
     case SHORTCUT_QUERY: return route_query(entry, arguments);
+    case SHORTCUT_STATUS: return route_status(arguments[0], query_of(entry, arguments), copy);
+    case SHORTCUT_TIMES: return route_times(arguments[0], query_of(entry, arguments));
     default: return BY_SOCKET;
   }
 }

@@ -131,11 +131,11 @@ static bool was_described(Sites *sites, uint64_t site) {
 
 uint64_t site_identify(Sites *sites, void *return_address) {
   const Trace *trace = native_trace(sites, return_address);
-  uint64_t site = python_frames(trace, NULL);
+  uint64_t site = python_frames(trace, sites, false);
   sites->length = 0;
   if (!was_described(sites, site)) {
     describe(sites, trace);
-    python_frames(trace, sites);
+    python_frames(trace, sites, true);
   }
   return site;
 }

@@ -12,6 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "protocol.h"
+
 enum { MICROSECOND = 1000, MILLISECOND = 1000 * MICROSECOND };
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
@@ -22,6 +24,10 @@ static inline uint64_t now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * (uint64_t)(1000 * MILLISECOND) + time.tv_nsec;
+}
+
+static inline EventTimes *times_of(uint64_t *ring, uint64_t event) {
+  return (EventTimes *)&ring[RING_TIMES] + event / sizeof(Slot) % RING_TIMES_COUNT;
 }
 
 /* One turn of a spin. If the other side shares this processor, it can only answer when we yield.
