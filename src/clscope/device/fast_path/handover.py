@@ -76,7 +76,6 @@ class Handover:
 
     def close(self) -> None:
         device, state = self._device, self._state
-        was_idle = not (device.ring.is_open or state.commands or state.has_missed)
         self._library.cs_fast_path_close()
         device.ring.tail = state.tail
         started = None
@@ -86,7 +85,7 @@ class Handover:
         self._known.take_back(started.job.shadowed if started else [])
         self._count_launches()
         self._take_events()
-        self._pacing.closed(device.scheduler.submitted, state.commands, was_idle)
+        self._pacing.closed(device.scheduler.submitted, state.commands, state.has_missed)
         try:
             if state.journal_size:
                 self._dispatcher.handle_all(ctypes.string_at(state.journal, state.journal_size))

@@ -9,6 +9,7 @@ LONG_SECONDS = 0.002
 """A launch that takes longer gains nothing from the fast path."""
 _FIRST_OPENING = 32
 """Programs with fewer commands than this never load the fast path."""
+_MOST_EMPTY_OPENINGS = 3
 _COST = 2
 _FRESH_CREDIT = 32
 _MOST_CREDIT = 256
@@ -21,10 +22,13 @@ class Pacing:
         self.opens_at = _FIRST_OPENING
         self._credit = _MOST_CREDIT
         self._pause = _SHORTEST_PAUSE
+        self._empty_openings = 0
 
-    def closed(self, now: int, served: int, was_idle: bool) -> None:
-        """`served` counts this opening's commands and waits. It may have ended as it `was_idle`."""
-        self.opens_at = now + 1 if was_idle else now
+    def closed(self, now: int, served: int, has_missed: bool) -> None:
+        """`served` counts this opening's commands and waits."""
+        self._empty_openings = 0 if served or has_missed else self._empty_openings + 1
+        # The program is idle or is setting something up, so wait for its next command.
+        self.opens_at = now + 1 if self._empty_openings >= _MOST_EMPTY_OPENINGS else now
         self._credit += served - _COST
         if self._credit >= _MOST_CREDIT:
             self._credit, self._pause = _MOST_CREDIT, _SHORTEST_PAUSE
