@@ -28,6 +28,7 @@ from clscope.compiler.extension import Extension
 from clscope.compiler.ir import verifier
 from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.alignment import require_natural_alignment
+from clscope.compiler.passes.image_formats import specialise_images
 from clscope.compiler.passes.inline import inline_calls
 from clscope.compiler.passes.intrinsics import lower_intrinsics, lower_sub_group_queries
 from clscope.compiler.passes.lanes import narrow_lanes
@@ -66,6 +67,7 @@ def _preparing_passes() -> list[Pass]:
         # Make it easy to analyse.
         unit_pass("promote", promote_variables),
         unit_pass("inline", inline_calls),
+        Pass("specialise-images", specialise_images),
         function_pass("keep-provenance", keep_provenance),
         unit_pass("list-objects", list_objects),
     ]

@@ -8,6 +8,11 @@ KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
 Triple = tuple[int, int, int]
 
 
+class ImageFormat(NamedTuple):
+    channel_order: int
+    channel_type: int
+
+
 class Variant(NamedTuple):
     """The options with which a kernel is compiled.
 
@@ -25,6 +30,10 @@ class Variant(NamedTuple):
     """Whether a pointer argument may point into the middle of its object."""
     local_size: Triple | None = None
     """If given, every work-group has this size, and all global ids are below 2**31."""
+    image_formats: tuple[tuple[int, ImageFormat], ...] = ()
+    """The position and the format of each image argument whose format is taken for granted."""
+    samplers: tuple[tuple[int, int], ...] = ()
+    """The position and the `CLK_` bits of each sampler argument that is taken for granted."""
     draft: bool = False
     """Whether it is left unoptimised, to be ready sooner."""
     audit: bool = False

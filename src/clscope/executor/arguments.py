@@ -1,6 +1,6 @@
 """What a launch's arguments are like: its buffers, which of them overlap, and their sizes."""
 
-from clscope.compiler.variant import Triple
+from clscope.compiler.variant import ImageFormat, Triple, Variant
 from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
 from clscope.native.layout import Fixed
 
@@ -18,6 +18,28 @@ def buffers_of(launch: Launch) -> list[tuple[int, BufferArgument]]:
         *((-1, each) for each in launch.indirect),
     ]
     return [(n, a) for n, a in numbered if isinstance(a, BufferArgument) and not a.released_at]
+
+
+def samplers_of(launch: Launch) -> dict[int, int]:
+    """The `CLK_` bits of each sampler, by its position."""
+    return {
+        position: int.from_bytes(argument, "little")
+        for position, argument in enumerate(launch.arguments)
+        if isinstance(argument, bytes) and launch.kernel.parameters[position].kind == "sampler"
+    }
+
+
+def with_images_of(launch: Launch, variant: Variant) -> Variant:
+    """The variant that takes the launch's image formats and samplers for granted."""
+    formats = [
+        (number - Fixed.COUNT, ImageFormat(image.channel_order, image.channel_type))
+        for number, buffer in buffers_of(launch)
+        if (image := buffer.image)
+    ]
+    if not formats:
+        return variant
+    samplers = tuple(samplers_of(launch).items())
+    return variant._replace(image_formats=tuple(formats), samplers=samplers)
 
 
 def overlapping(

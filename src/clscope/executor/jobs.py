@@ -9,7 +9,13 @@ from clscope.compiler.tables import FIRST_PRIVATE, Variable
 from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
 from clscope.compiler.variant import LaunchShape
 from clscope.errors import ClscopeError
-from clscope.executor.arguments import accessible_bytes, buffers_of, overlapping, triple
+from clscope.executor.arguments import (
+    accessible_bytes,
+    buffers_of,
+    overlapping,
+    samplers_of,
+    triple,
+)
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.native import layout
@@ -40,7 +46,7 @@ class Job:
         self.threads = threads
         self.last_seconds = math.inf
         self.shape = shape
-        known = shape.known_positions if shape else []
+        known = [*shape.known_positions, *samplers_of(launch)] if shape else []
         self._assumed_values = [(position, launch.arguments[position]) for position in known]
         self.variables = list(manifest.objects)
         self.buffers = {number: buffer for number, buffer in buffers_of(launch) if number >= 0}

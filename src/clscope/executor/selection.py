@@ -17,7 +17,13 @@ from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.variant import LaunchShape, Variant
-from clscope.executor.arguments import accessible_bytes, buffers_of, overlapping, triple
+from clscope.executor.arguments import (
+    accessible_bytes,
+    buffers_of,
+    overlapping,
+    triple,
+    with_images_of,
+)
 from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.launch import Launch
 from clscope.executor.libraries import LoadedKernel
@@ -94,7 +100,9 @@ class KernelForms:
         """The code, and the shape that it was compiled for if it is specialised."""
         variant = variant_for(launch, self._base)
         if (self._specialised or self._expects_long_launch(launch)) and has_regular_groups(launch):
-            exact = variant._replace(local_size=triple(launch.local_size, 1))
+            exact = with_images_of(launch, variant)._replace(
+                local_size=triple(launch.local_size, 1)
+            )
             shape = self._shape(launch)
             if code := self._specialised.get((exact, shape)):
                 return code, shape

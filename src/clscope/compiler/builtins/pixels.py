@@ -143,6 +143,14 @@ PIXEL_SIZES = {
 }
 """The bytes in a pixel, for each supported channel order and channel type."""
 
+_CHANNEL_SIZES = {type_.code: 0 if type_.is_packed else type_.size for type_ in _TYPES.values()}
+
+SIZE_FUNCTIONS: dict[str, Callable[..., int]] = {
+    "_pixel_size": lambda order, type_: PIXEL_SIZES[order, type_],
+    "_channel_size": lambda type_: _CHANNEL_SIZES[type_],
+}
+"""What the templates of these names give, for a pass that knows their arguments."""
+
 
 def _switch(variable: str, cases: Iterable[tuple[int, object]], otherwise: object) -> str:
     """Statements that return the value for a code."""
@@ -192,7 +200,7 @@ TEMPLATES = [
     _by_order("_channel_sources", "int4", lambda order: f"(int4){tuple(order.sources)}"),
     _by_order("_channel_destinations", "int4", lambda order: f"(int4){tuple(order.destinations)}"),
     _by_order("_is_srgb", "int", lambda order: int(order.is_srgb)),
-    _by_type("_channel_size", lambda type_: 0 if type_.is_packed else type_.size),
+    _by_type("_channel_size", lambda type_: _CHANNEL_SIZES[type_.code]),
     _by_type("_packed_size", lambda type_: type_.size if type_.is_packed else 0),
     Template(
         "_pixel_size",

@@ -86,13 +86,30 @@ def _fold(function: Function) -> bool:
 
 def _fold_branch(block: Block) -> bool:
     branch = block.last
-    if branch.op != "br" or not branch.operands or not isinstance(branch.operands[0], Integer):
+    if not branch.targets or not branch.operands or not isinstance(branch.operands[0], Integer):
         return False
+    if branch.op == "switch":
+        return _fold_switch(block)
     taken, skipped = branch.targets if branch.operands[0].value else branch.targets[::-1]
     if taken is skipped:
         return False
     branch.operands, branch.targets = [], [taken]
     keep_predecessors(skipped, lambda source: source is not block)
+    return True
+
+
+def _fold_switch(block: Block) -> bool:
+    """For a switch on a constant. One with several edges to the case that it takes is left alone,
+    since that block's phis have an entry for each edge."""
+    switch = block.last
+    value, *cases = switch.operands
+    taken = switch.targets[cases.index(value) + 1 if value in cases else 0]
+    if switch.targets.count(taken) > 1:
+        return False
+    for skipped in switch.targets:
+        if skipped is not taken:
+            keep_predecessors(skipped, lambda source: source is not block)
+    block.instructions[-1] = Instruction("br", location=switch.location, targets=[taken])
     return True
 
 
