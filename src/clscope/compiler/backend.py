@@ -5,16 +5,18 @@ The compiler proper is imported only when something has to be compiled.
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clscope import records
+from clscope.compiler import predicates
 from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.tables import Explanations
 from clscope.compiler.targets.cpu.manifest import Manifest
-from clscope.compiler.variant import LaunchShape, Variant
+from clscope.compiler.variant import LaunchShape, RaceMode, Variant
 from clscope.system.machine import processor_identity
 from clscope.toolchain import cache
 
@@ -104,40 +106,84 @@ def compile_kernel(
     return CompiledKernel(cache.entry(key, lambda new: build_of(program).write(new)), build_of)
 
 
-def specialise(
-    program: Program,
-    kernel: str,
-    variant: Variant,
-    shape: LaunchShape,
-    extensions: Sequence[Extension] = (),
-) -> tuple[CompiledKernel, LaunchShape]:
-    """Code without the checks that this shape is proven to pass, and the shape that it is for.
+@dataclass
+class _Summary:
+    """What the analyses found for one shape, as it is kept in the cache."""
 
-    That shape is all that the analyses were told about the launch, so the code is right for every
-    launch that matches it. It leaves out the integers that are not worth knowing. Launches with
-    the same proofs share their code.
+    digest: str
+    known_positions: list[int]
+    steps: list[tuple[str, int | str, int | str]]
+    filter_mode: RaceMode = "exact"
+    filter_fits: list[bool] = field(default_factory=list)
+
+
+class Proved:
+    """The proofs for a shape, from which code without the proven checks can be compiled.
+
+    `shape` is all that the analyses were told. It leaves out the integers that are not worth
+    knowing. The code is right for every launch whose `numbers`, without those, satisfy `holds`.
+    Launches with the same proofs share their code.
     """
-    begun: list[KernelBuild] = []  # The build that made the proofs, if they were not cached.
 
-    def write_proofs(folder: Path) -> None:
-        begun.append(KernelBuild(program, kernel, variant, shape, extensions))
-        facts = begun[-1].run(through="analyse").facts
+    def __init__(
+        self,
+        program: Program,
+        kernel: str,
+        variant: Variant,
+        shape: LaunchShape,
+        extensions: Sequence[Extension] = (),
+        symbolic: Sequence[int] = (),
+    ) -> None:
+        """`symbolic` are the positions among the shape's `numbers` that may differ in others."""
+        self._program, self._kernel, self._extensions = program, kernel, extensions
+        self.variant = variant
+        self._begun: KernelBuild | None = None
+        """The build that made the proofs, if they were not cached and it can be carried on."""
+        key = cache.key(
+            "proofs", program.key, kernel, repr((variant, shape, symbolic, *extensions))
+        )
+        folder = cache.entry(key, lambda new: self._analyse(new, shape, symbolic))
+        self._summary = records.from_data(_Summary, json.loads((folder / _PROOFS).read_bytes()))
+        self.shape = shape.knowing_only(self._summary.known_positions)
+        self.holds = predicates.predicate(self._summary.steps, self.shape.numbers())
+
+    def trial_mode(self, with_tags: bool) -> RaceMode:
+        """The mode in which the race filter can serve the kernel; "exact" if there is none."""
+        summary = self._summary
+        fits = summary.filter_fits and summary.filter_fits[with_tags]
+        return summary.filter_mode if fits else "exact"
+
+    def compile(self, variant: Variant) -> CompiledKernel:
+        """`variant` may differ from the one that was analysed only in how it looks for races."""
+        program, kernel, extensions = self._program, self._kernel, self._extensions
+        begun, self._begun = self._begun if variant == self.variant else None, None
+        build_of = partial(
+            KernelBuild, kernel=kernel, variant=variant, shape=self.shape, extensions=extensions
+        )
+        key = _key(program, kernel, variant, extensions, self._summary.digest)
+        folder = cache.entry(key, lambda new: (begun or build_of(program)).write(new))
+        return CompiledKernel(folder, build_of)
+
+    def _analyse(self, folder: Path, shape: LaunchShape, symbolic: Sequence[int]) -> None:
+        from clscope.compiler.analysis.tracing import Trace
+
+        trace, numbers = Trace(), list(shape.numbers())
+        for position in symbolic:
+            if (number := numbers[position]) is not None:
+                numbers[position] = trace.input(position, number)
+        traced = shape.with_numbers(numbers)
+        build = KernelBuild(self._program, self._kernel, self.variant, traced, self._extensions)
+        facts = build.run(through="analyse").facts
         assert facts.shape
-        summary = [facts.proven.digest(facts.unit), facts.shape.known_positions]
-        (folder / _PROOFS).write_text(json.dumps(summary))
-
-    key = cache.key("proofs", program.key, kernel, repr((variant, shape, *extensions)))
-    digest, known_positions = json.loads((cache.entry(key, write_proofs) / _PROOFS).read_bytes())
-    assumed = shape.knowing_only(known_positions)
-    build_of = partial(
-        KernelBuild, kernel=kernel, variant=variant, shape=assumed, extensions=extensions
-    )
-
-    def write(folder: Path) -> None:
-        (begun.pop() if begun else build_of(program)).write(folder)
-
-    folder = cache.entry(_key(program, kernel, variant, extensions, digest), write)
-    return CompiledKernel(folder, build_of), assumed
+        summary = _Summary(
+            facts.proven.digest(facts.unit), facts.shape.known_positions, trace.steps
+        )
+        if found := facts.race_filter:
+            summary.filter_mode = found.mode
+            summary.filter_fits = [found.fits(with_tags) for with_tags in (False, True)]
+            summary.digest += found.digest(facts.unit)
+        (folder / _PROOFS).write_text(json.dumps(records.to_data(summary)))
+        self._begun = None if symbolic else build
 
 
 def _key(

@@ -30,6 +30,7 @@ from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.alignment import require_natural_alignment
 from clscope.compiler.passes.image_formats import specialise_images
 from clscope.compiler.passes.inline import inline_calls
+from clscope.compiler.passes.inspector import keep_inspector
 from clscope.compiler.passes.intrinsics import lower_intrinsics, lower_sub_group_queries
 from clscope.compiler.passes.lanes import narrow_lanes
 from clscope.compiler.passes.library import link_impure_builtins, name_builtin_calls
@@ -79,6 +80,7 @@ def standard_passes(target: Target) -> PassList:
             *_preparing_passes(),
             # Decide what to check, and say so in neutral operations.
             Pass("analyse", _analyse),
+            Pass("keep-inspector", _keep_inspector),
             *target.passes_before_checks(),
             Pass("insert-checks", insert_checks),
             # Decide how it runs.
@@ -98,6 +100,14 @@ def _analyse(compilation: Compilation) -> None:
     facts = compilation.facts = Facts(compilation.unit, compilation.variant, compilation.shape)
     if compilation.unit.debug and facts.proven.conflicting:
         facts.idioms = _idioms_of_optimised_form(compilation)
+
+
+def _keep_inspector(compilation: Compilation) -> None:
+    if compilation.variant.race_mode == "inspect":
+        facts = compilation.facts
+        assert facts.race_filter and facts.race_filter.inspection
+        keep_inspector(compilation.unit, facts.race_filter.inspection)
+        facts.find_waiting()
 
 
 def _idioms_of_optimised_form(compilation: Compilation) -> Idioms:

@@ -63,6 +63,16 @@ Claim = Literal[
 
 
 @dataclass(frozen=True)
+class MarkLayout:
+    """The race filter's planes for one buffer: see `analysis.marks`."""
+
+    element: int
+    """The bytes that one mark stands for, a power of two."""
+    shared_planes: int
+    has_owners: bool
+
+
+@dataclass(frozen=True)
 class PrintfArgument:
     type: str
     """As LLVM spells it, without an address space."""

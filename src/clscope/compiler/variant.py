@@ -1,11 +1,24 @@
 """What a compiled form of a kernel checks, and what it takes for granted about its launch."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
 
 Triple = tuple[int, int, int]
+
+RaceMode = Literal["exact", "inspect", "speculate", "trust"]
+"""How code looks for races in global memory.
+
+    exact      judges each watched access, and can explain a race
+    inspect    leaves the race filter's marks, and does nothing else that shows
+    trust      does not look, since an inspection of the launch has found none
+    speculate  leaves the marks and does the work, which must be undone if there is a suspicion
+
+A run that leaves marks is a *trial*. It explains nothing: any failed check only makes it suspect.
+"""
+TRIALS = ("inspect", "speculate")
 
 
 class ImageFormat(NamedTuple):
@@ -40,6 +53,11 @@ class Variant(NamedTuple):
     """Whether it tests what was proven about it, instead of relying on that."""
     strict_races: bool = False
     """Whether the accesses whose races cannot change a result are checked like any other."""
+    race_mode: RaceMode = "exact"
+    uses_tags: bool = False
+    """In a trial: whether a work-item may claim an element more than once."""
+    marks_chunks: bool = False
+    """In a trial: whether it notes which parts of the buffers it writes, as they are few."""
     uniform_writes: bool = False
     """Whether two stores of one value race."""
     sub_group_size: int = 32
@@ -66,6 +84,21 @@ class LaunchShape(NamedTuple):
         """The same shape, with the values of all other parameters unknown."""
         integers = (value if n in positions else None for n, value in enumerate(self.integers))
         return self._replace(integers=tuple(integers))
+
+    def numbers(self) -> tuple[int | None, ...]:
+        """All of them that a `Variant` does not have too."""
+        starts = (start for _, start in self.starts)
+        sizes = *self.global_size, *self.global_offset, *self.readable, *self.writable
+        return *sizes, *self.integers, *starts
+
+    def with_numbers(self, numbers: Sequence[Any]) -> "LaunchShape":
+        """The inverse of `numbers`."""
+        rest, count = iter(numbers), len(self.integers)
+        size, offset, readable, writable, integers = (
+            tuple(islice(rest, length)) for length in (3, 3, count, count, count)
+        )
+        starts = tuple((number, next(rest)) for number, _ in self.starts)
+        return LaunchShape(size, self.local_size, offset, readable, writable, integers, starts)
 
     @property
     def known_positions(self) -> list[int]:

@@ -14,9 +14,10 @@ from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.job_cache import JobCache, StartedJob
 from clscope.executor.jobs import SHORT_SECONDS, Job
 from clscope.executor.launch import Launch, Outcome
-from clscope.executor.libraries import ProgramVariables
+from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.monitor import Monitor
 from clscope.executor.selection import KernelForms
+from clscope.executor.snapshot import Snapshot
 from clscope.native.layout import Limit, Status
 from clscope.results.findings import Finding
 from clscope.settings import Settings
@@ -28,8 +29,10 @@ Ready = Callable[[Launch, Job, ProgramVariables], None]
 """Called when a launch has its code and is about to run."""
 
 _CLEAN = Outcome()
-_FIRST_REPORT_SECONDS = 2.0
+_REPORT_SECONDS = 2.0
 _PROGRESS_SECONDS = 0.5
+_SUSPECT = "suspect"
+"""The reason for stopping a trial that need not go on."""
 
 
 class _LoadedProgram:
@@ -68,7 +71,9 @@ class Executor:
         self._running: tuple[Launch, Job] | None = None
         self._explainer: Explainer | None = None
         self._stop_reason = ""
-        self._next_report = _FIRST_REPORT_SECONDS
+        self._next_report = _REPORT_SECONDS
+        self._last_progress = 0.0
+        self._snapshot = Snapshot()
 
     def run(
         self, launch: Launch, ready: Ready | None = None, begun: StartedJob | None = None
@@ -78,36 +83,98 @@ class Executor:
             if self._stop_reason and not begun:
                 self._stop_reason = ""
                 self._runtime.cs_reset()
-            hooks = self._hooks
-            launch = hooks.before(launch)
+            launch = self._hooks.before(launch)
             picked = self._picks_all or self._settings.picks(launch.kernel.name, launch.number)
             kernel = self._kernel(launch, picked)
-            job = begun.job if begun else kernel.find(launch) or self._new_job(kernel, launch)
-            if not begun:
-                job.prepare(launch)
-                job.native.threads = 1 if job.last_seconds < SHORT_SECONDS else job.threads
-            hooks.prepare(job)
-            if ready:
-                ready(launch, job, self._programs[launch.program].variables)
-            self._running = launch, job
-            monitor = self._monitor
-            started = monitor.started = begun.since if begun else time.monotonic()
-            status = begun.join() if begun else hooks.run(launch, job, self._why_stopped)
-            job.last_seconds = kernel.forms.last_seconds = time.monotonic() - started
-            kernel.forms.total_seconds += job.last_seconds
-            with monitor.lock:
-                monitor.started = None
-            for storage in job.shadowed:
-                storage.release_shadow()
+            # An observer is shown the one job that does the work.
+            may_speculate = not (ready or launch.is_watched_by_host)
+            job = begun.job if begun else kernel.first_for(launch, may_speculate)
             try:
-                hooks.after(launch, job)
-                return self._conclude(status, launch, job) if status else _CLEAN
+                if job.is_trial:
+                    return self._run_with_filter(kernel, launch, job, ready)
+                return self._finish(self._execute(kernel, launch, job, ready, begun), launch, job)
             finally:
                 self._running = self._explainer = None
-                self._next_report = _FIRST_REPORT_SECONDS
                 if not picked:  # Unchecked code keeps no shadows, so assume that it wrote all.
                     for buffer in job.written():
                         buffer.storage.mark_initialized(buffer.offset, buffer.size)
+
+    def _execute(
+        self,
+        kernel: JobCache,
+        launch: Launch,
+        job: Job,
+        ready: Ready | None = None,
+        begun: StartedJob | None = None,
+    ) -> int:
+        """Runs the job to its end, and returns its `layout.Status`."""
+        hooks, monitor = self._hooks, self._monitor
+        if not begun:
+            job.prepare(launch)
+            job.native.threads = 1 if job.last_seconds < SHORT_SECONDS else job.threads
+        if 16 * job.native.cell_count >= Limit.SPARE_SHADOW:
+            self._snapshot.release_if_large()
+        hooks.prepare(job)
+        if ready:
+            ready(launch, job, self._programs[launch.program].variables)
+        self._running, self._next_report, self._last_progress = (launch, job), _REPORT_SECONDS, 0.0
+        started = monitor.started = begun.since if begun else time.monotonic()
+        status = begun.join() if begun else hooks.run(launch, job, self._why_stopped)
+        seconds = job.last_seconds = time.monotonic() - started
+        kernel.forms.note_runs(seconds, seconds, job.items, not job.shape)
+        with monitor.lock:
+            monitor.started = None
+        return status
+
+    def _finish(self, status: int, launch: Launch, job: Job) -> Outcome:
+        for storage in job.shadowed:
+            storage.release_shadow()
+        self._hooks.after(launch, job)
+        return self._conclude(status, launch, job) if status else _CLEAN
+
+    def _run_with_filter(
+        self, kernel: JobCache, launch: Launch, trial: Job, ready: Ready | None
+    ) -> Outcome:
+        """Runs the trial, and then whatever its verdict calls for."""
+        speculates, audits = trial.manifest.race_mode == "speculate", self._settings.audit
+        if speculates and not self._snapshot.take(trial):
+            kernel.distrust_filter(for_good=True)
+            job = kernel.after(trial, launch, "exact")
+            return self._finish(self._execute(kernel, launch, job, ready), launch, job)
+        status = self._execute(kernel, launch, trial)
+        reason = self._stop_reason
+        # An inspector that has not ended vouches for nothing.
+        is_clean = status in (Status.CLEAN, Status.HAS_OUTPUT) and reason != _SUSPECT
+        is_clean = is_clean and (speculates or not reason)
+        if reason == "interrupted" or (speculates and is_clean and not audits):
+            return self._finish(status, launch, trial)
+        if speculates:
+            self._snapshot.restore()
+        if status or reason:
+            self._withdraw_stop()
+        job = kernel.after(trial, launch, "trust" if is_clean and not audits else "exact")
+        status = self._execute(kernel, launch, job, ready)
+        if not is_clean:
+            kernel.distrust_filter(for_good=bool(reason or runtime.read_events()[0]))
+        elif audits and not reason:
+            self._audit_filter(launch, job)
+        return self._finish(status, launch, job)
+
+    def _withdraw_stop(self) -> None:
+        """Drops a trial's events and output. An interrupt that comes meanwhile stands."""
+        if self._stop_reason != "interrupted":
+            self._stop_reason = ""
+        self._runtime.cs_reset()
+        if self._stop_reason:
+            self._runtime.cs_request_stop()
+
+    def _audit_filter(self, launch: Launch, job: Job) -> None:
+        from clscope.executor.explain import audit
+        from clscope.executor.explain.context import LaunchContext
+
+        if error := audit.missed_race(LaunchContext(launch, job), runtime.read_events()[0]):
+            self._runtime.cs_reset()
+            raise error
 
     def jobs_for(self, launch: Launch, picked: bool) -> JobCache | None:
         """The jobs that have been made for the launch's kernel."""
@@ -165,23 +232,23 @@ class Executor:
             forms = KernelForms(
                 launch.program, launch.kernel, base, settings.specialise, extensions, hooks
             )
-            kernel = loaded.kernels[launch.kernel.name, picked] = JobCache(forms)
+            kernel = loaded.kernels[launch.kernel.name, picked] = JobCache(forms, self._new_job)
         return kernel
 
-    def _new_job(self, kernel: JobCache, launch: Launch) -> Job:
-        loaded, shape = kernel.forms.choose(launch)
+    def _new_job(self, launch: Launch, code: LoadedKernel) -> Job:
         # gdb shows `__local` variables only where there is one copy of them.
-        threads = 1 if loaded.manifest.is_debug else self._threads
-        job = Job(launch, loaded, self._programs[launch.program].variables, threads, shape)
+        threads = 1 if code.manifest.is_debug else self._threads
+        job = Job(launch, code, self._programs[launch.program].variables, threads)
         job.native.uniform_writes = self._settings.uniform_writes
         job.native.strict_races = self._settings.strict_races
-        kernel.add(launch, job)
         return job
 
     def _why_stopped(self) -> str:
         return self._stop_reason
 
     def _stop(self, reason: str) -> None:
+        if reason == "interrupted" and self._stop_reason == _SUSPECT:
+            self._stop_reason = reason
         self._stop_reason = self._stop_reason or reason
         self._runtime.cs_request_stop()
 
@@ -195,9 +262,20 @@ class Executor:
         if self._running and self._progress and seconds >= _PROGRESS_SECONDS:
             self._progress(self._running[0], self._runtime.cs_progress())
         if self._running and seconds >= self._next_report and not self._stop_reason:
-            self._next_report = seconds + _FIRST_REPORT_SECONDS
-            self._hooks.during(*self._running)
-            self._send_findings(*self._running)
+            self._next_report = seconds + _REPORT_SECONDS
+            if self._running[1].is_trial:
+                self._poll_trial(self._running[1])
+            else:
+                self._hooks.during(*self._running)
+                self._send_findings(*self._running)
+
+    def _poll_trial(self, trial: Job) -> None:
+        """Gives a long trial up as soon as the exact checks would have something to report. An
+        inspector that is stuck may be so for a fault that it does not look for."""
+        before, self._last_progress = self._last_progress, self._runtime.cs_progress()
+        is_stuck = trial.manifest.race_mode == "inspect" and self._last_progress == before
+        if is_stuck or self._runtime.cs_is_suspect():
+            self._stop(_SUSPECT)
 
     def _send_findings(self, launch: Launch, job: Job) -> "Explainer | None":
         events, lost = runtime.read_events()

@@ -3,9 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from clscope.compiler.variant import RaceMode
+from clscope.executor.forms import Choice, RaceCheck
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
-from clscope.executor.selection import FEW_ITEMS, MANY_ITEMS, KernelForms
+from clscope.executor.libraries import LoadedKernel
+from clscope.executor.selection import FEW_ITEMS, FILTER_IS_OFF, MANY_ITEMS, KernelForms
+
+MakeJob = Callable[[Launch, LoadedKernel], Job]
 
 _MOST_JOBS = 256
 _SIZE_CLASSES = (
@@ -23,31 +28,65 @@ def size_class(items: int) -> range:
 class JobCache:
     """The compiled forms of one kernel, and the jobs that were made for them.
 
-    A job is for one set of buffers and sizes of local memory. With specialised code it is for one
-    set of launch sizes too, and with general code for a whole size class.
+    A job is for one set of buffers and sizes of local memory. With general code it is for a whole
+    size class. With specialised code it is for one launch at a time, but can be given another that
+    is found to need the same code.
     """
 
-    def __init__(self, forms: KernelForms) -> None:
+    def __init__(self, forms: KernelForms, make: MakeJob) -> None:
         self.forms = forms
+        self._make = make
         self._jobs: dict[object, Job] = {}
+        """By code and objects."""
+        self._latest: dict[object, Job] = {}
+        """By objects, and the size class, or None for specialised code."""
 
     def find(self, launch: Launch) -> Job | None:
-        """A job that can run the launch, unless it is time to specialise."""
+        """A job that can run the launch as it is, unless it is time to specialise."""
         objects = _objects(launch)
-        job = self._jobs.get((launch.sizes, objects))
+        job = self._latest.get((None, objects))
         if job and job.fits(launch):
             return job
-        job = self._jobs.get((size_class(launch.items), objects))
-        return job if job and job.fits(launch) and self.is_current(job) else None
+        job = self._latest.get((size_class(launch.items), objects))
+        fits = job and job.fits(launch) and not self.forms.is_worth_specialising(launch.items)
+        return job if fits else None
+
+    def first_for(self, launch: Launch, may_speculate: bool) -> Job:
+        """The job that the launch runs first."""
+        job = self.find(launch)
+        if job and (may_speculate or job.manifest.race_mode != "speculate"):
+            return job
+        choice = self.forms.choose(launch, may_speculate)
+        job = self._with_code(launch, choice.code)
+        job.assume(launch, choice)
+        self._latest[None if job.shape else size_class(launch.items), _objects(launch)] = job
+        return job
+
+    def after(self, trial: Job, launch: Launch, mode: RaceMode) -> Job:
+        """The job that runs the launch for good, after its trial."""
+        assert trial.form
+        job = self._with_code(launch, trial.form.code(RaceCheck(mode)))
+        job.assume(launch, Choice(job.kernel, trial.shape, trial.form))
+        return job
+
+    def distrust_filter(self, for_good: bool) -> None:
+        """The filter has suspected a launch in vain, or has nothing more to tell."""
+        self.forms.false_suspicions += FILTER_IS_OFF if for_good else 1
+        self._latest.clear()
+
+    def _with_code(self, launch: Launch, code: LoadedKernel) -> Job:
+        key = code, _objects(launch)
+        job = self._jobs.get(key)
+        if not job or not job.fits_buffers():
+            if len(self._jobs) >= _MOST_JOBS:
+                self._jobs.clear()
+                self._latest.clear()
+            job = self._jobs[key] = self._make(launch, code)
+        return job
 
     def is_current(self, job: Job) -> bool:
         """Whether its code is still the form to use, for all the time that the kernel has taken."""
         return bool(job.shape) or not self.forms.is_worth_specialising(job.items)
-
-    def add(self, launch: Launch, job: Job) -> None:
-        if len(self._jobs) >= _MOST_JOBS:
-            self._jobs.clear()
-        self._jobs[launch.sizes if job.shape else size_class(job.items), _objects(launch)] = job
 
 
 class StartedJob(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import astuple
 from clscope.compiler.ir.types import round_up
 from clscope.compiler.tables import FIRST_PRIVATE, Variable
 from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
-from clscope.compiler.variant import LaunchShape
+from clscope.compiler.variant import TRIALS, LaunchShape
 from clscope.errors import ClscopeError
 from clscope.executor.arguments import (
     accessible_bytes,
@@ -16,7 +16,8 @@ from clscope.executor.arguments import (
     samplers_of,
     triple,
 )
-from clscope.executor.launch import BufferArgument, Launch, LocalArgument
+from clscope.executor.forms import Choice, SpecialisedForm
+from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.native import layout
 from clscope.native.layout import Fixed, Space
@@ -40,9 +41,7 @@ class Job:
         kernel: LoadedKernel,
         variables: ProgramVariables,
         threads: int,
-        shape: LaunchShape | None = None,
     ) -> None:
-        """`shape` is what `kernel` was specialised to, if it was."""
         self.kernel = kernel
         self.manifest = manifest = kernel.manifest
         self.items = math.prod(launch.global_size)
@@ -51,9 +50,12 @@ class Job:
         self.threads = threads
         self.last_seconds = math.inf
         """How long its last run took, scaled to its present size."""
-        self.shape = shape
-        known = [*shape.known_positions, *samplers_of(launch)] if shape else []
-        self._assumed_values = [(position, launch.arguments[position]) for position in known]
+        self.is_trial = manifest.race_mode in TRIALS
+        self.shape: LaunchShape | None = None
+        self.form: SpecialisedForm | None = None
+        """These two are set if the code is specialised: see `Choice`."""
+        self._assumed_sizes: tuple[tuple[int, ...], ...] = ()
+        self._assumed_values: list[tuple[int, LaunchArgument]] = []
         self.variables = list(manifest.objects)
         self.buffers = {number: buffer for number, buffer in buffers_of(launch) if number >= 0}
         self._svm_id = len(self.variables) - 1
@@ -108,19 +110,35 @@ class Job:
             self._bind(number, variable, launch, variables)
         if manifest.watched:
             self._place_cells()
+        if manifest.marked:
+            self._place_marks()
+
+    def assume(self, launch: Launch, choice: Choice) -> None:
+        """Notes the launch that its specialised code was last found to be right for."""
+        self.shape, self.form = choice.shape, choice.form
+        if self.shape:
+            known = [*self.shape.known_positions, *samplers_of(launch)]
+            self._assumed_values = [(position, launch.arguments[position]) for position in known]
+            self._assumed_sizes = launch.sizes
 
     def fits(self, launch: Launch) -> bool:
         """Whether the job can be reused for a launch with the same buffers.
 
-        The same buffers must be wholly initialized, and the arguments that the code was specialised
-        to must have the same values.
+        The same buffers must be wholly initialized. Specialised code also needs the sizes and the
+        arguments that it was last found to be right for.
         """
+        if not self.fits_buffers():
+            return False
+        return not self.shape or (
+            launch.sizes == self._assumed_sizes
+            and all(launch.arguments[n] == value for n, value in self._assumed_values)
+        )
+
+    def fits_buffers(self) -> bool:
         for storage, was_initialized in self.storages.items():
             if storage.initialized != was_initialized:
                 return False
-        return not self._assumed_values or all(
-            launch.arguments[n] == value for n, value in self._assumed_values
-        )
+        return True
 
     def prepare(self, launch: Launch) -> None:
         """Gives the job the launch's sizes and by-value arguments, and the buffers' shadows."""
@@ -226,3 +244,24 @@ class Job:
                 self.objects[number].first_cell = used
                 used += manifest.objects[number].size // 4 + 1
         self.native.cell_count = used
+
+    def _place_marks(self) -> None:
+        """Gives each buffer that the race filter watches its planes: see runtime/checks/marks.c."""
+        manifest, native, chunk = self.manifest, self.native, layout.Limit.MARK_CHUNK
+        layouts = dict(manifest.marked)
+        native.marks_chunks, native.mark_bytes = manifest.marks_chunks, chunk  # 0 means no trial.
+        for alias_set in overlapping([each for each in self.buffers.items() if each[0] in layouts]):
+            (leader, first), planes = alias_set[0], layouts[alias_set[0][0]]
+            span = max(buffer.offset + buffer.size for _, buffer in alias_set) - first.offset
+            plane_size = round_up(span // planes.element + 1, chunk)
+            has_tags = planes.has_owners and manifest.uses_tags
+            for number, buffer in alias_set:
+                entry = self.objects[number]
+                entry.plane_size, entry.mark_start = plane_size, buffer.offset - first.offset
+                entry.first_mark = native.mark_bytes
+                entry.first_tag = native.tag_count if has_tags else -1
+            self.objects[leader].shared_planes = planes.shared_planes
+            self.objects[leader].has_owners = planes.has_owners
+            count = planes.shared_planes + (planes.has_owners and not has_tags)
+            native.mark_bytes += count * plane_size + round_up(plane_size // chunk, chunk)
+            native.tag_count += plane_size * has_tags

@@ -67,6 +67,8 @@ class Launch:
     host_stack: HostStack = tuple
     indirect: tuple[BufferArgument, ...] = ()
     """SVM allocations that the kernel may reach through pointers kept in memory."""
+    is_watched_by_host: bool = False
+    """Whether the host may look at one of its buffers while it runs, through a map or as SVM."""
     mapped: Mapping[int, Sequence[tuple[int, int, bool]]] = field(default_factory=dict)
     """By an argument's position, the parts of it that the host has mapped: the start, the end,
     and whether the host may write there."""

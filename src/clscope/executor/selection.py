@@ -1,9 +1,9 @@
 """Chooses the code that runs a launch, as the tiers of a just-in-time compiler do.
 
-A small launch runs general code. For a large one it pays to specialise: to prove checks needless
-from the launch's sizes and integer arguments, and compile the kernel without them. A small launch
-of a huge program runs a draft, which is not optimised, until that has cost as much as optimising
-would. All forms find the same faults.
+A small launch runs general code. For a large one, or for many of middling size, it pays to
+specialise: to prove checks needless from the launch's sizes and integer arguments, and compile the
+kernel without them. A small launch of a huge program runs a draft, which is not optimised, until
+that has cost as much as optimising would. All forms find the same faults.
 """
 
 import math
@@ -24,6 +24,7 @@ from clscope.executor.arguments import (
     triple,
     with_images_of,
 )
+from clscope.executor.forms import Choice, RaceCheck, SpecialisedForm
 from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.launch import Launch
 from clscope.executor.libraries import LoadedKernel
@@ -31,9 +32,16 @@ from clscope.executor.libraries import LoadedKernel
 MANY_ITEMS = 1 << 16
 MANY_BYTES = 1 << 20
 LONG_SECONDS = 0.005
-_FREE_ATTEMPTS = 2
+_MIDDLING_SECONDS = 100e-6
+_MUCH_SECONDS = 0.1
+"""Launches of middling length are specialised once the kernel has run for this long in all."""
+_FREE_ATTEMPTS = 4
 """After these, specialising may take no longer in all than the kernel has run."""
-_MOST_SHAPES = 1024
+_MOST_PREDICATES = 24
+"""For one variant. Then the integers that change are taken as unknown."""
+_BYTES_FOR_SPARSE = 128
+"""With more bytes of buffer than this for each work-item, a launch may touch few of them."""
+FILTER_IS_OFF = 2
 FEW_ITEMS = 1024
 HUGE_PROGRAM = 20_000
 """In instructions."""
@@ -59,15 +67,27 @@ class KernelForms:
         self._base = base
         self._extensions = extensions
         self._hooks = hooks
-        self.last_seconds = 0.0
         self.total_seconds = 0.0
+        self._seconds_for_an_item = 0.0
+        """In the last launch that ran general code."""
         self._general: dict[Variant, LoadedKernel] = {}
-        self._specialised: dict[tuple[Variant, LaunchShape], LoadedKernel] = {}
+        self._specialised: dict[Variant, list[SpecialisedForm]] = {}
+        """The last used comes first."""
         self._loaded: dict[object, LoadedKernel] = {}
         self._attempts = 0
         self._specialising_seconds = 0.0
-        self._stable_positions = list(range(len(kernel.parameters)))
-        """The parameters to whose values the next form may be specialised."""
+        self._useful_positions = set(range(len(kernel.parameters)))
+        """The parameters on whose values proofs may rest."""
+        self._changing: set[int] = set()
+        """The positions among a shape's `numbers` that have differed between launches."""
+        self.false_suspicions = 0 if type(hooks) is ExecutorHooks else FILTER_IS_OFF
+        """After one the race filter uses tags, and from `FILTER_IS_OFF` on it is not used."""
+
+    def note_runs(self, seconds: float, last: float, items: int, is_general: bool) -> None:
+        """The kernel has run for `seconds`, of which the `last` were for a launch of `items`."""
+        self.total_seconds += seconds
+        if is_general:
+            self._seconds_for_an_item = last / items
 
     @cached_property
     def _draft_seconds(self) -> float:
@@ -86,9 +106,10 @@ class KernelForms:
         """Whether a launch of so many work-items repays compiling a form for it."""
         if self.policy == "auto" and items <= FEW_ITEMS and self._draft_seconds:
             return self.total_seconds >= self._draft_seconds
-        return self.policy == "always" or (
-            self.policy == "auto" and (items >= MANY_ITEMS or self.last_seconds >= LONG_SECONDS)
-        )
+        if self.policy != "auto":
+            return self.policy == "always"
+        least = _MIDDLING_SECONDS if self.total_seconds >= _MUCH_SECONDS else LONG_SECONDS
+        return items >= MANY_ITEMS or items * self._seconds_for_an_item >= least
 
     def _expects_long_launch(self, launch: Launch) -> bool:
         """Before the first launch there is no time to go by, so much data counts as a sign too."""
@@ -96,29 +117,27 @@ class KernelForms:
             return True
         return self.is_worth_specialising(math.prod(launch.global_size))
 
-    def choose(self, launch: Launch) -> tuple[LoadedKernel, LaunchShape | None]:
-        """The code, and the shape that it was compiled for if it is specialised."""
+    def choose(self, launch: Launch, may_speculate: bool) -> Choice:
         variant = variant_for(launch, self._base)
         if (self._specialised or self._expects_long_launch(launch)) and has_regular_groups(launch):
             exact = with_images_of(launch, variant)._replace(
                 local_size=triple(launch.local_size, 1)
             )
             shape = self._shape(launch)
-            if code := self._specialised.get((exact, shape)):
-                return code, shape
-            if made := self._specialise(launch, exact):
-                return made
+            if form := self._find(exact, shape) or self._specialise(launch, exact, shape):
+                code = form.code(self._race_check(launch, form, may_speculate))
+                return Choice(code, shape.knowing_only(form.proved.shape.known_positions), form)
         variant = variant._replace(draft=self._wants_draft(launch))
         for known, loaded in self._general.items():
             if _serves(known, variant):
-                return loaded, None
+                return Choice(loaded)
         # Each form allows for the uninitialized buffers of those before it, so that a few serve
         # all launches.
         buffers = {number for each in (variant, *self._general) for number in each.uninitialized}
         variant = variant._replace(uninitialized=tuple(sorted(buffers)))
         compiled = backend.compile_kernel(self.program, self.kernel.name, variant, self._extensions)
         loaded = self._general[variant] = self._load(compiled)
-        return loaded, None
+        return Choice(loaded)
 
     def close(self) -> None:
         for code in self._loaded.values():
@@ -130,44 +149,66 @@ class KernelForms:
             self._loaded[compiled.folder] = LoadedKernel(compiled, path)
         return self._loaded[compiled.folder]
 
+    def _find(self, variant: Variant, shape: LaunchShape) -> SpecialisedForm | None:
+        numbers, forms = shape.numbers(), self._specialised.get(variant, [])
+        for position, form in enumerate(forms):
+            if form.proved.holds(numbers):
+                forms.insert(0, forms.pop(position))
+                return form
+        return None
+
     def _specialise(
-        self, launch: Launch, variant: Variant
-    ) -> tuple[LoadedKernel, LaunchShape] | None:
-        """Compiles a form for this launch, unless that would not pay."""
+        self, launch: Launch, variant: Variant, shape: LaunchShape
+    ) -> SpecialisedForm | None:
+        """Makes the proofs for this launch, unless that would not pay.
+
+        The numbers that have been seen to change are symbolic in them, so they serve later launches
+        with other values too.
+        """
         affordable = (
             self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
         )
         if not self._expects_long_launch(launch) or not (affordable or self.policy == "always"):
             return None
-        start = time.monotonic()
-        self._widen_changing_integers(self._shape(launch))
-        code, shape = backend.specialise(
-            self.program, self.kernel.name, variant, self._shape(launch), self._extensions
+        start, forms = time.monotonic(), self._specialised.setdefault(variant, [])
+        if forms:
+            pairs = zip(forms[0].proved.shape.numbers(), shape.numbers(), strict=True)
+            self._changing.update(n for n, (old, new) in enumerate(pairs) if old != new)
+        if len(forms) >= _MOST_PREDICATES:
+            pairs = zip(forms[0].proved.shape.integers, shape.integers, strict=True)
+            self._useful_positions -= {n for n, (old, new) in enumerate(pairs) if old != new}
+            shape = self._shape(launch)
+            forms.clear()
+        symbolic = sorted(n for n in self._changing if n < len(shape.numbers()))
+        proved = backend.Proved(
+            self.program, self.kernel.name, variant, shape, self._extensions, symbolic
         )
-        self._stable_positions = shape.known_positions
+        self._useful_positions = set(proved.shape.known_positions)
         self._attempts += 1
+        forms.insert(0, SpecialisedForm(proved, self._compile))
         self._specialising_seconds += time.monotonic() - start
-        if len(self._specialised) >= _MOST_SHAPES:
-            self._specialised.clear()
-        loaded = self._specialised[variant, shape] = self._load(code)
-        return loaded, shape
+        return forms[0]
 
-    def _widen_changing_integers(self, shape: LaunchShape) -> None:
-        """Stops specialising to the integers that change while the sizes do not.
+    def _compile(self, proved: backend.Proved, variant: Variant) -> LoadedKernel:
+        start = time.monotonic()
+        loaded = self._load(proved.compile(variant))
+        self._specialising_seconds += time.monotonic() - start
+        return loaded
 
-        Such an argument, a step's number for example, would need new proofs for every launch. From
-        then on the proofs are made for any value of it.
-        """
-        for _, known in self._specialised:
-            if known._replace(integers=shape.integers) == shape:
-                self._stable_positions = [
-                    n for n in self._stable_positions if known.integers[n] == shape.integers[n]
-                ]
+    def _race_check(self, launch: Launch, form: SpecialisedForm, may_speculate: bool) -> RaceCheck:
+        uses_tags = self.false_suspicions > 0
+        mode = form.proved.trial_mode(uses_tags)
+        if mode == "exact" or self.false_suspicions >= FILTER_IS_OFF:
+            return RaceCheck()
+        if mode == "speculate" and not may_speculate:
+            return RaceCheck()
+        largest = max((buffer.size for _, buffer in buffers_of(launch)), default=0)
+        return RaceCheck(mode, uses_tags, largest > _BYTES_FOR_SPARSE * launch.items)
 
     def _shape(self, launch: Launch) -> LaunchShape:
         integers = [
             int.from_bytes(value, "little", signed=True)
-            if isinstance(value, bytes) and position in self._stable_positions and len(value) <= 8
+            if isinstance(value, bytes) and position in self._useful_positions and len(value) <= 8
             else None
             for position, value in enumerate(launch.arguments)
         ]

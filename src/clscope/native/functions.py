@@ -83,6 +83,7 @@ FOR_KERNELS = tuple(value for value in tuple(globals().values()) if isinstance(v
 
 FOR_PYTHON = (
     prototype("u32 cs_run(const cs_job *job)"),
+    prototype("bool cs_is_suspect()"),
     prototype("void cs_reset()"),
     prototype("void cs_request_stop()"),
     prototype("double cs_progress()"),

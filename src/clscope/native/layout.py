@@ -24,6 +24,12 @@ class Limit(IntEnum):
     """Of local memory, and of the arrays of saved values."""
     INLINE_SHADOW = 128
     """The widest access whose shadow compiled code reads or writes by itself."""
+    SHARED_PLANES = 3
+    """Of the race filter's marks for one buffer, besides the owners' plane."""
+    MARK_CHUNK = 128
+    """The marks that the runtime looks at together."""
+    SPARE_SHADOW = 16 << 20
+    """From this size on, the race filter's memory and the exact check's are not both kept."""
 
 
 class Space(IntEnum):
@@ -100,6 +106,8 @@ class Status(IntEnum):
     HAS_OUTPUT = 1
     """There are events or calls of printf to read. Call `cs_reset` before the next job."""
     NO_MEMORY = 2
+    SUSPECT = 3
+    """The race filter cannot vouch for the job. Call `cs_reset`, and run it with exact checks."""
 
 
 class State(IntEnum):
@@ -173,6 +181,15 @@ class Object(ctypes.Structure):
         # A private object's descriptor ends here.
         ("slab_offset", c_uint64),  # Of a local object, in its worker's local memory.
         ("first_cell", c_int64),  # Among the job's race cells, or -1.
+        # For the race filter: see runtime/checks/marks.c. Buffers that overlap share their marks.
+        ("marks", c_void_p),
+        ("tags", c_void_p),
+        ("plane_size", c_uint64),  # 0 if it has no marks.
+        ("mark_start", c_uint64),  # The bytes by which it starts after the first of those buffers.
+        ("first_mark", c_uint64),  # Among the job's.
+        ("first_tag", c_int64),  # The same, or -1.
+        ("shared_planes", c_uint32),  # These two are set only in the first of those buffers.
+        ("has_owners", c_uint32),
         ("is_buffer", c_uint64),
         ("bytes_before", c_uint64),  # Of a sub-buffer: what its parent has on either side.
         ("bytes_after", c_uint64),
@@ -207,6 +224,11 @@ class Context(ctypes.Structure):
         ("saved", c_void_p),  # The values that live across a barrier.
         ("tool_data", c_void_p),  # For the code that a tool adds to a kernel.
         ("stop", c_uint32),  # Set to ask the kernel to stop.
+        # For the race filter:
+        ("stamp", c_uint32),  # What this job's marks hold.
+        ("first_tag", c_uint32),  # That of the group's first work-item.
+        ("failures", c_uint32),  # Not 0 if a check has failed.
+        ("claims", c_uint64),
     )
 
 
@@ -230,6 +252,9 @@ class Job(ctypes.Structure):
         ("saved_bytes", c_uint64),
         ("stack_bytes", c_uint64),
         ("cell_count", c_uint64),  # The race cells that global memory needs.
+        ("mark_bytes", c_uint64),  # For the race filter. 0 if the job does not run under it.
+        ("tag_count", c_uint64),
+        ("marks_chunks", c_uint64),
         ("site_count", c_uint64),
         ("threads", c_uint32),
         ("sub_group_size", c_uint32),  # A power of two.

@@ -49,8 +49,16 @@ class Addresses:
         return is_pure(instruction) or instruction.op in ("subscript", *DIVISIONS)
 
     def _compute(self, instruction: Instruction) -> int:
-        """An address is a base and a sum of bytes, whatever types it was computed with."""
-        base: Value = instruction
+        if instruction.op not in _ADDRESSING:
+            operands = map(self.number, instruction.operands)
+            return self._intern((instruction.op, instruction.type, instruction.detail, *operands))
+        (base, strides), constant = self.split(instruction)
+        return self._intern((base, constant, strides)) if constant or strides else base
+
+    def split(self, pointer: Value) -> tuple[tuple[int, frozenset[tuple[int, int]]], int]:
+        """An address is a base and a sum of bytes, whatever types it was computed with. Returns the
+        numbers of the base and of each index with its stride, and apart from those the constant."""
+        base = pointer
         constant, strides = 0, Counter[int]()
         while isinstance(base, Instruction) and base.op in _ADDRESSING:
             if base.op == "getelementptr":
@@ -62,9 +70,4 @@ class Addresses:
                     else:
                         strides[self.number(index)] += stride
             base = base.operands[0]
-        if base is instruction:
-            operands = map(self.number, instruction.operands)
-            return self._intern((instruction.op, instruction.type, instruction.detail, *operands))
-        if not constant and not strides:
-            return self.number(base)
-        return self._intern((self.number(base), constant, frozenset(strides.items())))
+        return (self.number(base), frozenset(strides.items())), constant

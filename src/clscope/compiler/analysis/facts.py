@@ -7,12 +7,13 @@ from clscope.compiler.analysis.idioms.summary import Idioms, find_idioms
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.proofs import AccessKey
 from clscope.compiler.analysis.prover import prove, relevant_parameters
+from clscope.compiler.analysis.race_filter import RaceFilter, plan_filter
 from clscope.compiler.analysis.uninitialized import MaybeUninitialized
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Integer, Value
 from clscope.compiler.unit import INDIRECT, Unit
-from clscope.compiler.variant import LaunchShape, Variant
+from clscope.compiler.variant import TRIALS, LaunchShape, Variant
 from clscope.native.layout import Fence, Order
 
 
@@ -30,6 +31,17 @@ class Facts:
         """All that the proofs know about the launch. The code is right wherever this holds."""
         self.proven = prove(unit, self.pointers, variant, self.shape)
         """All that was proven, whether or not the code relies on it."""
+        self.idioms = Idioms() if unit.debug else self.find_idioms(self.proven.conflicting)
+        """In the debug form, calls and variables hide them. The pipeline then fills this in."""
+        self.race_filter: RaceFilter | None = None
+        """How the race filter can serve this kernel, whether or not this variant uses it."""
+        if self.shape and not unit.debug:
+            self.race_filter = plan_filter(
+                unit, self.pointers, self.proven, variant, self.shape, self.idioms.used_bytes
+            )
+        self.is_trial = variant.race_mode in TRIALS
+        if variant.race_mode != "exact":
+            self._leave_to_filter()
         self.proofs = self.proven.unproven() if variant.audit else self.proven
         """The proofs that the code relies on: `proven`, or in an audit none."""
         self.unaudited_uninitialized = self.find_uninitialized()
@@ -39,7 +51,26 @@ class Facts:
         if variant.audit:
             self.uninitialized = self.find_uninitialized(trusts_filling=False)
         self.checks_races = bool(self.proofs.watched)
+        """Whether any access has an exact race check."""
+        self.uniform_values: set[Value] | None = None
+        """A target sets this if it proves that all work-items reach the same barriers, which then
+        need no check. It holds the entry's values that are the same in the whole work-group."""
+        self.find_waiting()
 
+    def _leave_to_filter(self) -> None:
+        """Takes the exact check off the accesses that the race filter marks."""
+        assert self.race_filter
+        marks, proven = self.race_filter.marks, self.proven
+        if self.variant.race_mode == "inspect":  # The run that follows checks local memory.
+            proven.watched, proven.watched_objects = set(), set()
+        proven.watched.difference_update(marks.of_access)
+        proven.watched_objects.difference_update(marks.layouts)
+        self.idioms = self.find_idioms(proven.watched)
+
+    def find_waiting(self) -> None:
+        """Finds where work-items wait for each other. Call it again after removing code."""
+        unit, variant = self.unit, self.variant
+        speculates = variant.race_mode == "speculate"
         self.convergent = waiting.convergent(unit)
         self.polling_reads = waiting.polling_reads(unit)
         self.stepped: set[Value] = set()
@@ -48,8 +79,6 @@ class Facts:
         if variant.in_lock_step:
             conflicting = {instruction for instruction, _ in self.proven.conflicting}
             self.stepped = waiting.stepped(unit, conflicting, self.polling_reads)
-        self.idioms = Idioms() if unit.debug else self.find_idioms(self.proven.conflicting)
-        """In the debug form, calls and variables hide them. The pipeline then fills this in."""
         self.spin_loops = {
             header: is_idle
             for function in unit.functions
@@ -66,26 +95,25 @@ class Facts:
         self.work_claims = [
             read
             for read in self.repeated_reads
-            if self.checks_races and waiting.may_claim_work(read)
+            if (self.checks_races or speculates) and waiting.may_claim_work(read)
         ]
         """The atomics through which work-items may claim work, as from a queue. Unless they yield
         there, the first to run would take all the work, and so race with nobody."""
-        self.overlaps_groups = self._has_global(self.proofs.watched_objects) and any(
+        self.overlaps_groups = (
+            speculates or self._has_global(self.proofs.watched_objects)
+        ) and any(
             self._has_global(self.pointers.targets(claim.operands[0])) for claim in self.work_claims
         )
         """Whether work-groups must yield to each other too, since they claim work from global
         memory and may race there."""
-
-        self.uniform_values: set[Value] | None = None
-        """A target sets this if it proves that all work-items reach the same barriers, which then
-        need no check. It holds the entry's values that are the same in the whole work-group."""
 
     def find_uninitialized(
         self, assumed: Iterable[Value] = (), *, trusts_filling: bool = True
     ) -> MaybeUninitialized:
         """Runs the analysis of uninitialized values. See `MaybeUninitialized` for the options."""
         variant = self.variant
-        buffers = variant.uninitialized if "uninitialized" in variant.checks else None
+        is_checked = "uninitialized" in variant.checks and variant.race_mode != "inspect"
+        buffers = variant.uninitialized if is_checked else None
         return MaybeUninitialized(
             self.unit,
             self.pointers,

@@ -38,6 +38,8 @@ class Proofs:
     """The objects on which a race is possible."""
     written: set[Value] = field(default_factory=set)
     """The objects outside private memory that the kernel may write."""
+    fixed_stores: set[Instruction] = field(default_factory=set)
+    """The aligned stores of a value that is the same in all work-items."""
     initialized: set[Value] = field(default_factory=set)
     """Local and private objects of which no byte is read before it is written."""
     shared: set[AccessKey] = field(default_factory=set)

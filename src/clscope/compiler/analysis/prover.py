@@ -215,6 +215,7 @@ class _Prover:
                 if room <= _SMALL_OBJECT or along_x == size.value:
                     self.proofs.sequential.add(key)
         if key in self.proofs.aligned and self.stores_fixed_value(key[0]):
+            self.proofs.fixed_stores.add(key[0])
             use = use._replace(stores=key[0].operands[0])
         for target in self.pointers.targets(pointer):
             if isinstance(target, Instruction) or target in (NULL, WILD):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from clscope.compiler.analysis.idioms.used_bytes import runs
 from clscope.compiler.checks.emitter import Emitter
+from clscope.compiler.checks.marks import Marker
 from clscope.compiler.checks.objects import Objects
 from clscope.compiler.checks.shadows import Shadows
 from clscope.compiler.ir import types
@@ -204,6 +205,7 @@ class Accesses:
         `value` is what a plain write stores, or with `is_in_memory` the address of those bytes.
         """
         if (instruction, position) not in self.facts.proofs.watched:
+            self.mark(instruction, position, offset)
             return
         pointer, size, action = memory_accesses(instruction)[position]
         assert size
@@ -225,6 +227,24 @@ class Accesses:
         for part in parts:
             operands = [*where, *part, value] if value else [*where, *part]
             emitter.emit("watch", VOID, operands, Watch(action, is_in_memory))
+
+    def mark(self, instruction: Instruction, position: int, offset: Value) -> None:
+        """In a trial, emits the race filter's mark, if the access needs one."""
+        marks = self.facts.race_filter.marks if self.facts.race_filter else None
+        if self.facts.is_trial and marks and (mark := marks.of_access.get((instruction, position))):
+            root = self.objects.root(memory_accesses(instruction)[position].pointer)
+            assert root
+            Marker(self.emitter, self.objects, root, marks.layouts[root]).mark(mark, offset)
+
+    def mark_only(self, instruction: Instruction) -> None:
+        """The handler of an inspector's access that is there for its address alone."""
+
+        def body(offsets: list[Value]) -> list[Value]:
+            for position, offset in enumerate(offsets):
+                self.mark(instruction, position, offset)
+            return []
+
+        self.guard(instruction, body)
 
     def arrive(self, atomic: Instruction, old: Value, offset: Value) -> None:
         """Tells the runtime what an atomic, which returned `old`, has left in its counter."""

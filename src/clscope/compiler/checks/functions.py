@@ -111,6 +111,12 @@ class FunctionInstrumenter:
             "ret": self.ret,
         }
         """Each emits what stands for the instruction, and returns the result if there is one."""
+        inspection = facts.race_filter and facts.race_filter.inspection
+        is_inspector = inspection and facts.variant.race_mode == "inspect"
+        self.own_handlers: dict[Instruction, Callable[[Instruction], Value | None]] = dict.fromkeys(
+            inspection.only_marked if inspection and is_inspector else (), accesses.mark_only
+        )
+        """For the instructions that are not treated as their opcode says."""
         self.replacements: dict[Value, Value] = {}
         self.tails: dict[Block, Block] = {}
         """Checks split blocks. For each original block, this has the piece with its terminator."""
@@ -193,7 +199,8 @@ class FunctionInstrumenter:
             if instruction in facts.convergent:
                 emitter.iteration = self.iteration_at(block)
             self.shadows.current = instruction
-            result = self.handlers.get(instruction.op, self.compute)(instruction)
+            handler = self.own_handlers.get(instruction) or self.handlers.get(instruction.op)
+            result = (handler or self.compute)(instruction)
             if result is not None and instruction.type is not VOID:
                 if result is not instruction:
                     self.replacements[instruction] = result

@@ -21,7 +21,10 @@ from clscope.compiler.ir.types import I8, I32, I64, PTR, VOID, Type
 from clscope.compiler.unit import NULL
 from clscope.native import functions as runtime
 
-_FIELD_TYPES: dict[FieldName, Type] = {"shadow": PTR, "cells": PTR, "id": I32, "space": I32}
+_FIELD_TYPES: dict[FieldName, Type] = {
+    **dict.fromkeys(("shadow", "cells", "marks", "tags"), PTR),
+    **dict.fromkeys(("id", "space"), I32),
+}
 _ESCAPED_PADDING = 16
 """In bytes: see `Objects.pad_escaped`."""
 

@@ -37,6 +37,9 @@ These are made by the checks. An "object" operand is a descriptor, which only a 
     link_objects    objects…                 lets their addresses be looked up; gives a handle
     unlink_objects  handle                   undoes that, before a return
     watch           site, object, offset, size, [value or its address]       the race check
+    stamp                                    what the race filter's marks hold in this launch
+    tag                                      the number by which that filter knows the work-item
+    claim           count                    counts elements that the work-item has claimed there
     runtime         arguments…               calls a function of `native.functions`
     stop_requested                           whether the launch is to stop
 """
@@ -58,7 +61,7 @@ IdField = Literal[
 ]  # fmt: skip
 FieldName = Literal[
     "base", "size", "read_size", "write_size", "shadow", "shadow_mask", "cells", "id", "space",
-    "image",
+    "image", "marks", "tags", "plane_size", "mark_start",
 ]  # fmt: skip
 """The fields of `native.layout.Object` that the checks use."""
 

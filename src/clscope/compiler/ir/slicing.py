@@ -10,14 +10,16 @@ def backward_slice(
     flow: ControlFlow,
     roots: Iterable[Instruction],
     inputs: Callable[[Instruction], Iterable[Value]],
+    blocks: Iterable[Block] = (),
 ) -> set[Instruction]:
     """The roots, their `inputs`, the branches that decide whether they run, and so on.
 
+    The branches that decide whether the `blocks` run count as roots too.
     A branch that is not in the slice can be replaced by a jump to its block's post-dominator.
     """
     deciding, unavoidable = _control_dependences(flow)
     found: set[Instruction] = set()
-    pending: list[Value] = [*roots, *unavoidable]
+    pending: list[Value] = [*roots, *unavoidable, *(i for b in blocks for i in deciding[b])]
     while pending:
         value = pending.pop()
         if not isinstance(value, Instruction) or value in found or value not in flow.block_of:

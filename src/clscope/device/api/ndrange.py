@@ -74,6 +74,9 @@ def enqueue_kernel(
         launch.mapped = {index: parts for index, parts in mapped.items() if parts}
     if kernel.context.svm:
         launch.indirect = _reachable(kernel)
+    launch.is_watched_by_host = bool(kernel.context.svm) or any(
+        memory.related_maps for memory in kernel.memories.values()
+    )
     for memory in kernel.memories.values():
         if memory.is_new or memory.is_freed or memory.is_mirror:
             action = _with_special_arguments(kernel, launch, action)

@@ -120,8 +120,8 @@ class Plan:
         record, job, forms = self.record, self.job, self.jobs.forms
         runs: int = record.runs
         job.sizes, job.items = (), record.last_items
-        job.last_seconds = forms.last_seconds = record.last_time / NANOSECONDS
-        forms.total_seconds += record.total_time / NANOSECONDS
+        job.last_seconds = record.last_time / NANOSECONDS
+        forms.note_runs(record.total_time / NANOSECONDS, job.last_seconds, job.items, not job.shape)
         record.runs = record.total_time = 0
         return runs
 
@@ -129,6 +129,8 @@ class Plan:
 def can_plan(kernel: Kernel, job: Job, is_checked: bool) -> bool:
     """Whether the job needs no work from Python before or after a run."""
     memories = kernel.memories.values()
+    if job.is_trial:
+        return False
     # Memory with a host pointer is either copied from and to the host's, or is SVM.
     if kernel.indirect or any(each.host_pointer or not each.references for each in memories):
         return False

@@ -6,7 +6,9 @@ from clscope.compiler.tables import Claim
 from clscope.errors import ClscopeError
 from clscope.executor.explain.context import LaunchContext
 from clscope.native.events import Event, Kind
+from clscope.native.layout import Space
 
+_RACES = (Kind.RACE, Kind.HARMLESS_RACE)
 _CLAIMS: dict[Claim, tuple[tuple[Kind, ...], str]] = {
     "bounds": ((Kind.BOUNDS, Kind.PERMISSION), "the access stays inside its object"),
     "alignment": ((Kind.ALIGNMENT,), "the access is aligned"),
@@ -29,11 +31,22 @@ def wrong_proof(context: LaunchContext, events: Iterable[Event]) -> ClscopeError
             for name in context.site(site).proven:
                 kinds, claim = _CLAIMS[name]
                 if event.kind in kinds:
-                    frame = context.stack(site)[0]
-                    return ClscopeError(
-                        f"audit failed: clscope proved that {claim} at {frame.file}:{frame.line}, "
-                        f"but launch {context.launch.number} of `{context.launch.kernel.name}` "
-                        "shows otherwise",
-                        "this is a bug in clscope: please report it with the kernel and its launch",
-                    )
+                    return _refuted(context, site, claim)
     return None
+
+
+def missed_race(context: LaunchContext, events: Iterable[Event]) -> ClscopeError | None:
+    """For the exact run of a launch that the race filter has passed."""
+    for event in events:
+        if event.kind in _RACES and context.variable(event.object).space != Space.LOCAL:
+            return _refuted(context, event.site, "there is no race in global memory")
+    return None
+
+
+def _refuted(context: LaunchContext, site: int, claim: str) -> ClscopeError:
+    frame = context.stack(site)[0]
+    return ClscopeError(
+        f"audit failed: clscope proved that {claim} at {frame.file}:{frame.line}, "
+        f"but launch {context.launch.number} of `{context.launch.kernel.name}` shows otherwise",
+        "this is a bug in clscope: please report it with the kernel and its launch",
+    )

@@ -87,7 +87,9 @@ class CpuKernel:
             return link([self.relocatable()])
         arguments = self._program, self._name, self._variant
         if self._shape:
-            return backend.specialise(*arguments, self._shape)[0].library.read_bytes()
+            return (
+                backend.Proved(*arguments, self._shape).compile(self._variant).library.read_bytes()
+            )
         return backend.compile_kernel(*arguments).library.read_bytes()
 
     def assembly(self) -> Code:

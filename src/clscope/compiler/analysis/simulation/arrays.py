@@ -94,7 +94,7 @@ class LocalArray:
     def _bytes(self, offsets: Lanes, size: int, who: Mask) -> np.ndarray[Any, Any]:
         """A row for each work-item."""
         starts = np.broadcast_to(offsets.numbers, self.items)[members(who, self.items)]
-        return np.add.outer(starts, np.arange(size))
+        return np.asarray(starts[:, None] + np.arange(size))
 
 
 def _either(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:

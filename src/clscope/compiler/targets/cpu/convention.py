@@ -37,6 +37,11 @@ def read_context(
     return builder.load(type, builder.offset(worker, offset), type.align)
 
 
+def is_stop_poll(instruction: Instruction) -> bool:
+    """Whether it is the load that `is_stop_requested` emits. No other has that ordering."""
+    return instruction.op == "load" and instruction.detail == "monotonic"
+
+
 def is_stop_requested(builder: Builder, worker: Value) -> Value:
     flag = builder.load(I32, builder.offset(worker, layout.Context.stop.offset), 4)
     flag.flags, flag.detail = ("atomic",), "monotonic"

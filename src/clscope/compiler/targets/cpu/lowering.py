@@ -30,13 +30,14 @@ from clscope.compiler.ir.operations import (
 )
 from clscope.compiler.ir.types import I1, I8, I32, I64, PTR, VOID, Type
 from clscope.compiler.targets.cpu import convention
+from clscope.compiler.targets.cpu.counters import Counters
 from clscope.compiler.targets.cpu.finishing import has_symbol
 from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
 from clscope.compiler.targets.cpu.regions import Regions
 from clscope.native import functions as runtime
 from clscope.native import layout
 from clscope.native.layout import Action, Fence
-from clscope.native.prototypes import Prototype
+from clscope.native.prototypes import Effects, Prototype
 
 _WORD_CHECKS = {
     READ: runtime.READ_WORD,
@@ -69,6 +70,7 @@ class Lowering:
         self.prologue = Builder(unit.module, [])
         self.builder = self.prologue
         self.argument_offsets: list[int] = []
+        self.counters = Counters(self.prologue)
         self._hoisted: dict[Hashable, Value] = {}
         self._rules: dict[Op, Callable[[Instruction], Value | None]] = {
             "id": self.id,
@@ -88,6 +90,9 @@ class Lowering:
             "link_objects": self.link_objects,
             "unlink_objects": self.unlink_objects,
             "watch": self.watch,
+            "stamp": self.stamp,
+            "tag": self.tag,
+            "claim": self.claim,
             "runtime": self.runtime,
             "stop_requested": self.stop_requested,
             "addrspacecast": self.addrspacecast,
@@ -188,8 +193,14 @@ class Lowering:
         who = (self.worker, self.item) if prototype.is_per_item else ()
         return convention.call_runtime(self.builder, prototype, *who, *arguments)
 
-    def runtime(self, call: Instruction) -> Value:
-        return self.call(call.detail_as(Prototype), *call.operands)
+    def runtime(self, call: Instruction) -> Value | None:
+        prototype = call.detail_as(Prototype)
+        if not self.facts.is_trial or prototype.effects is not Effects.REPORTS:
+            return self.call(prototype, *call.operands)
+        # With no call in it, the loop around a check can be vectorised. A faulty access is skipped.
+        if prototype is not runtime.UNINITIALIZED_STORE:  # That only notes a value's origin.
+            self.counters.add(self.builder, "failures", number(I32, 1))
+        return None if call.type is VOID else zero(call.type)
 
     def addrspacecast(self, cast: Instruction) -> Value:
         return cast.operands[0]
@@ -329,6 +340,15 @@ class Lowering:
             self.call(runtime.WRITE_BYTES, *where, size, scratch)
         else:
             self.call(runtime.ACCESS_BYTES, *where, size, number(I32, action))
+
+    def stamp(self, _: Instruction) -> Value:
+        return self.builder.resize(self.context("stamp", I32), I8)
+
+    def tag(self, _: Instruction) -> Value:
+        return self.builder.binary("add", self.context("first_tag", I32), self.item)
+
+    def claim(self, claim: Instruction) -> None:
+        self.counters.add(self.builder, "claims", claim.operands[0])
 
     def printf(self, call: Instruction) -> Value:
         builder, (*values, site) = self.builder, call.operands

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from clscope.compiler.tables import Variable
+from clscope.compiler.tables import MarkLayout, Variable
+from clscope.compiler.variant import RaceMode
 
 ARGUMENT_ALIGNMENT = 128
 """The most that an argument is aligned to, in the block that holds them all."""
@@ -17,6 +18,11 @@ class Manifest:
     """The objects that the kernel may write."""
     watched: list[int]
     """The objects that need race cells."""
+    race_mode: RaceMode
+    marked: list[tuple[int, MarkLayout]]
+    """In a trial: the buffers that need the race filter's marks."""
+    uses_tags: bool
+    marks_chunks: bool
     shadowed: list[int]
     """The objects whose shadow the kernel uses."""
     given_uninitialized: list[int]

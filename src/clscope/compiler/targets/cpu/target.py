@@ -1,9 +1,10 @@
 """The passes of the CPU target, and what they leave for each other."""
 
-from clscope.compiler.compilation import Compilation, Pass, unit_pass
-from clscope.compiler.ir.model import Function, Value
+from clscope.compiler.compilation import Compilation, Pass, function_pass, unit_pass
+from clscope.compiler.ir.model import Function, Module, Value
 from clscope.compiler.ir.opcodes import LLVM_OPS
 from clscope.compiler.targets.cpu import finishing
+from clscope.compiler.targets.cpu.counters import Counters
 from clscope.compiler.targets.cpu.lock_step import add_steps
 from clscope.compiler.targets.cpu.lowering import Lowering
 from clscope.compiler.targets.cpu.manifest import Manifest
@@ -29,6 +30,7 @@ class CpuTarget:
         self._has_fence = False
         self._argument_offsets: list[int] = []
         self._saved_bytes = 0
+        self._counters: dict[Function, Counters] = {}
 
     def passes_before_checks(self) -> list[Pass]:
         return [
@@ -41,6 +43,7 @@ class CpuTarget:
         return [
             Pass("lower", self._lower),
             Pass("wrap-in-loops", self._wrap),
+            function_pass("flush-counters", self._flush),
             Pass("describe", self._describe),
             Pass("hide-narrow-indices", _hide_narrow_indices),
             unit_pass("finish", finishing.finish),
@@ -62,6 +65,7 @@ class CpuTarget:
         for function in unit.functions:
             lowering = Lowering(compilation.facts, function, self._regions)
             lowering.run()
+            self._counters[function] = lowering.counters
             if function is unit.entry:
                 self._argument_offsets = lowering.argument_offsets
         unit.module.is_flat = True
@@ -71,16 +75,25 @@ class CpuTarget:
         if self._regions:
             self._saved_bytes = wrap_in_loops(compilation, self._regions)
 
+    def _flush(self, module: Module, function: Function) -> None:
+        if function in self._counters:
+            self._counters[function].add_flushes(module, function)
+
     def _describe(self, compilation: Compilation) -> None:
         unit, facts, sites = compilation.unit, compilation.facts, compilation.explanations.sites
 
         def ids(roots: set[Value]) -> list[int]:
             return sorted(unit.objects[root].id for root in roots)
 
+        layouts = facts.race_filter.marks.layouts if facts.race_filter and facts.is_trial else {}
         self.manifest = Manifest(
             objects=list(unit.objects.values()),
             written=ids(facts.proofs.written),
             watched=ids(facts.proofs.watched_objects),
+            race_mode=facts.variant.race_mode,
+            marked=[(unit.objects[root].id, layout) for root, layout in layouts.items()],
+            uses_tags=facts.variant.uses_tags,
+            marks_chunks=facts.variant.marks_chunks,
             shadowed=ids({root for root in unit.objects if facts.uninitialized.in_object(root)}),
             given_uninitialized=ids(facts.uninitialized.buffers_given_uninitialized),
             argument_offsets=self._argument_offsets,

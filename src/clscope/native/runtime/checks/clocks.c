@@ -35,6 +35,8 @@ bool cs_races_begin_job(const cs_job *job, u64 groups)
     if (job->cell_count) {
         if (r->group_shift + group_bits >= RECORD_BITS)
             return false;
+        if (16 * job->cell_count >= CS_LIMIT_SPARE_SHADOW)
+            cs_release_marks();
         size_t before = cells.size;
         if (!cs_reserve(&cells, 16 * job->cell_count))
             return false;
@@ -50,6 +52,11 @@ bool cs_races_begin_job(const cs_job *job, u64 groups)
         r->cells = (u64 *)cells.bytes;
     }
     return !job->orders_by_atomics || cs_ordering_begin_job(job, groups);
+}
+
+void cs_release_cells(void)
+{
+    cs_release(&cells);
 }
 
 void cs_races_begin_worker(cs_worker *w)

@@ -46,10 +46,18 @@ CS_INLINE bool cs_in_group(const cs_clock *clock, u64 record)
 
 /* clocks.c */
 bool cs_races_begin_job(const cs_job *job, u64 groups);
+void cs_release_cells(void);
 void cs_races_begin_worker(cs_worker *w);
 void cs_races_begin_group(cs_worker *w);
 void cs_tick(cs_worker *w);
 void cs_pass_sub_barrier(cs_worker *w, u32 sub_group, u32 flags);
+
+/* marks.c */
+bool cs_marks_begin_job(const cs_job *job, u64 groups);
+void cs_marks_bind(cs_worker *w, cs_object *object);
+void cs_marks_begin_group(cs_worker *w);
+bool cs_marks_are_suspect(const cs_job *job, u64 claims);
+void cs_release_marks(void);
 
 /* ordering.c */
 bool cs_ordering_begin_job(const cs_job *job, u64 groups);

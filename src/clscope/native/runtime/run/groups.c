@@ -40,6 +40,8 @@ static void bind_objects(cs_worker *w, bool *local_shadow)
                 object->cells = w->slab_cells.bytes + 4 * object->slab_offset;
                 local_cells = true;
             }
+        } else if (object->plane_size) {
+            cs_marks_bind(w, object);
         } else if (object->first_cell >= 0) {
             object->cells = cs_records.cells + 2 * object->first_cell;
         }
@@ -87,6 +89,7 @@ static void run_group(cs_worker *w, bool local_shadow)
     if (local_shadow)
         memset(w->slab_shadow.bytes, 0, w->job->local_bytes);
     cs_races_begin_group(w);
+    cs_marks_begin_group(w);
     if (w->job->uses_fibers)
         cs_run_fibers(w);
     else

@@ -108,6 +108,7 @@ static bool add_worker(void)
     w->number = pool.in_job;
     w->has_started = false;
     w->groups_done = w->progress_when_stalled = w->polls = w->claims = 0;
+    w->context.claims = w->context.failures = 0;
     cs_store(pool.in_job, pool.in_job + 1);
     enqueue(w);
     return true;
@@ -263,6 +264,8 @@ CS_API u32 cs_run(const cs_job *job)
         groups *= (job->global_size[d] + job->local_size[d] - 1) / job->local_size[d];
     if (!cs_races_begin_job(job, groups))
         return CS_STATUS_NO_MEMORY;
+    if (job->mark_bytes && !cs_marks_begin_job(job, groups))
+        return CS_STATUS_SUSPECT;
     u64 threads = groups < job->threads ? groups : job->threads, workers = threads;
     if (job->overlaps_groups && workers < FEWEST_RESIDENT)
         workers = groups < FEWEST_RESIDENT ? groups : FEWEST_RESIDENT;
@@ -299,7 +302,26 @@ CS_API u32 cs_run(const cs_job *job)
     }
     if (!pool.in_job)
         return CS_STATUS_NO_MEMORY;
+    if (job->mark_bytes && cs_is_suspect())
+        return CS_STATUS_SUSPECT;
     return has_output ? CS_STATUS_HAS_OUTPUT : CS_STATUS_CLEAN;
+}
+
+/* Whether the job that runs under the race filter, or has just run, has shown a fault or what may
+ * be a race. Being stopped is neither. */
+CS_API bool cs_is_suspect(void)
+{
+    u64 claims = 0;
+    for (u32 i = 0; i < cs_load(pool.in_job); i++) {
+        const cs_worker *w = pool.workers[i];
+        claims += cs_load(w->context.claims);
+        if (cs_load(w->context.failures))
+            return true;
+        for (u32 n = 0; n < cs_load(w->event_count); n++)
+            if (w->events[n].kind != CS_KIND_STOPPED)
+                return true;
+    }
+    return cs_load(pool.in_job) && pool.job->mark_bytes && cs_marks_are_suspect(pool.job, claims);
 }
 
 /* Safe from any thread and from a signal handler. */

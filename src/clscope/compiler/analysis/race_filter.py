@@ -1,0 +1,85 @@
+"""Decides whether the race filter can serve a kernel, and how: see `variant.RaceMode`."""
+
+from dataclasses import dataclass
+
+from clscope.compiler.analysis.addresses import Addresses
+from clscope.compiler.analysis.inspection import Inspection, find_inspection
+from clscope.compiler.analysis.marks import MarkPlanner, Marks
+from clscope.compiler.analysis.pointers import Pointers
+from clscope.compiler.analysis.proofs import AccessKey, Proofs
+from clscope.compiler.ir import types
+from clscope.compiler.ir.control_flow import ControlFlow
+from clscope.compiler.ir.model import Instruction, Value
+from clscope.compiler.ir.operations import memory_accesses
+from clscope.compiler.unit import Unit
+from clscope.compiler.variant import LaunchShape, RaceMode, Variant
+
+_ROOM: dict[RaceMode, int] = {"inspect": 4, "speculate": 2}
+"""The bytes of marks that a byte of a buffer may have. Speculation also keeps copies."""
+
+
+@dataclass
+class RaceFilter:
+    marks: Marks
+    inspection: Inspection | None
+
+    @property
+    def mode(self) -> RaceMode:
+        return "inspect" if self.inspection else "speculate"
+
+    def digest(self, unit: Unit) -> str:
+        """What it adds to `Proofs.digest`: where buffers overlap, their offsets decide this."""
+        return repr([self.marks.layouts.get(root) for root in unit.objects])
+
+    def fits(self, with_tags: bool) -> bool:
+        """Whether its marks take no more memory than the exact check's cells would."""
+        return all(
+            layout.has_owners * (4 if with_tags else 1) + layout.shared_planes
+            <= layout.element * _ROOM[self.mode]
+            for layout in self.marks.layouts.values()
+        )
+
+
+def plan_filter(
+    unit: Unit,
+    pointers: Pointers,
+    proofs: Proofs,
+    variant: Variant,
+    shape: LaunchShape,
+    used_bytes: dict[Instruction, int],
+) -> RaceFilter | None:
+    """None if no access to global memory is watched, or if the filter cannot stand in."""
+
+    def is_global(root: Value) -> bool:
+        return unit.variable(root).space != types.LOCAL
+
+    def may_be_global(key: AccessKey) -> bool:
+        return any(map(is_global, pointers.targets(memory_accesses(key[0])[key[1]].pointer)))
+
+    buffers = set(filter(is_global, proofs.watched_objects))
+    if not buffers or variant.in_lock_step:
+        return None
+    planner = MarkPlanner(pointers, used_bytes, proofs.fixed_stores)
+    for function in unit.functions:
+        flow = ControlFlow(function)
+        keys = [(i, position) for i in flow.block_of for position in (0, 1)]
+        if keys := [key for key in keys if key in proofs.watched and may_be_global(key)]:
+            addresses = Addresses(
+                flow, lambda pointer: proofs.is_invariant(unit, variant, pointers.targets(pointer))
+            )
+            if not all(planner.add(key, flow, addresses) for key in keys):
+                return None
+    roots, starts = list(unit.objects), dict(shape.starts)
+    families = [
+        [roots[each] for each in ids] for ids in variant.aliases if roots[ids[0]] in buffers
+    ]
+    families += [[root] for root in buffers.difference(*families)]
+    for family in families:
+        variables = [unit.objects[root] for root in family]
+        if any(variable.kind != "parameter" for variable in variables):
+            return None
+        if not planner.plan(family, [int(starts.get(variable.id, 0)) for variable in variables]):
+            return None
+    inspection = find_inspection(unit, pointers, proofs, variant.aliases, planner.marks.of_access)
+    restorable = all(unit.objects[root].kind in ("parameter", "local") for root in proofs.written)
+    return RaceFilter(planner.marks, inspection) if inspection or restorable else None
