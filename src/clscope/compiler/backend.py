@@ -16,7 +16,7 @@ from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.tables import Explanations
 from clscope.compiler.targets.cpu.manifest import Manifest
-from clscope.compiler.variant import LaunchShape, RaceMode, Variant
+from clscope.compiler.variant import LaunchShape, RaceMode, Rectangle, Variant
 from clscope.system.machine import processor_identity
 from clscope.toolchain import cache
 
@@ -113,6 +113,8 @@ class _Summary:
     digest: str
     known_positions: list[int]
     steps: list[tuple[str, int | str, int | str]]
+    touched: list[tuple[int, list[int | str]]]
+    """`Proofs.touched`, as the operands of a predicate."""
     filter_mode: RaceMode = "exact"
     filter_fits: list[bool] = field(default_factory=list)
 
@@ -121,7 +123,7 @@ class Proved:
     """The proofs for a shape, from which code without the proven checks can be compiled.
 
     `shape` is all that the analyses were told. It leaves out the integers that are not worth
-    knowing. The code is right for every launch whose `numbers`, without those, satisfy `holds`.
+    knowing. The code is right for every launch whose shape, without those, `touched_by` accepts.
     Launches with the same proofs share their code.
     """
 
@@ -145,7 +147,17 @@ class Proved:
         folder = cache.entry(key, lambda new: self._analyse(new, shape, symbolic))
         self._summary = records.from_data(_Summary, json.loads((folder / _PROOFS).read_bytes()))
         self.shape = shape.knowing_only(self._summary.known_positions)
-        self.holds = predicates.predicate(self._summary.steps, self.shape.numbers())
+        results = [each for _, rectangle in self._summary.touched for each in rectangle]
+        self._holds = predicates.predicate(self._summary.steps, self.shape.numbers(), results)
+
+    def touched_by(self, shape: LaunchShape) -> dict[int, Rectangle] | None:
+        """None if the proofs do not hold for the shape. If they do, its `Proofs.touched`."""
+        if (results := self._holds(shape.numbers())) is None:
+            return None
+        return {
+            number: Rectangle(*results[4 * position : 4 * position + 4])
+            for position, (number, _) in enumerate(self._summary.touched)
+        }
 
     def trial_mode(self, with_tags: bool) -> RaceMode:
         """The mode in which the race filter can serve the kernel; "exact" if there is none."""
@@ -154,7 +166,8 @@ class Proved:
         return summary.filter_mode if fits else "exact"
 
     def compile(self, variant: Variant) -> CompiledKernel:
-        """`variant` may differ from the one that was analysed only in how it looks for races."""
+        """`variant` may differ from the one that was analysed only in how it looks for races, and
+        in which buffers may be uninitialized."""
         program, kernel, extensions = self._program, self._kernel, self._extensions
         begun, self._begun = self._begun if variant == self.variant else None, None
         build_of = partial(
@@ -165,7 +178,7 @@ class Proved:
         return CompiledKernel(folder, build_of)
 
     def _analyse(self, folder: Path, shape: LaunchShape, symbolic: Sequence[int]) -> None:
-        from clscope.compiler.analysis.tracing import Trace
+        from clscope.compiler.analysis.tracing import Trace, operand
 
         trace, numbers = Trace(), list(shape.numbers())
         for position in symbolic:
@@ -175,9 +188,9 @@ class Proved:
         build = KernelBuild(self._program, self._kernel, self.variant, traced, self._extensions)
         facts = build.run(through="analyse").facts
         assert facts.shape
-        summary = _Summary(
-            facts.proven.digest(facts.unit), facts.shape.known_positions, trace.steps
-        )
+        touched = [(n, [*map(operand, each)]) for n, each in facts.proven.touched.items()]
+        digest = facts.proven.digest(facts.unit)
+        summary = _Summary(digest, facts.shape.known_positions, trace.steps, touched)
         if found := facts.race_filter:
             summary.filter_mode = found.mode
             summary.filter_fits = [found.fits(with_tags) for with_tags in (False, True)]

@@ -6,14 +6,14 @@ It is the list of steps that `analysis.tracing` noted, compiled to a Python func
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import cast
 
 Operand = int | str
 """A constant, or the name of an earlier step's result: "v" and that step's position."""
 Step = tuple[str, Operand, Operand]
 """An operation or a comparison, or "input" and a position. A comparison must hold."""
-Predicate = Callable[[Sequence[int | None]], bool]
+Predicate = Callable[[Sequence[int | None]], Sequence[int] | None]
+"""Gives None if the proofs do not hold. If they do, it gives the numbers that were asked of it."""
 
 _INFIX: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -41,27 +41,34 @@ _EXPRESSIONS = {
 }
 
 
-def predicate(steps: Sequence[Step], numbers: Sequence[int | None]) -> Predicate:
+def predicate(
+    steps: Sequence[Step], numbers: Sequence[int | None], results: Sequence[Operand]
+) -> Predicate:
     """`numbers` are those that the trace was made with. Any that is no input must stay the same."""
     inputs = {left for operation, left, _ in steps if operation == "input"}
-    fixed = [position for position in range(len(numbers)) if position not in inputs]
-    if not inputs:
-        return partial(operator.eq, numbers)
-    pick = operator.itemgetter(*fixed)
+    pick = operator.itemgetter(*(n for n in range(len(numbers)) if n not in inputs), slice(0))
     names = {"pick": pick, "fixed": pick(numbers), **_FUNCTIONS}
-    lines = ["if pick(numbers) != fixed: return False", *_statements(steps), "return True"]
-    exec("def holds(numbers):\n " + "\n ".join(lines), names)
+    lines = [
+        "def holds(numbers):",
+        "if pick(numbers) != fixed: return None",
+        *_statements(steps, set(results)),
+        f"return [{', '.join(map(_text, results))}]",
+    ]
+    exec("\n ".join(lines), names)
     return cast(Predicate, names["holds"])
 
 
-def _statements(steps: Sequence[Step]) -> list[str]:
-    """Leaves out the results that no comparison needs."""
-    needed: set[Operand] = set()
+def _text(operand: Operand) -> str:
+    return f"v{int(operand[1:])}" if isinstance(operand, str) else f"({int(operand)})"
+
+
+def _statements(steps: Sequence[Step], needed: set[Operand]) -> list[str]:
+    """Leaves out the results that are not `needed`, unless a comparison needs them."""
     lines = []
     for position, (operation, *given) in reversed(list(enumerate(steps))):
-        left, right = (f"v{int(x[1:])}" if isinstance(x, str) else f"({int(x)})" for x in given)
+        left, right = map(_text, given)
         if operation in _COMPARISONS:
-            lines.append(f"if not {left} {operation} {right}: return False")
+            lines.append(f"if not {left} {operation} {right}: return None")
         elif f"v{position}" in needed:
             lines.append(f"v{position} = {_EXPRESSIONS[operation].format(left, right)}")
         else:

@@ -65,6 +65,20 @@ class Variant(NamedTuple):
     """Whether the work-items of each sub-group run in step, as the lanes of a GPU's warp do."""
 
 
+class Rectangle(NamedTuple):
+    """Bytes of a buffer: rows of one width, `pitch` apart."""
+
+    start: int
+    width: int
+    pitch: int
+    """0 if there is one row."""
+    rows: int
+
+    @property
+    def span(self) -> int:
+        return (self.rows - 1) * self.pitch + self.width
+
+
 class LaunchShape(NamedTuple):
     """The numbers of one launch, from which checks can be proven needless."""
 

@@ -1,4 +1,4 @@
-"""The specialised forms of a kernel, each with the launches that it is right for."""
+"""A kernel's specialised forms, and what a launch is given to run."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,37 +8,43 @@ from clscope.compiler.variant import LaunchShape, RaceMode, Variant
 from clscope.executor.libraries import LoadedKernel
 
 
-class RaceCheck(NamedTuple):
-    """The fields of a `Variant` that say how races in global memory are looked for."""
+class Checks(NamedTuple):
+    """The fields of a `Variant` that may differ between launches with the same proofs."""
 
+    uninitialized: tuple[int, ...]
     race_mode: RaceMode = "exact"
     uses_tags: bool = False
     marks_chunks: bool = False
 
 
 class SpecialisedForm:
-    """One set of proofs. Its code is compiled for each race mode when that is first needed."""
+    """One set of proofs. Its code is compiled for each set of checks that comes to be needed."""
 
     def __init__(
         self, proved: backend.Proved, compile: Callable[[backend.Proved, Variant], LoadedKernel]
     ) -> None:
         self.proved = proved
         self._compile = compile
-        self._code: dict[RaceCheck, LoadedKernel] = {}
+        self._code: dict[Checks, LoadedKernel] = {}
 
-    def code(self, check: RaceCheck) -> LoadedKernel:
-        if check not in self._code:
-            variant: Variant = self.proved.variant._replace(**check._asdict())
-            if check.race_mode != "exact":  # An audit tests the filter's verdict by an exact run.
+    def code(self, checks: Checks) -> LoadedKernel:
+        if checks not in self._code:
+            variant = self.proved.variant._replace(**checks._asdict())
+            if checks.race_mode != "exact":  # An audit tests the filter's verdict by an exact run.
                 variant = variant._replace(audit=False)
-            self._code[check] = self._compile(self.proved, variant)
-        return self._code[check]
+            if checks.race_mode == "inspect":
+                variant = variant._replace(uninitialized=())
+            self._code[checks] = self._compile(self.proved, variant)
+        return self._code[checks]
 
 
-class Choice(NamedTuple):
-    """The code that a launch runs first."""
+class Specialisation(NamedTuple):
+    """What specialised code takes for granted about one launch."""
 
-    code: LoadedKernel
-    shape: LaunchShape | None = None
-    """If the code is specialised: all that it takes for granted about this launch."""
-    form: SpecialisedForm | None = None
+    form: SpecialisedForm
+    shape: LaunchShape
+    checks: Checks
+    audited_buffers: tuple[int, ...]
+    """In an audit: those that are proven initialized where the launch touches them."""
+    looks_at_shadows: bool
+    """Whether the choice of checks depends on which bytes of a buffer are initialized."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from clscope.compiler.variant import RaceMode
-from clscope.executor.forms import Choice, RaceCheck
+from clscope.executor.forms import Checks, Specialisation
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.executor.libraries import LoadedKernel
@@ -56,17 +56,26 @@ class JobCache:
         job = self.find(launch)
         if job and (may_speculate or job.manifest.race_mode != "speculate"):
             return job
-        choice = self.forms.choose(launch, may_speculate)
-        job = self._with_code(launch, choice.code)
-        job.assume(launch, choice)
-        self._latest[None if job.shape else size_class(launch.items), _objects(launch)] = job
+        objects = _objects(launch)
+        last = self._latest.get((None, objects))
+        known = last.specialisation if last and last.fits_buffers() else None
+        if found := self.forms.specialise(launch, may_speculate, known):
+            job = self._latest[None, objects] = self._specialised(launch, found)
+        else:
+            job = self._with_code(launch, self.forms.general(launch))
+            self._latest[size_class(launch.items), objects] = job
         return job
 
     def after(self, trial: Job, launch: Launch, mode: RaceMode) -> Job:
         """The job that runs the launch for good, after its trial."""
-        assert trial.form
-        job = self._with_code(launch, trial.form.code(RaceCheck(mode)))
-        job.assume(launch, Choice(job.kernel, trial.shape, trial.form))
+        found = trial.specialisation
+        assert found
+        checks = Checks(found.checks.uninitialized, mode)
+        return self._specialised(launch, found._replace(checks=checks))
+
+    def _specialised(self, launch: Launch, found: Specialisation) -> Job:
+        job = self._with_code(launch, found.form.code(found.checks))
+        job.assume(launch, found)
         return job
 
     def distrust_filter(self, for_good: bool) -> None:

@@ -16,7 +16,7 @@ from clscope.executor.arguments import (
     samplers_of,
     triple,
 )
-from clscope.executor.forms import Choice, SpecialisedForm
+from clscope.executor.forms import Specialisation
 from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.native import layout
@@ -51,9 +51,8 @@ class Job:
         self.last_seconds = math.inf
         """How long its last run took, scaled to its present size."""
         self.is_trial = manifest.race_mode in TRIALS
-        self.shape: LaunchShape | None = None
-        self.form: SpecialisedForm | None = None
-        """These two are set if the code is specialised: see `Choice`."""
+        self.specialisation: Specialisation | None = None
+        self._samplers = list(samplers_of(launch))
         self._assumed_sizes: tuple[tuple[int, ...], ...] = ()
         self._assumed_values: list[tuple[int, LaunchArgument]] = []
         self.variables = list(manifest.objects)
@@ -113,13 +112,17 @@ class Job:
         if manifest.marked:
             self._place_marks()
 
-    def assume(self, launch: Launch, choice: Choice) -> None:
+    @property
+    def shape(self) -> LaunchShape | None:
+        return self.specialisation.shape if self.specialisation else None
+
+    def assume(self, launch: Launch, specialisation: Specialisation) -> None:
         """Notes the launch that its specialised code was last found to be right for."""
-        self.shape, self.form = choice.shape, choice.form
-        if self.shape:
-            known = [*self.shape.known_positions, *samplers_of(launch)]
-            self._assumed_values = [(position, launch.arguments[position]) for position in known]
-            self._assumed_sizes = launch.sizes
+        self.specialisation = specialisation
+        known = [*specialisation.shape.known_positions, *self._samplers]
+        self._assumed_values = [(position, launch.arguments[position]) for position in known]
+        # What is initialized must be looked at again for each launch.
+        self._assumed_sizes = () if specialisation.looks_at_shadows else launch.sizes
 
     def fits(self, launch: Launch) -> bool:
         """Whether the job can be reused for a launch with the same buffers.
@@ -129,7 +132,7 @@ class Job:
         """
         if not self.fits_buffers():
             return False
-        return not self.shape or (
+        return not self.specialisation or (
             launch.sizes == self._assumed_sizes
             and all(launch.arguments[n] == value for n, value in self._assumed_values)
         )

@@ -2,7 +2,9 @@
 
 import ctypes
 
+from clscope.compiler.variant import Rectangle
 from clscope.executor.arenas import HUGE_PAGE, heap, view_of
+from clscope.executor.runtime import runtime
 
 _INITIALIZED = 0xFF
 _INITIALIZED_RUN = bytes([_INITIALIZED]) * 65536
@@ -65,6 +67,15 @@ class Storage:
         ctypes.memset(self._own_shadow() + offset, _INITIALIZED, size)
         if offset <= self._last_gap < offset + size and self._has_no_gap():
             self._become_initialized()
+
+    def has_set(self, rectangle: Rectangle) -> bool:
+        """Whether all its bytes are inside the storage, and initialized."""
+        start, width, pitch, rows = rectangle
+        if start < 0 or start + rectangle.span > self.size:
+            return False
+        if self.initialized or not self._shadow:
+            return self.initialized
+        return bool(runtime().cs_rows_are_set(self._shadow + start, width, pitch, rows))
 
     def copy_from(self, source: "Storage", source_offset: int, offset: int, size: int) -> None:
         """Copies bytes, and with them whether they are initialized."""

@@ -16,7 +16,7 @@ from clscope.compiler import backend
 from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
-from clscope.compiler.variant import LaunchShape, Variant
+from clscope.compiler.variant import LaunchShape, Rectangle, Variant
 from clscope.executor.arguments import (
     accessible_bytes,
     buffers_of,
@@ -24,7 +24,7 @@ from clscope.executor.arguments import (
     triple,
     with_images_of,
 )
-from clscope.executor.forms import Choice, RaceCheck, SpecialisedForm
+from clscope.executor.forms import Checks, Specialisation, SpecialisedForm
 from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.launch import Launch
 from clscope.executor.libraries import LoadedKernel
@@ -35,10 +35,12 @@ LONG_SECONDS = 0.005
 _MIDDLING_SECONDS = 100e-6
 _MUCH_SECONDS = 0.1
 """Launches of middling length are specialised once the kernel has run for this long in all."""
-_FREE_ATTEMPTS = 4
-"""After these, specialising may take no longer in all than the kernel has run."""
+_FREE_ATTEMPTS = 12
+"""After these, proving may take no longer in all than the kernel has run."""
 _MOST_PREDICATES = 24
-"""For one variant. Then the integers that change are taken as unknown."""
+_MOST_LIBRARIES = 16
+"""With so many for a variant, or for the kernel, the integers that change are taken as unknown."""
+_BYTES_COPIED_IN_A_SECOND = 4e9
 _BYTES_FOR_SPARSE = 128
 """With more bytes of buffer than this for each work-item, a launch may touch few of them."""
 FILTER_IS_OFF = 2
@@ -69,13 +71,13 @@ class KernelForms:
         self._hooks = hooks
         self.total_seconds = 0.0
         self._seconds_for_an_item = 0.0
-        """In the last launch that ran general code."""
+        """In the last launch that ran general code; if there has been none, in the last of all."""
         self._general: dict[Variant, LoadedKernel] = {}
         self._specialised: dict[Variant, list[SpecialisedForm]] = {}
         """The last used comes first."""
         self._loaded: dict[object, LoadedKernel] = {}
         self._attempts = 0
-        self._specialising_seconds = 0.0
+        self._proving_seconds = 0.0
         self._useful_positions = set(range(len(kernel.parameters)))
         """The parameters on whose values proofs may rest."""
         self._changing: set[int] = set()
@@ -86,7 +88,7 @@ class KernelForms:
     def note_runs(self, seconds: float, last: float, items: int, is_general: bool) -> None:
         """The kernel has run for `seconds`, of which the `last` were for a launch of `items`."""
         self.total_seconds += seconds
-        if is_general:
+        if is_general or not self._general:
             self._seconds_for_an_item = last / items
 
     @cached_property
@@ -117,27 +119,51 @@ class KernelForms:
             return True
         return self.is_worth_specialising(math.prod(launch.global_size))
 
-    def choose(self, launch: Launch, may_speculate: bool) -> Choice:
+    def specialise(
+        self, launch: Launch, may_speculate: bool, last: Specialisation | None
+    ) -> Specialisation | None:
+        """None if the launch is to run general code.
+
+        `last` is that of an earlier launch with the same buffers in the same state. It only spares
+        the work of looking at them again.
+        """
+        is_long = self._expects_long_launch(launch)
+        if not (is_long or (self._specialised and not self._general)):
+            return None
+        if not has_regular_groups(launch):
+            return None
+        local_size = triple(launch.local_size, 1)
+        if last and last.shape.local_size == local_size and not last.form.proved.variant.samplers:
+            variant, shape = last.form.proved.variant, self._reshaped(last.shape, launch)
+        else:
+            variant = with_images_of(launch, variant_for(launch, self._base))
+            variant, shape = variant._replace(local_size=local_size), self._shape(launch)
+        found = self._find(variant, shape)
+        if not found and is_long and self._prove(variant, shape):
+            shape = self._reshaped(shape, launch)
+            found = self._find(variant, shape)
+        if not found:
+            return None
+        form, touched = found
+        unset, is_set = variant.uninitialized, _set_where_touched(launch, touched)
+        if is_set and not variant.audit:
+            unset = tuple(number for number in unset if number not in is_set)
+        checks = self._with_filter(Checks(unset), launch, form, may_speculate)
+        return Specialisation(form, shape, checks, is_set if variant.audit else (), bool(touched))
+
+    def general(self, launch: Launch) -> LoadedKernel:
         variant = variant_for(launch, self._base)
-        if (self._specialised or self._expects_long_launch(launch)) and has_regular_groups(launch):
-            exact = with_images_of(launch, variant)._replace(
-                local_size=triple(launch.local_size, 1)
-            )
-            shape = self._shape(launch)
-            if form := self._find(exact, shape) or self._specialise(launch, exact, shape):
-                code = form.code(self._race_check(launch, form, may_speculate))
-                return Choice(code, shape.knowing_only(form.proved.shape.known_positions), form)
         variant = variant._replace(draft=self._wants_draft(launch))
         for known, loaded in self._general.items():
             if _serves(known, variant):
-                return Choice(loaded)
+                return loaded
         # Each form allows for the uninitialized buffers of those before it, so that a few serve
         # all launches.
         buffers = {number for each in (variant, *self._general) for number in each.uninitialized}
         variant = variant._replace(uninitialized=tuple(sorted(buffers)))
         compiled = backend.compile_kernel(self.program, self.kernel.name, variant, self._extensions)
         loaded = self._general[variant] = self._load(compiled)
-        return Choice(loaded)
+        return loaded
 
     def close(self) -> None:
         for code in self._loaded.values():
@@ -149,36 +175,34 @@ class KernelForms:
             self._loaded[compiled.folder] = LoadedKernel(compiled, path)
         return self._loaded[compiled.folder]
 
-    def _find(self, variant: Variant, shape: LaunchShape) -> SpecialisedForm | None:
-        numbers, forms = shape.numbers(), self._specialised.get(variant, [])
+    def _find(
+        self, variant: Variant, shape: LaunchShape
+    ) -> tuple[SpecialisedForm, dict[int, Rectangle]] | None:
+        forms = self._specialised.get(variant, [])
         for position, form in enumerate(forms):
-            if form.proved.holds(numbers):
+            if (touched := form.proved.touched_by(shape)) is not None:
                 forms.insert(0, forms.pop(position))
-                return form
+                return form, touched
         return None
 
-    def _specialise(
-        self, launch: Launch, variant: Variant, shape: LaunchShape
-    ) -> SpecialisedForm | None:
-        """Makes the proofs for this launch, unless that would not pay.
+    def _prove(self, variant: Variant, shape: LaunchShape) -> bool:
+        """Makes the proofs for a shape, unless that would not pay. Returns whether it did.
 
         The numbers that have been seen to change are symbolic in them, so they serve later launches
         with other values too.
         """
-        affordable = (
-            self._attempts < _FREE_ATTEMPTS or self._specialising_seconds <= self.total_seconds
-        )
-        if not self._expects_long_launch(launch) or not (affordable or self.policy == "always"):
-            return None
+        affordable = self._attempts < _FREE_ATTEMPTS or self._proving_seconds <= self.total_seconds
+        if not (affordable or self.policy == "always"):
+            return False
         start, forms = time.monotonic(), self._specialised.setdefault(variant, [])
         if forms:
             pairs = zip(forms[0].proved.shape.numbers(), shape.numbers(), strict=True)
             self._changing.update(n for n, (old, new) in enumerate(pairs) if old != new)
-        if len(forms) >= _MOST_PREDICATES:
-            pairs = zip(forms[0].proved.shape.integers, shape.integers, strict=True)
-            self._useful_positions -= {n for n, (old, new) in enumerate(pairs) if old != new}
-            shape = self._shape(launch)
-            forms.clear()
+        if len(forms) >= _MOST_PREDICATES or len(self._loaded) >= _MOST_LIBRARIES:
+            known = forms[0].proved.shape.integers if forms else shape.integers
+            same = [n for n, value in enumerate(shape.integers) if value == known[n]]
+            shape = shape.knowing_only(same)
+            del forms[_MOST_PREDICATES // 2 :]
         symbolic = sorted(n for n in self._changing if n < len(shape.numbers()))
         proved = backend.Proved(
             self.program, self.kernel.name, variant, shape, self._extensions, symbolic
@@ -186,32 +210,45 @@ class KernelForms:
         self._useful_positions = set(proved.shape.known_positions)
         self._attempts += 1
         forms.insert(0, SpecialisedForm(proved, self._compile))
-        self._specialising_seconds += time.monotonic() - start
-        return forms[0]
+        self._proving_seconds += time.monotonic() - start
+        return True
 
     def _compile(self, proved: backend.Proved, variant: Variant) -> LoadedKernel:
-        start = time.monotonic()
-        loaded = self._load(proved.compile(variant))
-        self._specialising_seconds += time.monotonic() - start
-        return loaded
+        return self._load(proved.compile(variant))
 
-    def _race_check(self, launch: Launch, form: SpecialisedForm, may_speculate: bool) -> RaceCheck:
+    def _with_filter(
+        self, checks: Checks, launch: Launch, form: SpecialisedForm, may_speculate: bool
+    ) -> Checks:
         uses_tags = self.false_suspicions > 0
         mode = form.proved.trial_mode(uses_tags)
         if mode == "exact" or self.false_suspicions >= FILTER_IS_OFF:
-            return RaceCheck()
-        if mode == "speculate" and not may_speculate:
-            return RaceCheck()
+            return checks
         largest = max((buffer.size for _, buffer in buffers_of(launch)), default=0)
-        return RaceCheck(mode, uses_tags, largest > _BYTES_FOR_SPARSE * launch.items)
+        is_sparse = largest > _BYTES_FOR_SPARSE * launch.items
+        # Copying large buffers may cost a short launch more than the exact check does.
+        expected = launch.items * self._seconds_for_an_item
+        is_dear = is_sparse and 0 < expected < largest / _BYTES_COPIED_IN_A_SECOND
+        if mode == "speculate" and (not may_speculate or (is_dear and self.policy == "auto")):
+            return checks
+        return Checks(checks.uninitialized, mode, uses_tags, is_sparse)
 
-    def _shape(self, launch: Launch) -> LaunchShape:
-        integers = [
+    def _integers(self, launch: Launch) -> tuple[int | None, ...]:
+        useful = self._useful_positions
+        return tuple(
             int.from_bytes(value, "little", signed=True)
-            if isinstance(value, bytes) and position in self._useful_positions and len(value) <= 8
+            if position in useful and isinstance(value, bytes) and len(value) <= 8
             else None
             for position, value in enumerate(launch.arguments)
-        ]
+        )
+
+    def _reshaped(self, shape: LaunchShape, launch: Launch) -> LaunchShape:
+        """For a launch with the same buffers and local size."""
+        _, local_size, _, readable, writable, _, starts = shape
+        size, offset = triple(launch.global_size, 1), triple(launch.global_offset, 0)
+        integers = self._integers(launch)
+        return LaunchShape(size, local_size, offset, readable, writable, integers, starts)
+
+    def _shape(self, launch: Launch) -> LaunchShape:
         accessible = [accessible_bytes(argument) for argument in launch.arguments]
         readable = tuple(size for size, _ in accessible)
         writable = tuple(size for _, size in accessible)
@@ -226,7 +263,7 @@ class KernelForms:
             for number, buffer in members
             if len(members) > 1
         ]
-        return LaunchShape(*sizes, readable, writable, tuple(integers), tuple(starts))
+        return LaunchShape(*sizes, readable, writable, self._integers(launch), tuple(starts))
 
 
 def variant_for(launch: Launch, base: Variant) -> Variant:
@@ -244,6 +281,19 @@ def variant_for(launch: Launch, base: Variant) -> Variant:
         uninitialized=tuple(sorted(uninitialized)),
         aliases=tuple(sorted(tuple(sorted(alias_set)) for alias_set in alias_sets.values())),
         offset_pointers=any(buffer.pointer_offset for _, buffer in buffers),
+    )
+
+
+def _set_where_touched(launch: Launch, touched: dict[int, Rectangle]) -> tuple[int, ...]:
+    """The ids of the buffers whose uninitialized bytes all lie outside their rectangles.
+
+    The padding of an image's rows, or the spare end of a pooled buffer, is often never written.
+    """
+    return tuple(
+        number
+        for number, buffer in (buffers_of(launch) if touched else ())
+        if (part := touched.get(number))
+        and buffer.storage.has_set(part._replace(start=part.start + buffer.offset))
     )
 
 

@@ -36,11 +36,12 @@ def prove_arrays(
         and instruction not in proofs.safe
         and (root := pointers.only(instruction)) in keys
     }
-    checks_values = "uninitialized" in variant.checks
+    # A private array that is always set before it is read need not be zeroed, whatever is checked.
+    valued = {r for r in keys if "uninitialized" in variant.checks or isinstance(r, Instruction)}
     sizes = {
         root: length
         for root, own in keys.items()
-        if (checks_values and _is_worth_following(root, own))
+        if (root in valued and _is_worth_following(root, own))
         or root in proofs.watched_objects
         or root in subscripts.values()
         or not proofs.in_bounds.issuperset(own)
@@ -63,7 +64,7 @@ def prove_arrays(
         in_bounds={access.key for access in accesses} - proofs.in_bounds,
         subscripts={each for each, root in subscripts.items() if root in sizes},
         race_free=sizes.keys() & proofs.watched_objects,
-        initialized=set(sizes) if checks_values else set(),
+        initialized=sizes.keys() & valued,
     )
     has_local = any(not isinstance(root, Instruction) for root in sizes)
     held = surviving(claims, unit.entry, ranges, accesses, sizes, barriers if has_local else ())

@@ -9,9 +9,9 @@ spaced like the digits of a number, so few values of each term need be tried.
 from typing import NamedTuple
 
 from clscope.compiler.analysis import intervals as iv
+from clscope.compiler.analysis.extents import span_of, terms_of
 from clscope.compiler.analysis.footprints import IDENTIFYING_FIELDS, Footprint, IdPart
 from clscope.compiler.analysis.intervals import Interval, between, exactly
-from clscope.compiler.analysis.ranges import id_range
 from clscope.compiler.analysis.tracing import gcd, greatest, least
 from clscope.compiler.ir.operations import Id
 from clscope.compiler.variant import LaunchShape
@@ -34,8 +34,8 @@ def are_disjoint(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool)
     identifying = _identifying_terms(a, b, shape, in_group) if has_same_ids else None
     sums: dict[int, Interval] = {}
     for footprint, sign in (a, 1), (b, -1):
-        own = _id_terms(footprint, shape) if identifying is None else []
-        for factor, values in (*footprint.others, *own):
+        own = terms_of(footprint, shape) if identifying is None else footprint.others
+        for factor, values in own:
             signed = values if sign * factor > 0 else iv.negate(values)
             sums[abs(factor)] = iv.add(sums.get(abs(factor), exactly(0)), signed)
     terms = [_Term(factor, values) for factor, values in sums.items() if factor]
@@ -80,20 +80,6 @@ class _Search:
         return False
 
 
-def _span(footprint: Footprint, key: Id, shape: LaunchShape) -> Interval:
-    return dict(footprint.id_ranges).get(key) or id_range(*key, shape)
-
-
-def _id_terms(footprint: Footprint, shape: LaunchShape) -> list[tuple[int, Interval]]:
-    """The ids and their parts, as terms of which only the range is known."""
-    terms = [(factor, _span(footprint, key, shape)) for key, factor in footprint.ids]
-    for (key, divisor, is_remainder), factor in footprint.parts:
-        low, high, _ = _span(footprint, key, shape)
-        quotients = between(low // divisor, high // divisor)
-        terms.append((factor, between(0, divisor - 1) if is_remainder else quotients))
-    return terms
-
-
 def _identifying_terms(
     a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool
 ) -> list[_Term] | None:
@@ -105,7 +91,7 @@ def _identifying_terms(
     factors, parts = dict(a.ids), dict(a.parts)
 
     def span(key: Id) -> Interval:
-        return iv.join(_span(a, key, shape), _span(b, key, shape))
+        return iv.join(span_of(a, key, shape), span_of(b, key, shape))
 
     def term(factor: int, extent: int) -> _Term:
         return _Term(abs(factor), between(-extent, extent), True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from clscope.compiler.ir.model import Block, Instruction, Value
 from clscope.compiler.ir.operations import DIVISIONS, is_pure, memory_accesses
 from clscope.compiler.unit import INDIRECT, WILD, Unit
-from clscope.compiler.variant import Variant
+from clscope.compiler.variant import Rectangle, Variant
 
 AccessKey = tuple[Instruction, int]
 """An instruction, and which of its `memory_accesses`."""
@@ -42,6 +42,9 @@ class Proofs:
     """The aligned stores of a value that is the same in all work-items."""
     initialized: set[Value] = field(default_factory=set)
     """Local and private objects of which no byte is read before it is written."""
+    touched: dict[int, Rectangle] = field(default_factory=dict)
+    """By the id of a buffer that may hold uninitialized bytes: all that may be accessed of it. No
+    code depends on this."""
     shared: set[AccessKey] = field(default_factory=set)
     """Every access to an object that is written, or that overlaps one that is. An audit watches all
     of these."""
@@ -76,7 +79,7 @@ class Proofs:
         )
 
     def digest(self, unit: Unit) -> str:
-        """A hash of every field. Two launches with the same digest can share their code."""
+        """A hash of all that code depends on. Launches with one digest can share their code."""
         blocks = [block for function in unit.functions for block in function.blocks]
         everything = [*unit.objects, *blocks, *(i for block in blocks for i in block.instructions)]
         numbers: dict[object, int] = {thing: n for n, thing in enumerate(everything)}
@@ -87,5 +90,6 @@ class Proofs:
         parts = [
             sorted(map(numbered, part.items() if isinstance(part, dict) else part))
             for part in vars(self).values()
+            if part is not self.touched
         ]
         return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from clscope.compiler.analysis import intervals as iv
 from clscope.compiler.analysis.array_proofs import prove_arrays
 from clscope.compiler.analysis.conflicts import ANY_PHASE, AccessSummary, conflicting, local_phases
+from clscope.compiler.analysis.extents import offsets_of, rectangle_around
 from clscope.compiler.analysis.footprints import (
     OffsetSum,
     ShiftedId,
@@ -53,6 +54,8 @@ def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: LaunchShape |
     proofs = prover.proofs
     if {"races", "uninitialized"} & set(variant.checks) or variant.in_lock_step:
         prover.find_races()
+    if shape and "uninitialized" in variant.checks:
+        prover.find_touched(shape)
     if shape and variant.checks and prover.entry_ranges:
         prove_arrays(proofs, unit, pointers, variant, prover.entry_ranges)
     if "races" not in variant.checks:
@@ -210,7 +213,12 @@ class _Prover:
                 terms.constant, indices = offset_terms
                 for index, stride in indices:
                     terms.add(index, stride)
-                use = use._replace(footprint=terms.footprint(size.value))
+                footprint = terms.footprint(size.value)
+                use = use._replace(footprint=footprint)
+                # An id and its own remainder are not independent, as intervals have it.
+                exact = footprint.parts and offsets_of(footprint, self.shape)
+                if exact and exact.within(Interval(0, room - size.value)):
+                    self.proofs.in_bounds.add(key)
                 along_x = terms.ids.get(Id("local_id", 0), 0) + terms.ids.get(Id("global_id", 0), 0)
                 if room <= _SMALL_OBJECT or along_x == size.value:
                     self.proofs.sequential.add(key)
@@ -232,6 +240,14 @@ class _Prover:
         value = access.operands[0]
         is_fixed = isinstance(value, Constant) or value in self.unit.entry.parameters
         return is_fixed and not self.unit.debug and access.align >= value.type.stored
+
+    def find_touched(self, shape: LaunchShape) -> None:
+        for root, entries in self.uses.items():
+            footprints = [use.footprint for _, use in entries if use.footprint]
+            number = self.unit.objects[root].id
+            is_known = len(footprints) == len(entries) and isinstance(root, Argument)
+            if is_known and number in self.variant.uninitialized:
+                self.proofs.touched[number] = rectangle_around(dict.fromkeys(footprints), shape)
 
     def find_races(self) -> None:
         """Decides which accesses to watch. Buffers that overlap are treated as one object."""

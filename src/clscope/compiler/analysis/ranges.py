@@ -125,6 +125,7 @@ class Ranges:
         self.shape = shape
         self.known: dict[Value, Interval | None] = {v: exactly(n) for v, n in given.items()}
         self.conditions: dict[Block, Conditions] = {}
+        self._of_phis: dict[tuple[Instruction, bool], Conditions] = {}
         for block in flow.order:
             sources = flow.predecessors[block]
             inherited = self.conditions.get(flow.dominator[block], {})
@@ -236,7 +237,7 @@ class Ranges:
         if branch.op != "br" or not branch.operands or branch.targets[0] is branch.targets[1]:
             return known
         more = dict(known) if len(known) < _MOST_CONDITIONS else {}
-        _assume(branch.operands[0], target is branch.targets[0], more)
+        _assume(branch.operands[0], target is branch.targets[0], more, self._behind_phi)
         body = self.flow.loops.get(source, ())
         if target in body and not set(branch.targets).issubset(body):
             more[branch] = ()
@@ -245,6 +246,31 @@ class Ranges:
                 if phi in more and (ends := start_and_next(phi, self.flow)):
                     more[ends[0]] = (*more.get(ends[0], ()), *more[phi])
         return more
+
+    def _behind_phi(self, phi: Instruction, holds: bool) -> Conditions:
+        """What is known if a boolean phi is true, or false: that is how `&&` and `||` end.
+
+        A loop's variable tells only of values from before the loop: the others have changed since.
+        """
+        if (phi, holds) not in self._of_phis:
+            self._of_phis[phi, holds] = {}  # For the case that it depends on itself.
+            ways = []
+            for value, source in zip(phi.operands, phi.targets, strict=True):
+                if isinstance(value, Integer) and bool(value.value) != holds:
+                    continue
+                known = dict(self.conditions.get(source, {}))
+                _assume(value, holds, known, self._behind_phi)
+                ways.append(known)
+            self._of_phis[phi, holds] = {
+                value: tuple(fact for fact in facts if all(fact in w.get(value, ()) for w in ways))
+                for value, facts in (ways[0].items() if ways else ())
+                if self._comes_before(value, self.flow.block_of[phi])
+            }
+        return {value: facts for value, facts in self._of_phis[phi, holds].items() if facts}
+
+    def _comes_before(self, value: Value, block: Block) -> bool:
+        home = self.flow.block_of.get(value) if isinstance(value, Instruction) else None
+        return home is None or (home is not block and self.flow.dominates(home, block))
 
     def _plain(self, value: Value) -> Interval | None:
         if isinstance(value, Integer):
@@ -286,9 +312,25 @@ class Ranges:
             return result
         return between(0, (1 << inputs[0].type.bits) - 1) if op == "zext" else full
 
+    def _takes_off_a_part(self, difference: Instruction) -> bool:
+        """Whether it is `x - (x & mask)` or `2 * x - x % n`, with an `x` that is not negative."""
+        whole, part = difference.operands
+        if not isinstance(part, Instruction) or part.op not in ("and", "urem", "srem"):
+            return False
+        if not (found := self._plain(x := part.operands[0])) or found.low < 0:
+            return False
+        if isinstance(whole, Instruction) and whole.op in ("mul", "shl"):
+            left, right = whole.operands
+            factor = right if left is x else left if right is x and whole.op == "mul" else None
+            is_doubled = isinstance(factor, Integer) and factor.value == 2 - (whole.op == "shl")
+            return is_doubled and 2 * found.high <= everything(x.type.bits).high
+        return whole is x
+
     def _exact(self, instruction: Instruction, operands: list[Interval]) -> Interval | None:
         """The result in unbounded integers, or None if nothing is known of it."""
         op = instruction.op
+        if op == "sub" and self._takes_off_a_part(instruction):
+            return iv.clip(iv.add(operands[0], iv.negate(operands[1])), 0, operands[0].high)
         if op in _BINARY:
             return _BINARY[op](*operands)
         if op in INTEGER_CASTS:
@@ -309,13 +351,44 @@ def _is_number(value: Value) -> bool:
     return isinstance(value.type, IntegerType) and value.type.bits > 1
 
 
-def _assume(test: Value, holds: bool, into: dict[Value, tuple[tuple[str, Value], ...]]) -> None:
-    """Adds the comparisons that follow from `test` being true, or false, to `into`."""
+def _is_boolean(value: Value, depth: int = 4) -> bool:
+    """Whether it is sure to be 0 or 1."""
+    if isinstance(value, Integer):
+        return value.value in (0, 1)
+    if isinstance(value.type, IntegerType) and value.type.bits == 1:
+        return True
+    if not depth or not isinstance(value, Instruction) or value.op not in ("zext", "trunc", "phi"):
+        return False
+    return all(_is_boolean(each, depth - 1) for each in value.operands)
+
+
+def _is_flag_test(comparison: Instruction) -> bool:
+    flag, other = comparison.operands
+    return isinstance(other, Integer) and not other.value and _is_boolean(flag)
+
+
+def _assume(
+    test: Value,
+    holds: bool,
+    into: dict[Value, tuple[tuple[str, Value], ...]],
+    behind_phi: Callable[[Instruction, bool], Conditions],
+) -> None:
+    """Adds the comparisons that follow from `test` being true, or false, to `into`.
+
+    `test` may also be a `bool` variable, which is an integer that is 0 or 1.
+    """
     if not isinstance(test, Instruction):
         return
-    if test.op == ("and" if holds else "or"):
+    if test.op == ("and" if holds else "or") and test.type.bits == 1:
         for operand in test.operands:
-            _assume(operand, holds, into)
+            _assume(operand, holds, into, behind_phi)
+    elif test.op == "phi" and _is_boolean(test):
+        for value, facts in behind_phi(test, holds).items():
+            into[value] = tuple(dict.fromkeys((*into.get(value, ()), *facts)))
+    elif (test.op in ("zext", "trunc") and _is_boolean(test.operands[0])) or (
+        test.op == "icmp" and test.predicate == "ne" and _is_flag_test(test)
+    ):
+        _assume(test.operands[0], holds, into, behind_phi)
     elif test.op == "icmp" and _is_number(test.operands[0]):
         sign, relation = test.predicate[:-2], test.predicate[-2:]
         relation = relation if holds else _OPPOSITE[relation]

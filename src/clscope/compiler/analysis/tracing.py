@@ -32,6 +32,11 @@ class Trace:
         return list(self._steps)
 
 
+def operand(number: Any) -> Operand:
+    """How a predicate can compute this result of the analyses."""
+    return number.name if isinstance(number, Traced) else int(number)
+
+
 def _apply(operation: str, left: Any, right: Any) -> Any:
     """`left` and `right` are `int`s, or one at least is `Traced`."""
     if type(left) is not Traced and type(right) is not Traced:

@@ -123,7 +123,7 @@ def spinning_loops(
     is small enough to be doing nothing else."""
     for header, latches in flow.latches.items():
         body = flow.loops.get(header, flow.order)
-        polls = any(i in polling for block in body for i in block.instructions)
+        polls = [i for block in body for i in block.instructions if i in polling]
         has_barrier = header in flow.loops and any(
             i.op == "barrier"
             and i.detail is Scope.WORK_GROUP
@@ -131,8 +131,38 @@ def spinning_loops(
             for block in body
             for i in block.instructions
         )
-        if polls and not has_barrier and not _is_counted(flow, header):
+        moves_on = all(_is_probe(read, flow, header) for read in polls)
+        if not (moves_on or has_barrier or _is_counted(flow, header)):
             yield header, sum(len(block.instructions) for block in body) <= _LARGEST_IDLE_LOOP
+
+
+def _is_probe(read: Instruction, flow: ControlFlow, header: Block) -> bool:
+    """Whether it tries to take another element in each iteration, as an insertion into a hash table
+    does. That looks for a free place, and waits for nobody."""
+    if read.op != "atomic" or read.operation != "cmpxchg" or header not in flow.loops:
+        return False
+    address = read.operands[0]
+    if not isinstance(address, Instruction) or address.op != "getelementptr":
+        return False
+    body = flow.loops[header]
+    return any(
+        isinstance(slot, Instruction)
+        and slot in header.phis()
+        and all(
+            _is_next_count(_unwrapped(value), slot, flow, body)
+            for value, source in zip(slot.operands, slot.targets, strict=True)
+            if source in body
+        )
+        for slot in map(_unwrapped, address.operands[1:])
+    )
+
+
+def _unwrapped(index: Value) -> Value:
+    """The index before it is reduced to the size of its table."""
+    index = _without_casts(index)
+    if isinstance(index, Instruction) and index.op in ("and", "urem", "srem"):
+        return _without_casts(index.operands[0])
+    return index
 
 
 def _is_counted(flow: ControlFlow, header: Block) -> bool:

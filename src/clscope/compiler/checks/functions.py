@@ -268,9 +268,10 @@ class FunctionInstrumenter:
         size = alloca.element_type.size
         if self.facts.unit.debug:
             emitter.location = None
-        if self.facts.has_guards and size <= _LARGEST_ZEROED:
+        may_be_read_unset = self.facts.has_guards and alloca not in self.facts.proofs.initialized
+        if may_be_read_unset and size <= _LARGEST_ZEROED:
             emitter.fill_bytes(alloca, 0, number(I64, size))
-        elif self.facts.has_guards:
+        elif may_be_read_unset:
             emitter.runtime(runtime.FREEZE_MEMORY, alloca)
         self.shadows.declare(alloca)
 

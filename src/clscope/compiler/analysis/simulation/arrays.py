@@ -1,6 +1,6 @@
 """What a simulated work-group has done to the bytes of a local or private object."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,31 +12,29 @@ _READS, _WRITES, _ATOMICS = range(3)
 _CONFLICTS = {_READS: (_WRITES, _ATOMICS), _WRITES: range(3), _ATOMICS: (_READS, _WRITES)}
 
 
-class PrivateArray:
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.is_set: list[Mask] = [0] * size
-        """For each byte, the work-items that are sure to have set it."""
+class PrivateArray(NamedTuple):
+    """It is never changed, since each way through the code has its own."""
 
-    def copy(self) -> "PrivateArray":
-        twin = PrivateArray(self.size)
-        twin.is_set = list(self.is_set)
-        return twin
+    is_set: tuple[Mask, ...]
+    """For each byte, the work-items that have set it."""
 
-    def absorb(self, other: "PrivateArray") -> bool:
-        """Keeps what holds of both. Returns whether that is a change."""
-        before = self.is_set
-        self.is_set = [a & b for a, b in zip(before, other.is_set, strict=True)]
-        return self.is_set != before
+    @property
+    def size(self) -> int:
+        return len(self.is_set)
 
-    def declare(self, who: Mask) -> None:
-        self.is_set = [each & ~who for each in self.is_set]
+    def merged(self, who: Mask, other: "PrivateArray", others: Mask) -> "PrivateArray":
+        """Where `who`, which come with this, meet the `others`."""
+        if other is self:
+            return self
+        pairs = zip(self.is_set, other.is_set, strict=True)
+        return PrivateArray(tuple((a | ~who) & (b | ~others) for a, b in pairs))
 
-    def set(self, offsets: Lanes, size: int, who: Mask) -> None:
-        """`who` are sure to make the write, inside the object."""
-        if isinstance(start := offsets.numbers, int):
-            for byte in range(start, start + size):
-                self.is_set[byte] |= who
+    def with_set(self, offsets: Lanes, size: int, who: Mask) -> "PrivateArray":
+        """`who` make the write, inside the object."""
+        if not isinstance(start := offsets.numbers, int):
+            return self
+        old, end = self.is_set, start + size
+        return PrivateArray((*old[:start], *(each | who for each in old[start:end]), *old[end:]))
 
     def are_set(self, offsets: Lanes | None, size: int, who: Mask) -> bool:
         """Without `offsets`, any byte may be meant."""

@@ -15,7 +15,7 @@ import numpy as np
 from clscope.compiler.analysis.ranges import Ranges
 from clscope.compiler.analysis.simulation import lanes
 from clscope.compiler.analysis.simulation.arrays import LocalArray, PrivateArray
-from clscope.compiler.analysis.simulation.interpreter import GaveUp, Interpreter
+from clscope.compiler.analysis.simulation.interpreter import GaveUp, Interpreter, Privates
 from clscope.compiler.analysis.simulation.lanes import Lanes, Mask, mask_of
 from clscope.compiler.ir.model import Function, Instruction, Integer, Value
 from clscope.compiler.ir.operations import WRITE, Id, Scope, Subscript
@@ -80,11 +80,11 @@ def surviving(
     for uses_numbers in (False, True) if numbers else (False,):
         if uses_numbers:
             given |= {value: Lanes(int(number)) for value, number in numbers.items()}
-        arrays: dict[Value, LocalArray | PrivateArray] = {
-            root: PrivateArray(size) if isinstance(root, Instruction) else LocalArray(size, items)
-            for root, size in sizes.items()
+        locals = {
+            r: LocalArray(n, items) for r, n in sizes.items() if not isinstance(r, Instruction)
         }
-        memory = _Arrays(arrays, by_instruction, claims.copy())
+        privates = {r: PrivateArray((0,) * n) for r, n in sizes.items() if r not in locals}
+        memory = _Arrays(locals, privates, by_instruction, claims.copy())
         try:
             Interpreter(function, ranges.flow, items, needed, events).run(given, memory)
         except GaveUp:
@@ -152,17 +152,20 @@ def _is_global_size(query: Instruction) -> bool:
 class _Arrays:
     """The interpreter's memory. It strikes out the claims that an event may break."""
 
-    arrays: dict[Value, LocalArray | PrivateArray]
+    locals: dict[Value, LocalArray]
+    privates: Privates
     accesses: Mapping[Instruction, list[ArrayAccess]]
     claims: Claims
     """Shared by all copies."""
 
     def copy(self) -> Self:
-        return replace(self, arrays={root: array.copy() for root, array in self.arrays.items()})
+        return replace(self, locals={root: array.copy() for root, array in self.locals.items()})
 
     def absorb(self, other: Self) -> bool:
-        changes = [mine.absorb(other.arrays[root]) for root, mine in self.arrays.items()]  # type: ignore[arg-type]
-        return any(changes)
+        changes = [mine.absorb(other.locals[root]) for root, mine in self.locals.items()]
+        before = self.privates
+        self.privates = {r: mine.merged(-1, other.privates[r], -1) for r, mine in before.items()}
+        return any(changes) or self.privates != before
 
     def step(
         self, instruction: Instruction, value: Callable[[Value], Lanes], may: Mask, must: Mask
@@ -171,9 +174,8 @@ class _Arrays:
             for array in self._fenced_by(instruction):
                 array.pass_barrier()
         elif instruction.op == "declare":
-            declared = self.arrays[instruction.operands[0]]
-            assert isinstance(declared, PrivateArray)
-            declared.declare(may)
+            root = instruction.operands[0]
+            self.privates = {**self.privates, root: PrivateArray((0,) * self.privates[root].size)}
         elif instruction.op == "subscript":
             length = instruction.detail_as(Subscript).length
             if may & ~_below(value(instruction.operands[1]), length):
@@ -186,11 +188,11 @@ class _Arrays:
         flags = barrier.operands[0]
         fences = isinstance(flags, Integer) and flags.value & Fence.LOCAL
         if fences and barrier.detail is Scope.WORK_GROUP:
-            yield from (each for each in self.arrays.values() if isinstance(each, LocalArray))
+            yield from self.locals.values()
 
     def _access(self, access: ArrayAccess, offsets: Lanes, may: Mask, must: Mask) -> None:
         claims, root, size = self.claims, access.root, access.size
-        array = self.arrays[root]
+        array = self.locals.get(root) or self.privates[root]
         inside = _below(offsets, array.size - size + 1)
         is_known = not may & ~inside
         if not is_known:
@@ -201,10 +203,13 @@ class _Arrays:
                 claims.race_free.discard(root)
         if root not in claims.initialized:
             return
-        if access.action == WRITE and must & inside:
+        if access.action != WRITE:
+            if not array.are_set(offsets if is_known else None, size, may):
+                claims.initialized.discard(root)
+        elif isinstance(array, PrivateArray) and may & inside:
+            self.privates = {**self.privates, root: array.with_set(offsets, size, may & inside)}
+        elif isinstance(array, LocalArray) and must & inside:
             array.set(offsets, size, must & inside)
-        elif access.action != WRITE and not array.are_set(offsets if is_known else None, size, may):
-            claims.initialized.discard(root)
 
 
 def _below(values: Lanes, limit: int) -> Mask:

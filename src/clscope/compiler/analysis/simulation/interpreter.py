@@ -5,8 +5,8 @@ is unknown. Where a branch's condition is unknown, a work-item takes both ways, 
 until they meet again. A loop that such a branch may leave runs until its variables stop changing;
 one that changes becomes unknown. This is abstract interpretation, with a constant for each lane.
 
-Work-items that take different ways share one memory. But a branch that decides which barrier comes
-next takes the whole group one way or the other, so there each way gets a copy of the state.
+Work-items that take different ways share local memory. But a branch that decides which barrier
+comes next takes the whole group one way or the other, so there each way gets a copy of the state.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, Self
 
 from clscope.compiler.analysis.simulation import lanes
+from clscope.compiler.analysis.simulation.arrays import PrivateArray
 from clscope.compiler.analysis.simulation.lanes import UNKNOWN, Lanes, Mask, blend, join, mask_of
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import users
@@ -27,7 +28,13 @@ class GaveUp(Exception):
     """The simulation did not reach its end, so it proves nothing."""
 
 
+Privates = Mapping[Value, PrivateArray]
+
+
 class Memory(Protocol):
+    privates: Privates
+    """Those of the work-items that are running. They go along with them."""
+
     def copy(self) -> Self: ...
 
     def absorb(self, other: Self) -> bool:
@@ -44,6 +51,7 @@ class _Arrival(NamedTuple):
 
     who: Mask
     phis: dict[Instruction, Lanes]
+    privates: Privates
 
 
 @dataclass
@@ -104,7 +112,7 @@ class Interpreter:
         """`given` has the values that are not computed here. Any other such value is unknown."""
         self.given, self.at_forks = given, {}
         pending = [_State(dict(given), memory)]
-        pending[0].waiting[0, self.flow.order[0]] = _Arrival(self.everybody, {})
+        pending[0].waiting[0, self.flow.order[0]] = _Arrival(self.everybody, {}, memory.privates)
         while pending:
             state = pending.pop()
             while state.waiting:
@@ -126,7 +134,7 @@ class Interpreter:
 
     def _enter(self, state: _State, block: Block, arrival: _Arrival, repeats: bool) -> Mask:
         """Sets the phis. Returns the work-items for which the block has to be run."""
-        who, phis = arrival
+        who, phis, state.memory.privates = arrival
         state.doubts.pop(block, None)
         if not repeats:
             state.uncertain.discard(block)
@@ -215,13 +223,18 @@ class Interpreter:
             phi: self._value(state, phi.operands[phi.targets.index(source)])
             for phi in self.phis[target]
         }
+        privates = state.memory.privates
         if earlier := state.waiting.get((order, target)):
             both = who & earlier.who
             for phi, old in earlier.phis.items():
                 new = blend(who, phis[phi], old, self.items)
                 phis[phi] = Lanes(new.numbers, new.known & (~both | join(old, phis[phi]).known))
+            privates = {
+                root: array.merged(who, earlier.privates[root], earlier.who)
+                for root, array in privates.items()
+            }
             who |= earlier.who
-        state.waiting[order, target] = _Arrival(who, phis)
+        state.waiting[order, target] = _Arrival(who, phis, privates)
 
 
 def _ways(branch: Instruction, condition: Lanes) -> list[tuple[Block, Mask]]:

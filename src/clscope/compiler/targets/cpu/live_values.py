@@ -2,10 +2,11 @@
 
 A value that lives across a boundary is rematerialised after it if that is cheap, since the
 vectoriser can then see how it depends on the work-item. Otherwise it is saved: once if it is the
-same for the whole group, else in an array with an element for each work-item.
+same for the whole group, else in an array with an element for each work-item. A private array that
+can be kept in registers has such an array for each of its elements.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from clscope.compiler.ir import types
@@ -13,6 +14,7 @@ from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.control_flow import ControlFlow, live_blocks
 from clscope.compiler.ir.model import Block, Instruction, Value
 from clscope.compiler.targets.cpu import convention
+from clscope.compiler.targets.cpu.inner_loops import scalar_of
 from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
 from clscope.compiler.targets.cpu.regions import Regions
 from clscope.native.layout import Limit
@@ -51,6 +53,8 @@ class LiveValues:
         self.saved: dict[Value, Saved] = {}
         self.variables: dict[Value, tuple[Value, int]] = {}
         """For each private variable that lives across a boundary, its array and its size."""
+        self.elements: dict[Value, tuple[types.Type, list[Value]]] = {}
+        """The same for one that is kept in registers: its elements' type, and an array for each."""
 
     def arrange(self) -> None:
         """Decides where each value and variable is kept, and redirects their uses. Call it
@@ -59,24 +63,48 @@ class LiveValues:
         self._save(ControlFlow(self.builder.function))
         per_item = self.regions.per_item_variables
         for alloca in [i for i in self.prologue.out if i.op == "alloca"]:
-            if alloca in per_item or not per_item.isdisjoint(alloca.notes.objects or ()):
+            if alloca in per_item and alloca in self.regions.register_arrays:
+                type = scalar_of(alloca.element_type)
+                count = alloca.element_type.size // type.size
+                self.bytes_for_an_item = types.round_up(self.bytes_for_an_item, type.size)
+                self.elements[alloca] = type, [self._array(type.size) for _ in range(count)]
+            elif alloca in per_item or not per_item.isdisjoint(alloca.notes.objects or ()):
                 size = types.round_up(alloca.element_type.size, alloca.align)
                 self.bytes_for_an_item = types.round_up(self.bytes_for_an_item, alloca.align)
                 self.variables[alloca] = self._array(size), size
         self.prologue.out[:] = [i for i in self.prologue.out if i not in self.variables]
 
-    def enter(self, start: Block, used: set[Value], item: Value) -> dict[Value, Value]:
+    def enter(self, start: Block, region: set[Block], item: Value) -> dict[Value, Value]:
         """Loads what a region needs. Returns this work-item's address of each variable."""
+        used = {v for block in region for i in block.instructions for v in i.operands}
         builder = self.builder
         for saved in self.saved.values():
             if start in saved.live and saved.slot in used:
                 source = saved.place if saved.next_place else self._element(saved, item)
                 builder.store(builder.independent(builder.load(saved.type, source)), saved.slot)
+        for type, place, kept in self._elements_of(self._arrays_in(region), item):
+            builder.store(builder.independent(builder.load(type, kept)), place)
         return {
             alloca: builder.offset(array, builder.binary("mul", item, size))
             for alloca, (array, size) in self.variables.items()
             if alloca in used
         }
+
+    def _arrays_in(self, region: set[Block]) -> set[Value]:
+        """The objects that the region accesses, or starts the lifetime of."""
+        instructions = [i for block in region for i in block.instructions]
+        accessed = {root for i in instructions for root in i.notes.objects or ()}
+        return accessed.union(*(i.operands for i in instructions))
+
+    def _elements_of(
+        self, used: set[Value], item: Value
+    ) -> Iterator[tuple[types.Type, Value, Value]]:
+        """Each element of those register arrays: its type, its address, and where it is kept."""
+        builder = self.builder
+        for alloca, (type, arrays) in self.elements.items():
+            for position, array in enumerate(arrays if alloca in used else ()):
+                kept = builder.offset(array, builder.binary("mul", item, type.size))
+                yield type, builder.offset(alloca, position * type.size), kept
 
     def leave(self, region: set[Block], end: Block, item: Value) -> list[Saved]:
         """Stores the values that the region defined and later ones need, and returns them."""
@@ -86,6 +114,8 @@ class LiveValues:
             for saved in self.saved.values()
             if saved.home in region and not saved.live.isdisjoint(end.successors)
         ]
+        for type, place, kept in self._elements_of(self._arrays_in(region), item):
+            builder.independent(builder.store(builder.load(type, place), kept))
         for saved in made:
             target = saved.next_place or self._element(saved, item)
             value = builder.load(saved.type, saved.slot)

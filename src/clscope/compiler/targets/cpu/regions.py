@@ -12,19 +12,15 @@ from clscope.compiler.analysis import waiting
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.pointers import is_pointer
 from clscope.compiler.analysis.uniformity import Uniformity
-from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow, live_blocks, reachable
 from clscope.compiler.ir.editing import rename_predecessor, split_edge
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
-from clscope.compiler.ir.operations import Scope, is_pure, memory_accesses
+from clscope.compiler.ir.operations import Scope
+from clscope.compiler.targets.cpu.inner_loops import InnerLoops
 from clscope.native.layout import Limit
 
 _MOST_COPIES = 3
 """Regions may share blocks, which are then copied: by at most this factor in all."""
-_MOST_UNROLLED = 400
-"""A loop is fully unrolled if all its iterations together have at most this many instructions."""
-_CALL_SIZE = 3
-"""The instructions that a call counts as, towards that limit."""
 _LEAST_VECTORISED_WIDTH = 8
 """The least width of a work-group that is worth vectorising."""
 
@@ -46,6 +42,8 @@ class Regions:
     uniform_values: set[Value] = field(default_factory=set)
     per_item_variables: set[Value] = field(default_factory=set)
     """The private variables that live across a boundary, and so need a place for each work-item."""
+    register_arrays: set[Value] = field(default_factory=set)
+    """The private arrays that LLVM can keep in registers within a region."""
 
     def ends_region(self, block: Block) -> bool:
         return block.last in self.boundaries
@@ -93,12 +91,11 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
     if not run_together.isdisjoint(uniformity.divergent_blocks) or len(exits) > 1:
         return None
 
+    regions = Regions()
     if is_wide:
-        for header in flow.loops:
-            prevents_vectorising = _alone_prevents_vectorising(facts, flow, uniformity, header)
-            if prevents_vectorising and not _unroll(facts, flow, header):
-                # Loop interchange: each iteration then runs for all work-items.
-                run_together.add(header)
+        loops = InnerLoops(facts, flow, uniformity)
+        run_together |= loops.interchanged
+        regions.register_arrays = loops.register_arrays
     deciding = [
         block
         for block in flow.order
@@ -108,7 +105,6 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         and block.last not in uniformity.varying
         and not run_together.isdisjoint(flow.control_dependent_on(block))
     ]
-    regions = Regions()
     for barrier in barriers:
         regions.boundaries[flow.block_of[barrier].last] = Boundary(barrier.operands[0])
     for block in deciding:
@@ -162,47 +158,6 @@ def _isolate_barriers(function: Function) -> None:
         if blocks[-1] is not block:
             rename_predecessor(blocks[-1].successors, block, blocks[-1])
     function.blocks = blocks
-
-
-def _unroll(facts: Facts, flow: ControlFlow, header: Block) -> bool:
-    """Asks LLVM to unroll the loop fully, if it is short enough. Returns whether it is."""
-    instructions = [i for block in flow.loops[header] for i in block.instructions]
-    size = sum(_CALL_SIZE if i.op == "call" else 1 for i in instructions)
-    if facts.proven.trips.get(header, _MOST_UNROLLED) * size > _MOST_UNROLLED:
-        return False
-    metadata = facts.unit.module.metadata
-    fully = metadata.add('!{!"llvm.loop.unroll.full"}')
-    loop = metadata.add(f"distinct !{{!self, {fully}}}")
-    for latch in flow.latches[header]:
-        latch.last.attach("!llvm.loop", loop)
-    return True
-
-
-def _alone_prevents_vectorising(
-    facts: Facts, flow: ControlFlow, uniformity: Uniformity, header: Block
-) -> bool:
-    """Whether only this loop keeps LLVM from vectorising the one over work-items around it."""
-    body = flow.loops[header]
-    has_inner_loop = any(block in flow.latches and block is not header for block in body)
-    if header in uniformity.divergent_blocks or has_inner_loop:
-        return False
-    return all(_is_vectorisable(facts, uniformity, i) for block in body for i in block.instructions)
-
-
-def _is_vectorisable(facts: Facts, uniformity: Uniformity, instruction: Instruction) -> bool:
-    """Whether LLVM can vectorise the instruction across work-items, once its checks are in."""
-    op, proven, may_be_uninitialized = instruction.op, facts.proven, facts.uninitialized.in_value
-    if isinstance(instruction.type, types.VectorType):
-        return False
-    if facts.has_guards and proven.needs_memory_check(instruction):
-        return False
-    if op in ("load", "store", "br") and any(map(may_be_uninitialized, instruction.operands)):
-        return False
-    if op in ("load", "store"):
-        pointer, key = memory_accesses(instruction)[0].pointer, (instruction, 0)
-        is_regular = key in proven.sequential or pointer not in uniformity.varying
-        return is_regular and key not in proven.watched
-    return op in ("br", "phi", "subscript", "uninitialized") or is_pure(instruction)
 
 
 def _find_per_item_variables(facts: Facts, flow: ControlFlow, regions: Regions) -> None:

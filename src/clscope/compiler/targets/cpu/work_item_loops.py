@@ -67,6 +67,7 @@ class _Wrapper:
         if objects is None or instruction.op not in ("load", "store"):
             return False
         has_own_place = len(objects) == 1 and objects <= self.regions.per_item_variables
+        has_own_place &= objects.isdisjoint(self.regions.register_arrays)
         return has_own_place or types.PRIVATE not in self.builder.facts.spaces_of(objects)
 
     def wrap_region(self, start: Block, blocks: list[Block]) -> None:
@@ -100,8 +101,7 @@ class _Wrapper:
 
     def copy_region(self, start: Block, blocks: list[Block], loops: "_Loops") -> dict[Block, Block]:
         """Copies the region into the loops, with their counters in place of the work-item's ids."""
-        used = {v for block in blocks for i in block.instructions for v in i.operands}
-        given = self.live_values.enter(start, used, loops.index)
+        given = self.live_values.enter(start, set(blocks), loops.index)
         *local_ids, _, item = self.builder.function.parameters
         given.update(zip((item, *local_ids), loops.counters, strict=True))
         region_copy = clone(blocks, given)

@@ -84,3 +84,13 @@ CS_API void cs_freeze_memory(void *memory)
 {
     (void)memory;
 }
+
+/* Whether every byte of the rows is initialized. */
+CS_API bool cs_rows_are_set(const u8 *shadow, u64 width, u64 pitch, u64 rows)
+{
+    /* Bytes that each equal the next are all the same, and memcmp is the quickest way to tell. */
+    for (; rows--; shadow += pitch)
+        if (shadow[0] != 0xFF || memcmp(shadow, shadow + 1, width - 1))
+            return false;
+    return true;
+}

@@ -19,6 +19,7 @@ enum {
     MILLISECOND = 1000 * 1000,
     BUSY_TIME = MILLISECOND, /* This much CPU time between two sleeps resets the backoff. */
     SHORTEST_SLEEP = MILLISECOND / 8,
+    POLLING_TIME = MILLISECOND / 4,
     LONGEST_SLEEP = 128 * MILLISECOND,
 };
 
@@ -38,7 +39,7 @@ static struct {
     u32 stopping, first_and_last_group;
     u64 groups, batch; /* The groups of the job, and how many a worker claims at once. */
     _Alignas(64) u64 next_group;
-} pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
+} pool = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
           .begun = PTHREAD_COND_INITIALIZER,
           .ended = PTHREAD_COND_INITIALIZER,
           .changed = PTHREAD_COND_INITIALIZER};
@@ -125,10 +126,10 @@ static void sleep_unlocked(u64 nanoseconds)
     pthread_cond_timedwait(&pool.changed, &pool.lock, &end);
 }
 
-static u64 thread_cpu_time(void)
+static u64 time_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * (u64)(1000 * MILLISECOND) + now.tv_nsec;
 }
 
@@ -143,7 +144,7 @@ typedef struct {
  * pass a fair lock around make no progress unless each has a core. */
 static void back_off(backoff *sleeps)
 {
-    u64 now = thread_cpu_time();
+    u64 now = time_on(CLOCK_THREAD_CPUTIME_ID);
     bool was_busy = now - sleeps->cpu_time_at_last > BUSY_TIME;
     sleeps->cpu_time_at_last = now;
     sleeps->length = was_busy ? SHORTEST_SLEEP : 2 * sleeps->length;
@@ -211,10 +212,25 @@ void cs_let_others_run(cs_worker *w, cs_pause why)
         cs_pause_worker(w, why);
 }
 
+/* Gives up the pool's lock until a counter is 0, or is not 0, or a short time has passed. Waking a
+ * thread that sleeps takes longer than many a job does. */
+static void poll_briefly(const u32 *counter, bool until_zero)
+{
+    pthread_mutex_unlock(&pool.lock);
+    for (u64 end = time_on(CLOCK_MONOTONIC) + POLLING_TIME; !cs_load(*counter) != until_zero;) {
+        if (time_on(CLOCK_MONOTONIC) > end)
+            break;
+        sched_yield();
+    }
+    pthread_mutex_lock(&pool.lock);
+}
+
 static void *helper_main(void *unused)
 {
     pthread_mutex_lock(&pool.lock);
     for (;;) {
+        if (!pool.wanted)
+            poll_briefly(&pool.wanted, false);
         while (!pool.wanted)
             pthread_cond_wait(&pool.begun, &pool.lock);
         pool.wanted--;
@@ -291,6 +307,8 @@ CS_API u32 cs_run(const cs_job *job)
         pthread_cond_broadcast(&pool.begun);
     run_ready_workers();
     pool.wanted = 0;
+    if (pool.busy)
+        poll_briefly(&pool.busy, true);
     while (pool.busy)
         pthread_cond_wait(&pool.ended, &pool.lock);
     pthread_mutex_unlock(&pool.lock);
