@@ -104,17 +104,17 @@ def build(scratch):
     table(["Building mcxcl", "First, s", "From the cache, s"], rows)
 
 
-def _host(scratch):
-    program = scratch / "host"
+def _host(scratch, name="host"):
+    program = scratch / name
     if not program.exists():
         subprocess.run(
-            ["cc", "-O2", "-g", PROGRAMS / "host.c", "-o", program, "-lOpenCL"], check=True
+            ["cc", "-O2", "-g", PROGRAMS / f"{name}.c", "-o", program, "-lOpenCL"], check=True
         )
     return program
 
 
 def launches(scratch):
-    """A C program with one kernel: run once, and launched 10,000 times with 3 arguments."""
+    """One kernel run once, and launched 10,000 times; then algorithms of many small steps."""
     runners = [pocl(scratch), clscope("all")]
     starts = in_turns(runners, 6, _host(scratch), "start")
     many = in_turns(runners, 5, _host(scratch), "launches")
@@ -129,6 +129,21 @@ def launches(scratch):
         for name in starts
     ]
     table(["C host", "Whole run, s", "One tiny launch, µs", "Over PoCL"], rows)
+    _steps(scratch, "C", _host(scratch, "steps"), PROGRAMS / "steps.cl")
+    _steps(scratch, "PyOpenCL", sys.executable, PROGRAMS / "steps.py")
+
+
+def _steps(scratch, language, *command):
+    runners = [pocl(scratch), intel(scratch), clscope("memory"), clscope("all")]
+    times = {name: _best(runs) for name, runs in in_turns(runners, 3, *command).items()}
+    peers = [each for name, each in times.items() if not name.startswith("clscope")]
+    faster = {algorithm: min(each[algorithm] for each in peers) for algorithm in peers[0]}
+    rows = [[name, *(f"{time:.1f}" for time in each.values()), ""] for name, each in times.items()]
+    rows += [
+        [f"{name} / the faster peer", *_ratios(times[name], faster)]
+        for name in ("clscope memory", "clscope all")
+    ]
+    table([f"{language}, µs a launch", *faster, "Mean"], rows)
 
 
 def memory(scratch):

@@ -105,8 +105,8 @@ class Call:
         return self._channel is None
 
     def remember(self, answer: bytes) -> None:
-        """Has the shim serve such calls itself from now on: see `protocol.PERMIT_ANSWER`."""
-        if len(answer) <= protocol.LONGEST_ANSWER:
+        """Gives the call a `protocol.PERMIT_ANSWER`."""
+        if not self.was_posted and len(answer) <= protocol.LONGEST_ANSWER:
             self.host.tell(protocol.DO_REMEMBER, payload=answer)
             self.permit = protocol.PERMIT_ANSWER
 

@@ -12,7 +12,7 @@ _GROUPS = {
     " ptr event",
     "INFO": "u32 param_name, u64 param_value_size, ptr param_value, ptr param_value_size_ret",
 }
-_MARKS = r"repeatable|setter|launch|wait|read|write|status|times|[+-]1"
+_MARKS = r"repeatable|setter|launch|wait|read|write|copy|fill|status|times|[+-]1"
 _ENTRY = re.compile(rf"(cl\w+)(?:\((.*?)\)(?:\s+-> (\w+))?(?: ({_MARKS}))?)?|-", re.DOTALL)
 _SHORTCUTS = {"+1": "retain", "-1": "release"}
 _PARAMETER = re.compile(r"(\w+)(?:\[(?:(\w+)<=)?(\d+)\])? (\w+)")

@@ -20,6 +20,7 @@ says which shortcut the device may permit the shim to take:
     +1 -1           repeatable, and this is the change to its handle's reference count
     wait            it has nothing to do when no command is unfinished
     read write      it copies between a buffer and the host, as `clEnqueueReadBuffer` does
+    copy fill       repeatable for any range that lies inside its buffers
     status times    a query for what the fast path knows of an event
 
 Every other query can be answered by the shim, if the device has said that its value is constant.
@@ -89,7 +90,7 @@ clEnqueueReadBuffer(queue command_queue, buffer buffer, u32 blocking_read, u64 o
 clEnqueueWriteBuffer(queue command_queue, buffer buffer, u32 blocking_write, u64 offset, u64 size,
     ptr ptr, WAIT) write
 clEnqueueCopyBuffer(queue command_queue, buffer src_buffer, buffer dst_buffer, u64 src_offset,
-    u64 dst_offset, u64 size, WAIT) repeatable
+    u64 dst_offset, u64 size, WAIT) copy
 clEnqueueReadImage(queue command_queue, image image, u32 blocking_read, u64[3] origin,
     u64[3] region, u64 row_pitch, u64 slice_pitch, ptr ptr, WAIT)
 clEnqueueWriteImage(queue command_queue, image image, u32 blocking_write, u64[3] origin,
@@ -163,7 +164,7 @@ clLinkProgram(context context, u32 num_devices, ptr device_list, ptr options,
 clUnloadPlatformCompiler(platform platform)
 clGetKernelArgInfo(kernel kernel, u32 arg_index, INFO)
 clEnqueueFillBuffer(queue command_queue, buffer buffer, u8[pattern_size<=128] pattern,
-    u64 pattern_size, u64 offset, u64 size, WAIT) repeatable
+    u64 pattern_size, u64 offset, u64 size, WAIT) fill
 clEnqueueFillImage(queue command_queue, image image, ptr fill_color, u64[3] origin, u64[3] region,
     WAIT)
 clEnqueueMigrateMemObjects(queue command_queue, u32 num_mem_objects, ptr mem_objects, u64 flags,

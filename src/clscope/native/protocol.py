@@ -18,8 +18,8 @@ STRUCTS = {
     "InstructionHeader": {"code": "H", "word_count": "H", "payload_length": "I"},
     # Where the program sees a buffer's bytes.
     "Window": {"address": "Q", "size": "Q"},
-    # The fast path leaves these in the ring's file. `event` is 0 while the others are written.
-    "EventTimes": {"event": "Q", "start": "Q", "end": "Q"},
+    # The device leaves these in the ring's file. `event` is 0 while the others are written.
+    "EventTimes": {"event": "Q", "queued": "Q", "start": "Q", "end": "Q"},
     # What a handle points at. `owner` is a hash of a command's queue for its event, and else 0.
     "Slot": {"dispatch": "Q", "references": "i", "owner": "I"},
 }
@@ -56,7 +56,8 @@ PERMIT_SHAPE = 1  # the same arguments, whatever the arrays hold
 PERMIT_EXACT = 2  # the same arguments and arrays
 PERMIT_HANDLE = 3  # as PERMIT_EXACT, while the handle that its array holds is alive
 PERMIT_GRID = 4  # a launch with the same local size, and any global size that is a multiple of it
-# The shim serves such calls itself, with what DO_REMEMBER gave it: a query's value, or a `Window`.
+# It holds for any place and size that fit what DO_REMEMBER gave: a query's value, the `Window` of a
+# read or a write, or the size of each buffer of a copy or a fill.
 PERMIT_ANSWER = 5
 
 LONGEST_ANSWER = 112
@@ -75,7 +76,7 @@ RING_SHIM_CPU = 56  # the processor on which each side last began to wait
 RING_FAST_PATH_CPU = 64
 RING_TIMES = 128  # a table of `EventTimes`, indexed by the number of the event's slot
 RING_TIMES_COUNT = 1024
-RING_START = 32768  # in bytes: where the calls begin
+RING_START = 36864  # in bytes: where the calls begin
 RING_SIZE = 4 << 20
 
 LONGEST_CALL = 16 << 20

@@ -97,7 +97,10 @@ def copy_buffer(
     call: Call, queue: Queue, source: Buffer, target: Buffer, at: int, to: int, size: int
 ) -> None:
     enqueue_copy(call, queue, cl.COMMAND_COPY_BUFFER, source, Box(at, size), target, Box(to, size))
-    call.permit = PERMIT_SHAPE
+    if source.storage is target.storage:  # Other ranges might overlap.
+        call.permit = PERMIT_SHAPE
+    else:
+        call.remember(info.ulong(source.size, target.size))
 
 
 @handles("clEnqueueCopyBufferRect")
@@ -134,4 +137,4 @@ def fill_buffer(
     box = Box(offset, size)
     buffer.require_holds(box, "`buffer`")
     call.enqueue(queue, cl.COMMAND_FILL_BUFFER, transfers.fill(buffer, box, pattern))
-    call.permit = PERMIT_SHAPE
+    call.remember(info.ulong(buffer.size))

@@ -49,6 +49,7 @@ def get_profiling_info(call: Call, event: EventObject, name: int) -> bytes | Non
     if event.status != cl.COMPLETE:
         message = "the command has not finished"
         raise ApiError(cl.PROFILING_INFO_NOT_AVAILABLE, message, "wait for the event first")
+    call.device.ring.publish_times(event.handle, *event.times)
     return info.ulong(event.times[_TIMES[name]])
 
 

@@ -5,6 +5,7 @@ import ctypes
 import mmap
 import os
 import select
+import struct
 
 from clscope.device.link.channel import Garbled
 from clscope.native.protocol import (
@@ -15,8 +16,14 @@ from clscope.native.protocol import (
     RING_SIZE,
     RING_START,
     RING_TAIL,
+    RING_TIMES,
+    RING_TIMES_COUNT,
+    STRUCTS,
+    format_of,
 )
 from clscope.system import memfd
+
+_SLOT_SIZE = struct.calcsize(format_of("Slot"))
 
 
 class Ring:
@@ -80,6 +87,14 @@ class Ring:
         if len(data) < size:  # It wraps around.
             data += self._memory[RING_START : RING_START + size - len(data)]
         return data
+
+    def publish_times(self, event: int, queued: int, start: int, end: int) -> None:
+        """Lets the shim answer for a complete event, as it does for those of the fast path."""
+        at = RING_TIMES + event // _SLOT_SIZE % RING_TIMES_COUNT * len(STRUCTS["EventTimes"])
+        words = self._words
+        words[at] = 0
+        words[at + 1], words[at + 2], words[at + 3] = queued, start, end
+        words[at] = event
 
     def ask_for_doorbell(self) -> None:
         """Has the shim ring it at the next call.

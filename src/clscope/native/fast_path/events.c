@@ -33,6 +33,7 @@ bool has_room_for_event(u64 handle) {
 static void publish_times(const cs_new_event *event) {
   EventTimes *times = times_of(state->ring, event->handle);
   STORE(times->event, 0);
+  STORE(times->queued, event->start);
   STORE(times->start, event->start);
   STORE(times->end, event->end);
   STORE(times->event, event->handle);

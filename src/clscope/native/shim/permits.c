@@ -37,18 +37,26 @@ static uint64_t word_at(const char *data, size_t size) {
   return word;
 }
 
-/* A bit for each argument that shortcuts.c tests itself, so that a permit holds for any value. */
+/* A bit for each argument that shortcuts.c tests against an answer, which holds for any value. */
 static unsigned free_arguments(const Entry *entry) {
-  if (entry->shortcut == SHORTCUT_QUERY) return 7u << (entry->argument_count - 3);
-  if (entry->shortcut != SHORTCUT_READ && entry->shortcut != SHORTCUT_WRITE) return 0;
-  return 1 << TRANSFER_BLOCKING | 1 << TRANSFER_OFFSET | 1 << TRANSFER_SIZE | 1 << TRANSFER_POINTER;
+  switch (entry->shortcut) {
+    case SHORTCUT_QUERY: return 7u << (entry->argument_count - 3);
+    case SHORTCUT_COPY: return 1 << COPY_SOURCE_OFFSET | 1 << COPY_TARGET_OFFSET | 1 << COPY_SIZE;
+    case SHORTCUT_FILL: return 1 << FILL_OFFSET | 1 << FILL_SIZE;
+    case SHORTCUT_READ:
+    case SHORTCUT_WRITE:
+      return 1 << TRANSFER_BLOCKING | 1 << TRANSFER_OFFSET | 1 << TRANSFER_SIZE |
+             1 << TRANSFER_POINTER;
+    default: return 0;
+  }
 }
 
-/* The hash of all but the arrays' contents; 0 if the call could have no permit. */
-static uint64_t shape_hash(const Entry *entry, const uint64_t *arguments, uint64_t with_salt) {
+/* The hash of all but the arrays' contents and the arguments `left_out`; 0 if the call could have
+ * no permit. */
+static uint64_t shape_hash(const Entry *entry, const uint64_t *arguments, uint64_t with_salt,
+                           unsigned left_out) {
   unsigned addresses = entry->enqueues ? 1u << (entry->argument_count - 1) : 0;
   for (int i = 0; i < entry->array_count; i++) addresses |= 1u << entry->arrays[i].argument;
-  unsigned left_out = free_arguments(entry);
   uint64_t hash = mix(mix(0, with_salt), entry->number);
   for (int i = 0; i < entry->argument_count; i++) {
     if (entry->handles >> i & 1 && !handle_alive(arguments[i])) return 0;
@@ -122,9 +130,10 @@ static int insert(uint64_t *table, int size, uint64_t key) {
 static bool has_permit(uint64_t key) { return find(permits, KEPT_PERMITS, key) >= 0; }
 
 void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply) {
-  uint64_t shape = shape_hash(entry, arguments, reply->permit_salt);
-  if (!shape) return;
   int permit = reply->permit;
+  unsigned left_out = permit == PERMIT_ANSWER ? free_arguments(entry) : 0;
+  uint64_t shape = shape_hash(entry, arguments, reply->permit_salt, left_out);
+  if (!shape) return;
   if (permit == PERMIT_ANSWER) {
     pthread_mutex_lock(&answers_lock);
     answers[insert(answer_keys, KEPT_ANSWERS, shape)] = reply->answer;
@@ -140,7 +149,7 @@ void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *re
 }
 
 uint64_t permit_for(const Entry *entry, const uint64_t *arguments) {
-  uint64_t shape = shape_hash(entry, arguments, permits_salt());
+  uint64_t shape = shape_hash(entry, arguments, permits_salt(), 0);
   if (!shape) return 0;
   uint64_t whole = with_contents(shape, entry, arguments);
   if (has_permit(grid_key(shape, entry, arguments)) || has_permit(mix(shape, PERMIT_SHAPE)) ||
@@ -151,7 +160,7 @@ uint64_t permit_for(const Entry *entry, const uint64_t *arguments) {
 }
 
 bool permit_answer(const Entry *entry, const uint64_t *arguments, Answer *answer) {
-  uint64_t shape = shape_hash(entry, arguments, permits_salt());
+  uint64_t shape = shape_hash(entry, arguments, permits_salt(), free_arguments(entry));
   pthread_mutex_lock(&answers_lock);
   int at = find(answer_keys, KEPT_ANSWERS, shape);
   if (at >= 0) *answer = answers[at];

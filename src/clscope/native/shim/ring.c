@@ -120,6 +120,7 @@ bool ring_post_when_idle(const void *call, size_t size, const Copy *copy) {
 static bool read_times(uint64_t event, EventTimes *times) {
   EventTimes *shared = times_of(ring, event);
   if (LOAD(shared->event) != event) return false;
+  times->queued = LOAD(shared->queued);
   times->start = LOAD(shared->start);
   times->end = LOAD(shared->end);
   return LOAD(shared->event) == event;

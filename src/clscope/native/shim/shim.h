@@ -45,13 +45,17 @@ typedef enum {
   SHORTCUT_WAIT,
   SHORTCUT_READ,
   SHORTCUT_WRITE,
+  SHORTCUT_COPY,
+  SHORTCUT_FILL,
   SHORTCUT_QUERY,
   SHORTCUT_STATUS,
   SHORTCUT_TIMES,
 } Shortcut;
 
-/* The indices of the arguments of a read or a write. */
+/* The indices of the arguments of a read or a write, of a copy, and of a fill. */
 enum { TRANSFER_BLOCKING = 2, TRANSFER_OFFSET, TRANSFER_SIZE, TRANSFER_POINTER };
+enum { COPY_SOURCE_OFFSET = 3, COPY_TARGET_OFFSET, COPY_SIZE };
+enum { FILL_PATTERN_SIZE = 3, FILL_OFFSET, FILL_SIZE };
 
 /* One entry point of native/api_table.py. */
 typedef struct {
@@ -161,7 +165,7 @@ bool ring_post(const void *call, size_t size, bool is_command);
 /* Waits until every command has run, makes the copy if there is one, and posts the call as a record
  * of that. False, with nothing done, unless the fast path gets that far soon. */
 bool ring_post_when_idle(const void *call, size_t size, const Copy *copy);
-/* The times of an event, if the fast path has run its command lately. */
+/* The times of a complete event, if the device has published them lately. */
 bool ring_event_times(uint64_t event, EventTimes *times);
 /* These enclose each round trip, since its command does not pass through the ring. */
 void ring_begin_round_trip(void);

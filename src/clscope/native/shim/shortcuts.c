@@ -9,7 +9,7 @@ enum {
   CL_COMPLETE = 0,
   CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3,
   CL_PROFILING_COMMAND_QUEUED = 0x1280,
-  CL_PROFILING_COMMAND_END = 0x1283,
+  CL_PROFILING_COMMAND_START = 0x1282,
   CL_PROFILING_COMMAND_COMPLETE = 0x1284,
 };
 
@@ -61,18 +61,43 @@ static Route route_wait(const Entry *entry, const uint64_t *arguments) {
   return is_valid ? BY_RING_WHEN_IDLE : BY_SOCKET;
 }
 
+static bool is_inside(uint64_t offset, uint64_t size, uint64_t whole) {
+  return size && size <= whole && offset <= whole - size;
+}
+
+/* Copies the call's answer, if it has one, into a record of `size` bytes. */
+static bool recall(const Entry *entry, const uint64_t *arguments, void *record, size_t size) {
+  Answer answer;
+  if (!permit_answer(entry, arguments, &answer)) return false;
+  memcpy(record, answer.bytes, size);
+  return true;
+}
+
+static Route route_copy(const Entry *entry, const uint64_t *arguments) {
+  uint64_t sizes[2], size = arguments[COPY_SIZE];
+  bool fits = recall(entry, arguments, sizes, sizeof sizes) &&
+              is_inside(arguments[COPY_SOURCE_OFFSET], size, sizes[0]) &&
+              is_inside(arguments[COPY_TARGET_OFFSET], size, sizes[1]);
+  return fits || permit_for(entry, arguments) ? BY_RING : BY_SOCKET;
+}
+
+static Route route_fill(const Entry *entry, const uint64_t *arguments) {
+  uint64_t whole, offset = arguments[FILL_OFFSET], size = arguments[FILL_SIZE];
+  bool fits = recall(entry, arguments, &whole, sizeof whole) && is_inside(offset, size, whole) &&
+              (offset | size) % arguments[FILL_PATTERN_SIZE] == 0; /* a power of two */
+  return fits ? BY_RING : BY_SOCKET;
+}
+
 static Route route_transfer(const Entry *entry, const uint64_t *arguments, Copy *copy) {
   uint64_t offset = arguments[TRANSFER_OFFSET], size = arguments[TRANSFER_SIZE];
   uint64_t pointer = arguments[TRANSFER_POINTER];
-  Answer answer;
-  if (!permit_answer(entry, arguments, &answer)) return BY_SOCKET;
   Window window;
-  memcpy(&window, answer.bytes, sizeof window);
-  if (!size || size > LONGEST_OWN_COPY || size > window.size || offset > window.size - size ||
-      !pointer || pointer + size < pointer)
+  if (!recall(entry, arguments, &window, sizeof window) || !is_inside(offset, size, window.size) ||
+      size > LONGEST_OWN_COPY || !pointer || pointer + size < pointer)
     return BY_SOCKET;
   void *buffer = (void *)(window.address + offset), *host = (void *)pointer;
-  *copy = entry->shortcut == SHORTCUT_READ ? (Copy){host, buffer, size} : (Copy){buffer, host, size};
+  bool reads = entry->shortcut == SHORTCUT_READ;
+  *copy = (Copy){reads ? host : buffer, reads ? buffer : host, size};
   return BY_RING_WHEN_IDLE;
 }
 
@@ -122,7 +147,9 @@ static Route route_times(uint64_t event, Query query) {
   if (query.name < CL_PROFILING_COMMAND_QUEUED || query.name > CL_PROFILING_COMMAND_COMPLETE ||
       !is_commands_event(event) || !ring_event_times(event, &times))
     return BY_SOCKET;
-  uint64_t time = query.name < CL_PROFILING_COMMAND_END ? times.start : times.end;
+  uint64_t time = query.name < CL_PROFILING_COMMAND_START    ? times.queued
+                  : query.name == CL_PROFILING_COMMAND_START ? times.start
+                                                             : times.end;
   return answer_with(query, &time, sizeof time);
 }
 
@@ -136,6 +163,8 @@ Route route_for(const Entry *entry, const uint64_t *arguments, Copy *copy) {
     case SHORTCUT_WAIT: return route_wait(entry, arguments);
     case SHORTCUT_READ:
     case SHORTCUT_WRITE: return route_transfer(entry, arguments, copy);
+    case SHORTCUT_COPY: return route_copy(entry, arguments);
+    case SHORTCUT_FILL: return route_fill(entry, arguments);
     case SHORTCUT_QUERY: return route_query(entry, arguments);
     case SHORTCUT_STATUS: return route_status(arguments[0], query_of(entry, arguments), copy);
     case SHORTCUT_TIMES: return route_times(arguments[0], query_of(entry, arguments));
