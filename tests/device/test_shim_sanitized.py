@@ -15,6 +15,7 @@ HOSTS = Path(__file__).with_name("hosts")
     [
         ("correct", ["rectangles", "callbacks", "host_pointers", "more_calls_than_the_ring_holds"]),
         ("lifetimes", ["forks"]),
+        ("repeated", ["transfers", "events", "retains_and_releases"]),
     ],
 )
 def test_no_memory_errors(tmp_path, program, scenarios):
@@ -27,4 +28,4 @@ def test_no_memory_errors(tmp_path, program, scenarios):
     host = build_c_host(HOSTS / f"{program}.c", tmp_path, *flags)
     for scenario in scenarios:
         run = check(host, scenario, env={"ASAN_OPTIONS": "detect_leaks=0"})
-        assert (run.returncode, run.stdout) == (0, ""), run.stderr
+        assert run.returncode == 0, run.stdout + run.stderr

@@ -44,8 +44,10 @@ class FastPath:
     @property
     def calls_for_python(self) -> int | None:
         """How many calls to take from the ring before trying to open again; None for all."""
-        pause = self._pacing.opens_at - self._device.scheduler.submitted
-        return max(pause, 1) if self.is_enabled else None
+        scheduler = self._device.scheduler
+        if not (self.is_enabled and scheduler.is_settled):
+            return None
+        return max(self._pacing.opens_at - scheduler.submitted, 1)
 
     def open(self, own_handlers: int = 0) -> bool:
         """Opens it if that is allowed and seems to pay, and returns whether it is open."""

@@ -15,13 +15,12 @@ from clscope.device.dispatch import Dispatcher
 from clscope.device.fast_path.known import KnownObjects
 from clscope.device.fast_path.pacing import LONG_SECONDS, Pacing
 from clscope.device.fast_path.plans import NANOSECONDS, Plan, can_plan
-from clscope.device.link.channel import Garbled
 from clscope.device.objects import Tombstone
 from clscope.device.state import Device
 from clscope.executor.job_cache import StartedJob
 from clscope.executor.jobs import SHORT_SECONDS
 from clscope.executor.launch import Launch
-from clscope.executor.runtime import load_library
+from clscope.executor.runtime import load_library, runtime
 from clscope.native import constants as cl
 from clscope.native import fast_path_layout as layout
 from clscope.native.fast_path_build import fast_path_library
@@ -134,9 +133,18 @@ class Handover:
         """Makes the launch that the fast path has begun an ordinary command, which is running."""
         device, join = self._device, self._library.cs_fast_path_join
         plan.job.sizes = ()
-        _, launch = self._handle_next()
+        launch = None
+        try:
+            _, launch = self._handle_next()
+        finally:
+            if launch is None:  # The program has overwritten the call, or released what it names.
+                runtime().cs_request_stop()
+                join()
+                runtime().cs_reset()
+                for storage in plan.job.shadowed:
+                    storage.release_shadow()
         if launch is None:
-            raise Garbled("a launch, and then overwrote it")
+            return
         plan.job.items = launch.items
         since = self._state.started_at
         action = device.runner.adopt(launch, StartedJob(plan.job, since / NANOSECONDS, join))
