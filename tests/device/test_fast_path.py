@@ -126,3 +126,9 @@ for step in range(1000):
     (finding,) = run.findings
     assert (finding["launch"]["number"], run.saved["launches"]) == (1802, 2000)
     assert finding["launch"]["host_stack"][0]["line"] == 8
+
+
+def test_events_that_are_never_released_are_leaks(host):
+    run = scenario(host, "a_launch_waits_for_the_host", "--leaks")
+    leaked = [each["count"] for each in run.findings if each["details"]["cause"] == "event"]
+    assert sum(leaked) == run.saved["launches"]

@@ -16,8 +16,8 @@ STRUCTS = {
     # `site` is the hash of the call stack, and `fresh` a new handle for whatever the call creates.
     "CallHeader": {"length": "I", "entry": "H", "site_length": "H", "site": "Q", "fresh": "Q"},
     "InstructionHeader": {"code": "H", "word_count": "H", "payload_length": "I"},
-    # Where the program sees a buffer's bytes.
-    "Window": {"address": "Q", "size": "Q"},
+    # Where the program sees a buffer's bytes, and the most that the shim may copy at once.
+    "Window": {"address": "Q", "size": "Q", "longest_copy": "Q"},
     # The device leaves these in the ring's file. `event` is 0 while the others are written.
     "EventTimes": {"event": "Q", "queued": "Q", "start": "Q", "end": "Q"},
     # What a handle points at. `owner` is a hash of a command's queue for its event, and else 0.
@@ -61,7 +61,6 @@ PERMIT_GRID = 4  # a launch with the same local size, and any global size that i
 PERMIT_ANSWER = 5
 
 LONGEST_ANSWER = 112
-LONGEST_OWN_COPY = 256 << 10  # the most bytes that the shim reads or writes through a `Window`
 
 # The ring buffer: indices of 64-bit words at the start of its file, a cache line apart.
 RING_HEAD = 0  # the bytes that the shim has ever written

@@ -25,7 +25,8 @@ ssize_t send(int socket, const void *data, size_t size, int flags) {
     quiet = round_trips == before ? quiet + 1 : 0;                    \
   }
 
-#define SET(kernel, index, type, value) OK(clSetKernelArg(kernel, index, sizeof(type), &(type){value}))
+#define SET(kernel, index, type, value) \
+  OK(clSetKernelArg(kernel, index, sizeof(type), &(type){value}))
 
 static cl_int enqueue(cl_kernel kernel, size_t size, const size_t *group, cl_event *event) {
   cl_int result = clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, group, 0, NULL, event);
@@ -211,10 +212,12 @@ SCENARIO(answers_that_change) {
 
 SCENARIO(samplers) {
   float pixels[] = {1, 2};
-  cl_mem out = zeros(1), image = clCreateImage2D(context, CL_MEM_COPY_HOST_PTR,
-                                                 &(cl_image_format){CL_R, CL_FLOAT}, 2, 1, 0, pixels, 0);
-  cl_sampler kinds[] = {clCreateSampler(context, 0, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST, NULL),
-                        clCreateSampler(context, 0, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST, 0)};
+  cl_image_format format = {CL_R, CL_FLOAT};
+  cl_mem image = clCreateImage2D(context, CL_MEM_COPY_HOST_PTR, &format, 2, 1, 0, pixels, NULL);
+  cl_mem out = zeros(1);
+  cl_sampler kinds[] = {
+      clCreateSampler(context, 0, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST, NULL),
+      clCreateSampler(context, 0, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST, NULL)};
   cl_kernel kernel = kernel_of(
       "kernel void k(global int *a, read_only image2d_t image, sampler_t sampler)"
       "{ *a = read_imagef(image, sampler, (int2)(5, 0)).x; }",
@@ -243,7 +246,8 @@ static void *add_and_read(void *buffer) {
 SCENARIO(threads) {
   cl_mem buffer = zeros(512);
   pthread_t threads[3];
-  for (size_t i = 0; i < COUNT(threads); i++) pthread_create(&threads[i], NULL, add_and_read, buffer);
+  for (size_t i = 0; i < COUNT(threads); i++)
+    pthread_create(&threads[i], NULL, add_and_read, buffer);
   for (size_t i = 0; i < COUNT(threads); i++) pthread_join(threads[i], NULL);
   REQUIRE(int_at(buffer, 0) == launches);
 }
@@ -313,7 +317,8 @@ SCENARIO(one_launch_overruns) {
 
 SCENARIO(races_at_last) {
   cl_kernel kernel = kernel_on(
-      zeros(8), "kernel void k(global int *a, int n) { a[get_global_id(0) >> n] = get_global_id(0); }");
+      zeros(8), "kernel void k(global int *a, int n) {"
+                "  a[get_global_id(0) >> n] = get_global_id(0); }");
   UNTIL_FAST(run(kernel, 4));
   SET(kernel, 1, int, 1);
   run(kernel, 4);
@@ -358,7 +363,10 @@ SCENARIO(copies_unset_bytes_in) {
   cl_mem buffer = zeros(1), source = buffer_of(8, NULL);
   cl_kernel kernel = kernel_on(buffer, BRANCH);
   OK(clEnqueueFillBuffer(queue, source, &(int){0}, 4, 0, 4, 0, NULL, NULL));
-  UNTIL_FAST(OK(clEnqueueCopyBuffer(queue, source, buffer, 0, 0, 4, 0, NULL, NULL)); run(kernel, 1));
+  UNTIL_FAST({
+    OK(clEnqueueCopyBuffer(queue, source, buffer, 0, 0, 4, 0, NULL, NULL));
+    run(kernel, 1);
+  })
   OK(clEnqueueCopyBuffer(queue, source, buffer, 4, 0, 4, 0, NULL, NULL));
   run(kernel, 1);
 }

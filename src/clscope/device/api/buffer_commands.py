@@ -12,6 +12,9 @@ from clscope.device.mistakes import ApiError
 from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_SHAPE
 
+_LONGEST_SHIM_COPY = 1 << 20
+_LONGEST_TIMED_SHIM_COPY = 1 << 12
+"""The event of a copy that the shim makes shows no duration, which is true only of a short one."""
 _EXCHANGES = {
     "clEnqueueReadBuffer": (cl.COMMAND_READ_BUFFER, False),
     "clEnqueueReadBufferRect": (cl.COMMAND_READ_BUFFER_RECT, False),
@@ -60,7 +63,9 @@ def exchange_buffer(
     exchange(call, queue, buffer, blocking, Box(offset, size), host)
     if not (buffer.host_pointer or buffer.context.svm):
         address = call.host.host_address(buffer.storage) + buffer.offset
-        call.remember(info.ulong(address, buffer.size))  # A `protocol.Window`.
+        is_timed = queue.properties & cl.QUEUE_PROFILING_ENABLE
+        longest = _LONGEST_TIMED_SHIM_COPY if is_timed else _LONGEST_SHIM_COPY
+        call.remember(info.ulong(address, buffer.size, longest))  # A `protocol.Window`.
 
 
 def _note_exchange(call: Call, queue: Queue, buffer: Buffer, box: Box) -> None:

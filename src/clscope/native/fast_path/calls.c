@@ -17,7 +17,7 @@ void *record_of(u64 handle, u64 kind) {
   return NULL;
 }
 
-/* Takes the next of a launch's arrays from `*at`. `word` is its argument: see native/protocol.py. */
+/* Takes a launch's next array from `*at`. `word` is its argument: see native/protocol.py. */
 static bool take_sizes(const u64 **array, u64 word, u64 dimensions, const u64 **at) {
   *array = word ? *at : NULL;
   if (word) *at += dimensions;

@@ -2,7 +2,7 @@
  * them; it takes over the others at closing. A released one leaves a tombstone, to explain a later
  * use of its handle.
  *
- * The shim hands out handles in order, so a table that is indexed by the handle holds the newest. */
+ * The shim hands out handles in order, so a table indexed by the handle holds the newest. */
 #include <stdlib.h>
 
 #include "fast_path.h"

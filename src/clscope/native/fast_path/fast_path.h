@@ -2,8 +2,8 @@
  *
  * Python opens it when no command is unfinished, and gives it records of some queues, buffers and
  * kernels (native/fast_path_layout.py). It takes the calls in order, and runs each command to its
- * end before the next, so it has no scheduler. It validates nothing for the program's sake, as every
- * call in the ring has a permit; its tests only keep a garbled call from harming the device.
+ * end before the next, so it has no scheduler. It validates nothing for the program's sake, as
+ * every call in the ring has a permit; its tests only keep a garbled call from harming the device.
  *
  * It stops at the first call that it cannot serve, and leaves that at the ring's tail. Python then
  * closes it, and catches up on what it has done. */

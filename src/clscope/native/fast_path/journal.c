@@ -1,6 +1,6 @@
 /* The journal brings Python's objects up to date. It is a few calls, in the ring's format, with the
- * same effect as all that the fast path has served: the last value of each argument, and the retains
- * and releases that have not cancelled out. */
+ * same effect as all that the fast path has served: the last value of each argument, and the
+ * retains and releases that have not cancelled out. */
 #include <stdlib.h>
 
 #include "fast_path.h"

@@ -73,8 +73,8 @@ static Service serve_next(u64 available) {
   } call;
   read_ring(&call, state->tail, sizeof call.header);
   size_t size = call.header.length;
-  if (size < sizeof call.header || size > available || size > sizeof call || call.header.site_length)
-    return MISSED;
+  if (size < sizeof call.header || size > available || size > sizeof call) return MISSED;
+  if (call.header.site_length) return MISSED;
   read_ring(&call.header + 1, state->tail + sizeof call.header, size - sizeof call.header);
   Service service = serve(&call.header);
   if (service == SERVED) state->tail += size;

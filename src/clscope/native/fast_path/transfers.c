@@ -31,7 +31,8 @@ Service fill_buffer(const clEnqueueFillBuffer_call *call) {
   u64 size = call->size, done = call->pattern_size;
   if (!buffer || !done || done > LONGEST_PATTERN || done > size) return MISSED;
   u8 *start = memcpy((u8 *)buffer->address + call->offset, call + 1, done);
-  for (; done < size; done *= 2) memcpy(start + done, start, done < size - done ? done : size - done);
+  for (; done < size; done *= 2)
+    memcpy(start + done, start, done < size - done ? done : size - done);
   mark_initialized(buffer, call->offset, size);
   return SERVED;
 }

@@ -125,7 +125,8 @@ uint64_t python_frames(const Trace *trace, Sites *sites, bool describes) {
   if (!state) return hash;
   /* If our caller has released the GIL, taking it could deadlock: the caller may hold a lock that
    * another thread, which has the GIL, is waiting for. */
-  if (running_thread_state() != state && !trace->holds_no_lock && !is_only_thread(state)) return hash;
+  if (running_thread_state() != state && !trace->holds_no_lock && !is_only_thread(state))
+    return hash;
 
   int gil = PyGILState_Ensure();
   /* A collection could run finalisers, which would call OpenCL in the middle of this call. */

@@ -93,7 +93,7 @@ static Route route_transfer(const Entry *entry, const uint64_t *arguments, Copy 
   uint64_t pointer = arguments[TRANSFER_POINTER];
   Window window;
   if (!recall(entry, arguments, &window, sizeof window) || !is_inside(offset, size, window.size) ||
-      size > LONGEST_OWN_COPY || !pointer || pointer + size < pointer)
+      size > window.longest_copy || !pointer || pointer + size < pointer)
     return BY_SOCKET;
   void *buffer = (void *)(window.address + offset), *host = (void *)pointer;
   bool reads = entry->shortcut == SHORTCUT_READ;
