@@ -2,7 +2,7 @@
  * them; it takes over the others at closing. A released one leaves a tombstone, to explain a later
  * use of its handle.
  *
- * The shim hands out handles in order, so a table that is indexed by the handle holds the newest. */
+ * The shim hands out handles in order, so a table indexed by the handle holds the newest. */
 #include <stdlib.h>
 
 #include "fast_path.h"
@@ -33,6 +33,7 @@ bool has_room_for_event(u64 handle) {
 static void publish_times(const cs_new_event *event) {
   EventTimes *times = times_of(state->ring, event->handle);
   STORE(times->event, 0);
+  STORE(times->queued, event->start);
   STORE(times->start, event->start);
   STORE(times->end, event->end);
   STORE(times->event, event->handle);
