@@ -7,6 +7,11 @@ from compiler.builtins.calls import EXACT
 PI = EXACT("3.14159265358979323846264338")
 
 
+def rounded_to_exact(value):
+    significand, exponent = mpmath.frexp(value)
+    return np.ldexp(EXACT(mpmath.nstr(significand, 22)), exponent)
+
+
 def _by_mpmath(function, limit, otherwise):
     """mpmath has no signed zeros or infinite results, and is slow for huge arguments."""
 
@@ -14,9 +19,7 @@ def _by_mpmath(function, limit, otherwise):
         if not 0 < abs(x) < limit or (x < 0 and x == int(x) and function is mpmath.gamma):
             return special
         with mpmath.workprec(80):
-            value = function(mpmath.mpf(float(x)))
-            significand, exponent = mpmath.frexp(value)
-            return np.ldexp(EXACT(mpmath.nstr(significand, 22)), exponent)
+            return rounded_to_exact(function(mpmath.mpf(float(x))))
 
     return lambda x: np.array(list(map(one, x, otherwise(x))), EXACT)
 

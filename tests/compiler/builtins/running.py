@@ -22,10 +22,10 @@ class _Device:
     def _build(self, source, options):
         return build(source.encode(), options, Path.cwd(), self.settings)
 
-    def run(self, source, arguments, count, options):
+    def run(self, source, arguments, count, options, group=1):
         self.findings.clear()
         program, given = self.build(source, options), tuple(map(_argument, arguments))
-        launch = Launch(program, program.kernels["test"], given, (count,), (1,), (0,))
+        launch = Launch(program, program.kernels["test"], given, (count,), (group,), (0,))
         assert self.executor.run(launch).completed, self.findings
         return list(map(_take_contents, given))
 
@@ -33,9 +33,9 @@ class _Device:
 _device = cache(_Device)
 
 
-def run_kernel(source, arguments, count, options=""):
+def run_kernel(source, arguments, count, options="", group=1):
     """The contents of each argument afterwards. Each is bytes, a Picture or a sampler's bits."""
-    return _device(()).run(source, arguments, count, options)
+    return _device(()).run(source, arguments, count, options, group)
 
 
 def check_kernel(source, arguments, count, options=""):

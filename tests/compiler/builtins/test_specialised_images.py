@@ -117,9 +117,10 @@ def test_the_same_faults_are_found(format_):
 
 
 @pytest.mark.parametrize("second", [(RGBA, UNORM_INT8), (R, FLOAT)])
-def test_a_read_with_too_many_calls_to_be_inlined_serves_two_images(second):
-    reads = " + ".join(f"read_imagef({name}, s, at + {k})" for name in "ab" for k in range(-15, 15))
-    source = f"""kernel void test(image2d_t a, image2d_t b, write_only image2d_t out, sampler_t s) {{
+def test_a_read_that_is_not_inlined_serves_two_images(second):
+    reads = " + ".join(f"read_imagef({name}, s, at + {k})" for name in "ab" for k in range(30))
+    source = f"""kernel void test(image2d_t a, image2d_t b, write_only image2d_t out,
+                                  sampler_t s) {{
         int2 at = (int2)(get_global_id(0) % 8, get_global_id(0) / 8);
         write_imagef(out, at, {reads});
     }}"""

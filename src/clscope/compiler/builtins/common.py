@@ -2,8 +2,7 @@
 
 from clscope.compiler.builtins.templates import (
     BINARY,
-    DOUBLE,
-    FLOAT,
+    FULL,
     TERNARY,
     UNARY,
     Template,
@@ -12,7 +11,6 @@ from clscope.compiler.builtins.templates import (
 )
 from clscope.compiler.builtins.types import REALS
 
-_FULL = FLOAT + DOUBLE
 _STEP = "$T ($T edge, $T x)"
 _SMOOTHSTEP = "$T ($T low, $T high, $T x)"
 
@@ -21,18 +19,18 @@ TEMPLATES = [
     *with_scalars(Template("min", BINARY, REALS, "y < x ? y : x"), "y"),
     *with_scalars(Template("max", BINARY, REALS, "x < y ? y : x"), "y"),
     *with_scalars(Template("clamp", TERNARY, REALS, "@fmin(@fmax(x, y), z)"), "y", "z"),
-    Template("degrees", UNARY, _FULL, "x * ($S)(180 / M_PI)"),
-    Template("radians", UNARY, _FULL, "x * ($S)(M_PI / 180)"),
+    Template("degrees", UNARY, FULL, "x * ($S)(180 / M_PI)"),
+    Template("radians", UNARY, FULL, "x * ($S)(M_PI / 180)"),
     through_float("degrees"),
     through_float("radians"),
-    *with_scalars(Template("mix", TERNARY, _FULL, "x + (y - x) * z"), "z"),
+    *with_scalars(Template("mix", TERNARY, FULL, "x + (y - x) * z"), "z"),
     *with_scalars(through_float("mix", TERNARY), "z"),
     *with_scalars(Template("step", _STEP, REALS, "x < edge ? ($T)0 : ($T)1"), "edge"),
     *with_scalars(
         Template(
             "smoothstep",
             _SMOOTHSTEP,
-            _FULL,
+            FULL,
             """
             $T t = @clamp((x - low) / (high - low), ($T)0, ($T)1);
             return t * t * (($S)3 - ($S)2 * t);

@@ -8,16 +8,21 @@ from functools import cache
 from clscope.compiler.builtins import (
     common,
     conversions,
-    elementary,
+    exponentials,
     geometric,
     half_storage,
     images,
     integer,
+    logarithms,
     math,
     pixels,
+    polynomials,
+    powers,
     relational,
+    relaxed,
     sampling,
     shuffles,
+    trigonometric,
 )
 from clscope.compiler.builtins.mangling import demangle, mangle
 from clscope.compiler.builtins.templates import Definition, Template
@@ -26,7 +31,12 @@ from clscope.errors import ClscopeError
 
 _CHAPTERS = (
     math,
-    elementary,
+    exponentials,
+    logarithms,
+    powers,
+    trigonometric,
+    polynomials,
+    relaxed,
     integer,
     common,
     geometric,

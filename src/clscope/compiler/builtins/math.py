@@ -1,41 +1,29 @@
-"""Math functions. `elementary` has the float ones that are polynomials of our own."""
+"""Math functions, but for `exponentials`, `logarithms`, `powers` and `trigonometric`.
 
+Those are polynomials on a reduced range. They have no branches and no tables, so that they inline
+and a loop around them can be vectorised. Where a product must be exact they use `fma`; any other
+product and sum may or may not be fused.
+"""
+
+from clscope.compiler.builtins import libm
 from clscope.compiler.builtins.templates import (
     BINARY,
     DOUBLE,
     FLOAT,
+    FULL,
     TERNARY,
     UNARY,
+    WITH_INT,
     Template,
     through_float,
     with_scalars,
 )
 from clscope.compiler.builtins.types import REALS
 
-_FULL = FLOAT + DOUBLE
-_WITH_INT = "$T ($T x, $N n)"
-
 
 def _intrinsic(name: str, elements: tuple[str, ...], intrinsic: str | None = None) -> Template:
     """LLVM makes an instruction of it, or a call to libm for each lane."""
     return Template(name, UNARY, elements, f"__builtin_elementwise_{intrinsic or name}(x)")
-
-
-def _libm(name: str, signature: str = UNARY, *, function: str | None = None) -> list[Template]:
-    parameters = Template(name, signature, _FULL, "").parameters
-    types, arguments = (", ".join(column) for column in zip(*parameters, strict=True))
-    symbols = {"float": f"{function or name}f", "double": function or name}
-    return [
-        Template(
-            name,
-            signature,
-            (element,),
-            f'extern $T libm_{symbol}({types}) __asm__("{symbol}") __attribute__((const));'
-            f"return libm_{symbol}({arguments});",
-            by_lane=True,
-        )
-        for element, symbol in symbols.items()
-    ]
 
 
 _EXACT = [
@@ -53,8 +41,23 @@ _EXACT = [
     Template(
         "minmag", BINARY, REALS, "@fabs(x) < @fabs(y) ? x : @fabs(y) < @fabs(x) ? y : @fmin(x, y)"
     ),
-    Template("fmod", BINARY, _FULL, "__builtin_elementwise_fmod(x, y)"),
-    *_libm("remainder", BINARY),
+    Template(
+        "fmod",
+        BINARY,
+        FULL,
+        """
+        // If the quotient was rounded up to a whole number, the rest is negative, and still exact.
+        $T dividend = @fabs(x), divisor = @fabs(y), whole = @trunc(dividend / divisor);
+        $T rest = @fma(-whole, divisor, dividend);
+        """
+        + libm.fallback(
+            "fmod(x, y)",
+            "(whole >= ($S)0x1p$FRACTION) | @isinf(y)",
+            "@copysign(rest < ($S)0 ? rest + divisor : rest, x)",
+        ),
+    ),
+    *libm.calls("fmod", BINARY, is_rare=True),
+    *libm.calls("remainder", BINARY),
 ]
 
 _REPRESENTATION = [
@@ -77,7 +80,7 @@ _REPRESENTATION = [
     Template(
         "_exponent",  # Of a finite number that is not zero.
         "$I ($T x)",
-        _FULL,
+        FULL,
         """
         $B is_normal = @isnormal(x);
         $T normal = @fabs(is_normal ? x : x * ($S)0x1p$FRACTION);
@@ -88,7 +91,7 @@ _REPRESENTATION = [
     Template(
         "ilogb",
         "$N ($T x)",
-        _FULL,
+        FULL,
         """
         $I special = x == ($T)0 ? ($I)FP_ILOGB0 : x != x ? ($I)FP_ILOGBNAN : ($I)INT_MAX;
         return $cast(@_is_ordinary(x) ? @_exponent(x) : special, $N);
@@ -97,13 +100,13 @@ _REPRESENTATION = [
     Template(
         "logb",
         UNARY,
-        _FULL,
+        FULL,
         "@_is_ordinary(x) ? $cast(@_exponent(x), $T) : x == ($T)0 ? ($T)-INFINITY : @fabs(x)",
     ),
     *with_scalars(
         Template(
             "ldexp",
-            _WITH_INT,
+            WITH_INT,
             FLOAT,
             """
             $L exponent = $cast(@clamp<$N>(n, -300, 300) + 1023, $L);
@@ -112,62 +115,25 @@ _REPRESENTATION = [
         ),
         "n",
     ),
-    *with_scalars(_libm("ldexp", _WITH_INT)[1], "n"),
-    *with_scalars(through_float("ldexp", _WITH_INT), "n"),
+    *with_scalars(
+        Template(
+            "ldexp",
+            WITH_INT,
+            DOUBLE,
+            libm.fallback(
+                "ldexp<$T, $N>(x, n)",
+                "$cast((n < -1022) | (n > 1023), $B)",
+                "x * $as($cast(n + 1023, $U) << 52, $T)",
+            ),
+        ),
+        "n",
+    ),
+    *libm.calls("ldexp", WITH_INT, is_rare=True),
+    *with_scalars(through_float("ldexp", WITH_INT), "n"),
 ]
 
-_POWERS = [
-    Template("rsqrt", UNARY, _FULL, "($T)1 / @sqrt(x)"),
-    Template("pow", BINARY, _FULL, "__builtin_elementwise_pow(x, y)"),
-    Template("pown", _WITH_INT, _FULL, "$cast(@pow<$D>($cast(x, $D), $cast(n, $D)), $T)"),
-    Template(
-        "powr",
-        BINARY,
-        _FULL,
-        """
-        $B is_undefined = (x < ($T)0) | @isunordered(x, y)
-            | ((y == ($T)0) & !@_is_ordinary(x)) | ((x == ($T)1) & @isinf(y));
-        return is_undefined ? ($T)NAN : @pow(@fabs(x), y);
-        """,
-    ),
-    Template(
-        "rootn",
-        _WITH_INT,
-        DOUBLE,
-        """
-        $T order = $cast(n, $T), inverse = 1.0 / order, root = @pow(@fabs(x), inverse);
-        // Rounding the inverse alone would cost hundreds of ulps.
-        $T error = @fma(-inverse, order, 1.0) * inverse * @log(@fabs(x));
-        root = @_is_ordinary(root) ? root + root * error : root;
-        $T of_even = ((x < 0.0) | (order == 0.0)) ? ($T)NAN : root;
-        return $cast(n & 1, $I) != 0 ? @copysign(root, x) : of_even;
-        """,
-    ),
-    Template("rootn", _WITH_INT, FLOAT, "$cast(@rootn<$D, $N>($cast(x, $D), n), $T)"),
-    *_libm("_cbrt", function="cbrt"),
-    Template("cbrt", UNARY, FLOAT, "@_cbrt(x)"),
-    Template(
-        "cbrt",
-        UNARY,
-        DOUBLE,
-        """
-        // glibc's is nearly 4 ulps out where 2 are allowed, so take a step of Newton's method.
-        $T root = @_cbrt(x);
-        return @_is_ordinary(x) ? root - (root - x / (root * root)) / 3.0 : root;
-        """,
-    ),
-    *_libm("hypot", BINARY),
-]
-
-_INLINE_FOR_FLOAT = ("exp", "exp2", "log", "log2", "sin", "cos", "asin", "acos")
-_INTRINSICS = ("exp10", "log10", "tan", "atan", "sinh", "cosh", "tanh")
-_LIBM = ("expm1", "log1p", "asinh", "acosh", "atanh", "erf", "erfc", "tgamma")
-
-_TRANSCENDENTAL = [
-    *(_intrinsic(name, DOUBLE) for name in _INLINE_FOR_FLOAT),
-    *(_intrinsic(name, _FULL) for name in _INTRINSICS),
-    *(template for name in _LIBM for template in _libm(name)),
-    Template("atan2", BINARY, _FULL, "__builtin_elementwise_atan2(x, y)"),
+_GAMMA = [
+    *libm.calls("tgamma"),
     *(
         Template(
             "lgamma",  # libm's lgamma writes a global variable.
@@ -182,20 +148,20 @@ _TRANSCENDENTAL = [
 ]
 
 _HALF_TURNS = [
-    *(Template(f"{f}pi", UNARY, _FULL, f"@{f}(x) / ($S)M_PI") for f in ("asin", "acos", "atan")),
-    Template("atan2pi", BINARY, _FULL, "@atan2(x, y) / ($S)M_PI"),
-    Template("_modulo_two", UNARY, _FULL, "x - ($S)2 * @rint(x * ($S)0.5)"),
+    *(Template(f"{f}pi", UNARY, FULL, f"@{f}(x) / ($S)M_PI") for f in ("asin", "acos", "atan")),
+    Template("atan2pi", BINARY, FULL, "@atan2(x, y) / ($S)M_PI"),
+    Template("_modulo_two", UNARY, FULL, "x - ($S)2 * @rint(x * ($S)0.5)"),
     Template(
         "sinpi",
         UNARY,
-        _FULL,
+        FULL,
         """
         $T reduced = @_modulo_two(x), size = @fabs(reduced);
         $T sine = @sin(($S)M_PI * @min(size, ($T)1 - size));
         return @copysign(sine, sine == ($T)0 ? x : reduced);
         """,
     ),
-    Template("cospi", UNARY, _FULL, "@sin(($S)M_PI * (($S)0.5 - @fabs(@_modulo_two(x))))"),
+    Template("cospi", UNARY, FULL, "@sin(($S)M_PI * (($S)0.5 - @fabs(@_modulo_two(x))))"),
     Template("tanpi", UNARY, DOUBLE, "@sinpi(x) / @cospi(x)"),
     Template("tanpi", UNARY, FLOAT, "$cast(@tanpi<$D>($cast(x, $D)), $T)"),
 ]
@@ -225,7 +191,7 @@ _TWO_RESULTS = [
     Template(
         "_frexp_exponent",
         "$N ($T x)",
-        _FULL,
+        FULL,
         "$cast(@_is_ordinary(x) ? @_exponent(x) + 1 : ($I)0, $N)",
     ),
     Template(
@@ -237,7 +203,7 @@ _TWO_RESULTS = [
     Template(
         "_quotient",
         "$N ($T x, $T y)",
-        _FULL,
+        FULL,
         """
         // Seven bits are required, and libm's remquo gives three.
         $T divisor = @fabs(y), dividend = @fmod(@fabs(x), divisor * ($S)128);
@@ -252,7 +218,7 @@ _TWO_RESULTS = [
     Template(
         "_gamma_sign",
         "$N ($T x)",
-        _FULL,
+        FULL,
         """
         $T whole = @floor(x);
         $I of_negative = @fabs(@_modulo_two(whole)) == ($T)1 ? ($I)-1 : ($I)1;
@@ -263,14 +229,14 @@ _TWO_RESULTS = [
 
 _THROUGH_FLOAT = {
     UNARY: (
-        *_INLINE_FOR_FLOAT,
-        *_INTRINSICS,
-        *_LIBM,
+        *("exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p"),
+        *("sin", "cos", "tan", "asin", "acos", "atan"),
+        *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "tgamma"),
         *("asinpi", "acospi", "atanpi", "sinpi", "cospi", "tanpi"),
         *("cbrt", "lgamma", "logb", "rsqrt"),
     ),
     BINARY: ("atan2", "atan2pi", "fmod", "hypot", "pow", "powr", "remainder"),
-    _WITH_INT: ("pown", "rootn"),
+    WITH_INT: ("pown", "rootn"),
     "$N ($T x)": ("ilogb", "_frexp_exponent", "_gamma_sign"),
     "$N ($T x, $T y)": ("_quotient",),
 }
@@ -278,8 +244,7 @@ _THROUGH_FLOAT = {
 TEMPLATES = [
     *_EXACT,
     *_REPRESENTATION,
-    *_POWERS,
-    *_TRANSCENDENTAL,
+    *_GAMMA,
     *_HALF_TURNS,
     *_TWO_RESULTS,
     *(through_float(name, form) for form, names in _THROUGH_FLOAT.items() for name in names),

@@ -42,10 +42,12 @@ from clscope.compiler.builtins.types import (
 UNARY = "$T ($T x)"
 BINARY = "$T ($T x, $T y)"
 TERNARY = "$T ($T x, $T y, $T z)"
+WITH_INT = "$T ($T x, $N n)"
 
 HALF = ("half",)
 FLOAT = ("float",)
 DOUBLE = ("double",)
+FULL = FLOAT + DOUBLE
 SCALAR = (1,)
 
 

@@ -261,6 +261,7 @@ class Global(Value):
         self.linkage: tuple[str, ...] = ()
         self.constant = False
         self.initializer: Value | None = None
+        self.section = ""
         self.align = 0
         self.metadata: dict[str, str] = {}
 

@@ -79,7 +79,8 @@ class _Printer:
         words += ["constant" if variable.constant else "global", self.type(variable.content)]
         if variable.initializer:
             words.append(self.value(variable.initializer))
-        tail = [f"align {variable.align}"] if variable.align else []
+        tail = [f'section "{variable.section}"'] if variable.section else []
+        tail += [f"align {variable.align}"] if variable.align else []
         tail += [f"{key} {value}" for key, value in variable.metadata.items()]
         return ", ".join([" ".join(words), *tail])
 

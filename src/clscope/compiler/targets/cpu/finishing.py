@@ -9,6 +9,7 @@ from clscope.compiler.passes.intrinsics import lower_intrinsics
 from clscope.compiler.passes.library import link_builtins
 from clscope.compiler.passes.normalize import remove_poison
 from clscope.compiler.passes.variables import globals_in, globals_of
+from clscope.compiler.targets.cpu import libm_calls
 from clscope.compiler.unit import Unit, callees_first
 from clscope.symbols import EXPORTS, USER_PREFIX
 
@@ -48,6 +49,7 @@ def finish(unit: Unit) -> None:
     kept = [*globals_of(functions), *(g for g in addresses if isinstance(g, Global))]
     export(module, kept, [unit.entry, *addresses], keep_debug_info=unit.debug)
     if not unit.debug:
+        libm_calls.allow_vectorising(module)
         _keep_only_lines(module)
 
 
