@@ -67,7 +67,7 @@ def _preparing_passes() -> list[Pass]:
         # Make it easy to analyse.
         unit_pass("promote", promote_variables),
         unit_pass("inline", inline_calls),
-        Pass("specialise-images", specialise_images),
+        Pass("specialise-images", lambda each: specialise_images(each.unit, each.variant)),
         function_pass("keep-provenance", keep_provenance),
         unit_pass("list-objects", list_objects),
     ]

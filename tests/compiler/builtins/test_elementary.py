@@ -87,13 +87,13 @@ def near_zero(generator, dtype):
 def near_quarter_turns(dtype):
     """The numerators of the convergents of pi / 2 times a power of two come closest of all."""
     bits, angles = np.finfo(dtype).nmant + 1, []
-    with mpmath.workprec(400):
-        for exponent in range(1 - bits, 20):
+    with mpmath.workprec(2400):
+        for exponent in (*range(1 - bits, 20), *range(20, np.finfo(dtype).maxexp - bits, 7)):
             rest, before, numerator = mpmath.ldexp(mpmath.pi / 2, -exponent), 0, 1
             while (following := int(rest) * numerator + before) < 2**bits:
                 rest, before, numerator = 1 / mpmath.frac(rest), numerator, following
             angles.append(numerator * 2.0**exponent)
-    return np.array(angles)
+    return np.concatenate([angles, np.negative(angles)])
 
 
 @both_types
@@ -220,6 +220,14 @@ def test_loops_over_work_items_are_vectorised_for_avx2(dtype, tmp_path):
     listing = clscope("compile", "k.cl", "--cpu", "avx2", "--local-size", 64, cwd=tmp_path).stdout
     verdicts = re.findall(r"work-items: (\w+)", listing)
     assert dict(zip(calls, verdicts, strict=True)) == dict.fromkeys(calls, "vectorised")
+
+
+@pytest.mark.parametrize(("calls", "is_inlined"), [(8, True), (200, False)])
+def test_a_large_builtin_is_inlined_only_for_a_bounded_number_of_calls(calls, is_inlined, tmp_path):
+    total = " + ".join(f"pow(a + {k}, b) + fabs(a - {k})" for k in range(calls))
+    (tmp_path / "k.cl").write_text(kernel_for("k", total, np.float64))
+    ir = clscope("compile", "k.cl", "--emit", "llvm-opt", cwd=tmp_path).stdout
+    assert set(re.findall(r"call .*@_Z\d+(pow|fabs)", ir)) == (set() if is_inlined else {"pow"})
 
 
 @pytest.mark.parametrize(("name", "element"), COEFFICIENTS)

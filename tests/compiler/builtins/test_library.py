@@ -99,12 +99,13 @@ def test_an_overload_that_opencl_lacks_is_refused_by_name(symbol):
 
 
 def test_the_hot_float_functions_call_nothing_outside():
-    names = ("exp", "exp2", "log", "log2", "sin", "cos", "rsqrt", "native_powr", "convert_int")
+    names = ("exp", "exp2", "log", "log2", "sin", "cos", "rsqrt", "pow", "convert_int")
     source = builtins.source_for(
         mangle(Overload(name, (NumberType("float"),) * (1 + ("pow" in name)))) for name in names
     )
     called = set(re.findall(r"^declare .*?@(?:llvm\.)?(\w+)", translate_library(source), re.M))
-    assert called <= {"lifetime", "expect", "fabs", "fmuladd", "fshl", "rint", "sqrt"}
+    exact = {"fabs", "copysign", "fma", "fmuladd", "rint", "sqrt", "fshl", "umax"}
+    assert called <= {"lifetime", "expect", *exact}
 
 
 def test_lanewise_builtins():

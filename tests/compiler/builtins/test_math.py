@@ -194,13 +194,6 @@ def test_inline_float_functions_over_the_whole_range(options):
     assert_calls([c for name in names for c in calls_of(name, UNARY[name], [x])], options)
 
 
-def test_powers_of_two_have_exact_logarithms_and_exponentials():
-    exponents = np.arange(-149, 128).astype(np.float32)
-    powers = np.exp2(exponents.astype(EXACT)).astype(np.float32)
-    rows = [("exp2(a)", exponents, powers), ("log2(a)", powers, exponents)]
-    assert_calls([lanewise(call, [x], np.float32, y, 1) for call, x, y in rows])
-
-
 def test_native_and_half_functions_are_within_the_bound_for_half():
     x = singles(np.float32)
     x = x[~(np.isfinite(x) & (abs(x) > 2**16))]

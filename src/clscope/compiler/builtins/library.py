@@ -141,8 +141,8 @@ class _SourceWriter:
         if with_body:
             body = self._resolve_calls(overload, definition)
             specifiers = "static " if is_static else ""
-            if definition.inline:
-                specifiers += "__attribute__((always_inline)) "
+            if definition.attribute:
+                specifiers += f"__attribute__(({definition.attribute})) "
             self._parts.append(f"{specifiers}{head} {{\n{body}\n}}")
         return name
 

@@ -1,6 +1,6 @@
 """Math functions, but for `exponentials`, `logarithms`, `powers` and `trigonometric`.
 
-Those are polynomials on a reduced range. They have no branches and no tables, so that they inline
+Those are polynomials on a reduced range. They have no loops and no tables, so that they inline
 and a loop around them can be vectorised. Where a product must be exact they use `fma`; any other
 product and sum may or may not be fused.
 """
@@ -17,6 +17,7 @@ from clscope.compiler.builtins.templates import (
     Template,
     through_float,
     with_scalars,
+    with_slow_path,
 )
 from clscope.compiler.builtins.types import REALS
 
@@ -50,13 +51,13 @@ _EXACT = [
         $T dividend = @fabs(x), divisor = @fabs(y), whole = @trunc(dividend / divisor);
         $T rest = @fma(-whole, divisor, dividend);
         """
-        + libm.fallback(
-            "fmod(x, y)",
+        + with_slow_path(
+            "@_slow_fmod(x, y)",
             "(whole >= ($S)0x1p$FRACTION) | @isinf(y)",
             "@copysign(rest < ($S)0 ? rest + divisor : rest, x)",
         ),
     ),
-    *libm.calls("fmod", BINARY, is_rare=True),
+    *libm.calls("fmod", BINARY, is_slow_path=True),
     *libm.calls("remainder", BINARY),
 ]
 
@@ -120,15 +121,15 @@ _REPRESENTATION = [
             "ldexp",
             WITH_INT,
             DOUBLE,
-            libm.fallback(
-                "ldexp<$T, $N>(x, n)",
+            with_slow_path(
+                "@_slow_ldexp<$T, $N>(x, n)",
                 "$cast((n < -1022) | (n > 1023), $B)",
                 "x * $as($cast(n + 1023, $U) << 52, $T)",
             ),
         ),
         "n",
     ),
-    *libm.calls("ldexp", WITH_INT, is_rare=True),
+    *libm.calls("ldexp", WITH_INT, is_slow_path=True),
     *with_scalars(through_float("ldexp", WITH_INT), "n"),
 ]
 

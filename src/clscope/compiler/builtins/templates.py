@@ -59,7 +59,8 @@ class Definition:
     parameters: str
     body: str
     gentype: NumberType
-    inline: bool
+    attribute: str
+    """What the optimiser is told about inlining it, if anything."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Template:
     """Each lane of the result depends only on the same lane of the vector arguments."""
     inline: bool = True
     """False leaves the choice to the optimiser."""
+    is_slow_path: bool = False
+    """It is pure, `by_lane`, and for rare arguments: see `with_slow_path`."""
 
     @property
     def result(self) -> str:
@@ -100,7 +103,10 @@ class Template:
         parameters = ", ".join(f"{type_} {name}" for type_, (_, name) in pairs)
         spaces = [f"__{type_.space}" for type_ in overload.parameters if isinstance(type_, Pointer)]
         body = expand(self._statements(gentype), gentype, SPACE="".join(spaces))
-        return Definition(expand(self.result, gentype), parameters, body, gentype, self.inline)
+        attribute = "always_inline" if self.inline else ""
+        if self.is_slow_path and gentype.width == 1:
+            attribute = "cold"
+        return Definition(expand(self.result, gentype), parameters, body, gentype, attribute)
 
     def _gentypes(self, overload: Overload) -> Iterator[NumberType]:
         """A gentype is the type of a parameter, unless the family has only one."""
@@ -177,6 +183,20 @@ def through_float(name: str, signature: str = UNARY) -> Template:
         f"$cast({name}, $F)" if type_ == "$T" else name for type_, name in template.parameters
     )
     return replace(template, body=f"$cast(@{name}<{types}>({arguments}), {template.result})")
+
+
+def with_slow_path(call: str, is_hard: str, value: str) -> str:
+    """Statements that return `value`, or the result of `call` in the lanes where `is_hard` holds.
+
+    The callee may have loops, tables and calls, and a loop around its caller is still vectorised:
+    see `targets.cpu.masked_variants`.
+    """
+    return f"""
+        $T result = {value};
+        $B is_hard = {is_hard};
+        if (__builtin_expect(@_any_true<$B>(is_hard), 0)) result = is_hard ? {call} : result;
+        return result;
+        """
 
 
 def with_scalars(template: Template, *scalars: str) -> list[Template]:

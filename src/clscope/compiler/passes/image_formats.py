@@ -10,7 +10,6 @@ from functools import partial
 from typing import TypeVar
 
 from clscope.compiler.builtins import images, pixels
-from clscope.compiler.compilation import Compilation
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
 from clscope.compiler.ir.model import Function, Instruction, Integer, Value, number
@@ -18,13 +17,12 @@ from clscope.compiler.ir.operations import calls_defined
 from clscope.compiler.passes.library import plain_name
 from clscope.compiler.passes.simplify import simplify
 from clscope.compiler.unit import Unit
-from clscope.compiler.variant import ImageFormat
+from clscope.compiler.variant import ImageFormat, Variant
 
 T = TypeVar("T")
 
 
-def specialise_images(compilation: Compilation) -> None:
-    unit, variant = compilation.unit, compilation.variant
+def specialise_images(unit: Unit, variant: Variant) -> None:
     if not variant.image_formats:
         return
     formats = _by_parameter(unit, dict(variant.image_formats))

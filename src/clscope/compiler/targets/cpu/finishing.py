@@ -9,7 +9,7 @@ from clscope.compiler.passes.intrinsics import lower_intrinsics
 from clscope.compiler.passes.library import link_builtins
 from clscope.compiler.passes.normalize import remove_poison
 from clscope.compiler.passes.variables import globals_in, globals_of
-from clscope.compiler.targets.cpu import libm_calls
+from clscope.compiler.targets.cpu import builtin_inlining, masked_variants
 from clscope.compiler.unit import Unit, callees_first
 from clscope.symbols import EXPORTS, USER_PREFIX
 
@@ -42,14 +42,17 @@ def finish(unit: Unit) -> None:
     functions = callees_first(unit.entry)
     declared = {callee for function in functions for callee in function.callees()}
     module.functions = {f.name: f for f in (*sorted(declared, key=lambda f: f.name), *functions)}
+    slow_paths = [f for f in functions if f not in own and "cold" in f.attributes]
     for function in module.functions.values():
         _retarget_function(function, unit.debug, function in own)
+    for function in builtin_inlining.left_as_calls(functions, own):
+        function.attributes = (*_COMMON_ATTRIBUTES, "noinline")
 
     addresses = [root if has_symbol(unit, root) else zero(types.PTR) for root in unit.objects]
     kept = [*globals_of(functions), *(g for g in addresses if isinstance(g, Global))]
     export(module, kept, [unit.entry, *addresses], keep_debug_info=unit.debug)
     if not unit.debug:
-        libm_calls.allow_vectorising(module)
+        masked_variants.add_masked_variants(module, slow_paths)
         _keep_only_lines(module)
 
 
