@@ -11,8 +11,9 @@ from typing import TypeVar
 
 from clscope.compiler.builtins import images, pixels
 from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import rewrite
-from clscope.compiler.ir.model import Function, Instruction, Integer, Value, number
+from clscope.compiler.ir.model import Function, Instruction, Integer, Module, Value, number
 from clscope.compiler.ir.operations import calls_defined
 from clscope.compiler.passes.library import plain_name
 from clscope.compiler.passes.simplify import simplify
@@ -20,6 +21,9 @@ from clscope.compiler.unit import Unit
 from clscope.compiler.variant import ImageFormat, Variant
 
 T = TypeVar("T")
+
+_MOST_UNROLLED_FILTERS = 8
+"""In one function. Each costs up to eight copies of a checked read."""
 
 
 def specialise_images(unit: Unit, variant: Variant) -> None:
@@ -33,6 +37,7 @@ def specialise_images(unit: Unit, variant: Variant) -> None:
             simplify(function)
             rewrite(unit.module, function, _evaluate_size)
             simplify(function)
+            _unroll_filters(unit.module, function)
 
 
 def _by_parameter(unit: Unit, by_position: Mapping[int, T]) -> dict[Value, T]:
@@ -72,3 +77,17 @@ def _evaluate_size(builder: Builder, call: Instruction) -> Value:
         if len(codes) == len(call.operands) and not call.callee.defined:
             return number(call.type, size_of(*codes))
     return call
+
+
+def _unroll_filters(module: Module, function: Function) -> None:
+    """Asks LLVM to unroll the loop over a filter's taps, which then share their arithmetic."""
+    branches = [
+        latch.last
+        for latches in ControlFlow(function).latches.values()
+        for latch in latches
+        if latch.last.notes.builtin.startswith("read_image")
+    ]
+    if len(branches) <= _MOST_UNROLLED_FILTERS:
+        for branch in branches:
+            fully = module.metadata.add('!{!"llvm.loop.unroll.full"}')
+            branch.attach("!llvm.loop", module.metadata.add(f"distinct !{{!self, {fully}}}"))
