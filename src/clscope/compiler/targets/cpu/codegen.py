@@ -16,6 +16,9 @@ _NO_ACCESS_GROUPING = ("-mllvm", "-enable-interleaved-mem-accesses=false")
 """The vectoriser joins strided accesses by moving loads up and stores down, past any that it knows
 no dependence for. In a loop that is marked parallel it has looked for none, so it would move a
 work-item's load ahead of that work-item's own store."""
+_NO_COPY_IDIOM = ("-mllvm", "-disable-loop-idiom-memcpy")
+"""LLVM makes a `memmove` of a loop that shifts a private array before it would unroll that loop.
+The array then stays in memory, where each wide load waits for the narrow stores before it."""
 
 
 def variables_ir(program: Program) -> tuple[str, list[str]]:
@@ -33,7 +36,17 @@ def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
     machine = target or ("-target", TARGET_TRIPLE, "-march=native")
     level = "-O2" if optimise else "-O0"
     checks = ("-fverify-intermediate-code", "-Wno-override-module", "-Wno-pass-failed")
-    return [*machine, level, *_NO_ACCESS_GROUPING, "-fPIC", *checks, "-x", "ir", "-"]
+    return [
+        *machine,
+        level,
+        *_NO_ACCESS_GROUPING,
+        *_NO_COPY_IDIOM,
+        "-fPIC",
+        *checks,
+        "-x",
+        "ir",
+        "-",
+    ]
 
 
 def build_library(ir: str, library: Path, optimise: bool) -> None:
