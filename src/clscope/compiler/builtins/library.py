@@ -8,16 +8,21 @@ from functools import cache
 from clscope.compiler.builtins import (
     common,
     conversions,
-    elementary,
+    exponentials,
     geometric,
     half_storage,
     images,
     integer,
+    logarithms,
     math,
     pixels,
+    polynomials,
+    powers,
     relational,
+    relaxed,
     sampling,
     shuffles,
+    trigonometric,
 )
 from clscope.compiler.builtins.mangling import demangle, mangle
 from clscope.compiler.builtins.templates import Definition, Template
@@ -26,7 +31,12 @@ from clscope.errors import ClscopeError
 
 _CHAPTERS = (
     math,
-    elementary,
+    exponentials,
+    logarithms,
+    powers,
+    trigonometric,
+    polynomials,
+    relaxed,
     integer,
     common,
     geometric,
@@ -131,8 +141,8 @@ class _SourceWriter:
         if with_body:
             body = self._resolve_calls(overload, definition)
             specifiers = "static " if is_static else ""
-            if definition.inline:
-                specifiers += "__attribute__((always_inline)) "
+            if definition.attribute:
+                specifiers += f"__attribute__(({definition.attribute})) "
             self._parts.append(f"{specifiers}{head} {{\n{body}\n}}")
         return name
 
