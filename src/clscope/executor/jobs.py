@@ -260,7 +260,8 @@ class Job:
             has_tags = planes.has_owners and manifest.uses_tags
             for number, buffer in alias_set:
                 entry = self.objects[number]
-                entry.plane_size, entry.mark_start = plane_size, buffer.offset - first.offset
+                entry.plane_size = plane_size
+                entry.mark_start = (buffer.offset - first.offset) // planes.element
                 entry.first_mark = native.mark_bytes
                 entry.first_tag = native.tag_count if has_tags else -1
             self.objects[leader].shared_planes = planes.shared_planes

@@ -185,7 +185,7 @@ class Object(ctypes.Structure):
         ("marks", c_void_p),
         ("tags", c_void_p),
         ("plane_size", c_uint64),  # 0 if it has no marks.
-        ("mark_start", c_uint64),  # The bytes by which it starts after the first of those buffers.
+        ("mark_start", c_uint64),  # The elements by which it starts after the first of them.
         ("first_mark", c_uint64),  # Among the job's.
         ("first_tag", c_int64),  # The same, or -1.
         ("shared_planes", c_uint32),  # These two are set only in the first of those buffers.

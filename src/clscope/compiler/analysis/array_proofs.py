@@ -76,6 +76,8 @@ def prove_arrays(
         proofs.watched.difference_update(keys[root])
     # In a race, which of a write and a read comes first is not for the simulation to say.
     proofs.initialized = held.initialized - proofs.watched_objects
+    # A write past an array in a struct is skipped, and so sets nothing.
+    proofs.initialized -= {root for each, root in subscripts.items() if each not in proofs.safe}
 
 
 def _plain_objects(unit: Unit, pointers: Pointers) -> dict[Value, list[AccessKey]]:

@@ -205,7 +205,7 @@ class Accesses:
         `value` is what a plain write stores, or with `is_in_memory` the address of those bytes.
         """
         if (instruction, position) not in self.facts.proofs.watched:
-            self.mark(instruction, position, offset)
+            self.mark(instruction, position)
             return
         pointer, size, action = memory_accesses(instruction)[position]
         assert size
@@ -228,20 +228,21 @@ class Accesses:
             operands = [*where, *part, value] if value else [*where, *part]
             emitter.emit("watch", VOID, operands, Watch(action, is_in_memory))
 
-    def mark(self, instruction: Instruction, position: int, offset: Value) -> None:
+    def mark(self, instruction: Instruction, position: int) -> None:
         """In a trial, emits the race filter's mark, if the access needs one."""
         marks = self.facts.race_filter.marks if self.facts.race_filter else None
         if self.facts.is_trial and marks and (mark := marks.of_access.get((instruction, position))):
-            root = self.objects.root(memory_accesses(instruction)[position].pointer)
+            pointer = memory_accesses(instruction)[position].pointer
+            root = self.objects.root(pointer)
             assert root
-            Marker(self.emitter, self.objects, root, marks.layouts[root]).mark(mark, offset)
+            Marker(self.emitter, self.objects, root, marks.layouts[root]).mark(mark, pointer)
 
     def mark_only(self, instruction: Instruction) -> None:
         """The handler of an inspector's access that is there for its address alone."""
 
         def body(offsets: list[Value]) -> list[Value]:
-            for position, offset in enumerate(offsets):
-                self.mark(instruction, position, offset)
+            for position in range(len(offsets)):
+                self.mark(instruction, position)
             return []
 
         self.guard(instruction, body)

@@ -20,15 +20,12 @@ class Marker:
         self.has_tags = layout.has_owners and variant.uses_tags
         self.is_aliased = any(emitter.facts.unit.objects[root].id in ids for ids in variant.aliases)
 
-    def mark(self, mark: Mark, offset: Value) -> None:
-        """`offset` is that of the access, which has passed its guard."""
+    def mark(self, mark: Mark, pointer: Value) -> None:
+        """For an access that has passed its guard."""
         emitter, element = self.emitter, self.layout.element
+        first = self.objects.offset(pointer, element)
         if self.is_aliased:
-            offset = emitter.binary("add", offset, self.objects.field_of(self.root, "mark_start"))
-        first = emitter.binary("lshr", offset, element.bit_length() - 1)
-        if first is not offset:
-            assert isinstance(first, Instruction)
-            first.flags = ("exact",)  # Without this, LLVM cannot see that neighbours follow on.
+            first = emitter.binary("add", first, self.objects.field_of(self.root, "mark_start"))
         for run in runs(mark.bytes):
             start, count = emitter.binary("add", first, run.start // element), len(run) // element
             if self.has_tags and mark.plane == OWNERS:

@@ -5,12 +5,14 @@ other pointer travels with its object's descriptor. A pointer that has been in m
 integer has lost that, and the runtime finds it again by the address.
 """
 
+from math import gcd
+
 from clscope.compiler.analysis.footprints import index_terms
 from clscope.compiler.analysis.pointers import is_pointer
 from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
-from clscope.compiler.ir.model import Argument, Global, Instruction, Value, number, zero
+from clscope.compiler.ir.model import Argument, Global, Instruction, Integer, Value, number, zero
 from clscope.compiler.ir.operations import (
     PRIVATE_OBJECT_FIELDS,
     SAME_OBJECT,
@@ -33,6 +35,13 @@ def _read_field(builder: Builder, descriptor: Value, field: ObjectField, pointer
     """Emits a read of a descriptor's field. The field `base` gets the type of `pointer`."""
     type = pointer.type if field.name == "base" else _FIELD_TYPES.get(field.name, I64)
     return builder.emit("object_field", type, (descriptor,), field)
+
+
+def _bits_of(index: Value) -> int:
+    """How many bits are enough for it."""
+    if isinstance(index, Instruction) and index.op in ("sext", "zext"):
+        return index.operands[0].type.bits
+    return index.value.bit_length() if isinstance(index, Integer) else index.type.bits
 
 
 class Objects:
@@ -119,20 +128,25 @@ class Objects:
 
         return emitter.once((root, "descriptor"), make)
 
-    def offset(self, pointer: Value) -> Value:
-        """The pointer's distance from the start of its object, in bytes."""
-        emitter, root = self.emitter, self.root(pointer)
+    def offset(self, pointer: Value, unit: int = 1) -> Value:
+        """The pointer's distance from the start of its object, in units of so many bytes. `unit` is
+        a power of two that divides the distance."""
+        emitter, root, shift = self.emitter, self.root(pointer), unit.bit_length() - 1
         is_shifted = isinstance(root, Argument) and self.facts.variant.offset_pointers
         terms = index_terms(pointer, root) if root and not is_shifted else None
         if terms is None:
             base = emitter.cast("ptrtoint", self.field(pointer, "base"), I64)
-            return emitter.binary("sub", emitter.cast("ptrtoint", pointer, I64), base)
+            distance = emitter.binary("sub", emitter.cast("ptrtoint", pointer, I64), base)
+            return emitter.binary("lshr", distance, shift)
         constant, indices = terms
-        total: Value = number(I64, constant)
+        # Dividing the terms shows LLVM that neighbours follow on. It holds if the sum cannot wrap.
+        is_small = all(_bits_of(index) <= 32 and stride < 1 << 24 for index, stride in indices)
+        common = gcd(unit, constant, *(stride for _, stride in indices)) if is_small else 1
+        total: Value = number(I64, constant // common)
         for index, stride in indices:
             wide = emitter.resize(index, I64, signed=True)
-            total = emitter.binary("add", total, emitter.binary("mul", wide, stride))
-        return total
+            total = emitter.binary("add", total, emitter.binary("mul", wide, stride // common))
+        return emitter.binary("lshr", total, (unit // common).bit_length() - 1)
 
     def needs_descriptor(self, value: Value) -> bool:
         return is_pointer(value) and not self.root(value)
