@@ -5,13 +5,14 @@ work-items run alike is interchanged: each of its iterations runs for the whole 
 also turns the indices of small private arrays into constants, and so their elements into registers.
 """
 
+from clscope.compiler.analysis.counting import start_and_next
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.footprints import index_terms
 from clscope.compiler.analysis.uniformity import Uniformity
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Instruction, Integer, Value
-from clscope.compiler.ir.operations import is_pure, memory_accesses
+from clscope.compiler.ir.operations import Id, is_pure, memory_accesses
 
 _MOST_UNROLLED = 400
 """A loop is fully unrolled if all its iterations together have at most this many instructions."""
@@ -70,11 +71,14 @@ class InnerLoops:
         """Whether it is made of constants and loop counters. Adds the headers of their loops."""
         if not isinstance(index, Instruction) or not depth:
             return isinstance(index, Integer)
+        if index.op == "id":
+            return index.detail_as(Id).field == "local_size"
         if index.op != "phi":
             operands = index.operands if is_pure(index) else ()
             return bool(operands) and all(self._counts(v, loops, depth - 1) for v in operands)
         loops.add(header := self.flow.block_of[index])
-        return header in self.flow.loops and any(isinstance(v, Integer) for v in index.operands)
+        ends = start_and_next(index, self.flow)
+        return ends is not None and self._counts(ends[0], loops, depth - 1)
 
     def _children(self, header: Block) -> list[Block]:
         inner = [each for each in self.flow.loops[header] - {header} if each in self.flow.latches]
@@ -89,6 +93,8 @@ class InnerLoops:
         size += sum(self._unrolled[child] for child in children)
         indexes_array = any(header in loops for loops in self._counters.values())
         limit = _MOST_UNROLLED_NEST if indexes_array else _MOST_UNROLLED
+        if not self._has_constant_trips(header):
+            return False
         if (size := size * self.facts.proven.trips.get(header, limit)) > limit:
             return False
         metadata = self.facts.unit.module.metadata
@@ -98,6 +104,12 @@ class InnerLoops:
             latch.last.attach("!llvm.loop", loop)
         self._unrolled[header] = size
         return True
+
+    def _has_constant_trips(self, header: Block) -> bool:
+        """Whether LLVM can tell a bound. It does not know the arguments, as the proofs do."""
+        body = self.flow.loops[header]
+        exits = (block.last for block in body if not body.issuperset(block.successors))
+        return any(self._counts(value, set()) for branch in exits for value in branch.operands[:1])
 
     def _alone_prevents_vectorising(self, header: Block) -> bool:
         """Whether only this loop keeps LLVM from vectorising the one over work-items around it."""

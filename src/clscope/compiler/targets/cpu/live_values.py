@@ -42,6 +42,11 @@ class Saved:
     need the old one in `place`."""
 
 
+def _in_memory(type: types.Type) -> types.Type:
+    """LLVM vectorises no load or store of a single bit."""
+    return types.I8 if type is types.I1 else type
+
+
 class LiveValues:
     def __init__(self, builder: LoopBuilder, regions: Regions, group_size: Value) -> None:
         self.builder = builder
@@ -81,7 +86,8 @@ class LiveValues:
         for saved in self.saved.values():
             if start in saved.live and saved.slot in used:
                 source = saved.place if saved.next_place else self._element(saved, item)
-                builder.store(builder.independent(builder.load(saved.type, source)), saved.slot)
+                value = builder.independent(builder.load(_in_memory(saved.type), source))
+                builder.store(builder.cast("trunc", value, saved.type), saved.slot)
         for type, place, kept in self._elements_of(self._arrays_in(region), item):
             builder.store(builder.independent(builder.load(type, kept)), place)
         return {
@@ -118,7 +124,9 @@ class LiveValues:
             builder.independent(builder.store(builder.load(type, place), kept))
         for saved in made:
             target = saved.next_place or self._element(saved, item)
-            value = builder.load(saved.type, saved.slot)
+            value = builder.cast(
+                "zext", builder.load(saved.type, saved.slot), _in_memory(saved.type)
+            )
             if saved.next_place:
                 builder.audit_uniform(value, target, item)
             builder.independent(builder.store(value, target))
@@ -128,7 +136,8 @@ class LiveValues:
         """After the last work-item, moves each new uniform value from `leave` into its `place`."""
         for saved in made:
             if saved.next_place:
-                self.builder.store(self.builder.load(saved.type, saved.next_place), saved.place)
+                value = self.builder.load(_in_memory(saved.type), saved.next_place)
+                self.builder.store(value, saved.place)
 
     def _element(self, saved: Saved, item: Value) -> Value:
         return self.builder.offset(saved.place, self.builder.binary("mul", item, saved.type.size))
@@ -195,8 +204,8 @@ class LiveValues:
         prologue = self.prologue
         for value, live in self._crossing(flow).items():
             type, is_uniform = value.type, value in self.uniform
-            place = prologue.alloca(type) if is_uniform else self._array(type.size)
-            next_place = prologue.alloca(type) if is_uniform else None
+            place = prologue.alloca(_in_memory(type)) if is_uniform else self._array(type.size)
+            next_place = prologue.alloca(_in_memory(type)) if is_uniform else None
             self.saved[value] = Saved(
                 type, flow.block_of[value], live, prologue.alloca(type), place, next_place
             )
