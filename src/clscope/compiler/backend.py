@@ -147,8 +147,10 @@ class Proved:
         folder = cache.entry(key, lambda new: self._analyse(new, shape, symbolic))
         self._summary = records.from_data(_Summary, json.loads((folder / _PROOFS).read_bytes()))
         self.shape = shape.knowing_only(self._summary.known_positions)
+        self.steps = self._summary.steps
+        """Of its predicate."""
         results = [each for _, rectangle in self._summary.touched for each in rectangle]
-        self._holds = predicates.predicate(self._summary.steps, self.shape.numbers(), results)
+        self._holds = predicates.predicate(self.steps, self.shape.numbers(), results)
 
     def touched_by(self, shape: LaunchShape) -> dict[int, Rectangle] | None:
         """None if the proofs do not hold for the shape. If they do, its `Proofs.touched`."""

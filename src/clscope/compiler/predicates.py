@@ -5,7 +5,7 @@ It is the list of steps that `analysis.tracing` noted, compiled to a Python func
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 Operand = int | str
@@ -51,7 +51,7 @@ def predicate(
     lines = [
         "def holds(numbers):",
         "if pick(numbers) != fixed: return None",
-        *_statements(steps, set(results)),
+        *(_statement(*each) for each in needed_steps(steps, results).items()),
         f"return [{', '.join(map(_text, results))}]",
     ]
     exec("\n ".join(lines), names)
@@ -62,16 +62,18 @@ def _text(operand: Operand) -> str:
     return f"v{int(operand[1:])}" if isinstance(operand, str) else f"({int(operand)})"
 
 
-def _statements(steps: Sequence[Step], needed: set[Operand]) -> list[str]:
-    """Leaves out the results that are not `needed`, unless a comparison needs them."""
-    lines = []
-    for position, (operation, *given) in reversed(list(enumerate(steps))):
-        left, right = map(_text, given)
-        if operation in _COMPARISONS:
-            lines.append(f"if not {left} {operation} {right}: return None")
-        elif f"v{position}" in needed:
-            lines.append(f"v{position} = {_EXPRESSIONS[operation].format(left, right)}")
-        else:
-            continue
-        needed.update(given)
-    return lines[::-1]
+def _statement(name: str, step: Step) -> str:
+    operation, left, right = step[0], _text(step[1]), _text(step[2])
+    if operation in _COMPARISONS:
+        return f"if not {left} {operation} {right}: return None"
+    return f"{name} = {_EXPRESSIONS[operation].format(left, right)}"
+
+
+def needed_steps(steps: Sequence[Step], results: Iterable[Operand] = ()) -> dict[str, Step]:
+    """The comparisons, and the steps that those or the `results` need, under their names."""
+    needed, kept = set(results), []
+    for position, step in reversed(list(enumerate(steps))):
+        if step[0] in _COMPARISONS or f"v{position}" in needed:
+            kept.append((f"v{position}", step))
+            needed.update(step[1:])
+    return dict(reversed(kept))

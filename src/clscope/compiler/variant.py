@@ -105,6 +105,10 @@ class LaunchShape(NamedTuple):
         sizes = *self.global_size, *self.global_offset, *self.readable, *self.writable
         return *sizes, *self.integers, *starts
 
+    def position_of_integer(self, parameter: int) -> int:
+        """Among the `numbers`, which start with the global sizes and then the global offsets."""
+        return 6 + 2 * len(self.integers) + parameter
+
     def with_numbers(self, numbers: Sequence[Any]) -> "LaunchShape":
         """The inverse of `numbers`."""
         rest, count = iter(numbers), len(self.integers)

@@ -51,6 +51,14 @@ class JobCache:
         fits = job and job.fits(launch) and not self.forms.is_worth_specialising(launch.items)
         return job if fits else None
 
+    def find_proven(self, launch: Launch) -> Job | None:
+        """Like `find`, but also gives the last specialised job if its proofs hold for the launch."""
+        last = self._latest.get((None, _objects(launch)))
+        known = last.specialisation if last and last.fits_buffers() else None
+        if last and known and (found := self.forms.carried_over(known, launch)):
+            last.assume(launch, found)
+        return self.find(launch)
+
     def first_for(self, launch: Launch, may_speculate: bool) -> Job:
         """The job that the launch runs first."""
         job = self.find(launch)

@@ -151,6 +151,14 @@ class KernelForms:
         checks = self._with_filter(Checks(unset), launch, form, may_speculate)
         return Specialisation(form, shape, checks, is_set if variant.audit else (), bool(touched))
 
+    def carried_over(self, last: Specialisation, launch: Launch) -> Specialisation | None:
+        """`last` for a launch with the same buffers in the same state, if it is right for that."""
+        proved, shape = last.form.proved, self._reshaped(last.shape, launch)
+        fits = has_regular_groups(launch) and shape.local_size == triple(launch.local_size, 1)
+        if not fits or proved.variant.samplers or proved.touched_by(shape) is None:
+            return None
+        return last._replace(shape=shape)
+
     def general(self, launch: Launch) -> LoadedKernel:
         variant = variant_for(launch, self._base)
         variant = variant._replace(draft=self._wants_draft(launch))

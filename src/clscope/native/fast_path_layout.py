@@ -71,14 +71,40 @@ class ValueMove(ctypes.Structure):
     _fields_ = (("source", c_void_p), ("target", c_uint64), ("size", c_uint64))
 
 
+class Operation(IntEnum):
+    """Of a `PredicateStep`. Those from `EQUAL` on must hold, and have no result."""
+
+    CONSTANT = 0
+    """Gives `left`."""
+    INPUT = 1
+    """Gives the integer of `right` bytes that lies `left` bytes into the kernel's block."""
+    ADD, SUBTRACT, MULTIPLY, SHIFT, DIVIDE, MODULO, AND, MIN, MAX, GCD, BIT_LENGTH = range(2, 13)
+    EQUAL, UNEQUAL, LESS, AT_MOST, GREATER, AT_LEAST = range(13, 19)
+
+
+class PredicateStep(ctypes.Structure):
+    """`left` and `right` are the positions of earlier steps, unless its operation says else."""
+
+    _fields_ = (
+        ("operation", c_uint64),
+        ("left", c_int64),
+        ("right", c_int64),
+        ("result", c_int64),
+    )
+
+
 class Plan(ctypes.Structure):
-    """A job, and the launches that it can run: those whose `block & mask` equals `pattern`."""
+    """A job, and the launches that it can run: those whose `block & mask` equals `pattern`, and
+    for specialised code that have whole groups and pass its `steps`."""
 
     _fields_ = (
         ("pattern", c_void_p),
         ("mask", c_void_p),
         ("fewest_items", c_uint64),
         ("most_items", c_uint64),
+        ("is_specialised", c_uint64),
+        ("steps", c_void_p),
+        ("step_count", c_uint64),
         ("job", c_void_p),
         ("moves", c_void_p),
         ("move_count", c_uint64),
@@ -137,10 +163,10 @@ class FastPathState(ctypes.Structure):
     )
 
 
-ENUMS = (Capacity, RecordKind)
+ENUMS = (Capacity, RecordKind, Operation)
 STRUCTS = (
     *(Known, QueueRecord, BufferRecord, ParameterRecord, KernelRecord),
-    *(ValueMove, Plan, NewEvent, Tombstone, FastPathState),
+    *(ValueMove, PredicateStep, Plan, NewEvent, Tombstone, FastPathState),
 )
 FUNCTIONS = (
     prototype("u32 cs_fast_path_create(cs_fast_path_state *state)"),

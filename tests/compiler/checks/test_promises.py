@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.kernels import FORMS, Buffer, run_kernel
 
-from clscope.compiler.analysis import proofs, uniformity, uninitialized
+from clscope.compiler.analysis import prover, uniformity, uninitialized
 from clscope.errors import ClscopeError
 
 every_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
@@ -120,27 +120,27 @@ def always(monkeypatch, owner, name, value):
 
 
 def everything_fits(monkeypatch):
-    always(monkeypatch, proofs._Prover, "accessible_bytes", 1 << 40)
+    always(monkeypatch, prover._Prover, "accessible_bytes", 1 << 40)
 
 
 def everything_is_aligned(monkeypatch):
-    add = proofs.Pointers._add
-    monkeypatch.setattr(proofs.Pointers, "_add", lambda *given: add(*given[:-1], 128))
+    add = prover.Pointers._add
+    monkeypatch.setattr(prover.Pointers, "_add", lambda *given: add(*given[:-1], 128))
 
 
 def nothing_wraps(monkeypatch):
     monkeypatch.setattr(
-        proofs._Prover, "is_safe", lambda _, i, *__: i.op in ("mul", "subscript", "sdiv")
+        prover._Prover, "is_safe", lambda _, i, *__: i.op in ("mul", "subscript", "sdiv")
     )
 
 
 def nothing_races(monkeypatch):
-    always(monkeypatch, proofs, "conflicting", set())
+    always(monkeypatch, prover, "conflicting", set())
 
 
 def loops_are_short(monkeypatch):
     monkeypatch.setattr(
-        proofs._Prover, "count_trips", lambda self, header, _: self.proofs.trips.update({header: 2})
+        prover._Prover, "count_trips", lambda self, header, _: self.proofs.trips.update({header: 2})
     )
 
 

@@ -39,6 +39,19 @@ def users(function: Function) -> dict[Value, list[Instruction]]:
     return found
 
 
+def sink(function: Function, values: Iterable[Instruction]) -> None:
+    """Moves each value that has one user, which is no phi, to just before that user."""
+    uses = users(function)
+    moved: dict[Instruction, list[Instruction]] = {}
+    for value in values:
+        if len(own := uses.get(value, [])) == 1 and own[0].op != "phi":
+            moved.setdefault(own[0], []).append(value)
+    gone = {value for each in moved.values() for value in each}
+    for block in function.blocks:
+        kept = (i for i in block.instructions if i not in gone)
+        block.instructions = [each for i in kept for each in (*moved.get(i, ()), i)]
+
+
 def count_iterations(builder: Builder, flow: ControlFlow, header: Block) -> Instruction:
     """Emits a counter of a loop's iterations, which is 0 whenever the loop is entered.
 

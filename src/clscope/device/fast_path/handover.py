@@ -165,7 +165,7 @@ class Handover:
             return
         is_checked = settings.picks(launch.kernel.name, launch.number)
         jobs = self._device.runner.jobs_for(launch, is_checked)
-        job = jobs.find(launch) if jobs else None
+        job = jobs.find_proven(launch) if jobs else None
         if jobs and job and can_plan(kernel, job, is_checked):
             plan = Plan(known, launch, jobs, job, is_checked)
             if not any(plan.is_like(other) for other in known.plans):

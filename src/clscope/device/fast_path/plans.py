@@ -6,7 +6,9 @@ from ctypes import addressof, c_uint64, c_void_p
 from itertools import starmap
 
 from clscope.compiler.ir.types import round_up
+from clscope.compiler.predicates import needed_steps
 from clscope.device.api.kernel import Kernel
+from clscope.device.fast_path.predicates import translate
 from clscope.device.info import ulong
 from clscope.executor.arguments import triple
 from clscope.executor.job_cache import JobCache, size_class
@@ -78,9 +80,9 @@ class Plan:
         """Of the objects that are its arguments. It lapses when one is released."""
 
         self._samplers: list[ctypes.Array[ctypes.c_char]] = []
-        fixed = job.shape.known_positions if job.shape else []
+        self._form = job.specialisation and job.specialisation.form
+        self._steps, compared = _test_of(known, job)
         offsets = job.manifest.argument_offsets
-        compared = [_SIZES] if job.shape else []
         moves = []
         for position, place in enumerate(known.places):
             is_value = known.kernel.parameters[position].kind == "value"
@@ -91,18 +93,21 @@ class Plan:
                 # The block has a sampler's handle, and the job takes its bits.
                 self._samplers.append(ctypes.create_string_buffer(bits, len(bits)))
                 moves.append((addressof(self._samplers[-1]), offsets[position], len(bits)))
-            if not is_value or position in fixed:
+            if not is_value:
                 compared.append(place)
         known.copy_arguments()
         known.block[_SIZES] = _packed_sizes(launch)
         self._pattern, self._mask = _selection(known.block, compared)
         self._moves = (layout.ValueMove * len(moves))(*starmap(layout.ValueMove, moves))
-        items = size_class(launch.items)
+        items = range(1, 1 << 63) if job.shape else size_class(launch.items)
         self.record = layout.Plan(
             pattern=addressof(self._pattern),
             mask=addressof(self._mask),
             fewest_items=items[0],
             most_items=items[-1],
+            is_specialised=bool(job.shape),
+            steps=addressof(self._steps) if self._steps else None,
+            step_count=len(self._steps or ()),
             job=job.address,
             moves=addressof(self._moves),
             move_count=len(moves),
@@ -113,7 +118,8 @@ class Plan:
         )
 
     def is_like(self, other: "Plan") -> bool:
-        return self.job is other.job and self._pattern[:] == other._pattern[:]
+        is_same_code = self.job is other.job and self._form is other._form
+        return is_same_code and self._pattern[:] == other._pattern[:]
 
     def take_runs(self) -> int:
         """Returns how often it has run since the last time, and tells the executor how long."""
@@ -124,6 +130,24 @@ class Plan:
         forms.note_runs(record.total_time / NANOSECONDS, job.last_seconds, job.items, not job.shape)
         record.runs = record.total_time = 0
         return runs
+
+
+def _test_of(
+    known: KnownKernel, job: Job
+) -> tuple[ctypes.Array[layout.PredicateStep] | None, list[slice]]:
+    """What specialised code needs of a launch: the steps that it must pass, and the places in the
+    block that must be as they are now."""
+    if not job.specialisation:
+        return None, []
+    shape, steps = job.specialisation.shape, job.specialisation.form.proved.steps
+    words = [slice(8 * word, 8 * word + 8) for word in range(layout.Capacity.SIZE_WORDS)]
+    dimensions, local_sizes = words[0], words[4:7]
+    places = dict(enumerate([*words[1:4], *words[7:]]))
+    places |= {shape.position_of_integer(n): known.places[n] for n in shape.known_positions}
+    inputs = {left for operation, left, _ in steps if operation == "input"}
+    translated = translate(needed_steps(steps), shape.numbers(), places)
+    fixed = [place for n, place in places.items() if n not in inputs or translated is None]
+    return translated, [dimensions, *local_sizes, *fixed]
 
 
 def can_plan(kernel: Kernel, job: Job, is_checked: bool) -> bool:

@@ -48,6 +48,7 @@ void *record_of(u64 handle, u64 kind);
 
 Service set_argument(const clSetKernelArg_call *call);
 /* The arrays are null, or have a word for each dimension. */
+bool predicate_holds(const cs_plan *plan, const char *block);
 Service launch(u64 kernel, u64 dimensions, const u64 *offset, const u64 *size, const u64 *group);
 /* Adds a call to the journal for the last value of each argument that has been set. */
 void journal_arguments(void);

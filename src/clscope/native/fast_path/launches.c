@@ -75,12 +75,23 @@ static u64 volume(const u64 *size) {
   return overflows ? 0 : product;
 }
 
+/* The twin of the function of that name in executor/selection.py. */
+static bool has_regular_groups(const Sizes *sizes) {
+  const u64 limit = 1u << 31;
+  for (int d = 0; d < 3; d++)
+    if (sizes->global[d] % sizes->local[d] || sizes->global[d] > limit ||
+        sizes->offset[d] > limit - sizes->global[d])
+      return false;
+  return true;
+}
+
 static bool fits(const cs_plan *plan, const cs_kernel_record *kernel, u64 items) {
   const u64 *block = kernel->block, *mask = plan->mask, *pattern = plan->pattern;
   if (items < plan->fewest_items || items > plan->most_items) return false;
   for (u64 i = 0; i < kernel->block_words; i++)
     if ((block[i] & mask[i]) != pattern[i]) return false;
-  return true;
+  return !plan->is_specialised ||
+         (has_regular_groups(kernel->block) && predicate_holds(plan, kernel->block));
 }
 
 /* The twin of `Job.prepare` in executor/jobs.py. */

@@ -19,6 +19,10 @@ work-item's load ahead of that work-item's own store."""
 _NO_COPY_IDIOM = ("-mllvm", "-disable-loop-idiom-memcpy")
 """LLVM makes a `memmove` of a loop that shifts a private array before it would unroll that loop.
 The array then stays in memory, where each wide load waits for the narrow stores before it."""
+_MANY_CALLS = 300
+_NO_HOISTING = ("-mllvm", "-disable-machine-licm")
+"""For code with so many calls of the runtime. The code generator would hoist all their constant
+arguments out of the loop over work-items, and then take quadratic time to put them back."""
 
 
 def variables_ir(program: Program) -> tuple[str, list[str]]:
@@ -52,6 +56,8 @@ def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
 def build_library(ir: str, library: Path, optimise: bool) -> None:
     """Calls of the runtime are left undefined, to be bound when the library is loaded."""
     compiled = library.with_suffix(".o")
-    tools.checked_clang([*clang_arguments(optimise), "-c", "-o", compiled], stdin=ir.encode())
+    economy = _NO_HOISTING if ir.count("@cs_") > _MANY_CALLS else ()
+    arguments = [*clang_arguments(optimise), *economy, "-c", "-o", compiled]
+    tools.checked_clang(arguments, stdin=ir.encode())
     tools.link_shared([compiled], library, ["-z", "undefs", "-Bsymbolic"])
     compiled.unlink()

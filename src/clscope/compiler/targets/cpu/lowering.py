@@ -70,6 +70,8 @@ class Lowering:
         self.prologue = Builder(unit.module, [])
         self.builder = self.prologue
         self.argument_offsets: list[int] = []
+        self.scalar_arguments: list[Instruction] = []
+        """Their loads."""
         self.counters = Counters(self.prologue)
         self._hoisted: dict[Hashable, Value] = {}
         self._rules: dict[Op, Callable[[Instruction], Value | None]] = {
@@ -158,7 +160,8 @@ class Lowering:
             end = start + type.size
             place = prologue.offset(self.context("arguments"), start)
             if not isinstance(parameter.type, types.PointerType):
-                loaded[parameter] = prologue.load(type, place)
+                loaded[parameter] = value = prologue.load(type, place)
+                self.scalar_arguments.append(value)
                 continue
             loaded[parameter] = self.base_of(parameter)
             if self.facts.variant.offset_pointers and not parameter.by_value:

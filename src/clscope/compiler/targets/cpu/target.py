@@ -1,7 +1,8 @@
 """The passes of the CPU target, and what they leave for each other."""
 
 from clscope.compiler.compilation import Compilation, Pass, function_pass, unit_pass
-from clscope.compiler.ir.model import Function, Module, Value
+from clscope.compiler.ir.editing import sink
+from clscope.compiler.ir.model import Function, Instruction, Module, Value
 from clscope.compiler.ir.opcodes import LLVM_OPS
 from clscope.compiler.targets.cpu import finishing
 from clscope.compiler.targets.cpu.counters import Counters
@@ -13,6 +14,9 @@ from clscope.compiler.targets.cpu.regions import Regions, plan_regions
 from clscope.compiler.targets.cpu.scheduling import add_scheduling_points
 from clscope.compiler.targets.cpu.work_item_loops import wrap_in_loops
 
+_MOST_LOADED_AHEAD = 64
+"""More arguments than this are loaded where they are used. The time that LLVM takes to allocate
+registers grows with the values that live through a kernel, times its blocks."""
 _STACK_MARGIN = 16 << 10
 """Bytes of stack for the frames of the runtime and libm."""
 _STACK_FOR_AN_INSTRUCTION = 24
@@ -29,6 +33,7 @@ class CpuTarget:
         self._barriers = 0
         self._has_fence = False
         self._argument_offsets: list[int] = []
+        self._scalar_arguments: list[Instruction] = []
         self._saved_bytes = 0
         self._counters: dict[Function, Counters] = {}
 
@@ -68,12 +73,15 @@ class CpuTarget:
             self._counters[function] = lowering.counters
             if function is unit.entry:
                 self._argument_offsets = lowering.argument_offsets
+                self._scalar_arguments = lowering.scalar_arguments
         unit.module.is_flat = True
         compilation.allowed_ops = LLVM_OPS
 
     def _wrap(self, compilation: Compilation) -> None:
         if self._regions:
             self._saved_bytes = wrap_in_loops(compilation, self._regions)
+        if len(self._scalar_arguments) > _MOST_LOADED_AHEAD and not compilation.variant.debug:
+            sink(compilation.unit.entry, self._scalar_arguments)
 
     def _flush(self, module: Module, function: Function) -> None:
         if function in self._counters:
