@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.tools import intel_runtime
 
-from fuzz import adapter
+from fuzz import adapter, arrays
 from fuzz.generator import generate
 from fuzz.language import syntax as s
 
@@ -26,6 +26,11 @@ def test_clscope_and_both_oracles_agree(tmp_path):
     assert run.stdout.endswith("clscope differs on 0, the oracles disagree on 0\n")
     assert "30 of 30 kernels" in run.stdout
     assert "Intel's runtime ran 0" not in run.stdout
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_proofs_about_arrays_hide_nothing(seed):
+    assert arrays.difference(seed) is None
 
 
 def test_many_kernels_have_their_loop_over_work_items_vectorised(tmp_path, monkeypatch):

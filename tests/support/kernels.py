@@ -64,7 +64,7 @@ class Run:
         return {stack[0].line for stack in stacks}
 
 
-def _argument(value):
+def argument_of(value):
     if isinstance(value, Buffer):
         return value.argument
     if isinstance(value, int | float):
@@ -72,7 +72,7 @@ def _argument(value):
     return value.tobytes() if isinstance(value, np.generic) else value
 
 
-def _sizes(value):
+def sizes_of(value):
     return (value,) if isinstance(value, int) else tuple(value)
 
 
@@ -84,10 +84,10 @@ def run_kernel(
     program = build(source.encode(), options, Path.cwd(), chosen)
     kernel = program.kernels[name] if name else next(iter(program.kernels.values()))
     held = [Buffer(value) if isinstance(value, np.ndarray) else value for value in arguments]
-    total = _sizes(global_size)
-    offsets = _sizes(offset) if offset else (0,) * len(total)
+    total = sizes_of(global_size)
+    offsets = sizes_of(offset) if offset else (0,) * len(total)
     launch = Launch(
-        program, kernel, tuple(map(_argument, held)), total, _sizes(local_size), offsets
+        program, kernel, tuple(map(argument_of, held)), total, sizes_of(local_size), offsets
     )
     executor = Executor(chosen, run.findings.append)
     outcome = executor.run(launch)

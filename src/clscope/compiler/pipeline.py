@@ -15,6 +15,7 @@ from pathlib import Path
 
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.idioms.summary import Idioms
+from clscope.compiler.checks.inspector import keep_inspector
 from clscope.compiler.checks.kernel import insert_checks
 from clscope.compiler.compilation import (
     Compilation,
@@ -30,7 +31,6 @@ from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.alignment import require_natural_alignment
 from clscope.compiler.passes.image_formats import specialise_images
 from clscope.compiler.passes.inline import inline_calls
-from clscope.compiler.passes.inspector import keep_inspector
 from clscope.compiler.passes.intrinsics import lower_intrinsics, lower_sub_group_queries
 from clscope.compiler.passes.lanes import narrow_lanes
 from clscope.compiler.passes.library import link_impure_builtins, name_builtin_calls

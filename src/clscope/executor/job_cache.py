@@ -52,7 +52,7 @@ class JobCache:
         return job if fits else None
 
     def find_proven(self, launch: Launch) -> Job | None:
-        """Like `find`, but also gives the last specialised job if its proofs hold for the launch."""
+        """Like `find`, but also gives the last specialised job if its proofs hold."""
         last = self._latest.get((None, _objects(launch)))
         known = last.specialisation if last and last.fits_buffers() else None
         if last and known and (found := self.forms.carried_over(known, launch)):

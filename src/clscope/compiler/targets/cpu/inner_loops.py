@@ -76,7 +76,7 @@ class InnerLoops:
         if index.op != "phi":
             operands = index.operands if is_pure(index) else ()
             return bool(operands) and all(self._counts(v, loops, depth - 1) for v in operands)
-        loops.add(header := self.flow.block_of[index])
+        loops.add(self.flow.block_of[index])
         ends = start_and_next(index, self.flow)
         return ends is not None and self._counts(ends[0], loops, depth - 1)
 

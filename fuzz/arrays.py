@@ -1,0 +1,128 @@
+"""Random kernels for the proofs by simulation and by predicate, and for the race filter.
+
+Many have faults. No model is needed: code that relies on the proofs must find what general code
+finds, and an audit must refute nothing. `python -m fuzz.arrays FIRST_SEED COUNT` tries some.
+"""
+
+import random
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzz import adapter
+from fuzz.launch import Buffer, Launch, Range, View
+from fuzz.trials import Trial
+
+_SIZE = 2048
+_HEAD = """kernel void k(global int *a, global const int *to, global int *out, int n, int m) {
+int l = get_local_id(0), i = get_global_id(0), x = 0, j = 0;
+local int t[40];
+int w[6];
+"""
+_LOCAL = (
+    *["l"] * 5, "15 - l", "l + 16", "l + j", "2 * l", "2 * l + 1", "l ^ j", "(l + j) % 16", "j",
+    "l / 2", "l + m", "2 * l - (l & m - 1)", "min(l + 1, 15)", "to[i] & 15", "l * j",
+)  # fmt: skip
+_GLOBAL = (
+    *["i", "to[i]"] * 3, "i + n", "2 * i + (m & 1)", "i + 64 * j", "to[i] + 64 * j", "i ^ m", "n",
+    "2 * i - (i & m - 1)", "2 * i - (i & m - 1) + m", "mad24(l, n, i / 16)", "to[i] / 2", "i + 1",
+    "512 + to[i]", "1024 + (x & 63)", "2 * i + (i + m & 1)", "i * m",
+)  # fmt: skip
+_PRIVATE = ("0", "1", "j", "j", "5 - j", "l & 3", "to[i] & 3", "m")
+_CONDITIONS = (
+    "l < 8", "l == 0", "l >= j", "l & 1", "i < n", "to[i] & 1", "l < m", "j > 0", "l + j < 16",
+    "i < n && l > 2", "l < 4 || to[i] > 9",
+)  # fmt: skip
+_UNIFORM_CONDITIONS = ("m > 2", "j", "get_group_id(0)", "to[0] & 1")
+_LOOPS = (
+    "j = 0; j < 2; j++", "j = 0; j < 6; j++", "j = 1; j < 16; j *= 2", "j = 0; j < m; j++",
+    "j = 8; j; j /= 2", "j = 0; j < (to[1] & 3); j++",
+)  # fmt: skip
+_OWN_LOOPS = ("j = l; j < 20; j += 16", "j = 0; j < (to[i] & 3); j++", "j = l & 1; j < 3; j++")
+_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
+
+
+@dataclass
+class _Writer:
+    chance: random.Random
+    places: tuple[str, ...]
+
+    def place(self) -> str:
+        array = self.chance.choice(self.places)
+        return f"{array}[{self.chance.choice({'t': _LOCAL, 'a': _GLOBAL, 'w': _PRIVATE}[array])}]"
+
+    def block(self, depth: int, is_uniform: bool, in_loop: bool) -> str:
+        count = self.chance.randint(1, 3 if depth else 2)
+        return "\n".join(self.statement(depth, is_uniform, in_loop) for _ in range(count))
+
+    def statement(self, depth: int, is_uniform: bool, in_loop: bool) -> str:
+        pick, roll = self.chance.choice, self.chance.random()
+        if depth and roll < 0.25:
+            stays = is_uniform and self.chance.random() < 0.4
+            arms = [self.block(depth - 1, stays, in_loop) for _ in range(pick((1, 1, 2)))]
+            body = "\n} else {\n".join(arms)
+            return f"if ({pick(_UNIFORM_CONDITIONS if stays else _CONDITIONS)}) {{\n{body}\n}}"
+        if depth and roll < 0.45 and not in_loop:
+            stays = is_uniform and self.chance.random() < 0.7
+            leave = "" if stays else pick(("", f"if ({pick(_CONDITIONS)}) break;"))
+            body = self.block(depth - 1, stays, in_loop=True)
+            return f"for ({pick(_LOOPS if stays else _OWN_LOOPS)}) {{\n{body}\n{leave}}}\nj = 1;"
+        if is_uniform and roll > 0.7:
+            return _BARRIER
+        place = self.place()
+        forms = [f"{place} = i + 1;", f"{place} = i + 1;", f"x += {place};", f"{place} += i + 1;"]
+        return pick(forms if place[0] == "w" else [*forms, f"atomic_inc(&{place});"])
+
+
+def source_of(seed: int) -> str:
+    chance = random.Random(seed)
+    places = chance.choice((("t",), ("t",), ("a",), ("a",), ("w",), ("t", "a", "w")))
+    filling = (
+        f"for (j = l; j < {chance.choice((16, 32, 40, 40))}; j += 16) t[j] = j; {_BARRIER}\n"
+        f"for (j = 0; j < {chance.choice((4, 6, 6))}; j++) w[j] = j;\nj = 1;\n"
+    )
+    body = _Writer(chance, places).block(2, is_uniform=True, in_loop=False)
+    return f"{_HEAD}{chance.choice(('', filling, filling))}{body}\nout[i] = x;\n}}"
+
+
+def launches_of(seed: int) -> list[Launch]:
+    chance, launches = np.random.default_rng(seed), []
+    for _ in range(5):
+        items = 16 * int(chance.integers(1, 5))
+        arrays = np.arange(_SIZE), chance.permutation(64), np.zeros(64)
+        buffers = tuple(Buffer(each.astype("i4").view("u1")) for each in arrays)
+        views = [View(n, 0, len(buffer.contents)) for n, buffer in enumerate(buffers)]
+        n, m = chance.choice((4, 20, 64, 100, _SIZE - 40)), chance.choice((1, 2, 3, 4, 8, 64))
+        arguments = (*views, np.int32(n), np.int32(m))
+        launches.append(Launch(Range((items,), (16,), (0,)), buffers, arguments))
+    return launches
+
+
+def difference(seed: int) -> str | None:
+    """After one fault, another may or may not show. So only their presence is compared."""
+    source, launches = source_of(seed), launches_of(seed)
+    expected = adapter.run(source, launches, Trial("general", "all", 1))
+    for form in ("audited", "specialised"):
+        try:
+            observed = adapter.run(source, launches, Trial(form, "all", 1 + seed % 3))
+        except Exception as error:  # As a failed audit raises.
+            return f"seed {seed}, {form}: {error!r}\n{source}"
+        for number, (wanted, got) in enumerate(zip(expected, observed, strict=True), 1):
+            same = all(map(np.array_equal, wanted.buffers, got.buffers))
+            if bool(wanted.faults) != bool(got.faults) or not (same or wanted.faults):
+                return (
+                    f"seed {seed}, {form}, launch {number}: {wanted.faults}, {got.faults}\n{source}"
+                )
+    return None
+
+
+def main() -> int:
+    first, count = map(int, sys.argv[1:])
+    found = [text for seed in range(first, first + count) if (text := difference(seed))]
+    print(*found, f"{count} kernels: clscope differs on {len(found)}", sep="\n")
+    return int(bool(found))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
