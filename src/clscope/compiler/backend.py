@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.tables import Explanations
 from clscope.compiler.targets.cpu.manifest import Manifest
-from clscope.compiler.variant import LaunchShape, RaceMode, Rectangle, Variant
+from clscope.compiler.variant import LaunchShape, RaceMode, Touched, Variant
 from clscope.system.machine import processor_identity
 from clscope.toolchain import cache
 
@@ -152,14 +153,12 @@ class Proved:
         results = [each for _, rectangle in self._summary.touched for each in rectangle]
         self._holds = predicates.predicate(self.steps, self.shape.numbers(), results)
 
-    def touched_by(self, shape: LaunchShape) -> dict[int, Rectangle] | None:
+    def touched_by(self, shape: LaunchShape) -> dict[int, Touched] | None:
         """None if the proofs do not hold for the shape. If they do, its `Proofs.touched`."""
         if (results := self._holds(shape.numbers())) is None:
             return None
-        return {
-            number: Rectangle(*results[4 * position : 4 * position + 4])
-            for position, (number, _) in enumerate(self._summary.touched)
-        }
+        rest = iter(results)
+        return {n: Touched(*islice(rest, len(parts))) for n, parts in self._summary.touched}
 
     def trial_mode(self, with_tags: bool) -> RaceMode:
         """The mode in which the race filter can serve the kernel; "exact" if there is none."""

@@ -65,18 +65,16 @@ class Variant(NamedTuple):
     """Whether the work-items of each sub-group run in step, as the lanes of a GPU's warp do."""
 
 
-class Rectangle(NamedTuple):
-    """Bytes of a buffer: rows of one width, `pitch` apart."""
+class Touched(NamedTuple):
+    """Bytes of a buffer: rows of one width, `pitch` apart, as far as they lie from `low` to before
+    `end`."""
 
     start: int
     width: int
     pitch: int
-    """0 if there is one row."""
     rows: int
-
-    @property
-    def span(self) -> int:
-        return (self.rows - 1) * self.pitch + self.width
+    low: int
+    end: int
 
 
 class LaunchShape(NamedTuple):

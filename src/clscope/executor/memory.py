@@ -2,7 +2,7 @@
 
 import ctypes
 
-from clscope.compiler.variant import Rectangle
+from clscope.compiler.variant import Touched
 from clscope.executor.arenas import HUGE_PAGE, heap, view_of
 from clscope.executor.runtime import runtime
 
@@ -68,14 +68,17 @@ class Storage:
         if offset <= self._last_gap < offset + size and self._has_no_gap():
             self._become_initialized()
 
-    def has_set(self, rectangle: Rectangle) -> bool:
-        """Whether all its bytes are inside the storage, and initialized."""
-        start, width, pitch, rows = rectangle
-        if start < 0 or start + rectangle.span > self.size:
+    def has_set(self, bytes: Touched, offset: int) -> bool:
+        """Whether the bytes, counted from `offset`, are all inside the storage and initialized."""
+        start, width, pitch, rows, low, end = bytes
+        if offset + low < 0 or offset + end > self.size:
             return False
         if self.initialized or not self._shadow:
             return self.initialized
-        return bool(runtime().cs_rows_are_set(self._shadow + start, width, pitch, rows))
+        if width >= pitch or max(abs(start), pitch * rows) > 2 * self.size:
+            start, width, pitch, rows = low, end - low, 0, 1
+        shadow = self._shadow + offset + low
+        return bool(runtime().cs_rows_are_set(shadow, end - low, start - low, width, pitch, rows))
 
     def copy_from(self, source: "Storage", source_offset: int, offset: int, size: int) -> None:
         """Copies bytes, and with them whether they are initialized."""

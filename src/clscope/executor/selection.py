@@ -16,7 +16,7 @@ from clscope.compiler import backend
 from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
-from clscope.compiler.variant import LaunchShape, Rectangle, Variant
+from clscope.compiler.variant import LaunchShape, Touched, Variant
 from clscope.executor.arguments import (
     accessible_bytes,
     buffers_of,
@@ -185,7 +185,7 @@ class KernelForms:
 
     def _find(
         self, variant: Variant, shape: LaunchShape
-    ) -> tuple[SpecialisedForm, dict[int, Rectangle]] | None:
+    ) -> tuple[SpecialisedForm, dict[int, Touched]] | None:
         forms = self._specialised.get(variant, [])
         for position, form in enumerate(forms):
             if (touched := form.proved.touched_by(shape)) is not None:
@@ -292,16 +292,15 @@ def variant_for(launch: Launch, base: Variant) -> Variant:
     )
 
 
-def _set_where_touched(launch: Launch, touched: dict[int, Rectangle]) -> tuple[int, ...]:
-    """The ids of the buffers whose uninitialized bytes all lie outside their rectangles.
+def _set_where_touched(launch: Launch, touched: dict[int, Touched]) -> tuple[int, ...]:
+    """The ids of the buffers whose uninitialized bytes all lie outside what is touched.
 
     The padding of an image's rows, or the spare end of a pooled buffer, is often never written.
     """
     return tuple(
         number
         for number, buffer in (buffers_of(launch) if touched else ())
-        if (part := touched.get(number))
-        and buffer.storage.has_set(part._replace(start=part.start + buffer.offset))
+        if number in touched and buffer.storage.has_set(touched[number], buffer.offset)
     )
 
 

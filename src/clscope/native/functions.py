@@ -84,7 +84,10 @@ FOR_KERNELS = tuple(value for value in tuple(globals().values()) if isinstance(v
 FOR_PYTHON = (
     prototype("u32 cs_run(const cs_job *job)"),
     prototype("bool cs_is_suspect()"),
-    prototype("bool cs_rows_are_set(const u8 *shadow, u64 width, u64 pitch, u64 rows)"),
+    prototype(
+        "bool cs_rows_are_set(const u8 *shadow, u64 size, u64 start, u64 width, u64 pitch,"
+        " u64 rows)"
+    ),
     prototype("void cs_reset()"),
     prototype("void cs_request_stop()"),
     prototype("double cs_progress()"),

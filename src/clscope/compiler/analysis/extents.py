@@ -1,6 +1,7 @@
 """Bounds the bytes that accesses touch, from their footprints."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from clscope.compiler.analysis import intervals as iv
 from clscope.compiler.analysis.footprints import Footprint, IdPart
@@ -8,7 +9,21 @@ from clscope.compiler.analysis.intervals import Interval, between, exactly
 from clscope.compiler.analysis.ranges import id_range
 from clscope.compiler.analysis.tracing import greatest, least
 from clscope.compiler.ir.operations import Id
-from clscope.compiler.variant import LaunchShape, Rectangle
+from clscope.compiler.variant import LaunchShape
+
+
+class Rectangle(NamedTuple):
+    """Bytes of a buffer: rows of one width, `pitch` apart."""
+
+    start: int
+    width: int
+    pitch: int
+    """0 if there is one row."""
+    rows: int
+
+    @property
+    def span(self) -> int:
+        return (self.rows - 1) * self.pitch + self.width
 
 
 def span_of(footprint: Footprint, key: Id, shape: LaunchShape) -> Interval:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from clscope.compiler.ir.model import Block, Instruction, Value
 from clscope.compiler.ir.operations import DIVISIONS, is_pure, memory_accesses
 from clscope.compiler.unit import INDIRECT, WILD, Unit
-from clscope.compiler.variant import Rectangle, Variant
+from clscope.compiler.variant import Touched, Variant
 
 AccessKey = tuple[Instruction, int]
 """An instruction, and which of its `memory_accesses`."""
@@ -42,7 +42,7 @@ class Proofs:
     """The aligned stores of a value that is the same in all work-items."""
     initialized: set[Value] = field(default_factory=set)
     """Local and private objects of which no byte is read before it is written."""
-    touched: dict[int, Rectangle] = field(default_factory=dict)
+    touched: dict[int, Touched] = field(default_factory=dict)
     """By the id of a buffer that may hold uninitialized bytes: all that may be accessed of it. No
     code depends on this."""
     shared: set[AccessKey] = field(default_factory=set)

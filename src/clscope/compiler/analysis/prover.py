@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import reduce
 
 from clscope.compiler.analysis import intervals as iv
 from clscope.compiler.analysis.array_proofs import prove_arrays
@@ -40,7 +41,7 @@ from clscope.compiler.ir.operations import (
     only_writes,
 )
 from clscope.compiler.unit import INDIRECT, NULL, WILD, Unit
-from clscope.compiler.variant import LaunchShape, Variant
+from clscope.compiler.variant import LaunchShape, Touched, Variant
 from clscope.native.layout import Action, Fixed
 
 _SMALL_OBJECT = 32 << 10
@@ -247,7 +248,10 @@ class _Prover:
             number = self.unit.objects[root].id
             is_known = len(footprints) == len(entries) and isinstance(root, Argument)
             if is_known and number in self.variant.uninitialized:
-                self.proofs.touched[number] = rectangle_around(dict.fromkeys(footprints), shape)
+                # Branches may cut off a part of the rectangle, which only the intervals show.
+                bytes = reduce(iv.join, (use.bytes for _, use in entries if use.bytes))
+                rectangle = rectangle_around(dict.fromkeys(footprints), shape)
+                self.proofs.touched[number] = Touched(*rectangle, bytes.low, bytes.high + 1)
 
     def find_races(self) -> None:
         """Decides which accesses to watch. Buffers that overlap are treated as one object."""

@@ -85,12 +85,17 @@ CS_API void cs_freeze_memory(void *memory)
     (void)memory;
 }
 
-/* Whether every byte of the rows is initialized. */
-CS_API bool cs_rows_are_set(const u8 *shadow, u64 width, u64 pitch, u64 rows)
+/* Whether the rows are initialized, as far as they lie in the `size` bytes that have this shadow.
+ * `start` may be negative. */
+CS_API bool cs_rows_are_set(const u8 *shadow, u64 size, u64 start, u64 width, u64 pitch, u64 rows)
 {
-    /* Bytes that each equal the next are all the same, and memcmp is the quickest way to tell. */
-    for (; rows--; shadow += pitch)
-        if (shadow[0] != 0xFF || memcmp(shadow, shadow + 1, width - 1))
+    for (int64_t row = start; rows--; row += pitch) {
+        int64_t first = row < 0 ? 0 : row, end = row + width;
+        end = end < (int64_t)size ? end : (int64_t)size;
+        /* Bytes that each equal the next are all the same, and memcmp is the quickest to tell. */
+        if (first < end &&
+            (shadow[first] != 0xFF || memcmp(shadow + first, shadow + first + 1, end - first - 1)))
             return false;
+    }
     return true;
 }
