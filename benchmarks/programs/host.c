@@ -1,4 +1,4 @@
-/* host start | launches | faults MILLIONS REPEATS | scatter MEGABYTES REPEATS
+/* host start | launches | faults MILLIONS REPEATS
  * Prints the time of its launches as JSON. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
@@ -11,9 +11,7 @@ static const char *SOURCE =
     "kernel void add(global int *out, global const int *in, int n)\n"
     "{ out[get_global_id(0)] = in[get_global_id(0)] + n; }\n"
     "kernel void faults(global int *out, global const int *in, int n)\n"
-    "{ for (int k = 0; k < 1000; k++) out[get_global_id(0)] += in[n + k]; }\n"
-    "kernel void scatter(global int *out, global const int *in, int n)\n"
-    "{ out[get_global_id(0) ^ in[0]] = n; }\n";
+    "{ for (int k = 0; k < 1000; k++) out[get_global_id(0)] += in[n + k]; }\n";
 
 static void require(cl_int status)
 {
@@ -46,7 +44,7 @@ int main(int count, char **words)
     int repeats = count == 2 && !strcmp(words[1], "launches") ? 10000 : 0;
     if (count == 4) {
         name = words[1];
-        items = atol(words[2]) * (strcmp(name, "faults") ? 1 << 18 : 1000);
+        items = atol(words[2]) * 1000;
         repeats = atoi(words[3]);
     }
     cl_int status;
