@@ -72,6 +72,7 @@ class _Writer:
             return _BARRIER
         place = self.place()
         forms = [f"{place} = i + 1;", f"{place} = i + 1;", f"x += {place};", f"{place} += i + 1;"]
+        forms.append(f"{place} = {pick(('7', 'n + 1', 'l / 2'))};")
         return pick(forms if place[0] == "w" else [*forms, f"atomic_inc(&{place});"])
 
 

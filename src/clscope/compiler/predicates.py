@@ -33,7 +33,6 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
 OPERATIONS = _INFIX | _FUNCTIONS
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _EXPRESSIONS = {
-    "input": "numbers[{}]",
     **{name: f"{{}} {name} {{}}" for name in _INFIX},
     **{name: f"{name}({{}}, {{}})" for name in _FUNCTIONS},
     "min": "{0} if {0} < {1} else {1}",
@@ -66,6 +65,8 @@ def _statement(name: str, step: Step) -> str:
     operation, left, right = step[0], _text(step[1]), _text(step[2])
     if operation in _COMPARISONS:
         return f"if not {left} {operation} {right}: return None"
+    if operation == "input":  # None stands for an integer that is no longer taken as known.
+        return f"if ({name} := numbers[{left}]) is None: return None"
     return f"{name} = {_EXPRESSIONS[operation].format(left, right)}"
 
 

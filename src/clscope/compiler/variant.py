@@ -9,7 +9,7 @@ KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
 Triple = tuple[int, int, int]
 
 RaceMode = Literal["exact", "inspect", "speculate", "trust"]
-"""How code looks for races in global memory.
+"""How code looks for races. Only a speculation does not check local memory exactly.
 
     exact      judges each watched access, and can explain a race
     inspect    leaves the race filter's marks, and does nothing else that shows

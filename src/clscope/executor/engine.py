@@ -157,7 +157,7 @@ class Executor:
         if not is_clean:
             kernel.distrust_filter(for_good=bool(reason or runtime.read_events()[0]))
         elif audits and not reason:
-            self._audit_filter(launch, job)
+            self._audit_filter(launch, job, speculates)
         return self._finish(status, launch, job)
 
     def _withdraw_stop(self) -> None:
@@ -168,11 +168,12 @@ class Executor:
         if self._stop_reason:
             self._runtime.cs_request_stop()
 
-    def _audit_filter(self, launch: Launch, job: Job) -> None:
+    def _audit_filter(self, launch: Launch, job: Job, in_local: bool) -> None:
         from clscope.executor.explain import audit
         from clscope.executor.explain.context import LaunchContext
 
-        if error := audit.missed_race(LaunchContext(launch, job), runtime.read_events()[0]):
+        events, _ = runtime.read_events()
+        if error := audit.missed_race(LaunchContext(launch, job), events, in_local):
             self._runtime.cs_reset()
             raise error
 

@@ -109,7 +109,7 @@ class Job:
             self._bind(number, variable, launch, variables)
         if manifest.watched:
             self._place_cells()
-        if manifest.marked:
+        if self.is_trial:
             self._place_marks()
 
     @property

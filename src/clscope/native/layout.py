@@ -28,6 +28,8 @@ class Limit(IntEnum):
     """Of the race filter's marks for one buffer, besides the owners' plane."""
     MARK_CHUNK = 128
     """The marks that the runtime looks at together."""
+    LOCAL_TICK = 1 << 13
+    """One step of the time in the tags of local memory."""
     SPARE_SHADOW = 16 << 20
     """From this size on, the race filter's memory and the exact check's are not both kept."""
 
@@ -227,6 +229,7 @@ class Context(ctypes.Structure):
         # For the race filter:
         ("stamp", c_uint32),  # What this job's marks hold.
         ("first_tag", c_uint32),  # That of the group's first work-item.
+        ("local_time", c_uint32),  # Advances by `Limit.LOCAL_TICK` when local memory is ordered.
         ("failures", c_uint32),  # Not 0 if a check has failed.
         ("claims", c_uint64),
     )

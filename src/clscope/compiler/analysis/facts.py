@@ -40,6 +40,7 @@ class Facts:
                 unit, self.pointers, self.proven, variant, self.shape, self.idioms.used_bytes
             )
         self.is_trial = variant.race_mode in TRIALS
+        self.tagged = self.race_filter.tagged if self.race_filter and self.is_trial else {}
         if variant.race_mode != "exact":
             self._leave_to_filter()
         self.proofs = self.proven.unproven() if variant.audit else self.proven
@@ -63,7 +64,7 @@ class Facts:
         marks, proven = self.race_filter.marks, self.proven
         if self.variant.race_mode == "inspect":  # The run that follows checks local memory.
             proven.watched, proven.watched_objects = set(), set()
-        proven.watched.difference_update(marks.of_access)
+        proven.watched.difference_update(marks.of_access, self.tagged)
         proven.watched_objects.difference_update(marks.layouts)
         self.idioms = self.find_idioms(proven.watched)
 

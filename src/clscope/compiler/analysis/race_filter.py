@@ -1,6 +1,7 @@
 """Decides whether the race filter can serve a kernel, and how: see `variant.RaceMode`."""
 
 from dataclasses import dataclass
+from math import gcd
 
 from clscope.compiler.analysis.addresses import Addresses
 from clscope.compiler.analysis.inspection import Inspection, find_inspection
@@ -9,11 +10,13 @@ from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.proofs import AccessKey, Proofs
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
-from clscope.compiler.ir.model import Instruction, Value
+from clscope.compiler.ir.model import Instruction, Integer, Value
 from clscope.compiler.ir.operations import memory_accesses
 from clscope.compiler.unit import Unit
 from clscope.compiler.variant import LaunchShape, RaceMode, Variant
 
+_MOST_TAGS = 8
+"""That one access to local memory may test."""
 _ROOM: dict[RaceMode, int] = {"inspect": 4, "speculate": 2}
 """The bytes of marks that a byte of a buffer may have. Speculation also keeps copies."""
 
@@ -22,6 +25,8 @@ _ROOM: dict[RaceMode, int] = {"inspect": 4, "speculate": 2}
 class RaceFilter:
     marks: Marks
     inspection: Inspection | None
+    tagged: dict[AccessKey, int]
+    """The accesses to local memory that a speculation filters, each with its object's element."""
 
     @property
     def mode(self) -> RaceMode:
@@ -48,7 +53,7 @@ def plan_filter(
     shape: LaunchShape,
     used_bytes: dict[Instruction, int],
 ) -> RaceFilter | None:
-    """None if no access to global memory is watched, or if the filter cannot stand in."""
+    """None if no access is watched, or if the filter cannot stand in."""
 
     def is_global(root: Value) -> bool:
         return unit.variable(root).space != types.LOCAL
@@ -57,7 +62,7 @@ def plan_filter(
         return any(map(is_global, pointers.targets(memory_accesses(key[0])[key[1]].pointer)))
 
     buffers = set(filter(is_global, proofs.watched_objects))
-    if not buffers or variant.in_lock_step:
+    if not proofs.watched or variant.in_lock_step:
         return None
     planner = MarkPlanner(pointers, used_bytes, proofs.fixed_stores)
     for function in unit.functions:
@@ -80,6 +85,32 @@ def plan_filter(
             return None
         if not planner.plan(family, [int(starts.get(variable.id, 0)) for variable in variables]):
             return None
-    inspection = find_inspection(unit, pointers, proofs, variant.aliases, planner.marks.of_access)
+    marks = planner.marks
+    if buffers and (
+        found := find_inspection(unit, pointers, proofs, variant.aliases, marks.of_access)
+    ):
+        return RaceFilter(marks, found, {})
+    tagged = _tagged(pointers, proofs.watched - marks.of_access.keys())
     restorable = all(unit.objects[root].kind in ("parameter", "local") for root in proofs.written)
-    return RaceFilter(planner.marks, inspection) if inspection or restorable else None
+    return RaceFilter(marks, None, tagged) if restorable and (buffers or tagged) else None
+
+
+def _tagged(pointers: Pointers, keys: set[AccessKey]) -> dict[AccessKey, int]:
+    """Of these accesses to local memory, those to objects of which each touches a few elements."""
+    sizes: dict[Value, dict[AccessKey, int]] = {}
+    elements: dict[Value, int] = {}
+    others: set[Value] = set()
+    for key in keys:
+        pointer, size, _ = memory_accesses(key[0])[key[1]]
+        if (root := pointers.only(pointer)) and isinstance(size, Integer) and size.value > 0:
+            sizes.setdefault(root, {})[key] = size.value
+            alignment = max(pointers.alignment(pointer), key[0].align)
+            elements[root] = gcd(elements.get(root, 0), alignment, size.value)
+        else:
+            others |= pointers.targets(pointer)
+    return {
+        key: elements[root]
+        for root, own in sizes.items()
+        if root not in others and max(own.values()) <= _MOST_TAGS * elements[root]
+        for key in own
+    }

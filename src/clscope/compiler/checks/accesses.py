@@ -7,6 +7,7 @@ so that results stay those of a real device wherever they can. A skipped load gi
 from collections.abc import Callable, Sequence
 
 from clscope.compiler.analysis.idioms.used_bytes import runs
+from clscope.compiler.checks import local_tags
 from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.marks import Marker
 from clscope.compiler.checks.objects import Objects
@@ -230,6 +231,8 @@ class Accesses:
 
     def mark(self, instruction: Instruction, position: int) -> None:
         """In a trial, emits the race filter's mark, if the access needs one."""
+        if element := self.facts.tagged.get((instruction, position)):
+            local_tags.test_tags(self.emitter, self.objects, instruction, position, element)
         marks = self.facts.race_filter.marks if self.facts.race_filter else None
         if self.facts.is_trial and marks and (mark := marks.of_access.get((instruction, position))):
             pointer = memory_accesses(instruction)[position].pointer

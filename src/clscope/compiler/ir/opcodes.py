@@ -29,7 +29,7 @@ NeutralOp = Literal[
     "id", "atomic", "copy", "fill", "mem_fence", "printf", "trap",
     "barrier", "collective", "async_copy", "wait_events",
     "object", "object_field", "private_object", "link_objects", "unlink_objects",
-    "watch", "stamp", "tag", "claim", "runtime", "stop_requested",
+    "watch", "stamp", "tag", "claim", "item", "local_time", "suspect", "runtime", "stop_requested",
 ]  # fmt: skip
 """These mean the same on every device. Each target lowers them in its own way."""
 

@@ -40,6 +40,9 @@ These are made by the checks. An "object" operand is a descriptor, which only a 
     stamp                                    what the race filter's marks hold in this launch
     tag                                      the number by which that filter knows the work-item
     claim           count                    counts elements that the work-item has claimed there
+    item                                     the work-item's local linear id
+    local_time                               the time in the tags of local memory: see `local_tags`
+    suspect         condition                makes a trial suspect if the condition holds
     runtime         arguments…               calls a function of `native.functions`
     stop_requested                           whether the launch is to stop
 """

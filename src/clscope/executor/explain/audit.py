@@ -39,11 +39,14 @@ def wrong_proof(context: LaunchContext, events: Iterable[Event]) -> ClscopeError
     return None
 
 
-def missed_race(context: LaunchContext, events: Iterable[Event]) -> ClscopeError | None:
+def missed_race(
+    context: LaunchContext, events: Iterable[Event], in_local: bool
+) -> ClscopeError | None:
     """For the exact run of a launch that the race filter has passed."""
     for event in events:
-        if event.kind in _RACES and context.variable(event.object).space != Space.LOCAL:
-            return _refuted(context, event.site, "there is no race in global memory")
+        is_judged = in_local or context.variable(event.object).space != Space.LOCAL
+        if event.kind in _RACES and is_judged:
+            return _refuted(context, event.site, "there is no race")
     return None
 
 

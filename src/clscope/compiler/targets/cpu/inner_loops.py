@@ -135,7 +135,7 @@ class InnerLoops:
             if facts.pointers.only(pointer) in self._counters:
                 return True
             is_regular = key in facts.proven.sequential or pointer not in self.uniformity.varying
-            return is_regular and key not in facts.proven.watched
+            return is_regular and key not in facts.proven.watched and key not in facts.tagged
         if op == "declare":
             return operands[0] in self._counters
         return op in ("br", "phi", "subscript", "uninitialized") or is_pure(instruction)

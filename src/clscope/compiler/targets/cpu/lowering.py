@@ -95,6 +95,9 @@ class Lowering:
             "stamp": self.stamp,
             "tag": self.tag,
             "claim": self.claim,
+            "item": lambda _: self.item,
+            "local_time": self.local_time,
+            "suspect": self.suspect,
             "runtime": self.runtime,
             "stop_requested": self.stop_requested,
             "addrspacecast": self.addrspacecast,
@@ -352,6 +355,12 @@ class Lowering:
 
     def claim(self, claim: Instruction) -> None:
         self.counters.add(self.builder, "claims", claim.operands[0])
+
+    def local_time(self, _: Instruction) -> Value:
+        return convention.read_context(self.builder, self.worker, "local_time", I32)
+
+    def suspect(self, test: Instruction) -> None:
+        self.counters.add(self.builder, "failures", self.builder.resize(test.operands[0], I32))
 
     def printf(self, call: Instruction) -> Value:
         builder, (*values, site) = self.builder, call.operands

@@ -115,7 +115,7 @@ class _Wrapper:
     def pass_boundary(self, boundary: Boundary) -> None:
         """Emits what the group does once at a boundary, after the loops of a region."""
         builder, worker = self.builder, self.builder.worker
-        if boundary.fence_flags and builder.facts.checks_races:
+        if boundary.fence_flags and (builder.facts.checks_races or builder.facts.tagged):
             convention.call_runtime(builder, runtime.PASS_BARRIER, worker, boundary.fence_flags)
         if boundary.polls:
             with builder.when(convention.is_stop_requested(builder, worker)):

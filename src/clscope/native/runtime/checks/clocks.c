@@ -128,6 +128,8 @@ CS_API void cs_pass_barrier(cs_worker *w, u32 flags)
         if (fences(flags, c) && clock->ordered < clock->now)
             clock->ordered = clock->now;
     }
+    if (w->job->mark_bytes && fences(flags, CS_LOCAL_CLOCK))
+        cs_expire_local_tags(w);
     /* Only this group sees its local memory, so ordered records there are stale, except those of an
      * async copy that is still pending. */
     cs_clock *local = &w->clocks[CS_LOCAL_CLOCK];

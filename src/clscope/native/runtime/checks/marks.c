@@ -78,6 +78,18 @@ void cs_marks_bind(cs_worker *w, cs_object *object)
 void cs_marks_begin_group(cs_worker *w)
 {
     w->context.first_tag = first_tag + w->group * w->size;
+    cs_expire_local_tags(w);
+}
+
+/* Makes the tags of local memory stale: see compiler/checks/local_tags.py. They lie where the exact
+ * check has its cells, which are stale too at this point. */
+void cs_expire_local_tags(cs_worker *w)
+{
+    w->context.local_time += CS_LIMIT_LOCAL_TICK;
+    if (cs_unlikely(w->context.local_time > INT32_MAX - CS_LIMIT_LOCAL_TICK)) {
+        cs_zero(&w->slab_cells, w->slab_cells.size);
+        w->context.local_time = CS_LIMIT_LOCAL_TICK;
+    }
 }
 
 /* Adds up the claimed elements of a chunk, and returns whether one is marked in two planes. The

@@ -56,6 +56,7 @@ void cs_pass_sub_barrier(cs_worker *w, u32 sub_group, u32 flags);
 bool cs_marks_begin_job(const cs_job *job, u64 groups);
 void cs_marks_bind(cs_worker *w, cs_object *object);
 void cs_marks_begin_group(cs_worker *w);
+void cs_expire_local_tags(cs_worker *w);
 bool cs_marks_are_suspect(const cs_job *job, u64 claims);
 void cs_release_marks(void);
 

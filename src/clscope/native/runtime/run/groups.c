@@ -89,7 +89,8 @@ static void run_group(cs_worker *w, bool local_shadow)
     if (local_shadow)
         memset(w->slab_shadow.bytes, 0, w->job->local_bytes);
     cs_races_begin_group(w);
-    cs_marks_begin_group(w);
+    if (w->job->mark_bytes)
+        cs_marks_begin_group(w);
     if (w->job->uses_fibers)
         cs_run_fibers(w);
     else

@@ -92,6 +92,31 @@ def test_accesses_that_may_share_an_element(body, is_race):
     assert ("data-race" in launch(launcher(body)).kinds) == is_race
 
 
+@pytest.mark.parametrize(
+    ("body", "is_race"),
+    [
+        ("t[own] = i; %s x = t[63 - l];", False),
+        ("t[own] = i; x = t[63 - l];", True),
+        ("t[own] = i; t[own] += t[own];", False),
+        ("t[own / 2] = own / 2 + 1;", False),
+        ("t[own / 2] = own + 1;", True),
+        ("t[own / 2] = 0; t[own / 2] = own / 2 + 1;", True),
+        ("t[l] = 0; %s x = t[own / 2]; t[own / 2] = own / 2;", True),
+        ("t[l] = 0; %s atomic_inc(t + own / 2); if (own > 40) t[own] = 1;", False),
+        ("t[l] = 0; %s atomic_inc(t + own / 2); if (own > 20) x = t[own];", True),
+        ("((local char *)t)[own] = i; %s x = t[own / 4];", False),
+        ("((local char *)t)[own] = i; if (!l) t[3] = -7;", True),
+    ],
+)
+def test_local_memory(body, is_race):
+    body = body.replace("%s", "barrier(CLK_LOCAL_MEM_FENCE);")
+    run = launcher(f"local int t[64]; int x = 0, l = i % 64, own = to[l]; {body} a[i] = x;")
+    kinds = launch(run, np.random.default_rng(2).permutation(64).astype("i4")).kinds
+    assert (set(kinds), run.modes) == (
+        ({"data-race"}, ["speculate", "exact"]) if is_race else (set(), SPECULATED)
+    )
+
+
 def test_stamps_come_round_again():
     """A mark that one launch left must not make up for a missing one 255 launches later."""
     run, buffer = launcher("a[to[i]] = i;"), Buffer(np.zeros(2 * N, "i4"))
@@ -149,5 +174,5 @@ def test_an_audit_tests_the_verdict(monkeypatch):
         return 0 if job.is_trial else status
 
     run.executor._execute = blind
-    with pytest.raises(ClscopeError, match="proved that there is no race in global memory"):
+    with pytest.raises(ClscopeError, match="proved that there is no race"):
         launch(run, TWICE)
