@@ -235,3 +235,21 @@ def test_the_coefficients_are_those_that_the_fit_gives(name, element):
     listed = np.array(COEFFICIENTS[name, element], fits.TYPES[element]).tolist()
     assert listed == fits.fit(name, element, len(listed))
     assert fits.error_in_ulps(name, element, listed) < (1 if "erf" in name else 0.31)
+
+
+@pytest.mark.parametrize("option", ["-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"])
+@pytest.mark.parametrize(("name", "dtype"), [("float", np.float32), ("double", np.float64)])
+def test_relaxed_math_around_a_function_does_not_reach_into_it(name, dtype, option):
+    around = ("{} - c", "c - {}", "{} + c", "{} * c", "{} / c", "c / {}")
+    expressions = [form.format(f"{function}(x)") for function in UNARY for form in around]
+    # Each expression has an argument of its own, or LLVM would share the function's result.
+    lines = [f"x = in[{n}]; out[{n}] = {text};" for n, text in enumerate(expressions)]
+    source = f"""kernel void test(global {name} *in, global {name} *out) {{
+        {name} x, c = in[{len(lines)}]; {" ".join(lines)} }}"""
+    given = np.array([1.7 if "acosh" in text else 0.7 for text in expressions] + [0.3], dtype)
+    arguments = [given.tobytes(), bytes(given.nbytes)]
+    strict, relaxed = (
+        np.frombuffer(run_kernel(source, arguments, 1, options)[1], dtype)
+        for options in ("", option)
+    )
+    np.testing.assert_allclose(relaxed, strict, rtol=8 * np.finfo(dtype).eps)

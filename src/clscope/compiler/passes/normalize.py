@@ -26,11 +26,14 @@ from clscope.compiler.ir.types import I1, I64
 from clscope.compiler.passes.address_spaces import infer_address_spaces
 from clscope.errors import ClscopeError
 
-_SAFE_MATH = ("reassoc", "nsz", "arcp", "contract", "afn")
-"""What the flag `fast` allows, without `nnan` and `ninf`, which make values poison."""
-_UNSAFE_FLAGS = frozenset(
+_SAFE_MATH = ("nsz", "arcp", "contract", "afn")
+"""What the flag `fast` allows, without `_UNSAFE_FLAGS`."""
+_POISON_FLAGS = frozenset(
     {"nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "inbounds", "samesign", "nnan", "ninf"}
 )
+_UNSAFE_FLAGS = _POISON_FLAGS | {"reassoc"}
+"""With `reassoc` on a subtraction, LLVM also regroups the sums that its operands come from, though
+they lack the flag. That would ruin an inlined builtin, such as the `log2` in `log2(x) - y`."""
 _IGNORED = ("llvm.lifetime.", "llvm.assume", "llvm.prefetch", "llvm.experimental.noalias.")
 _WITH_POISON_FLAG = ("llvm.abs.", "llvm.ctlz.", "llvm.cttz.")
 """Intrinsics whose last operand says whether the least integer, or zero, gives poison."""
