@@ -33,9 +33,7 @@ _REASONS = {
     "value that could not be identified as reduction is used outside the loop": (
         "an iteration depends on the one before"
     ),
-    "cannot prove it is safe to reorder floating-point operations": (
-        "that would reorder a floating-point sum, which -cl-fast-relaxed-math allows"
-    ),
+    "cannot prove it is safe to reorder floating-point operations": "it would reorder a sum",
     "cannot identify array bounds": "the addresses that it uses cannot be bounded",
     "unsafe dependent memory operations in loop": "an iteration may use what another stores",
     "loop control flow is not understood": "it can be left in more than one way",
