@@ -9,7 +9,11 @@ from fnmatch import fnmatchcase
 from clscope import records
 from clscope.errors import ClscopeError
 
-ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "api")
+ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "values", "api", "host")
+"""What `all` stands for."""
+OPTIONAL_CHECKS = ("numerics", "readback")
+"""These run only when they are named, since correct programs do such things on purpose."""
+KNOWN_CHECKS = ALL_CHECKS + OPTIONAL_CHECKS
 WARP_SIZES = (2, 4, 8, 16, 32, 64, 128)
 
 PropertyValue = int | str | tuple[int, ...] | tuple[str, ...]
@@ -125,14 +129,14 @@ def parse_checks(names: str | Iterable[str]) -> tuple[str, ...]:
     """Reads a list such as "memory,races", "all", "none" or "all,-races"."""
     words = (names if isinstance(names, str) else ",".join(names)).lower().replace(",", " ").split()
     groups = {"all": ALL_CHECKS, "none": (), "uninitialised": ("uninitialized",)}
-    hint = f"choose from: {', '.join(ALL_CHECKS)}, all, none; `all,-races` leaves one out"
+    hint = f"choose from: {', '.join(KNOWN_CHECKS)}, all, none; `all,-races` leaves one out"
     if not words:
         raise ClscopeError("the list of checks is empty", hint)
     chosen = set(ALL_CHECKS if words[0].startswith("-") else ())
     for word in words:
         name = word.removeprefix("-")
-        if name not in groups and name not in ALL_CHECKS:
+        if name not in groups and name not in KNOWN_CHECKS:
             raise ClscopeError(f"`{name}` is not a check", hint)
         members = set(groups.get(name, (name,)))
         chosen = chosen | members if name == word else chosen - members
-    return tuple(check for check in ALL_CHECKS if check in chosen)
+    return tuple(check for check in KNOWN_CHECKS if check in chosen)

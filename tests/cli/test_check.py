@@ -12,7 +12,7 @@ from support import CLSCOPE, build_c_host, check, clscope, needs
 from support.scripted import HOST_SOURCE, KERNELS, line_of
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "smooth"
-SUMMARY = "(checked: memory, races, uninitialized, barriers, api)"
+SUMMARY = "(checked: memory, races, uninitialized, barriers, values, api, host)"
 
 
 def test_a_clean_program_keeps_its_input_and_output(scripted_host):

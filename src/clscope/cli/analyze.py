@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from clscope.cli import defaults, options, session_options
-from clscope.settings import ALL_CHECKS, Settings, parse_checks
+from clscope.settings import KNOWN_CHECKS, Settings, parse_checks
 
 
 @click.command("analyze")
@@ -37,7 +37,7 @@ from clscope.settings import ALL_CHECKS, Settings, parse_checks
     "--checks",
     metavar="LIST",
     default="all",
-    help=f"Some of {', '.join(ALL_CHECKS)}; or all, none, all,-races. [default: all]",
+    help=f"Some of {', '.join(KNOWN_CHECKS)}; or all, none, all,-races. [default: all]",
 )
 @options.suppressions_option
 @click.option("--build-options", metavar="TEXT", help="Added to the session's build options.")

@@ -15,7 +15,7 @@ import click
 
 from clscope.cli import session_options
 from clscope.errors import ClscopeError
-from clscope.settings import ALL_CHECKS, WARP_SIZES, Imitation, Settings, parse_checks
+from clscope.settings import KNOWN_CHECKS, WARP_SIZES, Imitation, Settings, parse_checks
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -49,7 +49,7 @@ class _Checks(click.ParamType[tuple[str, ...]]):
         from click.shell_completion import CompletionItem
 
         head = incomplete[: incomplete.rfind(",") + 1]
-        choices = (head + name for name in (*ALL_CHECKS, "all", "none"))
+        choices = (head + name for name in (*KNOWN_CHECKS, "all", "none"))
         return [CompletionItem(choice) for choice in choices if choice.startswith(incomplete)]
 
 
@@ -204,7 +204,7 @@ checking_options = together(
         "--checks",
         type=_Checks(),
         default="all",
-        help=f"Some of {', '.join(ALL_CHECKS)}; or all, none, all,-races. [default: all]",
+        help=f"Some of {', '.join(KNOWN_CHECKS)}; or all, none, all,-races. [default: all]",
     ),
     click.option(
         "--uniform-writes/--no-uniform-writes",

@@ -22,12 +22,35 @@ _ADVICE = {
     ),
     "uninitialized": "Give the variable a value, or write the buffer, before it is read.",
     "barrier-divergence": "Move the barrier out of code that only some work-items run.",
+    "conversion-overflow": "Clamp the value first, or use a conversion with _sat.",
+    "image-mismatch": "Use the function and the sampler that the image's format allows.",
+    "aliased-arguments": "Give the kernel separate memory objects, or remove `restrict`.",
+    "printf-format": "Make each conversion match the type of its argument.",
+    "compiler-warning": "Change the line as the compiler's message says.",
+    "not-a-number": "Keep the operands inside the function's domain.",
+    "signed-overflow": "Use an unsigned or a wider type, or a saturating function.",
+    "builtin-domain": "Keep the arguments inside the range that the specification gives.",
     "timeout": "Look for a loop that never ends, or raise --kernel-timeout.",
     "crash": "Run the program with all checks on, or under `clscope debug`.",
     "api-error": "Correct the argument that the message names, and test the code that it returns.",
     "leak": "Release each object once for its creation, and once for each retain.",
+    "command-race": "Put the event of the earlier command in the wait list of the later one.",
+    "transfer-race": "Wait for the transfer first, or make it blocking.",
+    "use-while-mapped": "Unmap the memory before the command uses it.",
+    "unmapped-access": "Map the memory before the host uses it, and unmap it afterwards.",
+    "host-overrun": "Allocate as many bytes as the transfer takes. Its size is in bytes.",
+    "host-pointer": "Use CL_MEM_COPY_HOST_PTR, or keep the array for this buffer alone.",
+    "undeclared-svm": "Name the allocation with clSetKernelExecInfo.",
+    "argument-race": "Give each thread a kernel object of its own.",
+    "deadlock": "Set the user event before the wait, and make no blocking call in a callback.",
+    "missing-flush": "Call clFlush on the command's queue first.",
+    "argument-type": "Give the host's value the type that the kernel declares.",
+    "unset-readback": "Read the buffer that the kernel writes, and only the part that it writes.",
 }
-_USUALLY_WARNINGS = ("api-error", "leak")
+_USUALLY_WARNINGS = (
+    *("api-error", "leak", "unmapped-access", "missing-flush", "argument-type", "unset-readback"),
+    *("compiler-warning", "not-a-number", "signed-overflow", "builtin-domain"),
+)
 
 
 def rule(kind: str) -> Json:
