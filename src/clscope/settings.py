@@ -139,4 +139,6 @@ def parse_checks(names: str | Iterable[str]) -> tuple[str, ...]:
             raise ClscopeError(f"`{name}` is not a check", hint)
         members = set(groups.get(name, (name,)))
         chosen = chosen | members if name == word else chosen - members
+    if "readback" in chosen:
+        chosen |= {"host", "uninitialized"}
     return tuple(check for check in KNOWN_CHECKS if check in chosen)

@@ -3,17 +3,24 @@
 import os
 import threading
 import zlib
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from clscope.binary import names
 from clscope.binary.dwarf.lookup import DebugInfo
-from clscope.binary.elf import BadBinary, Elf, c_string
+from clscope.binary.dwarf.variables import StackFrame, StackVariable
+from clscope.binary.elf import BadBinary, Elf, Symbol, c_string
 from clscope.binary.functions import FunctionSymbol, FunctionTable
 from clscope.files import StrPath
 
 _SYSTEM_DEBUG_FILES = Path("/usr/lib/debug")
+_STT_OBJECT = 1
+LARGEST_FOR_VARIABLES = 64 << 20
+"""In bytes of .debug_info."""
+
+T = TypeVar("T")
 
 
 class SourceFrame(NamedTuple):
@@ -51,6 +58,10 @@ class Symbolizer:
     @cached_property
     def functions(self) -> FunctionTable:
         return FunctionTable(self.symbol_file)
+
+    @cached_property
+    def objects(self) -> list[Symbol]:
+        return [each for each in self.elf.symbols if each.type == _STT_OBJECT and each.section]
 
     def name_of(self, function: FunctionSymbol) -> str:
         if names.may_be_fortran(function.symbol):
@@ -115,16 +126,42 @@ def _symbolizer(path: str, version: tuple[int, int, int]) -> Symbolizer:
     return Symbolizer(Elf.open(Path(path)))
 
 
-def frames_at(path: StrPath, file_address: int) -> list[SourceFrame]:
-    """Empty if nothing is known, or the file cannot be read. Safe from any thread.
-
-    `file_address` is an address as the file has it: the run-time one less the load bias. For a
-    return address, pass one less, or the answer may be the line after the call.
-    """
+def _ask(path: StrPath, question: Callable[[Symbolizer], list[T]]) -> list[T]:
+    """Empty if the file cannot be read. Safe from any thread."""
     try:
         status = os.stat(path)
         with _lock:
             version = (status.st_ino, status.st_size, status.st_mtime_ns)
-            return _symbolizer(os.fspath(path), version).frames_at(file_address)
+            return question(_symbolizer(os.fspath(path), version))
     except (OSError, BadBinary):
         return []
+
+
+def frames_at(path: StrPath, file_address: int) -> list[SourceFrame]:
+    """Empty if nothing is known.
+
+    `file_address` is an address as the file has it: the run-time one less the load bias. For a
+    return address, pass one less, or the answer may be the line after the call.
+    """
+    return _ask(path, lambda symbols: symbols.frames_at(file_address))
+
+
+def variables_at(path: StrPath, file_address: int, frame: StackFrame) -> list[StackVariable]:
+    """Empty unless the file itself has debug information, of a size that is quick to read."""
+
+    def question(symbols: Symbolizer) -> list[StackVariable]:
+        section = symbols.elf.section(".debug_info")
+        is_small = section and section.size <= LARGEST_FOR_VARIABLES
+        return symbols.debug.variables_at(file_address, frame) if is_small else []
+
+    return _ask(path, question)
+
+
+def objects_at(path: StrPath, file_address: int) -> list[Symbol]:
+    """The static variables that hold an address."""
+    return _ask(
+        path,
+        lambda symbols: [
+            each for each in symbols.objects if 0 <= file_address - each.address < each.size
+        ],
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from clscope.compiler.analysis.facts import Facts
+from clscope.compiler.effects import Effects
 from clscope.compiler.ir.model import Function, Module
 from clscope.compiler.ir.opcodes import ALL_OPS, Op
 from clscope.compiler.program import Program
@@ -22,7 +23,8 @@ class Compilation:
     variant: Variant
     shape: LaunchShape | None
     facts: Facts = field(init=False)
-    """Set by the pass `analyse`."""
+    effects: Effects = field(init=False)
+    """These two are set by the pass `analyse`."""
     explanations: Explanations = field(init=False)
     """Set by the pass `insert-checks`."""
     allowed_ops: frozenset[Op] = ALL_OPS

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from clscope.compiler.analysis.effects import find_effects
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.idioms.summary import Idioms
 from clscope.compiler.checks.inspector import keep_inspector
@@ -98,6 +99,7 @@ def _lower_intrinsics(compilation: Compilation) -> None:
 
 def _analyse(compilation: Compilation) -> None:
     facts = compilation.facts = Facts(compilation.unit, compilation.variant, compilation.shape)
+    compilation.effects = find_effects(compilation.unit, facts.pointers)
     if compilation.unit.debug and facts.proven.conflicting:
         facts.idioms = _idioms_of_optimised_form(compilation)
 

@@ -9,11 +9,14 @@ Parameters that end many entry points are left out:
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from clscope.device.commands.command import Command, CommandAction, Work
 from clscope.device.commands.observers import Observer, TransferActivity, observed
 from clscope.device.commands.scheduler import EventObject, Queue
+from clscope.device.host.records import Record
+from clscope.device.host.waits import Caller
 from clscope.device.link.callbacks import callback
 from clscope.device.link.channel import Channel, Garbled, words_of
 from clscope.device.mistakes import ApiError, Tolerated
@@ -172,10 +175,12 @@ class Call:
         *,
         blocking: int = False,
         at_once: bool = False,
-    ) -> None:
+        annotate: Callable[[Record], None] | None = None,
+    ) -> Record | None:
         """Checks the wait list, submits a command, and makes its event if the program wants one.
 
-        With `at_once` the command runs during the call, if nothing blocks it.
+        With `at_once` the command runs during the call, if nothing blocks it. If the host's side
+        is checked, it has a record, which `annotate` may add to before the command starts.
         """
         count, handles, wants_event = self.trailer
         wait_list: Sequence[EventObject] = ()
@@ -190,27 +195,51 @@ class Call:
             code = cl.INVALID_EVENT_WAIT_LIST
             wait_list = self._events(handles, queue.context, "event_wait_list", code)
         action = work.action
+        command = Command(command_type, self.name, self.site, work.uses)
         if observers := self.device.observers:
-            command = Command(command_type, self.name, self.site, work.uses)
             for observer in observers:
                 observer.enqueued(command)
             if action and work.transferred is not None:
                 action = _observed(action, observers, TransferActivity(command, work.transferred))
         event = EventObject(queue.context, queue, command_type, action)
-        scheduler = self.device.scheduler
+        scheduler, check, record = self.device.scheduler, self.device.host, None
+        if check:
+            record = check.enqueue(self._channel, queue, command, work.launch, wait_list)
+            event.record = record
+            if annotate:
+                annotate(record)
         scheduler.submit(event, queue, wait_list, command_type == cl.COMMAND_BARRIER)
+        if at_once and self.was_posted:
+            scheduler.complete_if_ready(event)
+        elif at_once and not blocking:
+            scheduler.run_if_ready(event, self.host)
+            if check and record:
+                check.did_not_block(self.host, record)
         if blocking:
             self.wait([event])
-        elif at_once and self.was_posted:
-            scheduler.complete_if_ready(event)
-        elif at_once:
-            scheduler.run_if_ready(event, self.host)
         if wants_event:
             self.create(event)
+        return record
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(self.name, self.site, self._channel)
+
+    def block(self, events: Sequence[EventObject]) -> None:
+        """Returns when the events have ended. If the call was posted, the shim has waited."""
+        check = self.device.host
+        if self._channel:
+            while_blocked = partial(check.waits.while_blocked, self.caller) if check else None
+            self.device.scheduler.wait(events, self._channel, while_blocked)
+            self.device.callbacks.wait_briefly()
 
     def wait(self, events: Sequence[EventObject]) -> None:
-        self.device.scheduler.wait(events, self.host)
-        self.device.callbacks.wait_briefly()
+        check = self.device.host
+        if check:
+            check.waits.before_events(self.caller, events)
+        self.block(events)
+        if check:
+            check.waits.after_events(self._channel, events)
         for event in events:
             if event.status < 0:
                 raise ApiError(

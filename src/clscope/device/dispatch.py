@@ -51,13 +51,10 @@ class Dispatcher:
         self._device = device
         missing = versions.missing_functions(device.settings.imitate)
         self._decoders = [_Decoder(entry, missing) for entry in entry_points()]
-        self._sites: dict[int, CallSite] = {}
+        self._sites = device.sites
         self._notifier = Notifier()
         self.before_return: Callable[[], object] = lambda: None
         """Called when a call from a socket has been handled, and its thread is still waiting."""
-
-    def site(self, key: int) -> CallSite:
-        return self._sites.get(key, NOWHERE)
 
     def objects_of(self, call: bytes) -> list[ApiObject]:
         """The live objects among the handles of a call that has been handled."""
@@ -103,6 +100,8 @@ class Dispatcher:
 
         device = self._device
         call = Call(device, channel, decoder.name, self._sites.get(site_key, NOWHERE), new_handle)
+        if device.host:
+            device.host.waits.calls += 1
         status = result = 0
         try:
             for index, kind, name in decoder.handles:

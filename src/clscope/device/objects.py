@@ -62,6 +62,9 @@ class ApiObject:
     def destroy(self) -> None:
         """Called when its handle has ceased to be valid."""
 
+    def describe_argument(self, index: int) -> str:
+        return f"argument {index} of {self.noun}"
+
     def invalid_code(self) -> int:
         return _KINDS[self.kinds[0]][1]
 

@@ -106,6 +106,9 @@ class CallServer:
         elif role == protocol.ROLE_CALLBACKS:
             self._start("callbacks", lambda: device.callbacks.serve(channel))
         else:
+            channel.is_in_callback = role == protocol.ROLE_CALLER_IN_CALLBACK
+            if device.host:
+                device.host.waits.callers += 1
             self._start("calls", lambda: self._serve(channel))
 
     def _start(self, name: str, body: Callable[[], None]) -> None:
@@ -132,7 +135,7 @@ class CallServer:
                         self._dispatcher.handle(call, 0, channel)
                     finally:
                         self._fast_path.handlers -= 1
-                        if device.scheduler.ready:
+                        if device.scheduler.ready or (device.host and device.host.has_work):
                             device.ring.wake_if_asleep()
         except Garbled as error:
             self._report_garbled(error)
@@ -168,7 +171,21 @@ class CallServer:
             has_worked = True
             if scheduler.ready:
                 scheduler.run(scheduler.ready.popleft(), copier)
-        return has_worked
+        return self._catch_up_with_host_check() or has_worked
+
+    def _catch_up_with_host_check(self) -> bool:
+        """Does what the check had to put off while a kernel ran. Returns whether there was any."""
+        check, scheduler = self._device.host, self._device.scheduler
+        if not (check and check.has_work):
+            return False
+        if not scheduler.running:
+            with scheduler.unlocked():
+                try:
+                    check.touches.judge()
+                except Exception as error:
+                    self._device.reporter.failure(error, "the check of the host's side")
+            check.free_postponed()
+        return True
 
     def _close_fast_path(self) -> None:
         try:
@@ -188,9 +205,10 @@ class CallServer:
         scheduler = self._device.scheduler
         with self._device.lock:
             self._drain()
-            if scheduler.ready:
+            has_work = scheduler.ready or (self._device.host and self._device.host.has_work)
+            if has_work:
                 self._device.ring.wake()
-            return not (scheduler.ready or scheduler.running)
+            return not (has_work or scheduler.running)
 
     def _synchronise(self) -> None:
         while not self._is_idle():

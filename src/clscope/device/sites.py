@@ -37,6 +37,11 @@ class CallSite:
         return self._stack
 
     @property
+    def is_in_python(self) -> bool:
+        """Whether the call comes from PyOpenCL."""
+        return b"/pyopencl/_cl." in self._description
+
+    @property
     def is_attribute_lookup(self) -> bool:
         """Whether the call may come from PyOpenCL trying an unknown attribute as a kernel's
         name."""
@@ -44,6 +49,11 @@ class CallSite:
 
 
 NOWHERE = CallSite()
+
+
+def is_system_code(path: str) -> bool:
+    """Whether it is the OpenCL loader, the C library or the Python interpreter."""
+    return any(pattern.search(path) for pattern in (_LOADER, _C_LIBRARY, _INTERPRETER))
 
 
 def source_callers(stack: Stack, directory: Path | str) -> list[Caller]:

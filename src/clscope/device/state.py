@@ -4,16 +4,19 @@ import os
 import threading
 from collections import deque
 from dataclasses import replace
+from functools import partial
 
 from clscope.device import abilities, limits
 from clscope.device.commands.runner import LaunchRunner
 from clscope.device.commands.scheduler import Scheduler
+from clscope.device.host.check import HostCheck
 from clscope.device.link.callbacks import Callbacks
-from clscope.device.link.channel import instruction
+from clscope.device.link.channel import Channel, instruction
 from clscope.device.link.reporter import Uplink
 from clscope.device.link.ring import Ring
 from clscope.device.objects import ApiObject, Registry
 from clscope.device.plugin import Plugin
+from clscope.device.sites import NOWHERE, CallSite
 from clscope.executor.arenas import Arena, OutOfMemory, heap
 from clscope.executor.memory import Storage
 from clscope.native import protocol
@@ -51,11 +54,21 @@ class Device:
         self.callbacks = Callbacks(self.lock)
         self.observers = plugin.observers(settings, reporter.send)
         self.runner = LaunchRunner(settings, plugin.executor_hooks, reporter, self.observers)
+        self.host: HostCheck | None = None
+        if "host" in settings.checks:
+            self.host = HostCheck(settings, reporter, self.scheduler, self.runner, self.deferred)
+            self.scheduler.tracker = self.host
+            self.ring.ask_for_host_check()
+        self.sites: dict[int, CallSite] = {}
+        """By the shim's hash of their call stacks."""
         self.launch_count = 0
         self._allocated = 0
         heap().on_close = self._unmap
         if settings.imitate:
             self._warn_of_differences(settings.imitate)
+
+    def site(self, key: int) -> CallSite:
+        return self.sites.get(key, NOWHERE)
 
     def allocate(self, size: int, *, initialized: bool = False, exclusive: bool = False) -> Storage:
         if self._allocated + size > self.limits.global_memory:
@@ -69,17 +82,24 @@ class Device:
     def free(self, storage: Storage) -> None:
         """Frees a storage once pending commands have ended. It stops counting as in use at once."""
         self._allocated -= storage.size
-        self.scheduler.after_pending(storage.free)
+        self.scheduler.after_pending(
+            partial(self.host.free, storage) if self.host else storage.free
+        )
 
     def run_destructors(self, handle: int, destructors: list[tuple[int, int]]) -> None:
         """Runs an object's destructor callbacks, newest first, once no command can be using it."""
 
         def schedule() -> None:
             for function, user_data in reversed(destructors):
-                self.callbacks.schedule(function, (handle, user_data))
+                self.callbacks.schedule(function, (handle, user_data), before=self.learn_of_all)
 
         if destructors:
             self.scheduler.after_pending(schedule)
+
+    def learn_of_all(self, channel: Channel) -> None:
+        """For a callback that tells the host that it may free memory."""
+        if self.host:
+            self.host.learn_of_all(channel)
 
     def revoke_permits(self) -> None:
         """Call it when a call that the shim was permitted to repeat might now fail."""

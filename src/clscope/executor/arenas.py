@@ -170,6 +170,13 @@ class Heap:
             with self._lock:
                 self._free.setdefault(_slot_size(size), []).append((arena, address))
 
+    def unused_address(self, size: int) -> int:
+        """One at which no arena has been or will be, for a mapping that touches no other."""
+        with self._lock:
+            address = _QUIET_REGION + (_SKEW + self._addresses_used) % _SPAN
+            self._addresses_used += round_up(size + 1, HUGE_PAGE)
+            return address
+
     def _new_arena(self, size: int, exclusive: bool) -> Arena:
         # Only a range that is aligned in the file can get huge pages.
         offset = self._ranges.take(size, HUGE_PAGE if size >= HUGE_PAGE else mmap.PAGESIZE)

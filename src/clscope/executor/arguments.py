@@ -64,7 +64,7 @@ def accessible_bytes(argument: LaunchArgument) -> tuple[int, int]:
     """The bytes that a kernel may read through the argument, and those that it may write."""
     if isinstance(argument, LocalArgument):
         return argument.size, argument.size
-    if isinstance(argument, BufferArgument) and not argument.released_at:
+    if isinstance(argument, BufferArgument) and argument.is_declared and not argument.released_at:
         return (
             argument.size if argument.readable else 0,
             argument.size if argument.writable else 0,

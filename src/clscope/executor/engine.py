@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from clscope.compiler.program import Program
@@ -13,8 +13,9 @@ from clscope.executor import runtime
 from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.job_cache import JobCache, StartedJob
 from clscope.executor.jobs import SHORT_SECONDS, Job
-from clscope.executor.launch import Launch, Outcome
+from clscope.executor.launch import BufferArgument, Launch, Outcome
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
+from clscope.executor.memory import Storage
 from clscope.executor.monitor import Monitor
 from clscope.executor.selection import KernelForms
 from clscope.executor.snapshot import Snapshot
@@ -24,6 +25,7 @@ from clscope.settings import Settings
 
 if TYPE_CHECKING:
     from clscope.executor.explain.explainer import Explainer
+    from clscope.executor.footprints import Footprint
 
 Ready = Callable[[Launch, Job, ProgramVariables], None]
 """Called when a launch has its code and is about to run."""
@@ -40,6 +42,7 @@ class _LoadedProgram:
         self.variables = ProgramVariables(program)
         self.kernels: dict[tuple[str, bool], JobCache] = {}
         """By name, and by whether the launch is picked to be checked."""
+        self.probes: dict[str, KernelForms] = {}
 
 
 class Executor:
@@ -83,18 +86,22 @@ class Executor:
             if self._stop_reason and not begun:
                 self._stop_reason = ""
                 self._runtime.cs_reset()
-            launch = self._hooks.before(launch)
+            given, launch = launch, self._hooks.before(launch)
             picked = self._picks_all or self._settings.picks(launch.kernel.name, launch.number)
             kernel = self._kernel(launch, picked)
             # An observer is shown the one job that does the work.
             may_speculate = not (ready or launch.is_watched_by_host)
             job = begun.job if begun else kernel.first_for(launch, may_speculate)
+            given.effects, started = job.manifest.effects, time.monotonic()
+            if given.on_ready:
+                given.on_ready(bool(begun))
             try:
                 if job.is_trial:
                     return self._run_with_filter(kernel, launch, job, ready)
                 return self._finish(self._execute(kernel, launch, job, ready, begun), launch, job)
             finally:
                 self._running = self._explainer = None
+                given.seconds = time.monotonic() - started
                 if not picked:  # Unchecked code keeps no shadows, so assume that it wrote all.
                     for buffer in job.written():
                         buffer.storage.mark_initialized(buffer.offset, buffer.size)
@@ -177,6 +184,31 @@ class Executor:
             self._runtime.cs_reset()
             raise error
 
+    def probe(
+        self,
+        launch: Launch,
+        storage: Storage,
+        contents: Mapping[Storage, bytes | memoryview],
+        seconds: float,
+        *,
+        is_brief: bool,
+    ) -> "dict[BufferArgument, Footprint]":
+        """See `probe.probe`."""
+        from clscope.executor.probe import probe
+
+        with self._lock:
+            self._withdraw_stop()
+            return probe(launch, storage, contents, self._probe_job, seconds, is_brief=is_brief)
+
+    def _probe_job(self, launch: Launch) -> Job:
+        """General code guards every access, and with only that check it needs no shadows."""
+        loaded, name = self._loaded(launch.program), launch.kernel.name
+        if name not in loaded.probes:
+            base = self._unchecked_variant()._replace(checks=("memory",))
+            forms = KernelForms(launch.program, launch.kernel, base, "never", (), self._hooks)
+            loaded.probes[name] = forms
+        return self._new_job(launch, loaded.probes[name].general(launch))
+
     def jobs_for(self, launch: Launch, picked: bool) -> JobCache | None:
         """The jobs that have been made for the launch's kernel."""
         loaded = self._programs.get(launch.program)
@@ -204,23 +236,30 @@ class Executor:
                 loaded.variables.close()
                 for kernel in loaded.kernels.values():
                     kernel.forms.close()
+                for forms in loaded.probes.values():
+                    forms.close()
 
     def variable_address(self, program: Program, symbol: str) -> int | None:
         """The address of a program-scope variable, once a kernel of the program has run."""
         loaded = self._programs.get(program)
         return loaded.variables.addresses.get(symbol) if loaded else None
 
+    def _loaded(self, program: Program) -> _LoadedProgram:
+        if program not in self._programs:
+            self._programs[program] = _LoadedProgram(program)
+        return self._programs[program]
+
+    def _unchecked_variant(self) -> Variant:
+        warp = self._settings.warp
+        return Variant(
+            sub_group_size=warp or self._settings.sub_group_size, in_lock_step=bool(warp)
+        )
+
     def _kernel(self, launch: Launch, picked: bool) -> JobCache:
-        loaded = self._programs.get(launch.program)
-        if loaded is None:
-            loaded = self._programs[launch.program] = _LoadedProgram(launch.program)
+        loaded = self._loaded(launch.program)
         kernel = loaded.kernels.get((launch.kernel.name, picked))
         if kernel is None:
-            settings, hooks = self._settings, self._hooks
-            base = Variant(
-                sub_group_size=settings.warp or settings.sub_group_size,
-                in_lock_step=bool(settings.warp),
-            )
+            settings, hooks, base = self._settings, self._hooks, self._unchecked_variant()
             if picked:
                 base = base._replace(
                     checks=self._checks,

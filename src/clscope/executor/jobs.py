@@ -156,6 +156,10 @@ class Job:
         for position, place in self._values:
             block[place] = arguments[position]  # type: ignore[assignment]
 
+    def values(self) -> dict[int, bytes]:
+        """The by-value arguments that it holds, by position."""
+        return {position: bytes(self._bytes[place]) for position, place in self._values}
+
     def set_sizes(self, launch: Launch) -> None:
         if launch.sizes == self.sizes:
             return

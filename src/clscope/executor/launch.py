@@ -1,9 +1,10 @@
 """What the executor is asked to run, and how it went."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from clscope.compiler.effects import ArgumentEffects, Effects
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
 from clscope.executor.memory import Storage
@@ -42,6 +43,8 @@ class BufferArgument:
     pointer_offset: int = 0
     """Where an SVM pointer points, from `offset`."""
     image: ImageLayout | None = None
+    is_declared: bool = True
+    """False for SVM that the kernel was not told of. An access is reported, and goes ahead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,21 @@ class Launch:
     mapped: Mapping[int, Sequence[tuple[int, int, bool]]] = field(default_factory=dict)
     """By an argument's position, the parts of it that the host has mapped: the start, the end,
     and whether the host may write there."""
+    effects: Effects | None = None
+    """The executor sets it when the launch has its code."""
+    on_ready: Callable[[bool], None] | None = None
+    """It is called right after that, with whether the launch has begun already."""
+    seconds: float = 0.0
+    """How long it ran."""
+
+    def buffers_with_effects(self) -> Iterator[tuple[int, BufferArgument, ArgumentEffects]]:
+        """With each one's position, or -1 for SVM that is no argument."""
+        if effects := self.effects:
+            for position, argument in enumerate(self.arguments):
+                if type(argument) is BufferArgument and not argument.released_at:
+                    yield position, argument, effects.arguments[position]
+            for allocation in self.indirect:
+                yield -1, allocation, effects.indirect
 
     @property
     def items(self) -> int:

@@ -1,13 +1,16 @@
 """The bytes of a buffer, image or SVM allocation, and which of them are initialized."""
 
 import ctypes
+from collections.abc import Callable
 
 from clscope.compiler.variant import Touched
 from clscope.executor.arenas import HUGE_PAGE, heap, view_of
 from clscope.executor.runtime import runtime
+from clscope.results.findings import Stack
 
 _INITIALIZED = 0xFF
 _INITIALIZED_RUN = bytes([_INITIALIZED]) * 65536
+_UNSET_RUN = bytes(65536)
 _LARGEST_POPULATED = 1 << 30
 """A buffer larger than this is often used sparsely, so its pages come as they are touched."""
 
@@ -26,7 +29,9 @@ class Storage:
         "_shadow_in_use",
         "address",
         "arena",
+        "created_at",
         "initialized",
+        "is_fine_grained",
         "size",
     )
 
@@ -34,6 +39,9 @@ class Storage:
         self.arena, self.address = heap().allocate(size, exclusive)
         self.size = size
         self.initialized = initialized
+        self.created_at: Callable[[], Stack] = tuple
+        self.is_fine_grained = False
+        """Whether it is SVM that the host may use at any time."""
         self._shadow = 0
         self._last_gap = 0  # Where the last search found an uninitialized byte.
         self._shadow_in_use = False  # Whether a running kernel may be using the shadow.
@@ -79,6 +87,18 @@ class Storage:
             start, width, pitch, rows = low, end - low, 0, 1
         shadow = self._shadow + offset + low
         return bool(runtime().cs_rows_are_set(shadow, end - low, start - low, width, pitch, rows))
+
+    @property
+    def is_in_launch(self) -> bool:
+        """Whether a running kernel may be changing its shadow."""
+        return self._shadow_in_use
+
+    def has_any_set(self, offset: int, size: int) -> bool:
+        if self.initialized or not self._shadow:
+            return self.initialized
+        starts = range(offset, offset + size, len(_UNSET_RUN))
+        runs = (self.shadow_view(at, min(len(_UNSET_RUN), offset + size - at)) for at in starts)
+        return not all(map(_UNSET_RUN.startswith, runs))
 
     def copy_from(self, source: "Storage", source_offset: int, offset: int, size: int) -> None:
         """Copies bytes, and with them whether they are initialized."""

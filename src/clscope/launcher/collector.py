@@ -70,6 +70,7 @@ class Collector:
         self._kernels: set[str] = set()
         self._logs: list[str] = []
         self._problems: list[Problem] = []
+        self._not_checked: dict[str, None] = {}
         self._reached = False
 
     def receive(self, pid: int, message: messages.Message) -> None:
@@ -93,6 +94,8 @@ class Collector:
                 if log not in self._logs and len(self._logs) < _MOST_LOGS:
                     self._logs.append(log)
                     return True
+            case messages.NotChecked(what):
+                self._not_checked[what] = None
             case messages.Failure(text, hint):
                 self._reached = True
                 if Problem(text, hint) not in self._problems and len(self._problems) < _MOST_LOGS:
@@ -133,6 +136,7 @@ class Collector:
             unused_suppressions=tuple(map(str, unused)),
             build_failures=tuple(self._logs),
             problems=tuple(self._problems),
+            not_checked=tuple(self._not_checked),
             reached_device=self._reached,
             program_status=program_status,
             ending=ending,

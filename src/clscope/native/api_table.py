@@ -222,10 +222,13 @@ clGetKernelSuggestedLocalWorkSize(queue command_queue, kernel kernel, u32 work_d
 """
 
 # These have no slot of their own. A program asks for the first by name. The second is no function
-# of OpenCL: it fills every slot that the table above leaves open.
+# of OpenCL: it fills every slot that the table above leaves open. By the third, the shim tells of
+# what it has seen the program do: see `protocol.NOTICE_CHANGED` and those after it.
 OTHER_ENTRY_POINTS = """
 clGetKernelSuggestedLocalWorkSizeKHR(queue command_queue, kernel kernel, u32 work_dim,
     u64[work_dim<=3] global_work_offset, u64[work_dim<=3] global_work_size,
     ptr suggested_local_work_size)
 clUnknownFunction()
+clscopeNotice(u32 what, u32 reason, u32 call, u64 origin, u64 id, u64 offset, u64 size,
+    u64 text_size, u8[text_size<=4096] text)
 """

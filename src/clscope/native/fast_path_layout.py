@@ -31,7 +31,19 @@ class Known(ctypes.Structure):
 
 
 class QueueRecord(ctypes.Structure):
-    _fields_ = (("keeps_times", c_uint64),)
+    _fields_ = (("keeps_times", c_uint64), ("is_in_order", c_uint64))
+
+
+class LastAccess(ctypes.Structure):
+    """The last transfer that read a buffer, or wrote it."""
+
+    _fields_ = (
+        ("tick", c_uint64),  # The command's number in this opening; 0 if there was none.
+        ("site", c_uint64),
+        ("entry", c_uint64),
+        ("offset", c_uint64),
+        ("size", c_uint64),
+    )
 
 
 class BufferRecord(ctypes.Structure):
@@ -39,6 +51,8 @@ class BufferRecord(ctypes.Structure):
         ("address", c_void_p),
         ("size", c_uint64),
         ("shadow", c_void_p),  # Null if it is wholly initialized.
+        ("last_read", LastAccess),
+        ("last_write", LastAccess),
     )
 
 
@@ -115,6 +129,8 @@ class Plan(ctypes.Structure):
         ("total_time", c_uint64),
         ("last_time", c_uint64),
         ("last_items", c_uint64),
+        ("last_tick", c_uint64),
+        ("last_site", c_uint64),
     )
 
 
@@ -126,6 +142,7 @@ class NewEvent(ctypes.Structure):
         ("queue", c_uint64),
         ("command_type", c_uint64),
         ("site", c_uint64),
+        ("tick", c_uint64),
         ("references", c_int64),
         ("start", c_uint64),  # Both are 0 unless the queue keeps times.
         ("end", c_uint64),
@@ -146,13 +163,19 @@ class FastPathState(ctypes.Structure):
         ("largest_local_size", c_uint64 * 3),
         ("short_time", c_uint64),  # A launch below this runs on one thread.
         ("long_time", c_uint64),  # After a launch above this, Python has its turn.
+        ("checks_host", c_uint64),
+        ("checks_readback", c_uint64),
         # Set before each opening.
         ("tail", c_uint64),
         ("known", c_void_p),
         ("known_count", c_uint64),
         ("launches_left", c_uint64),
+        ("queue", c_uint64),  # The one with commands that the host does not know to be complete.
         # What happened while it was open.
         ("commands", c_uint64),  # Waits count too.
+        ("ticks", c_uint64),  # The commands alone.
+        ("known_ticks", c_uint64),  # Those that the host knows to be complete.
+        ("knows_earlier", c_uint64),  # Whether it knows that of those before the opening.
         ("has_missed", c_uint64),  # Whether it could not serve the call at the tail.
         ("started_plan", c_void_p),  # Set if it has begun the launch at the tail.
         ("started_at", c_uint64),
@@ -165,7 +188,7 @@ class FastPathState(ctypes.Structure):
 
 ENUMS = (Capacity, RecordKind, Operation)
 STRUCTS = (
-    *(Known, QueueRecord, BufferRecord, ParameterRecord, KernelRecord),
+    *(Known, QueueRecord, LastAccess, BufferRecord, ParameterRecord, KernelRecord),
     *(ValueMove, PredicateStep, Plan, NewEvent, Tombstone, FastPathState),
 )
 FUNCTIONS = (

@@ -88,6 +88,14 @@ class Action(IntEnum):
     """An atomic that does not read. Only `cs_fault` is given this bit."""
 
 
+class Touch(IntEnum):
+    """The planes in which a probe marks the bytes of a buffer."""
+
+    READ = 0
+    WRITE = 1
+    ATOMIC = 2
+
+
 class CopyArgument(IntEnum):
     """The arguments of an async copy, which must be the same in all work-items."""
 
@@ -195,6 +203,8 @@ class Object(ctypes.Structure):
         ("is_buffer", c_uint64),
         ("bytes_before", c_uint64),  # Of a sub-buffer: what its parent has on either side.
         ("bytes_after", c_uint64),
+        ("touches", c_void_p),  # In a probe: its planes, or null.
+        ("is_scratch", c_uint64),  # In a probe: whether it is a copy, which may be written.
         ("image", c_uint64 * 8),  # The fields of `executor.launch.ImageLayout`.
     )
 
@@ -272,6 +282,7 @@ class Job(ctypes.Structure):
         ("strict_races", c_uint32),  # Whether a race that cannot change a result is like any other.
         ("flushes_denormals", c_uint32),
         ("first_and_last_group", c_uint32),  # Whether the groups between them are left out.
+        ("is_probe", c_uint32),  # See runtime/checks/probes.c.
     )
 
 
@@ -290,6 +301,6 @@ class Printed(ctypes.Structure):
 def declarations() -> list[str]:
     enums = (Limit, Space, Fixed, SiteBits, OriginBits, Action, CopyArgument, Status, State)
     return [
-        *map(c_header.constants, (*enums, Fence, Order, Collective)),
+        *map(c_header.constants, (*enums, Touch, Fence, Order, Collective)),
         *map(c_header.struct, (Object, Item, Context, Job, Position, Printed)),
     ]

@@ -20,6 +20,8 @@ STRUCTS = {
     "Window": {"address": "Q", "size": "Q", "longest_copy": "Q"},
     # The device leaves these in the ring's file. `event` is 0 while the others are written.
     "EventTimes": {"event": "Q", "queued": "Q", "start": "Q", "end": "Q"},
+    # An allocation of the program's: a `BLOCK_` constant, and the bytes that may be used.
+    "Block": {"kind": "Q", "start": "Q", "size": "Q"},
     # What a handle points at. `owner` is a hash of a command's queue for its event, and else 0.
     "Slot": {"dispatch": "Q", "references": "i", "owner": "I"},
 }
@@ -33,6 +35,7 @@ def format_of(struct: str) -> str:
 ROLE_CALLER = 1  # one of the program's own, which calls OpenCL
 ROLE_COPIER = 2  # follows the instructions of commands that run between calls
 ROLE_CALLBACKS = 3  # runs the program's callbacks
+ROLE_CALLER_IN_CALLBACK = 4  # that thread again, when a callback calls OpenCL
 
 # Instructions, with their words. The shim answers those that begin with ASK.
 DO_WRITE = 1  # address; the payload goes there
@@ -50,6 +53,44 @@ ASK_STRING = 12  # address
 ASK_MAP = 13  # offset in the heap's file, size, preferred address; answers the address or 0
 ASK_HANDLE = 14  # answers a new handle
 ASK_DIRECTORY = 15  # answers the working directory
+# These are for the check of the host's side: see shim/host.h.
+DO_WATCH = 16  # id, a WATCH_ constant, start, width, rows, row pitch
+DO_GUARD = 17  # id, a WATCH_ constant, start, size; both are whole pages
+DO_UNGUARD = 18  # the guard's start; the start and the size of the part that is to be used
+DO_SETTLE = 19  # id; the watch or the guard with it is looked at once more, and ends
+# Address, end, whether to take time. It answers a `Block`, and for a static variable its place, as
+# a frame of a site is described.
+ASK_BLOCK = 20
+# Answers the native frames of the present call. In the place of a function's name, each has its
+# stack pointer, its canonical frame address and its return address.
+ASK_FRAMES = 21
+ASK_ARGUMENT = 22  # index; answers that argument of the present call, as the program gave it
+ASK_NUMPY = 23  # address; answers `repr((dtype.descr, shape))` of the array there, or nothing
+ASK_PEEK = 24  # address, size; as ASK_READ, but answers nothing if the bytes cannot be read
+ASK_DIFFERENCE = 25  # two addresses, size; answers the start and end of what differs, if any
+ASK_BLOCKED = 26  # answers a byte: whether no other thread can ever run, unless a call returns
+
+# Why memory is watched or guarded.
+WATCH_SOURCE = 1  # a pending command reads it
+WATCH_TARGET = 2  # a pending command writes it
+WATCH_PENDING_MAP = 3
+WATCH_UNMAPPED = 4
+WATCH_SVM = 5  # it is coarse-grained, and not mapped
+WATCH_MIRROR = 6  # it is behind a CL_MEM_USE_HOST_PTR buffer that a kernel has written
+MOST_GUARDS = 1024
+
+# What the shim tells the device through `clscopeNotice`.
+NOTICE_CHANGED = 1
+NOTICE_FREED = 2
+NOTICE_TOUCHED = 3
+# A thread's argument was replaced: `id` is the kernel, `offset` the argument's index, `size` the
+# site that set it, and `origin` the site that replaced it.
+NOTICE_OVERWRITTEN = 4
+NOTICE_UNAVAILABLE = 5  # `reason` is a WAY_ constant
+WAY_READING, WAY_HEAP, WAY_WATCHPOINTS, WAY_PAGES = range(4)
+
+BLOCK_UNKNOWN, BLOCK_HEAP, BLOCK_FREED, BLOCK_UNMAPPED = range(4)
+BLOCK_PAGES = 4  # only where the process's memory ends is known
 
 # A permit lets the shim put calls like this one in the ring, and tell the program they succeeded.
 PERMIT_SHAPE = 1  # the same arguments, whatever the arrays hold
@@ -73,6 +114,7 @@ RING_SHIM_WAITS = 40  # a futex: the tail at which threads of the program want t
 RING_FAST_PATH_WAITS = 48  # a futex: 1 if the fast path wants to be woken at the next call
 RING_SHIM_CPU = 56  # the processor on which each side last began to wait
 RING_FAST_PATH_CPU = 64
+RING_CHECKS_HOST = 72  # the device wants the shim to watch the host's memory
 RING_TIMES = 128  # a table of `EventTimes`, indexed by the number of the event's slot
 RING_TIMES_COUNT = 1024
 RING_START = 36864  # in bytes: where the calls begin

@@ -32,6 +32,8 @@ def generated_files() -> dict[str, str]:
 def protocol_header() -> str:
     lines = ["#pragma once", "#include <stdint.h>"]
     lines.append(f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"')
+    names = [entry.name for entry in entry_points()]
+    lines.append(f"#define NOTICE_ENTRY {names.index('clscopeNotice')}")
     for name, value in vars(protocol).items():
         if isinstance(value, int):
             lines.append(f"#define {name} {value}")
@@ -69,6 +71,7 @@ def _description(number: int, entry: EntryPoint) -> str:
         "array_count": len(arrays),
         "arrays": "{" + ", ".join(arrays) + "}",
         "enqueues": int(entry.trailer == "WAIT"),
+        "launches": int(entry.trailer == "WAIT" and names[1:2] == ["kernel"]),
         "creates": int(entry.result == "handle"),
         "takes_event": int(any(p.type == "event" for p in entry.parameters[:1])),
         "shortcut": f"SHORTCUT_{entry.shortcut.upper() or 'NONE'}",

@@ -88,6 +88,7 @@ def merge(runs: Sequence[Results]) -> Results:
         ),
         build_failures=_union(run.build_failures for run in runs),
         problems=_union(run.problems for run in runs),
+        not_checked=_union(run.not_checked for run in runs),
         require_launch=any(run.require_launch for run in runs),
         reached_device=any(run.reached_device for run in runs),
         debug_arguments=worst.debug_arguments if same_command else (),

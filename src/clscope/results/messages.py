@@ -66,6 +66,13 @@ class Failure(Message):
 
 
 @dataclass(frozen=True)
+class NotChecked(Message):
+    """A part of a check could not be made, though the rest could."""
+
+    what: str
+
+
+@dataclass(frozen=True)
 class Synchronised(Message):
     """The answer to `SYNCHRONISE`."""
 

@@ -57,6 +57,8 @@ class Results:
     omitted_warning_variants: int = 0
     require_launch: bool = False
     """Whether the check counts as incomplete unless a launch was checked."""
+    not_checked: tuple[str, ...] = ()
+    """What the checks had to leave out, such as for lack of a feature of the system."""
 
     @property
     def errors(self) -> int:

@@ -193,6 +193,7 @@ def _chose_not_to_launch(results: Results) -> bool:
 def remarks(results: Results) -> list[str]:
     """What a reader must know to weigh the summary."""
     lines = [f"unused suppression: {entry}" for entry in results.unused_suppressions]
+    lines += [f"not checked: {what}" for what in results.not_checked]
     if omitted := results.omitted_errors + results.omitted_warnings:
         omitted_reports = (
             omitted - results.omitted_error_variants - results.omitted_warning_variants

@@ -13,6 +13,8 @@ ADDRESS_INDEXES = frozenset({0x1B, 0x29, 0x2A, 0x2B, 0x2C})
 """addrx, and addrx1 to addrx4."""
 UNIT_REFERENCES = frozenset({0x11, 0x12, 0x13, 0x14, 0x15})
 """ref1 to ref8, and ref_udata: offsets from the start of the unit."""
+CONSTANTS = frozenset({0x05, 0x06, 0x07, 0x0B, SDATA, 0x0F, IMPLICIT_CONST})
+"""data1 to data8, sdata, udata and implicit_const."""
 
 _FORMS_OF_SIZE = {
     0: (0x19, IMPLICIT_CONST),

@@ -10,6 +10,7 @@ from clscope.binary import relocations
 from clscope.binary.dwarf import forms, units
 from clscope.binary.dwarf.lines import LineTable
 from clscope.binary.dwarf.units import CodeScope, CompilationUnit
+from clscope.binary.dwarf.variables import StackFrame, StackVariable, variables_in
 from clscope.binary.elf import BadBinary, Elf
 from clscope.binary.ranges import RangeMap
 
@@ -122,6 +123,16 @@ class DebugInfo:
             self._damaged.add(unit.offset)
             self._record_problem(error)
             return []
+
+    def variables_at(self, address: int, frame: StackFrame) -> list[StackVariable]:
+        """Those on the stack of the function that is running at an address."""
+        unit = self._unit_map.get(address)
+        try:
+            if unit and (scopes := self._scopes(unit, address)):
+                return variables_in(unit, unit.entry(scopes[0].offset), address, frame)
+        except _PARSE_ERRORS as error:
+            self._record_problem(error)
+        return []
 
     def _locations(self, unit: CompilationUnit, address: int) -> Iterator[SourceLocation]:
         table = self._line_table(unit)

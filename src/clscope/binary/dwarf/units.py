@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from clscope.binary.dwarf import forms
 from clscope.binary.dwarf.forms import sleb, uleb
@@ -41,10 +41,19 @@ class _Abbreviation:
     """How to skip an entry. Each step is a number of bytes, or a negated form of varying size."""
 
 
+class Entry(NamedTuple):
+    tag: int
+    attributes: Attributes
+    has_children: bool
+    end: int
+    """Where its first child starts, or else its next sibling."""
+
+
 @dataclass(slots=True)
 class CodeScope:
     """The code of a function, or of one inlined call."""
 
+    offset: int
     attributes: Attributes
     ranges: list[tuple[int, int]]
     inlined: list["CodeScope"] = field(default_factory=list)
@@ -115,9 +124,26 @@ class CompilationUnit:
             attributes[name] = (form, value + constant)
         return attributes, position
 
-    def entry_at(self, offset: int) -> Attributes:
+    def entry(self, offset: int) -> Entry:
+        """The entry that ends a list of siblings has the tag 0."""
         code, position = uleb(self._data, offset)
-        return self._attributes(self._abbreviation(code), position)[0] if code else {}
+        if not code:
+            return Entry(0, {}, False, position)
+        abbreviation = self._abbreviation(code)
+        attributes, end = self._attributes(abbreviation, position)
+        return Entry(abbreviation.tag, attributes, abbreviation.has_children, end)
+
+    def entry_at(self, offset: int) -> Attributes:
+        return self.entry(offset).attributes
+
+    def children(self, parent: Entry) -> Iterator[Entry]:
+        position, depth = parent.end, int(parent.has_children)
+        while depth:
+            entry = self.entry(position)
+            if entry.tag and depth == 1:
+                yield entry
+            position = entry.end
+            depth += entry.has_children if entry.tag else -1
 
     @cached_property
     def root(self) -> Attributes:
@@ -131,7 +157,7 @@ class CompilationUnit:
         current: CodeScope | None = None
         parents: list[CodeScope | None] = []
         while position < self.end:
-            code = data[position]
+            start, code = position, data[position]
             position += 1
             if code & 0x80:
                 code, position = uleb(data, position - 1)
@@ -142,7 +168,7 @@ class CompilationUnit:
             scope = current
             if abbreviation.is_code:
                 attributes, position = self._attributes(abbreviation, position)
-                scope = CodeScope(attributes, self.ranges(attributes))
+                scope = CodeScope(start, attributes, self.ranges(attributes))
                 if abbreviation.tag == _SUBPROGRAM:
                     functions.append(scope)
                 elif current is not None:

@@ -69,7 +69,7 @@ def name_of(type: Node | None) -> str:
         if name:
             return _SPELLINGS.get(name, name) + suffix
         if "DIFlagVector" in type.fields.get("flags", ""):
-            suffix = "".join(map(str, _extents(type))) + suffix
+            suffix = "".join(map(str, extents_of(type))) + suffix
         else:
             suffix = ("*" if tag == "DW_TAG_pointer_type" else "[]") + suffix
         type = type.node("baseType")
@@ -84,11 +84,11 @@ def array_shape(type: Node | None) -> tuple[Node | None, tuple[int, ...]]:
         and bare.fields.get("tag") == "DW_TAG_array_type"
         and "DIFlagVector" not in bare.fields.get("flags", "")
     ):
-        extents += _extents(bare)
+        extents += extents_of(bare)
         type = bare.node("baseType")
     return type, extents
 
 
-def _extents(array: Node) -> tuple[int, ...]:
+def extents_of(array: Node) -> tuple[int, ...]:
     ranges = array.node("elements")
     return tuple(r.number("count") for r in ranges.nodes() if r) if ranges else ()

@@ -6,6 +6,7 @@ from clscope.device.api import (  # noqa: F401 (importing a module registers its
     buffer_commands,
     context,
     event,
+    host_memory,
     image,
     image_commands,
     kernel,

@@ -7,6 +7,7 @@ from clscope.device.api.memory import Memory, read_properties, require_size
 from clscope.device.api.svm import allocations
 from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
+from clscope.device.host.mirrors import Mirror
 from clscope.device.mistakes import ApiError
 from clscope.native import constants as cl
 
@@ -18,13 +19,20 @@ class Buffer(Memory):
 def take_contents(call: Call, memory: Memory, box: Box, source: Box) -> None:
     """Fills a new memory object from `host_ptr`."""
     try:
-        transfers.upload(call, memory, box, source)(call.host)
+        side = transfers.host_side(call, memory, box, source)
+        transfers.upload(call, memory, box, side)(call.host)
     except Exception:
         call.device.free(memory.storage)
         raise
     if memory.flags & cl.MEM_USE_HOST_PTR:
         memory.host_pointer = source.start
         memory.is_mirror = True
+    if check := call.device.host:
+        check.note_write(memory.storage, side.value)
+        if memory.is_mirror:
+            mirror = Mirror(memory.storage, source.start, box, side.array, check.serial)
+            mirror.is_gone = side.room < source.span
+            check.memory.add_mirror(mirror)
 
 
 @handles("clCreateBuffer")

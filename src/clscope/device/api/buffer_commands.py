@@ -7,6 +7,7 @@ from clscope.device.api.flags import require_host_access
 from clscope.device.api.memory import Memory
 from clscope.device.boxes import Box, rectangle, region_of
 from clscope.device.calls import Call, handles
+from clscope.device.commands.command import Work, in_host_memory
 from clscope.device.commands.scheduler import Queue
 from clscope.device.mistakes import ApiError
 from clscope.native import constants as cl
@@ -33,11 +34,12 @@ def exchange(call: Call, queue: Queue, memory: Memory, blocking: int, box: Box, 
     memory.require_context_of(queue, name)
     memory.require_holds(box, name)
     require_host_access(memory.flags, name, reads=not writes, writes=writes)
+    side = transfers.host_side(call, memory, box, host)
     if writes:
-        work = transfers.write(call, memory, box, host)
+        work = transfers.write(call, memory, box, side)
     else:
-        work = transfers.read(call, memory, box, host, blocking)
-    call.enqueue(queue, command_type, work, blocking=blocking, at_once=True)
+        work = transfers.read(call, memory, box, side, blocking)
+    call.enqueue(queue, command_type, work, blocking=blocking, at_once=True, annotate=side.annotate)
 
 
 def enqueue_copy(
@@ -58,7 +60,7 @@ def exchange_buffer(
     buffer.require_holds(Box(offset, size), "`buffer`")
     host = transfers.in_host(pointer, Box(0, size))
     if call.was_posted:
-        _note_exchange(call, queue, buffer, Box(offset, size))
+        _note_exchange(call, queue, buffer, blocking, Box(offset, size), host)
         return
     exchange(call, queue, buffer, blocking, Box(offset, size), host)
     if not (buffer.host_pointer or buffer.context.svm):
@@ -68,12 +70,15 @@ def exchange_buffer(
         call.remember(info.ulong(address, buffer.size, longest))  # A `protocol.Window`.
 
 
-def _note_exchange(call: Call, queue: Queue, buffer: Buffer, box: Box) -> None:
+def _note_exchange(
+    call: Call, queue: Queue, buffer: Buffer, blocking: int, box: Box, host: Box
+) -> None:
     """Records a read or a write that the shim has made, at a time when no command was pending."""
     command_type, writes = _EXCHANGES[call.name]
     if writes:
         buffer.mark_initialized(box)
-    call.enqueue(queue, command_type, at_once=True)
+    uses = buffer.use(box, reads=not writes, writes=writes), in_host_memory(host, writes=not writes)
+    call.enqueue(queue, command_type, Work(uses=uses), blocking=blocking, at_once=True)
 
 
 @handles("clEnqueueReadBufferRect", "clEnqueueWriteBufferRect")

@@ -4,6 +4,7 @@ from clscope.device import info
 from clscope.device.api.context import ContextObject
 from clscope.device.calls import Call, handles, require_callback
 from clscope.device.commands.scheduler import EventObject
+from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError, Declined
 from clscope.native import constants as cl
 
@@ -19,12 +20,14 @@ _TIMES = {
 
 @handles("clWaitForEvents")
 def wait_for_events(call: Call, count: int, events: bytes | None) -> None:
-    if not call.was_posted:  # Otherwise the shim has waited.
+    if not call.was_posted or call.device.host:
         call.wait(call.event_list(count, events, None))
 
 
 @handles("clGetEventInfo")
 def get_event_info(call: Call, event: EventObject, name: int) -> bytes | None:
+    if name == cl.EVENT_COMMAND_EXECUTION_STATUS and call.device.host:
+        return info.uint(call.device.host.waits.status_of(call.caller, event))
     return {
         cl.EVENT_COMMAND_QUEUE: info.handle(event.queue),
         cl.EVENT_CONTEXT: info.handle(event.context),
@@ -49,13 +52,20 @@ def get_profiling_info(call: Call, event: EventObject, name: int) -> bytes | Non
     if event.status != cl.COMPLETE:
         message = "the command has not finished"
         raise ApiError(cl.PROFILING_INFO_NOT_AVAILABLE, message, "wait for the event first")
+    if (check := call.device.host) and not check.waits.is_known(event):
+        message = "the host has not waited for the command, so it may not have finished"
+        call.tolerate(cl.PROFILING_INFO_NOT_AVAILABLE, message, "wait for the event first")
+        check.waits.after_events(call.host, [event])
     call.device.ring.publish_times(event.handle, *event.times)
     return info.ulong(event.times[_TIMES[name]])
 
 
 @handles("clCreateUserEvent")
 def create_user_event(call: Call, context: ContextObject) -> int:
-    return call.create(EventObject(context, None, cl.COMMAND_USER, None))
+    event = EventObject(context, None, cl.COMMAND_USER, None)
+    if call.device.host:
+        call.device.host.add_user_event(event)
+    return call.create(event)
 
 
 @handles("clSetUserEventStatus")
@@ -81,9 +91,13 @@ def set_event_callback(
         raise ApiError(cl.INVALID_VALUE, message)
     device = call.device
 
+    def learn(channel: Channel) -> None:
+        if device.host and status == cl.COMPLETE:
+            device.host.waits.after_events(channel, [event])
+
     def schedule() -> None:
         arguments = (event.handle, event.status if event.status < 0 else status, user_data)
-        device.callbacks.schedule(notify, arguments, lambda: device.objects.drop_hold(event))
+        device.callbacks.schedule(notify, arguments, lambda: device.objects.drop_hold(event), learn)
 
     event.holds += 1
     if event.status <= status:

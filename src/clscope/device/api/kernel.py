@@ -8,12 +8,14 @@ from clscope.device import info
 from clscope.device.api import flags, resources
 from clscope.device.api.buffer import Buffer
 from clscope.device.api.context import require_same_context
+from clscope.device.api.host_memory import value_of_argument
 from clscope.device.api.image import Image
 from clscope.device.api.memory import Memory
 from clscope.device.api.program import ProgramObject
 from clscope.device.api.sampler import Sampler
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.calls import Call, handles
+from clscope.device.host.records import HostValue
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
 from clscope.executor.launch import LaunchArgument, LocalArgument
@@ -48,6 +50,8 @@ class Kernel(ApiObject):
         self.unset = set(range(len(self.parameters)))
         """The indices of the arguments that the program has yet to set."""
         self.memories: dict[int, Memory] = {}
+        self.host_values: dict[int, HostValue] = {}
+        """The types of the values that have been set since its last launch, where known."""
         self.indirect: tuple[Allocation, ...] = ()
         """The SVM allocations that `clSetKernelExecInfo` has named."""
         self.largest_locals: dict[int, int] = {}
@@ -80,6 +84,10 @@ class Kernel(ApiObject):
 
     def describe(self, index: int) -> str:
         return f"argument {index} `{self.parameters[index].name}`"
+
+    def describe_argument(self, index: int) -> str:
+        is_known = index < len(self.parameters)
+        return f"{self.describe(index) if is_known else 'an argument'} of `{self.signature.name}`"
 
 
 def _kernels_of(call: Call, program: ProgramObject) -> dict[str, KernelSignature]:
@@ -153,6 +161,10 @@ def set_argument(call: Call, kernel: Kernel, index: int, size: int, value: bytes
             message = f"{kernel.describe(index)} has {size} bytes, past the device's limit"
             raise ApiError(cl.INVALID_ARG_SIZE, message, "pass it in a buffer")
         kernel.arguments[index] = value
+        if given := value_of_argument(call, kernel.signature.name, index):
+            kernel.host_values[index] = given
+        elif kernel.host_values:
+            kernel.host_values.pop(index, None)
         call.permit = PERMIT_SHAPE
     else:  # A null `arg_value` counts as a null handle.
         _HANDLE_SETTERS[parameter.kind](call, kernel, index, int.from_bytes(value or b"", "little"))

@@ -12,6 +12,7 @@ from clscope.device.boxes import Box
 from clscope.device.calls import Call, handles
 from clscope.device.commands.command import Work
 from clscope.device.commands.scheduler import Queue
+from clscope.device.host.records import Record
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
 from clscope.native import constants as cl
@@ -39,20 +40,33 @@ def map_box(
     is_exclusive = command_type != cl.COMMAND_SVM_MAP  # Maps of SVM may overlap.
     if is_exclusive:
         _require_no_overlap(call, region)
-    start = memory.host_pointer or call.host.host_address(memory.storage) + memory.offset
+    start = memory.host_pointer or _address_for_map(call, memory)
 
     def action(channel: Channel) -> None:
         if writes:
             memory.mark_initialized(box)
 
     use = memory.use(box, reads=flags != cl.MAP_WRITE_INVALIDATE_REGION, writes=writes)
-    call.enqueue(
-        queue, command_type, Work(action, (use,), box.size), blocking=blocking, at_once=True
-    )
+    work = Work(action, (use,), box.size)
+    record = call.enqueue(queue, command_type, work, blocking=blocking, at_once=True)
+    if record and (check := call.device.host):
+        check.memory.mapped(call.host, record, start + box.start, is_pending=not blocking)
+        _before_other_threads(call)
     memory.maps.setdefault(start + box.start, []).append((box, writes))
     if is_exclusive:
         memory.related_maps[region] = memory.related_maps.get(region, 0) + 1
     return start + box.start
+
+
+def _address_for_map(call: Call, memory: Memory) -> int:
+    view = call.device.host.memory.view_of(call.host, memory.storage) if call.device.host else None
+    return (view.address if view else call.host.host_address(memory.storage)) + memory.offset
+
+
+def _before_other_threads(call: Call) -> None:
+    """Has the shim begin or end its guard now, since another thread may map or unmap next."""
+    if call.device.host and call.device.host.waits.callers > 1:
+        call.host.wait()
 
 
 def _require_no_overlap(call: Call, new: Map) -> None:
@@ -99,7 +113,15 @@ def unmap(call: Call, queue: Queue, command_type: int, memory: Memory, pointer: 
 
     size = max((box.size for box in written), default=0)
     uses = [memory.use(box, writes=True) for box in written]
-    call.enqueue(queue, command_type, Work(action, uses, size), at_once=True)
+
+    def annotate(record: Record) -> None:
+        check = call.device.host
+        assert check
+        record.ended_map = check.memory.take_map(memory.storage, pointer)
+        check.unmapped(call.host, call.site, memory.storage, pointer)
+        _before_other_threads(call)
+
+    call.enqueue(queue, command_type, Work(action, uses, size), at_once=True, annotate=annotate)
     _forget_map(memory, pointer)
 
 

@@ -68,6 +68,8 @@ class Memory(ApiObject):
         if base and base.host_pointer:
             self.host_pointer = base.host_pointer + offset - base.offset
             self.is_mirror = base.is_mirror
+        if base is None:
+            storage.created_at = site
         self.property_list: tuple[int, ...] = ()
         self.maps: dict[int, list[tuple[Box, bool]]] = {}
         """For each mapped pointer: what it covers, and whether the host may write it."""
@@ -85,6 +87,8 @@ class Memory(ApiObject):
             for own in [each for each in self.related_maps if each.memory is self]:
                 del self.related_maps[own]
         if self.base is None:
+            if self.is_mirror and (check := self.context.device.host):
+                check.memory.release_mirror(self.storage)
             self.context.device.free(self.storage)
         self.context.device.run_destructors(self.handle, self.destructors)
 
@@ -119,16 +123,24 @@ class Memory(ApiObject):
             for start, size in box.runs():
                 self.storage.mark_initialized(self.offset + start, size)
 
+    @property
+    def has_array(self) -> bool:
+        """Whether it is a mirror, and the program's memory is still there as far as is known."""
+        if not (self.is_mirror and (check := self.context.device.host)):
+            return self.is_mirror
+        mirror = check.memory.mirrors.get(self.storage)
+        return not (mirror and mirror.is_gone)
+
     def read_host(self, channel: Channel, box: Box, *, required: bool = False) -> None:
         """Copies the program's memory into a mirror. A large box is skipped unless `required`."""
-        if self.is_mirror and (required or box.span <= _LARGEST_REREAD):
+        if self.has_array and (required or box.span <= _LARGEST_REREAD):
             mirror = channel.host_address(self.storage) + self.offset
             channel.copy(box.moved(mirror), box.moved(self.host_pointer))
             channel.wait()
 
     def write_host(self, channel: Channel, box: Box) -> None:
         """Copies a mirror's changes back to the program's memory."""
-        if self.is_mirror:
+        if self.has_array:
             mirror = channel.host_address(self.storage) + self.offset
             for start, size in box.runs():
                 channel.tell(protocol.DO_UPDATE, self.host_pointer + start, mirror + start, size)

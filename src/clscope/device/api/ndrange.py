@@ -81,7 +81,9 @@ def enqueue_kernel(
         if memory.is_new or memory.is_freed or memory.is_mirror:
             action = _with_special_arguments(kernel, launch, action)
             break
-    call.enqueue(queue, command_type, Work(action, LaunchUses(launch)))
+    record = call.enqueue(queue, command_type, Work(action, LaunchUses(launch), launch=launch))
+    if record and kernel.host_values:
+        record.host_arguments, kernel.host_values = kernel.host_values.items(), {}
     device.launch_count += 1
 
 
@@ -157,14 +159,19 @@ def _reachable(kernel: Kernel) -> tuple[BufferArgument, ...]:
     """The SVM allocations that the kernel may reach through pointers in memory.
 
     Most runtimes let a kernel follow pointers that `clSetKernelExecInfo` was never told of, so a
-    kernel that uses any SVM gets all of its context's.
+    kernel that uses any SVM gets all of its context's. The check of the host's side reports those.
     """
-    known = allocations(kernel.context).by_start
+    known, device = allocations(kernel.context).by_start, kernel.context.device
     reachable = dict.fromkeys(kernel.indirect)
     uses_svm = any(isinstance(memory, Allocation) for memory in kernel.memories.values())
+    declared = {each.storage for each in (*reachable, *kernel.memories.values())}
     if (uses_svm or reachable) and len(known) <= _MOST_UNDECLARED:
         reachable |= dict.fromkeys(known.values())
-    return tuple(allocation.argument for allocation in reachable if not allocation.is_freed)
+    return tuple(
+        each.undeclared if device.host and each.storage not in declared else each.argument
+        for each in reachable
+        if not each.is_freed
+    )
 
 
 def _require_within_limits(call: Call, kernel: Kernel) -> None:

@@ -78,15 +78,19 @@ def get_queue_info(call: Call, queue: Queue, name: int) -> bytes | None:
 
 @handles("clFlush")
 def flush(call: Call, queue: Queue) -> None:
-    """There is nothing to flush: commands start as soon as they can."""
+    """Commands start as soon as they can, so only the check of the host's side cares."""
+    if check := call.device.host:
+        check.queue_record(queue).flush()
     call.permit = PERMIT_SHAPE
 
 
 @handles("clFinish")
 def finish(call: Call, queue: Queue) -> None:
-    if not call.was_posted:  # Otherwise the shim has waited.
-        call.device.scheduler.wait(queue.unfinished(), call.host)
-        call.device.callbacks.wait_briefly()
+    if check := call.device.host:
+        check.waits.before_finish(call.caller, check.queue_record(queue))
+    call.block(queue.unfinished())
+    if check:
+        check.learn(call.caller.channel, check.queue_record(queue).clock)
     call.permit = PERMIT_SHAPE
 
 

@@ -1,6 +1,7 @@
 """Retaining and releasing, which is the same for every kind of object."""
 
 from clscope.device.calls import Call, handles
+from clscope.device.commands.scheduler import Queue
 from clscope.device.objects import ApiObject
 from clscope.native.protocol import PERMIT_SHAPE
 
@@ -15,6 +16,8 @@ def retain(call: Call, item: ApiObject) -> None:
 
 @handles(*(f"clRelease{kind}" for kind in _COUNTED))
 def release(call: Call, item: ApiObject) -> None:
+    if call.device.host and isinstance(item, Queue):
+        call.device.host.queue_record(item).flush()
     call.device.objects.release(item, call.site)
     call.permit = PERMIT_SHAPE
     if not (item.counted_by_shim or call.was_posted):  # Destructor callbacks may have come due.

@@ -5,6 +5,8 @@ The host writes fine-grained memory without any call, so all of it counts as ini
 
 import bisect
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 
 from clscope.device.api import flags as memory_flags
 from clscope.device.api.context import ContextObject
@@ -14,8 +16,10 @@ from clscope.device.mistakes import ApiError, UsedAfterRelease
 from clscope.device.objects import ApiObject
 from clscope.device.sites import CallSite
 from clscope.executor.arenas import ALIGNMENT, OutOfMemory
+from clscope.executor.launch import BufferArgument
 from clscope.executor.memory import Storage
 from clscope.native import constants as cl
+from clscope.native import protocol
 
 _ATTEMPTS = 8
 _KEPT_TOMBSTONES = 1000
@@ -28,6 +32,11 @@ class Allocation(Memory):
     """
 
     kinds = ("SVM allocation",)
+
+    @cached_property
+    def undeclared(self) -> BufferArgument:
+        """What a kernel gets of it that was not told of it."""
+        return replace(self.argument, is_declared=False)
 
     @property
     def noun(self) -> str:
@@ -95,17 +104,25 @@ def allocations_of(item: ApiObject) -> Iterable[Allocation]:
     return ()
 
 
-def _shared_storage(call: Call, size: int, initialized: bool) -> Storage:
+def _shared_storage(call: Call, size: int, is_fine_grained: bool) -> Storage:
     """A storage that the program can map at the address that it has in the device.
 
     The program may have something else there, and then a fresh arena is tried.
     """
+    views = call.device.host.memory.views if call.device.host else None
+    if is_fine_grained or not (views and views.has_room):
+        views = None  # Otherwise it needs pages of its own, to be guarded.
     refused: list[Storage] = []
     try:
         while len(refused) < _ATTEMPTS:
-            storage = call.device.allocate(size, initialized=initialized, exclusive=bool(refused))
+            is_apart = bool(refused or views)
+            storage = call.device.allocate(size, initialized=is_fine_grained, exclusive=is_apart)
+            storage.is_fine_grained = is_fine_grained
             refused.append(storage)
-            if call.host.host_address(storage) == storage.address:
+            if not views and call.host.host_address(storage) == storage.address:
+                return refused.pop()
+            if views and (view := views.add(call.host, storage, is_svm=True)):
+                call.host.tell(protocol.DO_GUARD, 0, protocol.WATCH_SVM, view.start, view.size)
                 return refused.pop()
         raise OutOfMemory(size, "no address is free in both the program and the device")
     finally:
@@ -133,6 +150,8 @@ def allocate(call: Call, context: ContextObject, flags: int, size: int, alignmen
     allocation.host_pointer = storage.address + allocation.offset
     call.device.objects.add(allocation, 0, call.site)
     allocations(context).add(allocation)
+    if call.device.host:
+        call.device.host.add_svm(storage)
     return allocation.host_pointer
 
 
@@ -140,4 +159,7 @@ def allocate(call: Call, context: ContextObject, flags: int, size: int, alignmen
 def free(call: Call, context: ContextObject, pointer: int) -> None:
     if pointer:
         known = allocations(context)
-        known.free(known.require_start(pointer, "`svm_pointer`"), call.site)
+        allocation = known.require_start(pointer, "`svm_pointer`")
+        if call.device.host:
+            call.device.host.check_svm_free(call.site, allocation.storage)
+        known.free(allocation, call.site)

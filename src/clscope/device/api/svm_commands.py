@@ -1,6 +1,7 @@
 """Commands on shared virtual memory."""
 
 from clscope.device.api import maps, transfers
+from clscope.device.api.host_memory import HostSide, examine
 from clscope.device.api.memory import require_migration_flags
 from clscope.device.api.svm import Allocation, allocations
 from clscope.device.boxes import Box
@@ -21,6 +22,16 @@ def _box_in(allocation: Allocation, pointer: int, size: int) -> Box:
     return box
 
 
+def _copy_within_host(target: HostSide, source: HostSide) -> Work:
+    def action(channel: Channel) -> None:
+        size = min(target.room, source.room)
+        channel.copy(Box(target.address, size), Box(source.address, size))
+        channel.wait()
+
+    uses = in_host_memory(source.box, writes=False), in_host_memory(target.box, writes=True)
+    return Work(action, uses)
+
+
 @handles("clEnqueueSVMMemcpy")
 def copy(call: Call, queue: Queue, blocking: int, to: int, at: int, size: int) -> None:
     goal = transfers.in_host(to, Box(0, size), "dst_ptr")
@@ -30,19 +41,15 @@ def copy(call: Call, queue: Queue, blocking: int, to: int, at: int, size: int) -
     known = allocations(queue.context)
     source, target = known.find(at), known.find(to)
 
-    def within_host(channel: Channel) -> None:
-        channel.copy(goal, origin)
-        channel.wait()
-
     if source and target:
         work = transfers.copy(source, _box_in(source, at, size), target, _box_in(target, to, size))
     elif source:
-        work = transfers.read(call, source, _box_in(source, at, size), goal, blocking)
+        box = _box_in(source, at, size)
+        work = transfers.read(call, source, box, examine(call, goal), blocking)
     elif target:
-        work = transfers.write(call, target, _box_in(target, to, size), origin)
+        work = transfers.write(call, target, _box_in(target, to, size), examine(call, origin))
     else:
-        uses = in_host_memory(origin, writes=False), in_host_memory(goal, writes=True)
-        work = Work(within_host, uses)
+        work = _copy_within_host(examine(call, goal), examine(call, origin))
     call.enqueue(queue, cl.COMMAND_SVM_MEMCPY, work, blocking=blocking, at_once=True)
 
 
@@ -105,7 +112,7 @@ def _free_by_callback(
             copy.view(0, 8 * len(pointers))[:] = ulong(*pointers)
             arguments = (queue.handle, len(pointers), channel.host_address(copy), user_data)
             with device.lock:
-                device.callbacks.run(function, arguments)
+                device.callbacks.run(function, arguments, device.learn_of_all)
         finally:
             with device.lock:
                 device.free(copy)

@@ -5,6 +5,7 @@ Callers have checked that each box lies inside its memory object.
 
 import ctypes
 
+from clscope.device.api.host_memory import HostSide, examine
 from clscope.device.api.memory import Memory
 from clscope.device.api.svm import allocations
 from clscope.device.boxes import Box
@@ -29,8 +30,14 @@ def in_host(pointer: int, box: Box, name: str = "ptr") -> Box:
     return box.moved(pointer)
 
 
-def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Work:
-    """`target` is in the program's memory."""
+def host_side(call: Call, memory: Memory, box: Box, host: Box) -> HostSide:
+    """Examines `host`, in the program's memory, for a transfer from or to `box`."""
+    is_image = memory.argument.image is not None
+    return examine(call, host, None if is_image else memory.offset + box.start)
+
+
+def read(call: Call, memory: Memory, box: Box, host: HostSide, blocking: int) -> Work:
+    target = host.box
     is_short = box.size <= _LARGEST_INLINE_READ and not (box.has_gaps or target.has_gaps)
     waiter = call.host if blocking and is_short else None
     source = box.moved(call.host.host_address(memory.storage) + memory.offset)
@@ -39,9 +46,9 @@ def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Wo
     def action(channel: Channel) -> None:
         memory.read_host(channel, box)
         if channel is waiter:  # The bytes go with the call's return, which saves a round trip.
-            channel.write(target.start, memory.storage.view(memory.offset + box.start, box.size))
+            channel.write(host.address, memory.storage.view(memory.offset + box.start, host.room))
         else:
-            channel.copy(target, source)
+            host.copy(channel, source, to_host=True)
             channel.wait()
         if allocation and target.end <= allocation.host_pointer + allocation.size:
             allocation.mark_initialized(target.moved(-allocation.host_pointer))
@@ -50,19 +57,18 @@ def read(call: Call, memory: Memory, box: Box, target: Box, blocking: int) -> Wo
     return Work(action, uses, box.size)
 
 
-def write(call: Call, memory: Memory, box: Box, source: Box) -> Work:
-    """`source` is in the program's memory."""
-    uses = in_host_memory(source, writes=False), memory.use(box, writes=True)
+def write(call: Call, memory: Memory, box: Box, source: HostSide) -> Work:
+    uses = in_host_memory(source.box, writes=False), memory.use(box, writes=True)
     return Work(upload(call, memory, box, source), uses, box.size)
 
 
-def upload(call: Call, memory: Memory, box: Box, source: Box) -> CommandAction:
-    """The action that copies `source`, in the program's memory, to `box`."""
+def upload(call: Call, memory: Memory, box: Box, source: HostSide) -> CommandAction:
+    """The action that copies `source` to `box`."""
     target = box.moved(call.host.host_address(memory.storage) + memory.offset)
 
     def action(channel: Channel) -> None:
         _populate_for(memory, box)
-        channel.copy(target, source)
+        source.copy(channel, target, to_host=False)
         channel.wait()
         memory.mark_initialized(box)
         memory.write_host(channel, box)
@@ -83,18 +89,12 @@ def copy(source: Memory, source_box: Box, target: Memory, target_box: Box) -> Wo
                 target.storage.copy_from(source.storage, start, place, origin.width)
         else:
             target.storage.copy_from(source.storage, origin.start, goal.start, origin.size)
-        if _is_fine_grained(target):
+        if target.storage.is_fine_grained:
             target.storage.mark_initialized(0, target.storage.size)
         target.write_host(channel, target_box)
 
     uses = source.use(source_box, reads=True), target.use(target_box, writes=True)
     return Work(action, uses, origin.size)
-
-
-def _is_fine_grained(memory: Memory) -> bool:
-    while memory.base:
-        memory = memory.base
-    return bool(memory.flags & cl.MEM_SVM_FINE_GRAIN_BUFFER)
 
 
 def fill(memory: Memory, box: Box, pattern: bytes) -> Work:

@@ -36,6 +36,7 @@ class Work(NamedTuple):
     """They may be iterated more than once."""
     transferred: int | None = None
     """For a transfer or a map: its size in bytes."""
+    launch: Launch | None = None
 
 
 class Command(NamedTuple):

@@ -1,7 +1,8 @@
 """Passes launches to the executor, and their findings and progress to the launcher."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -76,6 +77,21 @@ class LaunchRunner:
         if not outcome.completed:
             raise CommandFailed
 
+    @contextmanager
+    def if_idle(self) -> Iterator[bool]:
+        """Gives whether no launch is running. If none is, none begins meanwhile."""
+        is_idle = self._lock.acquire(blocking=False)
+        try:
+            yield is_idle
+        finally:
+            if is_idle:
+                self._lock.release()
+
+    @property
+    def executor(self) -> "Executor":
+        """Use it only within `if_idle`."""
+        return self._executor or self._create_executor()
+
     def forget(self, program: Program) -> None:
         """Has the program's code freed before the next launch, so as never to wait for a kernel."""
         if self._executor:
@@ -91,7 +107,7 @@ class LaunchRunner:
         self.interrupt()
 
     def _run(self, launch: Launch, begun: "StartedJob | None") -> Outcome:
-        executor = self._executor or self._create_executor()
+        executor = self.executor
         while self._unwanted:
             executor.forget(self._unwanted.pop())
         checked = self._checks_all or self._settings.picks(launch.kernel.name, launch.number)

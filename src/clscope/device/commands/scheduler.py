@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Protocol
 
 from clscope.device.commands.command import CommandAction
 from clscope.device.link.channel import Channel, ThreadGone
@@ -23,7 +24,7 @@ class CommandFailed(Exception):
 
 
 class Queue(ApiObject):
-    __slots__ = ("context", "last", "properties", "property_list", "unordered")
+    __slots__ = ("context", "last", "properties", "property_list", "record", "unordered")
     kinds = ("queue",)
 
     def __init__(self, context: ApiObject, properties: int, property_list: Sequence[int]) -> None:
@@ -31,6 +32,8 @@ class Queue(ApiObject):
         self.context = context
         self.properties = properties
         self.property_list = property_list
+        self.record: object = None
+        """What the `Tracker` keeps of it."""
         self.last: EventObject | None = None
         """The unfinished command, if any, that every later one must wait for."""
         self.unordered: dict[EventObject, None] = {}
@@ -55,6 +58,7 @@ class EventObject(ApiObject):
         "dependents",
         "number",
         "queue",
+        "record",
         "status",
         "times",
         "wait_list",
@@ -75,6 +79,8 @@ class EventObject(ApiObject):
         self.command_type = command_type
         self.action = action
         self.status = cl.SUBMITTED
+        self.record: object = None
+        """What the `Tracker` keeps of it."""
         self.number = 0
         """Its place in the order of submission."""
         self.blockers = 0
@@ -98,12 +104,26 @@ class EventObject(ApiObject):
             self.times = [since, since]
 
 
+class Tracker(Protocol):
+    """Follows each command. The two calls around its action are made without the device's lock."""
+
+    def start(self, event: EventObject, succeeds: bool) -> None: ...
+
+    def before_action(self, event: EventObject, channel: Channel) -> None: ...
+
+    def after_action(self, event: EventObject) -> None: ...
+
+    def finish(self, event: EventObject) -> None:
+        """For a user event too."""
+
+
 class Scheduler:
     def __init__(self, lock: threading.Lock, ring: Ring, reporter: Uplink) -> None:
         self.ready: deque[EventObject] = deque()
         self.running = self.submitted = 0
         self.cancelled = False
         """Once set, commands fail instead of running."""
+        self.tracker: Tracker | None = None
         self.changed = threading.Condition(lock)
         self._lock = lock
         self._ring = ring
@@ -172,6 +192,8 @@ class Scheduler:
         if self.ready and self.ready[-1] is command:
             if command.times:
                 command.times += time.monotonic_ns(), time.monotonic_ns()
+            if self.tracker:
+                self.tracker.start(command, True)
             self.finish(self.ready.pop(), cl.COMPLETE)
 
     def run(self, command: EventObject, channel: Channel) -> None:
@@ -181,6 +203,8 @@ class Scheduler:
             status = cl.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
         if command.times and not has_started:
             command.times.append(time.monotonic_ns())
+        if tracker := self.tracker:
+            tracker.start(command, not status)
         if command.action and not status:
             command.status = cl.RUNNING
             if command.callbacks:
@@ -188,7 +212,11 @@ class Scheduler:
             self.running += 1
             self._lock.release()
             try:
+                if tracker:
+                    tracker.before_action(command, channel)
                 command.action(channel)
+                if tracker:
+                    tracker.after_action(command)
             except (CommandFailed, ThreadGone):
                 status = cl.OUT_OF_RESOURCES
             except Exception as error:
@@ -203,6 +231,8 @@ class Scheduler:
     def finish(self, event: EventObject, status: int) -> None:
         """Sets the event's final status, and makes ready the commands that only it blocked."""
         event.status = status
+        if self.tracker:
+            self.tracker.finish(event)
         if status and event.queue:
             self._has_failed = True
         event.action = None
@@ -233,7 +263,12 @@ class Scheduler:
         if watched:
             self.changed.notify_all()
 
-    def wait(self, events: Iterable[EventObject], channel: Channel) -> None:
+    def wait(
+        self,
+        events: Iterable[EventObject],
+        channel: Channel,
+        while_blocked: Callable[[EventObject], None] | None = None,
+    ) -> None:
         """Waits for the events. Meanwhile this thread runs their queues' ready commands itself."""
         for event in events:
             event.watched = True
@@ -245,7 +280,8 @@ class Scheduler:
                     self._ring.wake()
                 # Time out and look again: when a command of ours becomes ready, the worker thread
                 # may be busy with another queue's long kernel.
-                self.changed.wait(0.05)
+                if not self.changed.wait(0.05) and while_blocked and event.status > cl.COMPLETE:
+                    while_blocked(event)
 
     @staticmethod
     def run_callbacks(event: EventObject) -> None:

@@ -53,12 +53,15 @@ class FastPath:
         """Opens it if that is allowed and seems to pay, and returns whether it is open."""
         if self.is_open or not self._may_open(own_handlers):
             return self.is_open
+        queue = self._device.host.queue_for_fast_path() if self._device.host else 0
+        if queue is None:
+            return False
         try:
             if self._handover is None:
                 from clscope.device.fast_path.handover import Handover
 
                 self._handover = Handover(self._device, self._dispatcher, self._pacing)
-            self._handover.open()
+            self._handover.open(queue)
         except (ClscopeError, MemoryError, OSError):  # Python can serve every call without it.
             self.is_enabled = False
             return False

@@ -12,6 +12,7 @@ from clscope.device.api.ndrange import largest_chosen_group
 from clscope.device.commands.runner import LaunchAction
 from clscope.device.commands.scheduler import EventObject, Queue
 from clscope.device.dispatch import Dispatcher
+from clscope.device.fast_path import history
 from clscope.device.fast_path.known import KnownObjects
 from clscope.device.fast_path.pacing import LONG_SECONDS, Pacing
 from clscope.device.fast_path.plans import NANOSECONDS, Plan, can_plan
@@ -44,6 +45,8 @@ class Handover:
             largest_local_size=device.limits.local_sizes,
             short_time=int(SHORT_SECONDS * NANOSECONDS),
             long_time=int(LONG_SECONDS * NANOSECONDS),
+            checks_host=bool(device.host),
+            checks_readback="readback" in device.settings.checks,
         )
         if not self._library.cs_fast_path_create(addressof(self._state)):
             raise MemoryError
@@ -56,8 +59,13 @@ class Handover:
         age: float = time.monotonic() - state.started_at / NANOSECONDS
         return bool(state.started_plan) and age > LONG_SECONDS
 
-    def open(self) -> None:
+    def open(self, queue: int) -> None:
+        """`queue` is as `HostCheck.queue_for_fast_path` gives it."""
         device, state, known = self._device, self._state, self._known
+        state.queue = queue
+        if device.host and device.host.maps:
+            device.host.memory.forget_read_maps()
+            known.leave_to_python(device.host.maps.keys())
         try:
             known.lend()
         except Exception:
@@ -82,8 +90,10 @@ class Handover:
             started = next(plan for plan in self._known.plans if addressof(plan.record) == address)
             state.started_plan = None
         self._known.take_back(started.job.shadowed if started else [])
+        events = self._take_events()
+        if device.host:
+            history.catch_up(device.host, state, self._known, events, started, device.site)
         self._count_launches()
-        self._take_events()
         self._pacing.closed(device.scheduler.submitted, state.commands, state.has_missed)
         try:
             if state.journal_size:
@@ -103,7 +113,9 @@ class Handover:
             device.reporter.count_launch(plan.jobs.forms.kernel.name, plan.is_checked, runs)
         known.drop_plans([plan for plan in used if not plan.jobs.is_current(plan.job)])
 
-    def _take_events(self) -> None:
+    def _take_events(self) -> list[tuple[int, EventObject]]:
+        """Returns them, with the ticks of their commands."""
+        events = []
         objects, size = self._device.objects, ctypes.sizeof(layout.NewEvent)
         for index in range(self._state.event_count):
             made = layout.NewEvent.from_address(self._state.events + index * size)
@@ -112,12 +124,14 @@ class Handover:
             event.status = cl.COMPLETE
             if made.start:
                 event.times = [made.start, made.start, made.end]
-            objects.add(event, made.handle, self._dispatcher.site(made.site))
+            objects.add(event, made.handle, self._device.site(made.site))
             event.references = made.references
+            events.append((made.tick, event))
+        return events
 
     def _tombstone(self, handle: int) -> Tombstone | None:
         if address := self._library.cs_fast_path_tombstone(handle):
-            found, site = layout.Tombstone.from_address(address), self._dispatcher.site
+            found, site = layout.Tombstone.from_address(address), self._device.site
             return "event", site(found.created_at), site(found.released_at)
         return None
 

@@ -3,6 +3,7 @@
 It learns them from the calls that it misses. They are brought up to date before each opening.
 """
 
+from collections.abc import Set
 from ctypes import addressof
 from itertools import starmap
 
@@ -71,6 +72,12 @@ class KnownObjects:
         elif isinstance(item, Buffer):
             del self.buffers[item]
 
+    def leave_to_python(self, storages: Set[Storage]) -> None:
+        """Forgets the buffers and the plans that use these storages."""
+        self.drop_plans([plan for plan in self.plans if storages & plan.job.storages.keys()])
+        for buffer in [each for each in self.buffers if each.storage in storages]:
+            self.forget(buffer)
+
     def lend(self) -> None:
         """Makes the records true, and keeps the shadows in their places until `take_back`."""
         self._limit_size()
@@ -79,6 +86,7 @@ class KnownObjects:
             self._make_table()
         for queue, queue_record in self.queues.items():
             queue_record.keeps_times = queue.properties & cl.QUEUE_PROFILING_ENABLE
+            queue_record.is_in_order = not queue.properties & cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
         for kernel, known in self.kernels.items():
             if kernel.is_changed:
                 known.copy_arguments()

@@ -13,7 +13,7 @@ from clscope.device.info import ulong
 from clscope.executor.arguments import triple
 from clscope.executor.job_cache import JobCache, size_class
 from clscope.executor.jobs import Job
-from clscope.executor.launch import Launch
+from clscope.executor.launch import HostStack, Launch
 from clscope.native import fast_path_layout as layout
 
 NANOSECONDS = 1e9
@@ -72,6 +72,7 @@ class Plan:
         self.jobs = jobs
         self.job = job
         self.is_checked = is_checked
+        self._launch = launch
         self.handles = {
             int.from_bytes(given or b"", "little")
             for given, parameter in zip(known.kernel.given, known.kernel.parameters, strict=True)
@@ -120,6 +121,20 @@ class Plan:
     def is_like(self, other: "Plan") -> bool:
         is_same_code = self.job is other.job and self._form is other._form
         return is_same_code and self._pattern[:] == other._pattern[:]
+
+    def last_launch(self, site: HostStack) -> Launch:
+        """The one that its job ran last."""
+        native = self.job.native
+        size, group, offset = (
+            tuple(each[: native.work_dim])
+            for each in (native.global_size, native.local_size, native.global_offset)
+        )
+        first, values = self._launch, self.job.values()
+        arguments = tuple(values.get(n, each) for n, each in enumerate(first.arguments))
+        launch = Launch(first.program, first.kernel, arguments, size, group, offset, 0, site)
+        launch.effects = self.job.manifest.effects
+        launch.seconds = self.record.last_time / NANOSECONDS
+        return launch
 
     def take_runs(self) -> int:
         """Returns how often it has run since the last time, and tells the executor how long."""

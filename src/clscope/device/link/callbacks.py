@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from clscope.device.link.channel import Channel, ThreadGone, instruction
 from clscope.native import protocol
@@ -16,6 +17,13 @@ def callback(function: int, *arguments: int) -> bytes:
     return instruction(protocol.DO_CALL, function, *(word % (1 << 64) for word in arguments))
 
 
+class _Due(NamedTuple):
+    function: int
+    arguments: tuple[int, ...]
+    then: Callable[[], None] | None
+    before: Callable[[Channel], None] | None
+
+
 class Callbacks:
     """Runs callbacks in order, on a thread that the shim keeps for them.
 
@@ -25,7 +33,7 @@ class Callbacks:
     def __init__(self, lock: threading.Lock) -> None:
         self._lock = lock
         self._changed = threading.Condition(lock)
-        self._due: deque[tuple[int, tuple[int, ...], Callable[[], None] | None]] = deque()
+        self._due: deque[_Due] = deque()
 
     @property
     def are_due(self) -> bool:
@@ -33,16 +41,23 @@ class Callbacks:
         return bool(self._due)
 
     def schedule(
-        self, function: int, arguments: tuple[int, ...], then: Callable[[], None] | None = None
+        self,
+        function: int,
+        arguments: tuple[int, ...],
+        then: Callable[[], None] | None = None,
+        before: Callable[[Channel], None] | None = None,
     ) -> None:
-        """`then` is called, with the lock held, when the callback has returned."""
-        self._due.append((function, arguments, then))
+        """`before` is called when its turn has come, and `then` when it has returned. Both are
+        called with the lock held."""
+        self._due.append(_Due(function, arguments, then, before))
         self._changed.notify_all()
 
-    def run(self, function: int, arguments: tuple[int, ...]) -> None:
+    def run(
+        self, function: int, arguments: tuple[int, ...], before: Callable[[Channel], None]
+    ) -> None:
         """Schedules one, and waits until it has returned or the program has gone."""
         returned = threading.Event()
-        self.schedule(function, arguments, returned.set)
+        self.schedule(function, arguments, returned.set, before)
         self._changed.wait_for(returned.is_set)
 
     def wait_briefly(self) -> None:
@@ -57,7 +72,10 @@ class Callbacks:
         while True:
             with self._lock:
                 self._changed.wait_for(lambda: self._due)
-                function, arguments, then = self._due[0]
+                function, arguments, then, before = self._due[0]
+                with contextlib.suppress(ThreadGone):
+                    if before:
+                        before(channel)
             channel.tell(protocol.DO_CALL, function, *(word % (1 << 64) for word in arguments))
             with contextlib.suppress(ThreadGone):
                 channel.wait()

@@ -35,6 +35,8 @@ class Channel:
     """Instructions are buffered until a question or the call's return, then sent as one packet."""
 
     def __init__(self, connection: socket.socket, deferred: deque[bytes]) -> None:
+        self.is_in_callback = False
+        """Whether its calls come from the program's callbacks."""
         self._socket = connection
         self._deferred = deferred
         """Shared by all channels: instructions that go out with the next packet on any."""

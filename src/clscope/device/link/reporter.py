@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import traceback
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from clscope.device.cures import general_cure
@@ -18,7 +19,7 @@ from clscope.results.host_frames import host_place
 from clscope.settings import Settings
 
 
-def _place(frame: Frame) -> str:
+def brief_place(frame: Frame) -> str:
     """A note is saved as text, and may be shown in any directory, so it has no folders."""
     file = os.path.basename(frame.file)
     if frame.line:
@@ -42,8 +43,8 @@ class Uplink:
         self._lock = threading.Lock()
         self._checked_launches: dict[str, int] = {}
         self._unchecked_launches: dict[str, int] = {}
-        self._mistakes: dict[tuple[CallSite, str, int], Finding] = {}
-        self._repeats: dict[tuple[CallSite, str, int], int] = {}
+        self._findings: dict[Hashable, Finding] = {}
+        self._repeats: dict[Hashable, int] = {}
         self._failures: set[str] = set()
         self._warnings: set[str] = set()
         self._pauses = settings.pause_at_findings
@@ -99,15 +100,20 @@ class Uplink:
 
     def mistake(self, call: str, site: CallSite, error: ApiError) -> None:
         """Reports a host's mistake as a finding. Repeats at the same site are only counted."""
-        if not (self._explains and error.message):
-            return
-        key = (site, call, error.code)
-        if key in self._mistakes:
+        if self._explains and error.message:
+            self.send_once((site, call, error.code), lambda: self._explain(call, site, error))
+
+    def has_sent(self, key: Hashable) -> bool:
+        return key in self._findings
+
+    def send_once(self, key: Hashable, make: Callable[[], Finding]) -> None:
+        """Sends a finding, or only counts it if one with this key has been sent."""
+        if key in self._findings:
             with self._lock:
                 self._repeats[key] = self._repeats.get(key, 0) + 1
         else:
-            self._mistakes[key] = self._explain(call, site, error)
-            self.send(messages.Found(self._mistakes[key]))
+            self._findings[key] = make()
+            self.send(messages.Found(self._findings[key]))
 
     def _explain(self, call: str, site: CallSite, error: ApiError) -> Finding:
         fails = "on stricter runtimes this fails" if isinstance(error, Tolerated) else "fails"
@@ -130,7 +136,7 @@ class Uplink:
             severity="error",
             other_stack=error.released_at(),
             other_label="released here",
-            notes=(f"it was created at {host_place(created, _place)}",) if created else (),
+            notes=(f"it was created at {host_place(created, brief_place)}",) if created else (),
             details=finding.details | {"cause": "released-handle"},
         )
 
@@ -140,7 +146,7 @@ class Uplink:
             self._checked_launches, self._unchecked_launches = {}, {}
             self._write(messages.Launched(checked, unchecked))
         for key, count in self._repeats.items():
-            self._write(messages.Found(replace(self._mistakes[key], count=count)))
+            self._write(messages.Found(replace(self._findings[key], count=count)))
         self._repeats.clear()
 
     def _write(self, message: messages.Message) -> None:

@@ -10,6 +10,7 @@ import struct
 from clscope.device.link.channel import Garbled
 from clscope.native.protocol import (
     RING_ASLEEP,
+    RING_CHECKS_HOST,
     RING_EXITED,
     RING_HEAD,
     RING_OPEN,
@@ -45,6 +46,9 @@ class Ring:
     def program_exited(self) -> bool:
         """False if it was killed, or is still running."""
         return bool(self._words[RING_EXITED])
+
+    def ask_for_host_check(self) -> None:
+        self._words[RING_CHECKS_HOST] = 1
 
     @property
     def head(self) -> int:

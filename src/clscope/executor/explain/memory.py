@@ -69,6 +69,14 @@ def fault(context: LaunchContext, event: Event) -> Finding:
             help += ", or use vloadn and vstoren, which need only the alignment of one element"
         message = f"{phrase} at an address that is not aligned to {align} bytes"
         return finding("misaligned-access", message, label=label, help=help)
+    if event.kind == Kind.PERMISSION and buffer and not buffer.is_declared:
+        return finding(
+            "undeclared-svm",
+            f"{phrase} in an SVM allocation that the kernel was not given",
+            label="this pointer leads there",
+            help="name the allocation in clSetKernelExecInfo, with CL_KERNEL_EXEC_INFO_SVM_PTRS: "
+            "a device with memory of its own may not have it otherwise",
+        )
     if event.kind == Kind.PERMISSION:
         if action & Action.WRITES and not context.job.objects[number].write_size:
             why, cure = "was created with CL_MEM_READ_ONLY", "create it with CL_MEM_READ_WRITE"

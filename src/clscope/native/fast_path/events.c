@@ -46,6 +46,7 @@ void add_event(const Command *command) {
                           .queue = command->queue,
                           .command_type = command->type,
                           .site = call->site,
+                          .tick = next_tick(),
                           .references = 1,
                           .start = command->start,
                           .end = command->start ? now() : 0};
@@ -61,6 +62,11 @@ bool count_event_reference(const CallHeader *call, u64 handle, int change) {
     place->event = NULL;
   }
   return true;
+}
+
+u64 tick_of_event(u64 handle) {
+  const Place *place = place_of(handle);
+  return place->tombstone.handle == handle && place->event ? place->event->tick : 0;
 }
 
 void drop_released_events(void) {

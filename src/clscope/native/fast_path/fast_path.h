@@ -29,6 +29,7 @@ typedef struct {
   u64 queue;
   bool wants_event;
   u64 type;
+  bool blocks;
   u64 start; /* 0 unless its event has times */
 } Command;
 
@@ -49,12 +50,14 @@ void *record_of(u64 handle, u64 kind);
 Service set_argument(const clSetKernelArg_call *call);
 /* The arrays are null, or have a word for each dimension. */
 bool predicate_holds(const cs_plan *plan, const char *block);
-Service launch(u64 kernel, u64 dimensions, const u64 *offset, const u64 *size, const u64 *group);
+Service launch(u64 site, u64 kernel, u64 dimensions, const u64 *offset, const u64 *size,
+               const u64 *group);
 /* Adds a call to the journal for the last value of each argument that has been set. */
 void journal_arguments(void);
 
 /* transfers.c */
 
+Service note_read(const clEnqueueReadBuffer_call *call);
 Service note_write(const clEnqueueWriteBuffer_call *call);
 Service fill_buffer(const clEnqueueFillBuffer_call *call);
 Service copy_buffer(const clEnqueueCopyBuffer_call *call);
@@ -66,7 +69,21 @@ bool has_room_for_event(u64 handle);
 void add_event(const Command *command);
 /* False unless the handle is an event that was made since the fast path was opened. */
 bool count_event_reference(const CallHeader *call, u64 handle, int change);
+/* 0 unless the handle is an event that was made since the fast path was opened. */
+u64 tick_of_event(u64 handle);
 void drop_released_events(void);
+
+/* order.c */
+
+bool order_allows(u64 handle, const cs_queue_record *queue);
+/* That of the command which is being served. */
+u64 next_tick(void);
+void order_add_command(u64 queue);
+/* The host has come to know that the commands up to this tick are complete. */
+void order_learn(u64 tick);
+Service order_finish(u64 queue);
+Service order_wait(const u64 *events, u64 count);
+void note_access(cs_last_access *last, const CallHeader *call, u64 offset, u64 size);
 
 /* journal.c */
 

@@ -111,7 +111,7 @@ static void patch_job(const cs_plan *plan, const cs_kernel_record *kernel, u64 i
     memcpy((char *)job->arguments + move->target, move->source, move->size);
 }
 
-static Service run_plan(cs_plan *plan, const cs_kernel_record *kernel, u64 items) {
+static Service run_plan(cs_plan *plan, const cs_kernel_record *kernel, u64 items, u64 site) {
   patch_job(plan, kernel, items);
   u64 time = run_unlocked(plan);
   if (!time) return PAUSED;
@@ -119,10 +119,13 @@ static Service run_plan(cs_plan *plan, const cs_kernel_record *kernel, u64 items
   plan->runs++;
   plan->total_time += plan->last_time = time;
   plan->last_items = items;
+  plan->last_tick = next_tick();
+  plan->last_site = site;
   return SERVED;
 }
 
-Service launch(u64 handle, u64 dimensions, const u64 *offset, const u64 *size, const u64 *group) {
+Service launch(u64 site, u64 handle, u64 dimensions, const u64 *offset, const u64 *size,
+               const u64 *group) {
   const cs_kernel_record *kernel = record_of(handle, CS_RECORD_KIND_KERNEL);
   if (!kernel || !state->launches_left) return MISSED;
   if (!group && kernel->required_local_size[0]) group = kernel->required_local_size;
@@ -139,6 +142,6 @@ Service launch(u64 handle, u64 dimensions, const u64 *offset, const u64 *size, c
   if (!volume(sizes->local) || volume(sizes->local) > CS_LIMIT_GROUP_SIZE) return MISSED;
   cs_plan *const *plans = kernel->plans;
   for (u64 i = 0; i < kernel->plan_count; i++)
-    if (fits(plans[i], kernel, items)) return run_plan(plans[i], kernel, items);
+    if (fits(plans[i], kernel, items)) return run_plan(plans[i], kernel, items, site);
   return MISSED;
 }

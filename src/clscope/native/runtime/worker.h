@@ -244,6 +244,7 @@ void cs_forget_events(cs_worker *w);
 /* faults.c */
 CS_API void cs_mark_faulted(cs_worker *w, u32 item, u64 site);
 CS_API bool cs_is_in_parent(const cs_worker *w, u32 object, u64 offset, u64 size);
+u32 cs_note_touch(const cs_object *object, u64 offset, u64 size, u32 action);
 
 /* pool.c and groups.c */
 bool cs_claim(u64 *first, u64 *end);

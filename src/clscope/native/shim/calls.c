@@ -28,6 +28,7 @@ static void encode(void *call, CallHeader header, const Entry *entry, const uint
 static Result round_trip(Thread *thread, const Entry *entry, const uint64_t *arguments, Route route,
                          const void *call, size_t size) {
   Reply reply = {.permit_salt = permits_salt()};
+  sensing_before_round_trip();
   ring_begin_round_trip();
   bool returned = send_all(thread->socket, call, size) && obey(thread->socket, true, &reply);
   ring_end_round_trip();
@@ -39,15 +40,22 @@ static Result round_trip(Thread *thread, const Entry *entry, const uint64_t *arg
   return reply.result;
 }
 
-static bool post(Route route, const Entry *entry, const void *call, size_t size, const Copy *copy) {
-  if (route == BY_RING_WHEN_IDLE) return ring_post_when_idle(call, size, copy->size ? copy : NULL);
-  return route == BY_RING && ring_post(call, size, entry->enqueues);
+static bool post(Thread *thread, Route route, const void *call, size_t size, const Copy *copy) {
+  if (route != BY_RING_WHEN_IDLE)
+    return route == BY_RING && ring_post(call, size, thread->call.entry->enqueues);
+  sensing_before_copy(copy->target, copy->size, copy->source, copy->size);
+  bool is_served = ring_post_when_idle(call, size, copy->size ? copy : NULL);
+  sensing_after_copy(copy->target, copy->size);
+  if (is_served && ring_checks_host()) sensing_served_by_shim(thread);
+  return is_served;
 }
 
 static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *arguments,
                            void *return_address) {
   Copy copy = {0};
   Route route = route_for(entry, arguments, &copy);
+  bool senses = ring_checks_host();
+  if (senses) route = sensing_route(thread, entry, arguments, route);
   if (route == ANSWERED) return (Result){CL_SUCCESS, NULL};
 
   Slot **event = entry->enqueues ? (Slot **)arguments[entry->argument_count - 1] : NULL;
@@ -64,8 +72,13 @@ static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *a
                        (uint64_t)new_handle};
   encode(call, header, entry, arguments, &thread->sites);
   Result result = {CL_SUCCESS, NULL};
-  if (!post(route, entry, call, size, &copy))
+  PresentCall outer = thread->call; /* A callback may run within a call. */
+  thread->call = (PresentCall){entry, arguments, site};
+  if (senses) sensing_enter_call(thread);
+  if (!post(thread, route, call, size, &copy))
     result = round_trip(thread, entry, arguments, route, call, size);
+  if (senses) sensing_leave_call(thread);
+  thread->call = outer;
   if (call != on_stack) free(call);
 
   if (event && result.status == CL_SUCCESS) {

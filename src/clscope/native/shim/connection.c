@@ -26,6 +26,8 @@ static bool forked;
 static int first_socket = -1;
 static int shared_files[SHARED_FILES] = {-1, -1, -1};
 static Thread *threads;
+static uint32_t caller_count;
+static pthread_t callback_thread;
 static pthread_key_t thread_key;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -101,11 +103,14 @@ static Thread *add_thread(uint64_t role) {
     return NULL;
   }
   thread->socket = pair[0];
+  if (role == ROLE_CALLER_IN_CALLBACK || role == ROLE_CALLER)
+    thread->number = __atomic_add_fetch(&caller_count, 1, __ATOMIC_RELAXED);
   thread->next = threads;
   return threads = thread;
 }
 
 static void remove_thread(void *thread) {
+  sensing_thread_ended(thread);
   pthread_mutex_lock(&lock);
   Thread **link = &threads;
   while (*link != thread) link = &(*link)->next;
@@ -136,6 +141,7 @@ static bool start_helper(uint64_t role, const char *name) {
   int error = pthread_create(&id, NULL, serve_device, thread);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   if (error) return errno = error, false;
+  if (role == ROLE_CALLBACKS) callback_thread = id;
   pthread_setname_np(id, name);
   pthread_detach(id);
   return true;
@@ -186,6 +192,7 @@ static void after_fork_in_child(void) {
   ring_after_fork();
   permits_after_fork();
   handles_after_fork();
+  sensing_after_fork();
   pthread_mutex_init(&lock, NULL);
 }
 
@@ -195,13 +202,27 @@ __attribute__((constructor)) static void prepare(void) {
   sites_prepare();
 }
 
+Thread *known_thread(void) { return pthread_getspecific(thread_key); }
+
+uint32_t calling_threads(void) { return __atomic_load_n(&caller_count, __ATOMIC_RELAXED); }
+
+bool is_our_socket(uint64_t descriptor) {
+  pthread_mutex_lock(&lock);
+  const Thread *thread = threads;
+  while (thread && (uint64_t)thread->socket != descriptor) thread = thread->next;
+  pthread_mutex_unlock(&lock);
+  return thread;
+}
+
 Thread *this_thread(void) {
   if (__atomic_load_n(&state, __ATOMIC_RELAXED) == LOST) return NULL;
   Thread *thread = pthread_getspecific(thread_key);
   if (thread) return thread;
   pthread_mutex_lock(&lock);
   if (state == UNCONNECTED) connect_to_device();
-  if (state == CONNECTED) thread = add_thread(ROLE_CALLER);
+  bool is_in_callback = pthread_equal(pthread_self(), callback_thread);
+  if (state == CONNECTED)
+    thread = add_thread(is_in_callback ? ROLE_CALLER_IN_CALLBACK : ROLE_CALLER);
   pthread_mutex_unlock(&lock);
   pthread_setspecific(thread_key, thread);
   return thread;

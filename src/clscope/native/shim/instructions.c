@@ -88,20 +88,43 @@ static void *map_arena(uint64_t offset, uint64_t size, void *preferred) {
   return address;
 }
 
+/* `side` is a box's start and its two pitches. */
+static size_t span_of(const uint64_t *side, const uint64_t *extent) {
+  return (extent[2] - 1) * side[2] + (extent[1] - 1) * side[1] + extent[0];
+}
+
 static void copy_box(const uint64_t *words) {
   const uint64_t *target = words, *source = words + 3, *extent = words + 6;
+  sensing_before_copy((void *)*target, span_of(target, extent), (void *)*source,
+                      span_of(source, extent));
   for (uint64_t slice = 0; slice < extent[2]; slice++)
     for (uint64_t row = 0; row < extent[1]; row++)
       memmove((void *)(target[0] + row * target[1] + slice * target[2]),
               (void *)(source[0] + row * source[1] + slice * source[2]), extent[0]);
+  sensing_after_copy((void *)*target, span_of(target, extent));
+}
+
+static void store_bytes(void *target, const void *source, size_t size) {
+  sensing_before_copy(target, size, NULL, 0);
+  memcpy(target, source, size);
+  sensing_after_copy(target, size);
+}
+
+/* Out of line, so that only these questions need so much of the stack. */
+__attribute__((noinline))
+static bool answer_for_sensors(int socket, uint16_t code, const uint64_t *words) {
+  char text[16384];
+  return answer(socket, text, answer_question(code, words, text, sizeof text));
 }
 
 /* Leaves equal pages unwritten, since the target may be read-only memory. */
 static void copy_changed_pages(char *target, const char *source, size_t size) {
+  sensing_before_copy(target, size, NULL, 0);
   for (size_t at = 0; at < size; at += PAGE) {
     size_t run = size - at < PAGE ? size - at : PAGE;
     if (memcmp(target + at, source + at, run)) memcpy(target + at, source + at, run);
   }
+  sensing_after_copy(target, size);
 }
 
 typedef enum { GO_ON, RETURNED, BROKEN } Progress;
@@ -111,7 +134,7 @@ static Progress execute(int socket, InstructionHeader header, const uint64_t *wo
   void *address = (void *)words[0];
   bool sent = true;
   switch (header.code) {
-    case DO_WRITE: memcpy(address, payload, header.payload_length); break;
+    case DO_WRITE: store_bytes(address, payload, header.payload_length); break;
     case DO_COPY: copy_box(words); break;
     case DO_UPDATE: copy_changed_pages(address, (const char *)words[1], words[2]); break;
     case DO_PRINT:
@@ -144,6 +167,8 @@ static Progress execute(int socket, InstructionHeader header, const uint64_t *wo
       break;
     case ASK_HANDLE: sent = answer_address(socket, handle_new()); break;
     case ASK_DIRECTORY: sent = answer_directory(socket); break;
+    case DO_WATCH ... DO_SETTLE: sensing_obey(header.code, words); break;
+    case ASK_BLOCK ... ASK_BLOCKED: sent = answer_for_sensors(socket, header.code, words); break;
     default: return BROKEN;
   }
   return sent ? GO_ON : BROKEN;

@@ -89,6 +89,11 @@ static uint64_t with_contents(uint64_t hash, const Entry *entry, const uint64_t 
   return hash;
 }
 
+uint64_t contents_hash(const Entry *entry, const uint64_t *arguments) {
+  /* A setter's third argument is the size of its array, or else is itself the value. */
+  return with_contents(arguments[2], entry, arguments);
+}
+
 /* Whether a launch consists of whole work-groups, at least one, and is far from any overflow. */
 static bool is_whole_grid(const Entry *entry, const uint64_t *arguments) {
   const uint64_t *offset = (const uint64_t *)arguments[entry->arrays[0].argument];

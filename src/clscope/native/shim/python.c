@@ -25,6 +25,8 @@
   X(void *, PyFrame_GetCode, (void *))                         \
   X(int, PyFrame_GetLineNumber, (void *))                      \
   X(void *, PyObject_GetAttrString, (void *, const char *))    \
+  X(void *, PyObject_Repr, (void *))                           \
+  X(void *, PyTuple_Pack, (intptr_t, ...))                     \
   X(intptr_t, PyObject_Hash, (void *))                         \
   X(void *, PyUnicode_EncodeFSDefault, (void *))               \
   X(const char *, PyUnicode_AsUTF8, (void *))                  \
@@ -119,23 +121,59 @@ static bool is_only_thread(void *state) {
          !PyThreadState_Next(state);
 }
 
+/* What a visit to the interpreter must put back. */
+typedef struct {
+  int gil, was_collecting;
+  void *type, *value, *traceback;
+} Visit;
+
+static Visit enter_python(void) {
+  Visit visit = {.gil = PyGILState_Ensure()};
+  /* A collection could run finalisers, which would call OpenCL in the middle of this call. */
+  visit.was_collecting = PyGC_Disable();
+  PyErr_Fetch(&visit.type, &visit.value, &visit.traceback);
+  return visit;
+}
+
+static void leave_python(const Visit *visit) {
+  PyErr_Restore(visit->type, visit->value, visit->traceback);
+  if (visit->was_collecting) PyGC_Enable();
+  PyGILState_Release(visit->gil);
+}
+
+static void *own_thread_state(void) {
+  return is_python && Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
+}
+
 uint64_t python_frames(const Trace *trace, Sites *sites, bool describes) {
   uint64_t hash = trace->hash;
-  void *state = is_python && Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
+  void *state = own_thread_state();
   if (!state) return hash;
   /* If our caller has released the GIL, taking it could deadlock: the caller may hold a lock that
    * another thread, which has the GIL, is waiting for. */
   if (running_thread_state() != state && !trace->holds_no_lock && !is_only_thread(state))
     return hash;
-
-  int gil = PyGILState_Ensure();
-  /* A collection could run finalisers, which would call OpenCL in the middle of this call. */
-  int was_collecting = PyGC_Disable();
-  void *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
+  Visit visit = enter_python();
   hash = walk_frames(hash, sites, describes);
-  PyErr_Restore(type, value, traceback);
-  if (was_collecting) PyGC_Enable();
-  PyGILState_Release(gil);
+  leave_python(&visit);
   return hash;
+}
+
+size_t python_describe_array(void *array, char *text, size_t room) {
+  void *state = own_thread_state();
+  /* The device holds its lock meanwhile, for which a thread with the GIL may be waiting. */
+  if (!state || (running_thread_state() != state && !is_only_thread(state))) return 0;
+  Visit visit = enter_python();
+  void *type = PyObject_GetAttrString(array, "dtype");
+  void *fields = type ? PyObject_GetAttrString(type, "descr") : NULL;
+  void *shape = fields ? PyObject_GetAttrString(array, "shape") : NULL;
+  void *both = shape ? PyTuple_Pack(2, fields, shape) : NULL;
+  void *written = both ? PyObject_Repr(both) : NULL;
+  const char *bytes = written ? PyUnicode_AsUTF8(written) : NULL;
+  size_t length = bytes && strlen(bytes) <= room ? strlen(bytes) : 0;
+  if (length) memcpy(text, bytes, length);
+  void *made[] = {written, both, shape, fields, type};
+  for (size_t i = 0; i < sizeof made / sizeof *made; i++) Py_DecRef(made[i]);
+  leave_python(&visit);
+  return length;
 }

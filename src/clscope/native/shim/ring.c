@@ -34,6 +34,8 @@ void ring_after_fork(void) {
   pthread_mutex_init(&lock, NULL);
 }
 
+bool ring_checks_host(void) { return ring && ring[RING_CHECKS_HOST]; }
+
 __attribute__((destructor)) static void note_exit(void) {
   if (ring) ring[RING_EXITED] = 1;
 }
@@ -67,6 +69,7 @@ static void wake_device(void) {
 }
 
 bool ring_post(const void *call, size_t size, bool is_command) {
+  if (!ring) return false;
   pthread_mutex_lock(&lock);
   bool fits = has_room(size);
   if (fits) append(call, size);

@@ -65,6 +65,7 @@ typedef struct {
   uint8_t array_count;
   Array arrays[MOST_ARRAYS];
   bool enqueues; /* its last arguments are a count, a wait list and the place for an event */
+  bool launches; /* it enqueues, and its second argument is a kernel */
   bool creates;  /* it returns a new handle */
   bool takes_event; /* its first argument is an event */
   Shortcut shortcut;
@@ -120,6 +121,7 @@ typedef struct {
 typedef struct {
   Trace traces[KEPT_TRACES];
   unsigned next_trace;
+  const Trace *trace; /* that of the last call */
   PythonPlace places[KEPT_PLACES];
   uint64_t described[KEPT_SITES]; /* the hashes of stacks that the device already knows */
   size_t length;
@@ -131,20 +133,38 @@ void sites_prepare(void);
 uint64_t site_identify(Sites *sites, void *return_address);
 void site_add_frame(Sites *sites, const char *language, const char *file, uint64_t position,
                     const char *function);
+/* Writes an address as a frame of a site, if it lies in a loaded file. Returns the text's length. */
+size_t describe_address(char *text, size_t room, uintptr_t address, const char *function);
+/* The addresses of the loaded file that holds `address`. */
+void module_range(uintptr_t address, uintptr_t *start, uintptr_t *end);
 void python_prepare(void);
+/* Writes `repr((array.dtype.descr, array.shape))`, and returns its length, or else 0. */
+size_t python_describe_array(void *array, char *text, size_t room);
 /* Mixes this thread's Python frames into the trace's hash, and perhaps describes them. */
 uint64_t python_frames(const Trace *trace, Sites *sites, bool describes);
 
 /* connection.c */
 
+typedef struct {
+  const Entry *entry; /* null between calls */
+  const uint64_t *arguments;
+  uint64_t site;
+} PresentCall;
+
 typedef struct Thread {
   struct Thread *next;
   int socket;
+  uint32_t number; /* counts the threads that have made calls, from 1 */
+  PresentCall call;
   Sites sites;
 } Thread;
 
 /* Connects if need be. Null if there is no device. */
 Thread *this_thread(void);
+/* Null if this thread has made no call. */
+Thread *known_thread(void);
+uint32_t calling_threads(void);
+bool is_our_socket(uint64_t descriptor);
 int heap_descriptor(void);
 void device_lost(void);
 bool send_all(int socket, const void *data, size_t size);
@@ -160,6 +180,7 @@ typedef struct {
 
 bool ring_attach(int file, int doorbell);
 void ring_after_fork(void);
+bool ring_checks_host(void);
 /* Hands a call over without waiting. False if there is no room for it. */
 bool ring_post(const void *call, size_t size, bool is_command);
 /* Waits until every command has run, makes the copy if there is one, and posts the call as a record
@@ -193,6 +214,8 @@ bool obey(int socket, bool expected_soon, Reply *reply);
 /* permits.c */
 
 size_t array_size(const Array *array, const uint64_t *arguments);
+/* A hash of the value that a setter stores. */
+uint64_t contents_hash(const Entry *entry, const uint64_t *arguments);
 uint64_t permits_salt(void);
 void permits_revoke(void);
 void permit_grant(const Entry *entry, const uint64_t *arguments, const Reply *reply);
@@ -216,6 +239,32 @@ Route route_for(const Entry *entry, const uint64_t *arguments, Copy *copy);
 /* Learns from a call that has succeeded on the socket, whichever route was chosen for it. */
 void shortcuts_learn(const Entry *entry, const uint64_t *arguments, Route route,
                      const Reply *reply);
+
+/* sensing.c: see host.h */
+
+/* The route that a call must take for the sensors' sake, if it could take `route`. */
+Route sensing_route(const Thread *thread, const Entry *entry, const uint64_t *arguments,
+                    Route route);
+void sensing_enter_call(Thread *thread);
+void sensing_leave_call(Thread *thread);
+/* The thread's call was a wait or a transfer, and the shim has served it. */
+void sensing_served_by_shim(Thread *thread);
+/* Any answer may tell the program that the transfers which the shim made itself are complete. */
+void sensing_before_round_trip(void);
+/* These enclose each store of the shim's into the program's memory. */
+void sensing_before_copy(const void *target, size_t target_size, const void *source,
+                         size_t source_size);
+void sensing_after_copy(const void *target, size_t size);
+void sensing_obey(uint16_t code, const uint64_t *words);
+void sensing_thread_ended(const Thread *thread);
+void sensing_after_fork(void);
+
+/* questions.c and threads.c */
+
+/* Returns the length of the answer. */
+size_t answer_question(uint16_t code, const uint64_t *words, char *answer, size_t room);
+/* Gives its start as a string. False if it is empty or cannot be read. */
+bool read_small_file(const char *path, char *text, size_t room);
 
 /* calls.c */
 

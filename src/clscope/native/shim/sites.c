@@ -31,6 +31,7 @@ typedef struct {
   uintptr_t address;
   uintptr_t bias;
   const char *path;
+  uintptr_t end; /* of all its segments */
 } ModuleSearch;
 
 static int find_module(struct dl_phdr_info *module, size_t size, void *data) {
@@ -42,6 +43,9 @@ static int find_module(struct dl_phdr_info *module, size_t size, void *data) {
         search->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
       search->bias = module->dlpi_addr;
       search->path = *module->dlpi_name ? module->dlpi_name : "/proc/self/exe";
+      for (segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD)
+          search->end = module->dlpi_addr + segment->p_vaddr + segment->p_memsz;
       return 1;
     }
   return 0;
@@ -94,12 +98,30 @@ static const Trace *native_trace(Sites *sites, void *return_address) {
   return trace;
 }
 
+void module_range(uintptr_t address, uintptr_t *start, uintptr_t *end) {
+  ModuleSearch search = {.address = address};
+  dl_iterate_phdr(find_module, &search);
+  *start = search.bias, *end = search.end;
+}
+
+static size_t write_frame(char *text, size_t room, const char *language, const char *file,
+                          uint64_t position, const char *function) {
+  int length =
+      snprintf(text, room, "%s%c%s%c%" PRIu64 "%c%s%c", language, 0, file, 0, position, 0, function, 0);
+  return length > 0 && (size_t)length < room ? length : 0;
+}
+
 void site_add_frame(Sites *sites, const char *language, const char *file, uint64_t position,
                     const char *function) {
   size_t room = sizeof sites->text - sites->length;
-  int length = snprintf(sites->text + sites->length, room, "%s%c%s%c%" PRIu64 "%c%s%c", language, 0,
-                        file, 0, position, 0, function, 0);
-  if (length > 0 && (size_t)length < room) sites->length += length;
+  sites->length += write_frame(sites->text + sites->length, room, language, file, position, function);
+}
+
+size_t describe_address(char *text, size_t room, uintptr_t address, const char *function) {
+  ModuleSearch search = {.address = address};
+  char path[PATH_MAX];
+  if (!dl_iterate_phdr(find_module, &search) || !realpath(search.path, path)) return 0;
+  return write_frame(text, room, "native", path, address - search.bias, function);
 }
 
 static void describe(Sites *sites, const Trace *trace) {
@@ -130,7 +152,7 @@ static bool was_described(Sites *sites, uint64_t site) {
 }
 
 uint64_t site_identify(Sites *sites, void *return_address) {
-  const Trace *trace = native_trace(sites, return_address);
+  const Trace *trace = sites->trace = native_trace(sites, return_address);
   uint64_t site = python_frames(trace, sites, false);
   sites->length = 0;
   if (!was_described(sites, site)) {

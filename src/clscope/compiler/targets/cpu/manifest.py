@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from clscope.compiler.effects import Effects
 from clscope.compiler.tables import MarkLayout, Variable
 from clscope.compiler.variant import RaceMode
 
@@ -14,6 +15,7 @@ class Manifest:
     """The lists of numbers hold the ids of objects."""
 
     objects: list[Variable]
+    effects: Effects
     written: list[int]
     """The objects that the kernel may write."""
     watched: list[int]

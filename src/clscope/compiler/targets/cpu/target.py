@@ -96,6 +96,7 @@ class CpuTarget:
         layouts = facts.race_filter.marks.layouts if facts.race_filter and facts.is_trial else {}
         self.manifest = Manifest(
             objects=list(unit.objects.values()),
+            effects=compilation.effects,
             written=ids(facts.proofs.written),
             watched=ids(facts.proofs.watched_objects),
             race_mode=facts.variant.race_mode,

@@ -47,6 +47,8 @@ CS_API u32 cs_fault(cs_worker *w, u32 item, u64 site, u32 object, u64 object_siz
     if (w->hooks->fault)
         return w->hooks->fault(w, item, site, object, object_size, offset, size, action);
     const cs_object *descriptor = object_of(w, object);
+    if (w->job->is_probe)
+        return cs_note_touch(descriptor, offset, size, action);
     bool writes = action & CS_ACTION_WRITES;
     bool reads = action != CS_ACTION_WRITES && !(action & CS_ACTION_ONLY_STORES);
     bool is_outside = offset >= object_size || size > object_size - offset;
