@@ -13,7 +13,7 @@ from clscope.executor import runtime
 from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.job_cache import JobCache, StartedJob
 from clscope.executor.jobs import SHORT_SECONDS, Job
-from clscope.executor.launch import BufferArgument, Launch, Outcome
+from clscope.executor.launch import Launch, Outcome
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.memory import Storage
 from clscope.executor.monitor import Monitor
@@ -26,6 +26,7 @@ from clscope.settings import Settings
 if TYPE_CHECKING:
     from clscope.executor.explain.explainer import Explainer
     from clscope.executor.footprints import Footprint
+    from clscope.executor.probe import Probed
 
 Ready = Callable[[Launch, Job, ProgramVariables], None]
 """Called when a launch has its code and is about to run."""
@@ -33,6 +34,8 @@ Ready = Callable[[Launch, Job, ProgramVariables], None]
 _CLEAN = Outcome()
 _REPORT_SECONDS = 2.0
 _PROGRESS_SECONDS = 0.5
+_ALIAS_ROUNDS = 4
+_ALIAS_SECONDS = 2.0
 _SUSPECT = "suspect"
 """The reason for stopping a trial that need not go on."""
 
@@ -95,6 +98,8 @@ class Executor:
             given.effects, started = job.manifest.effects, time.monotonic()
             if given.on_ready:
                 given.on_ready(bool(begun))
+            if job.has_aliases and picked and not begun and "values" in self._settings.checks:
+                self._check_aliases(given, job)
             try:
                 if job.is_trial:
                     return self._run_with_filter(kernel, launch, job, ready)
@@ -192,13 +197,32 @@ class Executor:
         seconds: float,
         *,
         is_brief: bool,
-    ) -> "dict[BufferArgument, Footprint]":
+    ) -> "Probed":
         """See `probe.probe`."""
         from clscope.executor.probe import probe
 
         with self._lock:
             self._withdraw_stop()
             return probe(launch, storage, contents, self._probe_job, seconds, is_brief=is_brief)
+
+    def _check_aliases(self, launch: Launch, job: Job) -> None:
+        """A probe costs more than its launch, so of a job's launches ever fewer get one."""
+        from clscope.executor import aliasing
+        from clscope.executor.probe import probe
+
+        job.alias_checks += 1
+        if job.alias_checks > _ALIAS_ROUNDS and job.alias_checks.bit_count() > 1:
+            return
+        deciding = {each.storage for _, each, own in launch.buffers_with_effects() if own.decides}
+        contents = {each: each.view(0, each.size) for each in deciding}
+
+        def touched(storage: Storage) -> "dict[int, Footprint]":
+            return probe(
+                launch, storage, contents, self._probe_job, _ALIAS_SECONDS, is_brief=False
+            ).footprints
+
+        for finding in aliasing.findings(launch, job, touched):
+            self._report(finding)
 
     def _probe_job(self, launch: Launch) -> Job:
         """General code guards every access, and with only that check it needs no shadows."""

@@ -57,6 +57,10 @@ class Job:
         self._assumed_values: list[tuple[int, LaunchArgument]] = []
         self.variables = list(manifest.objects)
         self.buffers = {number: buffer for number, buffer in buffers_of(launch) if number >= 0}
+        arguments = [each.storage for each in self.buffers.values()]
+        self.has_aliases = len(set(arguments)) < len(arguments)
+        """Whether two of its arguments share a storage."""
+        self.alias_checks = 0
         self._svm_id = len(self.variables) - 1
         """The manifest's last object stands for all SVM allocations that are not arguments."""
         if manifest.looks_up_objects:

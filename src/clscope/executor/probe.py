@@ -8,8 +8,10 @@ import ctypes
 import mmap
 import struct
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +20,17 @@ from clscope.executor.jobs import Job
 from clscope.executor.launch import BufferArgument, Launch, LaunchArgument
 from clscope.executor.memory import Storage
 from clscope.executor.runtime import runtime
-from clscope.native.layout import Touch
+from clscope.native.layout import Fixed, Touch
 
 _BOUNDS = struct.Struct("2q")
 """The planes start with how far from the buffer's end the first mark lies, and where the last
 ends. Both are rounded outwards."""
+
+
+class Probed(NamedTuple):
+    footprints: dict[int, Footprint]
+    """By the positions of the arguments. Those past the last stand for SVM that is no argument."""
+    is_cut_short: bool
 
 
 def probe(
@@ -33,8 +41,8 @@ def probe(
     seconds: float,
     *,
     is_brief: bool,
-) -> dict[BufferArgument, Footprint]:
-    """What the launch touches of a storage within so many seconds, through each of its buffers.
+) -> Probed:
+    """What the launch touches of a storage within so many seconds.
 
     It gets a copy of each storage in `contents`, with those bytes. If it `is_brief`, only its first
     and its last group run.
@@ -58,8 +66,11 @@ def probe(
         job.native.is_probe, job.native.first_and_last_group = True, is_brief
         originals = {stand_ins[each]: each for each in given if each in stand_ins}
         planes = _add_planes(job, storage, originals)
-        _run_and_undo(job, seconds)
-        return {buffer: _footprint(buffer, each) for buffer, each in planes.items()}
+        is_cut_short = _run_and_undo(job, seconds)
+        footprints = {
+            n - Fixed.COUNT: _footprint(job.buffers[n], each) for n, each in planes.items()
+        }
+        return Probed(footprints, is_cut_short)
     finally:
         for copy in copies.values():
             copy.free()
@@ -67,22 +78,20 @@ def probe(
 
 def _add_planes(
     job: Job, storage: Storage, originals: dict[BufferArgument, BufferArgument]
-) -> dict[BufferArgument, mmap.mmap]:
-    planes: dict[BufferArgument, mmap.mmap] = {}
+) -> dict[int, mmap.mmap]:
+    planes = {}
     for number, buffer in job.buffers.items():
         entry, given = job.objects[number], originals.get(buffer, buffer)
         entry.is_scratch, entry.write_size = buffer in originals, 0
         if given.storage is storage:
-            if given not in planes:
-                size = _BOUNDS.size + len(Touch) * given.size
-                planes[given] = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+            planes[number] = mmap.mmap(-1, _BOUNDS.size + len(Touch) * given.size, mmap.MAP_PRIVATE)
             entry.read_size = 0
-            entry.touches = ctypes.addressof(ctypes.c_char.from_buffer(planes[given]))
+            entry.touches = ctypes.addressof(ctypes.c_char.from_buffer(planes[number]))
     return planes
 
 
-def _run_and_undo(job: Job, seconds: float) -> None:
-    """A kernel that waits for the host would wait for ever, so it is stopped after a time."""
+def _run_and_undo(job: Job, seconds: float) -> bool:
+    """Returns whether its time ran out, as it does for a kernel that waits for the host."""
     variables = [
         (entry.base, ctypes.string_at(entry.base, entry.size))
         for entry, variable in zip(job.objects, job.variables, strict=True)
@@ -91,7 +100,9 @@ def _run_and_undo(job: Job, seconds: float) -> None:
     timer = threading.Timer(seconds, runtime().cs_request_stop)
     timer.start()
     try:
+        start = time.monotonic()
         runtime().cs_run(job.address)
+        return time.monotonic() - start >= seconds
     finally:
         timer.cancel()
         timer.join()

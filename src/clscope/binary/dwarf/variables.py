@@ -38,6 +38,8 @@ class StackVariable(NamedTuple):
     name: str
     address: int
     type: DataType
+    is_in_scope: bool
+    """If not, another may be in its place."""
 
 
 class StackFrame(NamedTuple):
@@ -51,7 +53,7 @@ class StackFrame(NamedTuple):
 def variables_in(
     unit: CompilationUnit, function: Entry, address: int, frame: StackFrame
 ) -> list[StackVariable]:
-    """Those that are in scope at an address in its code, and have one place on the stack."""
+    """Those that have one place on the stack. `address` is where its code has got to."""
     bases = {
         _CALL_FRAME_CFA: frame.frame_address,
         _REG_RBP: frame.frame_address - 16,
@@ -59,12 +61,13 @@ def variables_in(
     }
     base = _expression(unit, function.attributes, _FRAME_BASE)
     origins = {_FBREG: bases.get(base[0]) if base else None, _BREG_RSP: frame.stack_pointer}
-    found, scopes = [], [function]
+    found, scopes = [], [(function, True)]
     while scopes:
-        for entry in unit.children(scopes.pop()):
+        scope, is_in_scope = scopes.pop()
+        for entry in unit.children(scope):
             if entry.tag in _SCOPES:
-                if any(low <= address < high for low, high in unit.ranges(entry.attributes)):
-                    scopes.append(entry)
+                ranges = unit.ranges(entry.attributes)
+                scopes.append((entry, any(low <= address < high for low, high in ranges)))
                 continue
             place = _expression(unit, entry.attributes, _LOCATION)
             if entry.tag in _VARIABLES and place and (origin := origins.get(place[0])):
@@ -73,7 +76,7 @@ def variables_in(
                 type = _type_of(unit, declared.attributes)
                 if type and end == len(place):
                     name = unit.string(declared.attributes.get(units.NAME))
-                    found.append(StackVariable(name, origin + distance, type))
+                    found.append(StackVariable(name, origin + distance, type, is_in_scope))
     return found
 
 

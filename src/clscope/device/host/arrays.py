@@ -129,14 +129,15 @@ def _stack_array(channel: Channel, start: int) -> HostArray | None:
             holders = [v for v in frame.variables() if 0 <= start - v.address < v.type.layout.size]
             if not holders:
                 return HostArray("its function's frame", start, frame.frame_address - 8, frame)
-            name, first, type = max(holders, key=lambda each: each.type.layout.size)
+            # The compiler may have merged this call with one from another scope.
+            name, first, type, _ = max(holders, key=lambda v: (v.type.layout.size, v.is_in_scope))
             return HostArray(f"`{name}`", first, first + type.layout.size, frame)
     return None
 
 
 def _types_in_frame(channel: Channel, frame: HostFrame, start: int) -> Iterator[DataLayout]:
     """Those of the variables that are at `start`, and of the pointers that point there."""
-    for _, address, type in frame.variables():
+    for _, address, type, _ in (each for each in frame.variables() if each.is_in_scope):
         if address == start:
             yield type.element
         elif type.pointers and type.layout.size <= _LONGEST_FRAME:

@@ -129,6 +129,10 @@ class MemoryCheck:
             box = use.box.moved(self.mirrors[use.storage].pointer)
             self.watch(channel, record, protocol.WATCH_PENDING_MAP, box)
 
+    def mapped_view_at(self, address: int) -> View | None:
+        views = (self.views.holding(storage, address) for storage, _ in self._maps)
+        return next(filter(None, views), None)
+
     def take_map(self, storage: Storage, pointer: int) -> Record | None:
         """The map that an unmap of this pointer ends."""
         maps = self._maps.pop((storage, pointer), [])

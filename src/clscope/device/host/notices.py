@@ -10,7 +10,7 @@ from clscope.native import protocol
 from clscope.results.findings import Finding
 
 UNAVAILABLE = {
-    protocol.WAY_READING: "the host's arrays, since process_vm_readv is not allowed",
+    protocol.WAY_READING: "the host's arrays, since /proc/self/mem cannot be read",
     protocol.WAY_HEAP: "the ends of the host's allocations, since its heap is not glibc's",
     protocol.WAY_WATCHPOINTS: "the host's reads of pending results, since there is no hardware "
     "watchpoint to be had (see kernel.perf_event_paranoid)",
@@ -57,8 +57,10 @@ def explain(notice: Notice) -> Finding:
     second = notice.origin, began
     if not site():
         first, second = second, first
-    is_exact = notice.what == protocol.NOTICE_CHANGED or (notice.access() and notice.size)
-    is_view = notice.reason not in (protocol.WATCH_SOURCE, protocol.WATCH_TARGET)
+    is_transfer = notice.reason in (protocol.WATCH_SOURCE, protocol.WATCH_TARGET)
+    byte = f"it {deed} byte {notice.offset} of {notice.size}"
+    if notice.what == protocol.NOTICE_TOUCHED:  # A watchpoint covers a whole word.
+        byte = f"it {deed} the word at byte {notice.offset} of {notice.size}"
     return finding(
         kind,
         message,
@@ -66,10 +68,7 @@ def explain(notice: Notice) -> Finding:
         label=first[1],
         other=second[0],
         other_label=second[1],
-        notes=(
-            f"it {deed} byte {notice.offset} of {notice.size}" if is_exact and not is_view else "",
-            note,
-        ),
+        notes=(byte if is_transfer and notice.what != protocol.NOTICE_FREED else "", note),
         help=help,
         cause=cause,
     )

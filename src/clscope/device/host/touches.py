@@ -174,10 +174,14 @@ class Touches:
         if launch.effects and launch.effects.has_state:
             record.contents = None
         start, limit = time.monotonic(), 1 + _TIMES_THE_LAUNCH * record.seconds
-        footprints = self._runner.executor.probe(launch, storage, contents, limit, is_brief=brief)
+        footprints, is_cut_short = self._runner.executor.probe(
+            launch, storage, contents, limit, is_brief=brief
+        )
         self._seconds_left -= time.monotonic() - start
-        names = {each: launch.kernel.parameters[n].name for n, each, _ in buffers[::-1] if n >= 0}
-        touches = (Touch.of(names.get(given, ""), each) for given, each in footprints.items())
+        if is_cut_short and not brief:
+            self._reports.not_checked(_TOO_MANY)
+        names = dict(enumerate(each.name for each in launch.kernel.parameters))
+        touches = (Touch.of(names.get(n, ""), each) for n, each in footprints.items())
         return [each for each in touches if each.start < each.end]
 
 

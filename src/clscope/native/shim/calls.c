@@ -64,6 +64,7 @@ static Result forward_from(Thread *thread, const Entry *entry, const uint64_t *a
     return (Result){CL_OUT_OF_HOST_MEMORY, NULL};
 
   uint64_t site = site_identify(&thread->sites, return_address);
+  if (senses && thread->sites.length) route = sensing_route_of_new_site(entry, route);
   size_t size = encoded_size(entry, arguments, &thread->sites);
   uint64_t on_stack[64];
   void *call = size <= sizeof on_stack ? on_stack : malloc(size);

@@ -4,7 +4,7 @@
  * header, so one counts only if a walk from the start of its heap arrives there. Other threads may
  * change the heap meanwhile, so a bad verdict needs two walks that agree. */
 #include <dlfcn.h>
-#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,13 +18,16 @@ enum { THREAD_HEAP = 64 << 20, WINDOW = 16384 };
 /* Routine walks may take this long, and then a share of the program's time. */
 enum { FREE_TIME = 30 * MILLISECOND, SHARE_OF_TIME = 100, LONGEST_WALK = 200 * MILLISECOND };
 
-bool peek_pieces(void *target, size_t size, const struct iovec *pieces, size_t count) {
-  return syscall(SYS_process_vm_readv, getpid(), &(struct iovec){target, size}, 1, pieces, count,
-                 0) == (long)size;
-}
+static int memory = -1;
 
 bool peek(void *target, uintptr_t address, size_t size) {
-  return peek_pieces(target, size, &(struct iovec){(void *)address, size}, 1);
+  if (memory < 0) memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+  return pread(memory, target, size, address) == (ssize_t)size;
+}
+
+void heap_after_fork(void) {
+  if (memory >= 0) close(memory);
+  memory = -1;
 }
 
 typedef struct {
@@ -169,7 +172,7 @@ Block block_at(uintptr_t address, uintptr_t end, bool is_thorough) {
   Block block = {BLOCK_UNKNOWN, 0, 0};
   char byte;
   if (!peek(&byte, address, 1)) {
-    if (errno == EFAULT) return (Block){BLOCK_UNMAPPED, address, 0};
+    if (memory >= 0) return (Block){BLOCK_UNMAPPED, address, 0};
     notice_unavailable(WAY_READING);
     return block;
   }

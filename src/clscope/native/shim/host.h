@@ -6,8 +6,6 @@
  * has hardware watchpoints write to a buffer. */
 #pragma once
 
-#include <sys/uio.h>
-
 #include "shim.h"
 
 enum { PAGE_BYTES = 4096 };
@@ -40,9 +38,9 @@ void notice_unavailable(uint32_t way);
 
 /* heap.c */
 
-/* These read the program's memory, and return false where a plain read would crash. */
+/* Reads the program's memory, and returns false where a plain read would crash. */
 bool peek(void *target, uintptr_t address, size_t size);
-bool peek_pieces(void *target, size_t size, const struct iovec *pieces, size_t count);
+void heap_after_fork(void);
 /* The allocation that holds `address`. Unless it is `thorough`, the heap is walked only if a glance
  * suggests that the allocation ends before `end`. */
 Block block_at(uintptr_t address, uintptr_t end, bool is_thorough);

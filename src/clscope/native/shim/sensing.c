@@ -90,6 +90,10 @@ Route sensing_route(const Thread *thread, const Entry *entry, const uint64_t *ar
   return may_overrun(start, start + arguments[TRANSFER_SIZE]) ? BY_SOCKET : route;
 }
 
+Route sensing_route_of_new_site(const Entry *entry, Route route) {
+  return entry->shortcut == SHORTCUT_SETTER || is_transfer(entry) ? BY_SOCKET : route;
+}
+
 void sensing_served_by_shim(Thread *thread) {
   const Entry *entry = thread->call.entry;
   const uint64_t *arguments = thread->call.arguments;
@@ -154,6 +158,7 @@ void sensing_thread_ended(const Thread *thread) {
 
 void sensing_after_fork(void) {
   pthread_mutex_init(&lock, NULL);
+  heap_after_fork();
   watches_after_fork();
   guards_after_fork();
 }

@@ -245,6 +245,8 @@ void shortcuts_learn(const Entry *entry, const uint64_t *arguments, Route route,
 /* The route that a call must take for the sensors' sake, if it could take `route`. */
 Route sensing_route(const Thread *thread, const Entry *entry, const uint64_t *arguments,
                     Route route);
+/* The device looks closely at the first value or array that each place in the program gives it. */
+Route sensing_route_of_new_site(const Entry *entry, Route route);
 void sensing_enter_call(Thread *thread);
 void sensing_leave_call(Thread *thread);
 /* The thread's call was a wait or a transfer, and the shim has served it. */

@@ -4,14 +4,13 @@
  * pieces are kept. A read shows only if it meets one of the processor's four watchpoints, which go
  * to the first, the last and the middle of the bytes. Both cost time, so a call site gets the full
  * effort only in its first rounds, and then in ever fewer. */
-#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "host.h"
 
 enum { MOST_WATCHES = 64, WATCHPOINTS = 4, COUNTED_SITES = 1024, FULL_ROUNDS = 4 };
-enum { MOST_STORES = 64, MOST_PIECES = 64, USUAL_COPY = 16 << 10, LARGEST_COPY = 16 << 20 };
+enum { MOST_STORES = 64, MOST_PIECES = 16, USUAL_COPY = 16 << 10, LARGEST_COPY = 16 << 20 };
 /* libc's string functions read whole vectors, and so up to this far past their own bytes. */
 enum { OVERREAD = 256 };
 
@@ -85,12 +84,10 @@ static bool is_being_stored_to(const Watch *watch) {
 /* Reads the pieces from `first` on, as far as `size` bytes go. Only a lone piece may be cut. */
 static bool read_pieces(const Watch *watch, char *target, size_t first, size_t size) {
   if (watch->count == 1) return peek(target, watch->start + first, size);
-  struct iovec pieces[MOST_PIECES];
-  for (size_t i = 0; i < size / watch->piece; i++) {
-    uintptr_t start = watch->start + (first / watch->piece + i) * watch->stride;
-    pieces[i] = (struct iovec){(void *)start, watch->piece};
-  }
-  return peek_pieces(target, size, pieces, size / watch->piece);
+  for (size_t at = 0; at < size; at += watch->piece)
+    if (!peek(target + at, watch->start + (first + at) / watch->piece * watch->stride, watch->piece))
+      return false;
+  return true;
 }
 
 /* Reports a difference from the copy, and returns whether the watch goes on. */
