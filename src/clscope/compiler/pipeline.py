@@ -29,6 +29,7 @@ from clscope.compiler.extension import Extension
 from clscope.compiler.ir import verifier
 from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.alignment import require_natural_alignment
+from clscope.compiler.passes.hazards import mark_hazards
 from clscope.compiler.passes.image_formats import specialise_images
 from clscope.compiler.passes.inline import inline_calls
 from clscope.compiler.passes.intrinsics import lower_intrinsics, lower_sub_group_queries
@@ -55,6 +56,7 @@ def _preparing_passes() -> list[Pass]:
     return [
         # Bring clang's IR to a few known forms. No access is added, removed or moved.
         unit_pass("link-builtins", link_impure_builtins),
+        Pass("mark-hazards", lambda each: mark_hazards(each.unit, each.variant.checks)),
         function_pass("normalize", normalize),
         unit_pass("name-builtin-calls", name_builtin_calls),
         function_pass("require-alignment", require_natural_alignment),

@@ -49,12 +49,13 @@ class Variable:
 
 SiteKind = Literal[
     "kernel", "call", "access", "subscript", "division", "image", "use", "barrier", "printf",
-    "loop", "step", "trap", "claim",
+    "loop", "step", "trap", "claim", "hazard",
 ]  # fmt: skip
 Use = Literal[
-    "store", "atomic", "branch", "address", "argument", "index", "read-address", "write-address"
-]
-"""The ways of using a value that require it to be initialized."""
+    "store", "atomic", "branch", "address", "argument", "index", "read-address", "write-address",
+    "coordinate", "printf", "finite-test",
+]  # fmt: skip
+"""The ways of using a value that require it to be initialized, or to be free of taint."""
 Claim = Literal[
     "bounds", "alignment", "subscript", "division", "race", "initialized", "no-wrap", "trips",
     "uniform",
@@ -79,6 +80,33 @@ class PrintfArgument:
     start: int
     """In the record of the call."""
     size: int
+
+
+@dataclass(frozen=True)
+class PrintfMismatch:
+    cause: str
+    message: str
+    help: str
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """An operation of the source that goes wrong for some operands."""
+
+    kind: Literal["conversion", "domain", "nan", "overflow", "image"]
+    name: str
+    """Its operator or function; empty for a cast."""
+    operands: tuple[str, ...]
+    """The element type of each operand, as OpenCL C spells it."""
+    result: str = ""
+    """For a conversion: the element type that it gives."""
+    label: int = 0
+    """What a result that has gone wrong is tainted with: see `analysis.taints`."""
+    is_vector: bool = False
+    promises_finite: bool = False
+    """For a NaN: whether the build options rule out NaNs and infinities."""
+    is_range_tested: bool = False
+    """For a conversion: whether the kernel clamps the result, or tests it on both sides."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +138,10 @@ class Site:
     """For a use; or for an async copy's access, which stores."""
     arguments: tuple[PrintfArgument, ...] = ()
     """For a printf."""
+    mismatch: PrintfMismatch | None = None
+    """For a printf whose format does not fit its arguments."""
+    hazard: Hazard | None = None
+    """For a hazard."""
     callee: str = ""
     """For a call."""
     proven: tuple[Claim, ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers")
+KERNEL_CHECKS = ("memory", "races", "uninitialized", "barriers", "values", "numerics")
 
 Triple = tuple[int, int, int]
 

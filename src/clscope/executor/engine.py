@@ -18,6 +18,7 @@ from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.monitor import Monitor
 from clscope.executor.selection import KernelForms
 from clscope.executor.snapshot import Snapshot
+from clscope.native.events import ABOUT_VALUES
 from clscope.native.layout import Limit, Status
 from clscope.results.findings import Finding
 from clscope.settings import Settings
@@ -155,7 +156,8 @@ class Executor:
         job = kernel.after(trial, launch, "trust" if is_clean and not audits else "exact")
         status = self._execute(kernel, launch, job, ready)
         if not is_clean:
-            kernel.distrust_filter(for_good=bool(reason or runtime.read_events()[0]))
+            faults = [e for e in runtime.read_events()[0] if e.kind not in ABOUT_VALUES]
+            kernel.distrust_filter(for_good=bool(reason or faults))
         elif audits and not reason:
             self._audit_filter(launch, job, speculates)
         return self._finish(status, launch, job)

@@ -108,6 +108,16 @@ class CopySkippedValues(ctypes.Structure):
 
 
 @annotated_fields
+class OperandValues(ctypes.Structure):
+    """The bits of an operation's operands. Of vectors, those of the first lane that went wrong."""
+
+    first: U64
+    second: U64
+    third: U64
+    lane: U32
+
+
+@annotated_fields
 class CrashValues(ctypes.Structure):
     signal: U32
     address: U64
@@ -132,6 +142,7 @@ class Values(ctypes.Union):
     divergence: DivergenceValues
     copy_differs: CopyDiffersValues
     copy_skipped: CopySkippedValues
+    operands: OperandValues
     crash: CrashValues
     exhausted: ExhaustedValues
 
@@ -182,6 +193,10 @@ class Kind(IntEnum):
     COPY_SKIPPED = auto()
     COPY_UNWAITED = auto()
     WAIT_INVALID = auto()
+    TAINT = auto()
+    OVERFLOW = auto()
+    IMAGE_MISMATCH = auto()
+    PRINTF_MISMATCH = auto()
     REFUTED = auto()
     STOPPED = auto()
     CRASH = auto()
@@ -211,12 +226,19 @@ KINDS = {
     Kind.COPY_SKIPPED: Description("An async copy that not all work-items make", "copy_skipped"),
     Kind.COPY_UNWAITED: Description("An async copy that nobody waits for"),
     Kind.WAIT_INVALID: Description("A wait for an event that no copy returned"),
+    Kind.TAINT: Description("A use of the result of an operation that went wrong", "operands"),
+    Kind.OVERFLOW: Description("Signed arithmetic that overflows", "operands"),
+    Kind.IMAGE_MISMATCH: Description("An image function that does not fit", "operands"),
+    Kind.PRINTF_MISMATCH: Description("A format that does not fit its arguments"),
     Kind.REFUTED: Description("A claim of the compiler's that an audit shows to be false"),
     Kind.STOPPED: Description("A work-item that obeyed a request to stop", ends_launch=True),
     Kind.CRASH: Description("A fatal signal in a kernel", "crash", ends_launch=True),
     Kind.TRAP: Description("A trap, or unreachable code", ends_launch=True),
     Kind.EXHAUSTED: Description("The runtime ran out of memory", "exhausted", ends_launch=True),
 }
+
+ABOUT_VALUES = (Kind.TAINT, Kind.OVERFLOW, Kind.IMAGE_MISMATCH, Kind.PRINTF_MISMATCH)
+"""These change nothing in how a launch runs, so a trial that has them can still vouch for it."""
 
 
 def ends_launch(event: Event) -> bool:
@@ -225,9 +247,11 @@ def ends_launch(event: Event) -> bool:
 
 def declarations() -> list[str]:
     endings = " || ".join(f"(kind) == {kind.value}" for kind in Kind if KINDS[kind].ends_launch)
+    about_values = " || ".join(f"(kind) == {kind.value}" for kind in ABOUT_VALUES)
     return [
         *map(c_header.constants, (Kind, Relation, Idiom)),
         f"#define CS_ENDS_LAUNCH(kind) ({endings})\n",
+        f"#define CS_IS_ABOUT_VALUES(kind) ({about_values})\n",
         *(c_header.struct(record) for record in Values.__annotations__.values()),
         c_header.struct(Event),
     ]

@@ -20,6 +20,13 @@ IMAGE_FAULT = per_item(
     "void cs_image_fault(u64 site, u32 object, i32 x, i32 y, i32 z, u32 writes)", Effects.REPORTS
 )
 REFUTED = per_item("void cs_refuted(u64 site)", Effects.REPORTS)
+_OPERANDS = "u64 first, u64 second, u64 third"
+TAINT_BORN = per_item(f"void cs_taint_born(u64 site, u32 label, {_OPERANDS})", Effects.WARNS)
+TAINT_USED = per_item("void cs_taint_used(u64 site, u64 taint)", Effects.WARNS)
+TAINTS_COPIED = per_item(
+    "void cs_taints_copied(u64 site, const u8 *taints, u64 size)", Effects.READS
+)
+VALUE_FAULT = per_item(f"void cs_value_fault(u64 site, u32 kind, {_OPERANDS})", Effects.WARNS)
 FIND_OBJECT = per_item("const cs_object *cs_find_object(const char *pointer)", Effects.QUERIES)
 REMEMBER_OBJECT = per_item(
     "void cs_remember_object(const void *pointer, const cs_object *object)", Effects.READS
@@ -72,6 +79,10 @@ WAIT_EVENTS = per_item(
     Effects.SWITCHES,
 )
 PRINTF = per_item("i32 cs_printf(u64 site, const void *arguments, u32 size)", Effects.READS)
+REPLAY = prototype(
+    "void cs_replay(cs_worker *w, u32 is_needed, const void *calls, u32 count, const void *rows)",
+    Effects.READS,
+)
 YIELD = per_item("void cs_yield(u64 site, u32 is_idle)", Effects.SWITCHES)
 GIVE_WAY = per_item("void cs_give_way(u64 site, u32 claimed)", Effects.SWITCHES)
 STEP = per_item("void cs_step(u64 site, u64 step, u32 accumulates)", Effects.SWITCHES)

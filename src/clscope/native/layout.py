@@ -177,6 +177,7 @@ class Object(ctypes.Structure):
         ("shadow", c_void_p),
         ("shadow_mask", c_uint64),
         ("cells", c_void_p),  # For the race check, or null.
+        ("taints", c_void_p),  # A label for each byte of a private or local object, or null.
         ("next", c_void_p),  # In a work-item's list of private objects.
         ("id", c_uint32),
         ("space", c_uint32),
@@ -287,9 +288,29 @@ class Printed(ctypes.Structure):
     _fields_ = (("group", c_uint64), ("site", c_uint32), ("size", c_uint32))
 
 
+class Deferred(IntEnum):
+    """The functions whose calls a kernel may put off until its work-group ends."""
+
+    TAINT_BORN = 0
+    TAINT_USED = 1
+    VALUE_FAULT = 2
+
+
+class DeferredCall(ctypes.Structure):
+    """One such call in the kernel's code: see `compiler.targets.cpu.deferring`."""
+
+    _fields_ = (
+        ("function", c_uint32),  # A `Deferred`.
+        ("site", c_uint32),
+        ("constant", c_uint32),  # Its label or its kind.
+        ("first_row", c_uint32),
+        ("words", c_uint32 * 3),  # The rows that each further argument takes, low word first.
+    )
+
+
 def declarations() -> list[str]:
     enums = (Limit, Space, Fixed, SiteBits, OriginBits, Action, CopyArgument, Status, State)
     return [
-        *map(c_header.constants, (*enums, Fence, Order, Collective)),
-        *map(c_header.struct, (Object, Item, Context, Job, Position, Printed)),
+        *map(c_header.constants, (*enums, Fence, Order, Collective, Deferred)),
+        *map(c_header.struct, (Object, Item, Context, Job, Position, Printed, DeferredCall)),
     ]

@@ -25,6 +25,8 @@ class Effects(Enum):
 
     REPORTS = "cold nounwind willreturn memory(inaccessiblemem:readwrite)"
     """Seldom called, and touches none of the kernel's memory."""
+    WARNS = "nounwind cold willreturn memory(inaccessiblemem:readwrite)"
+    """The same, but what it reports has no bearing on races, so a trial calls it too."""
     RECORDS = "nounwind willreturn memory(inaccessiblemem:readwrite)"
     """Touches none of the kernel's memory."""
     READS = "nounwind willreturn memory(read,inaccessiblemem:readwrite)"

@@ -8,6 +8,7 @@ from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.proofs import AccessKey
 from clscope.compiler.analysis.prover import prove, relevant_parameters
 from clscope.compiler.analysis.race_filter import RaceFilter, plan_filter
+from clscope.compiler.analysis.taints import MaybeTainted
 from clscope.compiler.analysis.uninitialized import MaybeUninitialized
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
@@ -51,6 +52,8 @@ class Facts:
         """The values and objects that get a shadow."""
         if variant.audit:
             self.uninitialized = self.find_uninitialized(trusts_filling=False)
+        self.taints = MaybeTainted(unit, self.pointers, variant.race_mode != "inspect")
+        """The values and objects that may hold the result of an operation that went wrong."""
         self.checks_races = bool(self.proofs.watched)
         """Whether any access has an exact race check."""
         self.uniform_values: set[Value] | None = None

@@ -114,6 +114,9 @@ _TYPES = {
     "UNORM_INT_101010_2": _packed(0x10E0, 4, (10, 10, 10, 2)),
 }
 
+CHANNEL_TYPES = {type_.code: name for name, type_ in _TYPES.items()}
+"""The name of each, without `CL_`."""
+
 _PLAIN = tuple(name for name, type_ in _TYPES.items() if not type_.is_packed)
 _PLAIN_REAL = tuple(name for name in _PLAIN if not _TYPES[name].is_integer)
 _BYTES = tuple(name for name in _PLAIN if _TYPES[name].size == 1)

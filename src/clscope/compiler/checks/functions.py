@@ -2,8 +2,8 @@
 
 A value may get metadata: further values that are passed along with it, through phis and calls too.
 A pointer gets its object's descriptor (see `objects`). A value that may be uninitialized gets a
-shadow and an origin (see `shadows`). Every function but the kernel also gets the parameters
-`Emitter.first_site` and `Emitter.outer_iteration`.
+shadow and an origin (see `shadows`), and one that may be tainted a taint (see `taints`). Every
+function but the kernel also gets the parameters `Emitter.first_site` and `Emitter.outer_iteration`.
 """
 
 from collections.abc import Callable
@@ -18,6 +18,9 @@ from clscope.compiler.checks.objects import Objects
 from clscope.compiler.checks.operations import Operations
 from clscope.compiler.checks.shadow_rules import shadow_type
 from clscope.compiler.checks.shadows import Shadows
+from clscope.compiler.checks.taint_rules import taint_type
+from clscope.compiler.checks.taints import Taints
+from clscope.compiler.checks.values import ValueChecks
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.control_flow import ControlFlow
@@ -29,7 +32,7 @@ from clscope.compiler.ir.types import I64, PTR, VOID, Type
 from clscope.compiler.tables import Site, SiteTable
 from clscope.native import functions as runtime
 
-Role = Literal["object", "shadow", "origin"]
+Role = Literal["object", "shadow", "origin", "taint"]
 """The kinds of metadata."""
 
 _LARGEST_ZEROED = 256
@@ -80,6 +83,8 @@ class FunctionInstrumenter:
         self.shadows = shadows = self.shadows_class(emitter, objects)
         accesses = self.accesses_class(emitter, objects, shadows)
         operations = self.operations_class(emitter, objects, shadows)
+        self.taints = Taints(emitter, objects)
+        self.values = ValueChecks(emitter, objects, self.taints)
         self.handlers: dict[Op, Callable[[Instruction], Value | None]] = {
             "load": accesses.load,
             "store": accesses.store,
@@ -96,6 +101,7 @@ class FunctionInstrumenter:
             "space_of": operations.space_of,
             "image_field": operations.image_field,
             "image_fault": operations.image_fault,
+            "image_use": self.values.image_use,
             "trap": operations.trap,
             "site": operations.site,
             "br": self.branch,
@@ -161,6 +167,8 @@ class FunctionInstrumenter:
         if self.facts.uninitialized.in_value(value):
             found["shadow"] = _Metadata(shadow_type(value.type), shadows.bits, shadows.of)
             found["origin"] = _Metadata(I64, shadows.origins, shadows.origin)
+        if self.taints.analysis.in_value(value):
+            found["taint"] = _Metadata(taint_type(value.type), self.taints.known, self.taints.of)
         return found
 
     def add_parameters(self) -> None:
@@ -172,6 +180,8 @@ class FunctionInstrumenter:
                 added_value = Argument(metadata.type, f"{parameter.name}.{role}")
                 function.parameters.append(added_value)
                 metadata.known[parameter] = added_value
+        if self.taints.analysis.in_value(function):
+            function.parameters.append(self.taints.result_place)
         for hidden in emitter.first_site, emitter.outer_iteration:
             assert isinstance(hidden, Argument)
             function.parameters.append(hidden)
@@ -200,7 +210,9 @@ class FunctionInstrumenter:
                 emitter.iteration = self.iteration_at(block)
             self.shadows.current = instruction
             handler = self.own_handlers.get(instruction) or self.handlers.get(instruction.op)
+            self.values.before(instruction)
             result = (handler or self.compute)(instruction)
+            self.values.after(instruction)
             if result is not None and instruction.type is not VOID:
                 if result is not instruction:
                     self.replacements[instruction] = result
@@ -304,8 +316,11 @@ class FunctionInstrumenter:
             "object": self.objects.descriptor,
             "shadow": shadows.of,
             "origin": shadows.origin,
+            "taint": self.taints.of,
         }
         added = [sources[role](call.operands[position]) for role, position in self.added[callee]]
+        if self.taints.analysis.in_value(callee):
+            added.append(emitter.scratch(taint_type(call.type)))
         first_site = emitter.site(Site("call", callee=callee.name))
         iteration = emitter.iteration if call in self.facts.convergent else zero(I64)
         made = emitter.call(callee, *call.operands, *added, first_site, iteration)

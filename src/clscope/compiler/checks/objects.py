@@ -24,7 +24,7 @@ from clscope.compiler.unit import NULL
 from clscope.native import functions as runtime
 
 _FIELD_TYPES: dict[FieldName, Type] = {
-    **dict.fromkeys(("shadow", "cells", "marks", "tags"), PTR),
+    **dict.fromkeys(("shadow", "cells", "marks", "tags", "taints"), PTR),
     **dict.fromkeys(("id", "space"), I32),
 }
 _ESCAPED_PADDING = 16
@@ -95,6 +95,8 @@ class Objects:
                 return number(I64, -1 if self.facts.uninitialized.in_object(root) else 0)
             case "shadow" if isinstance(root, Instruction):
                 return self._private_shadow(root)
+            case "taints" if isinstance(root, Instruction):
+                return self._private_taints(root)
             case "cells" if is_alloca:
                 return zero(PTR)
         emitter, field = self.emitter, ObjectField(name, element)
@@ -108,6 +110,15 @@ class Objects:
         prologue = self.emitter.prologue
         return self.emitter.once(
             (root, "shadow"),
+            lambda: prologue.alloca(root.element_type).for_objects(frozenset({root})),
+        )
+
+    def _private_taints(self, root: Instruction) -> Value:
+        if not self.facts.taints.in_object(root):
+            return zero(PTR)
+        prologue = self.emitter.prologue
+        return self.emitter.once(
+            (root, "taints"),
             lambda: prologue.alloca(root.element_type).for_objects(frozenset({root})),
         )
 

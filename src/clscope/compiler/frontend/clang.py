@@ -35,6 +35,13 @@ _PREDEFINING = (b"<stdin>", b"<built-in>", os.fsencode(HEADER))
 _FOR_HEADER = ("__cl_clang_variadic_functions",)
 # Vendors' compilers are older clangs, which only warn of these.
 _NOT_ERRORS = ("incompatible-pointer-types", "int-conversion", "implicit-int")
+_FOLDED_TO_POISON = re.compile(
+    r"^  (?!.*(?:shufflevector|insertelement|insertvalue|#dbg_)).* poison\b(?!>)"
+    r"|^  .*insertelement .*, i\d+ poison, i\d+ \d+(?:,.*)?$",
+    re.MULTILINE,
+)
+"""An operand that may be what is left of a constant that does not fit the type it is cast to."""
+_KEEP_CASTS = "-fno-strict-float-cast-overflow"
 _ABSENT_FEATURES = {
     "pipes": r"'pipe'|_pipe\w*'|reserve_id",
     "blocks and device-side enqueue": (
@@ -130,6 +137,8 @@ def translate_library(source: str) -> str:
 
 
 def _translate(text: bytes, arguments: list[str], start: Path, keep_macros: bool) -> Translation:
+    # Without -fwrapv, clang marks signed arithmetic. The pass "normalize" makes it wrap again.
+    arguments = [argument for argument in arguments if argument != "-fwrapv"]
     # The list of headers goes to memory, so that a run that is killed leaves no file behind.
     with open(memfd.create("headers"), "rb") as listing:
         dependencies = ["-dependency-file", f"/proc/self/fd/{listing.fileno()}", *_LISTING_FORMAT]
@@ -145,6 +154,8 @@ def _translate(text: bytes, arguments: list[str], start: Path, keep_macros: bool
         raise BuildError(_failure_log(log, result.returncode))
     included = tuple(path for path in paths if path != str(HEADER))
     ir = decode_bytewise(result.stdout)
+    if _KEEP_CASTS not in arguments and "poison" in ir and _FOLDED_TO_POISON.search(ir):
+        return _translate(text, [*arguments, _KEEP_CASTS], start, keep_macros)
     if keep_macros:
         listed = tools.clang([*_ir_arguments("-E"), "-dD", *arguments, "-"], stdin=text, cwd=start)
         ir = macros.with_macros(ir, listed.stdout, _PREDEFINING)

@@ -14,6 +14,7 @@ from clscope.compiler.ir.model import (
     Module,
     Value,
     number,
+    real,
     zero,
 )
 from clscope.compiler.ir.opcodes import Op
@@ -61,6 +62,17 @@ class Builder:
         return self.emit(
             "icmp", types.shaped_like(left.type, I1), (left, _like(left, right)), predicate
         )
+
+    def compare_reals(self, predicate: str, left: Value, right: Value | float) -> Value:
+        right = right if isinstance(right, Value) else real(left.type, right)
+        return self.emit("fcmp", types.shaped_like(left.type, I1), (left, right), predicate)
+
+    def intrinsic(self, name: str, result: Type, *arguments: Value) -> Instruction:
+        """Calls an intrinsic of LLVM's that is overloaded on the type of its first argument."""
+        type = arguments[0].type
+        lanes = f"v{type.lanes}" if isinstance(type, types.VectorType) else ""
+        letter = "f" if isinstance(type.scalar, types.FloatType) else "i"
+        return self.external(f"llvm.{name}.{lanes}{letter}{type.bits}", result, *arguments)
 
     def select(self, condition: Value, chosen: Value, other: Operand) -> Value:
         other = _like(chosen, other)

@@ -35,7 +35,9 @@ def folded(instruction: Instruction) -> Value | None:
     if not isinstance(last, Integer):
         return None
     if op in _ARITHMETIC:
-        return number(type, _ARITHMETIC[op](first.value, last.value))
+        exact = _ARITHMETIC[op](first.value, last.value)
+        overflows = not -(1 << type.bits - 1) <= exact < 1 << type.bits - 1
+        return None if overflows and instruction.notes.hazards else number(type, exact)
     if op == "icmp":
         predicate = instruction.predicate
         pair = (

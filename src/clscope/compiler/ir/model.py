@@ -3,6 +3,7 @@
 Values keep no lists of their uses. A pass collects replacements and applies them in one sweep.
 """
 
+import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple, TypeVar
@@ -11,7 +12,7 @@ from clscope.compiler.ir import types
 from clscope.compiler.ir.metadata import Location, MetadataTable
 from clscope.compiler.ir.opcodes import Op
 from clscope.compiler.ir.types import VOID, StructType, Type
-from clscope.compiler.tables import Variable
+from clscope.compiler.tables import Hazard, Variable
 
 T = TypeVar("T")
 
@@ -70,6 +71,14 @@ def number(type: Type, value: int) -> Constant:
     return _interned(type, (value + half) % (2 * half) - half)
 
 
+def real(type: Type, value: float) -> Constant:
+    """A real number that the type can hold exactly, or a vector full of it."""
+    if isinstance(type, types.VectorType):
+        return Aggregate(type, [real(type.scalar, value)] * type.lanes)
+    prefix, code = ("0xH", ">e") if type is types.HALF else ("0x", ">d")
+    return literal(type, prefix + struct.pack(code, value).hex().upper())
+
+
 def zero(type: Type) -> Constant:
     if isinstance(type, types.IntegerType):
         return number(type, 0)
@@ -108,6 +117,8 @@ class Notes(NamedTuple):
     call_attributes: CallAttributes | None = None
     access_number: int = 0
     """On an access to shared memory: a number from 1 that is the same in all forms of a kernel."""
+    hazards: tuple[Hazard, ...] = ()
+    """The ways in which the operation can go wrong, as far as they are checked."""
     objects: "frozenset[Value] | None" = None
     """Set by the checks. On an access of the user's: the objects that it may touch. On an access to
     a shadow, or the `alloca` of one: the objects that the shadow belongs to."""

@@ -21,7 +21,7 @@ LlvmOp = Literal[
 
 SourceOp = Literal[
     "subscript", "derive", "declare", "uninitialized", "spill", "reload", "space_of",
-    "image_field", "image_fault", "site", "annotation",
+    "image_field", "image_fault", "image_use", "site", "annotation",
 ]  # fmt: skip
 """These tell the checks what the source meant. None is left once the checks are in."""
 

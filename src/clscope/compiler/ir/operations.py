@@ -11,6 +11,7 @@ These are made before the checks go in, and the checks consume them:
     space_of        pointer
     image_field     image
     image_fault     image, coordinates, whether it writes
+    image_use       image, channel type, [sampler's bits]     stands before a read or a write
     site                                     gives the site word of a new site
     annotation                               a tool's own; its tool removes it
 
@@ -64,13 +65,13 @@ IdField = Literal[
 ]  # fmt: skip
 FieldName = Literal[
     "base", "size", "read_size", "write_size", "shadow", "shadow_mask", "cells", "id", "space",
-    "image", "marks", "tags", "plane_size", "mark_start",
+    "image", "marks", "tags", "plane_size", "mark_start", "taints",
 ]  # fmt: skip
 """The fields of `native.layout.Object` that the checks use."""
 
 PRIVATE_OBJECT_FIELDS: tuple[FieldName, ...] = (
     *("base", "size", "read_size", "write_size"),
-    *("shadow", "shadow_mask", "cells", "id", "space"),
+    *("shadow", "shadow_mask", "cells", "taints", "id", "space"),
 )
 
 

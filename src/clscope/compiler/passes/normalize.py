@@ -37,6 +37,8 @@ they lack the flag. That would ruin an inlined builtin, such as the `log2` in `l
 _IGNORED = ("llvm.lifetime.", "llvm.assume", "llvm.prefetch", "llvm.experimental.noalias.")
 _WITH_POISON_FLAG = ("llvm.abs.", "llvm.ctlz.", "llvm.cttz.")
 """Intrinsics whose last operand says whether the least integer, or zero, gives poison."""
+SATURATING_CASTS: dict[str, Op] = {"llvm.fptosi.sat": "fptosi", "llvm.fptoui.sat": "fptoui"}
+"""What clang writes for a cast where `frontend.clang` keeps it from folding constants."""
 _TRAPS = ("llvm.trap", "llvm.debugtrap")
 
 
@@ -99,7 +101,8 @@ def _normalize(builder: Builder, instruction: Instruction) -> Value | None:
     op = instruction.op
     if op == "call" and instruction.callee.name.startswith("llvm.mem"):
         instruction.align = _least_alignment(instruction)
-    instruction.notes = Notes(struct_fields=instruction.metadata.get("!tbaa.struct", ""))
+    fields = instruction.metadata.get("!tbaa.struct", "")
+    instruction.notes = Notes(struct_fields=fields, hazards=instruction.notes.hazards)
     instruction.metadata = {}
     if op == "bitcast" and instruction.type.flat == "ptr":
         return instruction.operands[0]
@@ -120,9 +123,7 @@ def _without_poison(builder: Builder, instruction: Instruction) -> Value:
         safe = tuple(flag for flag in flags if flag not in _UNSAFE_FLAGS)
         instruction.flags = _SAFE_MATH if "fast" in flags else safe
     if op in ("fptosi", "fptoui"):  # Out of range they give poison.
-        return builder.emit(
-            "freeze", instruction.type, [builder.emit(op, instruction.type, operands)]
-        )
+        return _frozen_conversion(builder, op, instruction)
     if op in ("extractelement", "insertelement"):
         index, lanes = operands[-1], operands[0].type.lanes
         if not (isinstance(index, Integer) and 0 <= index.value < lanes):
@@ -130,6 +131,12 @@ def _without_poison(builder: Builder, instruction: Instruction) -> Value:
     elif op == "call" and instruction.callee.name.startswith(_WITH_POISON_FLAG):
         operands[-1] = zero(I1)
     return instruction
+
+
+def _frozen_conversion(builder: Builder, op: Op, original: Instruction) -> Value:
+    converted = builder.emit(op, original.type, original.operands)
+    converted.notes = Notes(hazards=original.notes.hazards)
+    return builder.emit("freeze", original.type, [converted])
 
 
 def _least_alignment(call: Instruction) -> int:
@@ -158,6 +165,9 @@ def _llvm_call(builder: Builder, call: Instruction) -> Value | None:
     if name in _TRAPS:
         builder.emit("trap")
         return None
+    op_of_cast = SATURATING_CASTS.get(name.rsplit(".", 2)[0])
+    if op_of_cast and not isinstance(call.operands[0], Constant):
+        return _frozen_conversion(builder, op_of_cast, call)
     if name.startswith("llvm.expect."):
         return call.operands[0]
     if any(isinstance(value.type, types.PointerType) for value in (call, *call.operands)):

@@ -1,5 +1,7 @@
 """Folds constants, merges repeated computations and drops dead ones. No access is touched."""
 
+from collections.abc import Iterable
+
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import keep_predecessors, rename_predecessor
 from clscope.compiler.ir.folding import folded
@@ -26,13 +28,24 @@ def _fold_all(function: Function) -> None:
 
 def remove_dead(function: Function, everything: bool = True) -> None:
     """Without `everything`, pure instructions stay, since a debugger may step to them."""
-    live: set[Value] = set()
-    pending: list[Value] = [
-        i
-        for i in function.instructions()
-        if not (i.op in _REMOVABLE or (everything and is_pure(i)))
-    ]
-    live.update(pending)
+    instructions = function.instructions()
+    live = _with_operands(
+        i for i in instructions if not (i.op in _REMOVABLE or (everything and is_pure(i)))
+    )
+    for block in function.blocks:
+        block.instructions = [i for i in block.instructions if i in live]
+
+
+def needed_values(function: Function) -> set[Value]:
+    """Those that would be left of the debug form, were it not for the debugger."""
+    dispensable = _REMOVABLE | {"spill", "reload"}
+    instructions = function.instructions()
+    return _with_operands(i for i in instructions if not (i.op in dispensable or is_pure(i)))
+
+
+def _with_operands(roots: Iterable[Value]) -> set[Value]:
+    pending = list(roots)
+    live = set(pending)
     while pending:
         user = pending.pop()
         if not isinstance(user, Instruction):
@@ -41,8 +54,7 @@ def remove_dead(function: Function, everything: bool = True) -> None:
             if operand not in live:
                 live.add(operand)
                 pending.append(operand)
-    for block in function.blocks:
-        block.instructions = [i for i in block.instructions if i in live]
+    return live
 
 
 def _fold(function: Function) -> bool:
@@ -68,6 +80,7 @@ def _fold(function: Function) -> bool:
                     instruction.type,
                     instruction.detail,
                     instruction.flags,
+                    bool(instruction.notes.hazards),
                     *instruction.operands,
                 )
                 if key in known and flow.dominates(known[key][1], block):

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from clscope.compiler import build as compiler
+from clscope.compiler.building.portability_warnings import portability_warnings
 from clscope.compiler.frontend.options import parse
 from clscope.compiler.rebuilding import with_current_options
 from clscope.compiler.sources.search import Caller
@@ -95,6 +96,9 @@ def _run_build(
             program.built = None
     program.built = activity.program
     program.log = activity.program.log
+    if "values" in device.settings.checks:
+        for warning in portability_warnings(activity.program):
+            device.reporter.send_once(warning)
 
 
 def _require_changeable(program: ProgramObject) -> None:

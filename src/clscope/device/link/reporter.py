@@ -46,6 +46,7 @@ class Uplink:
         self._repeats: dict[tuple[CallSite, str, int], int] = {}
         self._failures: set[str] = set()
         self._warnings: set[str] = set()
+        self._sent_once: set[tuple[str, tuple[Frame, ...]]] = set()
         self._pauses = settings.pause_at_findings
         self._sent = self._answered = 0
         self._answer = threading.Condition(self._lock)
@@ -57,6 +58,13 @@ class Uplink:
             if self._pauses and isinstance(message, messages.Found):
                 number = self._sent
                 self._answer.wait_for(lambda: self._answered >= number)
+
+    def send_once(self, finding: Finding) -> None:
+        """For a finding about the source, which a program may build many times."""
+        key = finding.message, finding.stack
+        if key not in self._sent_once:
+            self._sent_once.add(key)
+            self.send(messages.Found(finding))
 
     def resume(self) -> None:
         """Lets a thread go on that `send` paused at a finding, for `Settings.pause_at_findings`."""

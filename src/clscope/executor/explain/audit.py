@@ -16,7 +16,7 @@ _CLAIMS: dict[Claim, tuple[tuple[Kind, ...], str]] = {
     "division": ((Kind.DIVISION,), "the divisor is not zero"),
     "race": ((Kind.RACE,), "the access cannot race"),
     "initialized": ((Kind.UNINITIALIZED,), "the value has been set"),
-    "no-wrap": ((Kind.REFUTED,), "the arithmetic does not wrap"),
+    "no-wrap": ((Kind.REFUTED, Kind.OVERFLOW), "the arithmetic does not wrap"),
     "trips": ((Kind.REFUTED,), "the loop ends sooner"),
     "uniform": ((Kind.REFUTED,), "a value is the same in the whole work-group"),
 }

@@ -4,14 +4,36 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 from clscope.errors import ClscopeError
-from clscope.executor.explain import audit, barriers, endings, macros, memory, races, uninitialized
+from clscope.executor.explain import (
+    audit,
+    barriers,
+    endings,
+    macros,
+    memory,
+    numerics,
+    operands,
+    races,
+    uninitialized,
+    values,
+)
 from clscope.executor.explain.context import LaunchContext
 from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
-from clscope.native.events import Event, Idiom, Kind, Relation, ends_launch
+from clscope.native.events import ABOUT_VALUES, Event, Idiom, Kind, Relation, ends_launch
 from clscope.native.layout import Action, Limit, Space
 from clscope.results.findings import Finding
 from clscope.settings import Settings
+
+_TAINTS = {
+    "conversion": values.conversion,
+    "domain": numerics.domain,
+    "nan": numerics.not_a_number,
+}
+
+
+def _taint(context: LaunchContext, event: Event) -> Finding:
+    return _TAINTS[operands.hazard_of(context, event).kind](context, event)
+
 
 _EXPLAINERS: dict[int, tuple[str, Callable[[LaunchContext, Event], Finding]]] = {
     Kind.BOUNDS: ("memory", memory.fault),
@@ -28,6 +50,10 @@ _EXPLAINERS: dict[int, tuple[str, Callable[[LaunchContext, Event], Finding]]] = 
     Kind.COPY_SKIPPED: ("barriers", barriers.copy_skipped),
     Kind.COPY_UNWAITED: ("barriers", barriers.copy_unwaited),
     Kind.WAIT_INVALID: ("barriers", barriers.wait_invalid),
+    Kind.TAINT: ("", _taint),
+    Kind.OVERFLOW: ("numerics", numerics.overflow),
+    Kind.IMAGE_MISMATCH: ("values", values.image),
+    Kind.PRINTF_MISMATCH: ("values", values.printf),
     Kind.TRAP: ("", endings.trap),
     Kind.CRASH: ("", endings.crash),
 }
@@ -35,6 +61,7 @@ _EXPLAINERS: dict[int, tuple[str, Callable[[LaunchContext, Event], Finding]]] = 
 _UNFINISHED = 2**64 - 1
 """The `linear_id` of an event that the runtime is still filling in."""
 _RACES = (Kind.RACE, Kind.HARMLESS_RACE)
+_MISLEADING = (Kind.BOUNDS, Kind.IMAGE, Kind.UNINITIALIZED)
 _DIVERGING = (Kind.DIVERGENCE, Kind.COPY_DIFFERS, Kind.COPY_SKIPPED)
 
 
@@ -87,6 +114,8 @@ class Explainer:
         for key, occurrences in bugs.items():
             if key[0] == Kind.HARMLESS_RACE and (Kind.RACE, *key[1:]) in bugs:
                 continue  # The same two lines also race in a way that is harmful.
+            if key[0] == Kind.TAINT and not key[-1] and (*key[:-1], True) in bugs:
+                continue  # The same result is also used in a way that makes it an error.
             first = _merged(occurrences)
             count = first.count
             before = self._sent.get(key)
@@ -156,8 +185,11 @@ class Explainer:
         """Drops the events that another event explains.
 
         Divergence causes apparent races within a group, invalid waits and uninitialized local
-        memory. A lost write, or a read that overtakes one, finds its object uninitialized.
+        memory. A lost write, or a read that overtakes one, finds its object uninitialized. After a
+        skipped read, or with an unset value, a work-item's arithmetic may well go wrong.
         """
+        misled = {(e.group, e.item) for e in events if e.kind in _MISLEADING}
+        events = [e for e in events if (e.group, e.item) not in misled or not self._is_numeric(e)]
         diverged = any(event.kind in _DIVERGING for event in events)
         if diverged:
             events = [
@@ -174,6 +206,11 @@ class Explainer:
             return event.object in explained or (diverged and is_local)
 
         return [event for event in events if event.kind != Kind.UNINITIALIZED or not follows(event)]
+
+    def _is_numeric(self, event: Event) -> bool:
+        """Whether it is about a value that decides no address, and so has caused no other fault."""
+        use = self.context.site(event.other_site).use if event.kind == Kind.TAINT else None
+        return use in ("store", "printf", "finite-test")
 
     def _bug_key(self, event: Event) -> tuple[Hashable, ...]:
         """Events with the same key are taken for one bug."""
@@ -192,7 +229,11 @@ class Explainer:
                 buffer.storage if buffer else event.object,
                 frozenset(map(lines, (event.site, event.other_site))),
             )
-        if event.kind == Kind.SUBSCRIPT:
+        if event.kind == Kind.TAINT:
+            hazard = operands.hazard_of(self.context, event)
+            is_error = values.is_decisive(self.context, event)
+            return event.kind, self.context.site(event.site).places, hazard.kind, is_error
+        if event.kind == Kind.SUBSCRIPT or event.kind in ABOUT_VALUES:
             return event.kind, self.context.site(event.site).places
         if event.kind in (Kind.BOUNDS, Kind.ALIGNMENT):
             return event.kind, self.context.site(event.site).places, event.values.access.action

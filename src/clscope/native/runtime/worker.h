@@ -103,6 +103,13 @@ typedef struct {
     u64 key, group_serial, origin;
 } cs_origin_note;
 
+/* Where and from what a tainted value was made: see values.c. */
+typedef struct {
+    u64 group_serial;
+    u32 label, item, site;
+    cs_operand_values operands;
+} cs_birth;
+
 /* A pointer that was stored in memory while it was outside its object: see faults.c. */
 typedef struct {
     const void *pointer;
@@ -177,6 +184,7 @@ struct cs_worker {
 
     cs_pages objects;                     /* Its own copy of the job's descriptors. */
     cs_pages slab, slab_shadow;           /* The group's local memory, and the shadow of that. */
+    cs_pages slab_taints;                 /* Its taints: see values.c. */
     cs_pages slab_cells, slab_byte_cells; /* Its race cells, for words and for split words. */
     cs_pages saved;                       /* The values that live across a barrier. */
     cs_pages stack, stacks;               /* For the loop over groups, and for the fibers. */
@@ -203,6 +211,7 @@ struct cs_worker {
     cs_sub_group_times sub_group_times[CS_LIMIT_GROUP_SIZE];
     cs_arrival arrivals[CS_ARRIVALS];
     cs_origin_note notes[4096];
+    cs_birth births[8192], last_births[256];
     cs_event events[CS_LIMIT_EVENTS];
 };
 

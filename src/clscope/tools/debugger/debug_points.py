@@ -22,6 +22,7 @@ _SILENT = (
     functions.REMEMBER_OBJECT,
     functions.PRINTF,
     functions.UNINITIALIZED_STORE,
+    functions.TAINT_BORN,
 )
 _MAY_REPORT = {each.name for each in functions.FOR_KERNELS if each not in _SILENT}
 

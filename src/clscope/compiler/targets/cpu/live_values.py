@@ -68,7 +68,9 @@ class LiveValues:
         self._save(ControlFlow(self.builder.function))
         per_item = self.regions.per_item_variables
         for alloca in [i for i in self.prologue.out if i.op == "alloca"]:
-            if alloca in per_item and alloca in self.regions.register_arrays:
+            # The taints of an array are kept in the same way as the array.
+            owner = next(iter(alloca.notes.objects or ()), alloca)
+            if owner in per_item and owner in self.regions.register_arrays:
                 type = scalar_of(alloca.element_type)
                 count = alloca.element_type.size // type.size
                 self.bytes_for_an_item = types.round_up(self.bytes_for_an_item, type.size)

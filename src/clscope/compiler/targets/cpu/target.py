@@ -6,6 +6,7 @@ from clscope.compiler.ir.model import Function, Instruction, Module, Value
 from clscope.compiler.ir.opcodes import LLVM_OPS
 from clscope.compiler.targets.cpu import finishing
 from clscope.compiler.targets.cpu.counters import Counters
+from clscope.compiler.targets.cpu.deferring import DeferredReports, defer_reports
 from clscope.compiler.targets.cpu.lock_step import add_steps
 from clscope.compiler.targets.cpu.lowering import Lowering
 from clscope.compiler.targets.cpu.manifest import Manifest
@@ -36,6 +37,7 @@ class CpuTarget:
         self._scalar_arguments: list[Instruction] = []
         self._saved_bytes = 0
         self._counters: dict[Function, Counters] = {}
+        self._deferred: DeferredReports | None = None
 
     def passes_before_checks(self) -> list[Pass]:
         return [
@@ -46,6 +48,7 @@ class CpuTarget:
 
     def passes_after_checks(self) -> list[Pass]:
         return [
+            Pass("defer-reports", self._defer),
             Pass("lower", self._lower),
             Pass("wrap-in-loops", self._wrap),
             function_pass("flush-counters", self._flush),
@@ -64,6 +67,10 @@ class CpuTarget:
     def _schedule(self, compilation: Compilation) -> None:
         for function in compilation.unit.functions:
             add_scheduling_points(compilation.facts, function, self._regions)
+
+    def _defer(self, compilation: Compilation) -> None:
+        if self._regions:
+            self._deferred = defer_reports(compilation.facts)
 
     def _lower(self, compilation: Compilation) -> None:
         unit = compilation.unit
@@ -86,6 +93,8 @@ class CpuTarget:
     def _flush(self, module: Module, function: Function) -> None:
         if function in self._counters:
             self._counters[function].add_flushes(module, function)
+        if self._deferred:
+            self._deferred.add_replays(module, function)
 
     def _describe(self, compilation: Compilation) -> None:
         unit, facts, sites = compilation.unit, compilation.facts, compilation.explanations.sites

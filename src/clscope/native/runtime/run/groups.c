@@ -28,6 +28,8 @@ static void bind_objects(cs_worker *w, bool *local_shadow)
         if (object->space == CS_SPACE_LOCAL) {
             if (!object->base)
                 object->base = w->slab.bytes + object->slab_offset;
+            reserve(w, &w->slab_taints, slab_bytes);
+            object->taints = w->slab_taints.bytes + object->slab_offset;
             if (object->shadow_mask) {
                 reserve(w, &w->slab_shadow, slab_bytes);
                 object->shadow = w->slab_shadow.bytes + object->slab_offset;

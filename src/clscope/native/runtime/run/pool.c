@@ -336,7 +336,7 @@ CS_API bool cs_is_suspect(void)
         if (cs_load(w->context.failures))
             return true;
         for (u32 n = 0; n < cs_load(w->event_count); n++)
-            if (w->events[n].kind != CS_KIND_STOPPED)
+            if (w->events[n].kind != CS_KIND_STOPPED && !CS_IS_ABOUT_VALUES(w->events[n].kind))
                 return true;
     }
     return cs_load(pool.in_job) && pool.job->mark_bytes && cs_marks_are_suspect(pool.job, claims);
