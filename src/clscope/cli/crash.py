@@ -4,8 +4,10 @@ import sys
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from clscope.cli import defaults, options, session_options
+from clscope.settings import KNOWN_CHECKS
 
 
 @click.command("crash", cls=session_options.TakesSession, context_settings=options.RUNS_A_PROGRAM)
@@ -25,18 +27,31 @@ from clscope.cli import defaults, options, session_options
     default=True,
     help="After a crash, run the program again under `check`, to find the cause.",
 )
+@click.option(
+    "--repeat",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Run it on the real runtime up to N times, until it fails. [default: 1]",
+)
 @options.checking_options
 @options.source_option
 @session_options.picking()
 @defaults.config_options
 @options.program_argument
 def command(
-    program: tuple[str, ...], device: str | None, debug_info: bool, runs_again: bool, **values: Any
+    program: tuple[str, ...],
+    device: str | None,
+    debug_info: bool,
+    runs_again: bool,
+    repeat: int,
+    **values: Any,
 ) -> None:
     """Run PROGRAM, or a session, on a real OpenCL runtime, and trace its crash to a line.
 
     The optimisation level is left as it is. After a crash the program runs again on clscope's
-    device, and the verdict says whether the checks agree.
+    device, and the verdict says whether the checks agree. That run has every check on, the optional
+    ones too, unless --checks is given here.
 
     The exit status is the program's own on the real runtime: 128+N after signal N.
     """
@@ -44,9 +59,11 @@ def command(
     from clscope.sessions.target import program_for
     from clscope.tools.crash.investigation import Investigation
 
+    if click.get_current_context().get_parameter_source("checks") != ParameterSource.COMMANDLINE:
+        values["checks"] = KNOWN_CHECKS
     check = Check(options.settings_from(values), values["suppression_files"])
     picks = {"kernels": values["session_kernels"], "configurations": values["configurations"]}
     with program_for(program, check.settings, **picks) as target:
-        investigation = Investigation(target, check, device, debug_info, runs_again)
+        investigation = Investigation(target, check, device, debug_info, runs_again, repeat)
         status = investigation.run(sys.stderr)
     sys.exit(status)

@@ -81,6 +81,7 @@ def link(programs: Sequence[Program], options: str) -> Program:
         dialect=programs[0].options.dialect,
         optimise=all(program.options.optimise for program in programs),
         argument_info=any(program.options.argument_info for program in programs),
+        flags=(*parsed.flags, *_shared_flags(programs)),
         flush_denormals=parsed.flush_denormals
         or all(program.options.flush_denormals for program in programs),
     )
@@ -97,6 +98,11 @@ def link(programs: Sequence[Program], options: str) -> Program:
     recipes = tuple(program.recipe for program in programs if program.recipe)
     recipe = LinkRecipe(options, recipes) if len(recipes) == len(programs) else None
     return replace(from_binary(build_cache.cached(key, "", run)), recipe=recipe)
+
+
+def _shared_flags(programs: Sequence[Program]) -> list[str]:
+    flags = programs[0].options.flags
+    return [flag for flag in flags if all(flag in each.options.flags for each in programs)]
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ class Program:
         """Equal for programs that compile to the same code."""
         digest = hashlib.sha256(self.ir_bytes)
         digest.update(bytes([self.options.flush_denormals, self.options.optimise]))
+        digest.update(bytes([self.options.promises_finite]))
         return digest.hexdigest()[:40]
 
     def ir(self) -> str:

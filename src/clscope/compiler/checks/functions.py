@@ -155,6 +155,7 @@ class FunctionInstrumenter:
         prologue.instructions = emitter.prologue.out
         function.blocks = [prologue, *emitter.blocks]
         function.replace(self.replacements)
+        self.values.finish()
         self.facts.follow_replacements(self.replacements)
         self.objects.pad_escaped()
 

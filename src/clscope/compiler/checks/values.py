@@ -16,6 +16,7 @@ from clscope.compiler.checks.objects import Objects
 from clscope.compiler.checks.taint_rules import filled, taint_type
 from clscope.compiler.checks.taints import Taints
 from clscope.compiler.ir import types
+from clscope.compiler.ir.editing import sink
 from clscope.compiler.ir.model import Instruction, Value, number, zero
 from clscope.compiler.ir.operations import Id, calls_defined
 from clscope.compiler.ir.types import I1, I32, I64
@@ -41,7 +42,7 @@ class ValueChecks:
         self.is_on = "values" in checks or "numerics" in checks
         self.needed = needed_values(emitter.function) if self.facts.unit.debug else None
         """In the debug form: what would not be dropped as dead code in the others."""
-        self.twins: dict[Value, Value] = {}
+        self.twins: dict[Instruction, Value] = {}
         """See `_watch_product`."""
         self._operands: list[Value] = []
         """Those of the current instruction, before its handler has changed them."""
@@ -83,6 +84,11 @@ class ValueChecks:
                 parts.append(emitter.select(goes_wrong, filled(type, hazard.label), 0))
         known[instruction] = taint_rules.union(emitter, *parts) if any(parts) else zero(type)
 
+    def finish(self) -> None:
+        """Puts each watched product beside its sum again, since LLVM fuses only within a block."""
+        if self.twins:
+            sink(self.emitter.function, self.twins)
+
     def _inherited(self, instruction: Instruction) -> Value | None:
         """The taint that it gets from its operands."""
         emitter, labels = self.emitter, self.analysis.in_operands(instruction)
@@ -110,7 +116,7 @@ class ValueChecks:
         self.twins[product] = emitter.binary("fmul", emitter.reinterpret(bits, left.type), right)
 
     def _watched(self, values: Sequence[Value]) -> list[Value]:
-        return [self.twins.get(value, value) for value in values]
+        return [self.twins.get(v, v) if isinstance(v, Instruction) else v for v in values]
 
     def _test(self, instruction: Instruction, hazard: Hazard) -> Value:
         result, *operands = self._watched([instruction, *instruction.operands])

@@ -44,6 +44,11 @@ class BuildOptions:
     dialect: Dialect = field(default_factory=Dialect)
     """That of the device for which the program is built. No option sets it."""
 
+    @property
+    def promises_finite(self) -> bool:
+        """Whether the compiler may assume that there is no NaN and no infinity."""
+        return "-cl-finite-math-only" in self.flags or "-cl-fast-relaxed-math" in self.flags
+
 
 _PASSED_ON = re.compile(
     r"""-cl-(single-precision-constant | fp32-correctly-rounded-divide-sqrt | mad-enable

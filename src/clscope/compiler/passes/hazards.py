@@ -1,7 +1,7 @@
 """Notes which operations of the source the checks `values` and `numerics` look at.
 
-It runs on clang's own IR. That still says which arithmetic is signed and whether finite maths is
-promised, and the builtins' own conversions and arithmetic are not yet mixed with the user's.
+It runs on clang's own IR. That still says which arithmetic is signed, and the builtins' own
+conversions and arithmetic are not yet mixed with the user's.
 """
 
 import itertools
@@ -14,6 +14,7 @@ from clscope.compiler.builtins import images
 from clscope.compiler.builtins.domains import DOMAINS
 from clscope.compiler.builtins.mangling import demangle
 from clscope.compiler.builtins.types import INTEGERS, REALS, SIGNED, UNSIGNED, NumberType
+from clscope.compiler.frontend.options import BuildOptions
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
@@ -41,10 +42,10 @@ _MOVES_DATA = re.compile(r"v(load|store)|.*image")
 """For the name of a builtin that reaches memory, and does no arithmetic that the user asked for."""
 
 
-def mark_hazards(unit: Unit, checks: Collection[str]) -> None:
+def mark_hazards(unit: Unit, checks: Collection[str], options: BuildOptions) -> None:
     if "values" not in checks and "numerics" not in checks:
         return
-    marker = _Marker(unit, checks)
+    marker = _Marker(checks, options.promises_finite)
     for function in unit.functions:
         if function not in unit.builtins:
             rewrite(unit.module, function, marker.mark)
@@ -55,13 +56,9 @@ def mark_hazards(unit: Unit, checks: Collection[str]) -> None:
 
 
 class _Marker:
-    def __init__(self, unit: Unit, checks: Collection[str]) -> None:
+    def __init__(self, checks: Collection[str], promises_finite: bool) -> None:
         self.values, self.numerics = "values" in checks, "numerics" in checks
-        self.promises_finite = self.numerics and any(
-            "ninf" in each.flags or "fast" in each.flags
-            for function in unit.functions
-            for each in function.instructions()
-        )
+        self.promises_finite = promises_finite
         undefined = itertools.cycle(UNDEFINED_LABELS)
         self.labels = {
             "nan": itertools.cycle(NAN_LABELS),

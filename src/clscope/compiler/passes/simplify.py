@@ -80,7 +80,7 @@ def _fold(function: Function) -> bool:
                     instruction.type,
                     instruction.detail,
                     instruction.flags,
-                    bool(instruction.notes.hazards),
+                    instruction.notes.hazards,
                     *instruction.operands,
                 )
                 if key in known and flow.dominates(known[key][1], block):

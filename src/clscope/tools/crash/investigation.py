@@ -32,6 +32,10 @@ class VendorRun:
     crash: Crash | None
     saw_launches: bool
 
+    @property
+    def status(self) -> int:
+        return self.trace.status or (_CRASH_STATUS if self.crash else 0)
+
 
 def run_on_runtime(
     program: HostCommand,
@@ -83,16 +87,23 @@ class Investigation:
     device: str | None = None
     debug_info: bool = True
     runs_again: bool = True
+    repeat: int = 1
+    """The most runs on the real runtime. The first that fails is the last."""
 
     def run(self, screen: TextIO) -> int:
         """Returns the exit status."""
         terminal, program = Terminal(screen), self.program
         source_paths = with_sources(self.check.settings, program.command, None).source_paths
         input_position = _input_position()
-        run = run_on_runtime(program, self.device, source_paths, debug_info=self.debug_info)
-        status = run.trace.status or (_CRASH_STATUS if run.crash else 0)
-        if run.trace.was_interrupted:
-            return status
+        for runs in range(1, self.repeat + 1):
+            _rewind_input(input_position)
+            run = run_on_runtime(program, self.device, source_paths, debug_info=self.debug_info)
+            status = run.status
+            if run.trace.was_interrupted:
+                return status
+            if status or runs == self.repeat:
+                terminal.write(view.repetition_lines(runs, self.repeat, bool(status)))
+                break
         if run.crash:
             terminal.write(view.crash_lines(run.crash))
         else:
@@ -100,8 +111,7 @@ class Investigation:
             terminal.write(view.survival_lines(status, run.trace.signal, run.saw_launches, shown))
         # On a GPU, a fault of a kernel comes back as an error code, and the program gives up.
         if self.runs_again and (run.crash or (status and run.saw_launches)):
-            if input_position is not None:
-                os.lseek(0, input_position, os.SEEK_SET)
+            _rewind_input(input_position)
             terminal.write(view.second_run_lines())
             results = check_program(program, self.check, screen=screen)
             if run.crash:
@@ -109,8 +119,13 @@ class Investigation:
         return status
 
 
+def _rewind_input(position: int | None) -> None:
+    if position is not None:
+        os.lseek(0, position, os.SEEK_SET)
+
+
 def _input_position() -> int | None:
-    """Where standard input stands, if it is a file that the second run can read again."""
+    """Where standard input stands, if it is a file that a later run can read again."""
     with contextlib.suppress(OSError):
         return os.lseek(0, 0, os.SEEK_CUR)
     return None

@@ -61,8 +61,10 @@ class Agreement(enum.StrEnum):
     SAME_KERNEL = "same kernel"
     ELSEWHERE = "elsewhere"
     """The checks found an error that could bring a crash about, but not where it happened."""
+    UNDEFINED = "undefined"
+    """They warned of something whose outcome differs between devices, in the kernel that ran."""
     UNRELATED = "unrelated"
-    """They found errors, but of kinds that do not explain it."""
+    """They found errors or warnings, but of kinds that do not explain it."""
     NOTHING_FOUND = "nothing found"
     NOT_CHECKED = "not checked"
 

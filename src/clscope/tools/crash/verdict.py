@@ -9,6 +9,11 @@ from clscope.tools.crash.tracer import FAULTS
 
 _CORRUPTING = ("out-of-bounds-write", "read-only-write", "use-after-release")
 _CRASHING = (*_CORRUPTING, "out-of-bounds-read", "null-access", "misaligned-access", "crash")
+_UNDEFINED = (
+    *("conversion-overflow", "signed-overflow", "builtin-domain", "compiler-warning"),
+    "not-a-number",
+)
+"""The warnings that can make a kernel crash on another device, the likeliest first."""
 
 
 def judge(crash: Crash, results: Results) -> CrashVerdict:
@@ -25,18 +30,41 @@ def judge(crash: Crash, results: Results) -> CrashVerdict:
         corrupting = corrupting or errors
     if crash.is_stack_overflow or (crash.origin == CodeOrigin.HOST and crashed_again):
         corrupting = []
+    undefined = _undefined_behaviour(crash, results) if not crashed_again else []
     for agreement, findings in (
         (Agreement.SAME_LINE, [f for f in explains if _same_line(crash.stack, f)]),
         (Agreement.SAME_KERNEL, explains),
         (Agreement.ELSEWHERE, corrupting),
+        (Agreement.UNDEFINED, undefined),
         (Agreement.UNRELATED, errors),
     ):
         if findings:
             return CrashVerdict(agreement, findings[0], crashed_again)
     reached = crash.origin != CodeOrigin.KERNEL or crash.kernel in results.kernels
     is_checked = results.complete and reached
+    if is_checked and results.findings:
+        return CrashVerdict(Agreement.UNRELATED, results.findings[0], crashed_again)
     agreement = Agreement.NOTHING_FOUND if is_checked else Agreement.NOT_CHECKED
     return CrashVerdict(agreement, None, crashed_again)
+
+
+def _undefined_behaviour(crash: Crash, results: Results) -> list[Finding]:
+    """The warnings that may explain it, the likeliest first.
+
+    A compiler may drop all the code that follows such an operation. The crash then lies outside the
+    kernel, and only the last launch tells which kernel that was.
+    """
+    if crash.origin == CodeOrigin.HOST or crash.is_stack_overflow:
+        return []
+    kernel = crash.kernel or crash.last_enqueued
+    return sorted(
+        (finding for finding in results.findings if finding.kind in _UNDEFINED),
+        key=lambda finding: (
+            not _same_line(crash.stack, finding),
+            finding.kernel not in (kernel, ""),
+            _UNDEFINED.index(finding.kind),
+        ),
+    )
 
 
 def _same_line(stack: Stack, finding: Finding) -> bool:

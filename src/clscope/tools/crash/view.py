@@ -100,6 +100,14 @@ def survival_lines(
     return lines
 
 
+def repetition_lines(runs: int, most: int, has_failed: bool) -> list[StyledLine]:
+    """For `--repeat`."""
+    if most == 1:
+        return []
+    outcome = f"run {runs} of at most {most} failed" if has_failed else f"all {runs} runs succeeded"
+    return [[(f"clscope: {outcome}", "")]]
+
+
 def second_run_lines() -> list[StyledLine]:
     return [[("clscope: running it again under `check`, to find the cause", "strong")], []]
 
@@ -140,6 +148,11 @@ def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:
             f"The checks found {found}. On a CPU runtime that can damage memory which other code "
             "uses later, so it is the likely cause. Fix it first."
         )
+    if agreement == Agreement.UNDEFINED:
+        return "the kernel does something that differs between devices", (
+            f"The likely cause is the {found}. It does no harm on clscope's device, but another "
+            "may compute a wild address from it, or drop the code around it. Fix it first."
+        )
     if crash.origin == CodeOrigin.HOST:
         if verdict.crashed_again:
             return "the fault is in host code", f"It crashes on clscope's device too.{aside}"
@@ -147,7 +160,8 @@ def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:
             return "the crash is in host code", "The second run could not be checked in full."
         return "the crash is in host code, and no kernel explains it", (
             "It does not crash on clscope's device. Look for a memory fault in the host with "
-            f"AddressSanitizer or Valgrind; failing that, the runtime itself is a suspect.{aside}"
+            "AddressSanitizer or Valgrind"
+            + (f".{aside}" if finding else "; failing that, the runtime itself is a suspect.")
         )
     if verdict.crashed_again:
         return "the host's calls are the first suspect", (
@@ -158,8 +172,12 @@ def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:
         return "there is nothing to compare", (
             "The second run did not reach the same point, or could not be checked in full."
         )
-    nothing = "nothing that explains it" if finding else "nothing"
-    return f"the checks found {nothing}, so the runtime itself is a suspect", (
+    if finding:
+        return "the checks found something else", (
+            f"They found {found}, which has no plain link to the crash. Fix or suppress it, and "
+            "run this again."
+        )
+    return "the checks found nothing, so the runtime itself is a suspect", (
         "Try another (`clscope devices`), or build with -cl-opt-disable. A program that takes "
-        f"another path on each device may also have a fault that the checks did not meet.{aside}"
+        "another path on each device may also have a fault that the checks did not meet."
     )

@@ -48,7 +48,7 @@ class DeferredReports:
     count: int
     rows: Value
     is_needed: Value
-    """A variable that tells whether there is anything to report. A birth alone is nothing."""
+    """A variable that counts what there is to report. A birth alone is nothing."""
 
     def add_replays(self, module: Module, function: Function) -> None:
         """Call it once the kernel has its loops over work-items."""
@@ -74,6 +74,8 @@ def defer_reports(facts: Facts) -> DeferredReports | None:
     instructions = unit.entry.instructions()
     calls = [i for i in instructions if i.op == "runtime" and i.detail in _FUNCTIONS]
     if not calls or any(isinstance(i.type, types.VectorType) for i in instructions):
+        return None
+    if any(i.detail is runtime.TAINTS_COPIED for i in instructions):  # It needs the births now.
         return None
     items, first_rows, rows = math.prod(local_size), {}, len(calls)
     for call in calls:
@@ -102,7 +104,8 @@ def defer_reports(facts: Facts) -> DeferredReports | None:
         if call.detail is not runtime.TAINT_BORN:
             earlier = _of_no_object(builder.load(I32, cell(positions[call]), 4))
             times = builder.binary("add", earlier, 1)
-            builder.store(builder.binary("or", builder.load(I32, is_needed), 1), is_needed)
+            # LLVM would turn a flag into a phi of constants, and not know that for a reduction.
+            builder.store(builder.binary("add", builder.load(I32, is_needed), 1), is_needed)
         _of_no_object(builder.store(times, cell(positions[call]), 4))
         row = first_rows[call]
         for argument in _arguments(call):
