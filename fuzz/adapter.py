@@ -17,6 +17,9 @@ from clscope.toolchain import cache, tools
 from fuzz.launch import Argument, Buffer, Fault, Launch, Local, Observed, View
 from fuzz.trials import CHECK_SETS, FORMS, Trial
 
+_UNMODELLED = ("conversion-overflow", "not-a-number", "signed-overflow", "builtin-domain")
+"""The model predicts none of these. Their checks run to show that they change nothing else."""
+
 
 class _Buffers:
     """Keeps buffers from one launch to the next where it can, as a host program would, since only
@@ -73,6 +76,8 @@ def run(source: str, launches: Sequence[Launch], trial: Trial) -> list[Observed]
 
 def _faults(findings: list[Finding]) -> Iterator[Fault]:
     for finding in findings:
+        if finding.kind in _UNMODELLED:
+            continue
         yield Fault(finding.kind, finding.stack[0].line if finding.stack else 0)
         if finding.kind == "data-race" and finding.other_stack:
             yield Fault(finding.kind, finding.other_stack[0].line)

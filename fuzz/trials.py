@@ -23,7 +23,8 @@ CHECK_SETS = {
     "memory": ("memory",),
     "races": ("races",),
     "uninitialized": ("uninitialized",),
-    "all": ("memory", "races", "uninitialized", "barriers"),
+    "all": ("memory", "races", "uninitialized", "barriers", "values"),
+    "numerics": ("memory", "races", "uninitialized", "barriers", "values", "numerics"),
 }
 
 _FAVOURED = ("all", "none", "memory", "all", "none", "races", "all", "memory", "uninitialized")

@@ -10,7 +10,7 @@ from clscope.compiler.build import build
 from clscope.executor.engine import Executor
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.memory import Storage
-from clscope.settings import Settings
+from clscope.settings import Settings, parse_checks
 
 DTYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
@@ -117,6 +117,9 @@ class Case:
         arguments = map(_case_argument, self.header.get("arg", ()))
         options = " ".join(self.header.get("options", ()))
         name = self.header["kernel"][0]
+        if "flags" in self.header:
+            checks = self.header["flags"][0].removeprefix("--checks ")
+            settings = {"checks": parse_checks(checks), **settings}
         return run_kernel(self.source, *sizes, *arguments, name=name, options=options, **settings)
 
     def sums(self):

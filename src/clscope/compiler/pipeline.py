@@ -56,7 +56,10 @@ def _preparing_passes() -> list[Pass]:
     return [
         # Bring clang's IR to a few known forms. No access is added, removed or moved.
         unit_pass("link-builtins", link_impure_builtins),
-        Pass("mark-hazards", lambda each: mark_hazards(each.unit, each.variant.checks, each.program.options)),
+        Pass(
+            "mark-hazards",
+            lambda each: mark_hazards(each.unit, each.variant.checks, each.program.options),
+        ),
         function_pass("normalize", normalize),
         unit_pass("name-builtin-calls", name_builtin_calls),
         function_pass("require-alignment", require_natural_alignment),

@@ -89,6 +89,10 @@ class PrintfMismatch:
     help: str
 
 
+NAN_LABELS, UNDEFINED_LABELS = range(1, 128), range(128, 256)
+"""For the hazards that make a NaN, and for those whose result is undefined."""
+
+
 @dataclass(frozen=True)
 class Hazard:
     """An operation of the source that goes wrong for some operands."""

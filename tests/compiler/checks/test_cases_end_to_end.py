@@ -10,13 +10,15 @@ from support.kernels import Case
 FOLDER = Path(__file__).parents[2] / "cases"
 BY_KIND = {case.expected: case for case in map(Case, sorted(FOLDER.glob("*.cl")))}
 BUILD_ERROR = 4
+WARNINGS = ("conversion-overflow", "not-a-number")
 
 
 @pytest.mark.parametrize("kind", BY_KIND)
 def test_case(kind):
     needs_module("pyopencl")
     case = BY_KIND[kind]
-    run = check(sys.executable, FOLDER / "run_case.py", case.path)
+    flags = " ".join(case.header.get("flags", ())).split()
+    run = check(sys.executable, FOLDER / "run_case.py", case.path, flags=flags)
     if kind == "build-error":
         assert run.returncode == BUILD_ERROR
         assert f"{case.path.name}:{min(case.marked)}:" in run.stderr
@@ -24,6 +26,6 @@ def test_case(kind):
         assert (run.returncode, run.kinds, run.saved["launches"]) == (0, [], 1)
     else:
         frame = run.findings[0]["stack"][0]
-        assert (run.returncode, run.kinds) == (1, [kind])
+        assert (run.returncode, run.kinds) == (int(kind not in WARNINGS), [kind])
         assert Path(frame["file"]).name == case.path.name
         assert frame["line"] in case.marked

@@ -8,9 +8,11 @@ import pytest
 from support.kernels import Buffer, run_kernel
 
 from clscope.results.kinds import KINDS
+from clscope.settings import parse_checks
 
 PAGE = (Path(__file__).parents[3] / "docs/findings.md").read_text()
 HEAD = re.findall(r"```c\n(.*?)```", PAGE, re.S)[0]
+CHECKS = parse_checks("all,numerics")
 EXAMPLES = {
     kind: diff
     for title, text in re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", PAGE, re.M)
@@ -27,7 +29,7 @@ def kinds_without(sign, diff):
     stale = Buffer(data, released_at=tuple)
     limit = 0.05 if sign == "+" and "uint k" in body else None
     return run_kernel(
-        f"{HEAD}{body}\n}}", 16, 8, *buffers, None, stale, 16, kernel_timeout=limit
+        f"{HEAD}{body}\n}}", 16, 8, *buffers, None, stale, 16, kernel_timeout=limit, checks=CHECKS
     ).kinds
 
 
@@ -39,4 +41,4 @@ def test_example(kind):
 
 def test_every_kind_is_on_the_page():
     assert [kind for kind in KINDS if f"`{kind}`" not in PAGE] == []
-    assert len(EXAMPLES) == 12
+    assert len(EXAMPLES) == 17

@@ -143,6 +143,25 @@ def test_the_runtime_is_a_suspect_if_the_checks_find_nothing(host):
     assert "the checks found nothing, so the runtime itself is a suspect" in run.stderr
 
 
+def test_a_crash_that_a_conversion_brings_about_is_tied_to_it():
+    cases = HERE.parents[1] / "cases"
+    run = crash("pocl", sys.executable, "run_case.py", "convert_infinity_to_int.cl", cwd=cases)
+    verdict = " ".join(run.stderr.partition("verdict: ")[2].split())
+    assert "the conversion-overflow at convert_infinity_to_int.cl:13" in verdict
+    assert "suspect" not in verdict and "numerics" in run.stderr
+
+
+def test_a_program_is_repeated_until_it_crashes(host, tmp_path):
+    count, program = tmp_path / "count", shlex.join([str(host), str(DEEP), "deep"])
+    script = f"echo >> {count}; [ $(wc -l < {count}) -lt 3 ] || exec {program}"
+    lucky = crash("pocl", "sh", "-c", script, flags=["--repeat", 2])
+    assert lucky.returncode == 0 and "all 2 runs succeeded" in lucky.stderr
+    count.write_text("\n")
+    run = crash("pocl", "sh", "-c", script, flags=["--repeat", 5, "--no-check"])
+    assert run.returncode == SEGV_STATUS and count.read_text() == "\n" * 3
+    assert "run 2 of at most 5 failed\ncrash: SIGSEGV in kernel `deep`" in run.stderr
+
+
 def test_a_kernel_that_overflows_the_stack(host):
     def limit_stack():
         resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
@@ -192,8 +211,8 @@ def test_mistakes_get_one_line(tmp_path):
         assert message in run.stderr.splitlines()[0]
 
 
-def finding(kind, kernel, line):
-    return Finding(kind, kernel, "", 1, (Frame("f", "k.cl", line),))
+def finding(kind, kernel, line, severity="error"):
+    return Finding(kind, kernel, "", 1, (Frame("f", "k.cl", line),), severity=severity)
 
 
 @pytest.mark.parametrize(
@@ -208,6 +227,10 @@ def finding(kind, kernel, line):
         (CodeOrigin.KERNEL, [finding("out-of-bounds-write", "other", 3)], "elsewhere"),
         (CodeOrigin.HOST, [finding("out-of-bounds-write", "k", 3)], "elsewhere"),
         (CodeOrigin.HOST, [finding("data-race", "k", 3)], "unrelated"),
+        (CodeOrigin.KERNEL, [finding("signed-overflow", "k", 9, "warning")], "undefined"),
+        (CodeOrigin.UNKNOWN, [finding("compiler-warning", "", 9, "warning")], "undefined"),
+        (CodeOrigin.HOST, [finding("signed-overflow", "k", 9, "warning")], "unrelated"),
+        (CodeOrigin.RUNTIME, [finding("api-error", "", 9, "warning")], "unrelated"),
         (CodeOrigin.KERNEL, [], "not checked"),
         (CodeOrigin.RUNTIME, [], "nothing found"),
     ],

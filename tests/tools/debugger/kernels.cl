@@ -82,3 +82,15 @@ __kernel void forever(__global int *data)
     while (turns >= 0) // @forever
         data[0] = sin((float)(turns++ & 1023)); // @turn
 }
+
+__kernel void strays(__global int *data)
+{
+    int i = get_global_id(0), most = INT_MAX - 2;
+    float scale = 1e9f;
+    data[i] = i * scale; // @converted
+    data[i] = as_int(sqrt(2.0f - i)); // @nan
+    data[i] = clamp(1, i, 2); // @domain
+    data[i] = most + i; // @overflow
+    if (i == 3)
+        printf("%f\n", i); // @printf
+}

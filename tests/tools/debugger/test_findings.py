@@ -30,6 +30,22 @@ def test_each_finding_stops_once_with_its_report(launching):
     assert "6 errors in 7 launches" in end and "exited normally" in end
 
 
+def test_each_finding_about_values_stops_with_its_operands(launching):
+    stops = debug(
+        launching("strays 4 4"),
+        *("run", "print scale", *["continue"] * 3, "print most", "continue"),
+        flags=["--checks", "all,numerics"],
+    )
+    conversion, scale, nan, domain, overflow, most, printf = stops
+    assert "3000000000.0 is outside" in conversion and stop(conversion) == (line("converted"), 3)
+    assert float(value(scale)) == 1e9
+    assert "sqrt(-1.0) is NaN" in nan and stop(nan) == (line("nan"), 3)
+    assert "clamp(1, 3, 2)" in domain and stop(domain) == (line("domain"), 3)
+    assert "2147483645 + 3" in overflow and stop(overflow) == (line("overflow"), 3)
+    assert value(most) == "2147483645"
+    assert "error[printf-format]" in printf and stop(printf) == (line("printf"), 3)
+
+
 def test_a_finding_interrupts_a_step_and_stepping_goes_on(launching):
     *_, found, stepped = debug(
         launching("overruns 8 4"), f"cl break {at('caller')} item 4", "run", "next", "finish"

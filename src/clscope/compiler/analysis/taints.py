@@ -17,10 +17,10 @@ from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Constant, Function, Instruction, Value
 from clscope.compiler.ir.operations import DIVISIONS, PURE, calls_defined
+from clscope.compiler.tables import NAN_LABELS, UNDEFINED_LABELS
 from clscope.compiler.unit import Unit
 from clscope.native.layout import Collective
 
-NAN_LABELS, UNDEFINED_LABELS = range(1, 128), range(128, 256)
 Labels = int
 """A set of labels, with a bit for each."""
 NANS: Labels = sum(1 << label for label in NAN_LABELS)

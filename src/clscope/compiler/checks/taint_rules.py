@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from clscope.compiler import builtins
-from clscope.compiler.analysis.taints import UNDEFINED_LABELS, builtin_name
+from clscope.compiler.analysis.taints import builtin_name
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Value, number, zero
 from clscope.compiler.ir.opcodes import Op
+from clscope.compiler.tables import UNDEFINED_LABELS
 
 OperandTaints = Sequence[Value | None]
 """None for an operand that is never tainted."""

@@ -40,7 +40,8 @@ class ValueChecks:
         checks = self.facts.variant.checks if self.facts.variant.race_mode != "inspect" else ()
         self.checks_formats = "values" in checks
         self.is_on = "values" in checks or "numerics" in checks
-        self.needed = needed_values(emitter.function) if self.facts.unit.debug else None
+        keeps_dead_code = self.facts.unit.debug and "numerics" in checks
+        self.needed = needed_values(emitter.function) if keeps_dead_code else None
         """In the debug form: what would not be dropped as dead code in the others."""
         self.twins: dict[Instruction, Value] = {}
         """See `_watch_product`."""

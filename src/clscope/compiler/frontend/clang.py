@@ -35,12 +35,9 @@ _PREDEFINING = (b"<stdin>", b"<built-in>", os.fsencode(HEADER))
 _FOR_HEADER = ("__cl_clang_variadic_functions",)
 # Vendors' compilers are older clangs, which only warn of these.
 _NOT_ERRORS = ("incompatible-pointer-types", "int-conversion", "implicit-int")
-_FOLDED_TO_POISON = re.compile(
-    r"^  (?!.*(?:shufflevector|insertelement|insertvalue|#dbg_)).* poison\b(?!>)"
-    r"|^  .*insertelement .*, i\d+ poison, i\d+ \d+(?:,.*)?$",
-    re.MULTILINE,
-)
-"""An operand that may be what is left of a constant that does not fit the type it is cast to."""
+_POISON_OPERAND = re.compile(r" poison\b(?!>)")
+_POISON_LANE = re.compile(r", i\d+ poison, i\d+ \d+(,|$)")
+_BUILDS_IN_PARTS = re.compile(r"shufflevector|insertelement|insertvalue|#dbg_")
 _KEEP_CASTS = "-fno-strict-float-cast-overflow"
 _ABSENT_FEATURES = {
     "pipes": r"'pipe'|_pipe\w*'|reserve_id",
@@ -154,12 +151,22 @@ def _translate(text: bytes, arguments: list[str], start: Path, keep_macros: bool
         raise BuildError(_failure_log(log, result.returncode))
     included = tuple(path for path in paths if path != str(HEADER))
     ir = decode_bytewise(result.stdout)
-    if _KEEP_CASTS not in arguments and "poison" in ir and _FOLDED_TO_POISON.search(ir):
+    if _KEEP_CASTS not in arguments and any(map(_has_folded_cast, ir.split("\n"))):
         return _translate(text, [*arguments, _KEEP_CASTS], start, keep_macros)
     if keep_macros:
         listed = tools.clang([*_ir_arguments("-E"), "-dD", *arguments, "-"], stdin=text, cwd=start)
         ir = macros.with_macros(ir, listed.stdout, _PREDEFINING)
     return Translation(ir, log, included)
+
+
+def _has_folded_cast(line: str) -> bool:
+    """Whether a line of IR may have what is left of a constant that does not fit the type it is
+    cast to. clang folds that to poison, which neither the checks nor the results can follow."""
+    if "poison" not in line or not line.startswith("  "):
+        return False
+    if _BUILDS_IN_PARTS.search(line):  # There, poison also stands for the parts that are to come.
+        return "insertelement" in line and bool(_POISON_LANE.search(line))
+    return bool(_POISON_OPERAND.search(line))
 
 
 def _ir_arguments(action: str = "-emit-llvm") -> list[str]:

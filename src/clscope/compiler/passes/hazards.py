@@ -9,7 +9,6 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from clscope.compiler.analysis.taints import NAN_LABELS, UNDEFINED_LABELS
 from clscope.compiler.builtins import images
 from clscope.compiler.builtins.domains import DOMAINS
 from clscope.compiler.builtins.mangling import demangle
@@ -22,7 +21,7 @@ from clscope.compiler.ir.model import Instruction, Value
 from clscope.compiler.ir.types import I32, I64, VOID
 from clscope.compiler.passes.library import plain_name
 from clscope.compiler.passes.normalize import SATURATING_CASTS
-from clscope.compiler.tables import Hazard
+from clscope.compiler.tables import NAN_LABELS, UNDEFINED_LABELS, Hazard
 from clscope.compiler.unit import Unit
 
 _CONVERSION = re.compile(rf"convert_({'|'.join(INTEGERS)})\d*(_rt[ezpn])?")
