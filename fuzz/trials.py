@@ -22,10 +22,10 @@ CHECK_SETS = {
     "none": (),
     "memory": ("memory",),
     "races": ("races",),
-    "uninitialized": ("uninitialized",),
+    "uninitialized": ("uninitialized", "numerics"),
     "all": ("memory", "races", "uninitialized", "barriers", "values"),
-    "numerics": ("memory", "races", "uninitialized", "barriers", "values", "numerics"),
 }
+"""`numerics` rides along with another check, so that `all` stays what users run."""
 
 _FAVOURED = ("all", "none", "memory", "all", "none", "races", "all", "memory", "uninitialized")
 """For the specialised form, which is what large launches run and what LLVM changes most."""

@@ -110,6 +110,7 @@ def test_the_same_faults_are_found(format_):
     assert specialised == general
     assert [finding[:2] for finding in general] == [
         ("data-race", 7),
+        ("image-mismatch", 5),
         ("out-of-bounds-read", 5),
         ("out-of-bounds-write", 7),
         ("uninitialized", 6),

@@ -176,3 +176,17 @@ def test_a_nan_from_a_skipped_read_is_no_second_finding():
     source = "kernel void k(global float *x) { x[0] = x[8] / x[9]; }"
     run = run_kernel(source, 1, 1, np.ones(4, "f4"), checks=CHECKS)
     assert set(run.kinds) == {"out-of-bounds-read"}
+
+
+def test_an_array_in_registers_keeps_its_taints_across_barriers():
+    source = """kernel void k(global float *x) {
+        int i = get_global_id(0);
+        float sums[2] = {0, 0};
+        for (int turn = 0; turn < 3; turn++) {
+            for (int n = 0; n < 2; n++) sums[n] += sqrt(x[i] + turn + n);
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        x[i] = sums[0] + sums[1]; }"""
+    numbers = np.where(np.arange(64) % 16 == 5, -0.5, 1).astype("f4")
+    run = run_kernel(source, 64, 32, numbers, checks=CHECKS, **FORMS["specialised"])
+    assert found_in(run, lambda f: (f.count, f.work_item.global_id)) == {5: (4, (5,))}

@@ -91,7 +91,8 @@ def test_a_guarded_load_is_not_made_for_those_that_skip_it():
 def test_an_undefined_value_does_not_switch_its_check_off(index, form):
     source = f"kernel void k(global int *p, int n) {{ p[{index}] = 1; }}"
     run = run_kernel(source, 1, 1, np.zeros(64, "i4"), 1, **form)
-    assert run.kinds == ["out-of-bounds-write"]
+    conversions = ["conversion-overflow"] if "1e30f" in index else []
+    assert run.kinds == [*conversions, "out-of-bounds-write"]
 
 
 @every_form
