@@ -8,6 +8,10 @@ from support import check, clscope, needs, pocl_runtime, vendors_folder
 
 SOURCE = Path(__file__).with_name("hosts") / "correct.c"
 SCENARIOS = re.findall(r"^SCENARIO\((\w+)\)", SOURCE.read_text(), re.MULTILINE)
+ONLY_WITH_SHARED_MEMORY = {
+    "host_pointers": ["unmapped-access"],
+    "a_launch_starts_with_no_further_call": ["use-while-mapped"],
+}
 # PoCL crashes on filling a 1-D buffer image, and lacks the features of the others.
 BEYOND_POCL = {
     "images_of_every_type",
@@ -21,7 +25,8 @@ BEYOND_POCL = {
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_gives_right_results_and_no_finding(host, scenario):
     run = check(host("correct"), scenario)
-    assert (run.returncode, run.stdout, run.findings) == (0, "", []), run.stderr
+    assert (run.returncode, run.stdout) == (0, ""), run.stderr
+    assert run.kinds == ONLY_WITH_SHARED_MEMORY.get(scenario, []), run.stderr
 
 
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in BEYOND_POCL])

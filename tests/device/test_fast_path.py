@@ -31,12 +31,15 @@ def scenario(host, name, *flags):
         "threads",
         "more_events_than_the_fast_path_keeps",
         "exits_without_waiting",
-        "a_launch_waits_for_the_host",
     ],
 )
 def test_correct_programs(host, name):
     run = scenario(host, name)
     assert (run.returncode, run.findings) == (0, []), run.stderr
+
+
+def test_a_launch_can_wait_for_a_write_from_another_queue(host):
+    assert scenario(host, "a_launch_waits_for_the_host").kinds == ["command-race"]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ ENTRIES = entry_points()
 NUMBERS = {entry.name: number for number, entry in enumerate(ENTRIES)}
 PLATFORM, DEVICE = 0x1000, 0x1010
 HEADER = struct.Struct(protocol.format_of("CallHeader"))
+QUESTIONS = [code for name, code in vars(protocol).items() if name.startswith("ASK_")]
 EDGES = [0, 0, 0, 0, 1, 1, 2, 3, 4, 8, 16, 64, 128, 0x10F1, 0x1220, 2**31, 2**63, 2**64 - 1]
 
 
@@ -69,7 +70,7 @@ class Shim:
                 at += 8 + 8 * count + payload
                 if code == protocol.DO_RETURN:
                     return words[0]
-                if code >= protocol.ASK_DONE:
+                if code in QUESTIONS:
                     answer = self.answer(code, words)
                     connection.sendall(struct.pack("Q", len(answer)) + answer)
         return None
@@ -79,7 +80,9 @@ class Shim:
             return self.words(min(words[1] // 8 + 1, 99))[: words[1]].ljust(words[1], b"\0")
         if code in (protocol.ASK_MAP, protocol.ASK_HANDLE):
             return struct.pack("Q", words[2] if words else self.random.getrandbits(40))
-        return b"" if code == protocol.ASK_DONE else b"/"
+        if code == protocol.ASK_BLOCK:
+            return self.words(3)
+        return b"/" if code in (protocol.ASK_STRING, protocol.ASK_DIRECTORY) else b""
 
     def encode(self, name, *arguments):
         arrays = b"".join(each for each in arguments if isinstance(each, bytes))

@@ -11,7 +11,7 @@ from clscope.native import constants
 from clscope.native.api import dispatch_slots, entry_points
 
 HEADERS = Path("/usr/include/CL")
-NOT_IN_3_0 = ("clGetKernelSuggestedLocalWorkSize", "clUnknownFunction")
+NOT_IN_3_0 = ("clGetKernelSuggestedLocalWorkSize", "clUnknownFunction", "clscopeNotice")
 SIZES = {"u32": 4, "i32": 4}
 
 

@@ -15,6 +15,8 @@ _LINK_FLAGS = ("-z", "nodelete", "-Bsymbolic")
 # A loader jumps through the slot of a newer function without asking for the platform's version,
 # so the table has room for far more functions than OpenCL has.
 _TABLE_SLOTS = 1024
+_NOTICE = "clscopeNotice"
+"""The shim makes this call by itself, so it needs no function."""
 _FIELD_TYPES = {"Q": "uint64_t", "I": "uint32_t", "i": "int32_t", "H": "uint16_t"}
 _NUMBER_TYPES = {"u32": "uint32_t", "i32": "int32_t", "u64": "uint64_t"}
 _ELEMENT_SIZES = {"u8": 1, "u32": 4, "u64": 8}
@@ -33,7 +35,7 @@ def protocol_header() -> str:
     lines = ["#pragma once", "#include <stdint.h>"]
     lines.append(f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"')
     names = [entry.name for entry in entry_points()]
-    lines.append(f"#define NOTICE_ENTRY {names.index('clscopeNotice')}")
+    lines.append(f"#define NOTICE_ENTRY {names.index(_NOTICE)}")
     for name, value in vars(protocol).items():
         if isinstance(value, int):
             lines.append(f"#define {name} {value}")
@@ -44,7 +46,9 @@ def protocol_header() -> str:
 
 
 def _entries_source() -> str:
-    stubs = [_stub(number, entry) for number, entry in enumerate(entry_points())]
+    stubs = [
+        _stub(number, entry) for number, entry in enumerate(entry_points()) if entry.name != _NOTICE
+    ]
     names = dispatch_slots()
     names += [""] * (_TABLE_SLOTS - len(names))
     slots = ",\n  ".join(name or "clUnknownFunction" for name in names)

@@ -93,6 +93,7 @@ SCENARIO(transfers_wait_for_user_events) {
   OK(launch(adder(buffer, 10), 1));
   OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, 4, &back, 0, NULL, &read));
   OK(clReleaseMemObject(buffer));
+  OK(clFlush(queue));
   REQUIRE(status_of(read) > CL_RUNNING);
   data = 2;
   OK(clSetUserEventStatus(gate, CL_COMPLETE));

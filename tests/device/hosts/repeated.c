@@ -141,6 +141,7 @@ SCENARIO(events) {
   UNTIL_FAST({
     OK(enqueue(kernel, 4, NULL, &event));
     OK(clRetainEvent(event));
+    OK(clFlush(queue));
     while (step % 2 && status_of(event) != CL_COMPLETE) continue;
     OK(clWaitForEvents(1, &event));
     REQUIRE(time_of(last, CL_PROFILING_COMMAND_END) <= time_of(event, CL_PROFILING_COMMAND_START));

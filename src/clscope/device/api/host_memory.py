@@ -8,10 +8,13 @@ from clscope.device.host import notices
 from clscope.device.host.arrays import HostArray
 from clscope.device.host.records import HostValue, Record
 from clscope.device.link.channel import Channel
+from clscope.device.mistakes import Declined
 from clscope.device.sites import CallSite
+from clscope.native import constants as cl
 from clscope.native import protocol
 from clscope.native.api import entry_points
 
+_CALLS = [entry.name for entry in entry_points()]
 _VALUE_ARGUMENT = 3
 """The index of `arg_value` in clSetKernelArg."""
 
@@ -90,8 +93,8 @@ def take_notice(
     access: bytes | None,
 ) -> None:
     check, site = call.device.host, call.device.site
-    if check is None:
-        return
+    if check is None or not notices.is_known(what, reason) or entry >= len(_CALLS):
+        raise Declined(cl.INVALID_VALUE)
     if what == protocol.NOTICE_UNAVAILABLE:
         check.reports.not_checked(notices.UNAVAILABLE[reason])
     elif what == protocol.NOTICE_OVERWRITTEN:
@@ -102,6 +105,6 @@ def take_notice(
             lambda: notices.explain_overwritten(argument, site(size), site(origin), call.site),
         )
     else:
-        began = entry_points()[entry].name, site(origin)
+        began = _CALLS[entry], site(origin)
         seen = CallSite(access or b""), call.site
         check.memory.noticed(notices.Notice(what, reason, *began, offset, size, *seen), number)

@@ -80,6 +80,8 @@ class HostArrays:
         kind, first, size = _BLOCK.unpack_from(answer)
         if kind in (protocol.BLOCK_FREED, protocol.BLOCK_UNMAPPED):
             return HostArray("memory that is not allocated", start, start)
+        if kind and not first <= start < first + size:
+            return None
         if kind == protocol.BLOCK_HEAP:
             return HostArray("its allocation", first, first + size, is_on_heap=True)
         if kind == protocol.BLOCK_PAGES:

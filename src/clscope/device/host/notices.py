@@ -38,6 +38,12 @@ class Notice(NamedTuple):
     """The call in which it was noticed, if any."""
 
 
+def is_known(what: int, reason: int) -> bool:
+    if what == protocol.NOTICE_UNAVAILABLE:
+        return reason in UNAVAILABLE
+    return what in _DEEDS or what == protocol.NOTICE_OVERWRITTEN
+
+
 def explain(notice: Notice) -> Finding:
     deed, noun = _DEEDS[notice.what], noun_of(notice.call)
     if notice.reason in (protocol.WATCH_SOURCE, protocol.WATCH_TARGET, protocol.WATCH_PENDING_MAP):

@@ -103,6 +103,11 @@ class Uplink:
         if self._explains and error.message:
             self.send_once((site, call, error.code), lambda: self._explain(call, site, error))
 
+    def send_first(self, finding: Finding) -> None:
+        """For a finding about the source, which a program may build many times."""
+        if not self.has_sent(key := (finding.message, finding.stack)):
+            self.send_once(key, lambda: finding)
+
     def has_sent(self, key: Hashable) -> bool:
         return key in self._findings
 
