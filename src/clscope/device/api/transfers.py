@@ -15,7 +15,7 @@ from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
 from clscope.native import constants as cl
 
-_ADDRESS_SPACE = 1 << 64
+_ADDRESS_SPACE = 1 << 62
 _LARGEST_INLINE_READ = 1 << 14
 _FILL_RUN = 1 << 16
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
