@@ -213,6 +213,9 @@ class CallServer:
     def _synchronise(self) -> None:
         while not self._is_idle():
             time.sleep(0.002)
+        if check := self._device.host:
+            with self._device.lock:
+                check.contents.report_all_unset()
         self._device.reporter.send(messages.Synchronised())
 
     def _wind_down(self) -> None:
@@ -231,6 +234,8 @@ class CallServer:
             device.reporter.flush()
             time.sleep(0.005)
         with device.lock:
+            if device.host:
+                device.host.contents.report_all_unset()
             if exited and device.settings.leaks:
                 for finding in leaks(device):
                     device.reporter.send(messages.Found(finding))

@@ -227,6 +227,23 @@ SCENARIO(one_array_goes_out_and_comes_back) {
   }
 }
 
+SCENARIO(pending_results_lie_end_to_end) {
+  cl_mem data = zeros();
+  int *results = ints(N, 0);
+  for (int round = 0; round < 200; round++) {
+    for (int part = 0; part < 4; part++) READ(queue, data, CL_FALSE, 64, results + 16 * part);
+    OK(clFinish(queue));
+  }
+}
+
+SCENARIO(unset_bytes_are_fetched_only_to_be_replaced) {
+  cl_mem data = buffer_of(BYTES, NULL), pinned = buffer_of(BYTES, NULL);
+  int *copy = ints(N, 0);
+  READ(queue, data, CL_TRUE, BYTES, copy);
+  WRITE(queue, data, CL_TRUE, BYTES, copy);
+  READ(queue, data, CL_TRUE, BYTES, MAP(pinned, CL_TRUE, CL_MAP_READ, BYTES));
+}
+
 SCENARIO(text_beside_a_pending_result) {
   static struct {
     char text[12];

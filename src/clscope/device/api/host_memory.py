@@ -54,9 +54,9 @@ def examine(call: Call, box: Box, device_start: int | None = None) -> HostSide:
     if check is None or not box.size:
         return HostSide(box, box.start, box.span)
     memory = check.memory
-    if view := memory.mapped_view_at(box.start):
+    if mapped := memory.mapped_at(box.start):
         # The queue may order this transfer after a map that is still pending.
-        call.host.tell(protocol.DO_UNGUARD, view.start, 0, 0)
+        call.host.tell(protocol.DO_UNGUARD, memory.views.live[mapped].start, 0, 0)
     if svm := memory.views.svm_at(box.start):
         address = call.host.host_address(svm) + box.start - svm.address
         return HostSide(box, address, min(box.span, svm.address + svm.size - box.start))

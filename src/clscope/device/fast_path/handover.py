@@ -64,7 +64,8 @@ class Handover:
         device, state, known = self._device, self._state, self._known
         state.queue = queue
         if device.host and device.host.maps:
-            device.host.memory.forget_read_maps()
+            for mapped in device.host.maps:
+                device.host.allow_staging(mapped)
             known.leave_to_python(device.host.maps.keys())
         try:
             known.lend()

@@ -97,13 +97,20 @@ class HostCheck:
         self._unsettled.add(own)
         if not launch and None in record.all_storages():
             self._host_transfers.add(record)
-            self.memory.forget_read_maps(record)
+            for use in record.uses_of(None):
+                if use.writes and (mapped := self.memory.mapped_at(use.box.start)):
+                    self.allow_staging(mapped)
         if self.memory.mirrors:
             self.memory.enqueued(channel, record)
         if self._svm_users and command.kind not in (*HINTS, *MAPS, *UNMAPS):
             for storage in record.given_storages() & self._svm_users.keys():
                 self._svm_users[storage][own] = record
         return record
+
+    def allow_staging(self, storage: Storage) -> None:
+        """Its map may be the target of reads, as one of pinned memory often is."""
+        self.memory.forget_read_map(storage)
+        self.contents.excuse_fetch(storage)
 
     def did_not_block(self, channel: Channel, record: Record) -> None:
         """Call it when the call of a transfer is about to return."""

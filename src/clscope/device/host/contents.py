@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from clscope.device.boxes import Box
 from clscope.device.commands.command import MemoryUse
 from clscope.device.host import readback, types
 from clscope.device.host.records import MAPS, HostValue, Record
@@ -27,6 +28,9 @@ class Contents:
         self._reports = reports
         self._finds_any_unset = finds_any_unset
         self._writers: dict[Storage, _Writer] = {}
+        self._unset_fetches: dict[Storage, tuple[Record, Box]] = {}
+        """Reads of bytes that were all unset. Libraries fetch a buffer before they overwrite it on
+        the host, so each is reported only once it is clear that no such write follows."""
 
     def written_at(self, storage: Storage) -> int:
         """The serial of the last command that may have written it."""
@@ -37,13 +41,30 @@ class Contents:
 
     def forget(self, storage: Storage) -> None:
         self._writers.pop(storage, None)
+        self._report_unset(storage)
+
+    def excuse_fetch(self, storage: Storage) -> None:
+        self._unset_fetches.pop(storage, None)
+
+    def report_all_unset(self) -> None:
+        for storage in list(self._unset_fetches):
+            self._report_unset(storage)
+
+    def _report_unset(self, storage: Storage) -> None:
+        if fetch := self._unset_fetches.pop(storage, None):
+            record, box = fetch
+            readback.report(self._reports, record, storage, (box.start, box.end), is_all=True)
 
     def start_transfer(self, record: Record) -> None:
-        is_fetch = record.command.kind in MAPS or None in record.all_storages()
+        is_with_host = record.command.kind in MAPS or None in record.all_storages()
         for use in record.command.uses:
             if use.storage and use.writes:
                 self.note_write(use.storage, record.serial, record.host_value)
-            elif use.storage and is_fetch:
+                fetch = self._unset_fetches.get(use.storage)
+                if fetch and is_with_host and use.box.overlaps(fetch[1]):
+                    self.excuse_fetch(use.storage)
+                self._report_unset(use.storage)
+            elif use.storage and is_with_host:
                 self._check_fetch(record, use.storage, use)
 
     def start_launch(self, record: Record, launch: Launch) -> None:
@@ -52,6 +73,8 @@ class Contents:
             array = writers.get(buffer.storage, _NOBODY).array
             if array and effects.reads and position >= 0 and array.fills(buffer):
                 types.compare(self._reports, array, launch, position, "upload")
+            if self._unset_fetches:
+                self._report_unset(buffer.storage)
             if effects.writes:
                 writers[buffer.storage] = _Writer(record.serial, None, launch, position)
         for position, value in record.host_arguments:
@@ -70,7 +93,8 @@ class Contents:
         if storage.initialized or storage.is_in_launch or not box.size:
             return
         if readback.is_wholly_unset(storage, box):
-            readback.report(self._reports, record, storage, (box.start, box.end), is_all=True)
+            self._report_unset(storage)
+            self._unset_fetches[storage] = record, box
         elif self._finds_any_unset and (
             unset := readback.first_unset(storage, box, layout, origin)
         ):

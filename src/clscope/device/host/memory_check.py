@@ -129,9 +129,9 @@ class MemoryCheck:
             box = use.box.moved(self.mirrors[use.storage].pointer)
             self.watch(channel, record, protocol.WATCH_PENDING_MAP, box)
 
-    def mapped_view_at(self, address: int) -> View | None:
-        views = (self.views.holding(storage, address) for storage, _ in self._maps)
-        return next(filter(None, views), None)
+    def mapped_at(self, address: int) -> Storage | None:
+        """The storage of the map that holds an address, if it has a view."""
+        return next((each for each, _ in self._maps if self.views.holding(each, address)), None)
 
     def take_map(self, storage: Storage, pointer: int) -> Record | None:
         """The map that an unmap of this pointer ends."""
@@ -152,15 +152,8 @@ class MemoryCheck:
         if storage in self.views.live:
             self._read_maps[storage] = _ReadMap(record, box, _sample(storage, box)[0])
 
-    def forget_read_maps(self, transfer: Record | None = None) -> None:
-        """A map for reading may be the target of a read, as pinned memory often is. With None, any
-        may be."""
-        targets = (
-            [use.box.start for use in transfer.uses_of(None) if use.writes] if transfer else []
-        )
-        for storage in list(self._read_maps):
-            if not transfer or any(self.views.holding(storage, at) for at in targets):
-                del self._read_maps[storage]
+    def forget_read_map(self, storage: Storage) -> None:
+        self._read_maps.pop(storage, None)
 
     def end_read_map(self, storage: Storage, site: CallSite, written_at: int) -> None:
         """`written_at` is the serial of the last command that may have written the storage."""

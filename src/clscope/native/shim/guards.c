@@ -110,7 +110,7 @@ void guards_before_copy(uintptr_t start, size_t size) {
   for (int i = guard_count; i--;)
     if (guards[i].origin.reason == WATCH_PENDING_MAP && start < guards[i].start + guards[i].size &&
         guards[i].start < start + size)
-      guard_end(guards[i].start);
+      drop(&guards[i]);
 }
 
 void guards_enter_call(const Thread *thread, bool is_launch) {

@@ -20,6 +20,18 @@ typedef struct {
   uint64_t code, address, stack_size, stack_top, stack_size_read;
 } Record;
 
+static uintptr_t libc_start, libc_end, own_start, own_end;
+
+/* Found at the start, since the search takes the dynamic linker's lock. */
+__attribute__((constructor)) static void find_libraries(void) {
+  module_range((uintptr_t)gnu_get_libc_version(), &libc_start, &libc_end);
+  module_range((uintptr_t)find_libraries, &own_start, &own_end);
+}
+
+bool is_in_libc(uintptr_t code) { return code >= libc_start && code < libc_end; }
+
+static bool is_in_shim(uintptr_t code) { return code >= own_start && code < own_end; }
+
 static bool open_sampler(Sampler *sampler, struct perf_event_attr *event, size_t pages) {
   event->size = sizeof *event;
   event->sample_period = 1;
@@ -57,7 +69,7 @@ bool sampler_take(Sampler *sampler, Sample *sample) {
     Record record;
     memcpy(&record, copy, sizeof record);
     __atomic_store_n(&buffer->data_tail, buffer->data_tail + record.header.size, __ATOMIC_RELEASE);
-    if (record.header.type != PERF_RECORD_SAMPLE) continue;
+    if (record.header.type != PERF_RECORD_SAMPLE || is_in_shim(record.code)) continue;
     *sample = (Sample){record.address, record.code, record.stack_size ? record.stack_top : 0};
     return true;
   }
@@ -73,12 +85,3 @@ void sampler_close(Sampler *sampler) {
   if (sampler->buffer) munmap(sampler->buffer, (sampler->pages + 1) * PAGE_BYTES);
   sampler->buffer = NULL;
 }
-
-static uintptr_t libc_start, libc_end;
-
-/* Found at the start, since the search takes the dynamic linker's lock. */
-__attribute__((constructor)) static void find_libc(void) {
-  module_range((uintptr_t)gnu_get_libc_version(), &libc_start, &libc_end);
-}
-
-bool is_in_libc(uintptr_t code) { return code >= libc_start && code < libc_end; }
