@@ -190,3 +190,11 @@ def test_an_array_in_registers_keeps_its_taints_across_barriers():
     numbers = np.where(np.arange(64) % 16 == 5, -0.5, 1).astype("f4")
     run = run_kernel(source, 64, 32, numbers, checks=CHECKS, **FORMS["specialised"])
     assert found_in(run, lambda f: (f.count, f.work_item.global_id)) == {5: (4, (5,))}
+
+
+@pytest.mark.parametrize("form", ["general", "specialised"])
+def test_a_chain_of_products_is_watched_under_relaxed_maths(form):
+    source = "kernel void k(global float *x) { x[0] = x[0] * x[1] * x[2] * x[3] + (int)x[1]; }"
+    numbers, options = np.array([2, 3, 4, 5], "f4"), "-cl-fast-relaxed-math"
+    run = run_kernel(source, 1, 1, numbers, options=options, checks=CHECKS, **FORMS[form])
+    assert (run.kinds, run.arrays[0][0]) == ([], 123)

@@ -75,7 +75,8 @@ class ValueChecks:
         if calls_defined(instruction):
             known[instruction] = emitter.load(type, emitter.scratch(type))
             return
-        if instruction.op == "fmul" and "contract" in instruction.flags:
+        is_tested = self.analysis.in_value(instruction) & NANS
+        if instruction.op == "fmul" and "contract" in instruction.flags and is_tested:
             self._watch_product(instruction)
         parts = [self._inherited(instruction)]
         for hazard in instruction.notes.hazards:

@@ -40,11 +40,12 @@ def users(function: Function) -> dict[Value, list[Instruction]]:
 
 
 def sink(function: Function, values: Iterable[Instruction]) -> None:
-    """Moves each value that has one user, which is no phi, to just before that user."""
-    uses = users(function)
+    """Moves each value that has one user to just before that user, unless that is a phi or is one
+    of the values itself."""
+    uses, values = users(function), dict.fromkeys(values)
     moved: dict[Instruction, list[Instruction]] = {}
     for value in values:
-        if len(own := uses.get(value, [])) == 1 and own[0].op != "phi":
+        if len(own := uses.get(value, [])) == 1 and own[0].op != "phi" and own[0] not in values:
             moved.setdefault(own[0], []).append(value)
     gone = {value for each in moved.values() for value in each}
     for block in function.blocks:
