@@ -244,6 +244,18 @@ SCENARIO(unset_bytes_are_fetched_only_to_be_replaced) {
   READ(queue, data, CL_TRUE, BYTES, MAP(pinned, CL_TRUE, CL_MAP_READ, BYTES));
 }
 
+/* The same, so often that the fast path could serve the writes. */
+SCENARIO(each_word_is_fetched_and_replaced) {
+  int word;
+  for (int round = 0; round < 16; round++) {
+    cl_mem data = buffer_of(BYTES, NULL);
+    for (size_t at = 0; at < 2 * sizeof word; at += sizeof word) {
+      OK(clEnqueueReadBuffer(queue, data, CL_TRUE, at, sizeof word, &word, 0, NULL, NULL));
+      OK(clEnqueueWriteBuffer(queue, data, CL_TRUE, at, sizeof word, &word, 0, NULL, NULL));
+    }
+  }
+}
+
 SCENARIO(text_beside_a_pending_result) {
   static struct {
     char text[12];

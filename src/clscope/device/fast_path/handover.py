@@ -67,6 +67,8 @@ class Handover:
             for mapped in device.host.maps:
                 device.host.allow_staging(mapped)
             known.leave_to_python(device.host.maps.keys())
+        if device.host and (fetched := device.host.contents.fetched_unset()):
+            known.leave_to_python(fetched)
         try:
             known.lend()
         except Exception:

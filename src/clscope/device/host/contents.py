@@ -1,5 +1,6 @@
 """What last wrote each storage, and the checks of types and of unset bytes that need it."""
 
+from collections.abc import Set
 from typing import NamedTuple
 
 from clscope.device.boxes import Box
@@ -42,6 +43,10 @@ class Contents:
     def forget(self, storage: Storage) -> None:
         self._writers.pop(storage, None)
         self._report_unset(storage)
+
+    def fetched_unset(self) -> Set[Storage]:
+        """The storages whose next command decides whether a read is reported."""
+        return self._unset_fetches.keys()
 
     def excuse_fetch(self, storage: Storage) -> None:
         self._unset_fetches.pop(storage, None)
