@@ -37,6 +37,8 @@ class KnownFinding:
 
     Line numbers would not do: they shift with the #defines that a host puts before its source.
     """
+    functions: Sequence[str] = ("*",)
+    """Shell patterns for the innermost function, for a host's call that has no source."""
     required: bool = False
     """Whether this is a bug that clscope must go on finding."""
 
@@ -47,6 +49,7 @@ class KnownFinding:
             and fnmatchcase(finding.kind, self.kind)
             and fnmatchcase(finding.severity, self.severity)
             and _matches(finding.kernel, self.kernels)
+            and _matches(finding.stack[0].function if finding.stack else "", self.functions)
             and (not self.lines or any(part in line for part in self.lines for line in faulty))
         )
 

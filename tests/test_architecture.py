@@ -34,7 +34,8 @@ def test_the_stages_shown_are_real(tmp_path):
 
 
 def test_the_files_and_folders_named_exist():
-    known = [f"{path}/" if path.is_dir() else str(path) for path in (ROOT / "src").rglob("*")]
+    paths = [*(ROOT / "src").rglob("*"), ROOT / "tests", *(ROOT / "tests").rglob("*")]
+    known = [f"{path}/" if path.is_dir() else str(path) for path in paths]
     named = re.findall(r"`((?:\w+/)*\w+(?:/|\.py|\.c|\.h))`", PAGE)
     missing = [name for name in named if not any(path.endswith(f"/{name}") for path in known)]
-    assert named and missing == ["tests/"]
+    assert named and not missing

@@ -118,7 +118,7 @@ def test_an_application_has_a_driver_and_narrow_explanations(application):
     assert Path(x264.__file__).with_name(f"{application.name}.py").exists()
     for entry in known.Known(application.name).findings:
         assert "*" not in entry.kind and "*" not in entry.kernels
-        assert entry.lines or entry.kind == "barrier-divergence"
+        assert entry.lines or "*" not in entry.functions or entry.kind == "barrier-divergence"
 
 
 def test_x264_may_not_give_up_on_opencl():

@@ -47,7 +47,7 @@ def test_defaults_are_found_above_and_paths_are_relative_to_them(project, name, 
 def test_the_command_line_wins(project):
     (project / "clscope.toml").write_text(DEFAULTS)
     settings = check_from_options(["--checks", "all,-api", "--no-leaks"]).settings
-    assert (settings.checks, settings.leaks) == (ALL_CHECKS[:-1], False)
+    assert set(settings.checks) == set(ALL_CHECKS) - {"api"} and not settings.leaks
     assert check_from_options(["--no-config"]).settings.kernels == ()
     Path("other.toml").write_text("threads = 3")
     settings = check_from_options(["--config", "other.toml"]).settings

@@ -136,7 +136,7 @@ def test_moving_tokens_does_not_change_the_program(write, built):
     write("k.cl", text)
     program = built(STRIPPERS["both"](text))
     assert program.kernels["k"].file.endswith("/k.cl")
-    assert "sub i32 0," in program.ir()
+    assert "sub nsw i32 0," in program.ir()
 
 
 def test_the_lines_of_a_macro_get_their_columns(write, tmp_path):

@@ -14,7 +14,9 @@ STORED = Path(__file__).with_name("stored") / "findings-1.json"
 
 
 def test_the_stored_format_opens_whole():
-    assert saved.load(STORED) == results_of(OVERRUN, merging.with_ranks(RACE, [0, 2]), FAILED_CALL)
+    findings = OVERRUN, merging.with_ranks(RACE, [0, 2]), FAILED_CALL
+    checks = ("memory", "races", "uninitialized", "barriers", "api")
+    assert saved.load(STORED) == results_of(*findings, checks=checks)
 
 
 def test_only_two_party_findings_have_another_stack():

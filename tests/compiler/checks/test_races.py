@@ -136,7 +136,9 @@ def test_threads_that_store_the_same_value_at_once_never_seem_to_race():
         assert run_kernel(source, 8, 1, np.zeros(4096, "i4"), threads=4).findings == []
 
 
-@pytest.mark.parametrize(("gap", "kinds"), [(0, []), (128, [RACE]), (256, [])])
+@pytest.mark.parametrize(
+    ("gap", "kinds"), [(0, ["aliased-arguments"]), (128, ["aliased-arguments", RACE]), (256, [])]
+)
 def test_sub_buffers_race_where_they_overlap(gap, kinds):
     source = "kernel void k(global int *out, global int *in) { int i = get_global_id(0); out[i] = in[i] + 1; }"
     whole = Buffer(np.arange(128, dtype="i4"))
