@@ -50,7 +50,8 @@ BEFORE_ATOMIC = per_item("void cs_before_atomic(const void *variable, u32 order)
 AFTER_ATOMIC = per_item("void cs_after_atomic(const void *variable, u32 order)", Effects.SWITCHES)
 _WATCHED = "u64 site, const cs_object *object, u64 offset"
 READ_SEED = per_item(f"void cs_read_seed({_WATCHED}, u64 size)", Effects.READS)
-ARRIVE = per_item(f"void cs_arrive({_WATCHED}, u64 size, u64 value)", Effects.SWITCHES)
+BEFORE_ARRIVAL = per_item(f"void cs_before_arrival({_WATCHED}, u64 size)", Effects.SWITCHES)
+ARRIVE = per_item("void cs_arrive(const void *counter, u64 size, u64 value)", Effects.SWITCHES)
 BEFORE_RESET = per_item("void cs_before_reset(u64 site)", Effects.RECORDS)
 
 # What the CPU target lowers operations to. A race check on a plain write also performs the write.

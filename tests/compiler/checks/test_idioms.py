@@ -1,6 +1,8 @@
 """Races that cannot change a result are warnings, and their near misses stay errors."""
 
+import numpy as np
 import pytest
+from support.kernels import run_kernel
 
 from clscope.results.reports import reports
 
@@ -146,6 +148,18 @@ def test_a_reset_is_an_error_if_another_group_arrived_in_between(run_snippet):
     """The first to arrive waits for the other before it stores, so no atomic follows its store."""
     text = LAST % "if (atomic_inc(b) == 0) { while (atomic_or(b, 0) < 2); b[0] = 0; }"
     assert causes(run_snippet(text, debug=False)) == {("error", None)}
+
+
+def test_a_reset_stays_a_warning_when_groups_arrive_at_the_same_moment():
+    """The groups chase each other along many counters, on more threads than there are cores."""
+    source = """kernel void k(global int *counters, int n) {
+        for (int c = 0; c < n; c++)
+            if (atomic_inc(counters + c) == get_num_groups(0) - 1) counters[c] = 0;
+    }"""
+    count = 1 << 20
+    run = run_kernel(source, 8, 1, np.zeros(count, "i4"), count, name="k", threads=8)
+    assert causes(run) == {("warning", "counter-reset")}
+    assert not run.arrays[0].any()
 
 
 @pytest.mark.parametrize("reader", [0, 15])

@@ -121,10 +121,13 @@ class Accesses:
                 reach = emitter.binary("and", order, ~Order.DEVICE)
             if facts.orders_by_atomics and values:
                 emitter.runtime(runtime.BEFORE_ATOMIC, pointer, reach)
+            if atomic in facts.idioms.arrivals:
+                where = self.site(atomic, 0), self.objects.descriptor(pointer), offsets[0]
+                emitter.runtime(runtime.BEFORE_ARRIVAL, *where, number(I64, atomic.type.size))
             made = emitter.emit("atomic", atomic.type, atomic.operands, atomic.operation)
             self.annotate(made, pointer)
             if atomic in facts.idioms.arrivals:
-                self.arrive(atomic, made, offsets[0])
+                self.arrive(atomic, made)
             if facts.orders_by_atomics and atomic in facts.polling_reads:
                 emitter.runtime(runtime.AFTER_ATOMIC, pointer, reach)
             if not sets_bits:
@@ -250,13 +253,12 @@ class Accesses:
 
         self.guard(instruction, body)
 
-    def arrive(self, atomic: Instruction, old: Value, offset: Value) -> None:
+    def arrive(self, atomic: Instruction, old: Value) -> None:
         """Tells the runtime what an atomic, which returned `old`, has left in its counter."""
         emitter, (pointer, _, amount) = self.emitter, atomic.operands
         left = emitter.binary("add" if atomic.operation == "add" else "sub", old, amount)
-        where = self.site(atomic, 0), self.objects.descriptor(pointer), offset
         size = number(I64, old.type.size)
-        emitter.runtime(runtime.ARRIVE, *where, size, emitter.resize(left, I64))
+        emitter.runtime(runtime.ARRIVE, pointer, size, emitter.resize(left, I64))
 
     def guard(
         self, instruction: Instruction, body: Body, on_skip: Callable[[], None] | None = None

@@ -210,6 +210,7 @@ struct cs_worker {
     cs_history histories[CS_LIMIT_GROUP_SIZE];
     cs_sub_group_times sub_group_times[CS_LIMIT_GROUP_SIZE];
     cs_arrival arrivals[CS_ARRIVALS];
+    u64 *locked_cell, locked_record; /* During an arrival: see idioms.c. */
     cs_origin_note notes[4096];
     cs_birth births[8192], last_births[256];
     cs_event events[CS_LIMIT_EVENTS];

@@ -63,6 +63,18 @@ CS_INLINE void cs_back_off(u32 *tries)
     ++*tries % 256 ? cs_spin_pause() : (void)sched_yield();
 }
 
+/* Returns the cell's first record. Storing a record there unlocks the cell. */
+CS_INLINE u64 cs_lock_cell(u64 *cell)
+{
+    if (!cs_records.threaded)
+        return *cell;
+    u64 first;
+    for (u32 tries = 0; cs_unlikely((first = __atomic_exchange_n(cell, LOCKED, __ATOMIC_ACQUIRE)) == LOCKED);)
+        while (cs_load(*cell) == LOCKED)
+            cs_back_off(&tries);
+    return first;
+}
+
 /* Whether the record `old` happens before what `item` does now. */
 CS_INLINE bool is_ordered(cs_worker *w, u32 item, bool local, u64 old)
 {

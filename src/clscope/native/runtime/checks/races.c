@@ -87,18 +87,6 @@ CS_INLINE bool is_redundant(const cs_clock *clock, access a, const u64 *cell, u3
            cs_group_of(first) != cs_group_of(second);
 }
 
-/* Returns the cell's first record. Storing a record there unlocks the cell. */
-CS_INLINE u64 lock(u64 *cell)
-{
-    if (!cs_records.threaded)
-        return *cell;
-    u64 first;
-    for (u32 tries = 0; cs_unlikely((first = __atomic_exchange_n(cell, LOCKED, __ATOMIC_ACQUIRE)) == LOCKED);)
-        while (cs_load(*cell) == LOCKED)
-            cs_back_off(&tries);
-    return first;
-}
-
 /* Checks an access to the bytes of `mask` in one word. A plain write to global memory is also
  * performed here. */
 CS_INLINE void watch_word(cs_worker *w, access a, u32 mask, u32 value)
@@ -114,7 +102,7 @@ CS_INLINE void watch_word(cs_worker *w, access a, u32 mask, u32 value)
     if (!writes && !w->slow_ordering && is_redundant(&w->clocks[CS_GLOBAL_CLOCK], a, shared, mask))
         return;
     u64 cell[2];
-    cell[0] = lock(shared);
+    cell[0] = cs_lock_cell(shared);
     cell[1] = shared[1];
     a.changed = writes ? changed_bytes(memory, value, mask) : 0;
     bool entered = check_word(w, a, false, cell, mask);
