@@ -17,7 +17,13 @@ from clscope.toolchain import cache, tools
 from fuzz.launch import Argument, Buffer, Fault, Launch, Local, Observed, View
 from fuzz.trials import CHECK_SETS, FORMS, Trial
 
-_UNMODELLED = ("conversion-overflow", "not-a-number", "signed-overflow", "builtin-domain")
+_UNMODELLED = (
+    "conversion-overflow",
+    "not-a-number",
+    "signed-overflow",
+    "builtin-domain",
+    "aliased-arguments",
+)
 """The model predicts none of these. Their checks run to show that they change nothing else."""
 
 

@@ -133,5 +133,5 @@ for step in range(1000):
 
 def test_events_that_are_never_released_are_leaks(host):
     run = scenario(host, "a_launch_waits_for_the_host", "--leaks")
-    leaked = [each["count"] for each in run.findings if each["details"]["cause"] == "event"]
+    leaked = [each["count"] for each in run.findings if each["details"].get("cause") == "event"]
     assert sum(leaked) == run.saved["launches"]

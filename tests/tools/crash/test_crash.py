@@ -135,6 +135,7 @@ def test_a_bad_pointer_given_to_the_runtime_is_not_blamed_on_it(host):
     run = crash("pocl", host, "faults.cl", "fine", "-I.", "bad-pointer")
     assert "crash: SIGSEGV inside the runtime" in run.stderr
     assert "verdict: the host's calls are the first suspect" in run.stderr
+    assert "The checks found host-overrun at " in run.stderr
 
 
 def test_the_runtime_is_a_suspect_if_the_checks_find_nothing(host):

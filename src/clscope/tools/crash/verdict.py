@@ -7,7 +7,9 @@ from clscope.system.processes import SIGNALLED
 from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict
 from clscope.tools.crash.tracer import FAULTS
 
-_CORRUPTING = ("out-of-bounds-write", "read-only-write", "use-after-release")
+HOST_MISUSES = ("host-overrun", "host-pointer", "transfer-race", "unmapped-access")
+"""The host's mistakes that make a runtime use memory that may not be there."""
+_CORRUPTING = ("out-of-bounds-write", "read-only-write", "use-after-release", *HOST_MISUSES)
 _CRASHING = (*_CORRUPTING, "out-of-bounds-read", "null-access", "misaligned-access", "crash")
 _UNDEFINED = (
     *("conversion-overflow", "signed-overflow", "builtin-domain", "compiler-warning"),

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from clscope.system.processes import how_it_ended
 from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict, StackLevel
+from clscope.tools.crash.verdict import HOST_MISUSES
 from clscope.views import wording
 from clscope.views.columns import Cell, table
 from clscope.views.report import Annotation, StyledLine, source_lines
@@ -143,6 +144,11 @@ def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:
             else "and the runtime gave no line to compare"
         )
         return "the two agree on the kernel", f"The checks found {found}, {detail}. Fix it first."
+    if agreement == Agreement.ELSEWHERE and finding and finding.kind in HOST_MISUSES:
+        return "the host's calls are the first suspect", (
+            f"The checks found {found}. That can crash the runtime, or damage memory which other "
+            "code uses later. Fix it first."
+        )
     if agreement == Agreement.ELSEWHERE:
         return "the crash and the checks point at different places", (
             f"The checks found {found}. On a CPU runtime that can damage memory which other code "
