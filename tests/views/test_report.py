@@ -33,7 +33,8 @@ error[out-of-bounds-read]: read of 4 bytes past the end of `media`
     seen 17 times in this run
     help: clscope debug --launch 1 -- ./app   stops here
 
-clscope: 1 error in 1 launch of 1 kernel (checked: memory, races, uninitialized, barriers, values, api, host)
+clscope: 1 error in 1 launch of 1 kernel \
+(checked: memory, races, uninitialized, barriers, values, api, host)
 """
     )
 
