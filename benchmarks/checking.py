@@ -192,4 +192,21 @@ def memory(scratch):
     table(["All checks", "Kernel, s", "Device MB"], rows)
 
 
-PARTS = (algorithms, kernels, large, interpreter, photons, build, launches, memory)
+def commands(scratch):
+    """The device's memory over many commands, which the host never waits for."""
+    rows = []
+    for title, queues in (("One in-order queue", 1), ("Two out-of-order queues", 2)):
+        program = _host(scratch, "commands")
+        measure(clscope("all"), program, 100, queues)  # This run compiles.
+        few, many = (
+            measure(clscope("all"), program, count, queues, watch_memory=True)
+            for count in (100_000, 1_000_000)
+        )
+        peer = measure(pocl(scratch), program, 100_000, queues)
+        peaks = (f"{run.device_megabytes:.0f}" for run in (few, many))
+        microseconds = (f"{10 * run.result['seconds']:.1f}" for run in (few, peer))
+        rows.append([title, *peaks, *microseconds])
+    table(["All checks", "Device MB at 1e5", "At 1e6", "µs a command", "On PoCL"], rows)
+
+
+PARTS = (algorithms, kernels, large, interpreter, photons, build, launches, memory, commands)
