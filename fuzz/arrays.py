@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzz import adapter
+from fuzz import against_general
 from fuzz.launch import Buffer, Launch, Range, View
-from fuzz.trials import Trial
 
 _SIZE = 2048
 _HEAD = """kernel void k(global int *a, global const int *to, global int *out, int n, int m) {
@@ -101,29 +100,8 @@ def launches_of(seed: int) -> list[Launch]:
 
 
 def difference(seed: int) -> str | None:
-    """After one fault, another may or may not show. So only their presence is compared."""
-    source, launches = source_of(seed), launches_of(seed)
-    expected = adapter.run(source, launches, Trial("general", "all", 1))
-    for form in ("audited", "specialised"):
-        try:
-            observed = adapter.run(source, launches, Trial(form, "all", 1 + seed % 3))
-        except Exception as error:  # As a failed audit raises.
-            return f"seed {seed}, {form}: {error!r}\n{source}"
-        for number, (wanted, got) in enumerate(zip(expected, observed, strict=True), 1):
-            same = all(map(np.array_equal, wanted.buffers, got.buffers))
-            if bool(wanted.faults) != bool(got.faults) or not (same or wanted.faults):
-                return (
-                    f"seed {seed}, {form}, launch {number}: {wanted.faults}, {got.faults}\n{source}"
-                )
-    return None
-
-
-def main() -> int:
-    first, count = map(int, sys.argv[1:])
-    found = [text for seed in range(first, first + count) if (text := difference(seed))]
-    print(*found, f"{count} kernels: clscope differs on {len(found)}", sep="\n")
-    return int(bool(found))
+    return against_general.difference(seed, source_of(seed), launches_of(seed))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(against_general.main(difference))

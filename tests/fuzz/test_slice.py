@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.tools import intel_runtime
 
-from fuzz import adapter, arrays
+from fuzz import adapter, arrays, edges
 from fuzz.generator import generate
 from fuzz.language import syntax as s
 
@@ -31,6 +31,11 @@ def test_clscope_and_both_oracles_agree(tmp_path):
 @pytest.mark.parametrize("seed", range(16))
 def test_proofs_about_arrays_hide_nothing(seed):
     assert arrays.difference(seed) is None
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_interior_groups_compute_what_others_do(seed):
+    assert edges.difference(seed) is None
 
 
 def test_many_kernels_have_their_loop_over_work_items_vectorised(tmp_path, monkeypatch):

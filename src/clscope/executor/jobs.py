@@ -74,7 +74,7 @@ class Job:
         self.shadowed = [
             buffer.storage
             for n, buffer in self.buffers.items()
-            if self._is_listed(manifest.given_uninitialized, n)
+            if self._is_listed(manifest.always_shadowed, n)
             or (self._is_listed(manifest.shadowed, n) and not buffer.storage.initialized)
         ]
         """The storages whose shadow the kernel uses."""

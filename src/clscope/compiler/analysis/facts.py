@@ -52,6 +52,13 @@ class Facts:
         """The values and objects that get a shadow."""
         if variant.audit:
             self.uninitialized = self.find_uninitialized(trusts_filling=False)
+        self.surely_shadowed: set[Value] = {
+            root
+            for root in unit.entry.parameters
+            if shape and root in unit.objects and unit.objects[root].id in variant.uninitialized
+        }
+        """The buffers whose shadows specialised code reaches without a mask, so that it can be
+        vectorised. General code also serves launches in which they have none."""
         self.taints = MaybeTainted(unit, self.pointers, variant.race_mode != "inspect")
         """The values and objects that may hold the result of an operation that went wrong."""
         self.checks_races = bool(self.proofs.watched)

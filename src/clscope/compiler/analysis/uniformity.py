@@ -4,7 +4,7 @@ Variation starts at the work-item ids, and at whatever else may differ between w
 spreads to the users of a value, and from a branch to the phis that depend on its direction.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import users
@@ -14,9 +14,14 @@ from clscope.compiler.ir.operations import DIVISIONS, Id, is_pure
 
 class Uniformity:
     def __init__(
-        self, function: Function, flow: ControlFlow, is_invariant: Callable[[Value], bool]
+        self,
+        function: Function,
+        flow: ControlFlow,
+        is_invariant: Callable[[Value], bool],
+        assumed: Container[Value] = (),
     ) -> None:
-        """`is_invariant` says whether a pointer leads only to memory that no work-item changes."""
+        """`is_invariant` says whether a pointer leads only to memory that no work-item changes.
+        The values in `assumed` are taken to be uniform, whatever their operands are."""
         self.varying: set[Value] = set()
         """The instructions whose result, or direction, may differ between work-items of a group."""
         self.divergent_blocks: set[Block] = set()
@@ -25,7 +30,8 @@ class Uniformity:
         pending = [i for i in flow.block_of if _is_source_of_divergence(i, is_invariant)]
         while pending:
             instruction = pending.pop()
-            if instruction in self.varying or instruction not in flow.block_of:
+            is_settled = instruction in self.varying or instruction in assumed
+            if is_settled or instruction not in flow.block_of:
                 continue
             self.varying.add(instruction)
             pending += uses.get(instruction, ())

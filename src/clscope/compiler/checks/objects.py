@@ -93,6 +93,8 @@ class Objects:
                 return root
             case "shadow_mask" if is_alloca or variable.space == types.LOCAL:
                 return number(I64, -1 if self.facts.uninitialized.in_object(root) else 0)
+            case "shadow_mask" if root in self.facts.surely_shadowed:
+                return number(I64, -1)
             case "shadow" if isinstance(root, Instruction):
                 return self._private_shadow(root)
             case "taints" if isinstance(root, Instruction):

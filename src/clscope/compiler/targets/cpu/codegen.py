@@ -19,6 +19,8 @@ work-item's load ahead of that work-item's own store."""
 _NO_COPY_IDIOM = ("-mllvm", "-disable-loop-idiom-memcpy")
 """LLVM makes a `memmove` of a loop that shifts a private array before it would unroll that loop.
 The array then stays in memory, where each wide load waits for the narrow stores before it."""
+_NO_BRANCHES_FOR_SELECTS = ("-mllvm", "-x86-cmov-converter=false")
+"""LLVM would turn a `min` or `max` of loaded values into a branch that cannot be predicted."""
 _MANY_CALLS = 300
 _NO_HOISTING = ("-mllvm", "-disable-machine-licm")
 """For code with so many calls of the runtime. The code generator would hoist all their constant
@@ -45,6 +47,7 @@ def clang_arguments(optimise: bool, target: Sequence[str] = ()) -> list[str]:
         level,
         *_NO_ACCESS_GROUPING,
         *_NO_COPY_IDIOM,
+        *_NO_BRANCHES_FOR_SELECTS,
         "-fPIC",
         *checks,
         "-x",

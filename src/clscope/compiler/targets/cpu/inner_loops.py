@@ -26,8 +26,11 @@ _ON_ARRAYS = ("load", "store", "getelementptr", "subscript", "declare", "fill", 
 
 
 class InnerLoops:
-    def __init__(self, facts: Facts, flow: ControlFlow, uniformity: Uniformity) -> None:
-        self.facts, self.flow, self.uniformity = facts, flow, uniformity
+    def __init__(
+        self, facts: Facts, flow: ControlFlow, uniformity: Uniformity, in_row: Uniformity
+    ) -> None:
+        """`in_row` tells what differs between the work-items of one row of a group."""
+        self.facts, self.flow, self.uniformity, self.in_row = facts, flow, uniformity, in_row
         self.interchanged: set[Block] = set()
         """The headers of the loops that must become boundaries."""
         self._unrolled: dict[Block, int] = {}
@@ -42,6 +45,18 @@ class InnerLoops:
     def register_arrays(self) -> set[Value]:
         """The private arrays whose indices all become constants."""
         return {root for root, loops in self._counters.items() if loops <= self._unrolled.keys()}
+
+    def may_be_vectorised(self, region: set[Block]) -> bool:
+        """False if a loop, a call or a vector stays in the region's loop over work-items."""
+        loops = region.intersection(self.flow.latches)
+        return not loops.difference(self._unrolled, self.interchanged) and not any(
+            isinstance(i.type, types.VectorType)
+            or i.op in ("atomic", "printf")
+            or (i.op == "call" and i.callee.defined)
+            or (i, 0) in self.facts.proven.watched
+            for block in region
+            for i in block.instructions
+        )
 
     def _find_arrays(self) -> dict[Value, set[Block]]:
         facts, others = self.facts, set(self.facts.pointers.escaped)
@@ -134,7 +149,7 @@ class InnerLoops:
             pointer, key = memory_accesses(instruction)[0].pointer, (instruction, 0)
             if facts.pointers.only(pointer) in self._counters:
                 return True
-            is_regular = key in facts.proven.sequential or pointer not in self.uniformity.varying
+            is_regular = key in facts.proven.sequential or pointer not in self.in_row.varying
             return is_regular and key not in facts.proven.watched and key not in facts.tagged
         if op == "declare":
             return operands[0] in self._counters

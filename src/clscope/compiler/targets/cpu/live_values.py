@@ -8,11 +8,12 @@ can be kept in registers has such an array for each of its elements.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.control_flow import ControlFlow, live_blocks
-from clscope.compiler.ir.model import Block, Instruction, Value
+from clscope.compiler.ir.model import Block, Instruction, Value, zero
 from clscope.compiler.targets.cpu import convention
 from clscope.compiler.targets.cpu.inner_loops import scalar_of
 from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
@@ -82,7 +83,7 @@ class LiveValues:
         self.prologue.out[:] = [i for i in self.prologue.out if i not in self.variables]
 
     def enter(self, start: Block, region: set[Block], item: Value) -> dict[Value, Value]:
-        """Loads what a region needs. Returns this work-item's address of each variable."""
+        """Loads what a region needs, and returns its `addresses`."""
         used = {v for block in region for i in block.instructions for v in i.operands}
         builder = self.builder
         for saved in self.saved.values():
@@ -92,6 +93,12 @@ class LiveValues:
                 builder.store(builder.cast("trunc", value, saved.type), saved.slot)
         for type, place, kept in self._elements_of(self._arrays_in(region), item):
             builder.store(builder.independent(builder.load(type, kept)), place)
+        return self.addresses(region, item)
+
+    def addresses(self, region: set[Block], item: Value) -> dict[Value, Value]:
+        """This work-item's address of each variable that the region uses."""
+        used = {v for block in region for i in block.instructions for v in i.operands}
+        builder = self.builder
         return {
             alloca: builder.offset(array, builder.binary("mul", item, size))
             for alloca, (array, size) in self.variables.items()
@@ -126,6 +133,8 @@ class LiveValues:
             builder.independent(builder.store(builder.load(type, place), kept))
         for saved in made:
             target = saved.next_place or self._element(saved, item)
+            if not saved.next_place:
+                target = builder.offset(target, self._opaque_zero)
             value = builder.cast(
                 "zext", builder.load(saved.type, saved.slot), _in_memory(saved.type)
             )
@@ -140,6 +149,15 @@ class LiveValues:
             if saved.next_place:
                 value = self.builder.load(_in_memory(saved.type), saved.next_place)
                 self.builder.store(value, saved.place)
+
+    @cached_property
+    def _opaque_zero(self) -> Value:
+        """Hides from LLVM that a value is stored where it was loaded. It would make a masked store
+        of `best = min(best, x)`, which takes ten times as long as a plain one on AMD's AVX2."""
+        self.prologue.store(zero(types.I64), place := self.prologue.alloca(types.I64))
+        hidden = self.prologue.load(types.I64, place)
+        hidden.flags = ("volatile",)
+        return hidden
 
     def _element(self, saved: Saved, item: Value) -> Value:
         return self.builder.offset(saved.place, self.builder.binary("mul", item, saved.type.size))

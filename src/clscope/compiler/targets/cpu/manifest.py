@@ -27,8 +27,9 @@ class Manifest:
     marks_chunks: bool
     shadowed: list[int]
     """The objects whose shadow the kernel uses."""
-    given_uninitialized: list[int]
-    """The buffers that need a shadow because the kernel may copy uninitialized bytes into them."""
+    always_shadowed: list[int]
+    """The buffers that need a shadow even if they are initialized: the kernel may copy
+    uninitialized bytes into them, or takes the shadow for granted."""
     argument_offsets: list[int]
     """Where each argument lies in their block, and last the block's size."""
     saved_bytes: int

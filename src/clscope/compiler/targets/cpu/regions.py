@@ -15,14 +15,17 @@ from clscope.compiler.analysis.uniformity import Uniformity
 from clscope.compiler.ir.control_flow import ControlFlow, live_blocks, reachable
 from clscope.compiler.ir.editing import rename_predecessor, split_edge
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
-from clscope.compiler.ir.operations import Scope
+from clscope.compiler.ir.operations import Id, Scope
 from clscope.compiler.targets.cpu.inner_loops import InnerLoops
+from clscope.compiler.targets.cpu.interior import EdgeTests, find_edge_tests
 from clscope.native.layout import Limit
 
 _MOST_COPIES = 3
 """Regions may share blocks, which are then copied: by at most this factor in all."""
 _LEAST_VECTORISED_WIDTH = 8
 """The least width of a work-group that is worth vectorising."""
+_LARGEST_DOUBLED = 800
+"""In instructions. A larger region gets no second copy for interior groups."""
 
 
 @dataclass
@@ -44,6 +47,11 @@ class Regions:
     """The private variables that live across a boundary, and so need a place for each work-item."""
     register_arrays: set[Value] = field(default_factory=set)
     """The private arrays that LLVM can keep in registers within a region."""
+    edge_tests: EdgeTests = field(default_factory=dict)
+    """The comparisons that are constants in interior groups: see `interior.py`."""
+    are_for_interior: bool = False
+    """Whether the boundaries and `uniform_values` hold only in interior groups. The kernel then has
+    no barrier, and the other groups run all of it in one loop."""
 
     def ends_region(self, block: Block) -> bool:
         return block.last in self.boundaries
@@ -92,8 +100,16 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         return None
 
     regions = Regions()
+    loops = None
     if is_wide:
-        loops = InnerLoops(facts, flow, uniformity)
+        tests = regions.edge_tests = find_edge_tests(flow)
+        inside = Uniformity(function, flow, facts.is_invariant, tests) if tests else uniformity
+        rows = [i for i in flow.block_of if i.op == "id" and i.detail_as(Id).dimension]
+        in_row = Uniformity(function, flow, facts.is_invariant, {*tests, *rows}) if rows else inside
+        loops = InnerLoops(facts, flow, inside, in_row)
+        if not barriers and not loops.interchanged.isdisjoint(uniformity.divergent_blocks):
+            regions.are_for_interior, uniformity = True, inside
+        loops.interchanged -= uniformity.divergent_blocks
         run_together |= loops.interchanged
         regions.register_arrays = loops.register_arrays
     deciding = [
@@ -113,6 +129,8 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
             split_edge(function, block, position)
     if not _are_small_with_one_end(function, regions):
         return None
+    if loops and not regions.are_for_interior:
+        _keep_useful_edge_tests(function, regions, loops)
     if regions.boundaries:
         _find_per_item_variables(facts, ControlFlow(function), regions)
     regions.uniform_values = {
@@ -123,10 +141,24 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
     return regions
 
 
+def _blocks_of_each(function: Function, regions: Regions) -> list[set[Block]]:
+    starts = [function.blocks[0], *(b for branch in regions.boundaries for b in branch.targets)]
+    return [regions.region_from(start) for start in starts]
+
+
+def _keep_useful_edge_tests(function: Function, regions: Regions, loops: InnerLoops) -> None:
+    """A second copy of a region is worth its time to compile only if LLVM may vectorise it."""
+    useful: set[Instruction] = set()
+    for region in _blocks_of_each(function, regions):
+        instructions = [i for block in region for i in block.instructions]
+        if len(instructions) <= _LARGEST_DOUBLED and loops.may_be_vectorised(region):
+            useful.update(instructions)
+    regions.edge_tests = {i: usual for i, usual in regions.edge_tests.items() if i in useful}
+
+
 def _are_small_with_one_end(function: Function, regions: Regions) -> bool:
     """Whether each region has exactly one exit, and their copies stay within `_MOST_COPIES`."""
-    starts = [function.blocks[0], *(b for branch in regions.boundaries for b in branch.targets)]
-    found = [regions.region_from(start) for start in starts]
+    found = _blocks_of_each(function, regions)
     return sum(map(len, found)) <= _MOST_COPIES * len(function.blocks) and all(
         sum(regions.ends_region(block) or not block.successors for block in region) == 1
         for region in found

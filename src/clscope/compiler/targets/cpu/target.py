@@ -113,7 +113,9 @@ class CpuTarget:
             uses_tags=facts.variant.uses_tags,
             marks_chunks=facts.variant.marks_chunks,
             shadowed=ids({root for root in unit.objects if facts.uninitialized.in_object(root)}),
-            given_uninitialized=ids(facts.uninitialized.buffers_given_uninitialized),
+            always_shadowed=ids(
+                facts.uninitialized.buffers_given_uninitialized | facts.surely_shadowed
+            ),
             argument_offsets=self._argument_offsets,
             saved_bytes=self._saved_bytes,
             stack_bytes=_stack_bytes(unit.functions),

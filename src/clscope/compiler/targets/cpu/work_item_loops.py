@@ -8,6 +8,7 @@ from clscope.compiler.ir.editing import clone, keep_predecessors
 from clscope.compiler.ir.model import Block, Instruction, Value, number, zero
 from clscope.compiler.ir.types import I32, I64
 from clscope.compiler.targets.cpu import convention
+from clscope.compiler.targets.cpu.interior_code import InteriorCode
 from clscope.compiler.targets.cpu.live_values import LiveValues
 from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
 from clscope.compiler.targets.cpu.regions import Boundary, Regions
@@ -44,18 +45,45 @@ class _Wrapper:
         self.live_values = LiveValues(builder, regions, self.count)
         self.heads: dict[Block, Block] = {}
         """For the first block of each region, the block before its loops."""
+        self.flow = ControlFlow(builder.function)
+        self.interior = InteriorCode(builder, self.flow, regions.edge_tests)
 
     def wrap(self) -> None:
-        regions, flow = self.regions, ControlFlow(self.builder.function)
+        builder, regions, flow = self.builder, self.regions, self.flow
         for instruction in flow.block_of:
             if self.is_independent(instruction):
-                self.builder.independent(instruction)
+                builder.independent(instruction)
+        builder.enter(Block("group"))
+        is_interior = self.interior.is_interior()
+        if builder.facts.variant.audit and isinstance(is_interior, Instruction):
+            with builder.when(is_interior):
+                loops = _Loops(builder, self.sizes, self.count)
+                self.interior.audit(loops.index, loops.counters[1:])
+                loops.finish()
         later_starts = [t for b in flow.order if regions.ends_region(b) for t in b.successors]
         if later_starts:
             self.live_values.arrange()
         self.heads = {start: Block("region") for start in (flow.order[0], *later_starts)}
-        for start in self.heads:
-            self.wrap_region(start, sorted(regions.region_from(start), key=flow.rank.__getitem__))
+        if regions.are_for_interior:
+            builder.branch(is_interior, self.heads[flow.order[0]], edge := Block("edge"))
+            builder.enter(edge)
+            self.wrap_whole(flow.order)
+        else:
+            builder.jump(self.heads[flow.order[0]])
+        for start, head in self.heads.items():
+            blocks = sorted(regions.region_from(start), key=flow.rank.__getitem__)
+            builder.location = None
+            builder.enter(head)
+            if regions.are_for_interior:
+                self.wrap_region(blocks, start, is_interior=True)
+                continue
+            if any(i in regions.edge_tests for block in blocks for i in block.instructions):
+                builder.branch(is_interior, interior := Block("interior"), edge := Block("edge"))
+                builder.enter(interior)
+                self.wrap_region(blocks, start, is_interior=True)
+                builder.location = None
+                builder.enter(edge)
+            self.wrap_region(blocks, start, is_interior=False)
 
     def is_independent(self, instruction: Instruction) -> bool:
         """Whether no other work-item of the region can depend on this access, if there is no race.
@@ -70,12 +98,33 @@ class _Wrapper:
         has_own_place &= objects.isdisjoint(self.regions.register_arrays)
         return has_own_place or types.PRIVATE not in self.builder.facts.spaces_of(objects)
 
-    def wrap_region(self, start: Block, blocks: list[Block]) -> None:
+    def wrap_whole(self, blocks: list[Block]) -> None:
+        """Emits one loop around all the kernel, in which a work-item goes past the boundaries."""
         builder = self.builder
-        builder.location = None
-        builder.enter(self.heads[start])
         loops = _Loops(builder, self.sizes, self.count)
-        region_copy = self.copy_region(start, blocks, loops)
+        addresses = self.live_values.addresses(set(blocks), loops.index)
+        finish = Block("next.item")
+        for block, copied in self.copy_blocks(blocks, blocks[0], loops, addresses).items():
+            boundary = self.regions.boundaries.get(block.last)
+            if block.last.op == "ret" or (boundary and boundary.polls):
+                builder.out, last = copied.instructions, copied.instructions.pop()
+                builder.location = last.location
+                if boundary:  # Its successors have no phis.
+                    self.poll(loops.counters[0])
+                    builder.out.append(last)
+                else:
+                    builder.jump(finish)
+        builder.enter(finish)
+        loops.finish()
+        builder.emit("ret")
+
+    def wrap_region(self, blocks: list[Block], start: Block, *, is_interior: bool) -> None:
+        builder = self.builder
+        loops = _Loops(builder, self.sizes, self.count)
+        addresses = self.live_values.enter(start, set(blocks), loops.index)
+        region_copy = self.copy_blocks(blocks, start, loops, addresses)
+        if is_interior:
+            self.interior.assume_usual_answers(region_copy)
         end = next((b for b in blocks if self.regions.ends_region(b) or b.last.op == "ret"), None)
         if end is None:  # The region never ends, so no second work-item gets to run.
             return
@@ -99,9 +148,10 @@ class _Wrapper:
             branch.operands[0] = builder.load(decision.element_type, decision)
         builder.out.append(branch)
 
-    def copy_region(self, start: Block, blocks: list[Block], loops: "_Loops") -> dict[Block, Block]:
-        """Copies the region into the loops, with their counters in place of the work-item's ids."""
-        given = self.live_values.enter(start, set(blocks), loops.index)
+    def copy_blocks(
+        self, blocks: list[Block], start: Block, loops: "_Loops", given: dict[Value, Value]
+    ) -> dict[Block, Block]:
+        """Copies them into the loops, with their counters in place of the work-item's ids."""
         *local_ids, _, item = self.builder.function.parameters
         given.update(zip((item, *local_ids), loops.counters, strict=True))
         region_copy = clone(blocks, given)
@@ -118,10 +168,13 @@ class _Wrapper:
         if boundary.fence_flags and (builder.facts.checks_races or builder.facts.tagged):
             convention.call_runtime(builder, runtime.PASS_BARRIER, worker, boundary.fence_flags)
         if boundary.polls:
-            with builder.when(convention.is_stop_requested(builder, worker)):
-                site = builder.site("loop")
-                convention.call_runtime(builder, runtime.STOP, worker, zero(I32), site)
-                builder.emit("unreachable")
+            self.poll(zero(I32))
+
+    def poll(self, item: Value) -> None:
+        builder, worker = self.builder, self.builder.worker
+        with builder.when(convention.is_stop_requested(builder, worker)):
+            convention.call_runtime(builder, runtime.STOP, worker, item, builder.site("loop"))
+            builder.emit("unreachable")
 
 
 class _Loops:
