@@ -10,7 +10,7 @@
 
 enum { ITEMS = 64, BYTES = 4 * ITEMS };
 
-static const char *SOURCE = "kernel void step(global int *p) { p[get_global_id(0)] += 1; }\n";
+static const char *SOURCE = "kernel void increment(global int *p) { p[get_global_id(0)] += 1; }\n";
 
 static void require(cl_int status)
 {
@@ -49,7 +49,7 @@ int main(int count, char **words)
     }
     cl_program program = clCreateProgramWithSource(context, 1, &SOURCE, NULL, &status);
     require(clBuildProgram(program, 1, &device, "", NULL, NULL));
-    cl_kernel kernel = clCreateKernel(program, "step", &status);
+    cl_kernel kernel = clCreateKernel(program, "increment", &status);
     cl_mem work = clCreateBuffer(context, CL_MEM_READ_WRITE, BYTES, NULL, &status);
     cl_mem kept = clCreateBuffer(context, CL_MEM_READ_WRITE, BYTES, NULL, &status);
     require(clSetKernelArg(kernel, 0, sizeof work, &work));

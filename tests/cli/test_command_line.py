@@ -23,6 +23,10 @@ def test_help_imports_no_command():
     assert not modules & {"rich", "numpy", "clscope.cli.check", "clscope.launcher"}
 
 
+def test_the_device_starts_without_numpy():
+    assert "numpy" not in modules_after("import clscope.device.__main__")
+
+
 def test_importing_the_package_and_the_plugin_loads_nothing_else():
     modules = {name for name in modules_after("import clscope.pytest_plugin") if "clscope" in name}
     assert modules == {"clscope", "clscope.errors", "clscope.pytest_plugin"}

@@ -42,6 +42,10 @@ def test_a_launch_can_wait_for_a_write_from_another_queue(host):
     assert scenario(host, "a_launch_waits_for_the_host").kinds == ["command-race"]
 
 
+def test_waiting_for_an_old_event_is_fast_and_orders_nothing_new(host):
+    assert scenario(host, "waits_for_an_old_event").kinds == ["command-race"]
+
+
 @pytest.mark.parametrize(
     ("name", "kinds"),
     [

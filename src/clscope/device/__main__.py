@@ -24,6 +24,8 @@ class _NotNeeded(Exception):
 def _prepare() -> None:
     # glibc would reserve 64 MB of addresses for each thread, which `ulimit -v` counts.
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    # Importing numpy would start a thread for each core, and they would spin beside the kernels.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     # A long command queue makes many objects and no garbage, so collections would be wasted.

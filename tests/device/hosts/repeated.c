@@ -160,6 +160,19 @@ SCENARIO(events) {
   while (!__atomic_load_n(&was_called, __ATOMIC_SEQ_CST)) continue;
 }
 
+/* The event is from before the fast path opened. Waiting for it orders no later launch. */
+SCENARIO(waits_for_an_old_event) {
+  cl_mem buffer = zeros(4);
+  cl_kernel kernel = adder(buffer, 1);
+  cl_event old;
+  OK(enqueue(kernel, 4, NULL, &old));
+  UNTIL_FAST(OK(enqueue(kernel, 4, NULL, NULL)); OK(clWaitForEvents(1, &old)); OK(clFinish(queue)))
+  OK(enqueue(kernel, 4, NULL, NULL));
+  OK(clWaitForEvents(1, &old));
+  queue = clCreateCommandQueue(context, device, 0, NULL);
+  int_at(buffer, 0);
+}
+
 SCENARIO(a_user_event_holds_commands_back) {
   cl_mem buffer = zeros(4);
   cl_kernel kernel = adder(buffer, 1);

@@ -6,6 +6,7 @@ A device may keep a copy, which only maps, reads and writes bring into step with
 import struct
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from clscope.device.boxes import Box
 from clscope.device.host.arrays import HostArray
@@ -13,10 +14,12 @@ from clscope.device.host.records import Record
 from clscope.device.host.reports import Reports, byte_range, finding
 from clscope.device.host.touches import Suspicion
 from clscope.device.link.channel import Channel
-from clscope.executor.footprints import Runs, Touch
 from clscope.executor.memory import Storage
 from clscope.native import protocol
 from clscope.results.findings import Finding
+
+if TYPE_CHECKING:  # It imports numpy, which most runs can do without.
+    from clscope.executor.footprints import Touch
 
 _THOROUGH_USES = 8
 _LARGEST_COMPARED = 64 << 20
@@ -88,8 +91,10 @@ class Mirror:
         return Suspicion(key, (record,), self.storage, partial(self._changed, record, start, end))
 
     def _changed(
-        self, record: Record, start: int, end: int, touches: list[Touch]
+        self, record: Record, start: int, end: int, touches: "list[Touch]"
     ) -> Finding | None:
+        from clscope.executor.footprints import Runs
+
         changed = Runs.of([(start, end - start)])
         if not any(each.footprint.touched.shared_with(changed).size for each in touches):
             return None
@@ -109,7 +114,9 @@ class Mirror:
     def suspect_use(self, record: Record, offset: int, made: Finding) -> Suspicion:
         """The host has used the byte at `offset`, which matters if the launch has written it."""
 
-        def judge(touches: list[Touch]) -> Finding | None:
+        def judge(touches: "list[Touch]") -> Finding | None:
+            from clscope.executor.footprints import Runs
+
             word = Runs.of([(offset, 8)])
             is_result = any(each.footprint.changed.shared_with(word).size for each in touches)
             return made if is_result else None

@@ -1,15 +1,18 @@
 """Findings about two parties that use the same bytes: commands, maps, or the freeing of SVM."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from clscope.device.host.records import MAPS, Record
 from clscope.device.host.reports import Reports, as_warning, at, describe_runs, finding
 from clscope.device.host.touches import Suspicion
 from clscope.device.sites import CallSite
-from clscope.executor.footprints import Clash, Touch
 from clscope.executor.memory import Storage
 from clscope.native import constants as cl
 from clscope.results.findings import Finding
+
+if TYPE_CHECKING:  # It imports numpy, which most runs can do without.
+    from clscope.executor.footprints import Clash, Touch
 
 _WORD = 8
 _POLLING = "a host that only polls one word, to show progress, works where the memory is shared"
@@ -25,7 +28,9 @@ def suspect_mapped(map: Record, record: Record, storage: Storage) -> Suspicion:
     return Suspicion(key, (map, record), storage, partial(_mapped, map, record, storage))
 
 
-def _first_clash(firsts: list[Touch], seconds: list[Touch]) -> tuple[Touch, Touch, Clash] | None:
+def _first_clash(
+    firsts: "list[Touch]", seconds: "list[Touch]"
+) -> "tuple[Touch, Touch, Clash] | None":
     for first in firsts:
         for second in seconds:
             if clash := first.clash_with(second):
@@ -33,7 +38,7 @@ def _first_clash(firsts: list[Touch], seconds: list[Touch]) -> tuple[Touch, Touc
     return None
 
 
-def _deed(record: Record, touch: Touch, writes: bool) -> str:
+def _deed(record: Record, touch: "Touch", writes: bool) -> str:
     """Such as "writes them through `out`"."""
     if record.command.kind in MAPS:
         return f"maps them for {'writing' if writes else 'reading'}"
@@ -43,7 +48,7 @@ def _deed(record: Record, touch: Touch, writes: bool) -> str:
     return f"{verb} them" + (f" through `{touch.name}`" if touch.name else "")
 
 
-def _which_bytes(clash: Clash, record: Record, storage: Storage | None) -> str:
+def _which_bytes(clash: "Clash", record: Record, storage: Storage | None) -> str:
     if storage is None:
         start = record.uses_of(None)[0].box.start
         return f"{describe_runs(clash.bytes, start)} of the host's array"
@@ -51,7 +56,7 @@ def _which_bytes(clash: Clash, record: Record, storage: Storage | None) -> str:
 
 
 def _race(
-    first: Record, second: Record, storage: Storage | None, *touches: list[Touch]
+    first: Record, second: Record, storage: Storage | None, *touches: "list[Touch]"
 ) -> Finding | None:
     if not (found := _first_clash(*touches)):
         return None
@@ -81,7 +86,9 @@ def _race(
     )
 
 
-def _mapped(map: Record, record: Record, storage: Storage, *touches: list[Touch]) -> Finding | None:
+def _mapped(
+    map: Record, record: Record, storage: Storage, *touches: "list[Touch]"
+) -> Finding | None:
     if not (found := _first_clash(*touches)):
         return None
     region, touch, clash = found

@@ -1,15 +1,17 @@
 """What the check remembers of a queue and of a command."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from clscope.datalayout import DataLayout
 from clscope.device.commands.command import Command, MemoryUse
 from clscope.device.host.order import Clock, Point, QueueOrder, Step
-from clscope.executor.footprints import Touch
 from clscope.executor.launch import BufferArgument, HostStack, Launch
 from clscope.executor.memory import Storage
 from clscope.native import constants as cl
+
+if TYPE_CHECKING:  # It imports numpy, which most runs can do without.
+    from clscope.executor.footprints import Touch
 
 MAPS = (cl.COMMAND_MAP_BUFFER, cl.COMMAND_MAP_IMAGE, cl.COMMAND_SVM_MAP)
 UNMAPS = (cl.COMMAND_UNMAP_MEM_OBJECT, cl.COMMAND_SVM_UNMAP)

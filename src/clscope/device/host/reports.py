@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from clscope.device.link.reporter import Uplink, brief_place
 from clscope.device.sites import NOWHERE
-from clscope.executor.footprints import Runs
 from clscope.executor.launch import HostStack
 from clscope.results import messages
 from clscope.results.findings import Finding
 from clscope.results.host_frames import host_place
+
+if TYPE_CHECKING:  # It imports numpy, which most runs can do without.
+    from clscope.executor.footprints import Runs
 
 _WARNINGS = ("unmapped-access", "missing-flush", "argument-type", "unset-readback")
 
@@ -23,7 +26,7 @@ def byte_range(start: int, end: int) -> str:
     return f"byte {start}" if end - start == 1 else f"bytes {start} to {end - 1}"
 
 
-def describe_runs(runs: Runs, origin: int) -> str:
+def describe_runs(runs: "Runs", origin: int) -> str:
     first = byte_range(int(runs.starts[0]) - origin, int(runs.ends[0]) - origin)
     return first if len(runs.starts) == 1 else f"{first} and others"
 

@@ -10,15 +10,17 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from clscope.device.commands.runner import LaunchRunner
 from clscope.device.host.records import Record
 from clscope.device.host.reports import Reports, as_warning
-from clscope.executor.footprints import Footprint, Runs, Touch
 from clscope.executor.launch import Launch
 from clscope.executor.memory import Storage
 from clscope.results.findings import Finding
+
+if TYPE_CHECKING:  # It imports numpy, which most runs can do without.
+    from clscope.executor.footprints import Touch
 
 _SMALL = 64 << 10
 _LARGE = 64 << 20
@@ -141,7 +143,7 @@ class Touches:
             self._reports.send(key, lambda: found)
         return found is not None
 
-    def _touches(self, record: Record, storage: Storage | None, is_brief: bool) -> list[Touch]:
+    def _touches(self, record: Record, storage: Storage | None, is_brief: bool) -> "list[Touch]":
         if record.touches is None:
             record.touches = {}
         key = storage, is_brief and record.seconds > _LONG_SECONDS
@@ -152,7 +154,11 @@ class Touches:
                 record.touches[key] = _stated_touches(record, storage)
         return record.touches[key]
 
-    def _probe(self, record: Record, launch: Launch, storage: Storage, brief: bool) -> list[Touch]:
+    def _probe(
+        self, record: Record, launch: Launch, storage: Storage, brief: bool
+    ) -> "list[Touch]":
+        from clscope.executor.footprints import Touch
+
         self._suspected.add(launch.kernel.name)
         self._seconds_left += _TIMES_THE_LAUNCH * record.seconds
         if self._seconds_left <= 0:
@@ -185,7 +191,9 @@ class Touches:
         return [each for each in touches if each.start < each.end]
 
 
-def _stated_touches(record: Record, storage: Storage | None) -> list[Touch]:
+def _stated_touches(record: Record, storage: Storage | None) -> "list[Touch]":
+    from clscope.executor.footprints import Footprint, Runs, Touch
+
     touches = []
     for use in record.uses_of(storage):
         runs = Runs.of(use.box.runs())

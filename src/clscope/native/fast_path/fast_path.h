@@ -75,6 +75,7 @@ void drop_released_events(void);
 
 /* order.c */
 
+void order_open(void);
 bool order_allows(u64 handle, const cs_queue_record *queue);
 /* That of the command which is being served. */
 u64 next_tick(void);

@@ -4,6 +4,13 @@
  * in-order queue, so a command of another queue is left to Python. */
 #include "fast_path.h"
 
+static bool knew_all_at_opening;
+
+void order_open(void) {
+  state->ticks = state->known_ticks = state->knows_earlier = 0;
+  knew_all_at_opening = !state->queue;
+}
+
 bool order_allows(u64 handle, const cs_queue_record *queue) {
   return !state->checks_host || (queue->is_in_order && (!state->queue || state->queue == handle));
 }
@@ -30,7 +37,9 @@ Service order_wait(const u64 *events, u64 count) {
   u64 latest = 0;
   for (u64 i = 0; state->checks_host && state->queue && i < count; i++) {
     u64 tick = tick_of_event(events[i]);
-    if (!tick) return MISSED; /* It is one of Python's. */
+    /* An event with no tick is one of Python's. Unless it is known to be complete, only Python can
+     * tell what the wait teaches. */
+    if (!tick && !(knew_all_at_opening || state->knows_earlier)) return MISSED;
     if (tick > latest) latest = tick;
   }
   if (latest) order_learn(latest);

@@ -150,7 +150,7 @@ CS_API u32 cs_fast_path_create(cs_fast_path_state *shared) {
 CS_API void cs_fast_path_open(void) {
   pthread_mutex_lock(&lock);
   state->commands = state->has_missed = state->event_count = 0;
-  state->ticks = state->known_ticks = state->knows_earlier = 0;
+  order_open();
   state->started_plan = NULL;
   journal_clear();
   deadline = now() + LONGEST_OPENING;
