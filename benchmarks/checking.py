@@ -44,7 +44,7 @@ def algorithms(scratch):
     """Ordinary algorithms with all their launches, over the faster of the peers."""
     checked = {checks: clscope(checks) for checks in ("memory", "all")}
     peers = [peer for peer in (pocl(scratch), intel(scratch)) if peer]
-    runs = in_turns([*peers, *checked.values()], 2, *ALGORITHMS)
+    runs = in_turns([*peers, *checked.values()], 3, *ALGORITHMS)
     times = {name: _best(measurements) for name, measurements in runs.items()}
     faster = {name: min(times[peer.name][name] for peer in peers) for name in times["PoCL"]}
     ratios = [
@@ -64,6 +64,25 @@ def algorithms(scratch):
         rows.append([title, *("" for _ in peers), *figures])
     header = [f"{peer.name}, ms" for peer in peers]
     table(["Algorithm", *header, *(f"`{checks}` / the faster peer" for checks in checked)], rows)
+
+
+def shares(scratch):
+    """What one check adds to the algorithms' times, with the others on."""
+    pairs = {
+        "host": ("all", "all,-host"),
+        "values": ("all", "all,-values"),
+        "numerics": ("all,numerics", "all"),
+    }
+    runners = {checks: clscope(checks) for pair in pairs.values() for checks in pair}
+    runs = in_turns(runners.values(), 4, *ALGORITHMS)
+    times = {checks: _best(runs[runner.name]) for checks, runner in runners.items()}
+    rows = []
+    for check, (with_it, without) in pairs.items():
+        ratios = {name: time / times[without][name] for name, time in times[with_it].items()}
+        worst = max(ratios, key=ratios.get)
+        mean = statistics.geometric_mean(ratios.values())
+        rows.append([f"`{check}`", f"{mean:.2f}", f"{ratios[worst]:.2f} ({worst})"])
+    table(["With it / without it", "Mean", "Worst"], rows)
 
 
 def kernels(scratch):
@@ -92,8 +111,11 @@ def photons(scratch):
     """mcxcl with a million photons, and the device's memory at a tenth of that."""
     runners = [pocl(scratch), clscope("memory"), clscope("all")]
     few = in_turns(runners, 2, *PHOTONS, "1e5", watch_memory=True)
-    runs = in_turns(runners, 1, *PHOTONS, "1e6", watch_memory=True)
-    base = runs["PoCL"][0].result["kernel_ms"]
+    turns = in_turns(runners, 3, *PHOTONS, "1e6", watch_memory=True)
+    runs = {
+        name: min(each, key=lambda run: run.result["kernel_ms"]) for name, each in turns.items()
+    }
+    base = runs["PoCL"].result["kernel_ms"]
     rows = [
         [
             name,
@@ -105,13 +127,13 @@ def photons(scratch):
                 for each in (few[name][-1], run)
             ),
         ]
-        for name, (run,) in runs.items()
+        for name, run in runs.items()
     ]
     table(["1e6 photons", "Kernel, s", "Over PoCL", "Absorbed", "Device MB at 1e5", "At 1e6"], rows)
 
 
 def build(scratch):
-    """Building mcxcl: a run of 100 photons, less the time to start Python with it loaded."""
+    """Building mcxcl: a run of 4,000 photons, less the time to start Python with it loaded."""
     script = (
         "import ctypes, json, runpy, sys, time;"
         "ctypes.CDLL('libstdc++.so.6', mode=ctypes.RTLD_GLOBAL);"
@@ -119,13 +141,13 @@ def build(scratch):
         "runpy.run_path(sys.argv[0]); print(json.dumps({'seconds': time.perf_counter() - start}))"
     )
     rows = []
-    # With fewer photons than work-items, the idle ones really race on mcxcl's seeds.
-    for runner in (pocl(scratch), clscope("all", "--error-exitcode", "0")):
+    # With fewer photons than work-items, the idle ones would really race on mcxcl's seeds.
+    for runner in (pocl(scratch), clscope("all")):
         cache = str(scratch / f"cache of {runner.name}")
         runner = runner.using(POCL_CACHE_DIR=cache, CLSCOPE_CACHE=cache)
         measure(runner, _host(scratch), "start")  # clscope builds its own C once for each user.
         times = [
-            measure(runner, sys.executable, "-c", script, PHOTONS[1], "100").result["seconds"]
+            measure(runner, sys.executable, "-c", script, PHOTONS[1], "4000").result["seconds"]
             for _ in range(4)
         ]
         rows.append([runner.name, f"{times[0]:.2f}", f"{min(times[1:]):.2f}"])
@@ -209,4 +231,15 @@ def commands(scratch):
     table(["All checks", "Device MB at 1e5", "At 1e6", "µs a command", "On PoCL"], rows)
 
 
-PARTS = (algorithms, kernels, large, interpreter, photons, build, launches, memory, commands)
+PARTS = (
+    algorithms,
+    shares,
+    kernels,
+    large,
+    interpreter,
+    photons,
+    build,
+    launches,
+    memory,
+    commands,
+)
