@@ -8,7 +8,7 @@ the kernel gets the same two values as its last parameters.
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
-from clscope.compiler.ir.model import Function, Instruction, Value
+from clscope.compiler.ir.model import Function, Instruction, Value, zero
 from clscope.compiler.ir.types import I32
 from clscope.native import layout
 from clscope.native.prototypes import Prototype
@@ -35,6 +35,15 @@ def read_context(
 ) -> Value:
     offset = getattr(layout.Context, field).offset + index * type.size
     return builder.load(type, builder.offset(worker, offset), type.align)
+
+
+def opaque_zero(prologue: Builder) -> Value:
+    """An offset that hides from LLVM that a value is stored where it was loaded. It would make a
+    masked store of `best = min(best, x)`, and AMD's AVX2 takes dozens of cycles for one."""
+    prologue.store(zero(types.I64), place := prologue.alloca(types.I64))
+    hidden = prologue.load(types.I64, place)
+    hidden.flags = ("volatile",)
+    return hidden
 
 
 def is_stop_poll(instruction: Instruction) -> bool:

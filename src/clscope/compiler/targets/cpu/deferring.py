@@ -1,19 +1,22 @@
 """Puts off the reports about values until the work-group ends, so that LLVM can vectorise.
 
 A call of the runtime keeps the loop over work-items from being vectorised, however seldom it is
-made. A store under a condition does not: it becomes a masked store. So each such call stores its
-arguments in a table on the stack instead, and `cs_replay` makes the calls from that.
+made. A store under a condition does not. So each such call stores its arguments in a table on the
+stack instead, and `cs_replay` makes the calls from that. Masked stores are slow on AMD's AVX2, so
+in code that will be vectorised a work-item with nothing to report stores what was there before.
 
 The table has rows of 32-bit words, with a column for each work-item. First comes a row for each
 call, which counts how often it was reached. Then come the rows with the latest arguments.
 """
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import rewrite
 from clscope.compiler.ir.model import (
     Aggregate,
@@ -26,6 +29,7 @@ from clscope.compiler.ir.model import (
     number,
     zero,
 )
+from clscope.compiler.ir.operations import is_pure
 from clscope.compiler.ir.types import I32, I64
 from clscope.compiler.targets.cpu import convention
 from clscope.native import functions as runtime
@@ -66,7 +70,7 @@ class DeferredReports:
         rewrite(module, function, rule)
 
 
-def defer_reports(facts: Facts) -> DeferredReports | None:
+def defer_reports(facts: Facts, is_vectorisable: bool) -> DeferredReports | None:
     """Leaves the calls as they are, and returns None, if the kernel is no case for vectorising."""
     unit, local_size = facts.unit, facts.variant.local_size
     if not local_size or len(unit.functions) > 1:
@@ -89,8 +93,10 @@ def defer_reports(facts: Facts) -> DeferredReports | None:
     table.align = _ROW_ALIGNMENT
     prologue.fill_bytes(table, 0, number(I64, 4 * len(calls) * items))
     prologue.store(zero(I32), is_needed)
+    nothing = convention.opaque_zero(prologue)
     unit.entry.blocks[0].instructions[:0] = prologue.out
     positions = {call: position for position, call in enumerate(calls)}
+    conditions = _make_unconditional(unit.entry, positions) if is_vectorisable else {}
 
     def rule(builder: Builder, call: Instruction) -> Value | None:
         if call not in positions:
@@ -100,17 +106,22 @@ def defer_reports(facts: Facts) -> DeferredReports | None:
         def cell(row: int) -> Value:
             return builder.offset(builder.offset(table, 4 * row * items), column)
 
-        times: Value = number(I32, 1)
-        if call.detail is not runtime.TAINT_BORN:
-            earlier = _of_no_object(builder.load(I32, cell(positions[call]), 4))
-            times = builder.binary("add", earlier, 1)
+        def held(row: int) -> Value:
+            return _of_no_object(builder.load(I32, builder.offset(cell(row), nothing), 4))
+
+        condition, is_birth = conditions.get(call), call.detail is runtime.TAINT_BORN
+        times = once = builder.resize(condition, I32) if condition else number(I32, 1)
+        if condition or not is_birth:
+            times = builder.binary("or" if is_birth else "add", held(positions[call]), once)
+        if not is_birth:
             # LLVM would turn a flag into a phi of constants, and not know that for a reduction.
-            builder.store(builder.binary("add", builder.load(I32, is_needed), 1), is_needed)
+            builder.store(builder.binary("add", builder.load(I32, is_needed), once), is_needed)
         _of_no_object(builder.store(times, cell(positions[call]), 4))
         row = first_rows[call]
         for argument in _arguments(call):
             for part in range(_words(argument)):
                 word = builder.resize(builder.binary("lshr", argument, 32 * part), I32)
+                word = builder.select(condition, word, held(row)) if condition else word
                 _of_no_object(builder.store(word, cell(row), 4))
                 row += 1
         return None
@@ -118,6 +129,21 @@ def defer_reports(facts: Facts) -> DeferredReports | None:
     described = _describe(unit.module, first_rows)
     rewrite(unit.module, unit.entry, rule)
     return DeferredReports(described, len(calls), table, is_needed)
+
+
+def _make_unconditional(function: Function, calls: Container[Value]) -> dict[Value, Value]:
+    """Moves each call that is all that a branch does ahead of it, and returns their conditions."""
+    flow, conditions = ControlFlow(function), dict[Value, Value]()
+    for block in flow.order:
+        (*body, end), sources = block.instructions, flow.predecessors[block]
+        own = [i for i in body if i in calls]
+        if not own or len(sources) != 1 or not all(i in own or is_pure(i) for i in body):
+            continue
+        branch = sources[0].last
+        if branch.op == "br" and branch.targets == [block, *end.targets] and branch.operands:
+            sources[0].instructions[-1:-1], block.instructions = body, [end]
+            conditions.update(dict.fromkeys(own, branch.operands[0]))
+    return conditions
 
 
 def _of_no_object(access: Instruction) -> Instruction:

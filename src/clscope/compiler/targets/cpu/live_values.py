@@ -13,7 +13,7 @@ from functools import cached_property
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.control_flow import ControlFlow, live_blocks
-from clscope.compiler.ir.model import Block, Instruction, Value, zero
+from clscope.compiler.ir.model import Block, Instruction, Value
 from clscope.compiler.targets.cpu import convention
 from clscope.compiler.targets.cpu.inner_loops import scalar_of
 from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
@@ -152,12 +152,7 @@ class LiveValues:
 
     @cached_property
     def _opaque_zero(self) -> Value:
-        """Hides from LLVM that a value is stored where it was loaded. It would make a masked store
-        of `best = min(best, x)`, which takes ten times as long as a plain one on AMD's AVX2."""
-        self.prologue.store(zero(types.I64), place := self.prologue.alloca(types.I64))
-        hidden = self.prologue.load(types.I64, place)
-        hidden.flags = ("volatile",)
-        return hidden
+        return convention.opaque_zero(self.prologue)
 
     def _element(self, saved: Saved, item: Value) -> Value:
         return self.builder.offset(saved.place, self.builder.binary("mul", item, saved.type.size))

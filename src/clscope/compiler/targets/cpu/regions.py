@@ -49,6 +49,8 @@ class Regions:
     """The private arrays that LLVM can keep in registers within a region."""
     edge_tests: EdgeTests = field(default_factory=dict)
     """The comparisons that are constants in interior groups: see `interior.py`."""
+    are_vectorisable: bool = False
+    """Whether nothing is known that keeps LLVM from vectorising each."""
     are_for_interior: bool = False
     """Whether the boundaries and `uniform_values` hold only in interior groups. The kernel then has
     no barrier, and the other groups run all of it in one loop."""
@@ -129,6 +131,9 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
             split_edge(function, block, position)
     if not _are_small_with_one_end(function, regions):
         return None
+    if loops:
+        each = _blocks_of_each(function, regions)
+        regions.are_vectorisable = all(map(loops.may_be_vectorised, each))
     if loops and not regions.are_for_interior:
         _keep_useful_edge_tests(function, regions, loops)
     if regions.boundaries:

@@ -70,7 +70,7 @@ class CpuTarget:
 
     def _defer(self, compilation: Compilation) -> None:
         if self._regions:
-            self._deferred = defer_reports(compilation.facts)
+            self._deferred = defer_reports(compilation.facts, self._regions.are_vectorisable)
 
     def _lower(self, compilation: Compilation) -> None:
         unit = compilation.unit
