@@ -222,13 +222,13 @@ def commands(scratch):
         measure(clscope("all"), program, 100, queues)  # This run compiles.
         few, many = (
             measure(clscope("all"), program, count, queues, watch_memory=True)
-            for count in (100_000, 1_000_000)
+            for count in (300_000, 1_000_000)
         )
-        peer = measure(pocl(scratch), program, 100_000, queues)
+        peer = measure(pocl(scratch), program, 300_000, queues)
         peaks = (f"{run.device_megabytes:.0f}" for run in (few, many))
-        microseconds = (f"{10 * run.result['seconds']:.1f}" for run in (few, peer))
+        microseconds = (f"{run.result['seconds'] / 0.3:.1f}" for run in (few, peer))
         rows.append([title, *peaks, *microseconds])
-    table(["All checks", "Device MB at 1e5", "At 1e6", "µs a command", "On PoCL"], rows)
+    table(["All checks", "Device MB at 3e5", "At 1e6", "µs a command", "On PoCL"], rows)
 
 
 PARTS = (

@@ -129,6 +129,7 @@ class CallServer:
                 call = channel.next_call()
                 self._fast_path.await_backlog()
                 with device.lock:
+                    device.scheduler.hold_back()
                     self._fast_path.handlers += 1
                     try:
                         self._drain()

@@ -18,6 +18,9 @@ from clscope.device.link.ring import Ring
 from clscope.device.objects import ApiObject
 from clscope.native import constants as cl
 
+_LONGEST_BACKLOG = 10_000
+_BACKLOG_POLL_SECONDS = 0.02
+
 
 class CommandFailed(Exception):
     """Raised by an action whose failure has been reported."""
@@ -120,7 +123,7 @@ class Tracker(Protocol):
 class Scheduler:
     def __init__(self, lock: threading.Lock, ring: Ring, reporter: Uplink) -> None:
         self.ready: deque[EventObject] = deque()
-        self.running = self.submitted = 0
+        self.running = self.submitted = self._finished = 0
         self.cancelled = False
         """Once set, commands fail instead of running."""
         self.tracker: Tracker | None = None
@@ -159,6 +162,16 @@ class Scheduler:
             command.status = cl.QUEUED
         else:
             self.ready.append(command)
+
+    def hold_back(self) -> None:
+        """Lets a very long backlog shrink, for as long as it does. A program that never waits
+        enqueues faster than Python runs its commands, and each that is pending takes 2 kB."""
+        while self.submitted - self._finished > _LONGEST_BACKLOG and (self.ready or self.running):
+            before = self._finished
+            self._ring.wake()
+            self.changed.wait(_BACKLOG_POLL_SECONDS)
+            if self._finished == before:
+                return
 
     def after_pending(self, then: Callable[[], None]) -> None:
         """Calls `then`, now or later, when every command enqueued so far has finished."""
@@ -238,6 +251,7 @@ class Scheduler:
         event.action = None
         event.wait_list = ()
         if queue := event.queue:
+            self._finished += 1
             if queue.last is event:
                 queue.last = None
             elif queue.unordered:
