@@ -31,6 +31,10 @@ def sizes(*findings):
         (OVERRUN, replace(OVERRUN, kernel="another")),
         (OVERRUN, moved(OVERRUN, function="step_photon_double")),
         (built(1, 10), built(2, 13)),
+        (
+            replace(RACE, details={"cause": "seed-read", "reason": "missing-barrier"}),
+            replace(RACE, details={"cause": "seed-read", "reason": "different-groups"}),
+        ),
         (RACE, replace(RACE, stack=RACE.other_stack, other_stack=RACE.stack)),
         (FAILED_CALL, replace(FAILED_CALL, message=FAILED_CALL.message.replace("8", "16"))),
     ],

@@ -61,7 +61,10 @@ def _faulty_frames(stack: Stack) -> Stack:
 
 def _nature(finding: Finding) -> Hashable:
     """What went wrong, wherever it did."""
-    details = tuple(finding.details.get(name) for name in _CAUSE_DETAILS)
+    # A harmless race has one cure, whether it was first seen within a group or between two.
+    is_idiom = finding.kind == "data-race" and "cause" in finding.details
+    names = ("cause",) if is_idiom else _CAUSE_DETAILS
+    details = tuple(finding.details.get(name) for name in names)
     wording: Hashable = None
     if not finding.stack:
         wording = finding.kernel, finding.message

@@ -536,6 +536,13 @@ SCENARIO(status_is_looked_at_between_commands) {
   }
 }
 
+SCENARIO(status_is_looked_at_twice) {
+  cl_event first;
+  OK(clEnqueueMarker(queue, &first));
+  status_of(first);
+  status_of(first);
+}
+
 SCENARIO(other_queue_is_flushed_after_the_enqueue) {
   cl_command_queue other = QUEUE();
   cl_event first;

@@ -71,7 +71,8 @@ class HostValue(NamedTuple):
 class Record(Step):
     __slots__ = (
         *("command", "contents", "ended_map", "host_arguments", "host_value", "index"),
-        *("is_finished", "launch", "number", "polled_at", "queue", "serial", "storages", "touches"),
+        *("is_finished", "launch", "looks", "number", "polled_at", "queue", "serial", "storages"),
+        "touches",
     )
 
     def __init__(
@@ -93,6 +94,8 @@ class Record(Step):
         """The same, in the order that they start."""
         self.is_finished = False
         self.polled_at = -1
+        self.looks = 0
+        """How often its status was asked for while it was not flushed."""
         self.host_value: HostValue | None = None
         """For a transfer: the host's array."""
         self.host_arguments: Iterable[tuple[int, HostValue]] = ()

@@ -13,6 +13,8 @@ from clscope.device.link.channel import Channel
 from clscope.device.sites import CallSite
 from clscope.native import constants as cl
 
+_MOST_LOOKS = 3
+
 
 class Caller(NamedTuple):
     """A call of the host's. `channel` is None if it has returned already."""
@@ -71,13 +73,14 @@ class Waits:
         self._learn(channel, clock)
 
     def status_of(self, caller: Caller, event: EventObject) -> int:
-        """The answer to a query. The first for an unflushed command is that it is still queued, as
-        it would be on many runtimes. That tells a loop which polls from a single look."""
+        """The answer to a query. The first few for an unflushed command are that it is still
+        queued, as on many runtimes. That tells a loop which polls from a look or two."""
         record, enqueued = event.record, self._scheduler.submitted
         is_held = isinstance(record, Record) and not flushes.is_flushed(record)
         if isinstance(record, Record) and is_held and caller.channel and not self.is_known(event):
             polled_at, record.polled_at = record.polled_at, enqueued
-            if polled_at < 0 <= event.status:
+            record.looks += 1
+            if record.looks <= _MOST_LOOKS and event.status >= 0:
                 return cl.QUEUED
             if polled_at == enqueued and self.callers == 1:
                 flushes.report_polling(self._reports, caller.site, record)
