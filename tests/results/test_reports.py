@@ -11,6 +11,8 @@ from clscope.results.findings import Frame
 from clscope.results.merging import merge
 from clscope.results.reports import report_counts, reports
 
+HARMLESS = replace(RACE, severity="warning")
+
 
 def called_from(line, finding=OVERRUN):
     return replace(finding, stack=(finding.stack[0], replace(finding.stack[1], line=line)))
@@ -32,8 +34,8 @@ def sizes(*findings):
         (OVERRUN, moved(OVERRUN, function="step_photon_double")),
         (built(1, 10), built(2, 13)),
         (
-            replace(RACE, details={"cause": "seed-read", "reason": "missing-barrier"}),
-            replace(RACE, details={"cause": "seed-read", "reason": "different-groups"}),
+            replace(HARMLESS, details={"cause": "seed-read", "reason": "missing-barrier"}),
+            replace(HARMLESS, details={"cause": "seed-read", "reason": "different-groups"}),
         ),
         (RACE, replace(RACE, stack=RACE.other_stack, other_stack=RACE.stack)),
         (FAILED_CALL, replace(FAILED_CALL, message=FAILED_CALL.message.replace("8", "16"))),

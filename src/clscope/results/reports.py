@@ -62,7 +62,7 @@ def _faulty_frames(stack: Stack) -> Stack:
 def _nature(finding: Finding) -> Hashable:
     """What went wrong, wherever it did."""
     # A harmless race has one cure, whether it was first seen within a group or between two.
-    is_idiom = finding.kind == "data-race" and "cause" in finding.details
+    is_idiom = finding.kind == "data-race" and finding.severity == "warning"
     names = ("cause",) if is_idiom else _CAUSE_DETAILS
     details = tuple(finding.details.get(name) for name in names)
     wording: Hashable = None
