@@ -2,30 +2,11 @@
  * Enqueues fills, launches and copies that only events order, on one in-order queue or on two
  * out-of-order ones. The host never waits until the end, so nothing tells the check of the host's
  * side that it may forget a command. Prints the time as JSON. */
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
+#include "common.h"
 
 enum { ITEMS = 64, BYTES = 4 * ITEMS };
 
 static const char *SOURCE = "kernel void increment(global int *p) { p[get_global_id(0)] += 1; }\n";
-
-static void require(cl_int status)
-{
-    if (status != CL_SUCCESS) {
-        fprintf(stderr, "OpenCL error %d\n", status);
-        exit(3);
-    }
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + 1e-9 * time.tv_nsec;
-}
 
 int main(int count, char **words)
 {

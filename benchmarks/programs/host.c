@@ -1,32 +1,14 @@
 /* host start | launches | faults MILLIONS REPEATS
  * Prints the time of its launches as JSON. */
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "common.h"
 
 static const char *SOURCE =
     "kernel void add(global int *out, global const int *in, int n)\n"
     "{ out[get_global_id(0)] = in[get_global_id(0)] + n; }\n"
     "kernel void faults(global int *out, global const int *in, int n)\n"
     "{ for (int k = 0; k < 1000; k++) out[get_global_id(0)] += in[n + k]; }\n";
-
-static void require(cl_int status)
-{
-    if (status != CL_SUCCESS) {
-        fprintf(stderr, "OpenCL error %d\n", status);
-        exit(3);
-    }
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + 1e-9 * time.tv_nsec;
-}
 
 static cl_mem filled(cl_context context, cl_command_queue queue, size_t count)
 {

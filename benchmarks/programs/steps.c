@@ -1,11 +1,7 @@
 /* steps KERNEL_FILE
  * Runs three algorithms that take many small steps, and checks their results. Prints as JSON the
  * microseconds that each took for a launch, with all the calls around that, after a warm-up. */
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
+#include "common.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fail(#condition))
 #define OK(call) REQUIRE((call) == CL_SUCCESS)
@@ -20,13 +16,6 @@ static void fail(const char *condition)
 {
     fprintf(stderr, "not true: %s\n", condition);
     exit(3);
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
 static cl_mem buffer(size_t size)
