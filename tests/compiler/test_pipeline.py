@@ -63,6 +63,15 @@ def test_llvm_accepts_each_stage_with_its_address_spaces(language, tmp_path, mon
         assert (stage.name, done.returncode, done.stderr) == (stage.name, 0, b"")
 
 
+def test_the_last_stage_holds_the_helpers_of_builtins(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLSCOPE_DUMP_IR", str(tmp_path))
+    source = b"kernel void k(global float *p) { p[0] = cos(p[1]); }"
+    KernelBuild(build(source, "", Path.cwd(), Settings()), "k", Variant()).run()
+    (last,) = tmp_path.glob("*-finish.ll")
+    done = tools.clang(["-cc1", "-emit-llvm-bc", "-x", "ir", last, "-o", "-"])
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_checks_leave_ids_barriers_and_atomics_to_the_target(tmp_path, monkeypatch):
     monkeypatch.setenv("CLSCOPE_DUMP_IR", str(tmp_path))
     kernel_build().run()

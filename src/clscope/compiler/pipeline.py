@@ -45,6 +45,7 @@ from clscope.compiler.passes.provenance import keep_provenance
 from clscope.compiler.passes.subscripts import mark_subscripts
 from clscope.compiler.passes.variables import declare_privates, list_objects
 from clscope.compiler.program import Program
+from clscope.compiler.unit import callees_first
 from clscope.compiler.variant import LaunchShape, Variant
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
@@ -185,8 +186,9 @@ def _dump(compilation: Compilation, path: Path) -> None:
     pointers too.
     """
     unit = compilation.unit
-    callees = (callee for function in unit.functions for callee in function.callees())
-    text = render(unit.module, dict.fromkeys([*unit.functions, *callees]))
+    defined = callees_first(unit.entry)
+    callees = (callee for function in defined for callee in function.callees())
+    text = render(unit.module, dict.fromkeys([*defined, *callees]))
     text = _HANDLE_TYPE.sub("ptr", _IMAGE_TYPE.sub("ptr addrspace(1)", text))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,11 +11,9 @@ from clscope.compiler.analysis.counting import builtin_name
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Instruction, Value, number, zero
-from clscope.compiler.ir.types import I1, I32, I64
-from clscope.compiler.targets.cpu import convention
+from clscope.compiler.ir.types import I1, I64
 from clscope.compiler.targets.cpu.interior import EdgeTests, is_arithmetic, keeps_order
 from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
-from clscope.native import functions as runtime
 
 _EXACT = types.integer(128)
 """No operation on two integers of 64 bits wraps in this type."""
@@ -54,10 +52,7 @@ class InteriorCode:
         for comparison, usual in self.tests.items():
             answer = self._copied(comparison, copies, tests_wrapping=False)
             builder.location = comparison.location
-            with builder.when(builder.compare("ne", answer, number(I1, usual))):
-                site = builder.site("claim", ("uniform",))
-                who = builder.worker, builder.resize(item, I32)
-                convention.call_runtime(builder, runtime.REFUTED, *who, site)
+            builder.refute_uniform(builder.compare("ne", answer, number(I1, usual)), item)
         builder.location = None
 
     def assume_usual_answers(self, copies: Mapping[Block, Block]) -> None:

@@ -38,7 +38,12 @@ class LoopBuilder(BlockBuilder):
         bits = types.integer(value.type.bits * value.type.lanes)
         with self.when(self.compare("ne", item, 0)):
             previous = self.reinterpret(self.load(value.type, place), bits)
-            with self.when(self.compare("ne", self.reinterpret(value, bits), previous)):
-                site = self.site("claim", ("uniform",))
-                who = self.worker, self.resize(item, I32)
-                convention.call_runtime(self, runtime.REFUTED, *who, site)
+            self.refute_uniform(self.compare("ne", self.reinterpret(value, bits), previous), item)
+
+    def refute_uniform(self, differs: Value, item: Value) -> None:
+        """Fails the audit if this work-item `differs` from the rest of its group."""
+        with self.when(differs):
+            site = self.site("claim", ("uniform",))
+            convention.call_runtime(
+                self, runtime.REFUTED, self.worker, self.resize(item, I32), site
+            )

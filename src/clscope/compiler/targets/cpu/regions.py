@@ -129,13 +129,15 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         regions.boundaries[block.last] = Boundary()
         for position in range(len(block.successors)):  # So that no region starts with a phi.
             split_edge(function, block, position)
-    if not _are_small_with_one_end(function, regions):
+    starts = [function.blocks[0], *(b for branch in regions.boundaries for b in branch.targets)]
+    each = [regions.region_from(start) for start in starts]
+    if not _are_small_with_one_end(function, regions, each):
         return None
     if loops:
-        each = _blocks_of_each(function, regions)
-        regions.are_vectorisable = all(map(loops.may_be_vectorised, each))
-    if loops and not regions.are_for_interior:
-        _keep_useful_edge_tests(function, regions, loops)
+        vectorisable = list(filter(loops.may_be_vectorised, each))
+        regions.are_vectorisable = len(vectorisable) == len(each)
+        if not regions.are_for_interior:
+            _keep_useful_edge_tests(regions, vectorisable)
     if regions.boundaries:
         _find_per_item_variables(facts, ControlFlow(function), regions)
     regions.uniform_values = {
@@ -146,24 +148,18 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
     return regions
 
 
-def _blocks_of_each(function: Function, regions: Regions) -> list[set[Block]]:
-    starts = [function.blocks[0], *(b for branch in regions.boundaries for b in branch.targets)]
-    return [regions.region_from(start) for start in starts]
-
-
-def _keep_useful_edge_tests(function: Function, regions: Regions, loops: InnerLoops) -> None:
+def _keep_useful_edge_tests(regions: Regions, vectorisable: list[set[Block]]) -> None:
     """A second copy of a region is worth its time to compile only if LLVM may vectorise it."""
     useful: set[Instruction] = set()
-    for region in _blocks_of_each(function, regions):
+    for region in vectorisable:
         instructions = [i for block in region for i in block.instructions]
-        if len(instructions) <= _LARGEST_DOUBLED and loops.may_be_vectorised(region):
+        if len(instructions) <= _LARGEST_DOUBLED:
             useful.update(instructions)
     regions.edge_tests = {i: usual for i, usual in regions.edge_tests.items() if i in useful}
 
 
-def _are_small_with_one_end(function: Function, regions: Regions) -> bool:
+def _are_small_with_one_end(function: Function, regions: Regions, found: list[set[Block]]) -> bool:
     """Whether each region has exactly one exit, and their copies stay within `_MOST_COPIES`."""
-    found = _blocks_of_each(function, regions)
     return sum(map(len, found)) <= _MOST_COPIES * len(function.blocks) and all(
         sum(regions.ends_region(block) or not block.successors for block in region) == 1
         for region in found

@@ -55,11 +55,7 @@ class _Wrapper:
                 builder.independent(instruction)
         builder.enter(Block("group"))
         is_interior = self.interior.is_interior()
-        if builder.facts.variant.audit and isinstance(is_interior, Instruction):
-            with builder.when(is_interior):
-                loops = _Loops(builder, self.sizes, self.count)
-                self.interior.audit(loops.index, loops.counters[1:])
-                loops.finish()
+        self.audit_interior(is_interior)
         later_starts = [t for b in flow.order if regions.ends_region(b) for t in b.successors]
         if later_starts:
             self.live_values.arrange()
@@ -71,19 +67,30 @@ class _Wrapper:
         else:
             builder.jump(self.heads[flow.order[0]])
         for start, head in self.heads.items():
-            blocks = sorted(regions.region_from(start), key=flow.rank.__getitem__)
             builder.location = None
             builder.enter(head)
-            if regions.are_for_interior:
-                self.wrap_region(blocks, start, is_interior=True)
-                continue
-            if any(i in regions.edge_tests for block in blocks for i in block.instructions):
-                builder.branch(is_interior, interior := Block("interior"), edge := Block("edge"))
-                builder.enter(interior)
-                self.wrap_region(blocks, start, is_interior=True)
-                builder.location = None
-                builder.enter(edge)
-            self.wrap_region(blocks, start, is_interior=False)
+            self.wrap_copies(start, is_interior)
+
+    def audit_interior(self, is_interior: Value) -> None:
+        builder = self.builder
+        if builder.facts.variant.audit and isinstance(is_interior, Instruction):
+            with builder.when(is_interior):
+                loops = _Loops(builder, self.sizes, self.count)
+                self.interior.audit(loops.index, loops.counters[1:])
+                loops.finish()
+
+    def wrap_copies(self, start: Block, is_interior: Value) -> None:
+        """Emits a region's loops: for interior groups, for the others, or one for each."""
+        builder, regions = self.builder, self.regions
+        blocks = sorted(regions.region_from(start), key=self.flow.rank.__getitem__)
+        has_edge_tests = any(i in regions.edge_tests for b in blocks for i in b.instructions)
+        if has_edge_tests and not regions.are_for_interior:
+            builder.branch(is_interior, interior := Block("interior"), edge := Block("edge"))
+            builder.enter(interior)
+            self.wrap_region(blocks, start, is_interior=True)
+            builder.location = None
+            builder.enter(edge)
+        self.wrap_region(blocks, start, is_interior=regions.are_for_interior)
 
     def is_independent(self, instruction: Instruction) -> bool:
         """Whether no other work-item of the region can depend on this access, if there is no race.
