@@ -88,6 +88,7 @@ def check(
     build_options: str = "",
     device_limits: str = "",
     imitate: StrPath | None = None,
+    device: str | None = None,
     uniform_writes: bool = False,
     strict_races: bool = False,
     warp: int = 0,
@@ -140,6 +141,10 @@ def check(
         imitate=_imitation(imitate),
         source_paths=tuple(map(os.path.abspath, _strings(source_dirs))),
     )
+    if device is not None:
+        from clscope.vendors.imitating import real_device
+
+        settings = settings.on(real_device(device))
     return check_program(
         HostCommand(words, None if cwd is None else os.fspath(cwd), env, stdin, stdout, stderr),
         Check(

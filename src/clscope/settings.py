@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from clscope import records
@@ -45,6 +45,8 @@ class Imitation:
     """Those that its compiler predefines, as NAME=VALUE."""
     caveat: str = ""
     """What the user should be told about the description itself."""
+    is_real: bool = False
+    """Whether it is the device of `--device`, which runs the kernels."""
 
     def number(self, name: str, default: int) -> int:
         value = self.properties[name].value if name in self.properties else None
@@ -60,6 +62,21 @@ class Imitation:
         value = self.properties[name].value
         words = value if isinstance(value, tuple) else str(value).split()
         return tuple(str(word).lower() for word in words)
+
+
+@dataclass(frozen=True)
+class RealDevice:
+    """The installed device of `--device`. `vendors.imitating` makes one."""
+
+    name: str
+    """As `clscope devices` lists it."""
+    model: str
+    library: str
+    platform_index: int
+    index: int
+    imitation: Imitation
+    saved: str
+    """Its description, as `clscope devices --json` writes it."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +99,8 @@ class Settings:
     """A smaller device to imitate, as `device.limits.parse` reads it."""
     imitate: Imitation | None = None
     """The device to answer as. `device_limits` overrides its limits."""
+    device: RealDevice | None = None
+    """The device that runs the kernels, if that is not clscope's own: see `on`."""
     pause_at_findings: bool = False
     """After each finding, the device waits for the launcher's word to go on."""
     threads: int = 0
@@ -103,6 +122,15 @@ class Settings:
     """Test the compiler's proofs as the kernel runs, and fail the launch if one is wrong."""
     plugin: records.Extensible | None = None
     """A tool's `device.plugin.Plugin`, with its options."""
+
+    def on(self, device: RealDevice | None) -> "Settings":
+        """The settings for checking on a real device, which the program then sees as it is."""
+        if device and self.imitate:
+            raise ClscopeError(
+                "a run cannot both imitate a device and use a real one",
+                "leave out one of `--imitate` and `--device`, in the project's defaults too",
+            )
+        return replace(self, device=device, imitate=device.imitation) if device else self
 
     def picks(self, kernel: str, launch_number: int) -> bool:
         return is_picked(self.kernels, self.launches, kernel, launch_number)

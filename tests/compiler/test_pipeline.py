@@ -68,7 +68,9 @@ def test_the_last_stage_holds_the_helpers_of_builtins(tmp_path, monkeypatch):
     source = b"kernel void k(global float *p) { p[0] = cos(p[1]); }"
     KernelBuild(build(source, "", Path.cwd(), Settings()), "k", Variant()).run()
     (last,) = tmp_path.glob("*-finish.ll")
-    done = tools.clang(["-cc1", "-emit-llvm-bc", "-x", "ir", last, "-o", "-"])
+    done = tools.clang(
+        ["-cc1", "-disable-llvm-passes", "-emit-llvm-bc", "-x", "ir", last, "-o", "-"]
+    )
     assert done.returncode == 0, done.stderr
 
 

@@ -45,9 +45,13 @@ def command(program: tuple[str, ...], **values: Any) -> None:
 def _check_from(values: Mapping[str, Any]) -> "Check":
     from clscope.launcher.checking import Check
 
-    limit = values["max_findings"]
+    limit, settings = values["max_findings"], options.settings_from(values)
+    if values["device"] is not None:
+        from clscope.vendors.imitating import real_device
+
+        settings = settings.on(real_device(values["device"]))
     return Check(
-        settings=options.settings_from(values),
+        settings=settings,
         suppression_files=values["suppression_files"],
         max_findings=Check.max_findings if limit is None else limit,
         exit_on_first_error=values["exit_on_first_error"],

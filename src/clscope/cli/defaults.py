@@ -58,7 +58,7 @@ def default_map(ctx: click.Context, defaults: project.Defaults) -> dict[str, Any
         except click.BadParameter as error:
             raise ClscopeError(f"{where}: {error.message}") from None
         is_output = isinstance(option.type, click.Path) and option.type.writable
-        if ctx.command.name == "check" or not is_output:
+        if ctx.command.name == "check" or not (is_output or key == "device"):
             values[str(option.name)] = value
     return values
 

@@ -253,6 +253,12 @@ findings_output_options = together(
 check_command_options = together(
     checking_options,
     selection_options,
+    click.option(
+        "--device",
+        metavar="NAME",
+        help="Run the checked kernels on this device, as `clscope devices` lists it: gpu, "
+        "nvidia, intel. [default: clscope, its own]",
+    ),
     device_options,
     click.option(
         "--max-findings",
@@ -287,6 +293,7 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
     given = {name: values[name] for name in names if values.get(name) is not None}
     given["launches"] = tuple(sorted(set().union(*given.get("launches", ()))))
     given["source_paths"] = tuple(map(os.path.abspath, given.get("source_paths", ())))
+    given.pop("device", None)
     return Settings(**given)
 
 

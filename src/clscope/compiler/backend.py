@@ -1,4 +1,4 @@
-"""Compiles one form of one kernel to a shared library, or finds it in the cache.
+"""Compiles one form of one kernel for its target, or finds it in the cache.
 
 The compiler proper is imported only when something has to be compiled.
 """
@@ -17,6 +17,7 @@ from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.tables import Explanations
 from clscope.compiler.targets.cpu.manifest import Manifest
+from clscope.compiler.targets.opencl.manifest import PrintedKernel
 from clscope.compiler.variant import LaunchShape, RaceMode, Touched, Variant
 from clscope.system.machine import processor_identity
 from clscope.toolchain import cache
@@ -34,15 +35,25 @@ many minutes."""
 
 
 class CompiledKernel:
-    """A kernel's shared library and its tables, in their folder in the cache."""
+    """A kernel's code and its tables, in their folder in the cache."""
 
     def __init__(self, folder: Path, build_of: "Callable[[Program], KernelBuild]") -> None:
         self.folder = folder
         self.build_of = build_of
         """Begins to compile the same form of this kernel from any program that has it."""
         self.library = folder / _LIBRARY
-        self.manifest = records.from_data(Manifest, json.loads((folder / _MANIFEST).read_bytes()))
+        self._manifest = json.loads((folder / _MANIFEST).read_bytes())
         self._explanations = (folder / _EXPLANATIONS).read_bytes()
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        """For the target "cpu"."""
+        return records.from_data(Manifest, self._manifest)
+
+    @cached_property
+    def printed(self) -> PrintedKernel:
+        """For the target "opencl"."""
+        return records.from_data(PrintedKernel, self._manifest)
 
     @cached_property
     def explanations(self) -> Explanations:
@@ -50,7 +61,7 @@ class CompiledKernel:
 
 
 class KernelBuild:
-    """Compiles one form of one kernel for the CPU. The passes run when a result is asked for."""
+    """Compiles one form of one kernel. The passes run when a result is asked for."""
 
     def __init__(
         self,
@@ -62,8 +73,11 @@ class KernelBuild:
     ) -> None:
         from clscope.compiler.pipeline import Pipeline
         from clscope.compiler.targets.cpu.target import CpuTarget
+        from clscope.compiler.targets.opencl.target import OpenClTarget
 
-        self._target = CpuTarget()
+        self._target: CpuTarget | OpenClTarget = (
+            CpuTarget() if variant.target == "cpu" else OpenClTarget()
+        )
         self._pipeline = Pipeline(program, kernel, variant, shape, self._target, extensions)
 
     def run(self, through: str | None = None) -> "Compilation":
@@ -81,21 +95,32 @@ class KernelBuild:
     @property
     def manifest(self) -> Manifest:
         self.run()
+        assert isinstance(self._target.manifest, Manifest)
+        return self._target.manifest
+
+    @property
+    def printed(self) -> PrintedKernel:
+        self.run()
+        assert isinstance(self._target.manifest, PrintedKernel)
         return self._target.manifest
 
     def write(self, folder: Path) -> None:
         """Fills a folder with the files that `CompiledKernel` reads."""
-        from clscope.compiler.targets.cpu import codegen
-
         compilation = self.run()
-        variant = compilation.variant
-        instruction_count = self.ir.count("\n  ")
-        is_unoptimised = variant.debug or variant.draft or instruction_count > LARGEST_OPTIMISED
-        codegen.build_library(self.ir, folder / _LIBRARY, optimise=not is_unoptimised)
-        for name, table in (_MANIFEST, self.manifest), (_EXPLANATIONS, compilation.explanations):
+        if compilation.variant.target == "cpu":
+            self._build_library(compilation.variant, folder / _LIBRARY)
+        tables = {_MANIFEST: self._target.manifest, _EXPLANATIONS: compilation.explanations}
+        for name, table in tables.items():
             (folder / name).write_text(json.dumps(records.to_data(table, defaults=False)))
         for name, text in compilation.files.items():
             (folder / name).write_text(text)
+
+    def _build_library(self, variant: Variant, library: Path) -> None:
+        from clscope.compiler.targets.cpu import codegen
+
+        instruction_count = self.ir.count("\n  ")
+        is_unoptimised = variant.debug or variant.draft or instruction_count > LARGEST_OPTIMISED
+        codegen.build_library(self.ir, library, optimise=not is_unoptimised)
 
 
 def compile_kernel(

@@ -1,5 +1,6 @@
 """Builds, compiles and links programs. What comes from the cache runs no clang and reads no IR."""
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -161,6 +162,19 @@ def compile_recipe(
     `last_folders` are searched for headers after all others, and do not become part of the recipe.
     """
     given = clang_input(recipe, settings, last_folders, host)
+    try:
+        return _compile(kind, recipe, given, settings)
+    except BuildError as error:
+        dialect = given.options.dialect
+        # What a real device lacks, the checked kernel can mostly do without it.
+        if settings.device and dialect.absent:
+            lenient = replace(given.options, dialect=replace(dialect, absent=()))
+            with contextlib.suppress(BuildError):
+                return _compile(kind, recipe, replace(given, options=lenient), settings)
+        raise BuildError(error.log + dialect.notes(error.log)) from None
+
+
+def _compile(kind: str, recipe: CompileRecipe, given: ClangInput, settings: Settings) -> Program:
     main, options = given.main, given.options
 
     def run(inputs: build_cache.Inputs) -> bytes:
@@ -170,10 +184,7 @@ def compile_recipe(
     parts = (part for header in given.headers.items() for part in header)
     key = cache.key(kind, repr((options, main.name, main.files, settings.debug)), main.text, *parts)
     search_folders = json.dumps([os.fspath(given.directory), *map(os.path.abspath, given.paths)])
-    try:
-        program = from_binary(build_cache.cached(key, search_folders, run))
-    except BuildError as error:
-        raise BuildError(error.log + options.dialect.notes(error.log)) from None
+    program = from_binary(build_cache.cached(key, search_folders, run))
     source = encode_bytewise(recipe.source)
     return replace(program, source=source, recipe=replace(recipe, files=program.sources))
 
@@ -222,7 +233,7 @@ def _finish(kind: str, ir: str, log: str, options: BuildOptions, texts: dict[str
     from clscope.compiler.building import signature_reader, validation
 
     kernels: dict[str, KernelSignature] = {}
-    validator = validation.Validator(ir, texts, log)
+    validator = validation.Validator(ir, texts, log, options.dialect.has_assembly)
     if kind == "executable":
         kernels = signature_reader.read(validator.module, validator.resolve_calls())
     return Program(kind, kernels, options, log, b"", texts, encode_bytewise(ir))

@@ -8,6 +8,7 @@ from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.effects import Effects
 from clscope.compiler.ir.model import Function, Module
 from clscope.compiler.ir.opcodes import ALL_OPS, Op
+from clscope.compiler.manifest import BaseManifest
 from clscope.compiler.program import Program
 from clscope.compiler.tables import Explanations
 from clscope.compiler.unit import Unit
@@ -32,6 +33,23 @@ class Compilation:
     them removes them here."""
     files: dict[str, str] = field(default_factory=dict)
     """What a tool wants kept beside the compiled code, by file name."""
+
+    def base_manifest(self, barriers: int) -> BaseManifest:
+        unit, facts, uninitialized = self.unit, self.facts, self.facts.uninitialized
+        return BaseManifest(
+            objects=list(unit.objects.values()),
+            effects=self.effects,
+            written=unit.ids(facts.proofs.written),
+            shadowed=unit.ids(filter(uninitialized.in_object, unit.objects)),
+            always_shadowed=unit.ids(
+                uninitialized.buffers_given_uninitialized | facts.surely_shadowed
+            ),
+            barriers=barriers,
+            sub_group_size=facts.variant.sub_group_size,
+            in_lock_step=bool(facts.stepped),
+            orders_by_atomics=facts.orders_by_atomics,
+            looks_up_objects=facts.pointers.looks_up_objects,
+        )
 
 
 class Pass(NamedTuple):
@@ -68,6 +86,9 @@ class PassList(list[Pass]):
 
 class Target(Protocol):
     """Says how a kernel runs. An instance serves one compilation, and holds its results."""
+
+    inlines_all: bool
+    """Whether the kernel is to become one function, however large that makes it."""
 
     def passes_before_checks(self) -> list[Pass]:
         """Passes that run between the analyses and `insert-checks`. What they add to the kernel is

@@ -32,7 +32,7 @@ from clscope.compiler.ir.printer import render
 from clscope.compiler.passes.alignment import require_natural_alignment
 from clscope.compiler.passes.hazards import mark_hazards
 from clscope.compiler.passes.image_formats import specialise_images
-from clscope.compiler.passes.inline import inline_calls
+from clscope.compiler.passes.inline import inline_all_calls, inline_calls
 from clscope.compiler.passes.intrinsics import lower_intrinsics, lower_sub_group_queries
 from clscope.compiler.passes.lanes import narrow_lanes
 from clscope.compiler.passes.library import link_impure_builtins, name_builtin_calls
@@ -45,7 +45,6 @@ from clscope.compiler.passes.provenance import keep_provenance
 from clscope.compiler.passes.subscripts import mark_subscripts
 from clscope.compiler.passes.variables import declare_privates, list_objects
 from clscope.compiler.program import Program
-from clscope.compiler.unit import callees_first
 from clscope.compiler.variant import LaunchShape, Variant
 from clscope.errors import ClscopeError
 from clscope.files import write_atomically
@@ -54,7 +53,7 @@ _IMAGE_TYPE = re.compile(r'target\("spirv\.Image"[^)]*\)')
 _HANDLE_TYPE = re.compile(r'target\("spirv\.\w+"[^)]*\)')
 
 
-def _preparing_passes() -> list[Pass]:
+def _preparing_passes(inlines_all: bool = False) -> list[Pass]:
     return [
         # Bring clang's IR to a few known forms. No access is added, removed or moved.
         unit_pass("link-builtins", link_impure_builtins),
@@ -74,7 +73,7 @@ def _preparing_passes() -> list[Pass]:
         unit_pass("declare-privates", declare_privates),
         # Make it easy to analyse.
         unit_pass("promote", promote_variables),
-        unit_pass("inline", inline_calls),
+        unit_pass("inline", inline_all_calls if inlines_all else inline_calls),
         Pass("specialise-images", lambda each: specialise_images(each.unit, each.variant)),
         function_pass("keep-provenance", keep_provenance),
         unit_pass("list-objects", list_objects),
@@ -84,7 +83,7 @@ def _preparing_passes() -> list[Pass]:
 def standard_passes(target: Target) -> PassList:
     return PassList(
         [
-            *_preparing_passes(),
+            *_preparing_passes(target.inlines_all),
             # Decide what to check, and say so in neutral operations.
             Pass("analyse", _analyse),
             Pass("keep-inspector", _keep_inspector),
@@ -168,7 +167,7 @@ class Pipeline:
         unit = self.compilation.unit
         if self._dump_folder:
             name = f"{unit.signature.name}.{self._done:02}-{last_pass}.ll"
-            _dump(self.compilation, Path(self._dump_folder, name))
+            _dump(self.compilation, Path(self._dump_folder, name), last_pass == "finish")
         if not self._verifies:
             return
         for function in unit.functions:
@@ -179,16 +178,17 @@ class Pipeline:
                 )
 
 
-def _dump(compilation: Compilation, path: Path) -> None:
+def _dump(compilation: Compilation, path: Path, is_last: bool) -> None:
     """Writes IR that LLVM can read.
 
     The passes treat images and other opaque handles as pointers, so their types are written as
     pointers too.
     """
     unit = compilation.unit
-    defined = callees_first(unit.entry)
-    callees = (callee for function in defined for callee in function.callees())
-    text = render(unit.module, dict.fromkeys([*defined, *callees]))
+    callees = (callee for function in unit.functions for callee in function.callees())
+    # Until the last pass, the module also declares what only other kernels call.
+    functions = None if is_last else dict.fromkeys([*unit.functions, *callees])
+    text = render(unit.module, functions)
     text = _HANDLE_TYPE.sub("ptr", _IMAGE_TYPE.sub("ptr addrspace(1)", text))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

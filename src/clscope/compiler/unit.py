@@ -1,5 +1,6 @@
 """One kernel with all the functions that it calls: what the passes work on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from clscope.compiler.ir import types
@@ -32,6 +33,9 @@ class Unit:
     def variable(self, root: Value) -> Variable:
         """The description of the object with this root."""
         return root.variable if isinstance(root, Instruction) else self.objects[root]
+
+    def ids(self, roots: Iterable[Value]) -> list[int]:
+        return sorted(self.objects[root].id for root in roots)
 
 
 def callees_first(entry: Function) -> list[Function]:

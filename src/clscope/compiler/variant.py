@@ -33,6 +33,8 @@ class Variant(NamedTuple):
     """
 
     checks: tuple[str, ...] = ()
+    target: Literal["cpu", "opencl"] = "cpu"
+    """Whether it becomes a library for this machine, or OpenCL C for a vendor's compiler."""
     debug: bool = False
     """Whether it is unoptimised and keeps its variables in memory, for a debugger."""
     uninitialized: tuple[int, ...] = ()

@@ -202,6 +202,8 @@ class Call:
             if action and work.transferred is not None:
                 action = _observed(action, observers, TransferActivity(command, work.transferred))
         event = EventObject(queue.context, queue, command_type, action)
+        if offloading := self.device.runner.offloading:
+            offloading.follow(event, work)
         scheduler, check, record = self.device.scheduler, self.device.host, None
         if check:
             record = check.enqueue(self._channel, queue, command, work.launch, wait_list)
@@ -231,6 +233,7 @@ class Call:
         if self._channel:
             while_blocked = partial(check.waits.while_blocked, self.caller) if check else None
             self.device.scheduler.wait(events, self._channel, while_blocked)
+            self.device.settle()
             self.device.callbacks.wait_briefly()
 
     def wait(self, events: Sequence[EventObject]) -> None:

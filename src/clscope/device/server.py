@@ -209,7 +209,7 @@ class CallServer:
             has_work = scheduler.ready or (self._device.host and self._device.host.has_work)
             if has_work:
                 self._device.ring.wake()
-            return not (has_work or scheduler.running)
+            return not (has_work or scheduler.running or self._device.runner.has_queued_launches)
 
     def _synchronise(self) -> None:
         while not self._is_idle():

@@ -64,8 +64,14 @@ class Device:
         self.launch_count = 0
         self._allocated = 0
         heap().on_close = self._unmap
-        if settings.imitate:
+        if settings.imitate and not settings.device:
             self._warn_of_differences(settings.imitate)
+
+    def settle(self) -> None:
+        """Call it before the program can see that a command is complete: see `offloading`."""
+        if self.runner.offloading and self.runner.has_queued_launches:
+            with self.scheduler.unlocked():
+                self.runner.offloading.settle()
 
     def site(self, key: int) -> CallSite:
         return self.sites.get(key, NOWHERE)

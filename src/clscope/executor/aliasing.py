@@ -8,9 +8,9 @@ and written through two arguments, whichever pixels those are.
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
+from clscope.executor.binding import Binding
 from clscope.executor.explain.context import LaunchContext
 from clscope.executor.footprints import Footprint, clash_of
-from clscope.executor.jobs import Job
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.executor.memory import Storage
 from clscope.native.layout import Fixed
@@ -49,7 +49,7 @@ def suspects(launch: Launch) -> Iterator[tuple[int, int, str]]:
 
 
 def findings(
-    launch: Launch, job: Job, probe: Callable[[Storage], dict[int, Footprint]]
+    launch: Launch, job: Binding, probe: Callable[[Storage], dict[int, Footprint]]
 ) -> Iterator[Finding]:
     """`probe` gives what the launch touches of a storage, by the positions of its arguments."""
     probed: dict[Storage, dict[int, Footprint]] = {}

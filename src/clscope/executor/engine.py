@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from clscope.compiler.backend import CompiledKernel
 from clscope.compiler.program import Program
-from clscope.compiler.variant import KERNEL_CHECKS, Variant
 from clscope.errors import ClscopeError
 from clscope.executor import runtime
+from clscope.executor.binding import Binding
 from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.job_cache import JobCache, StartedJob
 from clscope.executor.jobs import SHORT_SECONDS, Job
@@ -17,7 +18,7 @@ from clscope.executor.launch import Launch, Outcome
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.memory import Storage
 from clscope.executor.monitor import Monitor
-from clscope.executor.selection import KernelForms
+from clscope.executor.selection import KernelForms, base_variant
 from clscope.executor.snapshot import Snapshot
 from clscope.native.events import ABOUT_VALUES
 from clscope.native.layout import Limit, Status
@@ -46,7 +47,7 @@ class _LoadedProgram:
         self.variables = ProgramVariables(program)
         self.kernels: dict[tuple[str, bool], JobCache] = {}
         """By name, and by whether the launch is picked to be checked."""
-        self.probes: dict[str, KernelForms] = {}
+        self.probes: dict[str, KernelForms[LoadedKernel]] = {}
 
 
 class Executor:
@@ -67,7 +68,6 @@ class Executor:
         self._settings = settings
         self._report = report
         self._progress = progress
-        self._checks = tuple(check for check in KERNEL_CHECKS if check in settings.checks)
         self._hooks = hooks or ExecutorHooks()
         self._picks_all = not (settings.kernels or settings.launches)
         self._threads = settings.threads or len(os.sched_getaffinity(0))
@@ -100,7 +100,8 @@ class Executor:
             if given.on_ready:
                 given.on_ready(bool(begun))
             if job.has_aliases and picked and not begun and "values" in self._settings.checks:
-                self._check_aliases(given, job)
+                job.alias_checks += 1
+                self._check_aliases(given, job, job.alias_checks)
             try:
                 if job.is_trial:
                     return self._run_with_filter(kernel, launch, job, ready)
@@ -203,17 +204,24 @@ class Executor:
         """See `probe.probe`."""
         from clscope.executor.probe import probe
 
+        for buffer in launch.buffers():
+            buffer.storage.fetch(0, buffer.storage.size)
         with self._lock:
             self._withdraw_stop()
             return probe(launch, storage, contents, self._probe_job, seconds, is_brief=is_brief)
 
-    def _check_aliases(self, launch: Launch, job: Job) -> None:
-        """A probe costs more than its launch, so of a job's launches ever fewer get one."""
+    def check_aliases(self, launch: Launch, binding: Binding, count: int) -> None:
+        """For a launch that runs elsewhere, and is the `count`th with such arguments."""
+        with self._lock:
+            self._withdraw_stop()
+            self._check_aliases(launch, binding, count)
+
+    def _check_aliases(self, launch: Launch, job: Binding, count: int) -> None:
+        """A probe costs more than its launch, so ever fewer launches get one."""
         from clscope.executor import aliasing
         from clscope.executor.probe import probe
 
-        job.alias_checks += 1
-        if job.alias_checks > _ALIAS_ROUNDS and job.alias_checks.bit_count() > 1:
+        if (count > _ALIAS_ROUNDS and count.bit_count() > 1) or not any(aliasing.suspects(launch)):
             return
         deciding = {each.storage for _, each, own in launch.buffers_with_effects() if own.decides}
         contents = {each: each.view(0, each.size) for each in deciding}
@@ -230,8 +238,8 @@ class Executor:
         """General code guards every access, and with only that check it needs no shadows."""
         loaded, name = self._loaded(launch.program), launch.kernel.name
         if name not in loaded.probes:
-            base = self._unchecked_variant()._replace(checks=("memory",))
-            forms = KernelForms(launch.program, launch.kernel, base, "never", (), self._hooks)
+            base = base_variant(self._settings, False)._replace(checks=("memory",))
+            forms = KernelForms(launch.program, launch.kernel, base, "never", (), self._load)
             loaded.probes[name] = forms
         return self._new_job(launch, loaded.probes[name].general(launch))
 
@@ -275,28 +283,24 @@ class Executor:
             self._programs[program] = _LoadedProgram(program)
         return self._programs[program]
 
-    def _unchecked_variant(self) -> Variant:
-        warp = self._settings.warp
-        return Variant(
-            sub_group_size=warp or self._settings.sub_group_size, in_lock_step=bool(warp)
-        )
+    def _load(self, compiled: CompiledKernel) -> LoadedKernel:
+        return LoadedKernel(compiled, self._hooks.library_to_load(compiled))
 
     def _kernel(self, launch: Launch, picked: bool) -> JobCache:
         loaded = self._loaded(launch.program)
         kernel = loaded.kernels.get((launch.kernel.name, picked))
         if kernel is None:
-            settings, hooks, base = self._settings, self._hooks, self._unchecked_variant()
-            if picked:
-                base = base._replace(
-                    checks=self._checks,
-                    debug=settings.debug,
-                    audit=settings.audit,
-                    strict_races=settings.strict_races,
-                    uniform_writes=settings.uniform_writes,
-                )
+            settings, hooks = self._settings, self._hooks
+            base = base_variant(settings, picked)
             extensions = hooks.extensions(base.debug) if picked else ()
             forms = KernelForms(
-                launch.program, launch.kernel, base, settings.specialise, extensions, hooks
+                launch.program,
+                launch.kernel,
+                base,
+                settings.specialise,
+                extensions,
+                self._load,
+                has_filter=type(hooks) is ExecutorHooks,
             )
             kernel = loaded.kernels[launch.kernel.name, picked] = JobCache(forms, self._new_job)
         return kernel
@@ -368,13 +372,8 @@ class Executor:
         if explainer:
             explainer.close()
         text = b""
-        if records:
-            from clscope.executor.output import printed_text
+        if records or lost:
+            from clscope.executor.output import lost_calls, printed_text
 
-            text = printed_text(records, job)
-        if lost:
-            text += b"clscope: %d calls of printf did not fit in %d MB\n" % (
-                lost,
-                Limit.PRINTED >> 20,
-            )
+            text = printed_text(records, job, job.string_at) + lost_calls(lost, Limit.PRINTED)
         return Outcome(text, completed=not (explainer and explainer.ended_early))

@@ -1,11 +1,13 @@
 """A kernel's specialised forms, and what a launch is given to run."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from clscope.compiler import backend
 from clscope.compiler.variant import LaunchShape, RaceMode, Variant
-from clscope.executor.libraries import LoadedKernel
+from clscope.executor.binding import Code
+
+C = TypeVar("C", bound=Code)
 
 
 class Checks(NamedTuple):
@@ -17,17 +19,17 @@ class Checks(NamedTuple):
     marks_chunks: bool = False
 
 
-class SpecialisedForm:
+class SpecialisedForm(Generic[C]):
     """One set of proofs. Its code is compiled for each set of checks that comes to be needed."""
 
     def __init__(
-        self, proved: backend.Proved, compile: Callable[[backend.Proved, Variant], LoadedKernel]
+        self, proved: backend.Proved, compile: Callable[[backend.Proved, Variant], C]
     ) -> None:
         self.proved = proved
         self._compile = compile
-        self._code: dict[Checks, LoadedKernel] = {}
+        self._code: dict[Checks, C] = {}
 
-    def code(self, checks: Checks) -> LoadedKernel:
+    def code(self, checks: Checks) -> C:
         if checks not in self._code:
             variant = self.proved.variant._replace(**checks._asdict())
             if checks.race_mode != "exact":  # An audit tests the filter's verdict by an exact run.
@@ -38,10 +40,10 @@ class SpecialisedForm:
         return self._code[checks]
 
 
-class Specialisation(NamedTuple):
+class Specialisation(NamedTuple, Generic[C]):
     """What specialised code takes for granted about one launch."""
 
-    form: SpecialisedForm
+    form: SpecialisedForm[C]
     shape: LaunchShape
     checks: Checks
     audited_buffers: tuple[int, ...]

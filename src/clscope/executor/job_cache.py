@@ -33,7 +33,7 @@ class JobCache:
     is found to need the same code.
     """
 
-    def __init__(self, forms: KernelForms, make: MakeJob) -> None:
+    def __init__(self, forms: KernelForms[LoadedKernel], make: MakeJob) -> None:
         self.forms = forms
         self._make = make
         self._jobs: dict[object, Job] = {}
@@ -81,7 +81,7 @@ class JobCache:
         checks = Checks(found.checks.uninitialized, mode)
         return self._specialised(launch, found._replace(checks=checks))
 
-    def _specialised(self, launch: Launch, found: Specialisation) -> Job:
+    def _specialised(self, launch: Launch, found: Specialisation[LoadedKernel]) -> Job:
         job = self._with_code(launch, found.form.code(found.checks))
         job.assume(launch, found)
         return job

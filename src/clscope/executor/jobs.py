@@ -6,18 +6,18 @@ from dataclasses import astuple
 
 from clscope.compiler.ir.types import round_up
 from clscope.compiler.tables import FIRST_PRIVATE, Variable
-from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
+from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT, Manifest
 from clscope.compiler.variant import TRIALS, LaunchShape
 from clscope.errors import ClscopeError
 from clscope.executor.arguments import (
     accessible_bytes,
-    buffers_of,
     overlapping,
     samplers_of,
     triple,
 )
+from clscope.executor.binding import Binding
 from clscope.executor.forms import Specialisation
-from clscope.executor.launch import BufferArgument, Launch, LaunchArgument, LocalArgument
+from clscope.executor.launch import Launch, LaunchArgument, LocalArgument
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.native import layout
 from clscope.native.layout import Fixed, Space
@@ -28,12 +28,15 @@ _LOCAL_ALIGNMENT = 128
 _ALL_BITS = 2**64 - 1
 
 
-class Job:
+class Job(Binding):
     """Builds the `layout.Job` that the runtime takes, and keeps alive all that it points at.
 
     A job can run again with other scalar arguments, for as long as `fits` holds. Unless its code
     is specialised, it can be given other sizes too.
     """
+
+    kernel: LoadedKernel
+    manifest: Manifest
 
     def __init__(
         self,
@@ -42,8 +45,7 @@ class Job:
         variables: ProgramVariables,
         threads: int,
     ) -> None:
-        self.kernel = kernel
-        self.manifest = manifest = kernel.manifest
+        super().__init__(launch, kernel, manifest := kernel.manifest)
         self.items = math.prod(launch.global_size)
         self.sizes: tuple[tuple[int, ...], ...] = ()
         """Those that `native` holds, or () if they are not known."""
@@ -51,32 +53,20 @@ class Job:
         self.last_seconds = math.inf
         """How long its last run took, scaled to its present size."""
         self.is_trial = manifest.race_mode in TRIALS
-        self.specialisation: Specialisation | None = None
+        self.specialisation: Specialisation[LoadedKernel] | None = None
         self._samplers = list(samplers_of(launch))
         self._assumed_sizes: tuple[tuple[int, ...], ...] = ()
         self._assumed_values: list[tuple[int, LaunchArgument]] = []
-        self.variables = list(manifest.objects)
-        self.buffers = {number: buffer for number, buffer in buffers_of(launch) if number >= 0}
-        arguments = [each.storage for each in self.buffers.values()]
-        self.has_aliases = len(set(arguments)) < len(arguments)
-        """Whether two of its arguments share a storage."""
         self.alias_checks = 0
-        self._svm_id = len(self.variables) - 1
-        """The manifest's last object stands for all SVM allocations that are not arguments."""
         if manifest.looks_up_objects:
             for buffer in launch.indirect:
                 self.buffers[len(self.variables)] = buffer
-                self.variables.append(manifest.objects[self._svm_id])
+                self.variables.append(manifest.objects[self.svm_id])
         if len(self.variables) > FIRST_PRIVATE:
             raise ClscopeError(f"a launch can reach at most {FIRST_PRIVATE} SVM allocations")
         self.storages = {each.storage: each.storage.initialized for each in self.buffers.values()}
         """Whether each was wholly initialized, which the choice of code depends on."""
-        self.shadowed = [
-            buffer.storage
-            for n, buffer in self.buffers.items()
-            if self._is_listed(manifest.always_shadowed, n)
-            or (self._is_listed(manifest.shadowed, n) and not buffer.storage.initialized)
-        ]
+        self.shadowed = [b.storage for n, b in self.buffers.items() if self.needs_shadow(n)]
         """The storages whose shadow the kernel uses."""
 
         offsets = manifest.argument_offsets
@@ -120,9 +110,9 @@ class Job:
     def shape(self) -> LaunchShape | None:
         return self.specialisation.shape if self.specialisation else None
 
-    def assume(self, launch: Launch, specialisation: Specialisation) -> None:
+    def assume(self, launch: Launch, specialisation: Specialisation[LoadedKernel]) -> None:
         """Notes the launch that its specialised code was last found to be right for."""
-        self.specialisation = specialisation
+        self.specialisation, self.audited_buffers = specialisation, specialisation.audited_buffers
         known = [*specialisation.shape.known_positions, *self._samplers]
         self._assumed_values = [(position, launch.arguments[position]) for position in known]
         # What is initialized must be looked at again for each launch.
@@ -185,17 +175,13 @@ class Job:
                 self.objects[number].shadow_mask = _ALL_BITS
                 buffer.storage.initialized = False  # Until `release_shadow` finds otherwise.
 
-    def written(self) -> list[BufferArgument]:
-        """The buffers that the kernel may write."""
-        return [
-            buffer
-            for n, buffer in self.buffers.items()
-            if self._is_listed(self.manifest.written, n)
-        ]
-
-    def _is_listed(self, numbers: list[int], number: int) -> bool:
-        """Whether an object is in one of the manifest's lists of ids."""
-        return min(number, self._svm_id) in numbers
+    def string_at(self, address: int) -> bytes | None:
+        """The C string at the address, if that is in constant memory, as `%s` requires."""
+        for entry in self.objects:
+            start = entry.base or 0
+            if entry.space == Space.CONSTANT and start and 0 <= address - start < entry.size:
+                return ctypes.string_at(address, start + entry.size - address).partition(b"\0")[0]
+        return None
 
     def _bind(
         self, number: int, variable: Variable, launch: Launch, variables: ProgramVariables
@@ -240,12 +226,10 @@ class Job:
         """
         manifest, used = self.manifest, 0
         watched = [
-            (n, buffer)
-            for n, buffer in self.buffers.items()
-            if self._is_listed(manifest.watched, n)
+            (n, buffer) for n, buffer in self.buffers.items() if self.is_listed(manifest.watched, n)
         ]
         for alias_set in overlapping(watched):
-            if any(self._is_listed(manifest.written, n) for n, _ in alias_set):
+            if any(self.is_listed(manifest.written, n) for n, _ in alias_set):
                 first = alias_set[0][1].offset
                 for number, buffer in alias_set:
                     self.objects[number].first_cell = used + (buffer.offset - first) // 4

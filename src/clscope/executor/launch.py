@@ -75,12 +75,24 @@ class Launch:
     mapped: Mapping[int, Sequence[tuple[int, int, bool]]] = field(default_factory=dict)
     """By an argument's position, the parts of it that the host has mapped: the start, the end,
     and whether the host may write there."""
+    shared_with_host: Sequence[tuple[Storage, int, int]] = ()
+    """For a real device: the start and size of what the host can see of its buffers without any
+    command, since that is mapped, is SVM or is the program's own memory."""
+    on_end: Callable[[bool, int, int], None] | None = None
+    """For a real device, where a launch may end after `run` has returned. It is told whether the
+    launch was completed, and when it started and ended, in `time.monotonic_ns`."""
     effects: Effects | None = None
     """The executor sets it when the launch has its code."""
     on_ready: Callable[[bool], None] | None = None
     """It is called right after that, with whether the launch has begun already."""
     seconds: float = 0.0
     """How long it ran."""
+
+    def buffers(self) -> Iterator[BufferArgument]:
+        """All that it may reach, but those that are released."""
+        for argument in (*self.arguments, *self.indirect):
+            if type(argument) is BufferArgument and not argument.released_at:
+                yield argument
 
     def buffers_with_effects(self) -> Iterator[tuple[int, BufferArgument, ArgumentEffects]]:
         """With each one's position, or -1 for SVM that is no argument."""

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from clscope.compiler import backend
-from clscope.compiler.macro_lines import MacroLines
 from clscope.compiler.program import Program
 from clscope.errors import ClscopeError
+from clscope.executor.binding import Code
 from clscope.executor.runtime import runtime
 from clscope.symbols import EXPORTS
 from clscope.toolchain import cache, holds
@@ -41,15 +41,13 @@ class Library:
         holds.release(self._entry)
 
 
-class LoadedKernel(Library):
+class LoadedKernel(Library, Code):
     def __init__(self, compiled: backend.CompiledKernel, path: Path) -> None:
         """`path` is the compiled kernel's library, or a copy of that."""
-        super().__init__(path, 1 + len(compiled.manifest.objects), compiled.folder)
-        self.compiled = compiled
+        Library.__init__(self, path, 1 + len(compiled.manifest.objects), compiled.folder)
+        Code.__init__(self, compiled)
         self.manifest = compiled.manifest
         self.entry, *self.object_addresses = self.addresses
-        self.macro_lines: MacroLines | None = None
-        """Made for its first finding."""
 
 
 class _Instance(Library):

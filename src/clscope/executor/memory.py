@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from typing import Protocol
 
 from clscope.compiler.variant import Touched
 from clscope.executor.arenas import HUGE_PAGE, heap, view_of
@@ -13,6 +14,19 @@ _INITIALIZED_RUN = bytes([_INITIALIZED]) * 65536
 _UNSET_RUN = bytes(65536)
 _LARGEST_POPULATED = 1 << 30
 """A buffer larger than this is often used sparsely, so its pages come as they are touched."""
+
+
+class Twin(Protocol):
+    """A storage's copy on a real device, where kernels change it."""
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether some of its bytes, or of its shadow's, are newer than the storage's own."""
+
+    def fetch(self, offset: int, size: int) -> None:
+        """Brings these bytes of the storage, and their shadow, up to date."""
+
+    def close(self) -> None: ...
 
 
 class Storage:
@@ -33,6 +47,7 @@ class Storage:
         "initialized",
         "is_fine_grained",
         "size",
+        "twin",
     )
 
     def __init__(self, size: int, *, initialized: bool = False, exclusive: bool = False) -> None:
@@ -42,6 +57,7 @@ class Storage:
         self.created_at: Callable[[], Stack] = tuple
         self.is_fine_grained = False
         """Whether it is SVM that the host may use at any time."""
+        self.twin: Twin | None = None
         self._shadow = 0
         self._last_gap = 0  # Where the last search found an uninitialized byte.
         self._shadow_in_use = False  # Whether a running kernel may be using the shadow.
@@ -50,7 +66,18 @@ class Storage:
     def view(self, offset: int, size: int) -> memoryview:
         if not (self.address and 0 <= offset <= offset + size <= self.size):
             raise IndexError(f"{size} bytes at {offset} are outside a storage of {self.size}")
+        self.fetch(offset, size)
         return view_of(self.address + offset, size)
+
+    def fetch(self, offset: int, size: int) -> None:
+        """Call it before using these bytes by their address. The views do so themselves."""
+        if self.twin:
+            self.twin.fetch(offset, size)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether it has anything to fetch."""
+        return bool(self.twin and self.twin.is_ahead)
 
     def populate(self) -> None:
         """Allocates the pages in bulk, which is several times faster than a fault for each."""
@@ -58,13 +85,28 @@ class Storage:
             self._populated = True
             self.arena.use_huge_pages()
 
+    def populate_for(self, size: int) -> None:
+        """Does so if a write of so many bytes will touch a quarter of it."""
+        if 4 * size >= self.size:
+            self.populate()
+
     def use_shadow(self) -> int:
         """The address of the shadow, for a launch. It is valid until `release_shadow` or `free`."""
         self._shadow_in_use = True
         return self._own_shadow()
 
     def shadow_view(self, offset: int, size: int) -> memoryview:
+        self.fetch(offset, size)
+        return self.own_shadow(offset, size)
+
+    def own_shadow(self, offset: int, size: int) -> memoryview:
+        """Like `shadow_view`, but as it is here, where it may be stale."""
         return view_of(self._own_shadow() + offset, size)
+
+    @property
+    def has_shadow(self) -> bool:
+        """If not, either all its bytes are initialized or none is."""
+        return bool(self._shadow)
 
     def mark_initialized(self, offset: int, size: int) -> None:
         if self.initialized:
@@ -81,7 +123,7 @@ class Storage:
         start, width, pitch, rows, low, end = bytes
         if offset + low < 0 or offset + end > self.size:
             return False
-        if self.initialized or not self._shadow:
+        if self.initialized or not self._shadow or self.is_stale:
             return self.initialized
         if width >= pitch or max(abs(start), pitch * rows) > 2 * self.size:
             start, width, pitch, rows = low, end - low, 0, 1
@@ -94,6 +136,7 @@ class Storage:
         return self._shadow_in_use
 
     def has_any_set(self, offset: int, size: int) -> bool:
+        self.fetch(offset, size)
         if self.initialized or not self._shadow:
             return self.initialized
         starts = range(offset, offset + size, len(_UNSET_RUN))
@@ -116,6 +159,9 @@ class Storage:
             self._become_initialized()
 
     def free(self) -> None:
+        if self.twin:
+            self.twin.close()
+            self.twin = None
         if self.address:
             heap().free(self.arena, self.address, self.size)
             self.address = self._shadow = 0
@@ -137,6 +183,8 @@ class Storage:
             self.arena.drop_shadow()
 
     def _has_no_gap(self) -> bool:
+        if self.is_stale:
+            return False
         # The byte that was uninitialized last time most often still is, so the search starts there.
         gap = self._first_gap(self._last_gap, self.size)
         if gap is None:

@@ -1,18 +1,18 @@
 """Turns the records of a launch's printf calls into text."""
 
 import ctypes
+from collections.abc import Callable
 from operator import itemgetter
 
 from clscope.compiler.tables import PrintfArgument
 from clscope.executor import printf
-from clscope.executor.jobs import Job
+from clscope.executor.binding import Binding
 from clscope.native import layout
-from clscope.native.layout import Space
 
 _HEAD = ctypes.sizeof(layout.Printed)
 
 
-def printed_text(records: bytes, job: Job) -> bytes:
+def printed_text(records: bytes, job: Binding, string_at: Callable[[int], bytes | None]) -> bytes:
     """The text is in the order of the work-groups, whichever thread ran them."""
     sites = job.kernel.compiled.explanations.sites
     layouts: dict[int, tuple[PrintfArgument, ...]] = {}
@@ -28,7 +28,7 @@ def printed_text(records: bytes, job: Job) -> bytes:
             type, start = argument.type, at + _HEAD + argument.start
             value = records[start : start + argument.size]
             if type == "ptr" and value not in strings:
-                strings[value] = _string_at(int.from_bytes(value, "little"), job)
+                strings[value] = string_at(int.from_bytes(value, "little"))
             text = strings[value] if type == "ptr" else None
             arguments.append((type, value) if text is None else ("string", text))
         (kind, format), *rest = arguments
@@ -37,9 +37,7 @@ def printed_text(records: bytes, job: Job) -> bytes:
     return b"".join(text for _, text in sorted(pieces, key=itemgetter(0)))
 
 
-def _string_at(address: int, job: Job) -> bytes | None:
-    """The C string at the address, if that is in constant memory, as `%s` requires."""
-    for entry in job.objects:
-        if entry.space == Space.CONSTANT and entry.base and 0 <= address - entry.base < entry.size:
-            return ctypes.string_at(address, entry.base + entry.size - address).partition(b"\0")[0]
-    return None
+def lost_calls(count: int, room: int) -> bytes:
+    """The line that ends the text if so many calls did not fit in `room` bytes."""
+    line = b"clscope: %d calls of printf did not fit in %d MB\n"
+    return line % (count, room >> 20) if count else b""

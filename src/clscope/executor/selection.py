@@ -9,14 +9,15 @@ that has cost as much as optimising would. All forms find the same faults.
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Generic
 
 from clscope.compiler import backend
 from clscope.compiler.extension import Extension
 from clscope.compiler.program import Program
 from clscope.compiler.signature import KernelSignature
-from clscope.compiler.variant import LaunchShape, Touched, Variant
+from clscope.compiler.variant import KERNEL_CHECKS, LaunchShape, Touched, Variant
 from clscope.executor.arguments import (
     accessible_bytes,
     buffers_of,
@@ -24,10 +25,9 @@ from clscope.executor.arguments import (
     triple,
     with_images_of,
 )
-from clscope.executor.forms import Checks, Specialisation, SpecialisedForm
-from clscope.executor.hooks import ExecutorHooks
+from clscope.executor.forms import C, Checks, Specialisation, SpecialisedForm
 from clscope.executor.launch import Launch
-from clscope.executor.libraries import LoadedKernel
+from clscope.settings import Settings
 
 MANY_ITEMS = 1 << 16
 MANY_BYTES = 1 << 20
@@ -50,7 +50,7 @@ HUGE_PROGRAM = 20_000
 _SECONDS_TO_OPTIMISE_AN_INSTRUCTION = 2e-4
 
 
-class KernelForms:
+class KernelForms(Generic[C]):
     """The compiled forms of one kernel, with or without checks."""
 
     def __init__(
@@ -60,7 +60,8 @@ class KernelForms:
         base: Variant,
         policy: str,
         extensions: Sequence[Extension],
-        hooks: ExecutorHooks,
+        load: Callable[[backend.CompiledKernel], C],
+        has_filter: bool = False,
     ) -> None:
         """`base` is the variant that all forms start from. `policy` is `Settings.specialise`."""
         self.program = program
@@ -68,21 +69,21 @@ class KernelForms:
         self.policy = "never" if base.debug else policy
         self._base = base
         self._extensions = extensions
-        self._hooks = hooks
+        self._make_code = load
         self.total_seconds = 0.0
         self._seconds_for_an_item = 0.0
         """In the last launch that ran general code; if there has been none, in the last of all."""
-        self._general: dict[Variant, LoadedKernel] = {}
-        self._specialised: dict[Variant, list[SpecialisedForm]] = {}
+        self._general: dict[Variant, C] = {}
+        self._specialised: dict[Variant, list[SpecialisedForm[C]]] = {}
         """The last used comes first."""
-        self._loaded: dict[object, LoadedKernel] = {}
+        self._loaded: dict[object, C] = {}
         self._attempts = 0
         self._proving_seconds = 0.0
         self._useful_positions = set(range(len(kernel.parameters)))
         """The parameters on whose values proofs may rest."""
         self._changing: set[int] = set()
         """The positions among a shape's `numbers` that have differed between launches."""
-        self.false_suspicions = 0 if type(hooks) is ExecutorHooks else FILTER_IS_OFF
+        self.false_suspicions = 0 if has_filter else FILTER_IS_OFF
         """After one the race filter uses tags, and from `FILTER_IS_OFF` on it is not used."""
 
     def note_runs(self, seconds: float, last: float, items: int, is_general: bool) -> None:
@@ -95,7 +96,7 @@ class KernelForms:
     def _draft_seconds(self) -> float:
         """For how long the kernel may run as a draft; 0 unless its program is huge."""
         instructions = self.program.ir().count("\n  ")  # Only instructions are indented.
-        is_huge = instructions >= HUGE_PROGRAM
+        is_huge = instructions >= HUGE_PROGRAM and self._base.target == "cpu"
         return instructions * _SECONDS_TO_OPTIMISE_AN_INSTRUCTION if is_huge else 0.0
 
     def _wants_draft(self, launch: Launch) -> bool:
@@ -120,8 +121,8 @@ class KernelForms:
         return self.is_worth_specialising(math.prod(launch.global_size))
 
     def specialise(
-        self, launch: Launch, may_speculate: bool, last: Specialisation | None
-    ) -> Specialisation | None:
+        self, launch: Launch, may_speculate: bool, last: Specialisation[C] | None
+    ) -> Specialisation[C] | None:
         """None if the launch is to run general code.
 
         `last` is that of an earlier launch with the same buffers in the same state. It only spares
@@ -151,7 +152,7 @@ class KernelForms:
         checks = self._with_filter(Checks(unset), launch, form, may_speculate)
         return Specialisation(form, shape, checks, is_set if variant.audit else (), bool(touched))
 
-    def carried_over(self, last: Specialisation, launch: Launch) -> Specialisation | None:
+    def carried_over(self, last: Specialisation[C], launch: Launch) -> Specialisation[C] | None:
         """`last` for a launch with the same buffers in the same state, if it is right for that."""
         proved, shape = last.form.proved, self._reshaped(last.shape, launch)
         fits = has_regular_groups(launch) and shape.local_size == triple(launch.local_size, 1)
@@ -159,7 +160,7 @@ class KernelForms:
             return None
         return last._replace(shape=shape)
 
-    def general(self, launch: Launch) -> LoadedKernel:
+    def general(self, launch: Launch) -> C:
         variant = variant_for(launch, self._base)
         variant = variant._replace(draft=self._wants_draft(launch))
         for known, loaded in self._general.items():
@@ -177,15 +178,14 @@ class KernelForms:
         for code in self._loaded.values():
             code.close()
 
-    def _load(self, compiled: backend.CompiledKernel) -> LoadedKernel:
+    def _load(self, compiled: backend.CompiledKernel) -> C:
         if compiled.folder not in self._loaded:
-            path = self._hooks.library_to_load(compiled)
-            self._loaded[compiled.folder] = LoadedKernel(compiled, path)
+            self._loaded[compiled.folder] = self._make_code(compiled)
         return self._loaded[compiled.folder]
 
     def _find(
         self, variant: Variant, shape: LaunchShape
-    ) -> tuple[SpecialisedForm, dict[int, Touched]] | None:
+    ) -> tuple[SpecialisedForm[C], dict[int, Touched]] | None:
         forms = self._specialised.get(variant, [])
         for position, form in enumerate(forms):
             if (touched := form.proved.touched_by(shape)) is not None:
@@ -221,11 +221,11 @@ class KernelForms:
         self._proving_seconds += time.monotonic() - start
         return True
 
-    def _compile(self, proved: backend.Proved, variant: Variant) -> LoadedKernel:
+    def _compile(self, proved: backend.Proved, variant: Variant) -> C:
         return self._load(proved.compile(variant))
 
     def _with_filter(
-        self, checks: Checks, launch: Launch, form: SpecialisedForm, may_speculate: bool
+        self, checks: Checks, launch: Launch, form: SpecialisedForm[C], may_speculate: bool
     ) -> Checks:
         uses_tags = self.false_suspicions > 0
         mode = form.proved.trial_mode(uses_tags)
@@ -272,6 +272,21 @@ class KernelForms:
             if len(members) > 1
         ]
         return LaunchShape(*sizes, readable, writable, self._integers(launch), tuple(starts))
+
+
+def base_variant(settings: Settings, is_checked: bool) -> Variant:
+    """The one that all forms of a kernel start from."""
+    warp = settings.warp
+    plain = Variant(sub_group_size=warp or settings.sub_group_size, in_lock_step=bool(warp))
+    if not is_checked:
+        return plain
+    return plain._replace(
+        checks=tuple(check for check in KERNEL_CHECKS if check in settings.checks),
+        debug=settings.debug,
+        audit=settings.audit,
+        strict_races=settings.strict_races,
+        uniform_writes=settings.uniform_writes,
+    )
 
 
 def variant_for(launch: Launch, base: Variant) -> Variant:

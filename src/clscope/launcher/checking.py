@@ -66,7 +66,7 @@ class Check:
         return options
 
     def collector(self, command: Sequence[str] = (), directory: str | None = None) -> Collector:
-        rank = cluster.rank()
+        rank, device = cluster.rank(), self.settings.device
         base = Results(
             launches=0,
             findings=(),
@@ -76,6 +76,7 @@ class Check:
             debug_arguments=(*self.debug_options(), "--", *command) if command else (),
             ranks=() if rank is None else (rank,),
             require_launch=self.require_launch,
+            device=f"{device.name} ({device.model})" if device else "",
         )
         entries = suppressions.load(map(short_path, self.suppression_files))
         return Collector(base, entries, self.max_findings)

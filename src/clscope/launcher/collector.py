@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from clscope.results import messages
 from clscope.results.findings import Finding
-from clscope.results.merging import combine, identity, with_ranks
+from clscope.results.merging import combine, identity, sum_fallbacks, with_ranks
 from clscope.results.reports import Causes
-from clscope.results.run import Problem, Results
+from clscope.results.run import Fallback, Problem, Results
 from clscope.results.suppressions import Suppression, ignored_in_source
 
 DEFAULT_MAX_FINDINGS = 100
@@ -71,6 +71,7 @@ class Collector:
         self._logs: list[str] = []
         self._problems: list[Problem] = []
         self._not_checked: dict[str, None] = {}
+        self._fallbacks: tuple[Fallback, ...] = ()
         self._reached = False
 
     def receive(self, pid: int, message: messages.Message) -> None:
@@ -96,6 +97,8 @@ class Collector:
                     return True
             case messages.NotChecked(what):
                 self._not_checked[what] = None
+            case messages.FellBack(fallback):
+                self._fallbacks = sum_fallbacks((*self._fallbacks, fallback))
             case messages.Failure(text, hint):
                 self._reached = True
                 if Problem(text, hint) not in self._problems and len(self._problems) < _MOST_LOGS:
@@ -137,6 +140,8 @@ class Collector:
             build_failures=tuple(self._logs),
             problems=tuple(self._problems),
             not_checked=tuple(self._not_checked),
+            fallback_launches=sum(each.launches for each in self._fallbacks),
+            fallbacks=self._fallbacks,
             reached_device=self._reached,
             program_status=program_status,
             ending=ending,

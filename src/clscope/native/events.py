@@ -178,6 +178,10 @@ class Event(ctypes.Structure):
     """A `layout.Position` for each work-item of the group, if the kind keeps them."""
 
 
+UNKNOWN_ITEM = 0x7FFFFFFF
+"""As `other_item`: the race check of a real device could not keep who that was."""
+
+
 class Kind(IntEnum):
     BOUNDS = auto()
     PERMISSION = auto()

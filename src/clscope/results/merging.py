@@ -1,11 +1,12 @@
 """When two findings are the same one, and how runs add up."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from clscope.results.findings import Finding, Stack
-from clscope.results.run import RankedFinding, Results
+from clscope.results.run import Fallback, RankedFinding, Results
 
 T = TypeVar("T")
 
@@ -55,6 +56,14 @@ def _union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(item for group in groups for item in group))
 
 
+def sum_fallbacks(fallbacks: Iterable[Fallback]) -> tuple[Fallback, ...]:
+    """One for each kernel and reason."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for each in fallbacks:
+        counts[each.kernel, each.reason] += each.launches
+    return tuple(Fallback(*key, count) for key, count in counts.items())
+
+
 def merge(runs: Sequence[Results]) -> Results:
     """The results of all the runs, with each finding once."""
     runs = sorted(runs, key=lambda run: run.ranks)
@@ -89,6 +98,9 @@ def merge(runs: Sequence[Results]) -> Results:
         build_failures=_union(run.build_failures for run in runs),
         problems=_union(run.problems for run in runs),
         not_checked=_union(run.not_checked for run in runs),
+        device=", ".join(_union([run.device] for run in runs if run.device)),
+        fallback_launches=sum(run.fallback_launches for run in runs),
+        fallbacks=sum_fallbacks(each for run in runs for each in run.fallbacks),
         require_launch=any(run.require_launch for run in runs),
         reached_device=any(run.reached_device for run in runs),
         debug_arguments=worst.debug_arguments if same_command else (),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from clscope import records
 from clscope.results.findings import Finding
+from clscope.results.run import Fallback
 
 INTERRUPT = b"I"
 """The user pressed Ctrl-C: stop the running launch, and report where it was."""
@@ -41,6 +42,13 @@ class Launched(Message):
 
     checked: dict[str, int] = field(default_factory=dict)
     unchecked: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FellBack(Message):
+    """Its count of launches is an increment."""
+
+    fallback: Fallback
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,15 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Fallback:
+    """Launches of one kernel that ran on clscope's own device, and not on that of `--device`."""
+
+    kernel: str
+    reason: str
+    launches: int
+
+
+@dataclass(frozen=True)
 class Results:
     """What one run found, or several runs after merging."""
 
@@ -59,6 +68,11 @@ class Results:
     """Whether the check counts as incomplete unless a launch was checked."""
     not_checked: tuple[str, ...] = ()
     """What the checks had to leave out, such as for lack of a feature of the system."""
+    device: str = ""
+    """The real device that ran the kernels, such as "nvidia (NVIDIA H100)"; else empty."""
+    fallback_launches: int = 0
+    """Those that it could not run. They were checked on clscope's own device."""
+    fallbacks: tuple[Fallback, ...] = ()
 
     @property
     def errors(self) -> int:

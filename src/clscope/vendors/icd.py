@@ -1,10 +1,11 @@
 """Calls a runtime through its own dispatch table, as cl_khr_icd lays it out: no loader is needed.
 
-Only `worker` imports this, since a runtime that is loaded may crash or never let go.
+Only `worker` and `driver` import this, since a runtime that is loaded may crash or never let go.
 """
 
 import ctypes
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from functools import cache
 from typing import Any
 
 from clscope.errors import ClscopeError
@@ -18,7 +19,12 @@ def _function(name: str, handle: c_void_p, result: Any) -> Any:
     table = ctypes.cast(handle, POINTER(POINTER(c_void_p)))[0]
     if not table[_SLOTS[name]]:
         raise ClscopeError(f"the runtime has no {name}")
-    return ctypes.CFUNCTYPE(result)(table[_SLOTS[name]])
+    return _at(table[_SLOTS[name]], result)
+
+
+@cache
+def _at(address: int, result: Any) -> Any:
+    return ctypes.CFUNCTYPE(result)(address)
 
 
 def _widened(arguments: tuple[object, ...]) -> list[object]:

@@ -1,5 +1,6 @@
-"""Turns the value of `--imitate` into the description that each device process is sent."""
+"""Turns the value of `--imitate` or `--device` into what each device process is sent."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -7,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from clscope.errors import ClscopeError
-from clscope.settings import Imitation, Property, PropertyValue
+from clscope.settings import Imitation, Property, PropertyValue, RealDevice
 from clscope.spelling import did_you_mean
 from clscope.vendors.presets import PRESETS, Preset, preset_name
 from clscope.vendors.queries import QUERIES
@@ -15,6 +16,7 @@ from clscope.vendors.queries import QUERIES
 if TYPE_CHECKING:
     from clscope.vendors.saved import SavedDevice
 
+OWN_DEVICE = "clscope"
 _GPU_FAMILIES = {
     "nvidia": "nvidia",
     "amd": "amd",
@@ -47,6 +49,31 @@ def imitation(text: str) -> Imitation:
     return _from_saved(name, device)
 
 
+def real_device(name: str) -> RealDevice | None:
+    """The installed device that `--device` names; None for clscope's own."""
+    if name.strip().casefold() == OWN_DEVICE:
+        return None
+    from clscope.vendors import devices, saved
+
+    found = devices.find(name)
+    document = saved.to_document(devices.Survey((found,), ()))
+    described = saved.device_from(document["devices"][0], found.name)
+    imitated = _from_saved(found.name, described)
+    if "cl_khr_int64_base_atomics" not in imitated.names("DEVICE_EXTENSIONS"):
+        raise ClscopeError(
+            f"{found.name} does not have cl_khr_int64_base_atomics, which the checks need",
+            "save it with `clscope devices --json`, and check on the CPU with `--imitate`",
+        )
+    # Where the run is repeated without the device, as in the debugger, its family stands for it.
+    imitated = replace(imitated, name=_family(described), is_real=True)
+    place = found.runtime.library, found.platform_index, found.index
+    return RealDevice(found.name, found.model, *place, imitated, json.dumps(document, indent=2))
+
+
+def _family(device: "SavedDevice") -> str:
+    return _GPU_FAMILIES.get(device.family, "gpu") if device.kind == "gpu" else "cpu"
+
+
 def file_and_choice(text: str) -> tuple[str, str | None]:
     """Both a path and a device's name may have colons, so the longest path that exists wins."""
     for end in reversed([colon.start() for colon in re.finditer(":|$", text)]):
@@ -65,7 +92,7 @@ def _from_saved(name: str, device: "SavedDevice") -> Imitation:
             f"{name} is a device of the kind `{device.kind}`",
             "clscope can imitate a cpu, a gpu or an accelerator",
         )
-    family = _GPU_FAMILIES.get(device.family, "gpu") if device.kind == "gpu" else "cpu"
+    family = _family(device)
     preset, values = PRESETS[family], device.values
     widths = (f"sub-group-size={width}" for width in _sub_group_widths(values))
     preset = preset._replace(limits=f"{preset.limits},{next(widths, '')}")

@@ -46,7 +46,7 @@ def load(path: str, choice: str | None) -> SavedDevice:
     documents.require_format(document.get("format", FORMAT), FORMAT, path)
     if not entries:
         raise ClscopeError(f"{path} lists no device", _HOW_TO_SAVE)
-    devices = [_device(entry, f"{path}: device {n}") for n, entry in enumerate(entries)]
+    devices = [device_from(entry, f"{path}: device {n}") for n, entry in enumerate(entries)]
     matches = devices if choice is None else matching(choice, devices)
     if len(matches) == 1:
         return matches[0]
@@ -58,7 +58,7 @@ def load(path: str, choice: str | None) -> SavedDevice:
     raise ClscopeError(problem, f"choose one after a colon: {', '.join(listed)}")
 
 
-def _device(entry: object, where: str) -> SavedDevice:
+def device_from(entry: object, where: str) -> SavedDevice:
     if not isinstance(entry, dict):
         raise ClscopeError(f"{where} is {entry!r:.40}, but should be a table", _HOW_TO_SAVE)
     keys = {key.replace("-", "_"): item for key, item in documents.plain_keys(entry, where).items()}

@@ -194,6 +194,11 @@ def remarks(results: Results) -> list[str]:
     """What a reader must know to weigh the summary."""
     lines = [f"unused suppression: {entry}" for entry in results.unused_suppressions]
     lines += [f"not checked: {what}" for what in results.not_checked]
+    lines += [
+        f"`{each.kernel}` was checked on the CPU ({counted(each.launches, 'launch', 'launches')}), "
+        f"because {each.reason}"
+        for each in results.fallbacks
+    ]
     if omitted := results.omitted_errors + results.omitted_warnings:
         omitted_reports = (
             omitted - results.omitted_error_variants - results.omitted_warning_variants
@@ -246,6 +251,12 @@ def summary(results: Results) -> str:
     if not results.reached_device:
         return "nothing was checked: no OpenCL call reached the device"
     parts = [_verdict(results)]
+    if results.device and results.launches > results.fallback_launches:
+        parts.append(f"ran on {results.device}")
+    if results.fallback_launches:
+        parts.append(
+            f"{counted(results.fallback_launches, 'launch', 'launches')} fell back to the CPU"
+        )
     if results.unchecked_launches:
         parts.append(f"{counted(results.unchecked_launches, 'launch', 'launches')} ran unchecked")
     if results.suppressed:

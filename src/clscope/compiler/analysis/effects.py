@@ -42,6 +42,8 @@ def find_effects(unit: Unit, pointers: Pointers) -> Effects:
                 found[root].reads |= not only_writes(instruction, access)
                 found[root].writes |= access.action != READ
         _note_treatment(instruction, pointers, found)
+    for root in pointers.exposed:
+        found[root].reads = found[root].writes = found[root].reinterprets = True
     deciding = _deciding_objects(unit, pointers, everything)
     for root in deciding:
         found[root].decides = True

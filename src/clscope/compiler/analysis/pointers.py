@@ -4,7 +4,7 @@ from math import gcd
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Argument, Function, Global, Instruction, Integer, Value
-from clscope.compiler.ir.operations import SAME_OBJECT, address_steps
+from clscope.compiler.ir.operations import PURE, SAME_OBJECT, address_steps
 from clscope.compiler.unit import NULL, WILD, Unit
 
 Targets = frozenset[Value]
@@ -52,6 +52,21 @@ class Pointers:
                 self._visit(function, instruction)
         if not self.looks_up_objects:
             self.escaped.clear()
+        self.exposed = self._given_to_assembly()
+        """The objects that inline assembly may read or write, unseen by the checks."""
+
+    def _given_to_assembly(self) -> set[Value]:
+        everything = (i for function in self.unit.functions for i in function.instructions())
+        pending = [value for i in everything if i.op == "assembly" for value in i.operands]
+        seen, found = set(pending), set[Value]()
+        while pending:
+            value = pending.pop()
+            if is_pointer(value):
+                found |= self.targets(value)
+            elif isinstance(value, Instruction) and (value.op == "phi" or value.op in PURE):
+                pending += (each for each in value.operands if each not in seen)
+                seen.update(value.operands)
+        return found - {NULL, WILD}
 
     def targets(self, pointer: Value) -> Targets:
         """The objects that the pointer may point into. There is always one at least."""

@@ -53,6 +53,7 @@ def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: LaunchShape |
     for function in unit.functions:
         prover.visit(function)
     proofs = prover.proofs
+    proofs.written |= pointers.exposed & unit.objects.keys()
     if {"races", "uninitialized"} & set(variant.checks) or variant.in_lock_step:
         prover.find_races()
     if shape and "uninitialized" in variant.checks:

@@ -21,7 +21,9 @@ _LARGEST_TRACKED = 4096
 """In bytes. A larger private variable is not examined for being filled, and gets a shadow."""
 _CLEAN: Origins = frozenset()
 _SEVERAL: Origins = frozenset({None})
-_ALWAYS_INITIALIZED = frozenset({"alloca", "id", "printf", "async_copy", "image_field", "space_of"})
+_ALWAYS_INITIALIZED = frozenset(
+    {"alloca", "id", "printf", "async_copy", "image_field", "space_of", "assembly"}
+)
 
 
 def _union(first: Origins, second: Origins) -> Origins:
@@ -84,6 +86,8 @@ class MaybeUninitialized:
             self.start_uninitialized |= self.filled
         for root in self.start_uninitialized:
             self._contents[root] = frozenset({unit.variable(root)})
+        for root in pointers.exposed:  # Inline assembly may have set any byte of it.
+            self._contents.pop(root, None)
         work = [(f, i) for f in reversed(unit.functions) for i in f.instructions()]
         self._changed = True
         while self._changed:
@@ -167,7 +171,7 @@ class MaybeUninitialized:
         """
         if not origins:
             return
-        for root in self.pointers.targets(pointer):
+        for root in self.pointers.targets(pointer) - self.pointers.exposed:
             if isinstance(root, Instruction) or self.unit.objects[root].space == types.LOCAL:
                 self._add(self._contents, root, origins)
 

@@ -36,8 +36,9 @@ _ABSENT_FEATURES = {
     "device-side enqueue is": r'^declare .*@__(?:enqueue_kernel|get_kernel_)|"spirv\.Queue"',
     "pipes are": r'target\("spirv\.(?:Pipe|ReserveId)"',
     "blocks are": r"^define .*@\w*_block_invoke",
-    "inline assembly is": r'^  .*\bcall [^@"]* asm |^module asm ',
+    "assembly outside a function is": r"^module asm ",
 }
+_ASSEMBLY = {"inline assembly is": r'^  .*\bcall [^@"]* asm '}
 _SIGNS_OF_ABSENT_FEATURES = ("spirv.P", "spirv.Q", "spirv.R", "_block_invoke", " asm ")
 """A quick test: the patterns above are tried only on IR that has one of these."""
 _FROM_CLANG = re.compile(
@@ -51,9 +52,11 @@ class Validator:
     `texts` has each source file's text, to quote, and `log` is clang's, which errors are added to.
     """
 
-    def __init__(self, ir: str, texts: Mapping[str, str], log: str = "") -> None:
+    def __init__(
+        self, ir: str, texts: Mapping[str, str], log: str = "", allows_assembly: bool = False
+    ) -> None:
         self._ir, self._texts, self._log = ir, texts, log
-        self._refuse_absent_features()
+        self._refuse_absent_features(_ABSENT_FEATURES | ({} if allows_assembly else _ASSEMBLY))
         try:
             self.module = parse(ir)
         except TypeTooLarge as error:
@@ -62,12 +65,12 @@ class Validator:
             problem = f"error: the program uses something that is not supported: {error.message}\n"
             raise BuildError(log + problem) from None
 
-    def _refuse_absent_features(self) -> None:
+    def _refuse_absent_features(self, patterns: Mapping[str, str]) -> None:
         if not any(word in self._ir for word in _SIGNS_OF_ABSENT_FEATURES):
             return
         self.fail(
             self.diagnostic(self._position_after(use), f"{feature} not supported by this device")
-            for feature, pattern in _ABSENT_FEATURES.items()
+            for feature, pattern in patterns.items()
             if (use := re.search(pattern, self._ir, re.MULTILINE))
         )
 

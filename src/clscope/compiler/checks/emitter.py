@@ -6,9 +6,9 @@ from dataclasses import replace
 from clscope.compiler.analysis.causes import NO_CONSEQUENCE_BIT, Causes
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.ir import debuginfo
-from clscope.compiler.ir.builder import BlockBuilder, Builder
+from clscope.compiler.ir.builder import BlockBuilder, Builder, Operand
 from clscope.compiler.ir.metadata import Location
-from clscope.compiler.ir.model import Argument, Function, Value, number, zero
+from clscope.compiler.ir.model import Argument, Function, Instruction, Value, number, zero
 from clscope.compiler.ir.types import I64, Type
 from clscope.compiler.tables import Site, SiteTable, SourcePlace
 from clscope.native.layout import SiteBits
@@ -35,8 +35,26 @@ class Emitter(BlockBuilder):
         self.item_start = Builder(self.module, [])
         """Emits what each work-item runs at the start of the function."""
         self.causes = causes
+        self.alignment = 0
+        """That of the access that is being instrumented: see `Notes.alignment`."""
         self._hoisted: dict[Hashable, Value] = {}
         self._places: dict[Location | None, tuple[SourcePlace, ...]] = {}
+
+    def load(self, type: Type, pointer: Value, align: int = 1) -> Instruction:
+        return self._aligned(super().load(type, pointer, align))
+
+    def store(self, value: Value, pointer: Value, align: int = 1) -> Instruction:
+        return self._aligned(super().store(value, pointer, align))
+
+    def copy_bytes(self, to: Value, source: Value, size: Value) -> Instruction:
+        return self._aligned(super().copy_bytes(to, source, size))
+
+    def fill_bytes(self, to: Value, byte: Operand, size: Value) -> Instruction:
+        return self._aligned(super().fill_bytes(to, byte, size))
+
+    def _aligned(self, access: Instruction) -> Instruction:
+        access.notes = access.notes._replace(alignment=self.alignment)
+        return access
 
     def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """The value for `key`. Only the first time is `make` called, so it must emit the value

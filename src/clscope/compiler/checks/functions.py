@@ -206,7 +206,7 @@ class FunctionInstrumenter:
         for instruction in instructions:
             if instruction.op == "phi":
                 continue
-            emitter.location = instruction.location
+            emitter.location, emitter.alignment = instruction.location, instruction.align
             if instruction in facts.convergent:
                 emitter.iteration = self.iteration_at(block)
             self.shadows.current = instruction

@@ -31,8 +31,8 @@ _SIGNS_OF_USE = {
 }
 """What clang's errors mention when a program uses one of these and the device lacks it."""
 _ASSEMBLY_NOTE = (
-    "note: clscope cannot run inline assembly such as PTX, whichever device it imitates. To get the"
-    " program's portable code, switch its assembly off, or use `--imitate gpu` with this"
+    "note: clscope runs inline assembly such as PTX only on the real device, with `check --device`."
+    " To get the program's portable code, switch its assembly off, or use `--imitate gpu` with this"
     " device's `--device-limits`\n"
 )
 
@@ -47,6 +47,8 @@ class Dialect:
     """Those of clscope's extensions and features that the device lacks."""
     macros: tuple[str, ...] = ()
     """Each as NAME=VALUE."""
+    has_assembly: bool = False
+    """Whether inline assembly is accepted, since the device's own compiler will get it."""
 
     def arguments(self) -> list[str]:
         """For clang. `opencl-c.h` reads the macros that say what is absent."""
@@ -101,4 +103,4 @@ def dialect_of(imitation: Imitation | None) -> Dialect:
     if imitation.text("DEVICE_PROFILE").upper() == "EMBEDDED_PROFILE":
         macros.append("__EMBEDDED_PROFILE__=1")
     absent = tuple(name for name in EXTENSIONS + FEATURES if name not in present)
-    return Dialect(version, absent, tuple(macros))
+    return Dialect(version, absent, tuple(macros), imitation.is_real)

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from clscope.charsets import decode_bytewise
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Block, CallAttributes, Function, Instruction, Module, Value
 from clscope.compiler.ir.opcodes import BINARY, CASTS, DEBUG_RECORDS, LLVM_OPS_BY_NAME, Op
+from clscope.compiler.ir.operations import Assembly
+from clscope.compiler.ir.strings import unescape
 from clscope.compiler.ir.tokens import IRError, Tokens
 from clscope.compiler.ir.types import Type
 from clscope.compiler.ir.values import FLAGS, ValueReader, name_of
@@ -233,10 +236,12 @@ class BodyReader(ValueReader):
         if tokens.peek() == "(":
             tokens.take_bracketed()
         callee = tokens.take()
-        if callee[0] != "@":
-            what = "inline assembly" if callee == "asm" else "a call through a pointer"
-            raise ValueError(f"{what} is not supported")
-        made.detail = self.module.functions[name_of(callee)]
+        if callee == "asm":
+            made.op, made.detail = "assembly", _assembly(tokens)
+        elif callee[0] == "@":
+            made.detail = self.module.functions[name_of(callee)]
+        else:
+            raise ValueError("a call through a pointer is not supported")
         tokens.expect("(")
         each = []
         while not tokens.accept(")"):
@@ -256,6 +261,13 @@ class BodyReader(ValueReader):
         *arguments, where = _arguments(tokens)
         made.detail = tuple(arguments)
         made.location = self.module.metadata.location(where)
+
+
+def _assembly(tokens: Tokens) -> Assembly:
+    tokens.take_while(frozenset({"sideeffect", "alignstack"}))
+    text = decode_bytewise(unescape(tokens.take()))
+    tokens.expect(",")
+    return Assembly(text, tuple(filter(None, tokens.take()[1:-1].split(","))))
 
 
 def _arguments(tokens: Tokens) -> Iterator[str]:

@@ -119,6 +119,9 @@ class Notes(NamedTuple):
     """On an access to shared memory: a number from 1 that is the same in all forms of a kernel."""
     hazards: tuple[Hazard, ...] = ()
     """The ways in which the operation can go wrong, as far as they are checked."""
+    alignment: int = 0
+    """Set by the checks, on an access to memory or to its shadow: the alignment that the source
+    asks for. A target that cannot make a misaligned access skips it, and may then rely on this."""
     objects: "frozenset[Value] | None" = None
     """Set by the checks. On an access of the user's: the objects that it may touch. On an access to
     a shadow, or the `alloca` of one: the objects that the shadow belongs to."""

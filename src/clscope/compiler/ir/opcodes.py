@@ -26,7 +26,7 @@ SourceOp = Literal[
 """These tell the checks what the source meant. None is left once the checks are in."""
 
 NeutralOp = Literal[
-    "id", "atomic", "copy", "fill", "mem_fence", "printf", "trap",
+    "id", "atomic", "copy", "fill", "mem_fence", "printf", "trap", "assembly",
     "barrier", "collective", "async_copy", "wait_events",
     "object", "object_field", "private_object", "link_objects", "unlink_objects",
     "watch", "stamp", "tag", "claim", "item", "local_time", "suspect", "runtime", "stop_requested",

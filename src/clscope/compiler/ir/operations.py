@@ -25,6 +25,7 @@ follow a semicolon:
     mem_fence       flags, order
     printf          format, arguments…; site
     trap            ; site
+    assembly        inputs…                  the user's inline assembly, which is not checked
     barrier         flags; site, iteration   (nothing is appended if barriers are proven uniform)
     collective      value, identity or work-item; site, iteration
     async_copy      to, from, count, stride, event; site, iteration, an object and offset for each
@@ -138,6 +139,14 @@ class Watch(NamedTuple):
     """For a plain write: whether the last operand is the address of the bytes, not their value."""
 
 
+class Assembly(NamedTuple):
+    """The detail of an `assembly`, as LLVM spells it."""
+
+    text: str
+    constraints: tuple[str, ...]
+    """The outputs, the inputs and what is clobbered, such as `=f`, `l` and `~{memory}`."""
+
+
 _NONE = type(None)
 DETAILS: dict[Op, type | tuple[type, ...]] = {
     "alloca": Type,
@@ -159,6 +168,7 @@ DETAILS: dict[Op, type | tuple[type, ...]] = {
     "annotation": object,
     "id": Id,
     "atomic": str,
+    "assembly": Assembly,
     "copy": (CopyMasks, _NONE),
     "barrier": Scope,
     "collective": int,  # Bits of `layout.Collective`.

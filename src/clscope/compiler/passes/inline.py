@@ -24,22 +24,30 @@ _MAX_GROWTH = 2500
 """The instructions that all further copies of one function may add."""
 _LARGEST_CALLER = 40_000
 """In instructions. No call is inlined that would make its caller larger than this."""
+LARGEST_WHOLE_KERNEL = 400_000
+"""The same, for a target that wants every call inlined."""
 
 
-def inline_calls(unit: Unit, always: Collection[Function] = ()) -> None:
+def inline_all_calls(unit: Unit) -> None:
+    inline_calls(unit, set(unit.functions), LARGEST_WHOLE_KERNEL)
+
+
+def inline_calls(
+    unit: Unit, always: Collection[Function] = (), largest: int = _LARGEST_CALLER
+) -> None:
     """Functions in `always` are inlined whatever their size."""
     if not unit.debug:
-        _inline_all(callees_first(unit.entry), always)
+        _inline_all(callees_first(unit.entry), always, largest)
     unit.functions = callees_first(unit.entry)
     for function in unit.functions:
         remove_unreachable(function)
 
 
-def _inline_all(functions: list[Function], always: Collection[Function]) -> None:
+def _inline_all(functions: list[Function], always: Collection[Function], largest: int) -> None:
     calls = Counter(i.callee for f in functions for i in f.instructions() if i.op == "call")
     sizes: dict[Function, int] = {}
     for function in functions:
-        if _inline_into(function, sizes):
+        if _inline_into(function, sizes, largest):
             infer_address_spaces(function)
             promote(function, keep_memory=False)
             simplify(function)
@@ -55,9 +63,9 @@ def _inline_all(functions: list[Function], always: Collection[Function]) -> None
             sizes[function] = size
 
 
-def _inline_into(function: Function, sizes: dict[Function, int]) -> bool:
+def _inline_into(function: Function, sizes: dict[Function, int], largest: int) -> bool:
     """Inlines the calls of the functions in `sizes`. Returns whether it inlined any."""
-    room = _LARGEST_CALLER - len(function.instructions())
+    room = largest - len(function.instructions())
     blocks: list[Block] = []
     allocas: list[Instruction] = []
     results: dict[Value, Value] = {}

@@ -1,6 +1,6 @@
 """Adds the bodies of the builtins that a module calls."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from clscope.compiler import builtins
 from clscope.compiler.builtins.mangling import demangle
@@ -33,13 +33,18 @@ def name_builtin_calls(unit: Unit) -> None:
                 call.from_builtin(plain_name(call.callee))
 
 
-def link_builtins(module: Module, callers: Iterable[Function], pure: bool) -> list[Function]:
+def link_builtins(
+    module: Module,
+    callers: Iterable[Function],
+    pure: bool,
+    only: Callable[[Function], bool] = bool,
+) -> list[Function]:
     """Links in the builtins that `callers` call: the pure ones if `pure`, or else the others.
 
     Returns the functions that it defined, with their helpers.
     """
     declared = {callee for caller in callers for callee in caller.callees() if not callee.defined}
-    wanted = {f.name: f for f in declared if _is_wanted(f, pure)}
+    wanted = {f.name: f for f in declared if _is_wanted(f, pure) and only(f)}
     if not wanted:
         return []
     library = parse(clang.translate_library(builtins.source_for(sorted(wanted))))

@@ -65,8 +65,7 @@ def exchange_buffer(
     exchange(call, queue, buffer, blocking, Box(offset, size), host)
     if not (buffer.host_pointer or buffer.context.svm):
         address = call.host.host_address(buffer.storage) + buffer.offset
-        is_timed = queue.properties & cl.QUEUE_PROFILING_ENABLE
-        longest = _LONGEST_TIMED_SHIM_COPY if is_timed else _LONGEST_SHIM_COPY
+        longest = _LONGEST_TIMED_SHIM_COPY if queue.is_timed else _LONGEST_SHIM_COPY
         call.remember(info.ulong(address, buffer.size, longest))  # A `protocol.Window`.
 
 

@@ -26,6 +26,11 @@ def wait_for_events(call: Call, count: int, events: bytes | None) -> None:
 
 @handles("clGetEventInfo")
 def get_event_info(call: Call, event: EventObject, name: int) -> bytes | None:
+    if name == cl.EVENT_COMMAND_EXECUTION_STATUS and call.device.runner.offloading:
+        is_complete = event.status <= cl.COMPLETE
+        call.device.settle()
+        if not is_complete and event.status <= cl.COMPLETE:  # It was queued only meanwhile.
+            return info.uint(cl.RUNNING)
     if name == cl.EVENT_COMMAND_EXECUTION_STATUS and call.device.host:
         return info.uint(call.device.host.waits.status_of(call.caller, event))
     return {
@@ -41,6 +46,7 @@ def get_event_info(call: Call, event: EventObject, name: int) -> bytes | None:
 def get_profiling_info(call: Call, event: EventObject, name: int) -> bytes | None:
     if name not in _TIMES:
         return None
+    call.device.settle()
     if event.queue is None or event.status < 0:
         raise Declined(cl.PROFILING_INFO_NOT_AVAILABLE)
     if event.times is None:
@@ -56,6 +62,8 @@ def get_profiling_info(call: Call, event: EventObject, name: int) -> bytes | Non
         message = "the host has not waited for the command, so it may not have finished"
         call.tolerate(cl.PROFILING_INFO_NOT_AVAILABLE, message, "wait for the event first")
         check.waits.after_events(call.host, [event])
+    if event.device_times:
+        event.times[1:] = event.device_times
     call.device.ring.publish_times(event.handle, *event.times)
     return info.ulong(event.times[_TIMES[name]])
 
@@ -92,6 +100,7 @@ def set_event_callback(
     device = call.device
 
     def learn(channel: Channel) -> None:
+        device.settle()
         if device.host and status == cl.COMPLETE:
             device.host.waits.after_events(channel, [event])
 

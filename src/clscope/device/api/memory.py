@@ -118,6 +118,14 @@ class Memory(ApiObject):
         ]
         return [(max(at, 0), at + size, writes) for at, size, writes in parts if at + size > 0]
 
+    def shared_with_host(self) -> list[tuple[Storage, int, int]]:
+        """The start and size in its storage of each part that the host can use as it stands."""
+        end = self.offset + self.size
+        if self.host_pointer:
+            return [(self.storage, self.offset, self.size)]
+        spans = ((max(m.box.start, self.offset), min(m.box.end, end)) for m in self.related_maps)
+        return [(self.storage, low, high - low) for low, high in spans if low < high]
+
     def mark_initialized(self, box: Box) -> None:
         if not self.storage.initialized:
             for start, size in box.runs():

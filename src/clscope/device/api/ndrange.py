@@ -77,6 +77,9 @@ def enqueue_kernel(
     launch.is_watched_by_host = bool(kernel.context.svm) or any(
         memory.related_maps for memory in kernel.memories.values()
     )
+    if device.runner.offloading:
+        memories = (each for each in kernel.memories.values() if not each.is_freed)
+        launch.shared_with_host = [part for each in memories for part in each.shared_with_host()]
     for memory in kernel.memories.values():
         if memory.is_new or memory.is_freed or memory.is_mirror:
             action = _with_special_arguments(kernel, launch, action)
@@ -143,7 +146,8 @@ def _with_special_arguments(kernel: Kernel, launch: Launch, run: CommandAction) 
 
     def action(channel: Channel) -> None:
         for memory in present:
-            memory.storage.populate()
+            if not kernel.context.device.runner.offloading:
+                memory.storage.populate()
             memory.read_host(channel, memory.extent)
         try:
             run(channel)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from clscope.compiler import build as compiler
 from clscope.compiler.building.portability_warnings import portability_warnings
+from clscope.compiler.frontend.dialect import dialect_of
 from clscope.compiler.frontend.options import parse
 from clscope.compiler.rebuilding import with_current_options
 from clscope.compiler.sources.search import Caller
@@ -96,6 +97,13 @@ def _run_build(
             program.built = None
     program.built = activity.program
     program.log = activity.program.log
+    if (real := device.settings.device) and program.built.options.dialect != dialect_of(
+        real.imitation
+    ):
+        device.reporter.warn(
+            f"a program needs an extension or a feature that {real.name} does not have, so it "
+            "builds there only under clscope"
+        )
     if "values" in device.settings.checks:
         for warning in portability_warnings(activity.program):
             device.reporter.send_first(warning)

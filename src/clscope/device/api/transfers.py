@@ -4,6 +4,7 @@ Callers have checked that each box lies inside its memory object.
 """
 
 import ctypes
+from typing import TYPE_CHECKING
 
 from clscope.device.api.host_memory import HostSide, examine
 from clscope.device.api.memory import Memory
@@ -14,6 +15,9 @@ from clscope.device.commands.command import CommandAction, Work, in_host_memory
 from clscope.device.link.channel import Channel
 from clscope.device.mistakes import ApiError
 from clscope.native import constants as cl
+
+if TYPE_CHECKING:
+    from clscope.executor.offload.twins import Twins
 
 _ADDRESS_SPACE = 1 << 62
 _LARGEST_INLINE_READ = 1 << 14
@@ -67,7 +71,7 @@ def upload(call: Call, memory: Memory, box: Box, source: HostSide) -> CommandAct
     target = box.moved(call.host.host_address(memory.storage) + memory.offset)
 
     def action(channel: Channel) -> None:
-        _populate_for(memory, box)
+        memory.storage.populate_for(box.size)
         source.copy(channel, target, to_host=False)
         channel.wait()
         memory.mark_initialized(box)
@@ -83,7 +87,7 @@ def copy(source: Memory, source_box: Box, target: Memory, target_box: Box) -> Wo
 
     def action(channel: Channel) -> None:
         source.read_host(channel, source_box)
-        _populate_for(target, target_box)
+        target.storage.populate_for(target_box.size)
         if origin.has_gaps or goal.has_gaps:
             for start, place in zip(origin.row_starts(), goal.row_starts(), strict=True):
                 target.storage.copy_from(source.storage, start, place, origin.width)
@@ -94,12 +98,17 @@ def copy(source: Memory, source_box: Box, target: Memory, target_box: Box) -> Wo
         target.write_host(channel, target_box)
 
     uses = source.use(source_box, reads=True), target.use(target_box, writes=True)
-    return Work(action, uses, origin.size)
+
+    def on_device(twins: "Twins") -> bool:
+        return twins.copy(source.storage, origin.start, target.storage, goal.start, origin.size)
+
+    is_plain = not (origin.has_gaps or goal.has_gaps or source.host_pointer or target.host_pointer)
+    return Work(action, uses, origin.size, on_device=on_device if is_plain else None)
 
 
 def fill(memory: Memory, box: Box, pattern: bytes) -> Work:
     def action(channel: Channel) -> None:
-        _populate_for(memory, box)
+        memory.storage.populate_for(box.size)
         run = pattern * (min(box.size, _FILL_RUN) // len(pattern))
         for start, size in box.moved(memory.storage.address + memory.offset).runs():
             for done in range(0, size, _FILL_RUN):
@@ -107,7 +116,14 @@ def fill(memory: Memory, box: Box, pattern: bytes) -> Work:
         memory.mark_initialized(box)
         memory.write_host(channel, box)
 
-    return Work(action, (memory.use(box, writes=True),), box.size)
+    def on_device(twins: "Twins") -> bool:
+        start = memory.offset + box.start
+        is_aligned = start % len(pattern) == 0 and len(pattern) in _PATTERN_SIZES
+        return is_aligned and twins.fill(memory.storage, start, box.size, pattern)
+
+    is_plain = not (box.has_gaps or memory.host_pointer)
+    uses = (memory.use(box, writes=True),)
+    return Work(action, uses, box.size, on_device=on_device if is_plain else None)
 
 
 def checked_pattern(pattern: bytes | None, pattern_size: int, offset: int, size: int) -> bytes:
@@ -123,9 +139,3 @@ def checked_pattern(pattern: bytes | None, pattern_size: int, offset: int, size:
             f" {pattern_size} bytes",
         )
     return pattern
-
-
-def _populate_for(memory: Memory, box: Box) -> None:
-    """Allocates all pages at once, if a write to `box` will touch a quarter of the storage."""
-    if 4 * box.size >= memory.storage.size:
-        memory.storage.populate()

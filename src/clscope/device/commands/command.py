@@ -1,13 +1,16 @@
 """A command as data: its kind, its host line, and the bytes that it reads and writes."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from clscope.device.boxes import Box
 from clscope.device.link.channel import Channel
 from clscope.device.sites import CallSite
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.executor.memory import Storage
+
+if TYPE_CHECKING:
+    from clscope.executor.offload.twins import Twins
 
 CommandAction = Callable[[Channel], object]
 """What a command does. The channel leads to a thread that can reach the program's memory."""
@@ -37,6 +40,8 @@ class Work(NamedTuple):
     transferred: int | None = None
     """For a transfer or a map: its size in bytes."""
     launch: Launch | None = None
+    on_device: "Callable[[Twins], bool] | None" = None
+    """Does on a real device what `action` does, if that pays. It returns whether it did."""
 
 
 class Command(NamedTuple):

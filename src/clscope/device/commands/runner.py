@@ -20,6 +20,8 @@ from clscope.results.messages import Found, Progress
 from clscope.settings import Settings
 
 if TYPE_CHECKING:
+    from clscope.device.commands.offloading import Offloading
+    from clscope.executor.binding import Binding
     from clscope.executor.engine import Executor
     from clscope.executor.hooks import ExecutorHooks
     from clscope.executor.job_cache import JobCache, StartedJob
@@ -47,6 +49,13 @@ class LaunchRunner:
         self._unwanted: list[Program] = []
         self._showing_progress = False
         self._abandoned = False
+        self.offloading: Offloading | None = None
+        if settings.device:
+            from clscope.device.commands import offloading
+
+            self.offloading = offloading.Offloading(
+                settings, reporter, self._report, self._check_aliases
+            )
 
     @property
     def is_stopping(self) -> bool:
@@ -94,10 +103,17 @@ class LaunchRunner:
 
     def forget(self, program: Program) -> None:
         """Has the program's code freed before the next launch, so as never to wait for a kernel."""
-        if self._executor:
+        if self._executor or self.offloading:
             self._unwanted.append(program)
 
+    @property
+    def has_queued_launches(self) -> bool:
+        """Whether a real device may still be running launches that count as complete."""
+        return bool(self.offloading and self.offloading.executor.is_busy)
+
     def interrupt(self) -> None:
+        if self.offloading:
+            self.offloading.executor.interrupt()
         if self._executor:
             self._executor.interrupt()
 
@@ -107,21 +123,34 @@ class LaunchRunner:
         self.interrupt()
 
     def _run(self, launch: Launch, begun: "StartedJob | None") -> Outcome:
-        executor = self.executor
         while self._unwanted:
-            executor.forget(self._unwanted.pop())
+            program = self._unwanted.pop()
+            for each in self._executor, self.offloading and self.offloading.executor:
+                if each:
+                    each.forget(program)
         checked = self._checks_all or self._settings.picks(launch.kernel.name, launch.number)
         self._reporter.count_launch(launch.kernel.name, checked)
         try:
             if not self._observers:
-                return executor.run(launch, begun=begun)
+                return self._execute(launch, begun)
             activity = LaunchActivity(launch)
             with observed(self._observers, activity):
-                activity.outcome = executor.run(launch, self._ready)
+                activity.outcome = self._execute(launch, None)
             return activity.outcome
         finally:
             if self._showing_progress:
                 self._show_progress(launch, 1.0)
+
+    def _execute(self, launch: Launch, begun: "StartedJob | None") -> Outcome:
+        def on_cpu() -> Outcome:
+            return self.executor.run(launch, self._ready if self._observers else None, begun)
+
+        if self.offloading:
+            return self.offloading.run(launch, on_cpu, waits=bool(self._observers))
+        return on_cpu()
+
+    def _check_aliases(self, launch: Launch, binding: "Binding", count: int) -> None:
+        self.executor.check_aliases(launch, binding, count)
 
     def _ready(self, launch: Launch, job: "Job", variables: "ProgramVariables") -> None:
         for observer in self._observers:

@@ -42,6 +42,10 @@ class Queue(ApiObject):
         self.unordered: dict[EventObject, None] = {}
         """Unfinished commands that later ones may overtake."""
 
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.properties & cl.QUEUE_PROFILING_ENABLE)
+
     def unfinished(self) -> list["EventObject"]:
         return [*self.unordered, self.last] if self.last else list(self.unordered)
 
@@ -59,7 +63,9 @@ class EventObject(ApiObject):
         "command_type",
         "context",
         "dependents",
+        "device_times",
         "number",
+        "prepare",
         "queue",
         "record",
         "status",
@@ -95,6 +101,16 @@ class EventObject(ApiObject):
         self.callbacks: list[tuple[int, Callable[[], None]]] | None = None
         self.times: list[int] | None = None
         """When it was queued, started and ended, if its queue keeps times."""
+        self.prepare: Callable[[], None] | None = None
+        """Fetches from a real device what the action needs."""
+        self.device_times: tuple[int, int] | None = None
+        """When it started and ended on a real device."""
+
+    def note_end(self, is_completed: bool, start: int, end: int) -> None:
+        """For a launch on a real device, which may end after it was taken for complete."""
+        self.device_times = start, end
+        if not is_completed and self.status == cl.COMPLETE:
+            self.status = cl.OUT_OF_RESOURCES
 
     @property
     def counted_by_shim(self) -> bool:
@@ -144,7 +160,7 @@ class Scheduler:
     ) -> None:
         self.submitted = command.number = self.submitted + 1
         self._busy_queues.add(queue)
-        if queue.properties & cl.QUEUE_PROFILING_ENABLE:
+        if queue.is_timed:
             command.times = [time.monotonic_ns()]
         if queue.last:
             queue.last.dependents.append(command)
@@ -214,6 +230,13 @@ class Scheduler:
         status = cl.OUT_OF_RESOURCES if self.cancelled and not has_started else cl.COMPLETE
         if command.wait_list and any(event.status < 0 for event in command.wait_list):
             status = cl.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+        if command.prepare and not status:
+            try:
+                with self.unlocked():
+                    command.prepare()
+            except Exception as error:
+                self._reporter.failure(error, "a command")
+                status = cl.OUT_OF_RESOURCES
         if command.times and not has_started:
             command.times.append(time.monotonic_ns())
         if tracker := self.tracker:
@@ -248,7 +271,7 @@ class Scheduler:
             self.tracker.finish(event)
         if status and event.queue:
             self._has_failed = True
-        event.action = None
+        event.action = event.prepare = None
         event.wait_list = ()
         if queue := event.queue:
             self._finished += 1

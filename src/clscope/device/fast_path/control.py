@@ -24,7 +24,8 @@ class FastPath:
     """Hold the device's lock for all but `stopped` and `await_backlog`."""
 
     def __init__(self, device: Device, dispatcher: Dispatcher) -> None:
-        self.is_enabled = type(device.plugin) is Plugin and not device.settings.debug
+        settings = device.settings
+        self.is_enabled = type(device.plugin) is Plugin and not (settings.debug or settings.device)
         self.is_open = False
         """Until Python closes it, which it must before it handles a call or looks at an object."""
         self.handlers = 0

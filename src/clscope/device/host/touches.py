@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from clscope.compiler.targets.cpu.manifest import NeedsRealDevice
 from clscope.device.commands.runner import LaunchRunner
 from clscope.device.host.records import Record
 from clscope.device.host.reports import Reports, as_warning
@@ -38,6 +39,7 @@ _INEXACT = (
     "that it would touch now"
 )
 _TOO_MANY = "some launches in no order, since finding the bytes that they touch took too long"
+_HAS_ASSEMBLY = "launches in no order whose kernels have inline assembly"
 
 
 class Suspicion(NamedTuple):
@@ -93,7 +95,8 @@ class Touches:
         """Call it just before the launch runs."""
         deciding = {each.storage for _, each, own in launch.buffers_with_effects() if own.decides}
         size, name = sum(each.size for each in deciding), launch.kernel.name
-        if size and has_begun:
+        # Waiting for a real device is worth it only where commands can be in no order.
+        if (size and has_begun) or (not among_queues and any(s.is_stale for s in deciding)):
             return
         if size > _SMALL:
             self._launches[name] += among_queues
@@ -180,9 +183,13 @@ class Touches:
         if launch.effects and launch.effects.has_state:
             record.contents = None
         start, limit = time.monotonic(), 1 + _TIMES_THE_LAUNCH * record.seconds
-        footprints, is_cut_short = self._runner.executor.probe(
-            launch, storage, contents, limit, is_brief=brief
-        )
+        try:
+            footprints, is_cut_short = self._runner.executor.probe(
+                launch, storage, contents, limit, is_brief=brief
+            )
+        except NeedsRealDevice:
+            self._reports.not_checked(_HAS_ASSEMBLY)
+            return []
         self._seconds_left -= time.monotonic() - start
         if is_cut_short and not brief:
             self._reports.not_checked(_TOO_MANY)

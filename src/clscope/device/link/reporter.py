@@ -16,6 +16,7 @@ from clscope.errors import ClscopeError
 from clscope.results import messages
 from clscope.results.findings import Finding, Frame
 from clscope.results.host_frames import host_place
+from clscope.results.run import Fallback
 from clscope.settings import Settings
 
 
@@ -43,6 +44,7 @@ class Uplink:
         self._lock = threading.Lock()
         self._checked_launches: dict[str, int] = {}
         self._unchecked_launches: dict[str, int] = {}
+        self._fallbacks: dict[tuple[str, str], int] = {}
         self._findings: dict[Hashable, Finding] = {}
         self._repeats: dict[Hashable, int] = {}
         self._failures: set[str] = set()
@@ -73,6 +75,10 @@ class Uplink:
         with self._lock:
             counts = self._checked_launches if checked else self._unchecked_launches
             counts[kernel] = counts.get(kernel, 0) + launches
+
+    def count_fallback(self, kernel: str, reason: str) -> None:
+        with self._lock:
+            self._fallbacks[kernel, reason] = self._fallbacks.get((kernel, reason), 0) + 1
 
     def failure(self, error: Exception, doing: str) -> None:
         """Reports, once, that clscope itself failed in what it was `doing`."""
@@ -150,6 +156,9 @@ class Uplink:
         if checked or unchecked:
             self._checked_launches, self._unchecked_launches = {}, {}
             self._write(messages.Launched(checked, unchecked))
+        for (kernel, reason), count in self._fallbacks.items():
+            self._write(messages.FellBack(Fallback(kernel, reason, count)))
+        self._fallbacks.clear()
         for key, count in self._repeats.items():
             self._write(messages.Found(replace(self._findings[key], count=count)))
         self._repeats.clear()

@@ -25,10 +25,8 @@ _CLAIMS: dict[Claim, tuple[tuple[Kind, ...], str]] = {
 
 def wrong_proof(context: LaunchContext, events: Iterable[Event]) -> ClscopeError | None:
     """The error for the first event that contradicts a proof, if there is one."""
-    specialisation = context.job.specialisation
-    set_buffers = specialisation.audited_buffers if specialisation else ()
     for event in events:
-        if event.kind == Kind.UNINITIALIZED and event.object in set_buffers:
+        if event.kind == Kind.UNINITIALIZED and event.object in context.job.audited_buffers:
             return _refuted(context, event.site, _CLAIMS["initialized"][1])
         sites = (event.site, event.other_site) if event.kind == Kind.RACE else (event.site,)
         for site in sites:

@@ -9,9 +9,9 @@ from typing import TypedDict, Unpack
 
 from clscope.compiler.ir.types import SPACE_NAMES
 from clscope.compiler.tables import FIRST_PRIVATE, Site, SourcePlace, Variable
+from clscope.executor.binding import Binding
 from clscope.executor.explain import source_strings
-from clscope.executor.jobs import Job
-from clscope.executor.launch import BufferArgument, Launch
+from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.native import layout
 from clscope.native.events import Event
 from clscope.native.layout import Action, Fixed
@@ -68,7 +68,7 @@ class LaunchContext:
     A `group` or an `item` is a linear id, and a `number` is an object's id unless it is a site's.
     """
 
-    def __init__(self, launch: Launch, job: Job) -> None:
+    def __init__(self, launch: Launch, job: Binding) -> None:
         self.launch = launch
         self.job = job
         self.explanations = job.kernel.compiled.explanations
@@ -157,9 +157,9 @@ class LaunchContext:
     def size(self, number: int) -> int:
         if buffer := self.buffer(number):
             return buffer.size
-        if declared := self.variable(number).size:
-            return declared
-        return self.job.objects[number].size if number < FIRST_PRIVATE else 0
+        variable = self.variable(number)
+        given = variable.kind == "parameter" and self.launch.arguments[number - Fixed.COUNT]
+        return given.size if isinstance(given, LocalArgument) else variable.size
 
     def title(self, number: int) -> str:
         """How a message names the object."""

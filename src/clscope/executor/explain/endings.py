@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from clscope.executor.explain.barriers import where
 from clscope.executor.explain.context import LaunchContext, point
+from clscope.executor.jobs import Job
 from clscope.native.events import Event
 from clscope.native.layout import State
 from clscope.results.findings import Finding, Stack
@@ -92,6 +93,7 @@ def _stack_at(context: LaunchContext, address: int) -> Stack:
     """The source lines of an instruction, or none if it lies outside the kernel's library."""
     from clscope.binary.symbolize import frames_at
 
+    assert isinstance(context.job, Job)
     found, own = _LibraryInfo(), _LibraryInfo()
     for info, at in ((found, address), (own, context.job.kernel.entry)):
         ctypes.CDLL(None).dladdr(ctypes.c_void_p(at), ctypes.byref(info))

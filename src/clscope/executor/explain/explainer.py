@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 from clscope.errors import ClscopeError
+from clscope.executor.binding import Binding
 from clscope.executor.explain import (
     audit,
     barriers,
@@ -17,8 +18,7 @@ from clscope.executor.explain import (
     values,
 )
 from clscope.executor.explain.context import LaunchContext
-from clscope.executor.jobs import Job
-from clscope.executor.launch import Launch
+from clscope.executor.launch import BufferArgument, Launch
 from clscope.native.events import ABOUT_VALUES, Event, Idiom, Kind, Relation, ends_launch
 from clscope.native.layout import Action, Limit, Space
 from clscope.results.findings import Finding
@@ -89,7 +89,11 @@ def _is_read_early(race: Event) -> bool:
 class Explainer:
     """Explains one launch. It remembers what it has reported, so it can be asked many times."""
 
-    def __init__(self, launch: Launch, job: Job, settings: Settings) -> None:
+    def __init__(
+        self, launch: Launch, job: Binding, settings: Settings, room: int = Limit.EVENTS
+    ) -> None:
+        """`room` is how many different events the runtime can keep."""
+        self._room = room
         self.context = LaunchContext(launch, job)
         self.settings = settings
         self.ended_early = False
@@ -134,13 +138,15 @@ class Explainer:
         Buffers that a fault left partly unwritten are marked as initialized, so that the next
         launch does not report the same bug as a use of uninitialized memory.
         """
-        job = self.context.job
-        damaged = [job.buffers[number] for number in self._damaged if number in job.buffers]
-        incomplete = job.written() if self.ended_early else damaged
-        for buffer in incomplete:
-            buffer.storage.mark_initialized(buffer.offset, buffer.size)
+        for buffer in self.incomplete_buffers():
+            self.context.job.mark_initialized(buffer)
         if problem := self._wrong_proof or self._problem:
             raise problem
+
+    def incomplete_buffers(self) -> list[BufferArgument]:
+        job = self.context.job
+        damaged = [job.buffers[number] for number in self._damaged if number in job.buffers]
+        return job.written() if self.ended_early else damaged
 
     def _explain(self, event: Event) -> Finding:
         _, explain = _EXPLAINERS[event.kind]
@@ -158,7 +164,7 @@ class Explainer:
             return bool(self.context.site(event.site).action & Action.WRITES)
         access = event.values.access
         is_lost = event.kind == Kind.BOUNDS or (
-            event.kind == Kind.PERMISSION and access.was_skipped
+            event.kind in (Kind.PERMISSION, Kind.ALIGNMENT) and access.was_skipped
         )
         return bool(is_lost and access.action & Action.WRITES)
 
@@ -177,7 +183,7 @@ class Explainer:
                 self._damaged.add(event.object)
         if lost:
             message = (
-                f"`{name}` has more than {Limit.EVENTS} different faults; the rest are not shown"
+                f"`{name}` has more than {self._room} different faults; the rest are not shown"
             )
             self._problem = ClscopeError(message, "fix those that are shown, and run it again")
 

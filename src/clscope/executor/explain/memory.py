@@ -78,7 +78,8 @@ def fault(context: LaunchContext, event: Event) -> Finding:
             "a device with memory of its own may not have it otherwise",
         )
     if event.kind == Kind.PERMISSION:
-        if action & Action.WRITES and not context.job.objects[number].write_size:
+        is_read_only = variable.space == Space.CONSTANT or (buffer and not buffer.writable)
+        if action & Action.WRITES and is_read_only:
             why, cure = "was created with CL_MEM_READ_ONLY", "create it with CL_MEM_READ_WRITE"
             if variable.space == Space.CONSTANT:
                 why, cure = "is constant memory", "keep the data in global memory"

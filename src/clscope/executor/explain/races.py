@@ -1,11 +1,12 @@
 """Findings of the race check."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 from clscope.executor.explain import race_advice
-from clscope.executor.explain.context import LaunchContext, action_name
-from clscope.native.events import Event, Idiom, Relation
+from clscope.executor.explain.context import LaunchContext, action_name, point
+from clscope.native.events import UNKNOWN_ITEM, Event, Idiom, Relation
 from clscope.native.layout import Action
 from clscope.results.findings import Access, Finding, Stack, WorkItem
 
@@ -23,7 +24,7 @@ class _RacingAccess(NamedTuple):
     size: int
     is_async_copy: bool
     stack: Stack
-    work_item: WorkItem
+    work_item: WorkItem | None
 
 
 def _racing_access(
@@ -31,9 +32,8 @@ def _racing_access(
 ) -> _RacingAccess:
     access = context.site(site)
     is_async_copy = access.builtin.startswith("async")
-    return _RacingAccess(
-        action, access.size, is_async_copy, context.stack(site), context.work_item(group, item)
-    )
+    work_item = None if item == UNKNOWN_ITEM else context.work_item(group, item)
+    return _RacingAccess(action, access.size, is_async_copy, context.stack(site), work_item)
 
 
 def race(context: LaunchContext, event: Event) -> Finding:
@@ -47,18 +47,20 @@ def race(context: LaunchContext, event: Event) -> Finding:
     ]
     # Which came first depends on the threads, so a plain write is always shown first.
     first, second = sorted(
-        parties, key=lambda p: (p.action != Action.WRITES, p.work_item.global_id[::-1])
+        parties,
+        key=lambda p: (
+            p.action != Action.WRITES,
+            p.work_item.global_id[::-1] if p.work_item else (math.inf,),
+        ),
     )
     element = context.element(event.object, offset)
     space = race_advice.space_of(context, event)
     both_write = bool(first.action & second.action & Action.WRITES)
 
     def label(party: _RacingAccess) -> str:
-        who = (
-            "an async copy"
-            if party.is_async_copy
-            else f"work-item ({', '.join(map(str, party.work_item.global_id))})"
-        )
+        who = "an async copy" if party.is_async_copy else "another work-item"
+        if party.work_item and not party.is_async_copy:
+            who = f"work-item {point(party.work_item.global_id)}"
         return f"{who} {_VERBS[action_name(party.action)]} {element}"
 
     buffer = context.buffer(event.object)

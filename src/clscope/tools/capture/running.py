@@ -111,7 +111,10 @@ def save_repros(program: HostCommand, check: Check, folder: str) -> Results:
 def _recorded_device(settings: Settings, folder: Path) -> Settings | None:
     """The run's device, for a session in `folder`. A saved device's file is copied there."""
     imitated = settings.imitate
-    if imitated and not preset_name(imitated.name):
+    if imitated and settings.device:
+        write_atomically(folder / _DEVICE_FILE, settings.device.saved)
+        imitated = replace(imitated, name=_DEVICE_FILE)
+    elif imitated and not preset_name(imitated.name):
         path, choice = file_and_choice(imitated.name)
         write_atomically(folder / _DEVICE_FILE, read_text(path, MAX_JSON_BYTES))
         imitated = replace(imitated, name=_DEVICE_FILE + (f":{choice}" if choice else ""))

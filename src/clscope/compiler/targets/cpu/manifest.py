@@ -2,22 +2,21 @@
 
 from dataclasses import dataclass
 
-from clscope.compiler.effects import Effects
-from clscope.compiler.tables import MarkLayout, Variable
+from clscope.compiler.manifest import BaseManifest
+from clscope.compiler.tables import MarkLayout
 from clscope.compiler.variant import RaceMode
+from clscope.errors import ClscopeError
 
 ARGUMENT_ALIGNMENT = 128
 """The most that an argument is aligned to, in the block that holds them all."""
 
 
-@dataclass
-class Manifest:
-    """The lists of numbers hold the ids of objects."""
+class NeedsRealDevice(ClscopeError):
+    """The kernel has inline assembly."""
 
-    objects: list[Variable]
-    effects: Effects
-    written: list[int]
-    """The objects that the kernel may write."""
+
+@dataclass
+class Manifest(BaseManifest):
     watched: list[int]
     """The objects that need race cells."""
     race_mode: RaceMode
@@ -25,11 +24,6 @@ class Manifest:
     """In a trial: the buffers that need the race filter's marks."""
     uses_tags: bool
     marks_chunks: bool
-    shadowed: list[int]
-    """The objects whose shadow the kernel uses."""
-    always_shadowed: list[int]
-    """The buffers that need a shadow even if they are initialized: the kernel may copy
-    uninitialized bytes into them, or takes the shadow for granted."""
     argument_offsets: list[int]
     """Where each argument lies in their block, and last the block's size."""
     saved_bytes: int
@@ -37,14 +31,9 @@ class Manifest:
     stack_bytes: int
     """A bound on the stack that one call of the entry needs."""
     site_count: int
-    barriers: int
-    """The number of barriers in the kernel's code, after inlining."""
     is_debug: bool
     uses_fibers: bool
     """Whether each work-item runs on a fiber. If not, one call of the entry runs a whole group."""
-    sub_group_size: int
-    in_lock_step: bool
-    """Whether it has steps, at which the work-items of a sub-group wait for each other."""
     may_yield: bool
     """Whether a work-item may yield to others in the middle of a loop."""
     claims_work: bool
@@ -54,7 +43,3 @@ class Manifest:
     """Whether work-groups must be interleaved too, for the same reason."""
     advances_clocks: bool
     """Whether it has barriers or fences, so that the race check needs a time for each access."""
-    orders_by_atomics: bool
-    """Whether a release and an acquire may order two work-items."""
-    looks_up_objects: bool
-    """Whether it finds objects by their addresses, and so may reach any SVM allocation."""

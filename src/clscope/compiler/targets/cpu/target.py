@@ -2,14 +2,14 @@
 
 from clscope.compiler.compilation import Compilation, Pass, function_pass, unit_pass
 from clscope.compiler.ir.editing import sink
-from clscope.compiler.ir.model import Function, Instruction, Module, Value
+from clscope.compiler.ir.model import Function, Instruction, Module
 from clscope.compiler.ir.opcodes import LLVM_OPS
 from clscope.compiler.targets.cpu import finishing
 from clscope.compiler.targets.cpu.counters import Counters
 from clscope.compiler.targets.cpu.deferring import DeferredReports, defer_reports
 from clscope.compiler.targets.cpu.lock_step import add_steps
 from clscope.compiler.targets.cpu.lowering import Lowering
-from clscope.compiler.targets.cpu.manifest import Manifest
+from clscope.compiler.targets.cpu.manifest import Manifest, NeedsRealDevice
 from clscope.compiler.targets.cpu.narrow_indices import hide_narrow_indices
 from clscope.compiler.targets.cpu.regions import Regions, plan_regions
 from clscope.compiler.targets.cpu.scheduling import add_scheduling_points
@@ -25,6 +25,7 @@ _STACK_FOR_AN_INSTRUCTION = 24
 
 
 class CpuTarget:
+    inlines_all = False
     manifest: Manifest
     """Set by the pass `describe`."""
 
@@ -59,6 +60,9 @@ class CpuTarget:
 
     def _plan(self, compilation: Compilation) -> None:
         ops = [i.op for function in compilation.unit.functions for i in function.instructions()]
+        if "assembly" in ops:
+            name = compilation.unit.signature.name
+            raise NeedsRealDevice(f"`{name}` has inline assembly, which cannot run on the CPU")
         self._barriers, self._has_fence = ops.count("barrier"), "mem_fence" in ops
         self._regions = plan_regions(compilation.facts)
         if self._regions:
@@ -98,33 +102,20 @@ class CpuTarget:
 
     def _describe(self, compilation: Compilation) -> None:
         unit, facts, sites = compilation.unit, compilation.facts, compilation.explanations.sites
-
-        def ids(roots: set[Value]) -> list[int]:
-            return sorted(unit.objects[root].id for root in roots)
-
         layouts = facts.race_filter.marks.layouts if facts.race_filter and facts.is_trial else {}
         self.manifest = Manifest(
-            objects=list(unit.objects.values()),
-            effects=compilation.effects,
-            written=ids(facts.proofs.written),
-            watched=ids(facts.proofs.watched_objects),
+            **vars(compilation.base_manifest(self._barriers)),
+            watched=unit.ids(facts.proofs.watched_objects),
             race_mode=facts.variant.race_mode,
             marked=[(unit.objects[root].id, layout) for root, layout in layouts.items()],
             uses_tags=facts.variant.uses_tags,
             marks_chunks=facts.variant.marks_chunks,
-            shadowed=ids({root for root in unit.objects if facts.uninitialized.in_object(root)}),
-            always_shadowed=ids(
-                facts.uninitialized.buffers_given_uninitialized | facts.surely_shadowed
-            ),
             argument_offsets=self._argument_offsets,
             saved_bytes=self._saved_bytes,
             stack_bytes=_stack_bytes(unit.functions),
             site_count=sites.count(sites.entry),
-            barriers=self._barriers,
             is_debug=unit.debug,
             uses_fibers=self._regions is None,
-            sub_group_size=facts.variant.sub_group_size,
-            in_lock_step=bool(facts.stepped),
             may_yield=bool(facts.spin_loops or facts.work_claims),
             claims_work=bool(facts.work_claims),
             overlaps_groups=facts.overlaps_groups,
@@ -133,8 +124,6 @@ class CpuTarget:
                 or facts.orders_by_atomics
                 or unit.entry in facts.convergent | facts.stepped
             ),
-            orders_by_atomics=facts.orders_by_atomics,
-            looks_up_objects=facts.pointers.looks_up_objects,
         )
 
 

@@ -1,0 +1,1 @@
+"""The executor for `check --device`, which runs checked kernels on a vendor's device."""
