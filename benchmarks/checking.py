@@ -4,7 +4,18 @@ import statistics
 import subprocess
 import sys
 
-from benchmarks.measuring import PROGRAMS, clscope, in_turns, intel, measure, oclgrind, pocl, table
+from benchmarks.measuring import (
+    PROGRAMS,
+    best,
+    clscope,
+    in_turns,
+    intel,
+    measure,
+    oclgrind,
+    pocl,
+    ratios,
+    table,
+)
 
 WORKLOADS = [sys.executable, PROGRAMS / "workloads.py"]
 ALGORITHMS = [sys.executable, PROGRAMS / "algorithms"]
@@ -12,29 +23,17 @@ SCATTER = [sys.executable, PROGRAMS / "scatter.py"]
 PHOTONS = [sys.executable, PROGRAMS / "photons.py"]
 
 
-def _best(measurements):
-    return {key: min(each.result[key] for each in measurements) for key in measurements[0].result}
-
-
-def _ratios(times, base):
-    ratios = [times[name] / base[name] for name in base]
-    return [
-        f"{ratio:.2f}" if ratio < 100 else f"{ratio:,.0f}"
-        for ratio in (*ratios, statistics.geometric_mean(ratios))
-    ]
-
-
 def _kernels(scratch, size, rounds):
     runners = [pocl(scratch), intel(scratch), clscope("none"), clscope("memory"), clscope("all")]
     runs = in_turns(runners, rounds, *WORKLOADS, "--size", size)
-    times = {name: _best(measurements) for name, measurements in runs.items()}
+    times = {name: best(measurements) for name, measurements in runs.items()}
     base = times.pop("PoCL")
     rows = [["PoCL, ms", *(f"{1000 * seconds:.1f}" for seconds in base.values()), ""]]
-    rows += [[f"{name} / PoCL", *_ratios(each, base)] for name, each in times.items()]
+    rows += [[f"{name} / PoCL", *ratios(each, base)] for name, each in times.items()]
     if "Intel" in times:
         faster = {kernel: min(base[kernel], times["Intel"][kernel]) for kernel in base}
         rows += [
-            [f"{name} / the faster peer", *_ratios(times[name], faster)]
+            [f"{name} / the faster peer", *ratios(times[name], faster)]
             for name in ("clscope memory", "clscope all")
         ]
     table([f"Size {size}", *base, "Mean"], rows)
@@ -45,9 +44,9 @@ def algorithms(scratch):
     checked = {checks: clscope(checks) for checks in ("memory", "all")}
     peers = [peer for peer in (pocl(scratch), intel(scratch)) if peer]
     runs = in_turns([*peers, *checked.values()], 3, *ALGORITHMS)
-    times = {name: _best(measurements) for name, measurements in runs.items()}
+    times = {name: best(measurements) for name, measurements in runs.items()}
     faster = {name: min(times[peer.name][name] for peer in peers) for name in times["PoCL"]}
-    ratios = [
+    columns = [
         {name: times[runner.name][name] / faster[name] for name in faster}
         for runner in checked.values()
     ]
@@ -55,12 +54,12 @@ def algorithms(scratch):
         [
             name,
             *(f"{1000 * times[peer.name][name]:.1f}" for peer in peers),
-            *(f"{column[name]:.2f}" for column in ratios),
+            *(f"{column[name]:.2f}" for column in columns),
         ]
         for name in faster
     ]
     for title, summary in (("Mean", statistics.geometric_mean), ("Worst", max)):
-        figures = (f"{summary(column.values()):.2f}" for column in ratios)
+        figures = (f"{summary(column.values()):.2f}" for column in columns)
         rows.append([title, *("" for _ in peers), *figures])
     header = [f"{peer.name}, ms" for peer in peers]
     table(["Algorithm", *header, *(f"`{checks}` / the faster peer" for checks in checked)], rows)
@@ -75,13 +74,13 @@ def shares(scratch):
     }
     runners = {checks: clscope(checks) for pair in pairs.values() for checks in pair}
     runs = in_turns(runners.values(), 4, *ALGORITHMS)
-    times = {checks: _best(runs[runner.name]) for checks, runner in runners.items()}
+    times = {checks: best(runs[runner.name]) for checks, runner in runners.items()}
     rows = []
     for check, (with_it, without) in pairs.items():
-        ratios = {name: time / times[without][name] for name, time in times[with_it].items()}
-        worst = max(ratios, key=ratios.get)
-        mean = statistics.geometric_mean(ratios.values())
-        rows.append([f"`{check}`", f"{mean:.2f}", f"{ratios[worst]:.2f} ({worst})"])
+        added = {name: time / times[without][name] for name, time in times[with_it].items()}
+        worst = max(added, key=added.get)
+        mean = statistics.geometric_mean(added.values())
+        rows.append([f"`{check}`", f"{mean:.2f}", f"{added[worst]:.2f} ({worst})"])
     table(["With it / without it", "Mean", "Worst"], rows)
 
 
@@ -99,12 +98,10 @@ def interpreter(scratch):
     """The same kernels at a 64th of the size, which Oclgrind can finish."""
     if peer := oclgrind(scratch):
         theirs = measure(peer, *WORKLOADS, "--size", "small", "--launches", "1").result
-        ours = _best(
+        ours = best(
             in_turns([clscope("memory")], 2, *WORKLOADS, "--size", "small")["clscope memory"]
         )
-        table(
-            ["Size small", *ours, "Mean"], [["Oclgrind / clscope memory", *_ratios(theirs, ours)]]
-        )
+        table(["Size small", *ours, "Mean"], [["Oclgrind / clscope memory", *ratios(theirs, ours)]])
 
 
 def photons(scratch):
@@ -168,13 +165,13 @@ def launches(scratch):
     runners = [pocl(scratch), clscope("all")]
     starts = in_turns(runners, 6, _host(scratch), "start")
     many = in_turns(runners, 5, _host(scratch), "launches")
-    base = _best(many["PoCL"])["seconds"]
+    base = best(many["PoCL"])["seconds"]
     rows = [
         [
             name,
             f"{min(each.seconds for each in starts[name]):.2f}",
-            f"{100 * _best(many[name])['seconds']:.1f}",
-            f"{_best(many[name])['seconds'] / base:.1f}",
+            f"{100 * best(many[name])['seconds']:.1f}",
+            f"{best(many[name])['seconds'] / base:.1f}",
         ]
         for name in starts
     ]
@@ -185,12 +182,12 @@ def launches(scratch):
 
 def _steps(scratch, language, *command):
     runners = [pocl(scratch), intel(scratch), clscope("memory"), clscope("all")]
-    times = {name: _best(runs) for name, runs in in_turns(runners, 3, *command).items()}
+    times = {name: best(runs) for name, runs in in_turns(runners, 3, *command).items()}
     peers = [each for name, each in times.items() if not name.startswith("clscope")]
     faster = {algorithm: min(each[algorithm] for each in peers) for algorithm in peers[0]}
     rows = [[name, *(f"{time:.1f}" for time in each.values()), ""] for name, each in times.items()]
     rows += [
-        [f"{name} / the faster peer", *_ratios(times[name], faster)]
+        [f"{name} / the faster peer", *ratios(times[name], faster)]
         for name in ("clscope memory", "clscope all")
     ]
     table([f"{language}, µs a launch", *faster, "Mean"], rows)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import threading
@@ -38,7 +39,7 @@ def clscope(checks, *flags):
     return Runner(f"clscope {checks}", [*command, "--"])
 
 
-def _runtime(name, library, scratch):
+def runtime(name, library, scratch):
     folder = scratch / name
     folder.mkdir(exist_ok=True)
     (folder / "only.icd").write_text(f"{library}\n")
@@ -49,7 +50,7 @@ def pocl(scratch):
     registered = Path("/etc/OpenCL/vendors/pocl.icd")
     if not registered.exists():
         sys.exit("the benchmarks compare with PoCL: install pocl-opencl-icd")
-    return _runtime("PoCL", registered.read_text().strip(), scratch)
+    return runtime("PoCL", registered.read_text().strip(), scratch)
 
 
 def intel(scratch):
@@ -57,7 +58,7 @@ def intel(scratch):
     if not library.exists():
         print("Intel's runtime is left out: `make intel` installs it")
         return None
-    return _runtime("Intel", library, scratch)
+    return runtime("Intel", library, scratch)
 
 
 def oclgrind(scratch, *variables):
@@ -66,7 +67,7 @@ def oclgrind(scratch, *variables):
     if not found or not shutil.which("oclgrind"):
         print("Oclgrind is left out: install oclgrind")
         return None
-    return _runtime("Oclgrind", found[0], scratch).using(**dict.fromkeys(variables, "1"))
+    return runtime("Oclgrind", found[0], scratch).using(**dict.fromkeys(variables, "1"))
 
 
 def _device_peak(parent):
@@ -109,6 +110,18 @@ def in_turns(runners, rounds, *command, **options):
     runners = [runner for runner in runners if runner]
     turns = [[measure(runner, *command, **options) for runner in runners] for _ in range(rounds)]
     return {runner.name: [turn[n] for turn in turns] for n, runner in enumerate(runners)}
+
+
+def best(measurements):
+    return {key: min(each.result[key] for each in measurements) for key in measurements[0].result}
+
+
+def ratios(times, base):
+    each = [times[name] / base[name] for name in base]
+    return [
+        f"{ratio:.2f}" if ratio < 100 else f"{ratio:,.0f}"
+        for ratio in (*each, statistics.geometric_mean(each))
+    ]
 
 
 def table(header, rows):

@@ -1,9 +1,10 @@
 """Time the kernels of workloads.cl on the first OpenCL device, and check their results.
 
-    python workloads.py [--size small|usual|large] [NAME ...]
+    python workloads.py [--size small|usual|large|gpu] [NAME ...]
 
 Prints one JSON object: for each kernel, the best of three launches in seconds. "usual" is
-what a user brings, "large" is about ten times that, and "small" is for slow simulators.
+what a user brings, "large" is about ten times that, and "small" is for slow simulators. "gpu"
+fills a GPU, adds a scatter, and takes the times from events, since a launch is then so short.
 Exits with status 3 if a result is wrong.
 """
 
@@ -23,6 +24,10 @@ import numpy as np
 import pyopencl as cl
 
 SCALES = {"small": 1 / 64, "usual": 1.0, "large": 10.0}
+GPU_SCALES = {
+    "saxpy": 8, "stencil": 16, "spmv": 16, "matmul": 64, "reduce": 16, "histogram": 16,
+    "nbody": 1024, "walk": 64, "scatter": 16,
+}  # fmt: skip
 rng = np.random.default_rng(1)
 
 
@@ -117,7 +122,14 @@ def walk(scale: float) -> Launch:
     return Launch(args, (n,), (64,), lambda got: abs((got**2).mean() / expected - 1) < 0.15)
 
 
-WORKLOADS = {f.__name__: f for f in (saxpy, stencil, spmv, matmul, reduce, histogram, nbody, walk)}
+def scatter(scale: float) -> Launch:
+    n = multiple(2**22 * scale, 256)
+    to, data = rng.permutation(n).astype(np.int32), floats(n)
+    return Launch([Unset(data), to, data], (n,), (256,), lambda got: (got[to] == data).all())
+
+
+EIGHT = (saxpy, stencil, spmv, matmul, reduce, histogram, nbody, walk)
+WORKLOADS = {f.__name__: f for f in (*EIGHT, scatter)}
 
 
 def kernel_argument(context: cl.Context, arg: Any) -> Any:
@@ -132,9 +144,11 @@ def run_once(queue: cl.CommandQueue, kernel: cl.Kernel, launch: Launch) -> float
     args = [kernel_argument(queue.context, arg) for arg in launch.args]
     kernel.set_args(*args)
     start = time.perf_counter()
-    cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, launch.local_size)
+    event = cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, launch.local_size)
     queue.finish()
     seconds = time.perf_counter() - start
+    if queue.properties & cl.command_queue_properties.PROFILING_ENABLE:
+        seconds = (event.profile.end - event.profile.start) * 1e-9
     first = launch.args[0]
     result = np.empty_like(first.like if isinstance(first, Unset) else first)
     cl.enqueue_copy(queue, result, args[0])
@@ -146,17 +160,20 @@ def run_once(queue: cl.CommandQueue, kernel: cl.Kernel, launch: Launch) -> float
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--size", choices=SCALES, default="usual")
+    parser.add_argument("--size", choices=[*SCALES, "gpu"], default="usual")
     parser.add_argument("--launches", type=int, default=3)
     parser.add_argument("names", nargs="*", metavar="NAME")
     options = parser.parse_args()
 
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
-    queue = cl.CommandQueue(context)
+    is_gpu = options.size == "gpu"
+    scales = GPU_SCALES if is_gpu else {each.__name__: SCALES[options.size] for each in EIGHT}
+    timing = cl.command_queue_properties.PROFILING_ENABLE if is_gpu else 0
+    queue = cl.CommandQueue(context, properties=timing)
     program = cl.Program(context, Path(__file__).with_suffix(".cl").read_text()).build()
     times = {}
-    for name in options.names or WORKLOADS:
-        launch = WORKLOADS[name](SCALES[options.size])
+    for name in options.names or scales:
+        launch = WORKLOADS[name](scales[name])
         kernel = cl.Kernel(program, name)
         times[name] = round(
             min(run_once(queue, kernel, launch) for _ in range(options.launches)), 6

@@ -17,7 +17,7 @@ from clscope.settings import parse_checks
 if TYPE_CHECKING:
     from clscope.tools.listing.request import ListingRequest, ListingTarget
 
-_OUTPUTS = ("asm", "llvm", "llvm-opt", "spirv", "ptx", "amdgcn", "object", "binary")
+_OUTPUTS = ("asm", "llvm", "llvm-opt", "spirv", "ptx", "amdgcn", "opencl", "object", "binary")
 _ERROR_STATUS = 1
 _MOST_ITEMS = 1 << 31
 _BARE_BUILD_OPTION = re.compile(r"-(cl-\S+|W\S+|w|g|O\d|U\w+|f[a-z]\S+|pedantic\S*)")
@@ -111,8 +111,9 @@ def command(file: Path, output: str | None, html: str | None, **values: Any) -> 
     wants_output = bool(output or values["emit"] or not html)
     if request.emit in BINARY_OUTPUTS and output is None and sys.stdout.isatty():
         raise ClscopeError(f"--emit {request.emit} is not text", "name a file with -o")
-    if html and request.emit == "spirv":
-        raise ClscopeError("--html cannot show SPIR-V")
+    if html and request.emit in ("spirv", "opencl"):
+        shown = "SPIR-V" if request.emit == "spirv" else "the checked OpenCL C"
+        raise ClscopeError(f"--html cannot show {shown}")
     outputs = {name: path for name, path in ((request.emit, output), ("html", html)) if path}
     require_safe_outputs(outputs, [file], any_content=BINARY_OUTPUTS)
     try:

@@ -50,8 +50,9 @@ def command(
     """Run PROGRAM, or a session, on a real OpenCL runtime, and trace its crash to a line.
 
     The optimisation level is left as it is. After a crash the program runs again on clscope's
-    device, and the verdict says whether the checks agree. That run has every check on, the optional
-    ones too, unless --checks is given here.
+    device, and the verdict says whether the checks agree. After a fault on the GPU that --device
+    names, it is checked there instead. That run has every check on, the optional ones too, unless
+    --checks is given here.
 
     The exit status is the program's own on the real runtime: 128+N after signal N.
     """

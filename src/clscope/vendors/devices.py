@@ -67,7 +67,7 @@ def survey() -> Survey:
     runtimes = installed_runtimes()
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(_describe, runtimes))
-    devices: list[InstalledDevice] = []
+    devices: dict[tuple[str, str, int, int], InstalledDevice] = {}
     unusable = []
     for runtime, answer in zip(runtimes, answers, strict=True):
         if isinstance(answer, str):
@@ -75,8 +75,10 @@ def survey() -> Survey:
             continue
         for facts in answer:
             family = family_of(facts["platform"])
-            devices.append(InstalledDevice(name=family, family=family, runtime=runtime, **facts))
-    return Survey(tuple(_numbered(devices)), tuple(unusable))
+            # One library may go by several names, which only the dynamic linker can resolve.
+            key = facts.pop("file"), facts["platform"], facts["platform_index"], facts["index"]
+            devices.setdefault(key, InstalledDevice(family, family, runtime, **facts))
+    return Survey(tuple(_numbered(list(devices.values()))), tuple(unusable))
 
 
 def _describe(runtime: Runtime) -> list[dict[str, Any]] | str:

@@ -4,6 +4,7 @@ Only `worker` and `driver` import this, since a runtime that is loaded may crash
 """
 
 import ctypes
+import os
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from functools import cache
 from typing import Any
@@ -74,6 +75,14 @@ def platforms(library: str) -> list[c_void_p]:
     if not (address := look_up(b"clIcdGetPlatformIDsKHR")):
         raise ClscopeError("it does not support cl_khr_icd")
     return _handles(ctypes.CFUNCTYPE(c_int, c_uint, c_void_p, c_void_p)(address))
+
+
+def file_of(platform: c_void_p) -> str:
+    """The real path of the library that holds the platform's code."""
+    table = ctypes.cast(platform, POINTER(POINTER(c_void_p)))[0]
+    found = (c_char_p * 4)()  # A `Dl_info`, which begins with the file's name.
+    ctypes.CDLL(None).dladdr(c_void_p(table[_SLOTS["clGetPlatformInfo"]]), found)
+    return os.path.realpath(os.fsdecode(found[0] or b""))
 
 
 def devices(platform: c_void_p) -> list[c_void_p]:

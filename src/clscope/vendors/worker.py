@@ -19,7 +19,8 @@ from clscope.vendors.queries import DEVICE_TYPES, OWN_KEYS, QUERIES, decode
 
 def _describe(folder: Path, library: str) -> list[dict[str, Any]]:
     return [
-        {"platform_index": platform_index, "index": index, **_facts(platform, device)}
+        {"file": icd.file_of(platform), "platform_index": platform_index, "index": index}
+        | _facts(platform, device)
         for platform_index, platform in enumerate(icd.platforms(library))
         for index, device in enumerate(icd.devices(platform))
     ]

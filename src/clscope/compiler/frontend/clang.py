@@ -13,7 +13,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from clscope.charsets import decode_bytewise
-from clscope.compiler.frontend import macros
+from clscope.compiler.frontend import constraints, macros
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.errors import ClscopeError
@@ -102,7 +102,12 @@ def translate(
     if refusal := options.dialect.refusal(options.language):
         raise BuildError(refusal)
     with search_path(options, directory, headers) as (arguments, start, scratch):
-        result = _translate(text, arguments, start, keep_macros)
+        try:
+            result = _translate(text, arguments, start, keep_macros)
+        except BuildError as error:
+            if not (options.dialect.has_assembly and constraints.REFUSAL in error.log):
+                raise
+            result = _translate_with_assembly(text, arguments, start, keep_macros)
     files = (path for path in result.included if not (scratch and path.startswith(f"{scratch}/")))
     return replace(result, included=tuple(files))
 
@@ -157,6 +162,20 @@ def _translate(text: bytes, arguments: list[str], start: Path, keep_macros: bool
         listed = tools.clang([*_ir_arguments("-E"), "-dD", *arguments, "-"], stdin=text, cwd=start)
         ir = macros.with_macros(ir, listed.stdout, _PREDEFINING)
     return Translation(ir, log, included)
+
+
+def _translate_with_assembly(
+    text: bytes, arguments: list[str], start: Path, keep_macros: bool
+) -> Translation:
+    listing = [*_ir_arguments("-Eonly"), "-dependency-file", "-", *_LISTING_FORMAT, *arguments, "-"]
+    names = _dependencies(tools.clang(listing, stdin=text, cwd=start).stdout)
+    with tools.scratch_folder() as scratch:
+        for number, name in enumerate(names):
+            written, copy = (start / name).read_bytes(), scratch / f"{number}.h"
+            if (rewritten := constraints.with_known_classes(written)) != written:
+                copy.write_bytes(rewritten)
+                arguments = [*arguments, "-remap-file", f"{name};{copy}"]
+        return _translate(constraints.with_known_classes(text), arguments, start, keep_macros)
 
 
 def _has_folded_cast(line: str) -> bool:

@@ -75,7 +75,8 @@ class Dialect:
             for name, sign in _SIGNS_OF_USE.items()
             if name in self.absent and re.search(sign, errors)
         ]
-        if self != Dialect() and re.search(r"\basm\b|inline assembly", errors):
+        is_imitated = self != Dialect() and not self.has_assembly
+        if is_imitated and re.search(r"\basm\b|inline assembly", errors):
             notes.append(_ASSEMBLY_NOTE)
         return "".join(notes)
 

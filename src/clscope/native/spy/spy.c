@@ -8,6 +8,7 @@
  * by a zero byte: the library, the option that asks for line tables, and "1" if binaries are to be
  * kept. Process P writes P.N.source, P.N.directory, P.N.stack and P.N.binary for its Nth program,
  * and in P.launch the number of the program and the name of the kernel that it enqueued last.
+ * If a wait then fails as it does after a fault on a GPU, P.0.fault has the call and its status.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -28,15 +29,20 @@
 enum {
   MOST_PLATFORMS = 64,
   LAUNCH_RECORD = 512,
+  OUT_OF_RESOURCES = -5,
+  ERROR_FOR_EVENTS = -14,
   INVALID_VALUE = -30,
+  INVALID_COMMAND_QUEUE = -36,
   INVALID_BUILD_OPTIONS = -43,
   INVALID_COMPILER_OPTIONS = -66,
   PLATFORM_NOT_FOUND = -1001,
+  NVIDIA_ILLEGAL_ACCESS = -9999,
   PROGRAM_SOURCE = 0x1164,
   PROGRAM_BINARY_SIZES = 0x1165,
   PROGRAM_BINARIES = 0x1166,
   KERNEL_FUNCTION_NAME = 0x1190,
   KERNEL_PROGRAM = 0x1194,
+  EVENT_STATUS = 0x11D3,
 };
 
 typedef struct {
@@ -51,6 +57,11 @@ typedef Handle Link(Handle, uint32_t, void *, const char *, uint32_t, void *, vo
                     int32_t *);
 typedef int32_t Enqueue(Handle, Handle, uint32_t, void *, void *, void *, uint32_t, void *, void *);
 typedef int32_t EnqueueTask(Handle, Handle, uint32_t, void *, void *);
+typedef int32_t Finish(Handle);
+typedef int32_t Wait(uint32_t, Handle *);
+typedef int32_t Read(Handle, Handle, uint32_t, size_t, size_t, void *, uint32_t, void *, void *);
+typedef void *Map(Handle, Handle, uint32_t, uint64_t, size_t, size_t, uint32_t, void *, void *,
+                  int32_t *);
 
 typedef struct {
   void **dispatch;
@@ -61,6 +72,10 @@ typedef struct {
   Link *link;
   Enqueue *enqueue;
   EnqueueTask *enqueue_task;
+  Finish *finish;
+  Wait *wait;
+  Read *read;
+  Map *map;
 } Runtime;
 
 typedef struct Program {
@@ -236,6 +251,47 @@ static int32_t enqueue_task(Handle queue, Handle kernel, uint32_t wait_count, vo
   return runtime->enqueue_task(queue, kernel, wait_count, waits, event);
 }
 
+/* A fault on a GPU raises no signal. It takes the context with it, and the next wait fails. */
+static int32_t note_wait(const char *call, int32_t status) {
+  static bool has_faulted;
+  bool is_fault = status == OUT_OF_RESOURCES || status == INVALID_COMMAND_QUEUE ||
+                  status == NVIDIA_ILLEGAL_ACCESS;
+  if (is_fault && launch_record && !__atomic_exchange_n(&has_faulted, true, __ATOMIC_RELAXED)) {
+    char text[64];
+    save(0, "fault", text, snprintf(text, sizeof text, "%s %d", call, status));
+  }
+  return status;
+}
+
+static int32_t finish(Handle queue) {
+  return note_wait("clFinish", runtime_of(queue)->finish(queue));
+}
+
+static int32_t wait_for_events(uint32_t count, Handle *events) {
+  int32_t status = note_wait("clWaitForEvents", runtime_of(*events)->wait(count, events));
+  for (uint32_t i = 0; status == ERROR_FOR_EVENTS && i < count; i++) {
+    int32_t own = 0;
+    query(SLOT_clGetEventInfo, events[i], EVENT_STATUS, sizeof own, &own, NULL);
+    note_wait("clWaitForEvents", own);
+  }
+  return status;
+}
+
+static int32_t read_buffer(Handle queue, Handle buffer, uint32_t blocks, size_t offset, size_t size,
+                           void *to, uint32_t wait_count, void *waits, void *event) {
+  return note_wait("clEnqueueReadBuffer", runtime_of(queue)->read(queue, buffer, blocks, offset, size,
+                                                                  to, wait_count, waits, event));
+}
+
+static void *map_buffer(Handle queue, Handle buffer, uint32_t blocks, uint64_t flags, size_t offset,
+                        size_t size, uint32_t wait_count, void *waits, void *event, int32_t *given) {
+  int32_t own = 0, *status = given ? given : &own;
+  void *mapped = runtime_of(queue)->map(queue, buffer, blocks, flags, offset, size, wait_count,
+                                        waits, event, status);
+  note_wait("clEnqueueMapBuffer", *status);
+  return mapped;
+}
+
 /* Puts `ours` in a slot of a runtime's dispatch table, and returns what was there. */
 static void *patch_slot(void **dispatch, int slot, void *ours) {
   uintptr_t page_size = sysconf(_SC_PAGESIZE);
@@ -257,6 +313,10 @@ static void intercept(Handle platform, const char *debug_option, bool keeps_bina
       patch_slot(dispatch, SLOT_clLinkProgram, link_programs),
       patch_slot(dispatch, SLOT_clEnqueueNDRangeKernel, enqueue),
       patch_slot(dispatch, SLOT_clEnqueueTask, enqueue_task),
+      patch_slot(dispatch, SLOT_clFinish, finish),
+      patch_slot(dispatch, SLOT_clWaitForEvents, wait_for_events),
+      patch_slot(dispatch, SLOT_clEnqueueReadBuffer, read_buffer),
+      patch_slot(dispatch, SLOT_clEnqueueMapBuffer, map_buffer),
   };
 }
 

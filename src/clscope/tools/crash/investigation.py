@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TextIO
 
 from clscope.errors import ClscopeError
@@ -15,12 +15,13 @@ from clscope.launcher.sources import with_sources
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.crash import view
 from clscope.tools.crash.diagnosis import diagnose
-from clscope.tools.crash.results import CodeOrigin, Crash
+from clscope.tools.crash.results import CodeOrigin, Crash, DeviceFault
 from clscope.tools.crash.tracer import Trace, trace
-from clscope.tools.crash.verdict import judge
+from clscope.tools.crash.verdict import cause_of, judge
 from clscope.tools.crash.watching import Spy
 from clscope.vendors import devices
 from clscope.vendors.devices import InstalledDevice
+from clscope.vendors.imitating import real_device
 from clscope.views.terminal import Terminal
 
 _CRASH_STATUS = 1
@@ -31,10 +32,11 @@ class VendorRun:
     trace: Trace
     crash: Crash | None
     saw_launches: bool
+    fault: DeviceFault | None
 
     @property
     def status(self) -> int:
-        return self.trace.status or (_CRASH_STATUS if self.crash else 0)
+        return self.trace.status or (_CRASH_STATUS if self.crash or self.fault else 0)
 
 
 def run_on_runtime(
@@ -62,9 +64,8 @@ def run_on_runtime(
             if each.fault.signal != signal.SIGFPE
         )
         in_kernels = (crash for crash in handled if crash.origin == CodeOrigin.KERNEL)
-        return VendorRun(
-            traced, next(crashes, None) or next(in_kernels, None), watch.saw_launches()
-        )
+        crash = next(crashes, None) or next(in_kernels, None)
+        return VendorRun(traced, crash, watch.saw_launches(), watch.device_fault())
 
 
 def _offered(name: str | None) -> list[InstalledDevice]:
@@ -104,17 +105,24 @@ class Investigation:
             if status or runs == self.repeat:
                 terminal.write(view.repetition_lines(runs, self.repeat, bool(status)))
                 break
+        if run.fault:
+            terminal.write(view.fault_lines(run.fault))
         if run.crash:
             terminal.write(view.crash_lines(run.crash))
-        else:
+        elif not run.fault:
             shown = program.shown or program.command
             terminal.write(view.survival_lines(status, run.trace.signal, run.saw_launches, shown))
-        # On a GPU, a fault of a kernel comes back as an error code, and the program gives up.
         if self.runs_again and (run.crash or (status and run.saw_launches)):
             _rewind_input(input_position)
             terminal.write(view.second_run_lines())
-            results = check_program(program, self.check, screen=screen)
-            if run.crash:
+            check = self.check
+            if run.fault and self.device and not check.settings.imitate:
+                # A program that is sized for a GPU may need one to reach its fault.
+                check = replace(check, settings=check.settings.on(real_device(self.device)))
+            results = check_program(program, check, screen=screen)
+            if run.fault:
+                terminal.write(view.fault_verdict_lines(cause_of(run.fault, results)))
+            elif run.crash:
                 terminal.write(view.verdict_lines(run.crash, judge(run.crash, results)))
         return status
 

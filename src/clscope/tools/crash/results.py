@@ -56,6 +56,15 @@ class Crash:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class DeviceFault:
+    """A kernel's fault on a GPU, which the program sees as a wait that fails."""
+
+    call: str
+    status: int
+    last_enqueued: str
+
+
 class Agreement(enum.StrEnum):
     SAME_LINE = "same line"
     SAME_KERNEL = "same kernel"

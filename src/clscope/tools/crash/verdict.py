@@ -4,7 +4,7 @@ from clscope.results import string_places
 from clscope.results.findings import Finding, Stack
 from clscope.results.run import Results
 from clscope.system.processes import SIGNALLED
-from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict
+from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict, DeviceFault
 from clscope.tools.crash.tracer import FAULTS
 
 HOST_MISUSES = ("host-overrun", "host-pointer", "transfer-race", "unmapped-access")
@@ -48,6 +48,14 @@ def judge(crash: Crash, results: Results) -> CrashVerdict:
         return CrashVerdict(Agreement.UNRELATED, results.findings[0], crashed_again)
     agreement = Agreement.NOTHING_FOUND if is_checked else Agreement.NOT_CHECKED
     return CrashVerdict(agreement, None, crashed_again)
+
+
+def cause_of(fault: DeviceFault, results: Results) -> Finding | None:
+    """Launches are queued, so the one that faulted may have come before the last."""
+    suspects = (f for f in results.findings if f.severity == "error" and f.kind in _CRASHING)
+    return min(
+        suspects, key=lambda f: (f.kernel != fault.last_enqueued, not f.kernel), default=None
+    )
 
 
 def _undefined_behaviour(crash: Crash, results: Results) -> list[Finding]:

@@ -5,8 +5,17 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from clscope.device.mistakes import error_name
+from clscope.results.findings import Finding
 from clscope.system.processes import how_it_ended
-from clscope.tools.crash.results import Agreement, CodeOrigin, Crash, CrashVerdict, StackLevel
+from clscope.tools.crash.results import (
+    Agreement,
+    CodeOrigin,
+    Crash,
+    CrashVerdict,
+    DeviceFault,
+    StackLevel,
+)
 from clscope.tools.crash.verdict import HOST_MISUSES
 from clscope.views import wording
 from clscope.views.columns import Cell, table
@@ -101,6 +110,25 @@ def survival_lines(
     return lines
 
 
+def fault_lines(fault: DeviceFault) -> list[StyledLine]:
+    facts = (
+        f"{fault.call} failed with {error_name(fault.status)}, as it does after a bad address",
+        f"the last kernel enqueued was `{fault.last_enqueued}`",
+    )
+    heading: StyledLine = [("crash", "error"), (": a kernel faulted on the device", "strong")]
+    return [heading, *([(_INDENT + fact, "")] for fact in facts), []]
+
+
+def fault_verdict_lines(cause: Finding | None) -> list[StyledLine]:
+    if cause:
+        return _verdict_lines("the two agree", f"The likely cause is the {_found(cause)}.")
+    return _verdict_lines(
+        "the checks found no bad address",
+        "A driver also fails so when it runs out of memory, or when its watchdog ends a long "
+        "launch. The accesses of inline assembly are not checked.",
+    )
+
+
 def repetition_lines(runs: int, most: int, has_failed: bool) -> list[StyledLine]:
     """For `--repeat`."""
     if most == 1:
@@ -114,7 +142,15 @@ def second_run_lines() -> list[StyledLine]:
 
 
 def verdict_lines(crash: Crash, verdict: CrashVerdict) -> list[StyledLine]:
-    headline, explanation = _verdict(crash, verdict)
+    return _verdict_lines(*_verdict(crash, verdict))
+
+
+def _found(finding: Finding) -> str:
+    place = f" at {wording.place(finding.stack[0])}" if finding.stack else ""
+    return f"{finding.kind}{place}"
+
+
+def _verdict_lines(headline: str, explanation: str) -> list[StyledLine]:
     rows = textwrap.wrap(explanation, _WIDTH, break_long_words=False, break_on_hyphens=False)
     body: list[StyledLine] = [[(_INDENT + row, "")] for row in rows]
     return [[], [("verdict", "other"), (f": {headline}", "strong")], *body]
@@ -123,10 +159,7 @@ def verdict_lines(crash: Crash, verdict: CrashVerdict) -> list[StyledLine]:
 def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:
     """A headline, and the paragraph that explains it."""
     finding, agreement = verdict.finding, verdict.agreement
-    found = ""
-    if finding:
-        place = f" at {wording.place(finding.stack[0])}" if finding.stack else ""
-        found = f"{finding.kind}{place}"
+    found = _found(finding) if finding else ""
     aside = f" The checks also found {found}, which does not explain it." if finding else ""
     if crash.is_stack_overflow and crash.origin == CodeOrigin.KERNEL:
         return "the kernel ran out of stack", (

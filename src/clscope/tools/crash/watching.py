@@ -12,6 +12,7 @@ from pathlib import Path
 from clscope.compiler.sources.search import Caller
 from clscope.device.sites import CallSite, source_callers
 from clscope.native.spy_build import spy_library
+from clscope.tools.crash.results import DeviceFault
 from clscope.vendors import loader, machine_code, pocl
 from clscope.vendors.devices import InstalledDevice
 
@@ -83,6 +84,12 @@ class Spy:
         record = (self._read(f"{process}.launch") or b"").partition(b"\0")[0]
         number, _, kernel = record.decode(errors="replace").partition(" ")
         return int(number or 0), kernel
+
+    def device_fault(self) -> DeviceFault | None:
+        for path in sorted(self.folder.glob("*.fault")):
+            call, status = path.read_text().split()
+            return DeviceFault(call, int(status), self.last_launch(int(path.name.split(".")[0]))[1])
+        return None
 
     def saw_launches(self) -> bool:
         return any(self.folder.glob("*.launch"))

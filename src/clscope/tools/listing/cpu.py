@@ -32,6 +32,14 @@ class Form:
     target: tuple[str, ...] = ()
     """From `processors.cpu_arguments`."""
 
+    def shape(self, program: Program, kernel: str) -> LaunchShape | None:
+        if not (self.local_size and self.global_size):
+            return None
+        parameters = program.kernels[kernel].parameters
+        room = tuple(_AMPLE_BYTES if each.kind in ("buffer", "local") else 0 for each in parameters)
+        unknown = (None,) * len(parameters)
+        return LaunchShape(self.global_size, self.local_size, (0, 0, 0), room, room, unknown)
+
     def describe(self) -> str:
         checks = f"checked for {', '.join(self.checks)}" if self.checks else "without checks"
         if self.local_size is None or self.global_size is None:
@@ -52,16 +60,7 @@ class CpuKernel:
         self._program, self._name, self._form = program, name, form
         self._places = Places(program.sources)
         self._variant = Variant(checks=form.checks, local_size=form.local_size)
-        self._shape = None
-        if form.local_size and form.global_size:
-            parameters = program.kernels[name].parameters
-            room = tuple(
-                _AMPLE_BYTES if each.kind in ("buffer", "local") else 0 for each in parameters
-            )
-            unknown = (None,) * len(parameters)
-            self._shape = LaunchShape(
-                form.global_size, form.local_size, (0, 0, 0), room, room, unknown
-            )
+        self._shape = form.shape(program, name)
 
     @cached_property
     def _build(self) -> backend.KernelBuild:

@@ -24,7 +24,7 @@ class Row:
 @dataclass(frozen=True)
 class Code:
     language: str
-    """"x86", "arm", "llvm", "ptx" or "amdgcn"."""
+    """"x86", "arm", "llvm", "ptx", "amdgcn" or "opencl"."""
     rows: tuple[Row, ...]
 
 

@@ -5,7 +5,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,11 +20,15 @@ from clscope.toolchain import tools
 from clscope.tools.listing import cpu, foreign, ir_text, kernels, processors, spirv
 from clscope.tools.listing.model import Listing, ListingPart
 from clscope.tools.listing.places import Places
+from clscope.tools.listing.printed import printed_part
 from clscope.tools.listing.vendor import VendorProgram
 from clscope.vendors import devices
+from clscope.vendors.imitating import real_device
 
 BINARY_OUTPUTS = ("spirv", "object", "binary")
 _FOREIGN = ("spirv", *foreign.GPUS)
+_PORTABLE = ("spirv", "binary", "opencl")
+_USUAL_CHECKS = tuple(check for check in KERNEL_CHECKS if check in Settings().checks)
 _DEFAULT_ITEMS = 1 << 20
 
 
@@ -69,16 +73,16 @@ class ListingRequest:
         return local, whole
 
     def validate(self) -> None:
-        is_foreign = self.emit in _FOREIGN
+        is_foreign, is_printed = self.emit in _FOREIGN, self.emit == "opencl"
         conflicts = (
             (self.device and is_foreign, f"--emit {self.emit} is not a runtime's own output"),
             (self.device and self.cpu, "a runtime picks its own processor, so --cpu cannot"),
-            (self.device and self.checks, "only clscope's device has --checks"),
+            (self.device and self.checks and not is_printed, "a runtime's code has no --checks"),
             (self.device and self.emit == "llvm", "runtimes keep only their final IR: llvm-opt"),
             (is_foreign and self.checks, f"there are no --checks in {self.emit}"),
             (is_foreign and self.local_size, f"--local-size changes nothing in {self.emit}"),
             (is_foreign and self.kernels, f"{self.emit} holds all kernels, so -k cannot pick"),
-            (self.emit in ("spirv", "binary") and self.cpu, f"{self.emit} is for any --cpu"),
+            (self.emit in _PORTABLE and self.cpu, f"{self.emit} is for any --cpu"),
             (not self.device and not self.debug_info, "--no-debug-info is for --device"),
         )
         for is_given, message in conflicts:
@@ -114,11 +118,14 @@ def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterat
     """
     request.validate()
     source = _read(request.file)
-    device = devices.find(request.device) if request.device not in ("", "clscope") else None
-    program = None
+    settings, device, program = Settings(), None, None
+    if request.device and request.emit == "opencl":
+        settings = settings.on(real_device(request.device))
+    elif request.device not in ("", "clscope"):
+        device = devices.find(request.device)
     try:
         options = f"-Wall {request.options}"
-        program = build(source, options, Path.cwd(), Settings(), path=request.path)
+        program = build(source, options, Path.cwd(), settings, path=request.path)
         show_log(program.log)
     except (BuildError, InvalidOptions):
         # A vendor's compiler has extensions of its own, so it may accept what ours does not.
@@ -132,6 +139,8 @@ def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterat
                 debug_info=request.debug_info,
             )
             yield _Vendor(request, built, program, source)
+    elif program and request.emit == "opencl":
+        yield _Printed(request, program)
     elif program:
         target_class = _Foreign if request.emit in _FOREIGN else _OwnDevice
         yield target_class(request, program)
@@ -190,6 +199,15 @@ class _OwnDevice(ListingTarget):
             return chosen[0].library, ()
         note = "the device has an object for each kernel: for its very addresses, pick one with -k"
         return cpu.link([each.relocatable() for each in chosen]), (note,)
+
+
+class _Printed(_OwnDevice):
+    def _listing(self) -> Listing:
+        request, program = self._request, self._program
+        form = self._form if request.checks else replace(self._form, checks=_USUAL_CHECKS)
+        parts = tuple(printed_part(program, name, form) for name in self._names)
+        notes = ("each kernel is a program of its own: pick one with -k",) * (len(parts) > 1)
+        return Listing(str(request.path), "`check --device`", parts, program.sources, notes)
 
 
 class _Foreign(ListingTarget):

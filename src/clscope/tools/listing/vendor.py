@@ -93,6 +93,8 @@ class VendorProgram:
 
     def part(self, name: str, program: Program | None) -> ListingPart:
         local, private = self.build.memory[name]
+        if self._device.family == "nvidia" and local == 1:  # Its driver counts a byte for itself.
+            local = 0
         kernel = ListedKernel(name, None, local, private, None)
         if program and name in program.kernels:
             kernel = replace(kernels.describe(program, name), local_bytes=local)

@@ -18,7 +18,7 @@ _TOPIC_COLUMN = 16
 def listing_lines(listing: Listing, *, ir: bool = False) -> list[StyledLine]:
     """The assembly, or with `ir` the IR."""
     codes = [(part, part.ir if ir else part.assembly) for part in listing.parts]
-    comment = "//" if any(code and code.language == "ptx" for _, code in codes) else ";"
+    comment = "//" if any(code and code.language in ("ptx", "opencl") for _, code in codes) else ";"
     lines: list[StyledLine] = [
         [(f"{comment} {short_path(listing.file)}, for {listing.target}", "strong")]
     ]

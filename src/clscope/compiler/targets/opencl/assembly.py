@@ -4,6 +4,7 @@ import re
 
 from clscope.charsets import encode_bytewise
 from clscope.compiler.analysis.pointers import is_pointer
+from clscope.compiler.frontend.constraints import as_written
 from clscope.compiler.ir.model import Instruction
 from clscope.compiler.ir.operations import Assembly
 from clscope.compiler.ir.types import VOID
@@ -49,7 +50,7 @@ def print_assembly(memory: Memory, call: Instruction) -> None:
 
     def listed(kinds: list[str], values: list[str]) -> str:
         pairs = zip(kinds, values, strict=True)
-        return ", ".join(f"{_string(kind)}({value})" for kind, value in pairs)
+        return ", ".join(f"{_string(as_written(kind))}({value})" for kind, value in pairs)
 
     sections = listed(outputs, results), listed(inputs, given), ", ".join(clobbers)
     body.add(f"__asm__ volatile({' : '.join([_string(_SPECIAL.sub(_as_in_c, text)), *sections])});")

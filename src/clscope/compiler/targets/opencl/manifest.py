@@ -69,7 +69,7 @@ class PrintedKernel(BaseManifest):
     """Whether the rest of that time ever advances, as it does at a barrier."""
     has_copies: bool
     claims_work: bool
-    """Whether its races show only if work-items run side by side, as they take work from a queue."""
+    """Whether its races show only if work-items take from its work queue side by side."""
     tainted: list[int]
     """The local objects that have taints."""
     shared_births: int
