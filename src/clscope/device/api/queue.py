@@ -32,7 +32,7 @@ def _require_supported(call: Call, bits: int) -> None:
 def create_queue(call: Call, context: ContextObject, device: ApiObject, bits: int) -> int:
     _require_known(bits)
     _require_supported(call, bits)
-    return call.create(Queue(context, bits, ()))
+    return _create(call, Queue(context, bits, ()))
 
 
 @handles("clCreateCommandQueueWithProperties")
@@ -49,7 +49,14 @@ def create_queue_with_properties(
     if found:
         raise ApiError(cl.INVALID_VALUE, f"{min(found):#x} is not a property of a host's queue")
     _require_supported(call, bits)
-    return call.create(Queue(context, bits, property_list))
+    return _create(call, Queue(context, bits, property_list))
+
+
+def _create(call: Call, queue: Queue) -> int:
+    if offloading := call.device.runner.offloading:
+        with call.device.scheduler.unlocked():
+            offloading.executor.await_driver()
+    return call.create(queue)
 
 
 @handles("clSetCommandQueueProperty")

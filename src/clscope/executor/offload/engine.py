@@ -58,6 +58,12 @@ class DeviceExecutor:
     def is_busy(self) -> bool:
         return bool(self._pending.launches)
 
+    def await_driver(self) -> None:
+        """A program that times its first launch should not count the driver's start."""
+        with self._lock:
+            if not self._link.has_answered:
+                self._link.require("finish")
+
     def run(self, launch: Launch, *, waits: bool) -> Outcome:
         """Raises `Unsupported` if the launch cannot run here, and has then changed nothing.
 

@@ -37,6 +37,7 @@ class Link:
         self.is_cpu = bool(device.imitation.number("DEVICE_TYPE", 0) & cl.DEVICE_TYPE_CPU)
         self.loss = ""
         """Why the device is lost, if it is."""
+        self.has_answered = False
         self._while_waiting = while_waiting
         self._numbers = itertools.count(1)
         self._posted: list[tuple[Any, ...]] = []
@@ -53,6 +54,7 @@ class Link:
                 pass_fds=files,
             )
         self.post("open", device.library, device.platform_index, device.index)
+        self.flush()
 
     def new_number(self) -> int:
         """For a buffer or a program."""
@@ -78,6 +80,7 @@ class Link:
             while not self._main.poll(_POLL_SECONDS):
                 self._while_waiting()
             outcome, value = self._main.recv()
+            self.has_answered = True
         except (EOFError, OSError):
             raise self._ended() from None
         if outcome == "refused":

@@ -10,20 +10,16 @@ typedef struct {
 /* The labels of NaNs count up from 1, and those of undefined results from 128. */
 #define cs_birth_index(label) ((label) < 128 ? (label) : CS_NAN_LABELS + (label) - 128)
 
-CS_INLINE cs_birth cs_born(uint site, uint lane, ulong first, ulong second, ulong third)
+/* `shared` is null if the group keeps no births. `place` is the pair of the site and the index. */
+CS_COLD void cs_born(cs_birth *own, volatile CS_SHADOWS ulong *shared, ulong place, uint lane,
+                     ulong first, ulong second, ulong third)
 {
-    cs_birth birth = {1 | (ulong)site << 1 | (ulong)cs_item() << 21 | (ulong)lane << 31,
-                      {first, second, third}};
-    return birth;
-}
-
-CS_INLINE void cs_share_birth(volatile CS_SHADOWS ulong *shared, cs_birth birth)
-{
-    if (!shared[0] && !atom_cmpxchg(shared, 0ul, birth.head)) {
-        shared[1] = birth.operands[0];
-        shared[2] = birth.operands[1];
-        shared[3] = birth.operands[2];
-    }
+    ulong head = 1 | (ulong)(uint)place << 1 | (ulong)cs_item() << 21 | (ulong)lane << 31;
+    uint index = place >> 32;
+    own[index] = (cs_birth){head, {first, second, third}};
+    if (CS_SHARES_BIRTHS && !shared[4 * index] && !atom_cmpxchg(shared + 4 * index, 0ul, head))
+        for (int n = 0; n < 3; n++)
+            shared[4 * index + 1 + n] = own[index].operands[n];
 }
 
 CS_INLINE uint cs_greatest_label(ulong taint)
@@ -34,7 +30,6 @@ CS_INLINE uint cs_greatest_label(ulong taint)
     return label;
 }
 
-/* `shared` is null if the group keeps no births. */
 CS_COLD void cs_taint_used(cs_slot slot, const cs_birth *own, volatile CS_SHADOWS ulong *shared,
                            uint site, ulong taint)
 {

@@ -1,11 +1,16 @@
 """Collects the C of one function: its variables, and its statements."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from clscope.compiler.ir.model import Aggregate, Constant, Instruction, Value
 from clscope.compiler.targets.opencl.parts import Parts, c_types, literal
+
+_CONSTANT = re.compile(r"(?=.{1,160}$)(?:\b(?:\d\w*+|u?(?:char|short|int|long)\b)|[-+*&|^~<>() ])+")
+"""Integer arithmetic on literals. It is left to clang to fold, since a variable's fields must be at
+constant offsets before LLVM will keep them in registers."""
 
 
 class Body:
@@ -46,6 +51,10 @@ class Body:
 
     def define(self, instruction: Instruction, expressions: Sequence[str]) -> None:
         """Computes the instruction's result here."""
+        if all(map(_CONSTANT.fullmatch, expressions)):
+            pairs = zip(c_types(instruction.type), expressions, strict=True)
+            self.known[instruction] = [f"(({type})({text}))" for type, text in pairs]
+            return
         self.known[instruction] = self.variables(instruction)
         self.assign(self.known[instruction], expressions)
 

@@ -103,7 +103,7 @@ class Memory:
     # Accesses
 
     def read(self, place: Place, type: Type, is_volatile: bool = False) -> Parts:
-        body, unit = self.body, _Unit.of(type, place.alignment)
+        body, unit = self.body, _Unit.of(type, place)
         pieces = [body.variable(unit.element) for _ in range(unit.times * unit.lanes)]
         all_set = [f"({unit.element})~0ul"] * len(pieces)
         if not place.areas:
@@ -125,7 +125,7 @@ class Memory:
         return pieces if unit.is_whole else parts.from_pieces(pieces, unit.bits, type)
 
     def write(self, place: Place, type: Type, values: Parts, is_volatile: bool = False) -> None:
-        unit = _Unit.of(type, place.alignment)
+        unit = _Unit.of(type, place)
         pieces = values if unit.is_whole else parts.bit_pieces(values, type, unit.bits)
         for area, pointer in self.each(place):
             if not area.start or area.space in ("__constant", "CS_CONSTANT"):
@@ -202,13 +202,18 @@ class _Unit(NamedTuple):
     """Whether its elements are the value's own parts, and not smaller pieces of them."""
 
     @classmethod
-    def of(cls, type: Type, alignment: int) -> "_Unit":
+    def of(cls, type: Type, place: Place) -> "_Unit":
+        alignment = place.alignment
         type = I64 if type.flat == "ptr" else type
         own = max(parts.part_bits(type), 8)
         bits = min(own, 8 * alignment)
         element = parts.c_type(type) if bits == own > 8 else parts.unsigned(bits)
         elements = len(parts.c_types(type)) * own // bits
         lanes = math.gcd(elements, 8 * alignment // bits)
+        # LLVM would keep such a variable in a vector, and lose track of the lanes that are
+        # constant, as most of a shadow's are.
+        if any(area.space == "__private" for area in place.areas):
+            lanes = 1
         return cls(element, bits, lanes, elements // lanes, bits == own)
 
     @property

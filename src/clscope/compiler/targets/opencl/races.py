@@ -20,6 +20,8 @@ from clscope.native.opencl_layout import Plane
 
 _MOST_WATCHED_SITES = 1 << 12
 _MOST_INLINED_WATCHES = 24
+_LARGEST_WITH_INLINED_WATCHES = 3000
+"""In instructions. A larger kernel needs its registers for itself."""
 _RELEASE_BITS = {True: 6, False: 12}
 """By whether the kernel has barriers too."""
 
@@ -79,6 +81,7 @@ class Races:
         self.release_bits = _RELEASE_BITS[self.has_ticks] if self.facts.orders_by_atomics else 0
         self._resets: set[int] = set()
         self._watches = 0
+        self._is_large = len(instructions) > _LARGEST_WITH_INLINED_WATCHES
 
     def rules(self) -> RuntimeRules:
         return {
@@ -93,6 +96,7 @@ class Races:
 
     def macros(self) -> dict[str, int | str]:
         variant, orders = self.facts.variant, self.facts.orders_by_atomics
+        is_cold = self._is_large or self._watches > _MOST_INLINED_WATCHES
         return {
             "SITE_BITS": site_bits(len(self.sites)),
             "RELEASE_BITS": self.release_bits,
@@ -100,7 +104,7 @@ class Races:
             "COPIES": self.has_copies,
             "STRICT_RACES": variant.strict_races,
             "UNIFORM_WRITES": variant.uniform_writes,
-            "WATCH": "CS_INLINE" if self._watches <= _MOST_INLINED_WATCHES else "CS_COLD",
+            "WATCH": "CS_COLD" if is_cold else "CS_INLINE",
         }
 
     def claims_work(self) -> bool:

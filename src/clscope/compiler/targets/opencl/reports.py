@@ -183,12 +183,9 @@ class Reports:
         site, label_and_lane, *operands = call.operands
         hazard = self.sites.find(site_number(site)).hazard
         assert hazard
-        index, lane = f"cs_birth_index({hazard.label})", f"{self.body.one(label_and_lane)} >> 8"
-        arguments = self._text(str(site_number(site)), lane, *operands)
-        self.body.add(f"cs_births[{index}] = cs_born({arguments});")
-        if self.shares_births:
-            shared = f"{self._shared_births()} + 4 * {index}"
-            self._call("cs_share_birth", shared, f"cs_births[{index}]")
+        place = f"cs_pair({site_number(site)}, cs_birth_index({hazard.label}))"
+        lane = f"{self.body.one(label_and_lane)} >> 8"
+        self._call("cs_born", "cs_births", self._shared_births(), place, lane, *operands)
 
     def _taint_used(self, call: Instruction, taint: str) -> None:
         site = str(site_number(call.operands[0]))

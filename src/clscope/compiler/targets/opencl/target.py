@@ -9,7 +9,7 @@ from clscope.compiler.ir.model import Value
 from clscope.compiler.ir.types import I64
 from clscope.compiler.passes.inline import LARGEST_WHOLE_KERNEL
 from clscope.compiler.tables import FIRST_PRIVATE, Site
-from clscope.compiler.targets.opencl import copies
+from clscope.compiler.targets.opencl import copies, origins
 from clscope.compiler.targets.opencl.builtins import link_helpers
 from clscope.compiler.targets.opencl.groups import needs_meeting_place
 from clscope.compiler.targets.opencl.kernel import KernelPrinter
@@ -27,6 +27,7 @@ class OpenClTarget:
     def __init__(self) -> None:
         self._cells: dict[Value, Cells] = {}
         self._converted: set[Value] = set()
+        self._needs_long_origins = False
 
     def passes_before_checks(self) -> list[Pass]:
         return [Pass("plan", self._plan), Pass("add-polls", _add_polls)]
@@ -34,6 +35,7 @@ class OpenClTarget:
     def passes_after_checks(self) -> list[Pass]:
         return [
             Pass("expand-copies", lambda compilation: copies.expand_copies(compilation.facts)),
+            Pass("shorten-origins", self._shorten_origins),
             Pass("print", self._print),
         ]
 
@@ -49,6 +51,7 @@ class OpenClTarget:
             facts.uniform_values = set()
         self._cells = plan_cells(facts)
         copies.note_alignments(facts)
+        self._needs_long_origins = origins.may_lie_in_buffers(facts)
         for each in unit.entry.instructions():
             if each.op in ("ptrtoint", "derive") and isinstance(
                 each.operands[-1].type, types.PointerType
@@ -59,6 +62,10 @@ class OpenClTarget:
             for root in facts.pointers.exposed & self._converted
         ):
             raise Unsupported("its inline assembly may get the address of local or private memory")
+
+    def _shorten_origins(self, compilation: Compilation) -> None:
+        if not self._needs_long_origins:
+            origins.shorten_origins(compilation.facts, len(compilation.explanations.privates))
 
     def _print(self, compilation: Compilation) -> None:
         sites, privates = compilation.explanations.sites, compilation.explanations.privates
