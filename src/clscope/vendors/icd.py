@@ -17,14 +17,13 @@ _SLOTS = {name: slot for slot, name in enumerate(dispatch_slots())}
 
 
 def _function(name: str, handle: c_void_p, result: Any) -> Any:
-    table = ctypes.cast(handle, POINTER(POINTER(c_void_p)))[0]
-    if not table[_SLOTS[name]]:
-        raise ClscopeError(f"the runtime has no {name}")
-    return _at(table[_SLOTS[name]], result)
+    return _in_table(c_size_t.from_address(handle.value or 0).value, name, result)
 
 
 @cache
-def _at(address: int, result: Any) -> Any:
+def _in_table(table: int, name: str, result: Any) -> Any:
+    if not (address := ctypes.cast(table, POINTER(c_void_p))[_SLOTS[name]]):
+        raise ClscopeError(f"the runtime has no {name}")
     return ctypes.CFUNCTYPE(result)(address)
 
 
@@ -79,9 +78,8 @@ def platforms(library: str) -> list[c_void_p]:
 
 def file_of(platform: c_void_p) -> str:
     """The real path of the library that holds the platform's code."""
-    table = ctypes.cast(platform, POINTER(POINTER(c_void_p)))[0]
     found = (c_char_p * 4)()  # A `Dl_info`, which begins with the file's name.
-    ctypes.CDLL(None).dladdr(c_void_p(table[_SLOTS["clGetPlatformInfo"]]), found)
+    ctypes.CDLL(None).dladdr(_function("clGetPlatformInfo", platform, c_int), found)
     return os.path.realpath(os.fsdecode(found[0] or b""))
 
 

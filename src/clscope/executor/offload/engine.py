@@ -163,16 +163,16 @@ class DeviceExecutor:
         return job, bool(found)
 
     def _built(self, job: DeviceJob) -> int:
-        programs = job.kernel.programs
-        if job.macros not in programs:
-            programs[job.macros] = self._build(job)
-        if isinstance(number := programs[job.macros], str):
+        programs, key = job.kernel.programs, (job.options, *job.macros)
+        if key not in programs:
+            programs[key] = self._build(job)
+        if isinstance(number := programs[key], str):
             raise Unsupported(number)
         return number
 
     def _build(self, job: DeviceJob) -> int | str:
         launch, number = job.launch, self._link.new_number()
-        options = vendor_options(launch.program.options, self._link.device.imitation)
+        options = vendor_options(launch.program.options, self._link.device.imitation) + job.options
         self.settle()
         self.twins.fetch_all(_MOST_SAVED_BYTES)
         try:

@@ -24,6 +24,10 @@ Argument = int | tuple[int] | bytes | None
 
 _LARGEST_PLAIN_GROUP = 256
 """A larger group's size is told to the vendor's compiler, which then leaves it enough registers."""
+_NVIDIA_REGISTERS = 128
+"""For each work-item of a large kernel. Much of what the checks keep is seldom read, so it is
+better spilled than given registers that would let more work-items run."""
+_NVIDIA_REGISTERS_FOR_GROUP = 1 << 16
 _LOCAL_BASE = 1 << 63
 
 
@@ -62,7 +66,13 @@ class DeviceJob(Binding):
             make = twins.with_shadow if may_unset and buffer.storage.initialized else twins.of
             self.twins[id] = make(buffer.storage)
         self._scratch = {each: self._reserve(each) for each in printed.pointers}
-        self.macros = self._macros(is_specialised)
+        is_crowded = printed.is_large and self._device.name == "nvidia"
+        is_capped = is_crowded and self._items * _NVIDIA_REGISTERS <= _NVIDIA_REGISTERS_FOR_GROUP
+        self.options = f" -cl-nv-maxrregcount={_NVIDIA_REGISTERS}" if is_capped else ""
+        """For the vendor's compiler, after those of the program."""
+        # NVIDIA's compiler ignores the limit if it is told the group's size.
+        is_sized = (is_specialised or self._items > _LARGEST_PLAIN_GROUP) and not is_capped
+        self.macros = self._macros(is_sized)
         """The lines that go in front of the kernel's source."""
 
     def _require_support(self) -> None:
@@ -102,10 +112,10 @@ class DeviceJob(Binding):
         what = "its race checks" if role == "cells" else "its checks"
         return scratch(role, max(sizes[role], 1), what) if role in sizes else None
 
-    def _macros(self, is_specialised: bool) -> tuple[str, ...]:
+    def _macros(self, is_sized: bool) -> tuple[str, ...]:
         device, printed = self._device, self.manifest
         macros = [f"CS_{name} __global\n#define CS_{name}_ARE_FAR" for name in self._placement.far]
-        if is_specialised or self._items > _LARGEST_PLAIN_GROUP:
+        if is_sized:
             size = triple(self.launch.local_size, 1)
             macros.append(f"CS_ATTRIBUTES __attribute__((reqd_work_group_size{size}))")
         # A constant argument is given the whole of its parent buffer.

@@ -23,7 +23,7 @@ class PrintedCode(Code):
         super().__init__(compiled)
         self.printed = compiled.printed
         self.programs: dict[tuple[str, ...], int | str] = {}
-        """By the macros that each was built with: its number, or why it could not be built."""
+        """By the options and macros of each: its number, or why it could not be built."""
         self.accepted: set[object] = set()
         """The programs and sizes of the launches that the device has taken."""
         self._forget = forget

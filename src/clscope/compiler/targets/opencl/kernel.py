@@ -15,7 +15,7 @@ from clscope.compiler.targets.opencl.atomics import Atomics
 from clscope.compiler.targets.opencl.functions import FunctionPrinter, print_helper
 from clscope.compiler.targets.opencl.groups import Groups
 from clscope.compiler.targets.opencl.interface import Interface
-from clscope.compiler.targets.opencl.manifest import Cells, PrintedKernel
+from clscope.compiler.targets.opencl.manifest import LARGE_KERNEL, Cells, PrintedKernel
 from clscope.compiler.targets.opencl.objects import Objects
 from clscope.compiler.targets.opencl.races import Races
 from clscope.compiler.targets.opencl.reports import Reports, RuntimeRules
@@ -81,6 +81,7 @@ class KernelPrinter:
             **vars(self.compilation.base_manifest(barriers)),
             source=source,
             name=name,
+            is_large=len(self._instructions) > LARGE_KERNEL,
             pointers=list(interface.pointers),
             numbers=list(interface.numbers),
             cells=[(unit.objects[root].id, each) for root, each in self.races.cells.items()],

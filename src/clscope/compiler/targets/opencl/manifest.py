@@ -6,6 +6,9 @@ from typing import Literal
 from clscope.compiler.manifest import BaseManifest
 from clscope.errors import ClscopeError
 
+LARGE_KERNEL = 3000
+"""With more instructions than this, checks included, a kernel runs short of a GPU's registers."""
+
 
 class Unsupported(ClscopeError):
     """The launch cannot be checked on a real device. The message goes on from "because"."""
@@ -57,6 +60,7 @@ class Cells:
 class PrintedKernel(BaseManifest):
     source: str
     name: str
+    is_large: bool
     pointers: list[Pointer]
     numbers: list[Number]
     cells: list[tuple[int, Cells]]

@@ -10,7 +10,7 @@ from clscope.compiler.ir.operations import Watch, memory_accesses
 from clscope.compiler.targets.opencl import parts
 from clscope.compiler.targets.opencl.areas import WIDEST_ACCESS
 from clscope.compiler.targets.opencl.functions import FunctionPrinter
-from clscope.compiler.targets.opencl.manifest import Cells, Unsupported, site_bits
+from clscope.compiler.targets.opencl.manifest import LARGE_KERNEL, Cells, Unsupported, site_bits
 from clscope.compiler.targets.opencl.memory import Place
 from clscope.compiler.targets.opencl.objects import Objects
 from clscope.compiler.targets.opencl.reports import RuntimeRules, site_number
@@ -20,8 +20,6 @@ from clscope.native.opencl_layout import Plane
 
 _MOST_WATCHED_SITES = 1 << 12
 _MOST_INLINED_WATCHES = 24
-_LARGEST_WITH_INLINED_WATCHES = 3000
-"""In instructions. A larger kernel needs its registers for itself."""
 _RELEASE_BITS = {True: 6, False: 12}
 """By whether the kernel has barriers too."""
 
@@ -81,7 +79,7 @@ class Races:
         self.release_bits = _RELEASE_BITS[self.has_ticks] if self.facts.orders_by_atomics else 0
         self._resets: set[int] = set()
         self._watches = 0
-        self._is_large = len(instructions) > _LARGEST_WITH_INLINED_WATCHES
+        self._is_large = len(instructions) > LARGE_KERNEL
 
     def rules(self) -> RuntimeRules:
         return {
