@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--replay", type=_natural, metavar="SEED", help="print this one case, and run it")
     add("--forms", type=_forms, default=list(FORMS), help=f"default: {','.join(FORMS)}")
     add("--exhaustive", action="store_true", help="run each form with every set of checks")
+    add("--device", default="", metavar="NAME", help="check them there, as `check --device` does")
     add("--no-intel", action="store_true", help="compare with the model alone")
     add("--shrink-seconds", type=_natural, default=30, metavar="T", help="default: %(default)s")
     add(
@@ -93,7 +94,7 @@ def main() -> int:
     uses_intel = not given.no_intel and intel.library().exists()
     if not uses_intel and not given.no_intel:
         print("Intel's runtime is left out: `make intel` installs it")
-    options = Options(given.forms, given.exhaustive, uses_intel, given.shrink_seconds)
+    options = Options(given.forms, given.exhaustive, uses_intel, given.shrink_seconds, given.device)
     report = Report(len(seeds), given.folder)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

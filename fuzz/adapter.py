@@ -1,19 +1,25 @@
 """Runs kernels on clscope, in this process. No other file of the fuzzer imports clscope."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
 from clscope.compiler.build import build
+from clscope.compiler.program import Program
 from clscope.compiler.targets.cpu import codegen
 from clscope.executor import launch as device
 from clscope.executor.engine import Executor
 from clscope.executor.memory import Storage
+from clscope.executor.offload.engine import DeviceExecutor
+from clscope.executor.offload.link import Lost
+from clscope.executor.offload.pending import Listeners
 from clscope.results.findings import Finding
-from clscope.settings import Settings
+from clscope.settings import RealDevice, Settings
 from clscope.toolchain import cache, tools
+from clscope.vendors.imitating import real_device
 from fuzz.launch import Argument, Buffer, Fault, Launch, Local, Observed, View
 from fuzz.trials import CHECK_SETS, FORMS, Trial
 
@@ -25,6 +31,47 @@ _UNMODELLED = (
     "aliased-arguments",
 )
 """The model predicts none of these. Their checks run to show that they change nothing else."""
+
+
+class OnDevice:
+    """Stands in for `Executor`, and runs launches as `check --device` does, but with no fallback.
+    All for one device share a driver, which is slow to start."""
+
+    def __init__(self, settings: Settings, report: Callable[[Finding], None]) -> None:
+        self._report = report
+        self._executor, self._findings = _connected(settings.device)
+        self._executor._settings = self._executor._pending._settings = settings
+
+    def run(self, launch: device.Launch) -> device.Outcome:
+        for buffer in launch.buffers():  # The caller may have filled it anew.
+            if not buffer.storage.is_stale:
+                self._executor.twins.push(buffer.storage, 0, buffer.storage.size)
+        self._findings.clear()
+        try:
+            outcome = self._executor.run(launch, waits=True)
+        except Lost:
+            _connected.cache_clear()
+            raise
+        for finding in self._findings:
+            self._report(finding)
+        return outcome
+
+    def forget(self, program: Program) -> None:
+        self._executor.forget(program)
+
+
+def _fail(error: Exception) -> None:
+    raise error
+
+
+@functools.cache
+def _connected(real: RealDevice) -> tuple[DeviceExecutor, list[Finding]]:
+    findings: list[Finding] = []
+    listeners = Listeners(findings.append, print, _fail)
+    return DeviceExecutor(Settings().on(real), listeners, lambda *_: None), findings
+
+
+installed = functools.cache(real_device)
 
 
 class _Buffers:
@@ -60,10 +107,13 @@ class _Buffers:
 def run(source: str, launches: Sequence[Launch], trial: Trial) -> list[Observed]:
     """One executor makes all the launches, so that code can outlive the launch it was made for."""
     settings = Settings(CHECK_SETS[trial.checks], threads=trial.threads, **FORMS[trial.form])
+    if trial.device:
+        settings = settings.on(installed(trial.device))
     program = build(source.encode(), "", Path.cwd(), settings)
     (kernel,) = program.kernels.values()
     findings: list[Finding] = []
-    executor, buffers, observed = Executor(settings, findings.append), _Buffers(), []
+    executor = (OnDevice if trial.device else Executor)(settings, findings.append)
+    buffers, observed = _Buffers(), []
     try:
         for number, launch in enumerate(launches, 1):
             for position, buffer in enumerate(launch.buffers):

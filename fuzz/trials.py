@@ -38,13 +38,18 @@ class Trial(NamedTuple):
     form: str
     checks: str
     threads: int
+    device: str = ""
+    """The name of a real device, if the kernel is to be checked there."""
 
     def __str__(self) -> str:
-        return f"{self.form}, checks {self.checks}, threads {self.threads}"
+        where = f"on {self.device}" if self.device else f"threads {self.threads}"
+        return f"{self.form}, checks {self.checks}, {where}"
 
 
-def trials_for(case: Case, forms: Sequence[str], exhaustive: bool) -> list[Trial]:
+def trials_for(case: Case, forms: Sequence[str], exhaustive: bool, device: str = "") -> list[Trial]:
     """Each form with every set of checks, or with one set that rotates with the seed."""
+    if device:
+        forms = [form for form in forms if form not in _UNOPTIMISED]
     if not exhaustive and set(_UNOPTIMISED) <= set(forms):
         forms = [form for form in forms if form != _UNOPTIMISED[case.seed % 2]]
     trials = []
@@ -57,7 +62,7 @@ def trials_for(case: Case, forms: Sequence[str], exhaustive: bool) -> list[Trial
             checks = case.bug.check if case.bug.check in CHECK_SETS and turn % 3 else "all"
         if form in forms:
             for each in CHECK_SETS if exhaustive else [checks]:
-                trials.append(Trial(form, each, 1 + turn // len(rotation) % 3))
+                trials.append(Trial(form, each, 1 + turn // len(rotation) % 3, device))
     return trials
 
 

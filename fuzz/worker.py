@@ -22,6 +22,7 @@ class Options:
     exhaustive: bool = False
     intel: bool = True
     shrink_seconds: float = 30
+    device: str = ""
 
 
 @dataclass
@@ -57,7 +58,8 @@ class Worker:
         """Give it a few dozen seeds at a time, since Intel's runtime builds them as one program."""
         options = self._options
         cases = [self._clscope.call(generate, seed) for seed in seeds]
-        verdicts = [Verdict(c, trials_for(c, options.forms, options.exhaustive)) for c in cases]
+        choice = options.forms, options.exhaustive, options.device
+        verdicts = [Verdict(case, trials_for(case, *choice)) for case in cases]
         self._ask_intel(verdicts)
         for verdict in verdicts:
             for trial in verdict.trials:

@@ -68,6 +68,14 @@ def _warp(size: int) -> int:
     return int(size)
 
 
+def _on(device: str | None, settings: Settings) -> Settings:
+    if device is None:
+        return settings
+    from clscope.vendors.imitating import real_device
+
+    return settings.on(real_device(device))
+
+
 def _imitation(device: StrPath | None) -> Imitation | None:
     if not device:
         return None
@@ -141,10 +149,7 @@ def check(
         imitate=_imitation(imitate),
         source_paths=tuple(map(os.path.abspath, _strings(source_dirs))),
     )
-    if device is not None:
-        from clscope.vendors.imitating import real_device
-
-        settings = settings.on(real_device(device))
+    settings = _on(device, settings)
     return check_program(
         HostCommand(words, None if cwd is None else os.fspath(cwd), env, stdin, stdout, stderr),
         Check(
@@ -200,6 +205,7 @@ def run_kernel(
     strict_races: bool = False,
     warp: int = 0,
     kernel_timeout: float | None = None,
+    device: str | None = None,
     report: bool = False,
 ) -> KernelRun:
     """Launches one kernel under the checks, with no host code. The given arrays do not change.
@@ -229,7 +235,8 @@ def run_kernel(
     sizes = arrays.sizes_of(global_size, local_size, global_offset)
     call = arrays.KernelCall(source, kernel, *sizes, arguments, build_options, place)
     screen = sys.stderr if report else None
-    return KernelRun(*arrays.run(call, Check(settings, _strings(suppressions)), screen))
+    check = Check(_on(device, settings), _strings(suppressions))
+    return KernelRun(*arrays.run(call, check, screen))
 
 
 def load(path: StrPath, *more: StrPath) -> Results:

@@ -1,5 +1,6 @@
 """Runs kernels in this process, with no host program and no device: quick, for many small tests."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from clscope.executor.engine import Executor
 from clscope.executor.launch import BufferArgument, Launch, LocalArgument
 from clscope.executor.memory import Storage
 from clscope.settings import Settings, parse_checks
+from fuzz.adapter import OnDevice, installed
 
 DTYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
@@ -79,8 +81,10 @@ def sizes_of(value):
 def run_kernel(
     source, global_size, local_size, *arguments, name=None, options="", offset=None, **settings
 ):
-    """Arrays become buffers, and Python numbers int or float. `settings` go to `Settings`."""
-    chosen, run = Settings(**settings), Run()
+    """Arrays become buffers, and Python numbers int or float. `settings` go to `Settings`, but
+    for `on`, the name of a real device. $CLSCOPE_TEST_DEVICE gives its default."""
+    on = settings.pop("on", None if settings.get("debug") else os.getenv("CLSCOPE_TEST_DEVICE"))
+    chosen, run = Settings(**settings).on(installed(on) if on else None), Run()
     program = build(source.encode(), options, Path.cwd(), chosen)
     kernel = program.kernels[name] if name else next(iter(program.kernels.values()))
     held = [Buffer(value) if isinstance(value, np.ndarray) else value for value in arguments]
@@ -89,7 +93,7 @@ def run_kernel(
     launch = Launch(
         program, kernel, tuple(map(argument_of, held)), total, sizes_of(local_size), offsets
     )
-    executor = Executor(chosen, run.findings.append)
+    executor = (OnDevice if on else Executor)(chosen, run.findings.append)
     outcome = executor.run(launch)
     executor.forget(program)
     run.arrays = [value.array if isinstance(value, Buffer) else None for value in held]

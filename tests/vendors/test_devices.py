@@ -1,6 +1,7 @@
 """Finding installed runtimes, and naming their devices."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -68,3 +69,8 @@ def test_broken_runtimes_are_named_and_the_others_still_listed(tmp_path):
     assert table.returncode == 0
     assert "Portable Computing Language" in table.stdout
     assert "warning: libabsent.so" in table.stdout
+
+
+def test_a_runtime_with_two_names_is_listed_once(monkeypatch):
+    monkeypatch.setenv("OCL_ICD_FILENAMES", re.sub(r"(\.so\.\d+).*", r"\1", pocl_runtime()))
+    assert [device.family for device in devices.survey().devices].count("pocl") == 1

@@ -30,6 +30,9 @@ _WHY_NO_LAUNCH = (
     "the program launched no kernel. Many take only a GPU, or only certain vendors, and otherwise "
     "run their own CPU code: try `--imitate gpu`. Others need an option to turn OpenCL on"
 )
+_WHY_NOT_THIS_DEVICE = (
+    "the program launched no kernel. It may want another device, or an option to turn OpenCL on"
+)
 _MOST_CALLERS = 12
 
 
@@ -212,7 +215,7 @@ def remarks(results: Results) -> list[str]:
     if results.launches and results.launches == results.unchecked_launches and results.checks:
         lines.append("no launch matched --kernel and --launch, so no kernel was checked")
     if _chose_not_to_launch(results):
-        lines.append(_WHY_NO_LAUNCH)
+        lines.append(_WHY_NOT_THIS_DEVICE if results.device else _WHY_NO_LAUNCH)
     if results.ending == "signalled":
         lines.append(f"the program {how_it_ended(SIGNALLED - results.program_status)}")
     elif results.ending == "stopped":

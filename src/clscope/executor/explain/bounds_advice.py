@@ -45,6 +45,8 @@ def cure(context: LaunchContext, event: Event) -> str:
 def _is_own_element(context: LaunchContext, event: Event) -> bool:
     """Whether the index is the work-item's linear id: its local one, for local memory."""
     variable, launch = context.variable(event.object), context.launch
+    if context.site(event.site).builtin.startswith("async_"):  # It is the group's access.
+        return False
     own = event.item
     if variable.space != Space.LOCAL:
         ids = context.work_item(event.group, event.item).global_id

@@ -235,8 +235,8 @@ class DeviceExecutor:
             twin, size = job.twins[id], buffer.storage.size
             twin.note_change(buffer.offset, buffer.size)
             twin.version += id in job.manifest.may_unset
-            if not is_checked:  # Unchecked code keeps no shadows, so assume that it wrote all.
-                job.mark_initialized(buffer)
+            if not (is_checked and "uninitialized" in self._settings.checks):
+                job.mark_initialized(buffer)  # It keeps no shadows, so assume that it wrote all.
             elif not buffer.storage.initialized:
                 twin.writes += 1
                 if twin.writes.bit_count() == 1 and len(queued.searches) < Room.GAPS:

@@ -90,6 +90,8 @@ class Pending:
         """Call it while the device is busy: for the timeout, an interrupt and early findings."""
         now = time.monotonic()
         slot = self._link.ask_aside("running") if self.launches else None
+        if slot is None and self._is_settling:  # The driver itself may be what hangs.
+            slot = len(self.launches)
         queued = None if slot is None else self.launches[min(slot, len(self.launches) - 1)]
         if queued and queued.first_seen is None:
             queued.first_seen, self._next_report = now, now + _REPORT_SECONDS

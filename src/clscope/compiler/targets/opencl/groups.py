@@ -76,7 +76,9 @@ class Groups:
         if self.races.has_copies:
             lines.append("ulong cs_event = 0;")
         if self.meets:
-            lines += ["cs_place cs_mine, cs_theirs;", "uint cs_at = 0;"]
+            # Were it not volatile, this loop might be merged with one of the kernel's own. Lanes
+            # that run in step would then come to the meeting place in different turns.
+            lines += ["cs_place cs_mine, cs_theirs;", "volatile uint cs_at = 0;"]
             lines.append("ulong cs_value = 0, cs_operand = 0;")
         return lines
 

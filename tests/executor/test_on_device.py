@@ -1,0 +1,119 @@
+"""Kernels that are printed as OpenCL C and run on Intel's runtime, with the CPU as the oracle."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import intel_runtime
+from support.kernels import Buffer, Case, run_kernel
+
+from clscope.compiler.targets.opencl.manifest import Unsupported
+from clscope.executor.launch import LocalArgument
+
+ALL_CASES = map(Case, sorted((Path(__file__).parents[1] / "cases").glob("*.cl")))
+NEEDS_A_GPU = "race_work_queue_drained_by_one_group"
+CASES = [c for c in ALL_CASES if c.expected != "build-error" and c.path.stem != NEEDS_A_GPU]
+DEPEND_ON_TIMING = ("data-race", "barrier-divergence")
+
+
+@pytest.fixture(autouse=True)
+def _needs_intel():
+    intel_runtime()
+
+
+def words(finding):
+    if finding.kind in DEPEND_ON_TIMING:
+        return finding.kind, finding.object and finding.object.name, finding.help
+    facts = finding.message, finding.label, finding.notes, finding.help, finding.count
+    is_shared_out = any("async" in note for note in finding.notes)
+    return finding.kind, *facts, finding.stack, is_shared_out or finding.work_item
+
+
+def both(*launch, **settings):
+    """Buffers are made anew for each side, so give them as arrays or as functions."""
+
+    def run(device):
+        arguments = (each() if callable(each) else each for each in launch)
+        return run_kernel(*arguments, on=device, **settings)
+
+    ours, theirs = run(None), run("intel")
+    assert sorted(map(words, theirs.findings)) == sorted(map(words, ours.findings))
+    return ours, theirs
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.path.stem)
+def test_a_case_reads_as_on_the_cpu(case):
+    """The forms take turns, since the vendor's compiler is slow."""
+    form = ("never", "always")[CASES.index(case) % 2]
+    ours, theirs = (case.run(specialise=form, on=device) for device in (None, "intel"))
+    assert set(map(words, theirs.findings)) == set(map(words, ours.findings))
+    assert theirs.lines & case.marked or not case.marked
+    for position, total in case.sums().items():
+        assert sum(theirs.arrays[position].tolist()) == pytest.approx(total, rel=1e-5)
+
+
+def test_printf_comes_in_the_same_order():
+    source = """kernel void k(global int *p) {
+        printf("%d %s %v2f\\n", p[get_global_id(0)], "text", (float2)(1, get_group_id(0)));
+    }"""
+    ours, theirs = both(source, 8, 2, np.arange(8, dtype="i4"), threads=1)
+    assert theirs.printed == ours.printed != ""
+
+
+def test_halves_are_rounded_alike():
+    source = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global half *p, global const float *in) {
+        int i = get_global_id(0);
+        p[i] = (half)in[i] * 3.3h + 0.1h;
+    }"""
+    given = np.random.default_rng(1).normal(size=64).astype("f4")
+    ours, theirs = both(source, 64, 8, np.zeros(64, "f2"), given)
+    assert theirs.arrays[0] == pytest.approx(ours.arrays[0], rel=1e-3, abs=1e-3)
+    assert ours.arrays[0].any()
+
+
+def test_an_origin_is_followed_through_a_choice():
+    source = """kernel void k(global int *p, int n) {
+        int few[4], many[300];
+        few[0] = many[0] = 1;
+        int x = few[n & 1];
+        for (int k = 0; k < n; k++)
+            x = p[k] ? many[k + 200] : x;
+        p[8] = x;
+    }"""
+    ours, _ = both(source, 1, 1, np.arange(9, dtype="i4"), 4)
+    assert "many" in ours.findings[0].label + ours.findings[0].message
+
+
+def test_checks_that_do_not_fit_local_memory_go_to_global_memory():
+    source = """kernel void k(global int *out, local int *big) {
+        local int unset[8];
+        int l = get_local_id(0);
+        big[out[l] * 1000] = l;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        out[l] = big[(l + 1) % 8 * 1000];
+        out[l] = unset[l];
+    }"""
+    ours, _ = both(source, 8, 8, np.arange(8, dtype="i4"), LocalArgument(250_000))
+    assert ours.kinds == ["data-race", "uninitialized"]
+
+
+def test_without_that_check_an_unset_buffer_is_no_obstacle():
+    source = "kernel void k(global int *p) { p[get_global_id(0)] = 7; }"
+    _, theirs = both(source, 8, 8, lambda: Buffer(8), checks=("memory",))
+    assert theirs.arrays[0].tolist() == [7] * 8
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("global int g; kernel void k(global int *p) { p[0] = g++; }", "program-scope"),
+        (
+            "kernel void k(global int *p) { if (p[get_global_id(0)]) sub_group_barrier(0); }",
+            "sub-groups may not all",
+        ),
+    ],
+)
+def test_what_cannot_be_printed_is_refused_by_name(source, reason):
+    with pytest.raises(Unsupported, match=reason):
+        run_kernel(source, 1, 1, np.zeros(1, "i4"), options="-cl-std=CL3.0", on="intel")
