@@ -8,7 +8,7 @@ from support import intel_runtime
 from support.kernels import Buffer, Case, run_kernel
 
 from clscope.compiler.targets.opencl.manifest import Unsupported
-from clscope.executor.launch import LocalArgument
+from clscope.executor.launch import BufferArgument, LocalArgument
 
 ALL_CASES = map(Case, sorted((Path(__file__).parents[1] / "cases").glob("*.cl")))
 NEEDS_A_GPU = "race_work_queue_drained_by_one_group"
@@ -50,6 +50,36 @@ def test_a_case_reads_as_on_the_cpu(case):
     assert theirs.lines & case.marked or not case.marked
     for position, total in case.sums().items():
         assert sum(theirs.arrays[position].tolist()) == pytest.approx(total, rel=1e-5)
+
+
+FENCED = "if (!l) { mem_fence(CLK_GLOBAL_MEM_FENCE); %s }"
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("int a = *p, b; while ((b = atomic_cmpxchg(p, a, a + 1)) != a) a = b;", "warning"),
+        ("if (atomic_add(p, 1) + 1 == get_global_size(0)) *p = 0;", "warning"),
+        (FENCED % "if (atomic_inc(p) == 0) *p = 5;", "error"),
+        ("int x = sub_group_reduce_add(*p); if (!l && !get_group_id(0)) *p = x + 1;", "error"),
+        ("local int t[16]; async_work_group_copy(t, p, 8, 0);", "error"),
+    ],
+    ids=["seed read", "all arrive", "the first resets", "another sub-group", "copy left pending"],
+)  # fmt: skip
+def test_an_idiom_gets_the_same_verdict(body, verdict):
+    source = f"kernel void k(global int *p) {{ int l = get_local_id(0); {body} }}"
+    size = 16 if "sub_group" in body else 32
+    for device in None, "intel":
+        settings = {"options": "-cl-std=CL3.0", "sub_group_size": 8, "on": device}
+        run = run_kernel(source, size, 16, np.zeros(8, "i4"), **settings)
+        assert {finding.severity for finding in run.findings} == {verdict}
+
+
+def test_a_write_past_a_sub_buffer_reaches_its_parent():
+    parent = Buffer(np.zeros(4096, "i4"))
+    source = "kernel void k(global int *p) { p[3000] = 7; }"
+    run = run_kernel(source, 1, 1, BufferArgument(parent.storage, 0, 128), on="intel")
+    assert (run.kinds, parent.array[3000]) == (["out-of-bounds-write"], 7)
 
 
 def test_printf_comes_in_the_same_order():

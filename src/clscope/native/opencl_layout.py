@@ -58,6 +58,8 @@ class Plane(IntEnum):
     WRITE = 1
     ATOMIC_READ = 2
     ATOMIC_WRITE = 3
+    SEED_READ = 4
+    """A read that only seeds a compare-exchange loop. Its low bits are those of a read."""
 
 
 class Record(IntEnum):

@@ -154,6 +154,9 @@ class Pending:
             if twin.version == version and not self.slots.has_gap(slot, search):
                 twin.storage.mark_initialized(0, twin.storage.size)
         if explainer := queued.explainer:
+            for id, twin in job.twins.items():  # A write past a sub-buffer lands in its parent.
+                if job.is_listed(job.manifest.written, id):
+                    twin.note_change(0, twin.storage.size)
             self._excused.update(buffer.storage for buffer in explainer.incomplete_buffers())
             try:
                 explainer.close()

@@ -9,11 +9,13 @@
  * A record below the launch's base is stale, so cells seldom need clearing. SHARED says that another
  * work-item has made such an access too, in no order with this one, and FAR that it is of another
  * group. The payload of a plain write is a hash of its value. That of any other access is the other
- * work-item's site, and its distance from `who`, or 0 if that does not fit.
+ * work-item's site, and its distance from `who`, or 0 if that does not fit; and in
+ * the place of REWRITTEN it has CS_AT_ONE_TIME, if both accesses were made at the record's time.
  *
  * An access first enters its own record with an atomic, and then reads those that it conflicts with.
  * So of two accesses at the same moment, one at least sees the other. */
 #define CS_PAYLOAD_SHIFT (CS_RECORD_FLAG_BITS + CS_SITE_BITS)
+#define CS_AT_ONE_TIME CS_RECORD_REWRITTEN
 #define CS_STRANGER (~0ul)
 
 /* One access to one granule. `site` counts only the sites that are watched. */
@@ -53,7 +55,7 @@ CS_INLINE cs_party cs_first_party(cs_layout layout, ulong record)
     return party;
 }
 
-/* Of a SHARED record. Its time is not kept, and is taken to be as early as it can be. */
+/* Of a SHARED record. A time that is not kept is taken to be as early as it can be. */
 CS_INLINE cs_party cs_second_party(cs_layout layout, ulong record, uint plane)
 {
     cs_party party = cs_first_party(layout, record);
@@ -63,7 +65,8 @@ CS_INLINE cs_party cs_second_party(cs_layout layout, ulong record, uint plane)
         distance = (long)(record << spare) >> (spare + CS_PAYLOAD_SHIFT + CS_SITE_BITS);
         party.site = record >> CS_PAYLOAD_SHIFT & ((1u << CS_SITE_BITS) - 1);
     }
-    party.time = record & CS_RECORD_FAR ? 0 : party.time & ~CS_RELEASE_MASK;
+    if (plane == CS_PLANE_WRITE || !(record & CS_AT_ONE_TIME))
+        party.time = record & CS_RECORD_FAR ? 0 : party.time & ~CS_RELEASE_MASK;
     party.who = distance ? party.who + distance : CS_STRANGER;
     if (record & CS_RECORD_FAR)
         party.in_group = distance && !((party.who ^ layout.who) >> layout.item_bits);
@@ -92,7 +95,8 @@ CS_INLINE void cs_report_race(const cs_clock *clock, cs_access a, cs_party party
     bool is_known = party.who != CS_STRANGER;
     bool is_copy = is_known && party.who & cs_async_bit(layout);
     uint idiom = cs_has_finished(clock, a, party, plane) ? CS_IDIOM_READ_BEFORE_BARRIER
-               : plane & CS_ACTION_ATOMIC || a.idiom == CS_IDIOM_SEED_READ ? a.idiom : CS_IDIOM_NONE;
+               : (plane | a.plane) & CS_PLANE_SEED_READ ? CS_IDIOM_SEED_READ
+               : plane & CS_ACTION_ATOMIC ? a.idiom : CS_IDIOM_NONE;
     uint relation = !party.in_group ? CS_RELATION_OTHER_GROUP
                   : is_copy || a.who & cs_async_bit(layout) ? CS_RELATION_ASYNC_COPY
                   : party.time < clock->barrier ? CS_RELATION_WRONG_FENCE : CS_RELATION_NO_BARRIER;
@@ -101,7 +105,7 @@ CS_INLINE void cs_report_race(const cs_clock *clock, cs_access a, cs_party party
               cs_pair(cs_item(), other),
               party.in_group || !is_known ? cs_group_number() : party.who >> layout.item_bits,
               cs_pair(1u << relation, is_known ? cs_item() ^ other : 0), a.offset,
-              cs_pair(a.plane, plane), relation, idiom);
+              cs_pair(a.plane & ~CS_PLANE_SEED_READ, plane & ~CS_PLANE_SEED_READ), relation, idiom);
 }
 
 /* Reports the races of `a` with a live record of a plane that it conflicts with. */
@@ -116,8 +120,8 @@ CS_INLINE void cs_judge(const cs_clock *clock, cs_access a, ulong record, uint p
 }
 
 /* What a live record becomes by one more access of its own kind, other than a plain write. It keeps
- * two work-items, of different groups if there are such, so any later writer finds one that is not
- * ordered before it. */
+ * two work-items, of different groups or sub-groups if there are such, so any later writer finds one
+ * that is not ordered before it. */
 CS_INLINE ulong cs_joined(const cs_clock *clock, cs_access a, ulong old, ulong fresh)
 {
     cs_layout layout = clock->layouts[a.memory];
@@ -129,15 +133,19 @@ CS_INLINE ulong cs_joined(const cs_clock *clock, cs_access a, ulong old, ulong f
     }
     if (is_over) /* A repeat keeps the first site. */
         return (old ^ fresh) >> layout.time_shift ? fresh : old;
-    if (old & CS_RECORD_FAR || (old & CS_RECORD_SHARED && first.in_group))
+    if (old & CS_RECORD_FAR)
+        return old;
+    if (old & CS_RECORD_SHARED && first.in_group &&
+        (cs_in_one_sub_group(layout, first.who, a.who) ||
+         !cs_in_one_sub_group(layout, first.who, cs_second_party(layout, old, a.plane).who)))
         return old;
     long distance = a.who - first.who;
     uint shift = CS_PAYLOAD_SHIFT + CS_SITE_BITS, spare = 64 - layout.time_shift + shift;
     if ((long)((ulong)distance << spare) >> spare != distance)
         distance = 0;
     ulong payload = ((ulong)distance << shift | (ulong)a.site << CS_PAYLOAD_SHIFT) & cs_payload_mask(layout);
-    return (old & ~cs_payload_mask(layout)) | payload | CS_RECORD_SHARED |
-           (first.in_group ? 0 : CS_RECORD_FAR);
+    return (old & ~(cs_payload_mask(layout) | CS_AT_ONE_TIME)) | payload | CS_RECORD_SHARED |
+           (first.in_group ? 0 : CS_RECORD_FAR) | (first.time == clock->now ? CS_AT_ONE_TIME : 0);
 }
 
 /* The same for a plain write. Two that store one value are no race, unless one work-item has also
@@ -187,8 +195,7 @@ CS_INLINE bool cs_conflict(uint plane, uint other)
 /* `planes` has a bit for each plane that the cell has. */
 #define cs_plane(cell, planes, plane) ((cell) + popcount((planes) & ((1u << (plane)) - 1)))
 
-/* Defines the check of one access, for cells in one address space. A read that only seeds a
- * compare-exchange loop leaves no record. */
+/* Defines the check of one access, for cells in one address space. */
 #define CS_DEFINE_WATCH(name, space)                                                             \
     CS_WATCH void name(cs_clock *clock, volatile space ulong *cell, uint planes, cs_access a)    \
     {                                                                                            \
@@ -201,8 +208,8 @@ CS_INLINE bool cs_conflict(uint plane, uint other)
             clock->written |= cs_bloom_bit(a);                                                   \
         volatile space ulong *own = cs_plane(cell, planes, a.plane);                             \
         bool races = false;                                                                      \
-        ulong old = a.idiom == CS_IDIOM_SEED_READ ? 0 : *own;                                    \
-        while (a.idiom != CS_IDIOM_SEED_READ) {                                                  \
+        ulong old = *own;                                                                        \
+        for (;;) {                                                                               \
             ulong next = old < base ? fresh                                                      \
                        : a.plane == CS_PLANE_WRITE ? cs_overwritten(clock, a, old, fresh, &races) \
                                                    : cs_joined(clock, a, old, fresh);            \
@@ -211,7 +218,7 @@ CS_INLINE bool cs_conflict(uint plane, uint other)
                 break;                                                                           \
             old = found;                                                                         \
         }                                                                                        \
-        for (uint plane = 0; plane < 4; plane++) {                                               \
+        for (uint plane = 0; plane <= CS_PLANE_SEED_READ; plane++) {                             \
             if (!(planes >> plane & 1) || !cs_conflict(a.plane, plane))                          \
                 continue;                                                                        \
             ulong other = plane != a.plane ? *cs_plane(cell, planes, plane) : races ? old : 0;   \
@@ -224,5 +231,5 @@ CS_DEFINE_WATCH(cs_watch_global, __global)
 CS_DEFINE_WATCH(cs_watch_local, CS_CELLS)
 
 /* For the idiom of the last group to arrive: see runtime/checks/idioms.c. */
-#define cs_arrival(group, address) \
+#define cs_arrival(group, address)                                                               \
     ((volatile CS_SHADOWS ulong *)((group) + 1) + 2 * ((address) / 4 % CS_ROOM_ARRIVALS))

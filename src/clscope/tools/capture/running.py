@@ -1,7 +1,9 @@
 """Runs a program under the checks, and saves its launches as sessions."""
 
 import json
+import os
 import re
+import shlex
 import shutil
 import sys
 import tempfile
@@ -105,6 +107,9 @@ def save_repros(program: HostCommand, check: Check, folder: str) -> Results:
     )
     captured = capture(program, check, options)
     captured.show()
+    if captured.sessions and check.settings.device:
+        command = shlex.join(["clscope", "debug", os.fspath(captured.sessions[0])])
+        sys.stderr.write(printable(f"    help: {command}   repeats it on the CPU, in gdb\n"))
     return captured.results
 
 

@@ -40,8 +40,9 @@ def needs_meeting_place(facts: Facts) -> bool:
         raise Unsupported("its work-items may not all make the same async copies")
     if any(map(may_differ, filter(is_for_sub_group, operations))):
         raise Unsupported("its sub-groups may not all call the same sub-group functions")
-    has_waits = any(each.op == "wait_events" for each in operations)  # Their events are compared.
-    return has_waits or facts.variant.audit or any(map(may_differ, operations))
+    # Events are compared there, and at the end it is asked whether all were waited for.
+    has_events = any(each.op in ("async_copy", "wait_events") for each in operations)
+    return has_events or facts.variant.audit or any(map(may_differ, operations))
 
 
 class Groups:

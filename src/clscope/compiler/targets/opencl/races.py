@@ -41,6 +41,7 @@ def plan_cells(facts: Facts) -> dict[Value, Cells]:
         for root in facts.pointers.targets(pointer) & facts.proofs.watched_objects:
             granules[root] = math.gcd(granules.get(root, 0), granule)
             planes[root] = planes.get(root, 0) | (0 if seed == length else 1 << action)
+            planes[root] |= bool(seed) << Plane.SEED_READ
     roots = list(facts.unit.objects)
     for family in ([roots[number] for number in each] for each in facts.variant.aliases):
         members = [root for root in family if root in granules]
@@ -77,6 +78,11 @@ class Races:
             each.op in ("barrier", "collective") for each in instructions
         )
         self.release_bits = _RELEASE_BITS[self.has_ticks] if self.facts.orders_by_atomics else 0
+        self._has_arrivals = any(
+            each.detail in (runtime.ARRIVE, runtime.BEFORE_RESET)
+            for each in instructions
+            if each.op == "runtime"
+        )
         self._resets: set[int] = set()
         self._watches = 0
         self._is_large = len(instructions) > LARGE_KERNEL
@@ -114,6 +120,8 @@ class Races:
         if not self.has_clock:
             return []
         number, lines = self.interface.number, ["cs_clock cs_time = {cs};"]
+        if self._has_arrivals:
+            lines.append("ulong cs_own_arrival[2] = {0};")
         for memory, group in enumerate(("0", "cs_group_number()")):
             given = number("base", index=memory), number("widths", index=memory), group
             lines.append(f"cs_time.layouts[{memory}] = cs_layout_of({', '.join(given)});")
@@ -156,9 +164,10 @@ class Races:
     def _arrive(self, call: Instruction) -> None:
         address = self.memory.address(call.operands[0])
         arrival = f"cs_arrival({self.interface.group}, {address})"
-        self.body.assign(
-            [f"{arrival}[0]", f"{arrival}[1]"], [address, self.body.one(call.operands[2])]
-        )
+        # The work-item keeps it too, since another of the group may overwrite it at once.
+        for place in arrival, "cs_own_arrival":
+            given = address, self.body.one(call.operands[2])
+            self.body.assign([f"{place}[0]", f"{place}[1]"], given)
 
     def _idiom_of_reset(self, root: Value, offset: str, size: Value) -> str:
         """Harmless, if nobody has changed the counter since this group arrived at it."""
@@ -169,20 +178,23 @@ class Races:
         (value,) = self.memory.read(place, type, is_volatile=True)
         address = self.body.variable("ulong", f"{area.address} + {offset}")
         arrival = f"cs_arrival({self.interface.group}, {address})"
-        is_last = f"{arrival}[0] == {address} && ({parts.c_type(type)}){arrival}[1] == {value}"
+        is_last = " || ".join(
+            f"({place}[0] == {address} && ({parts.c_type(type)}){place}[1] == {value})"
+            for place in ("cs_own_arrival", arrival)
+        )
         return self.body.variable("uint", f"{is_last} ? CS_IDIOM_COUNTER_RESET : 0")
 
     # Accesses
 
     def _read_seed(self, call: Instruction) -> None:
-        self._watch(call, Plane.READ, "CS_IDIOM_SEED_READ")
+        self._watch(call, Plane.SEED_READ)
 
     def watch(self, watch: Instruction) -> None:
         action = watch.detail_as(Watch).action
         assert action is not None
         self._watch(watch, Plane(action))
 
-    def _watch(self, watch: Instruction, plane: Plane, idiom: str = "0") -> None:
+    def _watch(self, watch: Instruction, plane: Plane) -> None:
         body, objects, (site, descriptor, start, size, *_) = self.body, self.objects, watch.operands
         position = self.sites.setdefault(site_number(site), len(self.sites))
         if position >= _MOST_WATCHED_SITES:
@@ -196,8 +208,8 @@ class Races:
             if objects.is_buffer(root):  # An access past a sub-buffer goes ahead, but has no cells.
                 tests.append(f"cs_fits({offset}, {body.one(size)}, {objects.field(root, 'size')})")
             with body.inside(f"if ({' && '.join(tests)})"):
-                if site_number(site) in self._resets:
-                    idiom = self._idiom_of_reset(root, offset, size)
+                is_reset = site_number(site) in self._resets
+                idiom = self._idiom_of_reset(root, offset, size) if is_reset else "0"
                 self._watch_granules(
                     watch, root, f"{int(plane)}, {position}, {variable.id}, {idiom}"
                 )
