@@ -45,11 +45,20 @@ def kernels(bench):
 
 
 def algorithms(bench):
-    """Ordinary algorithms with all their launches, timed by the host."""
-    base, checked = bench.times(*ALGORITHMS, "--runs", "4")
+    """Ordinary algorithms: the sum of their launches' times on the device."""
+    _algorithms(bench, "--events")
+
+
+def waiting(bench):
+    """The same algorithms, timed by the host. On a GPU, that is mostly fixed costs."""
+    _algorithms(bench)
+
+
+def _algorithms(bench, *options):
+    base, checked = bench.times(*ALGORITHMS, *options)
     columns = [{name: times[name] / base[name] for name in base} for times in checked.values()]
     rows = [
-        [name, f"{1000 * base[name]:.2f}", *(f"{column[name]:.1f}" for column in columns)]
+        [name, f"{1000 * base[name]:.3f}", *(f"{column[name]:.1f}" for column in columns)]
         for name in base
     ]
     for title, summary in (("Mean", statistics.geometric_mean), ("Worst", max)):
@@ -72,7 +81,7 @@ def photons(bench):
 
 
 def main():
-    parts = {part.__name__: part for part in (kernels, algorithms, photons)}
+    parts = {part.__name__: part for part in (kernels, algorithms, waiting, photons)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", default="gpu")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(parts)}")

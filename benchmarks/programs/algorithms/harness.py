@@ -20,6 +20,8 @@ class Device:
     def __init__(self, queue: cl.CommandQueue, source: Path) -> None:
         self.context, self.queue, self.source = queue.context, queue, source
         self.programs: dict[str, cl.Program] = {}
+        self.keeps_times = bool(queue.properties & cl.command_queue_properties.PROFILING_ENABLE)
+        self.launches: list[cl.Event] = []
 
     def kernel(self, name: str, options: str = "") -> Callable[..., None]:
         """A function that enqueues the kernel. Python's numbers become 32-bit arguments."""
@@ -34,7 +36,9 @@ class Device:
             if not is_typed:  # Untyped scalars cost PyOpenCL more than a tiny launch does.
                 kernel.set_scalar_arg_dtypes([SCALARS.get(type(arg)) for arg in args])
                 is_typed = True
-            kernel(self.queue, global_size, local_size, *args)
+            event = kernel(self.queue, global_size, local_size, *args)
+            if self.keeps_times:
+                self.launches.append(event)
 
         return launch
 

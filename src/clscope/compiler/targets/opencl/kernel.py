@@ -74,7 +74,9 @@ class KernelPrinter:
         name = "checked_" + re.sub(r"[^A-Za-z0-9]", "_", unit.signature.name)
         kernel = self._kernel(name)
         helpers = [print_helper(each, self.areas, self.helpers) for each in self.helpers]
-        source = "\n".join([self._runtime(), *self.areas.constants, *helpers, kernel])
+        # The IR has no trace of this pragma, and a vendor's compiler may fuse what it finds.
+        pragmas = ["#pragma OPENCL FP_CONTRACT OFF"] if self._forbids_contraction() else []
+        source = "\n".join([self._runtime(), *pragmas, *self.areas.constants, *helpers, kernel])
         barriers = sum(each.op == "barrier" for each in self._instructions)
         strings = self.reports.strings & self.areas.contents.keys()
         return PrintedKernel(
@@ -98,6 +100,10 @@ class KernelPrinter:
             may_unset=unit.ids(facts.uninitialized.buffers_given_uninitialized),
             strings=sorted((a.fixed_address, self.areas.contents[a].hex()) for a in strings),
         )
+
+    def _forbids_contraction(self) -> bool:
+        texts = self.compilation.program.sources.values()
+        return any(re.search(r"OPENCL\s+FP_CONTRACT\s+OFF", text) for text in texts)
 
     def _runtime(self) -> str:
         macros = {
