@@ -14,7 +14,7 @@ StrPath = str | os.PathLike[str]
 
 MAX_TEXT_SIZE = 16 << 20
 MAX_SOURCE_SIZE = 64 << 20
-KERNEL_SUFFIXES = (".cl", ".clh", ".clc", ".ocl", ".opencl", ".cl.in")
+KERNEL_SUFFIXES = (".cl", ".clcpp", ".clh", ".clc", ".ocl", ".opencl", ".cl.in")
 
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS)
 _PROBE_BYTES = 4096

@@ -13,6 +13,7 @@ from clscope.compiler.frontend import clang
 from clscope.compiler.frontend.clang import BuildError
 from clscope.compiler.frontend.dialect import dialect_of
 from clscope.compiler.frontend.options import BuildOptions, InvalidOptions, parse, parse_link
+from clscope.compiler.frontend.spirv.words import MAGIC as SPIRV_MAGIC
 from clscope.compiler.program import InvalidBinary, Program, from_binary, to_binary
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe
 from clscope.compiler.signature import KernelSignature
@@ -44,7 +45,7 @@ def build(
     path: Path | None = None,
     host: placing.Host = tuple,
 ) -> Program:
-    """Compile and link. `directory` is the host's current one.
+    """Compile and link. `source` may be SPIR-V too. `directory` is the host's current one.
 
     `path` says that the source is that file: it is not searched for, and headers lie beside it.
     """
@@ -78,7 +79,7 @@ def link(programs: Sequence[Program], options: str) -> Program:
         raise BuildError("error: there is nothing to link\n")
     parsed = replace(
         parsed,
-        language=max(program.options.language for program in programs),
+        language=max(program.options.c_language for program in programs),
         dialect=programs[0].options.dialect,
         optimise=all(program.options.optimise for program in programs),
         argument_info=any(program.options.argument_info for program in programs),
@@ -128,6 +129,8 @@ def clang_input(
     source, directory = encode_bytewise(recipe.source), Path(recipe.directory)
     options = parse(recipe.options, directory, appended=recipe.added_options)
     options = replace(options, dialect=dialect_of(settings.imitate))
+    if recipe.path.endswith(".clcpp") and "-cl-std=" not in recipe.options + recipe.added_options:
+        options = replace(options, language="CLC++")
     include_paths = [*options.include_paths, *recipe.include_paths]
     paths = [name for name in (options.source_file, *settings.source_paths) if name]
     searching = host if settings.source_paths and not settings.keep_source_layout else None
@@ -161,6 +164,8 @@ def compile_recipe(
 
     `last_folders` are searched for headers after all others, and do not become part of the recipe.
     """
+    if (source := encode_bytewise(recipe.source)).startswith(SPIRV_MAGIC):
+        return _from_spirv(kind, source, recipe, settings)
     given = clang_input(recipe, settings, last_folders, host)
     try:
         return _compile(kind, recipe, given, settings)
@@ -172,6 +177,20 @@ def compile_recipe(
             with contextlib.suppress(BuildError):
                 return _compile(kind, recipe, replace(given, options=lenient), settings)
         raise BuildError(error.log + dialect.notes(error.log)) from None
+
+
+def _from_spirv(kind: str, module: bytes, recipe: CompileRecipe, settings: Settings) -> Program:
+    options = parse(recipe.options, Path(recipe.directory), appended=recipe.added_options)
+    options = replace(options, language="CL3.0", dialect=dialect_of(settings.imitate))
+
+    def run(inputs: build_cache.Inputs) -> bytes:
+        from clscope.compiler.building import from_spirv
+
+        ir, log, texts = from_spirv.translate(module, inputs)
+        return to_binary(_finish(kind, ir, log, options, texts))
+
+    program = from_binary(build_cache.cached(cache.key(kind, repr(options), module), "", run))
+    return replace(program, source=module, recipe=replace(recipe, files=program.sources))
 
 
 def _compile(kind: str, recipe: CompileRecipe, given: ClangInput, settings: Settings) -> Program:

@@ -23,6 +23,16 @@ from clscope.files import write_atomically
 
 BINARY_VERSION = 1
 
+# What the build log says of SPIR-V that is not all that the checks could wish for.
+WITHOUT_SOURCE_SHAPE = (
+    "the SPIR-V is optimised, so unset variables and accesses that the optimiser has removed do "
+    "not show; compile it with -O0 to check those too"
+)
+WITHOUT_LINES = (
+    "the SPIR-V has no debug information, so reports show its instructions; compile it with -g to "
+    "get the lines of its source"
+)
+
 _MAGIC = b"\x89clscope"
 _HEADER = struct.Struct("<8sIIQQQ")
 """The magic, the version, a CRC-32 of the three parts, and their sizes."""

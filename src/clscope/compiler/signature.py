@@ -42,3 +42,11 @@ class KernelSignature:
     """As `CL_KERNEL_ATTRIBUTES` gives them."""
     uniform_groups: bool = True
     """Whether the local size must divide the global size."""
+    symbol: str = ""
+    """Its name in the IR and in the API, if that is mangled and `name` is its readable form."""
+    sub_group_size: int = 0
+    """The width that it requires, if any."""
+
+    @property
+    def entry_point(self) -> str:
+        return self.symbol or self.name

@@ -7,7 +7,13 @@ from clscope.compiler.frontend.features import EXTENSIONS, FEATURES, HINT_EXTENS
 from clscope.native import constants as cl
 from clscope.settings import Imitation
 
-_API_EXTENSIONS = ("cl_khr_icd", "cl_khr_suggested_local_work_size")
+_API_EXTENSIONS = (
+    "cl_khr_icd",
+    "cl_khr_il_program",
+    "cl_khr_suggested_local_work_size",
+    "cl_intel_required_subgroup_size",
+    "cl_intel_unified_shared_memory",
+)
 _QUERY_EXTENSIONS = ("cl_amd_device_attribute_query", "cl_nv_device_attribute_query")
 """These only add queries, which an imitated device has the answers to."""
 
@@ -28,6 +34,14 @@ class Abilities:
     @property
     def images(self) -> bool:
         return "__opencl_c_images" in self.features
+
+    @property
+    def spirv(self) -> bool:
+        return "cl_khr_il_program" in self.extensions
+
+    @property
+    def usm(self) -> bool:
+        return "cl_intel_unified_shared_memory" in self.extensions
 
     @property
     def sub_groups(self) -> bool:

@@ -38,6 +38,10 @@ def leaks(device: Device) -> Iterator[Finding]:
 
 def _unreleased(device: Device) -> Iterable[ApiObject]:
     for item in device.objects.live.values():
-        if item.references and item not in (device.platform_id, device.device_id):
+        if item.references and item not in (
+            device.platform_id,
+            device.device_id,
+            *device.typed_ids,
+        ):
             yield item
         yield from allocations_of(item)

@@ -18,7 +18,7 @@ _INTERPRETER = re.compile(r"/(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$|/_ctypes\.[^
 _C_LIBRARY = re.compile(r"/(libc|libpthread|ld-linux[^/]*|ld)[-.][^/]*$")
 _WRAPPER = re.compile(
     r"/(cl2?|opencl)\.hpp$|/boost/compute/|/include/c\+\+/|/(pyopencl|pytools)/|^<(?!std|string)"
-    r"|/clscope/sessions/host/"
+    r"|/clscope/sessions/host/|/include/sycl/|/lib(sycl|ur_\w+|pi_opencl)\.so"
 )
 
 
@@ -40,6 +40,11 @@ class CallSite:
     def is_in_python(self) -> bool:
         """Whether the call comes from PyOpenCL."""
         return b"/pyopencl/_cl." in self._description
+
+    @property
+    def is_in_sycl(self) -> bool:
+        """Whether the call comes from the runtime of Intel's SYCL."""
+        return bool(re.search(rb"/lib(ur_adapter|pi)_opencl\.", self._description))
 
     @property
     def is_attribute_lookup(self) -> bool:

@@ -29,6 +29,8 @@ class PlatformId(ApiObject):
 
 class DeviceId(ApiObject):
     kinds = ("device",)
+    only_type = 0
+    """For one of `Device.typed_ids`."""
 
 
 class Device:
@@ -49,6 +51,8 @@ class Device:
         self.objects = Registry(self.deferred)
         self.platform_id = PlatformId(None)
         self.device_id = DeviceId(None)
+        self.typed_ids: list[DeviceId] = []
+        """The same device as a CPU and as a GPU, for a program that takes a type for one bit."""
         self.ring = Ring()
         self.scheduler = Scheduler(self.lock, self.ring, reporter)
         self.callbacks = Callbacks(self.lock)

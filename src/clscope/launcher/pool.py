@@ -124,6 +124,10 @@ class DevicePool:
         changed |= {name: "0:0" for name in _PYOPENCL_CHOICES if name in base}
         # Binaries that PyOpenCL kept would have old file names and miss our build options.
         changed["PYOPENCL_NO_CACHE"] = "1"
+        # Intel's SYCL runtime hides the devices of other vendors, and prefers Level Zero's.
+        changed["SYCL_DEVICE_ALLOWLIST"] = "BackendName:opencl"
+        for name in "ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER":
+            changed.pop(name, None)
         changed["CLSCOPE_SOCKET"] = f"{self._folder}/socket"
         return changed
 

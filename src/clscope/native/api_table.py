@@ -221,13 +221,30 @@ clGetKernelSuggestedLocalWorkSize(queue command_queue, kernel kernel, u32 work_d
     ptr suggested_local_work_size)
 """
 
-# These have no slot of their own. A program asks for the first by name. The second is no function
-# of OpenCL: it fills every slot that the table above leaves open. By the third, the shim tells of
-# what it has seen the program do: see `protocol.NOTICE_CHANGED` and those after it.
+# These have no slot of their own. A program asks for those of extensions by name.
+# `clUnknownFunction` fills every slot that the table above leaves open. By `clscopeNotice`, the
+# shim tells of what it has seen the program do: see `protocol.NOTICE_CHANGED` and those after it.
 OTHER_ENTRY_POINTS = """
 clGetKernelSuggestedLocalWorkSizeKHR(queue command_queue, kernel kernel, u32 work_dim,
     u64[work_dim<=3] global_work_offset, u64[work_dim<=3] global_work_size,
     ptr suggested_local_work_size)
+clCreateProgramWithILKHR(context context, ptr il, u64 length, STATUS) -> handle
+clHostMemAllocINTEL(context context, ptr properties, u64 size, u32 alignment, STATUS) -> ptr
+clDeviceMemAllocINTEL(context context, device device, ptr properties, u64 size, u32 alignment,
+    STATUS) -> ptr
+clSharedMemAllocINTEL(context context, ptr device, ptr properties, u64 size, u32 alignment, STATUS)
+    -> ptr
+clMemFreeINTEL(context context, ptr ptr)
+clMemBlockingFreeINTEL(context context, ptr ptr)
+clGetMemAllocInfoINTEL(context context, ptr ptr, u32 param_name, u64 param_value_size,
+    ptr param_value, ptr param_value_size_ret)
+clSetKernelArgMemPointerINTEL(kernel kernel, u32 arg_index, ptr arg_value)
+clEnqueueMemcpyINTEL(queue command_queue, u32 blocking, ptr dst_ptr, ptr src_ptr, u64 size, WAIT)
+clEnqueueMemFillINTEL(queue command_queue, ptr dst_ptr, u8[pattern_size<=128] pattern,
+    u64 pattern_size, u64 size, WAIT)
+clEnqueueMemsetINTEL(queue command_queue, ptr dst_ptr, i32 value, u64 size, WAIT)
+clEnqueueMigrateMemINTEL(queue command_queue, ptr ptr, u64 size, u64 flags, WAIT)
+clEnqueueMemAdviseINTEL(queue command_queue, ptr ptr, u64 size, u32 advice, WAIT)
 clUnknownFunction()
 clscopeNotice(u32 what, u32 reason, u32 call, u64 origin, u64 id, u64 offset, u64 size,
     u64 text_size, u8[text_size<=4096] text)

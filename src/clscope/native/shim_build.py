@@ -17,6 +17,7 @@ _LINK_FLAGS = ("-z", "nodelete", "-Bsymbolic")
 _TABLE_SLOTS = 1024
 _NOTICE = "clscopeNotice"
 """The shim makes this call by itself, so it needs no function."""
+_ALSO_BY_NAME = "clGetKernelSubGroupInfoKHR"
 _FIELD_TYPES = {"Q": "uint64_t", "I": "uint32_t", "i": "int32_t", "H": "uint16_t"}
 _NUMBER_TYPES = {"u32": "uint32_t", "i32": "int32_t", "u64": "uint64_t"}
 _ELEMENT_SIZES = {"u8": 1, "u32": 4, "u64": 8}
@@ -52,7 +53,14 @@ def _entries_source() -> str:
     names = dispatch_slots()
     names += [""] * (_TABLE_SLOTS - len(names))
     slots = ",\n  ".join(name or "clUnknownFunction" for name in names)
-    return "\n".join(['#include "shim.h"', *stubs, f"void *const dispatch[] = {{\n  {slots}}};\n"])
+    by_name = [each.name for each in entry_points() if each.name not in names]
+    named = [name for name in by_name if name.endswith(("KHR", "INTEL"))] + [_ALSO_BY_NAME]
+    listed = "".join(f'  {{"{name}", {name}}},\n' for name in named)
+    tables = (
+        f"void *const dispatch[] = {{\n  {slots}}};",
+        f"const NamedFunction extension_functions[] = {{\n{listed}  {{0}}}};\n",
+    )
+    return "\n".join(['#include "shim.h"', *stubs, *tables])
 
 
 def _c_type(parameter: ApiParameter) -> str:

@@ -2,11 +2,13 @@
 
 import re
 
+from clscope.compiler.building.kernel_names import readable_names
 from clscope.compiler.building.validation import CallGraph, source_name
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.metadata import Node
-from clscope.compiler.ir.model import Function, Module
+from clscope.compiler.ir.model import Function, Global, Module
 from clscope.compiler.signature import KernelSignature, Parameter
+from clscope.symbols import BODY_PREFIX
 
 _HANDLE_SIZE = 8
 _HINTED_TYPE = re.compile(r"(?:<(\d+) x )?(\w+)")
@@ -18,23 +20,25 @@ def read(module: Module, graph: CallGraph) -> dict[str, KernelSignature]:
     stack_bytes: dict[Function, int] = {}
     owners: dict[Function, frozenset[str]] = {}
     local_bytes = _local_bytes(module)
-    for function, (callees, _, own) in graph.items():
+    for function, (callees, symbols, own) in graph.items():
         deepest = max((stack_bytes[callee] for callee in callees), default=0)
-        # A kernel's entry only forwards its arguments to the body.
-        stack_bytes[function] = deepest if function.is_kernel else own + deepest
-        names = frozenset(local_bytes.keys() & {source_name(module, function)})
+        # With clang, a kernel's entry only forwards its arguments to the body.
+        only_forwards = function.is_kernel and BODY_PREFIX + function.name in module.functions
+        stack_bytes[function] = deepest if only_forwards else own + deepest
+        used = (each.name.partition(".")[0] for each in symbols if isinstance(each, Global))
+        names = frozenset(local_bytes.keys() & {source_name(module, function), *used})
         owners[function] = names.union(*(owners[callee] for callee in callees))
-    return {
-        kernel.name: _signature(
-            module, kernel, sum(local_bytes[name] for name in owners[kernel]), stack_bytes[kernel]
-        )
-        for kernel in module.functions.values()
-        if kernel.is_kernel and kernel.defined
-    }
+    kernels = [each for each in module.functions.values() if each.is_kernel and each.defined]
+    readable, signatures = readable_names(each.name for each in kernels), {}
+    for kernel in kernels:
+        name, local = readable[kernel.name], sum(local_bytes[each] for each in owners[kernel])
+        signatures[name] = _signature(module, kernel, name, local, stack_bytes[kernel])
+    return signatures
 
 
 def _local_bytes(module: Module) -> dict[str, int]:
-    """For each kernel that has `__local` variables. clang names them `kernel.variable`."""
+    """For each kernel that has `__local` variables. clang names them `kernel.variable`; a variable
+    with any other name stands for itself."""
     sizes: dict[str, int] = {}
     for variable in module.globals.values():
         if variable.space == types.LOCAL:
@@ -45,16 +49,16 @@ def _local_bytes(module: Module) -> dict[str, int]:
 
 
 def _signature(
-    module: Module, kernel: Function, local_bytes: int, private_bytes: int
+    module: Module, kernel: Function, name: str, local_bytes: int, private_bytes: int
 ) -> KernelSignature:
-    nodes = {name[1:]: module.metadata[reference] for name, reference in kernel.metadata.items()}
+    nodes = {key[1:]: module.metadata[reference] for key, reference in kernel.metadata.items()}
     subprogram = nodes.get("dbg")
     required = None
     if "reqd_work_group_size" in nodes:
         x, y, z = nodes["reqd_work_group_size"].numbers()
         required = (x, y, z)
     return KernelSignature(
-        name=kernel.name,
+        name=name,
         parameters=_parameters(kernel, nodes),
         file=debuginfo.file_of(subprogram) if subprogram else "",
         line=subprogram.number("line") if subprogram else 0,
@@ -63,6 +67,10 @@ def _signature(
         required_local_size=required,
         attributes=_attributes(nodes),
         uniform_groups='"uniform-work-group-size"="true"' in kernel.attributes,
+        symbol=kernel.name if name != kernel.name else "",
+        sub_group_size=width.numbers()[0]
+        if (width := nodes.get("intel_reqd_sub_group_size"))
+        else 0,
     )
 
 

@@ -14,7 +14,7 @@ from types import MappingProxyType
 
 from clscope.charsets import decode_bytewise
 from clscope.compiler.frontend import constraints, macros
-from clscope.compiler.frontend.features import EXTENSIONS, FEATURES
+from clscope.compiler.frontend.features import CXX_LANGUAGES, EXTENSIONS, FEATURES
 from clscope.compiler.frontend.options import BuildOptions
 from clscope.errors import ClscopeError
 from clscope.system import memfd
@@ -70,7 +70,11 @@ def language_arguments(options: BuildOptions) -> list[str]:
     lenient = () if "-Werror" in options.flags else _NOT_ERRORS
     present = [name for name in EXTENSIONS + FEATURES if name not in options.dialect.absent]
     return [
-        *("-x", "cl", f"-cl-std={options.language}"),
+        *(
+            "-x",
+            "clcpp" if options.language in CXX_LANGUAGES else "cl",
+            f"-cl-std={options.language}",
+        ),
         "-cl-ext=-all," + ",".join(f"+{name}" for name in (*present, *_FOR_HEADER)),
         "-fdeclare-opencl-builtins",
         "-cl-kernel-arg-info",
@@ -99,7 +103,7 @@ def translate(
 
     `keep_macros` adds the macros to the debug info, which takes a second run of clang.
     """
-    if refusal := options.dialect.refusal(options.language):
+    if refusal := options.dialect.refusal(options.c_language):
         raise BuildError(refusal)
     with search_path(options, directory, headers) as (arguments, start, scratch):
         try:

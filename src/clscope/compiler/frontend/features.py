@@ -1,6 +1,8 @@
 """What the device supports: the one list that clang compiles for and the device advertises."""
 
 LANGUAGES = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
+CXX_LANGUAGES = {"CLC++": "CL2.0", "CLC++1.0": "CL2.0", "CLC++2021": "CL3.0"}
+"""The versions of C++ for OpenCL, each with the OpenCL C that it extends."""
 DEFAULT_LANGUAGE = "CL1.2"
 
 EXTENSIONS = (

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from clscope.charsets import text_without_mark
 from clscope.compiler.frontend.dialect import Dialect
-from clscope.compiler.frontend.features import DEFAULT_LANGUAGE, LANGUAGES
+from clscope.compiler.frontend.features import CXX_LANGUAGES, DEFAULT_LANGUAGE, LANGUAGES
 from clscope.errors import ClscopeError
 
 MAX_LENGTH = 1 << 20
@@ -43,6 +43,11 @@ class BuildOptions:
     create_library: bool = False
     dialect: Dialect = field(default_factory=Dialect)
     """That of the device for which the program is built. No option sets it."""
+
+    @property
+    def c_language(self) -> str:
+        """`language`, or the OpenCL C that it extends."""
+        return CXX_LANGUAGES.get(self.language, self.language)
 
     @property
     def promises_finite(self) -> bool:
@@ -218,11 +223,11 @@ def _with_setting(options: BuildOptions, name: str, value: str, directory: Path)
 
 
 def _language(value: str) -> str:
-    if value.upper() in LANGUAGES:
+    known = (*LANGUAGES, *CXX_LANGUAGES)
+    if value.upper() in known:
         return value.upper()
-    problem = "asks for C++ for OpenCL, which is not supported" if "++" in value else "is unknown"
     raise InvalidOptions(
-        f"`-cl-std={_excerpt(value)}` {problem}", f"use one of {', '.join(LANGUAGES)}"
+        f"`-cl-std={_excerpt(value)}` is unknown", f"use one of {', '.join(known)}"
     )
 
 

@@ -26,7 +26,7 @@ def _barrier(builder: Builder, call: Instruction, overload: Overload) -> Value:
 def _collective(
     builder: Builder, overload: Overload, how: int, value: Value, operand: Value
 ) -> Value:
-    if overload.name.startswith("sub_"):
+    if "sub_group" in overload.name:
         how |= Collective.SUB_GROUP
     return builder.emit("collective", I64, (value, operand), int(how)).from_builtin(overload.name)
 
@@ -43,6 +43,10 @@ def _vote(builder: Builder, call: Instruction, overload: Overload) -> Value:
 def _broadcast(builder: Builder, call: Instruction, overload: Overload) -> Value:
     value, *ids = call.operands
     source = linear_id(builder, [builder.resize(each, I64) for each in ids], "local_size")
+    return broadcast_from(builder, overload, value, source)
+
+
+def broadcast_from(builder: Builder, overload: Overload, value: Value, source: Value) -> Value:
     bits = types.integer(value.type.bits)
     wide = builder.resize(builder.reinterpret(value, bits), I64)
     result = _collective(builder, overload, Collective.BROADCAST, wide, source)

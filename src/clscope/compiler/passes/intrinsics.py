@@ -8,7 +8,13 @@ from clscope.compiler.builtins.types import Overload
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
 from clscope.compiler.ir.model import Function, Instruction, Module, Value
-from clscope.compiler.passes import atomics, group_functions, pointer_functions, work_items
+from clscope.compiler.passes import (
+    atomics,
+    group_functions,
+    pointer_functions,
+    sub_group_moves,
+    work_items,
+)
 from clscope.compiler.passes.address_spaces import infer_address_spaces
 
 BuiltinLowering = Callable[[Builder, Instruction, Overload], Value]
@@ -28,7 +34,10 @@ def _lowering(name: str) -> BuiltinLowering | None:
 
 def is_lowered(name: str) -> bool:
     """Whether the builtin of this plain name is handled here, and so needs no body."""
-    return bool(_lowering(name) or work_items.SUB_GROUP_QUERY.fullmatch(name))
+    needs_width = work_items.SUB_GROUP_QUERY.fullmatch(name) or sub_group_moves.NAMES.fullmatch(
+        name
+    )
+    return bool(_lowering(name) or needs_width)
 
 
 def lower_intrinsics(module: Module, function: Function) -> None:
@@ -42,9 +51,11 @@ def lower_sub_group_queries(module: Module, function: Function, width: int) -> N
         overload = _builtin_called(call)
         if overload and work_items.SUB_GROUP_QUERY.fullmatch(overload.name):
             return work_items.sub_group_query(builder, call, overload, width)
+        if overload and sub_group_moves.NAMES.fullmatch(overload.name):
+            return sub_group_moves.lower(builder, call, overload, width)
         return call
 
-    if any(work_items.SUB_GROUP_QUERY.search(callee.name) for callee in function.callees()):
+    if any("sub_group" in callee.name for callee in function.callees()):
         rewrite(module, function, lower)
 
 

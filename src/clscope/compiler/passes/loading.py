@@ -18,7 +18,10 @@ def load_unit(program: Program, kernel: str, debug: bool) -> Unit:
             "keep large arrays in a buffer",
         )
     module = parse(program.ir())
-    entry = module.functions.get(BODY_PREFIX + kernel) or module.functions[kernel]
+    symbol = signature.entry_point
+    entry = module.functions.get(BODY_PREFIX + symbol) or module.functions[symbol]
+    if signature.symbol:
+        module.metadata[entry.metadata["!dbg"]].update(name=f'"{kernel}"')
     functions = callees_first(entry)
     # The other definitions go, and with them the wrappers that clang puts around kernels.
     module.functions = {name: f for name, f in module.functions.items() if not f.defined}

@@ -22,6 +22,7 @@ from clscope.device.api import (  # noqa: F401 (importing a module registers its
     sampler,
     svm,
     svm_commands,
+    usm,
 )
 from clscope.device.calls import HANDLERS
 

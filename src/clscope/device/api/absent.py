@@ -14,10 +14,6 @@ _ABSENT = {
         "clCreateSubDevices": cl.INVALID_VALUE,
         "clCreateSubDevicesEXT": cl.INVALID_VALUE,
     },
-    "SPIR-V or any other intermediate language": {
-        "clCreateProgramWithIL": cl.INVALID_OPERATION,
-        "clSetProgramSpecializationConstant": cl.INVALID_OPERATION,
-    },
     "sharing with OpenGL": {
         "clCreateFromGLBuffer": cl.INVALID_CONTEXT,
         "clCreateFromGLTexture": cl.INVALID_CONTEXT,

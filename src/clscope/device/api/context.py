@@ -19,6 +19,8 @@ class ContextObject(ApiObject):
         self.notify = notify
         """The callback for errors, and its user data."""
         self.device = device
+        self.ids = [device.device_id]
+        """The handles by which the program knows the device here."""
         self.property_list = property_list
         self.destructors: list[tuple[int, int]] = []
         self.svm: object = None
@@ -53,8 +55,9 @@ def create_context(
 ) -> int:
     property_list = _read_properties(call, properties)
     require_callback_for_data(notify, user_data)
-    require_devices(call, count, devices)
-    return call.create(ContextObject(call.device, property_list, (notify, user_data)))
+    context = ContextObject(call.device, property_list, (notify, user_data))
+    context.ids = require_devices(call, count, devices)
+    return call.create(context)
 
 
 @handles("clCreateContextFromType")
@@ -71,8 +74,8 @@ def create_context_from_type(
 def get_context_info(call: Call, context: ContextObject, name: int) -> bytes | None:
     return {
         cl.CONTEXT_REFERENCE_COUNT: info.references(context),
-        cl.CONTEXT_NUM_DEVICES: info.uint(1),
-        cl.CONTEXT_DEVICES: info.handle(call.device.device_id),
+        cl.CONTEXT_NUM_DEVICES: info.uint(len(context.ids)),
+        cl.CONTEXT_DEVICES: b"".join(map(info.handle, context.ids)),
         cl.CONTEXT_PROPERTIES: info.ulong(*context.property_list),
     }.get(name)
 

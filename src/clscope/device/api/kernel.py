@@ -25,6 +25,11 @@ from clscope.spelling import did_you_mean
 
 _NULL = info.ulong(0)
 _NO_HANDLE = info.ulong(2**64 - 1)
+_INDIRECT_TYPES = {
+    cl.KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL: cl.MEM_TYPE_HOST_INTEL,
+    cl.KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL: cl.MEM_TYPE_DEVICE_INTEL,
+    cl.KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL: cl.MEM_TYPE_SHARED_INTEL,
+}
 _FORBIDDEN_FLAGS = {
     "read_only": cl.MEM_WRITE_ONLY,
     "write_only": cl.MEM_READ_ONLY,
@@ -54,6 +59,8 @@ class Kernel(ApiObject):
         """The types of the values that have been set since its last launch, where known."""
         self.indirect: tuple[Allocation, ...] = ()
         """The SVM allocations that `clSetKernelExecInfo` has named."""
+        self.indirect_types: frozenset[int] = frozenset()
+        """The types of USM of which it may reach every allocation."""
         self.largest_locals: dict[int, int] = {}
         """The largest size that each `__local` argument has ever had."""
         self.oversized_constants: dict[int, int] = {}
@@ -91,7 +98,8 @@ class Kernel(ApiObject):
 
 
 def _kernels_of(call: Call, program: ProgramObject) -> dict[str, KernelSignature]:
-    kernels = program.executable().kernels
+    """By their entry points."""
+    kernels = {each.entry_point: each for each in program.executable().kernels.values()}
     if program.status == cl.BUILD_NONE:
         message = "the program was made from a binary, but has not been built"
         call.tolerate(
@@ -140,7 +148,7 @@ def clone_kernel(call: Call, source: Kernel) -> int:
     clone.given = source.given.copy()
     clone.unset = source.unset.copy()
     clone.memories = source.memories.copy()
-    clone.indirect = source.indirect
+    clone.indirect, clone.indirect_types = source.indirect, source.indirect_types
     clone.largest_locals = source.largest_locals.copy()
     clone.oversized_constants = source.oversized_constants.copy()
     clone.always_fits = source.always_fits
@@ -268,7 +276,7 @@ def _set_memory(call: Call, kernel: Kernel, index: int, memory: Memory | None) -
         _check_every_launch(call, kernel)
 
 
-@handles("clSetKernelArgSVMPointer")
+@handles("clSetKernelArgSVMPointer", "clSetKernelArgMemPointerINTEL")
 def set_svm_argument(call: Call, kernel: Kernel, index: int, pointer: int) -> None:
     parameter, name = kernel.parameter(index), kernel.describe(index)
     if parameter.kind != "buffer":
@@ -287,7 +295,15 @@ def set_svm_argument(call: Call, kernel: Kernel, index: int, pointer: int) -> No
 
 @handles("clSetKernelExecInfo")
 def set_exec_info(call: Call, kernel: Kernel, name: int, size: int, address: int) -> None:
-    if name == cl.KERNEL_EXEC_INFO_SVM_PTRS and size % 8 == 0:
+    if name in _INDIRECT_TYPES and size == 4 and address:
+        kind = {_INDIRECT_TYPES[name]}
+        is_allowed = any(call.host.read(address, size))
+        kernel.indirect_types = (
+            kernel.indirect_types | kind if is_allowed else kernel.indirect_types - kind
+        )
+    elif (
+        name in (cl.KERNEL_EXEC_INFO_SVM_PTRS, cl.KERNEL_EXEC_INFO_USM_PTRS_INTEL) and size % 8 == 0
+    ):
         pointers = call.words(address, size // 8, "param_value") if size else ()
         known = allocations(kernel.context)
         found = (known.require(at, "an entry of `param_value`") for at in pointers if at)

@@ -36,7 +36,7 @@ _QUALIFIERS = {
 @handles("clGetKernelInfo")
 def get_kernel_info(call: Call, kernel: Kernel, name: int) -> bytes | None:
     return {
-        cl.KERNEL_FUNCTION_NAME: info.text(kernel.signature.name),
+        cl.KERNEL_FUNCTION_NAME: info.text(kernel.signature.entry_point),
         cl.KERNEL_NUM_ARGS: info.uint(len(kernel.parameters)),
         cl.KERNEL_REFERENCE_COUNT: info.references(kernel),
         cl.KERNEL_CONTEXT: info.handle(kernel.context),
@@ -81,6 +81,7 @@ def get_work_group_info(call: Call, kernel: Kernel, device: int, name: int) -> b
         cl.KERNEL_LOCAL_MEM_SIZE: info.ulong(min(kernel.local_bytes, (1 << 64) - 1)),
         cl.KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: info.ulong(min(largest, width)),
         cl.KERNEL_PRIVATE_MEM_SIZE: info.ulong(signature.private_bytes),
+        cl.KERNEL_SPILL_MEM_SIZE_INTEL: info.ulong(0),
     }.get(name)
 
 
@@ -113,4 +114,7 @@ def get_sub_group_info(
     _require_device(call, device)
     if not call.device.abilities.sub_groups:
         raise ApiError(cl.INVALID_OPERATION, "the imitated device does not support sub-groups")
-    info.answer(call, _sub_group_value(call, name, input_size, address, answer[0]), *answer)
+    if name == cl.KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL:
+        info.answer(call, info.ulong(kernel.signature.sub_group_size), *answer)
+    else:
+        info.answer(call, _sub_group_value(call, name, input_size, address, answer[0]), *answer)

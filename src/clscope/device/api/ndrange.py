@@ -167,6 +167,7 @@ def _reachable(kernel: Kernel) -> tuple[BufferArgument, ...]:
     """
     known, device = allocations(kernel.context).by_start, kernel.context.device
     reachable = dict.fromkeys(kernel.indirect)
+    reachable |= {each: None for each in known.values() if each.usm_type in kernel.indirect_types}
     uses_svm = any(isinstance(memory, Allocation) for memory in kernel.memories.values())
     declared = {each.storage for each in (*reachable, *kernel.memories.values())}
     if (uses_svm or reachable) and len(known) <= _MOST_UNDECLARED:

@@ -7,6 +7,7 @@ from clscope.device.api import properties
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
 from clscope.device.objects import ApiObject
+from clscope.device.sites import NOWHERE
 from clscope.device.state import DeviceId, PlatformId
 from clscope.native import constants as cl
 
@@ -36,14 +37,19 @@ def require_device_type(call: Call, device_type: int) -> None:
         raise Declined(cl.DEVICE_NOT_FOUND)
 
 
-def require_devices(call: Call, count: int, devices: int, *, optional: bool = False) -> None:
+def require_devices(
+    call: Call, count: int, devices: int, *, optional: bool = False
+) -> list[DeviceId]:
     if optional and not count and not devices:
-        return
+        return []
     if not (0 < count <= _MOST_DEVICES and devices):
         given = "given" if devices else "null"
         raise ApiError(cl.INVALID_VALUE, f"`num_devices` is {count}, and their list is {given}")
-    for index, handle in enumerate(call.host.read_words(devices, count)):
+    listed = (
         call.device.objects.find(DeviceId, handle, f"device {index} of the list")
+        for index, handle in enumerate(call.host.read_words(devices, count))
+    )
+    return list(dict.fromkeys(listed))
 
 
 def _require_output(entries: int, handles: int, count: int) -> None:
@@ -74,12 +80,29 @@ def get_device_ids(
     _require_output(entries, devices, count)
     call.host.write(count, info.uint(0))
     require_device_type(call, device_type)
-    call.host.write(devices, info.handle(call.device.device_id))
-    call.host.write(count, info.uint(1))
+    found = _typed_ids(call, device_type) if call.site.is_in_sycl else [call.device.device_id]
+    call.host.write(devices, b"".join(map(info.handle, found[:entries])))
+    call.host.write(count, info.uint(len(found)))
+
+
+def _typed_ids(call: Call, device_type: int) -> list[DeviceId]:
+    """SYCL's runtime compares types with `==`, so it would take our device for neither."""
+    device = call.device
+    if device.abilities.device_type.bit_count() == 1:
+        return [device.device_id]
+    for type in () if device.typed_ids else (cl.DEVICE_TYPE_GPU, cl.DEVICE_TYPE_CPU):
+        device.typed_ids.append(typed := DeviceId(None))
+        typed.only_type = type
+        device.objects.add(typed, call.host.new_handle(), NOWHERE)
+    return [each for each in device.typed_ids if each.only_type & device_type] or device.typed_ids[
+        :1
+    ]
 
 
 @handles("clGetDeviceInfo")
-def get_device_info(call: Call, device: ApiObject, name: int) -> bytes | None:
+def get_device_info(call: Call, device: DeviceId, name: int) -> bytes | None:
+    if name == cl.DEVICE_TYPE and device.only_type:
+        return info.ulong(device.only_type)
     return properties.device_properties(call.device).get(name)
 
 

@@ -9,6 +9,8 @@ from clscope.compiler import build as compiler
 from clscope.compiler.building.portability_warnings import portability_warnings
 from clscope.compiler.frontend.dialect import dialect_of
 from clscope.compiler.frontend.options import parse
+from clscope.compiler.frontend.spirv.words import MOST_BYTES, InvalidModule, SpirvModule
+from clscope.compiler.program import WITHOUT_LINES, WITHOUT_SOURCE_SHAPE
 from clscope.compiler.rebuilding import with_current_options
 from clscope.compiler.sources.search import Caller
 from clscope.device import info
@@ -39,6 +41,9 @@ class ProgramObject(ApiObject):
         super().__init__(context)
         self.context = context
         self.source = source
+        """OpenCL C, or SPIR-V with its specialisation constants as they have been set."""
+        self.module: SpirvModule | None = None
+        """The SPIR-V as the program gave it."""
         self.built = built
         self.status = cl.BUILD_NONE
         self.options = self.log = ""
@@ -104,6 +109,9 @@ def _run_build(
             f"a program needs an extension or a feature that {real.name} does not have, so it "
             "builds there only under clscope"
         )
+    for note in WITHOUT_SOURCE_SHAPE, WITHOUT_LINES:
+        if note in program.log and device.settings.checks:
+            device.reporter.warn(note)
     if "values" in device.settings.checks:
         for warning in portability_warnings(activity.program):
             device.reporter.send_first(warning)
@@ -141,6 +149,37 @@ def create_with_source(
     # Lengths often count the terminating null, or all of an array that is only partly used.
     return call.create(
         ProgramObject(context, b"".join(piece.partition(b"\0")[0] for piece in pieces))
+    )
+
+
+@handles("clCreateProgramWithIL", "clCreateProgramWithILKHR")
+def create_with_il(call: Call, context: ContextObject, address: int, length: int) -> int:
+    if not call.device.abilities.spirv:
+        raise ApiError(cl.INVALID_OPERATION, "the imitated device does not support SPIR-V")
+    if not (address and 0 < length <= MOST_BYTES):
+        message = f"`il` is null, or its length, {length}, is not from 1 to {MOST_BYTES}"
+        raise ApiError(cl.INVALID_VALUE, message)
+    try:
+        module = SpirvModule(call.host.read(address, length))
+    except InvalidModule as error:
+        raise ApiError(cl.INVALID_VALUE, error.message, error.hint or "") from None
+    program = ProgramObject(context, module.data)
+    program.module = module
+    return call.create(program)
+
+
+@handles("clSetProgramSpecializationConstant")
+def set_constant(call: Call, program: ProgramObject, number: int, size: int, address: int) -> None:
+    if not (program.module and program.source):
+        raise ApiError(cl.INVALID_PROGRAM, "the program was not made from SPIR-V")
+    wanted = program.module.constant_size(number)
+    if wanted is None:
+        raise ApiError(cl.INVALID_SPEC_ID, f"the module has no specialisation constant {number}")
+    if size != wanted or not address:
+        given = f"{size} were given" if address else "`spec_value` is null"
+        raise ApiError(cl.INVALID_VALUE, f"the constant {number} has {wanted} bytes; {given}")
+    program.source = program.module.specialised(
+        program.source, number, call.host.read(address, size)
     )
 
 

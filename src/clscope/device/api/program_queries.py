@@ -23,12 +23,14 @@ def _binary(program: ProgramObject) -> bytes:
 def _give_binary(call: Call, program: ProgramObject) -> bytes:
     """Answers CL_PROGRAM_BINARIES, whose value is a list of the host's pointers.
 
-    The binary is written where the first one points, and the list stays as it is.
+    The binary is written where each one points, and the list stays as it is.
     """
     _, size, address, _ = call.trailer
-    place = call.host.read_words(address, 1)[0] if address and size >= 8 else 0
-    call.host.write(place, _binary(program))
-    return info.ulong(place)
+    count = len(program.context.ids)
+    places = call.host.read_words(address, count) if address and size >= 8 * count else (0,) * count
+    for place in places:
+        call.host.write(place, _binary(program))
+    return info.ulong(*places)
 
 
 def _executable(program: ProgramObject) -> compiler.Program:
@@ -42,23 +44,24 @@ def _executable(program: ProgramObject) -> compiler.Program:
 def get_program_info(call: Call, program: ProgramObject, name: int) -> bytes | None:
     match name:
         case cl.PROGRAM_BINARY_SIZES:
-            return info.ulong(len(_binary(program)))
+            return info.ulong(len(_binary(program))) * len(program.context.ids)
         case cl.PROGRAM_BINARIES:
             return _give_binary(call, program)
         case cl.PROGRAM_NUM_KERNELS:
             return info.ulong(len(_executable(program).kernels))
         case cl.PROGRAM_KERNEL_NAMES:
-            return info.text(";".join(_executable(program).kernels))
+            kernels = _executable(program).kernels.values()
+            return info.text(";".join(each.entry_point for each in kernels))
         case cl.PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | cl.PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT:
             _executable(program)
             return info.uint(0)
     return {
         cl.PROGRAM_REFERENCE_COUNT: info.references(program),
         cl.PROGRAM_CONTEXT: info.handle(program.context),
-        cl.PROGRAM_NUM_DEVICES: info.uint(1),
-        cl.PROGRAM_DEVICES: info.handle(call.device.device_id),
-        cl.PROGRAM_SOURCE: (program.source or b"") + b"\0",
-        cl.PROGRAM_IL: b"",
+        cl.PROGRAM_NUM_DEVICES: info.uint(len(program.context.ids)),
+        cl.PROGRAM_DEVICES: b"".join(map(info.handle, program.context.ids)),
+        cl.PROGRAM_SOURCE: (b"" if program.module else program.source or b"") + b"\0",
+        cl.PROGRAM_IL: program.module.data if program.module else b"",
     }.get(name)
 
 

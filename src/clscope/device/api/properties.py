@@ -3,6 +3,7 @@
 import functools
 import os
 
+from clscope.compiler.frontend.spirv import words as spirv
 from clscope.device.api import imitated
 from clscope.device.info import handle, named_version, text, uint, ulong, version
 from clscope.device.limits import Limits
@@ -29,6 +30,17 @@ _ATOMICS = (
     | cl.DEVICE_ATOMIC_SCOPE_ALL_DEVICES
 )
 _YES, _NO = uint(1), uint(0)
+
+_USM_ACCESS = ulong(
+    cl.UNIFIED_SHARED_MEMORY_ACCESS_INTEL | cl.UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL
+)
+_USM = {
+    cl.DEVICE_HOST_MEM_CAPABILITIES_INTEL: _USM_ACCESS,
+    cl.DEVICE_DEVICE_MEM_CAPABILITIES_INTEL: _USM_ACCESS,
+    cl.DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: _USM_ACCESS,
+    cl.DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: ulong(0),
+    cl.DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL: ulong(0),
+}
 
 _PLATFORM = {
     cl.PLATFORM_PROFILE: text("FULL_PROFILE"),
@@ -114,8 +126,6 @@ _FIXED = {
     cl.DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT: uint(0),
     cl.DEVICE_BUILT_IN_KERNELS: text(""),
     cl.DEVICE_BUILT_IN_KERNELS_WITH_VERSION: b"",
-    cl.DEVICE_IL_VERSION: text(""),
-    cl.DEVICE_ILS_WITH_VERSION: b"",
     cl.DEVICE_PARENT_DEVICE: ulong(0),
     cl.DEVICE_PARTITION_MAX_SUB_DEVICES: uint(0),
     cl.DEVICE_PARTITION_PROPERTIES: ulong(0),
@@ -170,7 +180,12 @@ def _with_version(names: tuple[str, ...], major: int, minor: int) -> bytes:
 
 def _of_abilities(device: Device) -> dict[int, bytes]:
     abilities, group, width = device.abilities, device.limits.work_group_size, device.sub_group_size
+    versions = spirv.VERSIONS if abilities.spirv else ()
     return {
+        **(_USM if abilities.usm else {}),
+        cl.DEVICE_IL_VERSION: text(" ".join(f"SPIR-V_{a}.{b}" for a, b in versions)),
+        cl.DEVICE_ILS_WITH_VERSION: b"".join(named_version("SPIR-V", *each) for each in versions),
+        cl.DEVICE_SUB_GROUP_SIZES_INTEL: ulong(width),
         cl.DEVICE_TYPE: ulong(abilities.device_type),
         cl.DEVICE_EXTENSIONS: text(" ".join(abilities.extensions)),
         cl.DEVICE_EXTENSIONS_WITH_VERSION: _with_version(abilities.extensions, 1, 0),

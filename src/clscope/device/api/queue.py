@@ -32,7 +32,7 @@ def _require_supported(call: Call, bits: int) -> None:
 def create_queue(call: Call, context: ContextObject, device: ApiObject, bits: int) -> int:
     _require_known(bits)
     _require_supported(call, bits)
-    return _create(call, Queue(context, bits, ()))
+    return _create(call, Queue(context, bits, ()), device)
 
 
 @handles("clCreateCommandQueueWithProperties")
@@ -49,10 +49,11 @@ def create_queue_with_properties(
     if found:
         raise ApiError(cl.INVALID_VALUE, f"{min(found):#x} is not a property of a host's queue")
     _require_supported(call, bits)
-    return _create(call, Queue(context, bits, property_list))
+    return _create(call, Queue(context, bits, property_list), device)
 
 
-def _create(call: Call, queue: Queue) -> int:
+def _create(call: Call, queue: Queue, device: ApiObject) -> int:
+    queue.device_id = device
     if offloading := call.device.runner.offloading:
         with call.device.scheduler.unlocked():
             offloading.executor.await_driver()
@@ -75,7 +76,7 @@ def get_queue_info(call: Call, queue: Queue, name: int) -> bytes | None:
         raise Declined(cl.INVALID_COMMAND_QUEUE)
     return {
         cl.QUEUE_CONTEXT: info.handle(queue.context),
-        cl.QUEUE_DEVICE: info.handle(call.device.device_id),
+        cl.QUEUE_DEVICE: info.handle(queue.device_id),
         cl.QUEUE_REFERENCE_COUNT: info.references(queue),
         cl.QUEUE_PROPERTIES: info.ulong(queue.properties),
         cl.QUEUE_PROPERTIES_ARRAY: info.ulong(*queue.property_list),

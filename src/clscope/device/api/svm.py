@@ -26,12 +26,14 @@ _KEPT_TOMBSTONES = 1000
 
 
 class Allocation(Memory):
-    """The memory from one `clSVMAlloc`.
+    """The memory from one `clSVMAlloc`, or from one of its relatives in `usm`.
 
     It has no handle. Buffers that are made over it hold it, as sub-buffers hold a buffer.
     """
 
     kinds = ("SVM allocation",)
+    usm_type = usm_flags = usm_device = 0
+    """For one that was made as unified shared memory."""
 
     @cached_property
     def undeclared(self) -> BufferArgument:
@@ -40,7 +42,7 @@ class Allocation(Memory):
 
     @property
     def noun(self) -> str:
-        return "an SVM allocation"
+        return "a USM allocation" if self.usm_type else "an SVM allocation"
 
 
 class Allocations:
@@ -68,14 +70,14 @@ class Allocations:
             return allocation
         for tombstone in reversed(self._tombstones.values()):
             if 0 <= pointer - tombstone.host_pointer < tombstone.size:
-                message = f"{name} points into an SVM allocation that was freed"
+                message = f"{name} points into {tombstone.noun} that was freed"
                 raise UsedAfterRelease(code, message, tombstone.created_at, tombstone.released_at)
-        raise ApiError(code, f"{name} does not point into memory from clSVMAlloc of this context")
+        raise ApiError(code, f"{name} does not point into an SVM or USM allocation of this context")
 
     def require_start(self, pointer: int, name: str) -> Allocation:
         allocation = self.require(pointer, name)
         if offset := pointer - allocation.host_pointer:
-            raise ApiError(cl.INVALID_VALUE, f"{name} points {offset} bytes into an SVM allocation")
+            raise ApiError(cl.INVALID_VALUE, f"{name} points {offset} bytes into {allocation.noun}")
         return allocation
 
     def free(self, allocation: Allocation, site: CallSite) -> None:
@@ -141,6 +143,12 @@ def allocate(call: Call, context: ContextObject, flags: int, size: int, alignmen
         raise ApiError(cl.INVALID_VALUE, "this device does not support CL_MEM_SVM_ATOMICS")
     memory_flags.require_valid(flags, memory_flags.KERNEL_ACCESS | cl.MEM_SVM_FINE_GRAIN_BUFFER)
     require_size(call, size, cl.INVALID_BUFFER_SIZE)
+    return new_allocation(call, context, flags, size, alignment).host_pointer
+
+
+def new_allocation(
+    call: Call, context: ContextObject, flags: int, size: int, alignment: int
+) -> Allocation:
     if alignment & (alignment - 1):
         raise ApiError(cl.INVALID_VALUE, f"`alignment` is {alignment}, not a power of two")
     alignment = max(alignment, ALIGNMENT)
@@ -152,14 +160,14 @@ def allocate(call: Call, context: ContextObject, flags: int, size: int, alignmen
     allocations(context).add(allocation)
     if call.device.host:
         call.device.host.add_svm(storage)
-    return allocation.host_pointer
+    return allocation
 
 
 @handles("clSVMFree")
-def free(call: Call, context: ContextObject, pointer: int) -> None:
+def free(call: Call, context: ContextObject, pointer: int, name: str = "`svm_pointer`") -> None:
     if pointer:
         known = allocations(context)
-        allocation = known.require_start(pointer, "`svm_pointer`")
+        allocation = known.require_start(pointer, name)
         if call.device.host:
             call.device.host.check_svm_free(call.site, allocation.storage)
         known.free(allocation, call.site)

@@ -33,7 +33,15 @@ def _copy_within_host(target: HostSide, source: HostSide) -> Work:
 
 
 @handles("clEnqueueSVMMemcpy")
-def copy(call: Call, queue: Queue, blocking: int, to: int, at: int, size: int) -> None:
+def copy(
+    call: Call,
+    queue: Queue,
+    blocking: int,
+    to: int,
+    at: int,
+    size: int,
+    command: int = cl.COMMAND_SVM_MEMCPY,
+) -> None:
     goal = transfers.in_host(to, Box(0, size), "dst_ptr")
     origin = transfers.in_host(at, Box(0, size), "src_ptr")
     if abs(to - at) < size:
@@ -50,17 +58,24 @@ def copy(call: Call, queue: Queue, blocking: int, to: int, at: int, size: int) -
         work = transfers.write(call, target, _box_in(target, to, size), examine(call, origin))
     else:
         work = _copy_within_host(examine(call, goal), examine(call, origin))
-    call.enqueue(queue, cl.COMMAND_SVM_MEMCPY, work, blocking=blocking, at_once=True)
+    call.enqueue(queue, command, work, blocking=blocking, at_once=True)
 
 
 @handles("clEnqueueSVMMemFill")
 def fill(
-    call: Call, queue: Queue, pointer: int, pattern: bytes | None, pattern_size: int, size: int
+    call: Call,
+    queue: Queue,
+    pointer: int,
+    pattern: bytes | None,
+    pattern_size: int,
+    size: int,
+    command: int = cl.COMMAND_SVM_MEMFILL,
+    name: str = "`svm_ptr`",
 ) -> None:
-    allocation = allocations(queue.context).require(pointer, "`svm_ptr`")
+    allocation = allocations(queue.context).require(pointer, name)
     box = _box_in(allocation, pointer, size)
     pattern = transfers.checked_pattern(pattern, pattern_size, box.start, size)
-    call.enqueue(queue, cl.COMMAND_SVM_MEMFILL, transfers.fill(allocation, box, pattern))
+    call.enqueue(queue, command, transfers.fill(allocation, box, pattern))
 
 
 @handles("clEnqueueSVMMap")

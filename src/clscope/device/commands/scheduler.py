@@ -27,12 +27,21 @@ class CommandFailed(Exception):
 
 
 class Queue(ApiObject):
-    __slots__ = ("context", "last", "properties", "property_list", "record", "unordered")
+    __slots__ = (
+        "context",
+        "device_id",
+        "last",
+        "properties",
+        "property_list",
+        "record",
+        "unordered",
+    )
     kinds = ("queue",)
 
     def __init__(self, context: ApiObject, properties: int, property_list: Sequence[int]) -> None:
         super().__init__(context)
         self.context = context
+        self.device_id: ApiObject | None = None
         self.properties = properties
         self.property_list = property_list
         self.record: object = None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypedDict, Unpack
 
+from clscope.compiler.frontend.libraries import is_library_header
 from clscope.compiler.ir.types import SPACE_NAMES
 from clscope.compiler.tables import FIRST_PRIVATE, Site, SourcePlace, Variable
 from clscope.executor.binding import Binding
@@ -92,7 +93,9 @@ class LaunchContext:
         )
 
     def stack(self, site: int) -> Stack:
-        return tuple(map(self.frame, self.site(site).places or self.site(0).places))
+        """The frames in a library's headers are left out, unless there are no others."""
+        places = self.site(site).places or self.site(0).places
+        return tuple(map(self.frame, [p for p in places if not is_library_header(p[1])] or places))
 
     def _group(self, group: int) -> tuple[tuple[int, ...], list[int]]:
         """The group's id, and its size: the last group of a dimension may be smaller."""

@@ -41,6 +41,6 @@ def vendor_options(options: BuildOptions, device: Imitation) -> str:
     if options.flush_denormals:
         words.append("-cl-denorms-are-zero")
     version = version_number(device.text("DEVICE_VERSION"))
-    if version_number(options.language) >= 200 and version >= 200:  # For non-uniform groups.
+    if version_number(options.c_language) >= 200 and version >= 200:  # For non-uniform groups.
         words.append("-cl-std=CL3.0" if version >= 300 else "-cl-std=CL2.0")
     return " ".join(words)

@@ -4,10 +4,6 @@
 #include "shim.h"
 
 EXPORTED int32_t clGetPlatformInfo(void *, uint32_t, uint64_t, void *, void *);
-EXPORTED int32_t clGetKernelSubGroupInfoKHR(void *, void *, uint32_t, uint64_t, void *, uint64_t,
-                                            void *, void *);
-EXPORTED int32_t clGetKernelSuggestedLocalWorkSizeKHR(void *, void *, uint32_t, void *, void *,
-                                                      void *);
 
 EXPORTED int32_t clIcdGetPlatformIDsKHR(uint32_t num_entries, void *platforms,
                                         void *num_platforms) {
@@ -15,17 +11,11 @@ EXPORTED int32_t clIcdGetPlatformIDsKHR(uint32_t num_entries, void *platforms,
 }
 
 void *clGetExtensionFunctionAddress(const char *name) {
-  static const struct {
-    const char *name;
-    void *address;
-  } functions[] = {
-      {"clIcdGetPlatformIDsKHR", clIcdGetPlatformIDsKHR},
-      {"clGetKernelSubGroupInfoKHR", clGetKernelSubGroupInfoKHR},
-      {"clGetKernelSuggestedLocalWorkSizeKHR", clGetKernelSuggestedLocalWorkSizeKHR},
-      {"clGetPlatformInfo", clGetPlatformInfo}, /* ocl-icd looks for it here */
-  };
-  for (size_t i = 0; name && i < sizeof functions / sizeof *functions; i++)
-    if (strcmp(name, functions[i].name) == 0) return functions[i].address;
+  if (!name) return NULL;
+  if (strcmp(name, "clIcdGetPlatformIDsKHR") == 0) return clIcdGetPlatformIDsKHR;
+  if (strcmp(name, "clGetPlatformInfo") == 0) return clGetPlatformInfo; /* ocl-icd asks here */
+  for (const NamedFunction *each = extension_functions; each->name; each++)
+    if (strcmp(name, each->name) == 0) return each->address;
   return NULL;
 }
 

@@ -87,6 +87,13 @@ EXPORTED void *clGetExtensionFunctionAddressForPlatform(void *platform, const ch
 /* handles.c */
 
 extern Slot platform_slot, device_slot;
+
+typedef struct {
+  const char *name;
+  void *address;
+} NamedFunction;
+/* Those that a program asks for by name. The last has no name. */
+extern const NamedFunction extension_functions[];
 Slot *handle_new(void);
 /* Null unless it is a handle of ours that has references. */
 Slot *handle_alive(uint64_t handle);

@@ -172,11 +172,12 @@ class ProgramTypes:
         """The type of a parameter that is a value, or the pointee of one that is a pointer."""
         from clscope.compiler.ir.debuginfo import unqualified
 
-        parameter = self._program.kernels[kernel].parameters[index]
+        signature = self._program.kernels[kernel]
+        parameter = signature.parameters[index]
         known = builtin(parameter.element_type)
         if known and known.name == parameter.element_type:
             return known
-        reference = self._module.functions[kernel].metadata.get("!dbg")
+        reference = self._module.functions[signature.entry_point].metadata.get("!dbg")
         prototype = self._module.metadata[reference].node("type") if reference else None
         declared = prototype.node("types") if prototype else None
         node = declared.nodes()[index + 1] if declared else None

@@ -30,7 +30,7 @@
 #ifndef __clscope_lacks_cl_khr_subgroups
 #define cl_khr_subgroups 1
 #endif
-#if __OPENCL_C_VERSION__ == 200
+#if __OPENCL_C_VERSION__ == 200 || __OPENCL_CPP_VERSION__ == 100
 #define __opencl_c_atomic_order_acq_rel 1
 #define __opencl_c_atomic_order_seq_cst 1
 #define __opencl_c_atomic_scope_all_devices 1
@@ -215,7 +215,7 @@ typedef enum memory_scope {
     memory_scope_sub_group = 4
 } memory_scope;
 
-#if __OPENCL_C_VERSION__ >= 200
+#if __OPENCL_C_VERSION__ >= 200 || defined(__OPENCL_CPP_VERSION__)
 typedef enum memory_order {
     memory_order_relaxed = 0,
     memory_order_acquire = 2,

@@ -57,7 +57,7 @@ class KernelPrinter:
         printer.rules |= {
             **objects.rules(),
             **self.groups.rules(),
-            **Atomics(printer, compilation.program.options.language >= "CL2.0").rules(),
+            **Atomics(printer, compilation.program.options.c_language >= "CL2.0").rules(),
             "runtime": lambda call: self._runtime_rules[call.detail_as(Prototype)](call),
             "watch": self.races.watch,
             "printf": self.reports.printf,
