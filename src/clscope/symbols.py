@@ -6,6 +6,9 @@ BODY_PREFIX = "__clang_ocl_kern_imp_"
 USER_PREFIX = "cl."
 """Put before the user's function and variable names, which could clash with `expf` or `memcpy`."""
 
+OPTIMISED = "!clscope.optimised"
+"""Named metadata in the IR of a module that came as optimised SPIR-V."""
+
 EXPORTS = "clscope_exports"
 """The symbol of an array of addresses in a kernel's library: first the entry point's, then each
 object's, which is null if the job provides the object.

@@ -85,7 +85,9 @@ def run_kernel(
     for `on`, the name of a real device. $CLSCOPE_TEST_DEVICE gives its default."""
     on = settings.pop("on", None if settings.get("debug") else os.getenv("CLSCOPE_TEST_DEVICE"))
     chosen, run = Settings(**settings).on(installed(on) if on else None), Run()
-    program = build(source.encode(), options, Path.cwd(), chosen)
+    program = build(
+        source if isinstance(source, bytes) else source.encode(), options, Path.cwd(), chosen
+    )
     kernel = program.kernels[name] if name else next(iter(program.kernels.values()))
     held = [Buffer(value) if isinstance(value, np.ndarray) else value for value in arguments]
     total = sizes_of(global_size)
@@ -116,7 +118,8 @@ class Case:
         lines = enumerate(self.source.splitlines(), 1)
         self.marked = {number for number, line in lines if "<- here" in line}
 
-    def run(self, **settings):
+    def run(self, module=None, **settings):
+        """`module` is SPIR-V that stands in for the source."""
         sizes = [tuple(map(int, self.header[key][0].split())) for key in ("global", "local")]
         arguments = map(_case_argument, self.header.get("arg", ()))
         options = " ".join(self.header.get("options", ()))
@@ -124,7 +127,9 @@ class Case:
         if "flags" in self.header:
             checks = self.header["flags"][0].removeprefix("--checks ")
             settings = {"checks": parse_checks(checks), **settings}
-        return run_kernel(self.source, *sizes, *arguments, name=name, options=options, **settings)
+        return run_kernel(
+            module or self.source, *sizes, *arguments, name=name, options=options, **settings
+        )
 
     def sums(self):
         pairs = (result.split(" sum=") for result in self.header.get("result", ()))

@@ -11,6 +11,7 @@ import pytest
 DEBIAN_PACKAGES = {
     "addr2line": "binutils",
     "cc": "gcc",
+    "spirv-as": "spirv-tools",
     "dot": "graphviz",
     "gprof": "binutils",
     "mpirun": "openmpi-bin",

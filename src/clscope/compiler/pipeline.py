@@ -42,6 +42,7 @@ from clscope.compiler.passes.numbering import number_accesses
 from clscope.compiler.passes.padding import mark_padding
 from clscope.compiler.passes.promote import promote_variables
 from clscope.compiler.passes.provenance import keep_provenance
+from clscope.compiler.passes.speculation import mark_speculated_loads
 from clscope.compiler.passes.subscripts import mark_subscripts
 from clscope.compiler.passes.variables import declare_privates, list_objects
 from clscope.compiler.program import Program
@@ -68,8 +69,9 @@ def _preparing_passes(inlines_all: bool = False) -> list[Pass]:
         function_pass("narrow-lanes", narrow_lanes),
         # Note what the source meant, while its variables are still in memory.
         unit_pass("number-accesses", number_accesses),
-        function_pass("mark-padding", mark_padding),
-        function_pass("mark-subscripts", mark_subscripts),
+        unit_pass("mark-padding", mark_padding),
+        unit_pass("mark-subscripts", mark_subscripts),
+        unit_pass("mark-speculated", mark_speculated_loads),
         unit_pass("declare-privates", declare_privates),
         # Make it easy to analyse.
         unit_pass("promote", promote_variables),

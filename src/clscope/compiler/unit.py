@@ -7,6 +7,7 @@ from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Function, Instruction, Module, Value
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.tables import Variable
+from clscope.symbols import OPTIMISED
 
 # An object is named by its root: the parameter, global or alloca that is its first address. These
 # stand for the objects that have none: see `tables.VariableKind`.
@@ -29,6 +30,11 @@ class Unit:
     objects: dict[Value, Variable] = field(default_factory=dict)
     """All but the private ones, by their roots and in the order of their ids. The pass
     "list-objects" fills it in."""
+
+    @property
+    def is_optimised(self) -> bool:
+        """If so, its types and its accesses need not be those of the source."""
+        return OPTIMISED in self.module.metadata.texts
 
     def variable(self, root: Value) -> Variable:
         """The description of the object with this root."""

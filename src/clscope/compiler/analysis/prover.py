@@ -230,6 +230,8 @@ class _Prover:
         for target in self.pointers.targets(pointer):
             if isinstance(target, Instruction) or target in (NULL, WILD):
                 continue
+            if key[0].notes.is_speculated:
+                continue
             if action & Action.WRITES:
                 self.proofs.written.add(target)
             is_local = self.unit.objects[target].space == types.LOCAL

@@ -145,7 +145,10 @@ class Shadows:
         emitter, is_global = self.emitter, self.is_global(pointer)
         always, never = is_global is number(I1, 1), is_global is number(I1, 0)
         if shadow and not never:
-            self.report(shadow, origin, use, None if always else is_global)
+            # An optimiser copies a small struct, with its padding, as one integer.
+            may_be_struct = emitter.facts.unit.is_optimised and isinstance(type, types.IntegerType)
+            required = emitter.resize(shadow, I8) if may_be_struct else shadow
+            self.report(required, origin, use, None if always else is_global)
             shadow = None if always else emitter.select(is_global, zero(shadow.type), shadow)
         if shadow and self.needs_origins(pointer):
             with emitter.when(emitter.any_bit(shadow)):

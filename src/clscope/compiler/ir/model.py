@@ -119,6 +119,8 @@ class Notes(NamedTuple):
     """On an access to shared memory: a number from 1 that is the same in all forms of a kernel."""
     hazards: tuple[Hazard, ...] = ()
     """The ways in which the operation can go wrong, as far as they are checked."""
+    is_speculated: bool = False
+    """On a load of an optimised module: whether the source may not make it."""
     alignment: int = 0
     """Set by the checks, on an access to memory or to its shadow: the alignment that the source
     asks for. A target that cannot make a misaligned access skips it, and may then rely on this."""

@@ -10,6 +10,7 @@ from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.metadata import Node
 from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value
 from clscope.compiler.ir.operations import CopyMasks, address_steps
+from clscope.compiler.unit import Unit
 
 _LARGEST_MASKED = 1 << 16
 """In bytes. A larger copy gets no masks."""
@@ -18,7 +19,24 @@ _SPARE_NAME = re.compile(r"_*(pad|padding|unused|reserved|dummy|spare|filler)[_\
 _AGGREGATES = ("DW_TAG_structure_type", "DW_TAG_union_type")
 
 
-def mark_padding(module: Module, function: Function) -> None:
+def mark_padding(unit: Unit) -> None:
+    for function in unit.functions:
+        if unit.is_optimised:
+            _require_first_bytes(function)
+        else:
+            _mark_by_types(unit.module, function)
+
+
+def _require_first_bytes(function: Function) -> None:
+    """Where types tell nothing, only the first byte of a copy is sure to be no padding."""
+    for copy in function.instructions():
+        size = copy.operands[2] if copy.op == "copy" else None
+        if isinstance(size, Integer) and 0 < size.value <= _LARGEST_MASKED:
+            rest = size.value - 1
+            copy.detail = CopyMasks(b"\xff" + bytes(rest), b"\0" + b"\xff" * rest)
+
+
+def _mark_by_types(module: Module, function: Function) -> None:
     declared = {
         record.operands[0]: module.metadata[record.record_arguments[0]].node("type")
         for record in function.instructions()
@@ -86,7 +104,8 @@ def _source_type(module: Module, type: types.Type) -> Node | None:
     """The debug info's type for a struct. clang names the IR's after its tag, or its typedef."""
     if not isinstance(type, types.StructType) or not type.name:
         return None
-    named = 'name: "{}"'.format(type.name.strip('%"').split(".")[1])
+    qualified = type.name.strip('%"').partition(".")[2].partition(".")[0]
+    named = 'name: "{}"'.format(qualified.rpartition("::")[2])
     for reference, text in module.metadata.texts.items():
         if named in text and any(tag in text for tag in (*_AGGREGATES, "DW_TAG_typedef")):
             node = module.metadata[reference]

@@ -7,8 +7,9 @@ itself: `&a[4]` alone, or `p[5]` after `p = a[0]`, is no fault.
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.editing import rewrite
-from clscope.compiler.ir.model import Function, Global, Instruction, Integer, Module, Value, zero
+from clscope.compiler.ir.model import Global, Instruction, Integer, Value, zero
 from clscope.compiler.ir.operations import Subscript, address_steps
+from clscope.compiler.unit import Unit
 
 _POINTERS: dict[str, tuple[int, ...]] = {
     "load": (0,),
@@ -19,8 +20,10 @@ _POINTERS: dict[str, tuple[int, ...]] = {
 }
 
 
-def mark_subscripts(module: Module, function: Function) -> None:
-    rewrite(module, function, _mark)
+def mark_subscripts(unit: Unit) -> None:
+    """An optimiser indexes through any type that gives the right address."""
+    for function in () if unit.is_optimised else unit.functions:
+        rewrite(unit.module, function, _mark)
 
 
 def _mark(builder: Builder, access: Instruction) -> Value:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from clscope.binary.names import readable
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import users
@@ -107,6 +108,15 @@ def _temporary(
     )
 
 
+def _undescribed(kind: VariableKind, variable: Global, space: int) -> Variable:
+    """For one with no debug info. clang's symbol for a kernel's variable is `kernel.variable`."""
+    name, size = variable.name.rpartition(".")[2], variable.content.size
+    if kind != "constant" and name.isidentifier() and not variable.constant:
+        return Variable(kind, readable(name).rpartition("::")[2], space, size)
+    noun = "a constant" if kind == "constant" or variable.constant else "a variable"
+    return Variable(kind, noun, space, size, named=False)
+
+
 def globals_in(value: Value | None) -> Iterator[Global]:
     """The variables that a constant refers to."""
     if isinstance(value, Global):
@@ -165,7 +175,7 @@ def list_objects(unit: Unit) -> None:
         objects[each] = (
             _describe(kind, node, space, each.content.size)
             if node
-            else Variable(kind, "a constant", space, each.content.size, named=False)
+            else _undescribed(kind, each, space)
         )
         objects[each].symbol, objects[each].alignment = each.name, each.align or 1
         if kind == "local" and each.align > Limit.ALIGNMENT:

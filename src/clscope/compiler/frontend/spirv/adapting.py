@@ -12,6 +12,7 @@ from clscope.compiler.ir.metadata import MetadataTable
 from clscope.compiler.ir.model import Function
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.ir.values import name_of
+from clscope.symbols import OPTIMISED
 
 _EDITS = {
     # DWARF's way to name an address space, which gdb cannot follow and does not need.
@@ -48,12 +49,14 @@ def adapt(ir: str, listing_name: str) -> Adapted:
     names = {each.name: describe_parameters(each, table) for each in kernels if each.defined}
 
     def with_names(heading: re.Match[str]) -> str:
-        rest = re.sub(r" !kernel_arg_name !\d+", "", heading[1])
-        return f"{rest} !kernel_arg_name {names[name_of(heading[2])]} {{"
+        rest = re.sub(r" !kernel_arg_(name|type) !\d+", "", heading[1])
+        own, types = names[name_of(heading[2])]
+        return f"{rest} !kernel_arg_name {own} !kernel_arg_type {types} {{"
 
+    if is_optimised := any(_is_optimised(each) for each in kernels if each.defined):
+        table.set(OPTIMISED, "!{}")
     ir = _with_nodes(_KERNEL.sub(with_names, _VALUE_RECORD.sub("", ir)), table)
     files = [] if text else _source_files(table)
-    is_optimised = any(_is_optimised(each) for each in kernels if each.defined)
     return Adapted(ir, files, text, is_optimised)
 
 

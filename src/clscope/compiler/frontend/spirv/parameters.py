@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 
 from clscope.compiler.builtins.types import BITS
+from clscope.compiler.ir import debuginfo
 from clscope.compiler.ir.metadata import MetadataTable, Node
-from clscope.compiler.ir.model import Argument, Function
+from clscope.compiler.ir.model import Argument, Function, Instruction, Value
 
 _NUMBER_TYPE = re.compile(r"([a-z]+)(\d*)\*")
 _CAPTURED = "_arg_"
 """DPC++ puts it before the name of each variable that a kernel's lambda captures."""
 
 
-def describe_parameters(kernel: Function, table: MetadataTable) -> str:
+def describe_parameters(kernel: Function, table: MetadataTable) -> tuple[str, str]:
     """Makes the kernel's subprogram list just its parameters, since an optimiser may have dropped
-    some. Returns the node with their names."""
+    some. Returns a node with their names, and one with the names of their types."""
     variables = dict(_variables(kernel, table))
     type_names = table[kernel.metadata["!kernel_arg_type"]].strings()
     names: list[str] = []
@@ -26,24 +27,32 @@ def describe_parameters(kernel: Function, table: MetadataTable) -> str:
         # The parts of an accessor all have its name.
         names.append(f"{name}_{position}" if name in names else name)
         known = variable and variable.fields.get("type")
+        if variable and type_names[position].endswith("*"):  # SPIR-V may have any as `char*`.
+            declared = debuginfo.name_of(variable.node("type"))
+            type_names[position] = declared if declared.endswith("*") else type_names[position]
         types.append(known or _pointer_type(type_names[position], table))
     prototype = table.add(f"!DISubroutineType(types: {table.add(_tuple(types))})")
     table[kernel.metadata["!dbg"]].update(type=prototype)
-    return table.add(_tuple([f'!"{name}"' for name in names]))
+    return _strings(names, table), _strings(type_names, table)
+
+
+def _strings(texts: list[str], table: MetadataTable) -> str:
+    plain = (re.sub(r'[^ -~]|["\\]', "_", text) for text in texts)
+    return table.add(_tuple([f'!"{text}"' for text in plain]))
 
 
 def _tuple(items: list[str]) -> str:
     return f"!{{{', '.join(items)}}}"
 
 
-def _variables(kernel: Function, table: MetadataTable) -> Iterator[tuple[object, Node]]:
+def _variables(kernel: Function, table: MetadataTable) -> Iterator[tuple[Value, Node]]:
     """A record names a parameter itself, or else the variable to which it is first stored. The
     first such record comes last here."""
     entry = kernel.blocks[0].instructions
 
-    def uncast(value: object) -> object:
-        while getattr(value, "op", "") in ("addrspacecast", "bitcast"):
-            value = value.operands[0]  # type: ignore[attr-defined]
+    def uncast(value: Value) -> Value:
+        while isinstance(value, Instruction) and value.op in ("addrspacecast", "bitcast"):
+            value = value.operands[0]
         return value
 
     stores = (each.operands for each in entry if each.op == "store")
