@@ -23,6 +23,7 @@ from clscope.device.mistakes import ApiError, Tolerated
 from clscope.device.objects import ApiObject
 from clscope.device.sites import CallSite
 from clscope.device.state import Device
+from clscope.executor.poison import notice_host_writes
 from clscope.native import constants as cl
 from clscope.native import protocol
 
@@ -60,6 +61,16 @@ def _observed(
     def run(channel: Channel) -> None:
         with observed(observers, activity):
             action(channel)
+
+    return run
+
+
+def _after_host_writes(action: CommandAction, work: Work) -> CommandAction:
+    def run(channel: Channel) -> None:
+        for use in work.uses:
+            if use.storage and use.reads:
+                notice_host_writes(use.storage)
+        action(channel)
 
     return run
 
@@ -195,6 +206,8 @@ class Call:
             code = cl.INVALID_EVENT_WAIT_LIST
             wait_list = self._events(handles, queue.context, "event_wait_list", code)
         action = work.action
+        if action and self.device.has_poison:
+            action = _after_host_writes(action, work)
         command = Command(command_type, self.name, self.site, work.uses)
         if observers := self.device.observers:
             for observer in observers:

@@ -53,6 +53,8 @@ class Device:
         self.device_id = DeviceId(None)
         self.typed_ids: list[DeviceId] = []
         """The same device as a CPU and as a GPU, for a program that takes a type for one bit."""
+        self.has_poison = False
+        """Whether any memory has been given the pattern of `executor.poison`."""
         self.ring = Ring()
         self.scheduler = Scheduler(self.lock, self.ring, reporter)
         self.callbacks = Callbacks(self.lock)

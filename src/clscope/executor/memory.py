@@ -46,6 +46,7 @@ class Storage:
         "created_at",
         "initialized",
         "is_fine_grained",
+        "searches_left",
         "size",
         "twin",
     )
@@ -57,6 +58,8 @@ class Storage:
         self.created_at: Callable[[], Stack] = tuple
         self.is_fine_grained = False
         """Whether it is SVM that the host may use at any time."""
+        self.searches_left = 0
+        """How often `poison` may still look for what the host has written."""
         self.twin: Twin | None = None
         self._shadow = 0
         self._last_gap = 0  # Where the last search found an uninitialized byte.

@@ -108,7 +108,8 @@ def _run_and_undo(job: Job, seconds: float) -> bool:
         timer.join()
         runtime().cs_reset()
         for address, before in variables:
-            ctypes.memmove(address, before, len(before))
+            if ctypes.string_at(address, len(before)) != before:  # Some are in read-only pages.
+                ctypes.memmove(address, before, len(before))
 
 
 def _footprint(buffer: BufferArgument, planes: mmap.mmap) -> Footprint:

@@ -238,7 +238,7 @@ clMemFreeINTEL(context context, ptr ptr)
 clMemBlockingFreeINTEL(context context, ptr ptr)
 clGetMemAllocInfoINTEL(context context, ptr ptr, u32 param_name, u64 param_value_size,
     ptr param_value, ptr param_value_size_ret)
-clSetKernelArgMemPointerINTEL(kernel kernel, u32 arg_index, ptr arg_value)
+clSetKernelArgMemPointerINTEL(kernel kernel, u32 arg_index, ptr arg_value) setter
 clEnqueueMemcpyINTEL(queue command_queue, u32 blocking, ptr dst_ptr, ptr src_ptr, u64 size, WAIT)
 clEnqueueMemFillINTEL(queue command_queue, ptr dst_ptr, u8[pattern_size<=128] pattern,
     u64 pattern_size, u64 size, WAIT)

@@ -44,6 +44,8 @@ from clscope.compiler.unit import INDIRECT, NULL, WILD, Unit
 from clscope.compiler.variant import LaunchShape, Touched, Variant
 from clscope.native.layout import Action, Fixed
 
+_SHARED_LAMBDA = "__SYCLKernel"
+"""For `parallel_for_work_group`, DPC++ has all work-items build this object, with no barrier."""
 _SMALL_OBJECT = 32 << 10
 """In bytes. Accesses to an object up to this size are worth vectorising in any order."""
 
@@ -230,7 +232,7 @@ class _Prover:
         for target in self.pointers.targets(pointer):
             if isinstance(target, Instruction) or target in (NULL, WILD):
                 continue
-            if key[0].notes.is_speculated:
+            if key[0].notes.is_speculated or self.unit.objects[target].name == _SHARED_LAMBDA:
                 continue
             if action & Action.WRITES:
                 self.proofs.written.add(target)

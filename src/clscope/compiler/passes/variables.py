@@ -143,7 +143,9 @@ def globals_of(functions: list[Function]) -> list[Global]:
 def shared_globals(module: Module) -> list[Global]:
     """What all kernels of a program must see at one address: its variables in global memory, and
     the constants that those point at or that point at those."""
-    shared = {g: None for g in module.globals.values() if g.space == types.GLOBAL}
+    shared = {
+        g: None for g in module.globals.values() if g.space == types.GLOBAL and not g.constant
+    }
     links = [(g, other) for g in module.globals.values() for other in globals_in(g.initializer)]
     while more := [g for pair in links for g in pair if g not in shared and shared.keys() & pair]:
         shared.update(dict.fromkeys(more))
@@ -168,7 +170,7 @@ def list_objects(unit: Unit) -> None:
         kind: VariableKind = "program" if each in shared else "constant"
         if each.space == types.LOCAL:
             kind = "local"
-        space = each.space or types.CONSTANT
+        space = types.CONSTANT if each.constant or not each.space else each.space
         node = (
             module.metadata[each.metadata["!dbg"]].node("var") if "!dbg" in each.metadata else None
         )

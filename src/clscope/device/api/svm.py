@@ -1,6 +1,7 @@
 """Shared virtual memory: storage that has the same address in both processes.
 
-The host writes fine-grained memory without any call, so all of it counts as initialized.
+The host writes fine-grained memory without any call, so all of it counts as initialized, unless
+it is USM: see `poison`.
 """
 
 import bisect
@@ -15,6 +16,7 @@ from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, UsedAfterRelease
 from clscope.device.objects import ApiObject
 from clscope.device.sites import CallSite
+from clscope.executor import poison
 from clscope.executor.arenas import ALIGNMENT, OutOfMemory
 from clscope.executor.launch import BufferArgument
 from clscope.executor.memory import Storage
@@ -106,7 +108,7 @@ def allocations_of(item: ApiObject) -> Iterable[Allocation]:
     return ()
 
 
-def _shared_storage(call: Call, size: int, is_fine_grained: bool) -> Storage:
+def _shared_storage(call: Call, size: int, is_fine_grained: bool, is_set: bool) -> Storage:
     """A storage that the program can map at the address that it has in the device.
 
     The program may have something else there, and then a fresh arena is tried.
@@ -118,7 +120,7 @@ def _shared_storage(call: Call, size: int, is_fine_grained: bool) -> Storage:
     try:
         while len(refused) < _ATTEMPTS:
             is_apart = bool(refused or views)
-            storage = call.device.allocate(size, initialized=is_fine_grained, exclusive=is_apart)
+            storage = call.device.allocate(size, initialized=is_set, exclusive=is_apart)
             storage.is_fine_grained = is_fine_grained
             refused.append(storage)
             if not views and call.host.host_address(storage) == storage.address:
@@ -147,13 +149,25 @@ def allocate(call: Call, context: ContextObject, flags: int, size: int, alignmen
 
 
 def new_allocation(
-    call: Call, context: ContextObject, flags: int, size: int, alignment: int
+    call: Call,
+    context: ContextObject,
+    flags: int,
+    size: int,
+    alignment: int,
+    *,
+    poisons: bool = False,
 ) -> Allocation:
+    """With `poisons`, fine-grained memory starts unset."""
     if alignment & (alignment - 1):
         raise ApiError(cl.INVALID_VALUE, f"`alignment` is {alignment}, not a power of two")
     alignment = max(alignment, ALIGNMENT)
     is_fine_grained = bool(flags & cl.MEM_SVM_FINE_GRAIN_BUFFER)
-    storage = _shared_storage(call, size + alignment - ALIGNMENT, is_fine_grained)
+    poisons &= is_fine_grained and size <= poison.LARGEST
+    room, is_set = size + alignment - ALIGNMENT, is_fine_grained and not poisons
+    storage = _shared_storage(call, room, is_fine_grained, is_set)
+    if poisons:
+        poison.poison(storage)
+        call.device.has_poison = True
     allocation = Allocation(context, flags, storage, -storage.address % alignment, size, call.site)
     allocation.host_pointer = storage.address + allocation.offset
     call.device.objects.add(allocation, 0, call.site)

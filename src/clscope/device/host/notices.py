@@ -82,6 +82,13 @@ def explain(notice: Notice) -> Finding:
 
 def _unmapped(notice: Notice) -> tuple[str, str, str, str]:
     """The cause, the message, the label of the origin, and the help."""
+    if notice.reason == protocol.WATCH_SVM and notice.call == "clDeviceMemAllocINTEL":
+        return (
+            "svm",
+            "the host uses a USM allocation that is the device's alone",
+            "allocated here",
+            "copy it to the host's memory, or make it a shared allocation",
+        )
     if notice.reason == protocol.WATCH_SVM:
         return (
             "svm",
