@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--forms", type=_forms, default=list(FORMS), help=f"default: {','.join(FORMS)}")
     add("--exhaustive", action="store_true", help="run each form with every set of checks")
     add("--device", default="", metavar="NAME", help="check them there, as `check --device` does")
+    add("--spirv", action="store_true", help="give them as SPIR-V, which clang-15 makes")
     add("--no-intel", action="store_true", help="compare with the model alone")
     add("--shrink-seconds", type=_natural, default=30, metavar="T", help="default: %(default)s")
     add(
@@ -94,7 +95,9 @@ def main() -> int:
     uses_intel = not given.no_intel and intel.library().exists()
     if not uses_intel and not given.no_intel:
         print("Intel's runtime is left out: `make intel` installs it")
-    options = Options(given.forms, given.exhaustive, uses_intel, given.shrink_seconds, given.device)
+    options = Options(
+        given.forms, given.exhaustive, uses_intel, given.shrink_seconds, given.device, given.spirv
+    )
     report = Report(len(seeds), given.folder)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

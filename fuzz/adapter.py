@@ -1,6 +1,7 @@
 """Runs kernels on clscope, in this process. No other file of the fuzzer imports clscope."""
 
 import functools
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from unittest import mock
@@ -8,6 +9,7 @@ from unittest import mock
 import numpy as np
 
 from clscope.compiler.build import build
+from clscope.compiler.frontend.spirv import translator
 from clscope.compiler.program import Program
 from clscope.compiler.targets.cpu import codegen
 from clscope.executor import launch as device
@@ -109,7 +111,8 @@ def run(source: str, launches: Sequence[Launch], trial: Trial) -> list[Observed]
     settings = Settings(CHECK_SETS[trial.checks], threads=trial.threads, **FORMS[trial.form])
     if trial.device:
         settings = settings.on(installed(trial.device))
-    program = build(source.encode(), "", Path.cwd(), settings)
+    given = to_spirv(source, "-g", "-cl-std=CL1.2") if trial.as_spirv else source.encode()
+    program = build(given, "", Path.cwd(), settings)
     (kernel,) = program.kernels.values()
     findings: list[Finding] = []
     executor = (OnDevice if trial.device else Executor)(settings, findings.append)
@@ -128,6 +131,19 @@ def run(source: str, launches: Sequence[Launch], trial: Trial) -> list[Observed]
         executor.forget(program)
         buffers.free()
     return observed
+
+
+def to_spirv(source: str | Path, *options: str) -> bytes:
+    """Compiles OpenCL C with Debian's clang, which is another than clscope's own."""
+    with tools.scratch_folder() as folder:
+        if isinstance(source, str):
+            (folder / "k.cl").write_text(source)
+        file = source if isinstance(source, Path) else "k.cl"
+        compiling = "clang-15", "-target", "spir64", "-emit-llvm", "-c", "-w", "-O0", *options, file
+        translating = translator.program(), "--spirv-max-version=1.4", "k.bc"
+        for command in (*compiling, "-o", "k.bc"), (*translating, "-o", "k.spv"):
+            subprocess.run(command, cwd=folder, check=True)
+        return (folder / "k.spv").read_bytes()
 
 
 def _faults(findings: list[Finding]) -> Iterator[Fault]:

@@ -40,6 +40,8 @@ class Trial(NamedTuple):
     threads: int
     device: str = ""
     """The name of a real device, if the kernel is to be checked there."""
+    as_spirv: bool = False
+    """Whether it is to arrive as SPIR-V, from another compiler."""
 
     def __str__(self) -> str:
         where = f"on {self.device}" if self.device else f"threads {self.threads}"

@@ -23,6 +23,7 @@ class Options:
     intel: bool = True
     shrink_seconds: float = 30
     device: str = ""
+    as_spirv: bool = False
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Worker:
             self._cached = 0
 
     def difference(self, case: Case, trial: Trial) -> str | None:
-        positions = runnable(case, trial)
+        positions, trial = runnable(case, trial), trial._replace(as_spirv=self._options.as_spirv)
         launches = [case.launches[position] for position in positions]
         try:
             outcomes = self._clscope.call(adapter.run, case.source, launches, trial)

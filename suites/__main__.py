@@ -13,7 +13,7 @@ from pathlib import Path
 
 import clscope
 from clscope.results.reports import reports as grouped
-from suites import piglit, programs, pyopencl_tests, running
+from suites import piglit, programs, pyopencl_tests, running, sycl
 from suites.applications.catalogue import APPLICATIONS
 from suites.known import Known
 from suites.model import GOOD, Job, SuiteError, Verdicts
@@ -24,6 +24,7 @@ SUITES: dict[str, Callable[[Path], list[Job]]] = {
     "pyopencl": pyopencl_tests.jobs,
     "clblast": programs.clblast,
     "clpeak": programs.clpeak,
+    "dpctl": sycl.jobs,
     **{application.name: application.jobs for application in APPLICATIONS},
 }
 

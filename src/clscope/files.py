@@ -14,6 +14,7 @@ StrPath = str | os.PathLike[str]
 
 MAX_TEXT_SIZE = 16 << 20
 MAX_SOURCE_SIZE = 64 << 20
+SPIRV_MAGIC = b"\x03\x02\x23\x07"
 KERNEL_SUFFIXES = (".cl", ".clcpp", ".clh", ".clc", ".ocl", ".opencl", ".cl.in")
 
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS)
@@ -54,9 +55,13 @@ def read_source(path: StrPath) -> bytes:
     Any other bytes are kept: they may be those of a string literal, and columns count them.
     """
     data = read_bytes(path, MAX_SOURCE_SIZE)
-    if charsets.is_wide(data):
+    if charsets.is_wide(data) and not is_spirv(data):
         return charsets.encode_text(charsets.decode_text(data))
     return charsets.bytes_without_mark(data)
+
+
+def is_spirv(data: bytes) -> bool:
+    return data.startswith(SPIRV_MAGIC)
 
 
 def write_atomically(path: StrPath, data: bytes | str, *, overwrite: bool = True) -> None:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.tools import intel_runtime
+from support.tools import intel_runtime, needs
 
 from fuzz import adapter, arrays, edges
 from fuzz.generator import generate
@@ -67,3 +67,12 @@ def test_a_bad_option_is_named(words):
     run = fuzz(*words)
     assert run.returncode == 2
     assert f"argument {words[0]}: `{words[1]}` is not" in run.stderr
+
+
+@pytest.mark.parametrize(("words", "count"), [(["--device", "intel"], 3), (["--spirv"], 10)])
+def test_the_other_ways_in_and_out_agree(tmp_path, words, count):
+    intel_runtime()
+    needs("clang-15")
+    run = fuzz("--kernels", count, "--no-intel", "--folder", tmp_path, *words)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert f"{count} of {count} kernels" in run.stdout

@@ -12,12 +12,18 @@ from clscope.compiler.building import build_cache
 from clscope.compiler.frontend import clang
 from clscope.compiler.frontend.clang import BuildError
 from clscope.compiler.frontend.dialect import dialect_of
-from clscope.compiler.frontend.options import BuildOptions, InvalidOptions, parse, parse_link
-from clscope.compiler.frontend.spirv.words import MAGIC as SPIRV_MAGIC
+from clscope.compiler.frontend.options import (
+    BuildOptions,
+    InvalidOptions,
+    parse,
+    parse_link,
+    with_language_of,
+)
 from clscope.compiler.program import InvalidBinary, Program, from_binary, to_binary
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.sources import files, placing, search
+from clscope.files import is_spirv
 from clscope.settings import Settings
 from clscope.toolchain import cache
 
@@ -49,6 +55,7 @@ def build(
 
     `path` says that the source is that file: it is not searched for, and headers lie beside it.
     """
+    options = with_language_of(path, options) if path else options
     recipe = replace(_recipe(source, options, directory, settings), path=os.fspath(path or ""))
     return compile_recipe("executable", recipe, settings, host=host)
 
@@ -129,8 +136,6 @@ def clang_input(
     source, directory = encode_bytewise(recipe.source), Path(recipe.directory)
     options = parse(recipe.options, directory, appended=recipe.added_options)
     options = replace(options, dialect=dialect_of(settings.imitate))
-    if recipe.path.endswith(".clcpp") and "-cl-std=" not in recipe.options + recipe.added_options:
-        options = replace(options, language="CLC++")
     include_paths = [*options.include_paths, *recipe.include_paths]
     paths = [name for name in (options.source_file, *settings.source_paths) if name]
     searching = host if settings.source_paths and not settings.keep_source_layout else None
@@ -164,7 +169,7 @@ def compile_recipe(
 
     `last_folders` are searched for headers after all others, and do not become part of the recipe.
     """
-    if (source := encode_bytewise(recipe.source)).startswith(SPIRV_MAGIC):
+    if is_spirv(source := encode_bytewise(recipe.source)):
         return _from_spirv(kind, source, recipe, settings)
     given = clang_input(recipe, settings, last_folders, host)
     try:

@@ -16,6 +16,7 @@ from pathlib import Path
 from clscope.compiler.analysis.effects import find_effects
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.idioms.summary import Idioms
+from clscope.compiler.analysis.speculation import mark_speculated_loads
 from clscope.compiler.checks.inspector import keep_inspector
 from clscope.compiler.checks.kernel import insert_checks
 from clscope.compiler.compilation import (
@@ -42,7 +43,6 @@ from clscope.compiler.passes.numbering import number_accesses
 from clscope.compiler.passes.padding import mark_padding
 from clscope.compiler.passes.promote import promote_variables
 from clscope.compiler.passes.provenance import keep_provenance
-from clscope.compiler.passes.speculation import mark_speculated_loads
 from clscope.compiler.passes.subscripts import mark_subscripts
 from clscope.compiler.passes.variables import declare_privates, list_objects
 from clscope.compiler.program import Program

@@ -36,10 +36,18 @@ _ABSENT_FEATURES = {
     "device-side enqueue is": r'^declare .*@__(?:enqueue_kernel|get_kernel_)|"spirv\.Queue"',
     "pipes are": r'target\("spirv\.(?:Pipe|ReserveId)"',
     "blocks are": r"^define .*@\w*_block_invoke",
+    "constructors and destructors of program-scope variables are": r"^@llvm\.global_[cd]tors",
     "assembly outside a function is": r"^module asm ",
 }
 _ASSEMBLY = {"inline assembly is": r'^  .*\bcall [^@"]* asm '}
-_SIGNS_OF_ABSENT_FEATURES = ("spirv.P", "spirv.Q", "spirv.R", "_block_invoke", " asm ")
+_SIGNS_OF_ABSENT_FEATURES = (
+    "spirv.P",
+    "spirv.Q",
+    "spirv.R",
+    "_block_invoke",
+    " asm ",
+    "@llvm.global_",
+)
 """A quick test: the patterns above are tried only on IR that has one of these."""
 _FROM_CLANG = re.compile(
     r"llvm\..*|printf|__translate_sampler_initializer|__to_(global|local|private)"

@@ -246,3 +246,8 @@ def _header(name: str) -> str:
 
 def _excerpt(text: str) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def with_language_of(file: Path, text: str) -> str:
+    """The options for a file. Its suffix chooses C++ for OpenCL, unless they name a language."""
+    return f"-cl-std=CLC++ {text}" if file.suffix == ".clcpp" and "-cl-std=" not in text else text

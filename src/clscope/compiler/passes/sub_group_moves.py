@@ -55,7 +55,8 @@ def _block_access(
     """Component `n` of a work-item's value is the element `n * width + lane`."""
     pointer, stored = call.operands[0], call.operands[-1] if call.type is VOID else None
     type = (stored or call).type
-    element, result = type.scalar, zero(call.type)
+    element = type.scalar
+    result: Value = zero(call.type)
     items = builder.binary(
         "mul", read_id(builder, "local_size", 0), read_id(builder, "local_size", 1)
     )

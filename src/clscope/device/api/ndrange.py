@@ -15,6 +15,7 @@ from clscope.device.info import ulong
 from clscope.device.limits import Limits
 from clscope.device.link.channel import Channel, words_of
 from clscope.device.mistakes import ApiError
+from clscope.errors import ClscopeError
 from clscope.executor.launch import BufferArgument, Launch
 from clscope.native import constants as cl
 from clscope.native.protocol import PERMIT_EXACT, PERMIT_GRID
@@ -118,6 +119,11 @@ def suggest_local_size(
 def _require_ready(queue: Queue, kernel: Kernel) -> None:
     if queue.context is not kernel.context:
         require_same_context(queue.context, kernel.context, "the queue", "the kernel")
+    if (width := kernel.signature.sub_group_size) not in (0, kernel.context.device.sub_group_size):
+        raise ClscopeError(
+            f"`{kernel.signature.name}` requires sub-groups of {width}, and this run has others",
+            f"add `--device-limits sub-group-size={width}`",
+        )
     if kernel.unset:
         listed = ", ".join(map(kernel.describe, sorted(kernel.unset)))
         verb = "is" if len(kernel.unset) == 1 else "are"

@@ -90,7 +90,7 @@ class KnownObjects:
         for kernel, known in self.kernels.items():
             if kernel.is_changed:
                 known.copy_arguments()
-            if kernel.indirect:
+            if kernel.indirect or kernel.indirect_types:
                 self.drop_plans(known.plans)
         for buffer, record in self.buffers.items():
             record.shadow = None

@@ -171,7 +171,11 @@ def can_plan(kernel: Kernel, job: Job, is_checked: bool) -> bool:
     if job.is_trial:
         return False
     # Memory with a host pointer is either copied from and to the host's, or is SVM.
-    if kernel.indirect or any(each.host_pointer or not each.references for each in memories):
+    if (
+        kernel.indirect
+        or kernel.indirect_types
+        or any(each.host_pointer or not each.references for each in memories)
+    ):
         return False
     # Only Python can record that a storage is no longer wholly initialized.
     if any(job.storages[storage] for storage in job.shadowed):

@@ -76,6 +76,8 @@ class LaunchStep:
     """Empty leaves it to the device."""
     offset: tuple[int, ...]
     site: SessionLine
+    symbol: str = ""
+    """The name that the API knows the kernel by, if that is another."""
 
 
 @dataclass(frozen=True)

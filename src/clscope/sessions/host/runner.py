@@ -169,7 +169,7 @@ class TaskRunner:
     def _kernel(
         self, program: Any, step: LaunchStep, memory: HostMemory, samplers: list[Any]
     ) -> Any:
-        kernel = cl.Kernel(program, step.kernel)
+        kernel = cl.Kernel(program, step.symbol or step.kernel)
         for index, argument in enumerate(step.arguments):
             kernel.set_arg(index, self._argument(argument, memory, samplers))
         if not self._is_ours:  # clscope's device explains its own refusals.

@@ -11,7 +11,7 @@ from clscope.compiler.frontend import options
 from clscope.compiler.frontend.options import quoted
 from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.matching import LineOrigin
-from clscope.files import read_source
+from clscope.files import is_spirv, read_source
 from clscope.sessions.data.datatypes import ProgramTypes
 from clscope.sessions.file.model import Session, SessionPlace
 from clscope.sessions.host import job
@@ -52,12 +52,14 @@ def build(
         program = compiler.from_binary(source)
         request = job.BuildRequest(store(source), True, "", (), str(folder), site_of(place))
         return SessionProgram(program, ProgramTypes(program), request, source, {})
+    option_text = options.with_language_of(session.source, option_text)
     try:
         parsed = options.parse(option_text, session.path.parent)
         macros = [*parsed.macros, *(f"-D{name}={value}" for name, value in defines.items())]
         words, prelude = _portable(options.split(option_text), macros, parsed.forced_includes)
         name = os.path.abspath(session.source) if session.text is None else str(session.source)
-        source = b"\n".join([*prelude, line_directives.directive(LineOrigin(name, 1)), source])
+        if not is_spirv(source):
+            source = b"\n".join([*prelude, line_directives.directive(LineOrigin(name, 1)), source])
         paths = tuple(dict.fromkeys(map(os.path.normpath, (str(folder), *parsed.include_paths))))
         includes = (f"-I {quoted(path)}" for path in paths)
         program = compiler.build(source, " ".join([*words, *includes]), folder, settings)

@@ -232,7 +232,8 @@ class _Planner:
                 raise launch.place.error("a formula uses the local size, but there is none", hint)
             arguments = binder.arguments(launch, kernel, {**shape.names(), **built.macros})
             extents = (shape.global_size, shape.local_size, shape.offset)
-            steps.append(job.LaunchStep(kernel.name, arguments, *extents, site_of(launch.place)))
+            site = site_of(launch.place)
+            steps.append(job.LaunchStep(kernel.name, arguments, *extents, site, kernel.symbol))
         memory = binder.memory
         expected = tuple(self._expectation(each, memory) for each in configuration.expected)
         outputs = []

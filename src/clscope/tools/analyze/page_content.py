@@ -9,7 +9,7 @@ import numpy as np
 
 from clscope.compiler.frontend.options import quoted
 from clscope.errors import ClscopeError
-from clscope.files import read_text
+from clscope.files import is_spirv, read_text
 from clscope.sessions.data import encoding
 from clscope.sessions.data.datatypes import Bytes, DataType
 from clscope.sessions.outputs import saving
@@ -159,6 +159,8 @@ def _listing(plan: Plan, trial: Trial, kernel: str, device: InstalledDevice | No
         return cpu.kernel_listing(built.program, kernel, cpu.Form()).parts[0]
     if build.is_binary:
         raise ClscopeError("only clscope's device can run this program")
+    if is_spirv(built.source):
+        raise ClscopeError("a vendor's code is listed only for a program that has a source")
     options = " ".join([build.options, *(f"-I {quoted(path)}" for path in build.include_paths)])
     path = Path(os.path.abspath(plan.session.source))
     with scratch_folder() as folder:

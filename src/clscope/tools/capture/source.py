@@ -11,7 +11,7 @@ from clscope.compiler.frontend.options import quoted
 from clscope.compiler.sources import files as sources
 from clscope.compiler.sources import line_directives
 from clscope.compiler.sources.matching import LineOrigin
-from clscope.files import write_atomically
+from clscope.files import is_spirv, write_atomically
 from clscope.sessions.file import model
 from clscope.sessions.outputs.saving import make_folder
 from clscope.sessions.plan.building import BINARY_SUFFIX
@@ -36,6 +36,9 @@ def copy(program: Program, folder: Path) -> CopiedSource:
         path = folder / f"linked{BINARY_SUFFIX}"
         write_atomically(path, to_binary(program))
         return CopiedSource(path)
+    if is_spirv(program.source):
+        write_atomically(path := folder / "module.spv", program.source)
+        return CopiedSource(path, " ".join(f for f in _flags(program) if "-cl-std=" not in f))
     real = [name for name in program.sources if os.path.isabs(name)]
     located = sources.locate(program.source, real, host=tuple)
     texts = {name: program.sources[name].encode(errors="replace") for name in real}

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from clscope.charsets import decode_text
 from clscope.compiler.build import BuildError, InvalidOptions, Program, build, to_binary
+from clscope.compiler.frontend.options import with_language_of
 from clscope.compiler.variant import KERNEL_CHECKS, Triple
 from clscope.errors import ClscopeError
-from clscope.files import read_source
+from clscope.files import is_spirv, read_source
 from clscope.native.layout import Limit
 from clscope.settings import Settings
 from clscope.toolchain import tools
@@ -118,6 +119,10 @@ def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterat
     """
     request.validate()
     source = _read(request.file)
+    needs_source = request.emit in _FOREIGN or (request.device and request.emit != "opencl")
+    if needs_source and is_spirv(source):
+        hint = "leave out --device, and --emit ptx, amdgcn or spirv"
+        raise ClscopeError(f"{request.file} is SPIR-V, and this listing needs a source", hint)
     settings, device, program = Settings(), None, None
     if request.device and request.emit == "opencl":
         settings = settings.on(real_device(request.device))
@@ -134,7 +139,13 @@ def compiled(request: ListingRequest, show_log: Callable[[str], None]) -> Iterat
     if device:
         with tools.scratch_folder() as folder:
             built = VendorProgram(
-                *(device, request.path, source, request.options, folder),
+                *(
+                    device,
+                    request.path,
+                    source,
+                    with_language_of(request.path, request.options),
+                    folder,
+                ),
                 sizes=request.sizes(),
                 debug_info=request.debug_info,
             )

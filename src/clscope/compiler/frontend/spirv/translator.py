@@ -36,7 +36,7 @@ def translate(module: SpirvModule) -> str:
         raise BuildError("error: the SPIR-V is not for addresses of 64 bits (Physical64)\n")
     # The atomics of OpenCL C 1.x order more here than the relaxed ones that they become.
     builtins = "CL1.2" if module.is_from_opencl_1 else "CL2.0"
-    command = [program(), "-r", f"--spirv-target-env={builtins}", "module.spv", "-o", "module.bc"]
+    command = program(), "-r", f"--spirv-target-env={builtins}", "module.spv", "-o", "module.bc"
     seconds = _MOST_SECONDS + _SECONDS_FOR_A_BYTE * len(module.data)
     with tools.scratch_folder() as folder:
         (folder / "module.spv").write_bytes(module.data)

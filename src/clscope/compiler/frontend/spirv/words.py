@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clscope.errors import ClscopeError
+from clscope.files import SPIRV_MAGIC, is_spirv
 
-MAGIC = b"\x03\x02\x23\x07"
 VERSIONS = tuple((1, minor) for minor in range(5))
 HEADER_BYTES = 20
 MOST_BYTES = 256 << 20
@@ -108,8 +108,8 @@ class SpirvModule:
 
 
 def _require_header(data: bytes) -> None:
-    if not data.startswith(MAGIC):
-        is_swapped = data.startswith(MAGIC[::-1])
+    if not is_spirv(data):
+        is_swapped = data.startswith(SPIRV_MAGIC[::-1])
         problem = "is big-endian" if is_swapped else "does not start with SPIR-V's magic number"
         raise InvalidModule(f"the module {problem}")
     if len(data) > MOST_BYTES:
