@@ -1,19 +1,18 @@
 """What the device can do. An imitated device can do only what both it and clscope can."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clscope.compiler.frontend.dialect import OWN_VERSION, dialect_of
 from clscope.compiler.frontend.features import EXTENSIONS, FEATURES, HINT_EXTENSIONS
 from clscope.native import constants as cl
 from clscope.settings import Imitation
 
-_API_EXTENSIONS = (
-    "cl_khr_icd",
+_FOR_SYCL = (
     "cl_khr_il_program",
-    "cl_khr_suggested_local_work_size",
     "cl_intel_required_subgroup_size",
     "cl_intel_unified_shared_memory",
 )
+_API_EXTENSIONS = ("cl_khr_icd", "cl_khr_suggested_local_work_size", *_FOR_SYCL)
 _QUERY_EXTENSIONS = ("cl_amd_device_attribute_query", "cl_nv_device_attribute_query")
 """These only add queries, which an imitated device has the answers to."""
 
@@ -67,6 +66,11 @@ def abilities_of(imitation: Imitation | None) -> Abilities:
         svm=own.svm & imitation.number("DEVICE_SVM_CAPABILITIES", own.svm) if is_2_0 else 0,
         non_uniform_groups=bool(imitation.number("DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT", is_2_0)),
     )
+
+
+def for_sycl(abilities: Abilities) -> Abilities:
+    """With what a SYCL runtime cannot do without. clscope serves those on any device."""
+    return replace(abilities, extensions=tuple(dict.fromkeys(abilities.extensions + _FOR_SYCL)))
 
 
 def left_out(imitation: Imitation, abilities: Abilities) -> list[str]:

@@ -3,6 +3,7 @@
 import time
 
 from clscope.device import info
+from clscope.device.abilities import for_sycl
 from clscope.device.api import properties
 from clscope.device.calls import Call, handles
 from clscope.device.mistakes import ApiError, Declined
@@ -69,6 +70,8 @@ def get_platform_ids(call: Call, entries: int, platforms: int, count: int) -> No
 @handles("clGetPlatformInfo")
 def get_platform_info(call: Call, platform: int, name: int) -> bytes | None:
     require_platform(call, platform)
+    if name == cl.PLATFORM_NAME and call.site.is_in_sycl:  # It hides NVIDIA's and AMD's by name.
+        return info.text(properties.NAME)
     return properties.platform_properties(call.device).get(name)
 
 
@@ -86,8 +89,10 @@ def get_device_ids(
 
 
 def _typed_ids(call: Call, device_type: int) -> list[DeviceId]:
-    """SYCL's runtime compares types with `==`, so it would take our device for neither."""
+    """For SYCL's runtime. It compares types with `==`, so it would take our device for neither."""
     device = call.device
+    device.abilities = for_sycl(device.abilities)
+    properties.device_properties.cache_clear()
     if device.abilities.device_type.bit_count() == 1:
         return [device.device_id]
     for type in () if device.typed_ids else (cl.DEVICE_TYPE_GPU, cl.DEVICE_TYPE_CPU):

@@ -155,7 +155,9 @@ def create_with_source(
 @handles("clCreateProgramWithIL", "clCreateProgramWithILKHR")
 def create_with_il(call: Call, context: ContextObject, address: int, length: int) -> int:
     if not call.device.abilities.spirv:
-        raise ApiError(cl.INVALID_OPERATION, "the imitated device does not support SPIR-V")
+        if not (real := call.device.settings.device):
+            raise ApiError(cl.INVALID_OPERATION, "the imitated device does not support SPIR-V")
+        call.device.reporter.warn(f"{real.name} takes SPIR-V only under clscope")
     if not (address and 0 < length <= MOST_BYTES):
         message = f"`il` is null, or its length, {length}, is not from 1 to {MOST_BYTES}"
         raise ApiError(cl.INVALID_VALUE, message)

@@ -177,7 +177,8 @@ class DeviceJob(Binding):
             return self._numbers[number]
         if number.role == "local_size":
             return triple(self.launch.local_size, 1)[number.index]
-        given = self.launch.arguments[number.object - Fixed.COUNT] if number.object else None
+        position, arguments = number.object - Fixed.COUNT, self.launch.arguments
+        given = arguments[position] if 0 <= position < len(arguments) else None
         if isinstance(given, bytes):
             return int.from_bytes(given[8 * number.index : 8 * number.index + 8], "little")
         if isinstance(given, LocalArgument):
