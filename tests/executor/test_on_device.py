@@ -82,6 +82,28 @@ def test_a_write_past_a_sub_buffer_reaches_its_parent():
     assert (run.kinds, parent.array[3000]) == (["out-of-bounds-write"], 7)
 
 
+def test_the_inlined_copies_of_a_variable_are_told_apart():
+    source = """typedef struct { private int *at; } View;
+    int second(int x, int n) {
+        int pair[2] = {x, x + 1};
+        View v[2] = {{pair}, {pair}};
+        return v[n].at[n];
+    }
+    kernel void k(global int *p, int n) { p[0] = second(1, n) + 10 * second(3, n); }"""
+    ours, theirs = both(source, 1, 1, np.zeros(1, "i4"), 1)
+    assert (ours.kinds, theirs.arrays[0].tolist()) == ([], [42])
+
+
+def test_a_struct_argument_has_no_part_in_a_race():
+    source = """typedef struct { int n; } Given;
+    kernel void k(global int *p, Given given) {
+        int own, i = get_global_id(0), *either[2] = {p, &own};
+        either[given.n][i] = given.n;
+    }"""
+    ours, _ = both(source, 8, 8, np.ones(8, "i4"), 0, options="-cl-std=CL3.0")
+    assert ours.kinds == []
+
+
 def test_printf_comes_in_the_same_order():
     source = """kernel void k(global int *p) {
         printf("%d %s %v2f\\n", p[get_global_id(0)], "text", (float2)(1, get_group_id(0)));

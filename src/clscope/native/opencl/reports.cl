@@ -103,7 +103,7 @@ CS_INLINE bool cs_fits(ulong offset, ulong size, ulong room)
 #define cs_should_stop() (!(++cs_iterations & 1023) && cs->stop)
 
 /* Ranks the objects for an address, as `cs_find_object` does on the CPU. */
-CS_INLINE void cs_prefer(ulong *least, ulong *best, ulong address, ulong base, ulong size, uint object)
+CS_INLINE void cs_prefer(ulong *least, ulong *best, ulong address, ulong base, ulong size, ulong object)
 {
     ulong distance = address < base ? 2 + base - address
                    : address - base < size ? 0 : 1 + address - base - size;

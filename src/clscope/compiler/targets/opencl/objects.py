@@ -25,8 +25,17 @@ class Objects:
     def __init__(self, printer: FunctionPrinter) -> None:
         self.body, self.memory, self.targets = printer.body, printer.memory, printer.targets
         self.unit, self.interface = printer.areas.facts.unit, printer.areas.interface
+        self._copies: dict[Value, int] = {}
         self.remembers = False
         """Whether the kernel keeps the objects of pointers that it stores outside them."""
+
+    def descriptor(self, root: Value) -> str:
+        """The object's id. The copies that inlining makes of a variable have one id, so a number in
+        the upper half tells them apart."""
+        copy = (
+            self._copies.setdefault(root, len(self._copies)) if root not in self.unit.objects else 0
+        )
+        return parts.integer(self.unit.variable(root).id | copy << 32)
 
     def rules(self) -> Rules:
         return {
@@ -43,14 +52,14 @@ class Objects:
 
     def _object(self, instruction: Instruction) -> None:
         (root,) = self.targets.objects_of(instruction)
-        self.body.known[instruction] = [parts.integer(self.unit.variable(root).id)]
+        self.body.known[instruction] = [self.descriptor(root)]
 
     def choice(self, descriptor: Value, value_for: Callable[[Value], str]) -> str:
         """An expression for what `value_for` gives for the descriptor's object."""
         values = {root: value_for(root) for root in self.targets.objects_of(descriptor)}
         *_, last = "0ul", *values.values()
         tests = (
-            f"{self.body.one(descriptor)} == {self.unit.variable(root).id} ? {value} : "
+            f"{self.body.one(descriptor)} == {self.descriptor(root)} ? {value} : "
             for root, value in values.items()
             if value != last
         )
@@ -113,7 +122,7 @@ class Objects:
         best = body.one(call)
         for root in self.targets.objects_of(call):
             if area := self.targets.area_in_field(root, "base"):
-                known = area.address, self.field(root, "size"), self.field(root, "id")
+                known = area.address, self.field(root, "size"), self.descriptor(root)
                 body.add(f"cs_prefer(&{least}, &{best}, {address}, {', '.join(known)});")
         if self.remembers:
             with body.counting(f"min(cs_outside_count, {_REMEMBERED}u)") as position:

@@ -7,6 +7,7 @@ from clscope.compiler.analysis.idioms.used_bytes import runs
 from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Instruction, Integer, Value
 from clscope.compiler.ir.operations import Watch, memory_accesses
+from clscope.compiler.tables import Variable
 from clscope.compiler.targets.opencl import parts
 from clscope.compiler.targets.opencl.areas import WIDEST_ACCESS
 from clscope.compiler.targets.opencl.functions import FunctionPrinter
@@ -14,7 +15,6 @@ from clscope.compiler.targets.opencl.manifest import LARGE_KERNEL, Cells, Unsupp
 from clscope.compiler.targets.opencl.memory import Place
 from clscope.compiler.targets.opencl.objects import Objects
 from clscope.compiler.targets.opencl.reports import RuntimeRules, site_number
-from clscope.compiler.unit import INDIRECT, WILD
 from clscope.native import functions as runtime
 from clscope.native.opencl_layout import Plane
 
@@ -53,8 +53,14 @@ def plan_cells(facts: Facts) -> dict[Value, Cells]:
     return {
         root: Cells(granules[root], planes[root])
         for root in roots
-        if planes.get(root) and root not in (WILD, INDIRECT)
+        if planes.get(root) and _is_shared_and_writable(facts.unit.objects[root])
     }
+
+
+def _is_shared_and_writable(variable: Variable) -> bool:
+    """A pointer from memory may seem to reach others too, such as a struct passed by value."""
+    is_buffer = variable.kind == "parameter" and variable.space != types.PRIVATE
+    return is_buffer or variable.kind == "local"
 
 
 class Races:

@@ -1,5 +1,5 @@
 """Finds the areas that each pointer of an instrumented function may lead into, and the objects that
-each descriptor may stand for. A descriptor is kept as its object's id."""
+each descriptor may stand for. See `Objects.descriptor`."""
 
 from collections.abc import Iterable
 
