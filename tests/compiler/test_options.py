@@ -86,7 +86,7 @@ def test_optimisation_options_do_not_change_the_ir(tmp_path):
         ("-I", "`-I` needs a value"),
         ('-DA="1', "never closed"),
         ("-cl-std=CL1.5", "`-cl-std=CL1.5` is unknown"),
-        ("-cl-std=CLC++", "C++ for OpenCL"),
+        ("-cl-std=CLC++3", "`-cl-std=CLC++3` is unknown"),
         ("-x spir", "`-x spir` is not supported"),
         ("-create-library", "clLinkProgram only"),
         ("-DA=\0", "U+0000"),

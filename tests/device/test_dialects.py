@@ -28,7 +28,7 @@ def test_the_compiler_defines_just_what_the_device_advertises(preset):
     options = replace(BuildOptions(language="CL3.0" if has_features else "CL1.2"), dialect=dialect)
     command = ["-cc1", "-triple", clang.TRIPLE, *clang.language_arguments(options), "-E", "-dM"]
     macros = clang.tools.checked_clang(command).stdout.decode()
-    of_the_api = re.compile("icd|suggested|attribute_query")
+    of_the_api = re.compile("icd|suggested|attribute_query|il_program|cl_intel_")
     extensions = {name for name in abilities.extensions if not of_the_api.search(name)}
     assert set(re.findall(r"#define (cl_\w+)", macros)) == extensions
     assert f"#define __OPENCL_VERSION__ {abilities.version}\n" in macros
@@ -72,7 +72,7 @@ def test_a_language_newer_than_the_device_fails_the_build():
 def test_inline_ptx_is_refused_with_a_way_round(statement):
     with pytest.raises(BuildError, match=r":2:\d+: error: .*(inline assembly|in asm)") as raised:
         built(f"uint lane; {statement} p[0] = lane;", "nvidia")
-    assert "cannot run inline assembly such as PTX" in raised.value.log
+    assert "inline assembly such as PTX only on the real device" in raised.value.log
 
 
 def test_nvidias_hints_are_accepted():

@@ -151,9 +151,9 @@ def test_checks_that_do_not_fit_local_memory_go_to_global_memory():
 
 
 def test_without_that_check_an_unset_buffer_is_no_obstacle():
-    source = "kernel void k(global int *p) { p[get_global_id(0)] = 7; }"
+    source = "kernel void k(global int *p) { p[get_global_id(0)] = 9; }"
     _, theirs = both(source, 8, 8, lambda: Buffer(8), checks=("memory",))
-    assert theirs.arrays[0].tolist() == [7] * 8
+    assert theirs.arrays[0].tolist() == [9] * 8
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ SCENARIO(programs) {
   GIVES(CL_INVALID_OPERATION, clBuildProgram(program, 0, NULL, NULL, NULL, NULL)); // says: still has kernels
   GIVES(CL_INVALID_VALUE, clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 2, name, NULL)); // says: has 6 bytes, but `param_value_size` is 2
   REFUSED(CL_INVALID_BINARY, clCreateProgramWithBinary(context, 1, &device, SIZES(4), &(const unsigned char *){(void *)"junk"}, 0, &status)); // says: not made by clscope
-  REFUSED(CL_INVALID_OPERATION, clCreateProgramWithIL(context, "junk", 4, &status)); // says: does not support SPIR-V
+  REFUSED(CL_INVALID_VALUE, clCreateProgramWithIL(context, "junk", 4, &status)); // says: magic number
   REFUSED(CL_INVALID_OPERATION, clCreatePipe(context, 0, 4, 4, NULL, &status)); // says: does not support pipes
 }
 
