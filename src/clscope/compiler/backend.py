@@ -24,6 +24,8 @@ from clscope.toolchain import cache
 
 if TYPE_CHECKING:
     from clscope.compiler.compilation import Compilation
+    from clscope.compiler.targets.cpu.target import CpuTarget
+    from clscope.compiler.targets.opencl.target import OpenClTarget
 
 _LIBRARY = "kernel.so"
 _MANIFEST = "manifest.json"
@@ -60,6 +62,17 @@ class CompiledKernel:
         return records.from_data(Explanations, json.loads(self._explanations))
 
 
+def _new_target(variant: Variant) -> "CpuTarget | OpenClTarget":
+    """Imports only the one that is needed."""
+    if variant.target == "cpu":
+        from clscope.compiler.targets.cpu.target import CpuTarget
+
+        return CpuTarget()
+    from clscope.compiler.targets.opencl.target import OpenClTarget
+
+    return OpenClTarget()
+
+
 class KernelBuild:
     """Compiles one form of one kernel. The passes run when a result is asked for."""
 
@@ -72,12 +85,8 @@ class KernelBuild:
         extensions: Sequence[Extension] = (),
     ) -> None:
         from clscope.compiler.pipeline import Pipeline
-        from clscope.compiler.targets.cpu.target import CpuTarget
-        from clscope.compiler.targets.opencl.target import OpenClTarget
 
-        self._target: CpuTarget | OpenClTarget = (
-            CpuTarget() if variant.target == "cpu" else OpenClTarget()
-        )
+        self._target = _new_target(variant)
         self._pipeline = Pipeline(program, kernel, variant, shape, self._target, extensions)
 
     def run(self, through: str | None = None) -> "Compilation":

@@ -19,7 +19,7 @@ from clscope.compiler.frontend.options import BuildOptions
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe
 from clscope.compiler.signature import KernelSignature
 from clscope.errors import ClscopeError
-from clscope.files import write_atomically
+from clscope.files import SPIRV_MAGIC, write_atomically
 
 BINARY_VERSION = 1
 
@@ -38,7 +38,7 @@ _HEADER = struct.Struct("<8sIIQQQ")
 """The magic, the version, a CRC-32 of the three parts, and their sizes."""
 _FOREIGN = {
     b"\x7fELF": "an ELF file",
-    b"\x03\x02\x23\x07": "SPIR-V",
+    SPIRV_MAGIC: "SPIR-V",
     b"BC\xc0\xde": "LLVM bitcode",
     b"poclbin": "a binary of PoCL",
 }

@@ -99,9 +99,8 @@ def _typed_ids(call: Call, device_type: int) -> list[DeviceId]:
         device.typed_ids.append(typed := DeviceId(None))
         typed.only_type = type
         device.objects.add(typed, call.host.new_handle(), NOWHERE)
-    return [each for each in device.typed_ids if each.only_type & device_type] or device.typed_ids[
-        :1
-    ]
+    matching = [each for each in device.typed_ids if each.only_type & device_type]
+    return matching or device.typed_ids[:1]
 
 
 @handles("clGetDeviceInfo")

@@ -5,22 +5,14 @@ import struct
 import subprocess
 from collections.abc import Iterator
 
+from clscope.compiler.frontend.spirv.words import HEADER_BYTES, operations
+
 PRINTF_EXTENSION = "SPV_EXT_relaxed_printf_string_address_space"
 
-_BOUND_OFFSET, _HEADER_BYTES = 12, 20
+_BOUND_OFFSET = 12
 _OP_EXTENSION, _OP_EXT_INST, _OP_TYPE_INT, _OP_TYPE_POINTER = 10, 12, 21, 32
 _OP_CONSTANT_NULL, _OP_DECORATE, _OP_BITCAST = 46, 71, 124
 _LINKAGE_ATTRIBUTES, _IMPORT, _UNIFORM_CONSTANT, _PRINTF = 41, 1, 0, 184
-
-
-def _instructions(module: bytes) -> Iterator[tuple[int, bytes]]:
-    """The opcode of each, and its operands."""
-    position = _HEADER_BYTES
-    while position < len(module):
-        opcode, words = struct.unpack_from("<HH", module, position)
-        end = position + 4 * max(words, 1)
-        yield opcode, module[position + 4 : end]
-        position = end
 
 
 def repaired(module: bytes) -> bytes:
@@ -34,7 +26,7 @@ def repaired(module: bytes) -> bytes:
     text_type = bound
     bound += 1
     pieces = []
-    for opcode, operands in _instructions(module):
+    for opcode, operands, _ in operations(module):
         if opcode == _OP_EXTENSION and operands.startswith(PRINTF_EXTENSION.encode()):
             continue
         if opcode == _OP_CONSTANT_NULL:
@@ -47,7 +39,7 @@ def repaired(module: bytes) -> bytes:
         if opcode == _OP_TYPE_INT and operands[4:8] == _words(8):
             pointer = _words(text_type, _UNIFORM_CONSTANT) + operands[:4]
             pieces.append(_encoded(_OP_TYPE_POINTER, pointer))
-    header = module[:_BOUND_OFFSET] + _words(bound) + module[_BOUND_OFFSET + 4 : _HEADER_BYTES]
+    header = module[:_BOUND_OFFSET] + _words(bound) + module[_BOUND_OFFSET + 4 : HEADER_BYTES]
     return b"".join([header, *pieces])
 
 
@@ -64,7 +56,7 @@ def imports(module: bytes) -> Iterator[str]:
 
     The `__spirv_` variables are left out, since every consumer provides them.
     """
-    for opcode, operands in _instructions(module):
+    for opcode, operands, _ in operations(module):
         kinds = (
             struct.unpack("<II", operands[4:8] + operands[-4:]) if opcode == _OP_DECORATE else ()
         )

@@ -9,7 +9,7 @@ from clscope.compiler.frontend.spirv import listing
 from clscope.compiler.frontend.spirv.parameters import describe_parameters
 from clscope.compiler.ir import debuginfo
 from clscope.compiler.ir.metadata import MetadataTable
-from clscope.compiler.ir.model import Function
+from clscope.compiler.ir.model import Function, Module
 from clscope.compiler.ir.parser import parse
 from clscope.compiler.ir.values import name_of
 from clscope.symbols import OPTIMISED
@@ -40,24 +40,27 @@ def adapt(ir: str, listing_name: str) -> Adapted:
     for pattern, replacement in _EDITS.items():
         ir = re.sub(pattern, replacement, ir, flags=re.MULTILINE)
     module, text = parse(ir), ""
-    defined = [each for each in module.functions.values() if each.defined]
-    if not all(_has_lines(each) for each in defined if each.is_kernel):
+    if not all(map(_has_lines, _kernels(module))):
         ir, text = listing.with_listing(ir, module.metadata, listing_name)
         ir = _with_nodes(ir, module.metadata)
         module = parse(ir)
-    table, kernels = module.metadata, [f for f in module.functions.values() if f.is_kernel]
-    names = {each.name: describe_parameters(each, table) for each in kernels if each.defined}
+    table, kernels = module.metadata, _kernels(module)
+    names = {each.name: describe_parameters(each, table) for each in kernels}
 
     def with_names(heading: re.Match[str]) -> str:
         rest = re.sub(r" !kernel_arg_(name|type) !\d+", "", heading[1])
         own, types = names[name_of(heading[2])]
         return f"{rest} !kernel_arg_name {own} !kernel_arg_type {types} {{"
 
-    if is_optimised := any(_is_optimised(each) for each in kernels if each.defined):
+    if is_optimised := any(map(_is_optimised, kernels)):
         table.set(OPTIMISED, "!{}")
     ir = _with_nodes(_KERNEL.sub(with_names, _VALUE_RECORD.sub("", ir)), table)
     files = [] if text else _source_files(table)
     return Adapted(ir, files, text, is_optimised)
+
+
+def _kernels(module: Module) -> list[Function]:
+    return [each for each in module.functions.values() if each.is_kernel and each.defined]
 
 
 def _has_lines(kernel: Function) -> bool:

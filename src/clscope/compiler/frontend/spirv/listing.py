@@ -13,15 +13,10 @@ _DEBUG_ATTACHMENT = re.compile(r",? !dbg !\d+")
 _DEBUG_ROOTS = re.compile(r"^!llvm\.(dbg\.cu|module\.flags) = .*\n", re.MULTILINE)
 _NOISE = re.compile(r",? ![\w.]+ !\d+| #\d+| spir_func")
 _NAME = re.compile(r'@(?:"[^"]*"|[-\w.$]+)')
-_PREFIX, _SUFFIX = "spirv-", ".ll"
 
 
 def listing_name(digest: str) -> str:
-    return f"{_PREFIX}{digest[:8]}{_SUFFIX}"
-
-
-def is_listing(file: str) -> bool:
-    return file.startswith(_PREFIX) and file.endswith(_SUFFIX)
+    return f"spirv-{digest[:8]}.ll"
 
 
 def with_listing(ir: str, table: MetadataTable, name: str) -> tuple[str, str]:
