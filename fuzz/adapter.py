@@ -8,10 +8,13 @@ from unittest import mock
 
 import numpy as np
 
+from clscope.compiler.backend import compile_kernel
 from clscope.compiler.build import build
 from clscope.compiler.frontend.spirv import translator
 from clscope.compiler.program import Program
 from clscope.compiler.targets.cpu import codegen
+from clscope.compiler.variant import KERNEL_CHECKS, Variant
+from clscope.errors import ClscopeError
 from clscope.executor import launch as device
 from clscope.executor.engine import Executor
 from clscope.executor.memory import Storage
@@ -144,6 +147,17 @@ def to_spirv(source: str | Path, *options: str) -> bytes:
         for command in (*compiling, "-o", "k.bc"), (*translating, "-o", "k.spv"):
             subprocess.run(command, cwd=folder, check=True)
         return (folder / "k.spv").read_bytes()
+
+
+def compile_all(module: bytes) -> bool:
+    """Builds SPIR-V, and compiles its kernels with all checks. False if that is refused."""
+    try:
+        program = build(module, "", Path.cwd(), Settings())
+        for kernel in program.kernels:
+            compile_kernel(program, kernel, Variant(KERNEL_CHECKS))
+    except ClscopeError:
+        return False
+    return True
 
 
 def _faults(findings: list[Finding]) -> Iterator[Fault]:

@@ -6,6 +6,9 @@ BODY_PREFIX = "__clang_ocl_kern_imp_"
 USER_PREFIX = "cl."
 """Put before the user's function and variable names, which could clash with `expf` or `memcpy`."""
 
+FROM_SPIRV = "!clscope.spirv"
+"""Named metadata in the IR of any module that came as SPIR-V."""
+
 OPTIMISED = "!clscope.optimised"
 """Named metadata in the IR of a module that came as optimised SPIR-V."""
 

@@ -9,10 +9,12 @@ from support.kernels import Case, run_kernel
 from support.spirv import assembled, compiled
 
 from clscope.compiler.build import BuildError, build, compile_object, link
-from clscope.compiler.building.kernel_names import readable_names
+from clscope.compiler.frontend.kernel_names import readable_names
 from clscope.compiler.frontend.spirv import translator
 from clscope.errors import ClscopeError
 from clscope.settings import Settings
+from fuzz.adapter import compile_all
+from fuzz.modules import damaged
 
 ALL_CASES = map(Case, sorted((Path(__file__).parents[1] / "cases").glob("*.cl")))
 CASES = [case for case in ALL_CASES if case.expected != "build-error"]
@@ -93,6 +95,13 @@ def test_modules_link_with_each_other_and_with_source():
         ("intel_sub_group_shuffle_up(x - 8, x, 3u)", lambda lane: lane - 3),
         ("intel_sub_group_shuffle((int2)(0, x), 7u - l).y", lambda lane: 7 - lane),
         ("intel_sub_group_block_read2(in).y", lambda lane: lane + 8),
+        ("sub_group_ballot(l % 3).x", lambda lane: 0b10110110 + 0 * lane),
+        ("sub_group_reduce_mul(x + 1)", lambda lane: 40320 + 0 * lane),
+        ("work_group_scan_exclusive_mul(-1.0f)", lambda lane: (-1) ** lane),
+        ("work_group_scan_inclusive_xor(x)", np.bitwise_xor.accumulate),
+        ("sub_group_reduce_bitwise_and(~x)", lambda lane: ~7 + 0 * lane),
+        ("work_group_reduce_bitwise_or(1 << x)", lambda lane: 255 + 0 * lane),
+        ("sub_group_scan_exclusive_logical_and(3 - x)", lambda lane: lane < 4),
     ],
 )
 def test_sub_groups_move_values(call, expected):
@@ -103,6 +112,11 @@ def test_sub_groups_move_values(call, expected):
     DECLARE int intel_sub_group_shuffle_up(int, int, uint);
     DECLARE int2 intel_sub_group_shuffle(int2, uint);
     DECLARE uint2 intel_sub_group_block_read2(const global uint *);
+    DECLARE uint4 sub_group_ballot(int);
+    DECLARE int sub_group_reduce_mul(int), DECLARE work_group_scan_inclusive_xor(int);
+    DECLARE int sub_group_reduce_bitwise_and(int), DECLARE work_group_reduce_bitwise_or(int);
+    DECLARE int sub_group_scan_exclusive_logical_and(int);
+    DECLARE float work_group_scan_exclusive_mul(float);
     kernel void k(global int *out, const global uint *in) {{
         int l = get_local_id(0) % 8, x = l;
         out[get_local_id(0)] = {call};
@@ -127,16 +141,37 @@ def test_what_the_device_lacks_is_refused_by_name(preamble, words):
 
 
 def test_a_damaged_module_is_refused_or_builds():
-    whole, rng, refused = compiled(SHIFT, "-g"), random.Random(1), 0
-    for _ in range(40):
-        module = bytearray(whole[: len(whole) - rng.choice([0, 0, 0, 4, 41])])
-        for _ in range(rng.randint(1, 3)):
-            module[rng.randrange(4, len(module))] = rng.randrange(256)
-        try:
-            built(bytes(module))
-        except BuildError:
-            refused += 1
-    assert refused >= 20
+    whole, rng = compiled(SHIFT, "-g"), random.Random(1)
+    modules = [whole[:-4], whole[:-41], *(damaged(whole, rng) for _ in range(30))]
+    assert 10 <= list(map(compile_all, modules)).count(False) < len(modules)
+
+
+STRUCTS = """
+typedef struct { global int *to; int at[2]; } View;
+typedef union { struct { char tag; int n; } with_gap; char bytes[8]; } Either;
+View moved(View view, int by) { view.at[1] += by; return view; }
+kernel void k(global int *p, global int *q) {
+    View view;
+    view.to = p;
+    view.at[1] = 0;
+    Either first, second, third;
+    first.bytes[q[0] + 2] = 5;
+    second = first;
+    third = second;
+    View copy = moved(view, q[1]);
+    copy.to[copy.at[%d]] = third.bytes[q[0] + 2];
+}"""
+
+
+@pytest.mark.parametrize(
+    ("field", "by", "kinds"),
+    [(1, 1, []), (1, 10**6, ["out-of-bounds-write"]), (0, 1, ["uninitialized"])],
+)
+def test_structs_keep_their_pointers_padding_and_unset_fields(field, by, kinds):
+    run = run_kernel(compiled(STRUCTS % field, "-g"), 1, 1, np.zeros(2, "i4"), np.int32([0, by]))
+    assert run.kinds == kinds
+    assert kinds or run.arrays[0].tolist() == [0, 5]
+    assert by == 1 or "`p`" in run.findings[0].message
 
 
 def test_without_the_translator_the_cure_is_named(monkeypatch):

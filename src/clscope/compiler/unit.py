@@ -7,7 +7,7 @@ from clscope.compiler.ir import types
 from clscope.compiler.ir.model import Function, Instruction, Module, Value
 from clscope.compiler.signature import KernelSignature
 from clscope.compiler.tables import Variable
-from clscope.symbols import OPTIMISED
+from clscope.symbols import FROM_SPIRV, OPTIMISED
 
 # An object is named by its root: the parameter, global or alloca that is its first address. These
 # stand for the objects that have none: see `tables.VariableKind`.
@@ -35,6 +35,10 @@ class Unit:
     def is_optimised(self) -> bool:
         """If so, its types and its accesses need not be those of the source."""
         return OPTIMISED in self.module.metadata.texts
+
+    @property
+    def is_from_spirv(self) -> bool:
+        return FROM_SPIRV in self.module.metadata.texts
 
     def variable(self, root: Value) -> Variable:
         """The description of the object with this root."""

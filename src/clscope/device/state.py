@@ -16,6 +16,7 @@ from clscope.device.link.reporter import Uplink
 from clscope.device.link.ring import Ring
 from clscope.device.objects import ApiObject, Registry
 from clscope.device.plugin import Plugin
+from clscope.device.quarantine import Quarantine
 from clscope.device.sites import NOWHERE, CallSite
 from clscope.executor.arenas import Arena, OutOfMemory, heap
 from clscope.executor.memory import Storage
@@ -69,6 +70,7 @@ class Device:
         """By the shim's hash of their call stacks."""
         self.launch_count = 0
         self._allocated = 0
+        self.quarantine = Quarantine()
         heap().on_close = self._unmap
         if settings.imitate and not settings.device:
             self._warn_of_differences(settings.imitate)
@@ -91,12 +93,12 @@ class Device:
         self._allocated += size
         return storage
 
-    def free(self, storage: Storage) -> None:
+    def free(self, storage: Storage, *, quarantines: bool = False) -> None:
         """Frees a storage once pending commands have ended. It stops counting as in use at once."""
         self._allocated -= storage.size
-        self.scheduler.after_pending(
-            partial(self.host.free, storage) if self.host else storage.free
-        )
+        is_kept = quarantines and "memory" in self.settings.checks
+        for each in self.quarantine.add(storage) if is_kept else [storage]:
+            self.scheduler.after_pending(partial(self.host.free, each) if self.host else each.free)
 
     def run_destructors(self, handle: int, destructors: list[tuple[int, int]]) -> None:
         """Runs an object's destructor callbacks, newest first, once no command can be using it."""

@@ -39,12 +39,15 @@ class BufferArgument:
     readable: bool = True
     writable: bool = True
     released_at: HostStack | None = None
-    """Set if the host released it before the launch was enqueued. Its storage is not touched."""
+    """Set if the host released it before the launch was enqueued. An argument's storage is then not
+    touched. That of an indirect allocation is in quarantine, so an access goes ahead."""
     pointer_offset: int = 0
     """Where an SVM pointer points, from `offset`."""
     image: ImageLayout | None = None
     is_declared: bool = True
     """False for SVM that the kernel was not told of. An access is reported, and goes ahead."""
+    noun: str = ""
+    """What to call it where it has no name, such as "a USM allocation"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +104,8 @@ class Launch:
                 if type(argument) is BufferArgument and not argument.released_at:
                     yield position, argument, effects.arguments[position]
             for allocation in self.indirect:
-                yield -1, allocation, effects.indirect
+                if not allocation.released_at:
+                    yield -1, allocation, effects.indirect
 
     @property
     def items(self) -> int:

@@ -163,6 +163,9 @@ class Collective(IntEnum):
     MAX = 2
     OR = 3
     BROADCAST = 4
+    MUL = 5
+    AND = 6
+    XOR = 7
     OPERATION = 7
     """The mask of the values above."""
     SIGNED = 8

@@ -115,7 +115,8 @@ def _object(memory: MemoryObject) -> str:
         noun = "an image" if memory.element_type.startswith("image") else "a buffer"
         what = f"argument {memory.argument}: {noun} of {size}"
     created = f", created at {_host_place(memory.created_at)}" if memory.created_at else ""
-    return f"`{memory.name}` is {what}{created}"
+    title = memory.name if memory.name.endswith(" allocation") else f"`{memory.name}`"
+    return f"{title} is {what}{created}"
 
 
 def ranks(numbers: Sequence[int]) -> str:

@@ -70,6 +70,25 @@ SCENARIO(freed_behind_a_captured_pointer) {
   add_one(to, from, 8);
 }
 
+SCENARIO(freed_and_replaced) {
+  int *from = sevens(8), *to = shared(8);
+  OK(release(to));
+  int *successor = shared(8);
+  successor[0] = 0;
+  add_one(to, from, 8);
+  REQUIRE(successor[0] == 0);
+}
+
+SCENARIO(many_freed) {
+  int *from = sevens(8);
+  for (int n = 0; n < 100; n++) {
+    int *to = shared(8 + n % 3 * 3000000);
+    add_one(to, from, 8);
+    REQUIRE(to[7] == 8);
+    OK(release(to));
+  }
+}
+
 SCENARIO(freed_twice) {
   int *made = on_device(8);
   OK(release(made));

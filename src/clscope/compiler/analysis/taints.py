@@ -32,7 +32,7 @@ _MOVES_BITS = frozenset(
     | {"extractelement", "insertelement", "shufflevector"}
 )
 _HOLDS_NAN_AS_INTEGER = re.compile(r"(bit)?select|shuffle2?|_encode_float")
-_CARRIED_COLLECTIVES = (Collective.BROADCAST, Collective.ADD)
+_CARRIED_COLLECTIVES = (Collective.BROADCAST, Collective.ADD, Collective.MUL)
 
 
 def builtin_name(instruction: Instruction) -> str:

@@ -2,8 +2,8 @@
 
 import re
 
-from clscope.compiler.building.kernel_names import readable_names
 from clscope.compiler.building.validation import CallGraph, source_name
+from clscope.compiler.frontend.kernel_names import readable_names
 from clscope.compiler.ir import debuginfo, types
 from clscope.compiler.ir.metadata import Node
 from clscope.compiler.ir.model import Function, Global, Module

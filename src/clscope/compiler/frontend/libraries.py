@@ -2,10 +2,10 @@
 
 import re
 
-_FOLDERS = re.compile(
-    r"/include/(sycl|CL|oneapi|c\+\+|hip)/|/lib/clang/\d+/include/|^/usr/include/"
+LIBRARY_HEADERS = re.compile(
+    r"/include/(sycl|CL|oneapi|hip|([\w-]+/)?c\+\+)/|/lib/clang/\d+/include/"
 )
 
 
 def is_library_header(path: str) -> bool:
-    return bool(_FOLDERS.search(path))
+    return bool(LIBRARY_HEADERS.search(path))

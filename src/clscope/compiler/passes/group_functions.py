@@ -54,22 +54,32 @@ def broadcast_from(builder: Builder, overload: Overload, value: Value, source: V
 
 
 def _reduce(builder: Builder, call: Instruction, overload: Overload) -> Value:
-    *_, mode, operation = overload.name.split("_")
-    how = Collective[operation.upper()] | _SCANS.get(mode, 0)
+    *words, operation = overload.name.split("_")
+    how = Collective[operation.upper()] | sum(_SCANS.get(word, 0) for word in words)
     value, type = call.operands[0], call.type
+    if "logical" in words:
+        truth = builder.resize(builder.compare("ne", value, 0), I64)
+        result = _collective(builder, overload, how, truth, number(I64, operation == "and"))
+        return builder.resize(result, type)
     if isinstance(type, types.FloatType):
-        start = {"add": 0.0, "min": float("inf"), "max": float("-inf")}[operation]
+        start = {"add": 0.0, "mul": 1.0, "min": float("inf"), "max": float("-inf")}[operation]
         identity = number(I64, int.from_bytes(struct.pack("<d", start), "little"))
         wide = builder.reinterpret(builder.cast("fpext", value, DOUBLE), I64)
         result = _collective(builder, overload, how | Collective.REAL, wide, identity)
         return builder.cast("fptrunc", builder.reinterpret(result, DOUBLE), type)
     signed = not str(overload.parameters[0]).startswith("u")
     least = -(1 << type.bits - 1) if signed else 0
-    identity = number(I64, {"add": 0, "min": least + (1 << type.bits) - 1, "max": least}[operation])
+    starts = {"mul": 1, "and": -1, "min": least + (1 << type.bits) - 1, "max": least}
+    identity = number(I64, starts.get(operation, 0))
     wide = builder.resize(value, I64, signed)
     if signed:
         how |= Collective.SIGNED
     return builder.resize(_collective(builder, overload, how, wide, identity), type)
+
+
+def any_bits(builder: Builder, overload: Overload, bits: Value) -> Value:
+    """The bits that any work-item of the group has set."""
+    return _collective(builder, overload, Collective.OR, bits, number(I64, 0))
 
 
 def _async_copy(builder: Builder, call: Instruction, overload: Overload) -> Value:
@@ -91,7 +101,8 @@ LOWERINGS = {
     "((work|sub)_group_)?barrier": _barrier,
     "(work|sub)_group_(all|any)": _vote,
     "(work|sub)_group_broadcast": _broadcast,
-    "(work|sub)_group_(reduce|scan_inclusive|scan_exclusive)_(add|min|max)": _reduce,
+    "(work|sub)_group_(reduce|scan_inclusive|scan_exclusive)_"
+    "(add|mul|min|max|(bitwise_|logical_)?(and|or|xor))": _reduce,
     "async_work_group_(strided_)?copy": _async_copy,
     "wait_group_events": _wait,
 }

@@ -14,8 +14,9 @@ from clscope.compiler.ir.operations import CONVERGENT
 from clscope.compiler.ir.types import VOID
 from clscope.compiler.passes.address_spaces import infer_address_spaces
 from clscope.compiler.passes.normalize import remove_unreachable
-from clscope.compiler.passes.promote import promote
+from clscope.compiler.passes.promote import promotable, promote
 from clscope.compiler.passes.simplify import simplify
+from clscope.compiler.passes.split_structs import split_structs
 from clscope.compiler.unit import Unit, callees_first
 
 _ALWAYS_INLINED_SIZE = 40
@@ -37,18 +38,23 @@ def inline_calls(
 ) -> None:
     """Functions in `always` are inlined whatever their size."""
     if not unit.debug:
-        _inline_all(callees_first(unit.entry), always, largest)
+        _inline_all(unit, always, largest)
     unit.functions = callees_first(unit.entry)
     for function in unit.functions:
         remove_unreachable(function)
 
 
-def _inline_all(functions: list[Function], always: Collection[Function], largest: int) -> None:
+def _inline_all(unit: Unit, always: Collection[Function], largest: int) -> None:
+    functions = callees_first(unit.entry)
     calls = Counter(i.callee for f in functions for i in f.instructions() if i.op == "call")
     sizes: dict[Function, int] = {}
     for function in functions:
         if _inline_into(function, sizes, largest):
             infer_address_spaces(function)
+            promote(function, keep_memory=False)
+            simplify(function)
+        # Each round may free the pointers to more variables from the structs that held them.
+        while unit.is_from_spirv and _frees_variables(unit, function):
             promote(function, keep_memory=False)
             simplify(function)
         instructions = function.instructions()
@@ -61,6 +67,10 @@ def _inline_all(functions: list[Function], always: Collection[Function], largest
             or function in always
         ):
             sizes[function] = size
+
+
+def _frees_variables(unit: Unit, function: Function) -> bool:
+    return split_structs(unit.module, function) or bool(promotable(function))
 
 
 def _inline_into(function: Function, sizes: dict[Function, int], largest: int) -> bool:

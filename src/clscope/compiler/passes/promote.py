@@ -27,7 +27,7 @@ def promote(function: Function, keep_memory: bool) -> None:
 
     With `keep_memory`, the stores and loads stay, as `spill` and `reload`.
     """
-    allocas = _promotable(function)
+    allocas = promotable(function)
     if not allocas:
         return
     flow = ControlFlow(function)
@@ -80,7 +80,7 @@ def _uninitialized(alloca: Value) -> Instruction:
     return Instruction("uninitialized", alloca.element_type).for_variable(alloca.variable)
 
 
-def _promotable(function: Function) -> dict[Value, Instruction]:
+def promotable(function: Function) -> dict[Value, Instruction]:
     instructions = function.instructions()
     found: dict[Value, Instruction] = {
         i: i
@@ -96,13 +96,13 @@ def _promotable(function: Function) -> dict[Value, Instruction]:
 
 def _is_plain_use(user: Instruction, position: int, type: types.Type) -> bool:
     if user.op == "load":
-        return _is_like(user.type, type) and not user.flags
+        return is_like(user.type, type) and not user.flags
     if user.op == "store":
-        return position == 1 and _is_like(user.operands[0].type, type) and not user.flags
+        return position == 1 and is_like(user.operands[0].type, type) and not user.flags
     return user.op in ("declare", "#dbg_declare")
 
 
-def _is_like(accessed: types.Type, held: types.Type) -> bool:
+def is_like(accessed: types.Type, held: types.Type) -> bool:
     if isinstance(accessed, types.PointerType) and isinstance(held, types.PointerType):
         return accessed.space == held.space
     return accessed.flat == held.flat

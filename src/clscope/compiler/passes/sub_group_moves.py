@@ -1,7 +1,7 @@
-"""Lowers the shuffles and the block accesses of sub-groups, which SYCL's libraries call.
+"""Lowers the shuffles, ballots and block accesses of sub-groups, which SYCL's libraries call.
 
-They come from cl_khr_subgroup_shuffle, cl_khr_subgroup_shuffle_relative and cl_intel_subgroups. A
-shuffle is a broadcast in which each work-item names its own source.
+They come from cl_khr_subgroup_shuffle, cl_khr_subgroup_shuffle_relative, cl_khr_subgroup_ballot and
+cl_intel_subgroups. A shuffle is a broadcast in which each work-item names its own source.
 """
 
 import re
@@ -11,11 +11,12 @@ from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Value, zero
 from clscope.compiler.ir.opcodes import Op
 from clscope.compiler.ir.types import I64, VOID
-from clscope.compiler.passes.group_functions import broadcast_from
+from clscope.compiler.passes.group_functions import any_bits, broadcast_from
 from clscope.compiler.passes.work_items import linear_id, read_id
 
 NAMES = re.compile(
     r"(intel_)?sub_group_shuffle(_xor|_up|_down)?"
+    r"|sub_group_ballot"
     r"|intel_sub_group_block_(read|write)(_u[csil])?\d*"
 )
 _TOWARDS: dict[str, Op] = {"xor": "xor", "up": "sub", "down": "add"}
@@ -26,6 +27,8 @@ def lower(builder: Builder, call: Instruction, overload: Overload, width: int) -
     lane = builder.binary("urem", item, width)
     if "block" in overload.name:
         return _block_access(builder, call, overload, lane, width)
+    if "ballot" in overload.name:
+        return _ballot(builder, call, overload, lane, width)
     *values, given = call.operands
     source = builder.resize(given, I64)
     if op := _TOWARDS.get(overload.name.rpartition("_")[2]):
@@ -46,6 +49,20 @@ def _shuffle(builder: Builder, overload: Overload, value: Value, source: Value) 
     for index in range(value.type.lanes):
         moved = broadcast_from(builder, overload, builder.lane(value, index), source)
         result = builder.with_lane(result, index, moved)
+    return result
+
+
+def _ballot(
+    builder: Builder, call: Instruction, overload: Overload, lane: Value, width: int
+) -> Value:
+    """A `uint4` with a bit for each work-item whose argument is not 0."""
+    vote = builder.resize(builder.compare("ne", call.operands[0], 0), I64)
+    bit = builder.binary("shl", vote, builder.binary("and", lane, 31))
+    result: Value = zero(call.type)
+    for word in range(-(-width // 32)):
+        is_here = builder.compare("eq", builder.binary("lshr", lane, 5), word)
+        bits = any_bits(builder, overload, builder.select(is_here, bit, zero(I64)))
+        result = builder.with_lane(result, word, builder.resize(bits, call.type.scalar))
     return result
 
 

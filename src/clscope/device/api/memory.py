@@ -89,8 +89,11 @@ class Memory(ApiObject):
         if self.base is None:
             if self.is_mirror and (check := self.context.device.host):
                 check.memory.release_mirror(self.storage)
-            self.context.device.free(self.storage)
+            self.free_storage()
         self.context.device.run_destructors(self.handle, self.destructors)
+
+    def free_storage(self) -> None:
+        self.context.device.free(self.storage)
 
     def require_context_of(self, queue: Queue, name: str) -> None:
         require_same_context(queue.context, self.context, "the queue", name)

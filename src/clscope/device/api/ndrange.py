@@ -178,11 +178,14 @@ def _reachable(kernel: Kernel) -> tuple[BufferArgument, ...]:
     declared = {each.storage for each in (*reachable, *kernel.memories.values())}
     if (uses_svm or reachable) and len(known) <= _MOST_UNDECLARED:
         reachable |= dict.fromkeys(known.values())
-    return tuple(
+    live = [
         each.undeclared if device.host and each.storage not in declared else each.argument
         for each in reachable
         if not each.is_freed
-    )
+    ]
+    may_follow = uses_svm or reachable or kernel.indirect_types
+    freed = allocations(kernel.context).in_quarantine() if may_follow else []
+    return (*live, *(each.freed for each in freed))
 
 
 def _require_within_limits(call: Call, kernel: Kernel) -> None:

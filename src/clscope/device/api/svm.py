@@ -5,10 +5,12 @@ it is USM: see `poison`.
 """
 
 import bisect
+import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
+from clscope.device import quarantine
 from clscope.device.api import flags as memory_flags
 from clscope.device.api.context import ContextObject
 from clscope.device.api.memory import Memory, require_size
@@ -41,6 +43,14 @@ class Allocation(Memory):
     def undeclared(self) -> BufferArgument:
         """What a kernel gets of it that was not told of it."""
         return replace(self.argument, is_declared=False)
+
+    @cached_property
+    def freed(self) -> BufferArgument:
+        """What a kernel gets of it while it is in quarantine."""
+        return replace(self.undeclared, released_at=self.released_at)
+
+    def free_storage(self) -> None:
+        self.context.device.free(self.storage, quarantines=True)
 
     @property
     def noun(self) -> str:
@@ -76,6 +86,11 @@ class Allocations:
                 raise UsedAfterRelease(code, message, tombstone.created_at, tombstone.released_at)
         raise ApiError(code, f"{name} does not point into an SVM or USM allocation of this context")
 
+    def in_quarantine(self) -> list[Allocation]:
+        """Those that were freed, and whose addresses have not been given out again."""
+        newest = itertools.islice(reversed(self._tombstones.values()), quarantine.MOST_STORAGES)
+        return [each for each in newest if each.storage in each.context.device.quarantine]
+
     def require_start(self, pointer: int, name: str) -> Allocation:
         allocation = self.require(pointer, name)
         if offset := pointer - allocation.host_pointer:
@@ -86,6 +101,7 @@ class Allocations:
         start = allocation.host_pointer
         del self.by_start[start]
         del self._starts[bisect.bisect_left(self._starts, start)]
+        self._tombstones.pop(start, None)
         self._tombstones[start] = allocation
         if len(self._tombstones) > _KEPT_TOMBSTONES:
             del self._tombstones[next(iter(self._tombstones))]
@@ -155,14 +171,15 @@ def new_allocation(
     size: int,
     alignment: int,
     *,
-    poisons: bool = False,
+    usm_type: int = 0,
 ) -> Allocation:
-    """With `poisons`, fine-grained memory starts unset."""
+    """With a `usm_type`, fine-grained memory starts unset."""
     if alignment & (alignment - 1):
         raise ApiError(cl.INVALID_VALUE, f"`alignment` is {alignment}, not a power of two")
     alignment = max(alignment, ALIGNMENT)
     is_fine_grained = bool(flags & cl.MEM_SVM_FINE_GRAIN_BUFFER)
-    poisons &= is_fine_grained and size <= poison.LARGEST
+    tracks_unset = bool(usm_type) and "uninitialized" in call.device.settings.checks
+    poisons = tracks_unset and is_fine_grained and size <= poison.LARGEST
     room, is_set = size + alignment - ALIGNMENT, is_fine_grained and not poisons
     storage = _shared_storage(call, room, is_fine_grained, is_set)
     if poisons:
@@ -170,6 +187,8 @@ def new_allocation(
         call.device.has_poison = True
     allocation = Allocation(context, flags, storage, -storage.address % alignment, size, call.site)
     allocation.host_pointer = storage.address + allocation.offset
+    allocation.usm_type = usm_type
+    allocation.argument = replace(allocation.argument, noun=allocation.noun)
     call.device.objects.add(allocation, 0, call.site)
     allocations(context).add(allocation)
     if call.device.host:

@@ -37,11 +37,10 @@ def _allocate(
         raise ApiError(cl.INVALID_PROPERTY, "`properties` has a name or a flag that is not known")
     require_size(call, size, cl.INVALID_BUFFER_SIZE)
     grain = 0 if kind == cl.MEM_TYPE_DEVICE_INTEL else cl.MEM_SVM_FINE_GRAIN_BUFFER
-    poisons = "uninitialized" in call.device.settings.checks
     allocation = svm.new_allocation(
-        call, context, cl.MEM_READ_WRITE | grain, size, alignment, poisons=poisons
+        call, context, cl.MEM_READ_WRITE | grain, size, alignment, usm_type=kind
     )
-    allocation.usm_type, allocation.usm_flags, allocation.usm_device = kind, flags, device
+    allocation.usm_flags, allocation.usm_device = flags, device
     return allocation.host_pointer
 
 

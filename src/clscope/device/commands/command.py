@@ -68,7 +68,8 @@ class LaunchUses:
                 reads = argument.readable and parameter.access != "write_only"
                 yield _whole(argument, reads, argument.writable and not parameter.is_read_only)
         for allocation in launch.indirect:
-            yield _whole(allocation, allocation.readable, allocation.writable)
+            if not allocation.released_at:
+                yield _whole(allocation, allocation.readable, allocation.writable)
 
 
 def _whole(argument: BufferArgument, reads: bool, writes: bool) -> MemoryUse:

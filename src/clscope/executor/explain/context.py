@@ -146,7 +146,10 @@ class LaunchContext:
     def variable(self, number: int) -> Variable:
         if number >= FIRST_PRIVATE:
             return self.explanations.privates[number - FIRST_PRIVATE]
-        return self.job.variables[number]
+        variable, buffer = self.job.variables[number], self.job.buffers.get(number)
+        if variable.kind == "indirect" and buffer:
+            return replace(variable, name=buffer.noun)
+        return variable
 
     def buffer(self, number: int) -> BufferArgument | None:
         is_parameter = self.variable(number).kind == "parameter"

@@ -34,6 +34,15 @@ def fault(context: LaunchContext, event: Event) -> Finding:
         fields["object"], fields["notes"] = context.memory_object(number), tuple(notes)
         return context.finding(event, kind, message, **fields)
 
+    if buffer and buffer.released_at and variable.kind == "indirect":
+        return finding(
+            "use-after-release",
+            f"{phrase} in {title} that the host has freed",
+            label=f"this pointer leads to byte {offset} of it",
+            other_stack=buffer.released_at(),
+            other_label="freed here",
+            help="free it only when no kernel will use it again, or point elsewhere first",
+        )
     if buffer and buffer.released_at:
         return finding(
             "use-after-release",
@@ -72,7 +81,7 @@ def fault(context: LaunchContext, event: Event) -> Finding:
     if event.kind == Kind.PERMISSION and buffer and not buffer.is_declared:
         return finding(
             "undeclared-svm",
-            f"{phrase} in an SVM allocation that the kernel was not given",
+            f"{phrase} in {buffer.noun} that the kernel was not given",
             label="this pointer leads there",
             help="name the allocation in clSetKernelExecInfo, with CL_KERNEL_EXEC_INFO_SVM_PTRS: "
             "a device with memory of its own may not have it otherwise",

@@ -77,7 +77,7 @@ class DeviceJob(Binding):
 
     def _require_support(self) -> None:
         given = {buffer.storage for buffer in self.buffers.values()}
-        others = [each for each in self.launch.indirect if each.storage not in given]
+        others = [each for each in self.launch.buffers() if each.storage not in given]
         if others and self.manifest.looks_up_objects:
             raise Unsupported("it may follow pointers into SVM that is not among its arguments")
         if self.manifest.claims_work and self._buffers.link.is_cpu:

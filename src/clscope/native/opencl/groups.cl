@@ -114,11 +114,18 @@ CS_INLINE ulong cs_apply(uint how, ulong a, ulong b)
     if (how & CS_COLLECTIVE_REAL) {
         double x = as_double(a), y = as_double(b);
         return as_ulong(operation == CS_COLLECTIVE_ADD ? x + y
+                      : operation == CS_COLLECTIVE_MUL ? x * y
                       : operation == CS_COLLECTIVE_MIN ? fmin(x, y) : fmax(x, y));
     }
 #endif
     if (operation == CS_COLLECTIVE_ADD)
         return a + b;
+    if (operation == CS_COLLECTIVE_MUL)
+        return a * b;
+    if (operation == CS_COLLECTIVE_AND)
+        return a & b;
+    if (operation == CS_COLLECTIVE_XOR)
+        return a ^ b;
     bool less = how & CS_COLLECTIVE_SIGNED ? (long)a < (long)b : a < b;
     return less == (operation == CS_COLLECTIVE_MIN) ? a : b;
 }

@@ -7,7 +7,7 @@ have failed. gdb can then be stopped at the return address, which is in the user
 import ctypes
 
 from clscope.compiler.ir.builder import Builder
-from clscope.compiler.ir.model import Function, Global, Instruction, number
+from clscope.compiler.ir.model import Function, Global, Instruction, Value, number
 from clscope.compiler.ir.types import I8, I32, PTR
 from clscope.compiler.targets.cpu.convention import call_runtime, read_context, worker_of
 from clscope.compiler.unit import Unit
@@ -31,12 +31,33 @@ def add_debug_points(unit: Unit) -> None:
     builtins = {function for function in unit.functions if "!dbg" not in function.metadata}
     for function in unit.functions:
         if function not in builtins:
+            _finish_prologue(function)
             _add_points(unit, function, builtins)
     # It has no line, so it comes before the place where gdb puts a breakpoint on the kernel.
     start = Builder(unit.module, [])
     call_runtime(start, library.ENTER)
     _show_program_variables(unit, start)
     unit.entry.blocks[0].instructions[:0] = start.out
+
+
+def _finish_prologue(function: Function) -> None:
+    """Has the parameters stored before the place where `step` stops in the function.
+
+    LLVM ends the prologue at the first line of the first block, or if that has none at its very
+    start. The checked copy of a struct that is passed by value ends the block before any line.
+    """
+    first = function.blocks[0].instructions
+    lined = (each for each in function.instructions() if each.location and each.op[0] != "#")
+    start = next(lined, None)
+    if not start or start in first:
+        return
+    known: set[Value] = {*function.parameters, *(each for each in first if each.op == "alloca")}
+    for block in function.blocks[1:]:
+        if start in block.instructions:
+            before = block.instructions[: block.instructions.index(start)]
+            stores = [each for each in before if each.op == "store" and {*each.operands} <= known]
+            first[-1:-1] = [Instruction("store", operands=each.operands) for each in stores]
+    first[-1].location = start.location
 
 
 def _add_points(unit: Unit, function: Function, builtins: set[Function]) -> None:

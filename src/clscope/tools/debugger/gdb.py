@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from clscope.charsets import is_encodable
+from clscope.compiler.frontend.libraries import LIBRARY_HEADERS
 from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
 from clscope.native import layout
@@ -142,6 +143,7 @@ def debug_program(
             "greets": not machine and "--batch" not in gdb_arguments,
             "stop_at_launches": stop_at_launches,
             "layout": _layout(),
+            "library_headers": LIBRARY_HEADERS.pattern,
         }
         environment = os.environ | variables | {_CONFIGURATION: json.dumps(configuration)}
         return _wait_for([path, "-q", "-iex", _LOAD, *gdb_arguments], environment)

@@ -54,7 +54,9 @@ class DebugPoints(Extension):
     def edit(self, passes: "PassList") -> None:
         from clscope.compiler.compilation import unit_pass
         from clscope.tools.debugger.debug_points import add_debug_points
+        from clscope.tools.debugger.library_frames import hide_library_frames
 
+        passes.insert_before("finish", unit_pass("hide-library-frames", hide_library_frames))
         passes.insert_before("finish", unit_pass("add-debug-points", add_debug_points))
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
+from clscope.compiler.frontend.kernel_names import readable_name
 from clscope.compiler.frontend.libraries import is_library_header
 from clscope.compiler.frontend.spirv import listing
 from clscope.compiler.frontend.spirv.parameters import describe_parameters
@@ -11,18 +12,22 @@ from clscope.compiler.ir import debuginfo
 from clscope.compiler.ir.metadata import MetadataTable
 from clscope.compiler.ir.model import Function, Module
 from clscope.compiler.ir.parser import parse
+from clscope.compiler.ir.strings import escape
 from clscope.compiler.ir.values import name_of
-from clscope.symbols import OPTIMISED
+from clscope.symbols import FROM_SPIRV, OPTIMISED
 
 _EDITS = {
     # DWARF's way to name an address space, which gdb cannot follow and does not need.
     r"DW_OP_constu, \d+, DW_OP_swap, DW_OP_xderef(, )?": "",
     r"^    #dbg_(label\(|\w+\((!|[^%@]* (undef|poison),)).*\n": "",
+    # Without it, gdb calls a lambda by its class, and not by all the functions around it.
+    r'(DISubprogram\(name: "operator\(\)[^"]*"), linkageName: "_ZZ\w+"': r"\1",
     r"^(attributes .*) noinline\b": r"\1",
     r"^(attributes .*) optnone\b": r"\1",
 }
 _KERNEL = re.compile(r'^(define .*\bspir_kernel .*?(@(?:"[^"]*"|[-\w.$]+)).*) \{$', re.MULTILINE)
 _VALUE_RECORD = re.compile(r"^    #dbg_value\(.*\n", re.MULTILINE)
+_MANGLED_CLASS = re.compile(r'DW_TAG_class_type, name: "(_ZTS\w+)"')
 _NODE = re.compile(r"^!.*\n", re.MULTILINE)
 
 
@@ -52,6 +57,8 @@ def adapt(ir: str, listing_name: str) -> Adapted:
         own, types = names[name_of(heading[2])]
         return f"{rest} !kernel_arg_name {own} !kernel_arg_type {types} {{"
 
+    _name_closures(table)
+    table.set(FROM_SPIRV, "!{}")
     if is_optimised := any(map(_is_optimised, kernels)):
         table.set(OPTIMISED, "!{}")
     ir = _with_nodes(_KERNEL.sub(with_names, _VALUE_RECORD.sub("", ir)), table)
@@ -65,6 +72,14 @@ def _kernels(module: Module) -> list[Function]:
 
 def _has_lines(kernel: Function) -> bool:
     return "!dbg" in kernel.metadata and any(each.location for each in kernel.instructions())
+
+
+def _name_closures(table: MetadataTable) -> None:
+    """The translator gives a lambda's class its mangled name, which gdb would show."""
+    for reference, text in list(table.texts.items()):
+        if match := _MANGLED_CLASS.search(text):
+            name = readable_name(match[1]).rpartition("::")[2]
+            table[reference].update(name=escape(name.encode()))
 
 
 def _with_nodes(ir: str, table: MetadataTable) -> str:

@@ -10,7 +10,9 @@ static u64 apply_real(u32 operation, u64 left, u64 right)
     double a, b;
     memcpy(&a, &left, sizeof a);
     memcpy(&b, &right, sizeof b);
-    a = operation == CS_COLLECTIVE_ADD ? a + b : operation == CS_COLLECTIVE_MIN ? fmin(a, b) : fmax(a, b);
+    a = operation == CS_COLLECTIVE_ADD ? a + b
+      : operation == CS_COLLECTIVE_MUL ? a * b
+      : operation == CS_COLLECTIVE_MIN ? fmin(a, b) : fmax(a, b);
     memcpy(&left, &a, sizeof a);
     return left;
 }
@@ -24,6 +26,12 @@ static u64 apply(u32 how, u64 a, u64 b)
         return apply_real(operation, a, b);
     if (operation == CS_COLLECTIVE_ADD)
         return a + b;
+    if (operation == CS_COLLECTIVE_MUL)
+        return a * b;
+    if (operation == CS_COLLECTIVE_AND)
+        return a & b;
+    if (operation == CS_COLLECTIVE_XOR)
+        return a ^ b;
     bool less = how & CS_COLLECTIVE_SIGNED ? (int64_t)a < (int64_t)b : a < b;
     return less == (operation == CS_COLLECTIVE_MIN) ? a : b;
 }

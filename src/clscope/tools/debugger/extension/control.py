@@ -59,7 +59,7 @@ class Control:
         self._pending_stop: gdb.Breakpoint | None = None
         """An internal breakpoint in a kernel's code, for a stop that a notice has led to."""
         self._thread: gdb.InferiorThread | None = None
-        self._frame_filter = frames.KernelFramesOnly()
+        self._frame_filter = frames.KernelFramesOnly(configuration["library_headers"])
         self._frame_filter.enabled = False
         self._view: frames.View | None = None
         self._viewed: RunningItem | None = None
@@ -313,7 +313,8 @@ class Control:
         frames.limit_backtrace([])
         item_frames = frames.kernel_frames()
         frames.limit_backtrace(item_frames)
-        self._frame_filter.enabled = bool(item_frames and item_frames[0].level())
+        is_folded = any(map(self._frame_filter.is_in_library, item_frames[1:]))
+        self._frame_filter.enabled = is_folded or bool(item_frames and item_frames[0].level())
         if item_frames:
             item_frames[0].select()
         # Not in a terminal, where gdb would name the last work-item as it prints the next stop.

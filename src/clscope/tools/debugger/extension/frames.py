@@ -103,21 +103,33 @@ class View:
 
 
 class KernelFramesOnly:
-    """A frame filter, for a stop inside a builtin or the runtime."""
+    """A frame filter. It hides a builtin or the runtime at a stop, and the frames in a library's
+    headers that lead to the user's code."""
 
     name = "clscope"
     priority = 100
     enabled = True
 
+    def __init__(self, library_headers: str) -> None:
+        self._library_headers = re.compile(library_headers)
+
+    def is_in_library(self, frame: gdb.Frame) -> bool:
+        table = frame.find_sal().symtab
+        return bool(table and self._library_headers.search(table.fullname()))
+
     def filter(self, iterator: Iterator[Any]) -> Iterator[Any]:
-        return (frame for frame in iterator if is_kernel(frame.inferior_frame()))
+        """The innermost of the kernel's frames always stays, since it is the selected one."""
+        shown = [frame for frame in iterator if is_kernel(frame.inferior_frame())]
+        callers = [frame for frame in shown[1:] if not self.is_in_library(frame.inferior_frame())]
+        return iter(shown[:1] + callers)
 
 
 def after_prologue(address: int) -> int:
     """Where `break` puts a breakpoint on the kernel whose prologue holds this address."""
-    first = gdb.find_pc_line(address)
-    assert first.symtab
-    return min(entry.pc for entry in first.symtab.linetable() if entry.pc >= address and entry.line)
+    place = gdb.find_pc_line(address)
+    while place.last and (place.pc < address or not place.line):
+        place = gdb.find_pc_line(place.last + 1)
+    return max(place.pc, address)
 
 
 def print_place() -> None:

@@ -16,7 +16,7 @@ def readable_names(symbols: Iterable[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     taken: set[str] = set()
     for symbol in symbols:
-        name = plain = _readable(symbol) if symbol.startswith("_Z") else symbol
+        name = plain = readable_name(symbol) if symbol.startswith("_Z") else symbol
         count = 1
         while name in taken:
             count += 1
@@ -26,9 +26,10 @@ def readable_names(symbols: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def _readable(symbol: str) -> str:
+def readable_name(symbol: str) -> str:
     name = readable(symbol).removeprefix(_TYPE_NAME).replace("sycl::_V1::", "sycl::")
     name = _LAMBDA.sub(_lambda, name).replace("(anonymous namespace)::", "")
+    name = re.sub(r"^((auto|void) )+", "", name)  # The result of a template around the lambda.
     while (shorter := re.sub(r"\([^()]*\)( const)?(?=::|$)", "", name)) != name:
         name = shorter
     name = name.replace("::operator::", "::").replace("::operator()::", "::")
