@@ -70,6 +70,7 @@ arguments = {{ p = "p" }}
         ("freed_behind_a_captured_pointer", ["use-after-release"]),
         ("freed_and_replaced", ["use-after-release"]),
         ("many_freed", []),
+        ("race_between_an_argument_and_a_captured_pointer", ["data-race"]),
         ("freed_twice", ["api-error"]),
         ("device_memory_on_the_host", ["unmapped-access"]),
     ],

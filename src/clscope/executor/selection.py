@@ -8,7 +8,6 @@ that has cost as much as optimising would. All forms find the same faults.
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Generic
@@ -295,14 +294,10 @@ def variant_for(launch: Launch, base: Variant) -> Variant:
     uninitialized: set[int] = set()
     if "uninitialized" in base.checks:
         uninitialized = {number for number, buffer in buffers if not buffer.storage.initialized}
-    alias_sets: dict[int, set[int]] = defaultdict(set)
-    for position, members in enumerate(overlapping(buffers)):
-        if len(numbers := {number for number, _ in members}) > 1:
-            # All indirect SVM allocations share the id -1, so their sets are merged.
-            alias_sets[-1 if -1 in numbers else position] |= numbers
+    alias_sets = ({number for number, _ in members} for members in overlapping(buffers))
     return base._replace(
         uninitialized=tuple(sorted(uninitialized)),
-        aliases=tuple(sorted(tuple(sorted(alias_set)) for alias_set in alias_sets.values())),
+        aliases=tuple(sorted(tuple(sorted(each)) for each in alias_sets if len(each) > 1)),
         offset_pointers=any(buffer.pointer_offset for _, buffer in buffers),
     )
 

@@ -89,6 +89,11 @@ SCENARIO(many_freed) {
   }
 }
 
+SCENARIO(race_between_an_argument_and_a_captured_pointer) {
+  int *both = sevens(9);
+  add_one(both + 1, both, 8);
+}
+
 SCENARIO(freed_twice) {
   int *made = on_device(8);
   OK(release(made));

@@ -23,11 +23,11 @@ class Facts:
 
     def __init__(self, unit: Unit, variant: Variant, shape: LaunchShape | None) -> None:
         self.unit = unit
-        self.variant = variant = _with_object_ids(variant, unit)
+        self.pointers = Pointers(unit, variant.offset_pointers)
+        self.variant = variant = _with_object_ids(variant, unit, self.pointers.looks_up_objects)
         self.has_guards = bool(variant.checks)
         """Whether accesses are kept in bounds. Every check needs that, since shadows are indexed
         like their objects."""
-        self.pointers = Pointers(unit, variant.offset_pointers)
         self.shape = shape and shape.knowing_only(relevant_parameters(unit))
         """All that the proofs know about the launch. The code is right wherever this holds."""
         self.proven = prove(unit, self.pointers, variant, self.shape)
@@ -167,15 +167,21 @@ class Facts:
         )
 
 
-def _with_object_ids(variant: Variant, unit: Unit) -> Variant:
-    """Puts the id of the object for all SVM allocations in place of -1."""
+def _with_object_ids(variant: Variant, unit: Unit, reaches_svm: bool) -> Variant:
+    """Puts the id of the object for all SVM allocations in place of -1.
+
+    That joins all the sets of aliases that have it, unless the kernel cannot reach it at all.
+    """
 
     def known(ids: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(unit.objects[INDIRECT].id if each < 0 else each for each in ids)
 
-    return variant._replace(
-        uninitialized=known(variant.uninitialized), aliases=tuple(map(known, variant.aliases))
-    )
+    sets = [tuple(each for each in ids if each >= 0) for ids in variant.aliases]
+    if reaches_svm:
+        joined = {each for ids in variant.aliases if -1 in ids for each in ids}
+        sets = [known(tuple(sorted(joined))), *(ids for ids in sets if joined.isdisjoint(ids))]
+    aliases = tuple(ids for ids in sets if len(ids) > 1)
+    return variant._replace(uninitialized=known(variant.uninitialized), aliases=aliases)
 
 
 def _may_have(bits: Value, wanted: int) -> bool:
