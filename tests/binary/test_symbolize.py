@@ -101,6 +101,7 @@ def assert_agrees_with_addr2line(path, tool="addr2line", *, names=True):
         "-gdwarf-4",
         "-gdwarf-5",
         "-gdwarf-5 -gz",
+        "-gdwarf-5 -Wl,--compress-debug-sections=zstd",
         "-g -flto",
         "-g -c -fno-reorder-functions",
         "-gdwarf-4 -ffunction-sections -Wl,--gc-sections",

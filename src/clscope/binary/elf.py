@@ -6,7 +6,6 @@ we lay them out one after another, code first: offsets into its first code secti
 
 import io
 import struct
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from elftools.construct import ConstructError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from clscope.binary import compression
 from clscope.binary.ranges import RangeMap
 from clscope.errors import ClscopeError
 
@@ -25,8 +25,6 @@ MAGIC = b"\x7fELF"
 STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_FILE, STT_GNU_IFUNC = 0, 1, 2, 4, 10
 STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
 _SHN_LORESERVE, _SHN_XINDEX = 0xFF00, 0xFFFF
-_ELFCOMPRESS_ZLIB = 1
-_MAX_SECTION_BYTES = 8 << 30
 _PARSE_ERRORS = (
     ELFError,
     ConstructError,
@@ -172,26 +170,36 @@ class Elf:
         found = [section for section in self.sections if section.name == name]
         return min(found, key=lambda each: each.flags & SH_FLAGS.SHF_GROUP, default=None)
 
+    def debug_section(self, name: str) -> Section | None:
+        """`.debug_NAME`, which is `.zdebug_NAME` if it was compressed in GNU's older form."""
+        return self.section(f".debug_{name}") or self.section(f".zdebug_{name}")
+
     def data(self, section: Section) -> bytes:
         """The contents of a section, decompressed."""
         if section.type == "SHT_NOBITS":
             return b""
         raw = self._bytes(section.offset, section.size)
-        if section.flags & SH_FLAGS.SHF_COMPRESSED:
-            if int.from_bytes(raw[:4], self.byte_order) != _ELFCOMPRESS_ZLIB:
-                raise BadBinary(
-                    f"{section.name} of {self.name} is compressed, but not with zlib",
-                    hint="run objcopy --decompress-debug-sections on it",
-                )
-            packed = raw[24 if self.bits == 64 else 12 :]  # after Elf64_Chdr or Elf32_Chdr
-        elif section.name.startswith(".zdebug_"):
-            packed = raw[12:]  # after "ZLIB" and a 64-bit size
-        else:
-            return raw
         try:
-            return zlib.decompressobj().decompress(packed, _MAX_SECTION_BYTES)
-        except zlib.error as error:
-            raise BadBinary(f"{section.name} of {self.name} is damaged ({error})") from error
+            header = self._compression_header(section, raw)
+            return compression.decompress(raw, header) if header else raw
+        except compression.BadCompression as error:
+            raise BadBinary(f"{section.name} of {self.name} {error}") from error
+
+    def data_size(self, section: Section) -> int:
+        """The length of `data(section)`, found without decompressing it."""
+        if section.type == "SHT_NOBITS":
+            return 0
+        start = self._bytes(section.offset, min(section.size, compression.LONGEST_HEADER))
+        try:
+            header = self._compression_header(section, start)
+        except compression.BadCompression as error:
+            raise BadBinary(f"{section.name} of {self.name} {error}") from error
+        return header.size if header else section.size
+
+    def _compression_header(self, section: Section, raw: bytes) -> compression.Header | None:
+        if section.flags & SH_FLAGS.SHF_COMPRESSED:
+            return compression.elf_header(raw, self.bits, self.endian)
+        return compression.gnu_header(raw) if section.name.startswith(".zdebug_") else None
 
     @cached_property
     def code_sections(self) -> list[Section]:

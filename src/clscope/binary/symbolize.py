@@ -18,7 +18,7 @@ from clscope.files import StrPath
 _SYSTEM_DEBUG_FILES = Path("/usr/lib/debug")
 _STT_OBJECT = 1
 LARGEST_FOR_VARIABLES = 64 << 20
-"""In bytes of .debug_info."""
+"""In bytes of .debug_info, decompressed."""
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Symbolizer:
 
     @cached_property
     def _debug_file(self) -> Elf:
-        if self.elf.section(".debug_info") or self.elf.section(".zdebug_info"):
+        if self.elf.debug_section("info"):
             return self.elf
         return _separate_debug_file(self.elf) or self.elf
 
@@ -150,8 +150,8 @@ def variables_at(path: StrPath, file_address: int, frame: StackFrame) -> list[St
     """Empty unless the file itself has debug information, of a size that is quick to read."""
 
     def question(symbols: Symbolizer) -> list[StackVariable]:
-        section = symbols.elf.section(".debug_info")
-        is_small = section and section.size <= LARGEST_FOR_VARIABLES
+        section = symbols.elf.debug_section("info")
+        is_small = section and symbols.elf.data_size(section) <= LARGEST_FOR_VARIABLES
         return symbols.debug.variables_at(file_address, frame) if is_small else []
 
     return _ask(path, question)

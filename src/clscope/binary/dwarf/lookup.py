@@ -44,6 +44,8 @@ class DebugInfo:
     def __init__(self, elf: Elf) -> None:
         self._elf = elf
         self._sections: dict[str, bytes] = {}
+        self._unreadable: dict[str, str] = {}
+        """Why each damaged section cannot be read, so that each unit does not decompress it."""
         self._line_tables: dict[int, LineTable | None] = {}
         self._functions: dict[int, RangeMap[CodeScope]] = {}
         self._inlined: dict[int, RangeMap[CodeScope]] = {}
@@ -52,9 +54,15 @@ class DebugInfo:
         self.problem = ""
 
     def _section(self, name: str) -> bytes:
+        if name in self._unreadable:
+            raise BadBinary(self._unreadable[name])
         if name not in self._sections:
-            section = self._elf.section(f".debug_{name}") or self._elf.section(f".zdebug_{name}")
-            self._sections[name] = relocations.relocated(self._elf, section) if section else b""
+            section = self._elf.debug_section(name)
+            try:
+                self._sections[name] = relocations.relocated(self._elf, section) if section else b""
+            except BadBinary as error:
+                self._unreadable[name] = error.message
+                raise
         return self._sections[name]
 
     def _record_problem(self, error: Exception) -> None:
