@@ -31,12 +31,35 @@ def _are_alike(first: str, word: str) -> bool:
     return len(word) == len(first) and bool(re.fullmatch(r"(0x)?[0-9a-fA-F]+,?", word))
 
 
+def _questions(arguments: tuple[str, ...]) -> list[str]:
+    """Reads `-`, and joins `app(+0x12) [0x5512]` again if the shell split it."""
+    questions: list[str] = []
+    for argument in arguments:
+        if argument == "-":
+            lines = [line.strip() for line in decode_text(sys.stdin.buffer.read()).splitlines()]
+            if not any(lines):
+                raise click.UsageError("Standard input holds no address.")
+            questions += filter(None, lines)
+        elif questions and questions[-1].endswith(")") and re.fullmatch(r"\[0x\w+\]", argument):
+            questions[-1] += f" {argument}"
+        else:
+            questions.append(argument)
+    return questions
+
+
 @click.command("where", cls=_WhereCommand)
 @click.argument(
     "file", metavar="OBJECT", required=False, type=click.Path(readable=False, path_type=Path)
 )
 @click.argument("addresses", metavar="[ADDRESS]...", nargs=-1)
 @click.option("--base", metavar="ADDRESS", help="Where the object was loaded in the process.")
+@click.option(
+    "--return-address/--exact",
+    "return_addresses",
+    default=None,
+    help="Whether an address just after a call stands for that call. "
+    "[default: only in a line of a backtrace]",
+)
 @click.option(
     "--bytes",
     "pasted",
@@ -55,6 +78,7 @@ def command(
     file: Path | None,
     addresses: tuple[str, ...],
     base: str | None,
+    return_addresses: bool | None,
     pasted: str | None,
     context: int,
     **values: Any,
@@ -62,7 +86,8 @@ def command(
     """Show the function, line, inlined calls and instructions at each address.
 
     OBJECT is any ELF file, or a program binary of PoCL or Intel's CPU runtime. An ADDRESS is
-    hexadecimal, or SYMBOL+OFFSET. With no OBJECT, --bytes is just decoded, for --cpu.
+    hexadecimal, SYMBOL+OFFSET or a line of a backtrace; - reads one from each line of standard
+    input. With no OBJECT, --bytes is just decoded, for --cpu.
     """
     from clscope.binary import containers, locate
     from clscope.views import where
@@ -70,6 +95,8 @@ def command(
 
     terminal = Terminal(sys.stdout)
     load_address = None if base is None else locate.parse_address(base)
+    if pasted == "-" and "-" in addresses:
+        raise click.UsageError("Standard input can give the addresses or --bytes, not both.")
     if pasted == "-":
         pasted = decode_text(sys.stdin.buffer.read())
     if pasted is None and not addresses:
@@ -87,8 +114,9 @@ def command(
         context=context,
         cpu=values["cpu"],
         objdump=values["objdump"],
+        return_addresses=return_addresses,
     )
-    answers = [locator.address(address) for address in addresses]
+    answers = [locator.address(address) for address in _questions(addresses)]
     if pasted is not None:
         answers.append(locator.bytes(pasted))
     terminal.write([line for answer in answers for line in ([], *where.answer_lines(answer))][1:])
