@@ -60,6 +60,11 @@ def match(program: ProfiledProgram, gmon: Gmon, name: str, *, force: bool) -> Ma
     if wrong > len(tried) // 2 and (reasons or far_from_entry > len(tried) // 2):
         reasons.append(calls)
     if reasons and not force:
+        if program.is_shared_library:
+            raise BadGmon(
+                f"{program.path} is a shared library, and {name} has samples only of the program",
+                "name the program that was run",
+            )
         if program.is_built_for_profiling is False:
             raise BadGmon(
                 f"{name} does not belong to {program.path}, which was not built with -pg",

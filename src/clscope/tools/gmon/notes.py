@@ -35,10 +35,14 @@ def about_the_run(program: ProfiledProgram, totals: Totals, has_calls: bool) -> 
     if totals.widest_bin and not totals.rate:
         yield Note("no-rate", "The file gives no sampling rate, so times are shown as samples.")
     if not has_calls and not program.is_stripped:
+        yield Note("no-calls", f"No calls were counted {_why_no_calls(program)}")
+    if has_calls and program.starts_threads:
+        one_thread = "OMP_NUM_THREADS=1" if program.uses_openmp else "one thread"
         yield Note(
-            "no-calls",
-            "No calls were counted. The sources were not compiled with -pg (linking with it is "
-            "not enough), or all that they call was inlined.",
+            "threads",
+            "The program can start threads, and call counts are too low if it did: mcount drops "
+            "a call while it is counting another thread's. The ~ estimates rest on those counts. "
+            f"For exact ones, run it with {one_thread}.",
         )
     if totals.widest_bin > _COARSE_BIN_BYTES:
         yield Note(
@@ -49,12 +53,33 @@ def about_the_run(program: ProfiledProgram, totals: Totals, has_calls: bool) -> 
     if totals.has_block_counts:
         yield Note("block-counts", "The file's basic-block counts are not shown.", False)
     if program.libraries:
-        yield Note(
-            "shared-libraries",
-            f"Time in shared libraries ({_some(program.libraries)}) was never sampled and is not "
-            "in the total. Link with -static to see it.",
-            False,
+        yield Note("shared-libraries", _about_libraries(program, totals), False)
+
+
+def _why_no_calls(program: ProfiledProgram) -> str:
+    if not program.calls_mcount:
+        return (
+            "in the program. Its sources were not compiled with -pg (linking with it is not "
+            "enough)."
         )
+    return (
+        "between the program's functions. Those that were compiled with -pg and ran were inlined, "
+        "or were called only from a library, as main is."
+    )
+
+
+def _about_libraries(program: ProfiledProgram, totals: Totals) -> str:
+    names, advice = _some(program.libraries), "Link with -static to see it."
+    if program.loads_libraries:
+        names += ", and any loaded with dlopen"
+        advice = "To see it, link their code into the program, or use a profiler such as perf."
+    text = f"Time in shared libraries ({names}) was never sampled and is not in the total. {advice}"
+    if calls := totals.calls_into_libraries:
+        text += (
+            " Compiling a library with -pg does not help: it only counts the program's calls "
+            f"into it, which are not shown ({calls:,} in all)."
+        )
+    return text
 
 
 def about_the_code(

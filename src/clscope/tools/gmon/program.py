@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clscope.binary.disassemble import Disassembler
-from clscope.binary.elf import Elf, c_string, open_file
+from clscope.binary.elf import STB_WEAK, Elf, c_string, open_file
 from clscope.binary.functions import FunctionSymbol
 from clscope.binary.symbolize import Symbolizer
 from clscope.errors import ClscopeError
@@ -20,9 +20,18 @@ _PROFILING = re.compile(
     r"|_{0,2}(monstartup|moncontrol)|_mcleanup|write_gmon|profil_count(er)?"
 )
 _BUILT_FOR_PROFILING = re.compile(rf"({_MCOUNT_NAMES}|_{{0,2}}monstartup|_mcleanup)(@|$)")
+_MCOUNT = re.compile(_MCOUNT_NAMES)
+_OPENMP_FORK = re.compile(r"GOMP_(parallel|teams)\w*|__kmpc_fork_(call|teams)\w*")
+_THREAD_START = re.compile(
+    r"pthread_create|thrd_create"
+    r"|_ZNSt6thread15_M_start_thread\w+"  # libstdc++'s std::thread and std::async
+    r"|_ZN3tbb\w+|_ZN5boost6thread\d+start_thread\w+|_ZN7QThread(5start|Pool)\w+|g_thread_new"
+)
 _DT_NEEDED = 1
 _LONGEST_ROUNDING = 16
 """glibc rounds the address of a call down to its slot in a hash table: by up to four words."""
+SHARED = -2
+"""In place of a row, for a histogram bin that spans several functions."""
 
 
 class ProfiledProgram:
@@ -54,6 +63,9 @@ class ProfiledProgram:
         edges = sorted({0, *(edge for each in self.functions for edge in (each.start, each.end))})
         self._edges = np.array(edges, np.uint64)
         self._edge_rows = np.array([self.row_at(edge) for edge in edges], np.int32)
+        # A piece runs from an edge to the next, inside one function.
+        self._pieces = np.flatnonzero(self._edge_rows != self.outside)
+        self._pieces_before = np.searchsorted(self._pieces, np.arange(len(edges) + 1))
 
     def row_at(self, address: int) -> int:
         function = self.symbols.functions.at(address)
@@ -63,12 +75,20 @@ class ProfiledProgram:
         return self._edge_rows[np.searchsorted(self._edges, addresses, side="right") - 1]
 
     def rows_of_bins(self, starts: Addresses, ends: Addresses) -> NDArray[np.int32]:
-        """A bin goes whole to the function in its middle, or failing that at one of its ends."""
-        rows = self.rows_at(starts + (ends - starts) // np.uint64(2))
-        for addresses in (np.maximum(ends - np.uint64(1), starts), starts):
-            missing = rows == self.outside
-            rows[missing] = self.rows_at(addresses[missing])
+        """The row of the function that has code in each bin, or `SHARED` if several have."""
+        first = np.searchsorted(self._edges, starts, side="right") - 1
+        last = np.maximum(np.searchsorted(self._edges, ends), first + 1)
+        before = self._pieces_before[first]
+        count = self._pieces_before[last] - before
+        rows = np.where(count > 1, SHARED, self.outside).astype(np.int32)
+        rows[count == 1] = self._edge_rows[self._pieces[before[count == 1]]]
         return rows
+
+    def functions_between(self, start: int, end: int) -> list[FunctionSymbol]:
+        """Those with code in a range of addresses."""
+        first, last = np.searchsorted(self._edges, np.array([start, end], np.uint64))
+        found = map(self.symbols.functions.at, [start, *self._edges[first:last].tolist()])
+        return [function for function in dict.fromkeys(found) if function]
 
     def caller_rows(self, sites: Addresses, callees: NDArray[np.int32]) -> NDArray[np.int32]:
         """The row of each arc's caller.
@@ -125,6 +145,42 @@ class ProfiledProgram:
         """None if there are no symbols to tell by."""
         symbols = self.symbols.symbol_file.symbols
         return any(_BUILT_FOR_PROFILING.match(each.name) for each in symbols) if symbols else None
+
+    @cached_property
+    def _linked_names(self) -> set[str]:
+        """The functions that the program defines or needs, without their versions."""
+        return {
+            each.name.partition("@")[0]
+            for each in self.symbols.symbol_file.symbols
+            if each.section or each.binding != STB_WEAK
+        }
+
+    @property
+    def calls_mcount(self) -> bool:
+        """Whether some source was compiled with -pg. Linking with it does not bring in mcount."""
+        return any(map(_MCOUNT.fullmatch, self._linked_names))
+
+    @property
+    def uses_openmp(self) -> bool:
+        return any(map(_OPENMP_FORK.fullmatch, self._linked_names))
+
+    @property
+    def starts_threads(self) -> bool:
+        """Whether it is linked to a function that starts them. A gmon file does not say."""
+        return self.uses_openmp or any(map(_THREAD_START.fullmatch, self._linked_names))
+
+    @property
+    def loads_libraries(self) -> bool:
+        return not self._linked_names.isdisjoint(("dlopen", "dlmopen"))
+
+    @property
+    def is_shared_library(self) -> bool:
+        """A position-independent program has the same ELF type, but has an entry point, _start."""
+        elf = self.elf
+        has_start = "_start" in self._linked_names
+        return elf.is_position_independent and not (
+            elf.section(".interp") or has_start or (self.is_stripped and elf.entry)
+        )
 
     @cached_property
     def image(self) -> range:

@@ -55,6 +55,10 @@ class Geometry:
             offsets = np.ceil(bins * (size / self.bins))
         return offsets.astype(np.uint64) + np.uint64(self.low)
 
+    def spans(self, bins: NDArray[np.intp]) -> tuple[Addresses, Addresses]:
+        """The first address of each bin, and the one after its last."""
+        return self.starts(bins), self.starts(bins + 1)
+
 
 @dataclass
 class Gmon:
