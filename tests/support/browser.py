@@ -52,3 +52,19 @@ def open_page(path, *, dark=False, size=(1400, 860)):
         finally:
             browser.close()
             assert not problems, problems
+
+
+def faint_texts(page):
+    """The texts now shown whose contrast is too low, in the light theme or the dark one."""
+    script = Path(__file__).with_name("contrast.js").read_text()
+    found = []
+    for theme in ("dark", "light"):
+        page.emulate_media(color_scheme=theme)
+        found += (f"{theme}: {text}" for text in page.evaluate(script))
+    return found
+
+
+def leave_and_come_back(page):
+    """Goes to another document, and then Back, which loads the page again."""
+    page.goto("about:blank")
+    page.go_back()

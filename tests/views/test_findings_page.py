@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from support.browser import open_page
+from support.browser import faint_texts, leave_and_come_back, open_page
 from support.samples import FAILED_CALL, OVERRUN, RACE, moved, results_of
 
 from clscope.views.html import findings
@@ -26,8 +26,11 @@ def test_the_page_shows_filters_and_keeps_text_as_text(tmp_path):
         assert shown.first.locator(".gutter").all_inner_texts() == ["1", "2", "", "3"]
         assert shown.first.inner_text().count(MARKUP) == 3
         assert page.locator("img").count() == 0
+        assert faint_texts(page) == []
         page.select_option("#kind", "data-race")
         assert shown.count() == 1
+        leave_and_come_back(page)
+        assert (page.input_value("#kind"), shown.count()) == ("data-race", 1)
         page.select_option("#kind", "")
         page.fill("#search", "clSetKernelArg")
         assert shown.get_attribute("data-kind") == "api-error"

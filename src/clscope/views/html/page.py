@@ -14,19 +14,21 @@ _LARGEST_UNPACKED = 1 << 20
 _JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
 
 
-def render(package: Path, template: str, /, **context: object) -> str:
+def render(package: Path | tuple[Path, ...], template: str, /, **context: object) -> str:
     """`template` extends base.html. `package` is the folder with the page's templates/ and assets/.
 
-    What pages share, such as base.html itself, is in the folders of those names beside this file.
+    A page that builds on another tool's gives both folders, its own first. What all pages share,
+    such as base.html itself, is in the folders of those names beside this file.
     """
-    page = _environment(package).get_template(template).render(context)
+    packages = package if isinstance(package, tuple) else (package,)
+    page = _environment((*packages, _HERE)).get_template(template).render(context)
     # Undecodable file names reach us as lone surrogates, which no encoder takes.
     return page.encode(errors="replace").decode()
 
 
-def _asset(package: Path, name: str) -> Markup:
-    own = package / "assets" / name
-    path = own if own.exists() else _HERE / "assets" / name
+def _asset(packages: tuple[Path, ...], name: str) -> Markup:
+    paths = [package / "assets" / name for package in packages]
+    path = next(filter(Path.exists, paths), paths[-1])
     return Markup(path.read_bytes().decode())
 
 
@@ -44,15 +46,15 @@ def _json_script(value: object, element_id: str, *, may_pack: bool = False) -> M
 
 
 @cache
-def _environment(package: Path) -> jinja2.Environment:
+def _environment(packages: tuple[Path, ...]) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([package / "templates", _HERE / "templates"]),
+        loader=jinja2.FileSystemLoader([package / "templates" for package in packages]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["asset"] = partial(_asset, package)
+    environment.globals["asset"] = partial(_asset, packages)
     environment.filters["json_script"] = _json_script
     environment.filters["thousands"] = "{:,}".format
     return environment

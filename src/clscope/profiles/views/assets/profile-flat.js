@@ -13,7 +13,7 @@
     { title: "Self", style: "number share", key: (f) => f.samples, show: (f) => profile.share(f.samples) },
     profile.period && { title: "Time", style: "number", key: (f) => f.samples, show: (f) => profile.time(f.samples) },
     { title: "Samples", style: "number", key: (f) => f.samples, show: (f) => profile.number(f.samples) },
-    { title: "Calls", style: "number", key: (f) => f.calls ?? -1, show: profile.called },
+    { title: "Calls", style: "number", key: (f) => f.calls, show: profile.called },
     profile.calls.length && { title: "~Total", style: "number", key: (f) => f.total, show: (f) => profile.share(f.total) },
     hasRanks && {
       title: "In a rank", style: "number", key: (f) => f.spread?.[1] ?? 0,
@@ -33,9 +33,10 @@
   function draw() {
     const { column, descending } = order;
     const compare = isNumeric(column) ? (a, b) => a - b : (a, b) => a.localeCompare(b);
+    const isMissing = (f) => column.key(f) === null;
     const rows = profile.functions
       .filter((f) => profile.matches(f, byId("flat-search").value))
-      .sort((a, b) => compare(column.key(a), column.key(b)) * (descending ? -1 : 1));
+      .sort((a, b) => isMissing(a) - isMissing(b) || compare(column.key(a), column.key(b)) * (descending ? -1 : 1));
     columns.forEach((each) => each.heading.removeAttribute("aria-sort"));
     column.heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
     table.tBodies[0].replaceChildren(

@@ -123,7 +123,7 @@
       draw();
     };
     return h("svg:g", { class: "cluster" }, h("svg:rect", { x, y, width, height, rx: 10 }),
-      h("svg:text", { x: x + 12, y: y + 16, onclick: fold }, `▾ ${cluster.name}`, h("svg:title", {}, `Fold ${cluster.key} into one box`)));
+      h("svg:text", { x: x + 12, y: y + 16, tabindex: 0, role: "button", onclick: fold }, `▾ ${cluster.name}`, h("svg:title", {}, `Fold ${cluster.key} into one box`)));
   }
 
   /* From the side of one box to the side of the next, level at both ends, through dagre's bends. */
@@ -235,7 +235,7 @@
 
   function select(f) {
     selected = f;
-    history.replaceState(null, "", `#graph/${f.index}`);
+    if (!byId("graph-view").hidden) clscope.replaceAddress(`#graph/${f.index}`);
     describe(f);
     mark();
   }
@@ -263,10 +263,13 @@
 
   function search() {
     mark();
-    if (!query()) return describe(selected);
+    if (!query()) return selected && describe(selected);
     const found = profile.functions.filter((f) => profile.matches(f, query())).sort(byTotal);
     byId("graph-details").replaceChildren(h("h3", {}, `${profile.number(found.length)} found`),
-      ...found.slice(0, 100).map((f) => profile.entry(f.name, `~${profile.share(f.total)}`, f.total, { onclick: () => visit(f) })));
+      ...found.slice(0, 100).map((f) => {
+        const inner = profile.innerName(f, query());
+        return profile.entry(inner ? `${inner} in ${f.name}` : f.name, `~${profile.share(f.total)}`, f.total, { onclick: () => visit(f) });
+      }));
   }
 
   function look(view) {
@@ -303,7 +306,11 @@
   byId("graph-search").addEventListener("keydown", (event) => {
     if (event.key === "Enter" && query()) byId("graph-details").querySelector(".entry")?.click();
   });
-  for (const id of ["graph-threshold", "graph-cluster", "graph-size"]) byId(id).addEventListener("change", draw);
+  let isThresholdChosen = false;
+  byId("graph-threshold").addEventListener("change", () => (isThresholdChosen = true));
+  /* A hidden graph cannot be measured, so it is drawn when it is next shown. */
+  const redraw = () => (byId("graph-view").hidden ? (extent = null) : draw());
+  for (const id of ["graph-threshold", "graph-cluster", "graph-size"]) byId(id).addEventListener("change", redraw);
   byId("graph-reset").addEventListener("click", () => {
     focus = null;
     folded.clear();
@@ -314,7 +321,7 @@
     if (!extent) {
       const [threshold, { functions, total }] = [byId("graph-threshold"), profile];
       const passing = ({ value }) => functions.filter((f) => f.total >= (total * value) / 100).length;
-      for (const option of threshold.options) {
+      for (const option of isThresholdChosen ? [] : threshold.options) {
         if (passing(threshold) > BOXES_AT_FIRST && passing(option) >= BOXES_AT_FIRST / 3) threshold.value = option.value;
       }
       draw();

@@ -15,6 +15,8 @@
   const isAt = (stack, file, line) => stack.some((place) => place[0] === file && place[1] === line);
   const placeName = ([file, line]) => `${profile.files[file].name}:${line}`;
   const message = (...parts) => h("div", { class: "message" }, ...parts);
+  const onPointing = (row, listener) => ["mouseenter", "focus"].forEach((type) => row.addEventListener(type, listener));
+  const writeAddress = () => clscope.replaceAddress(`#source/${current.index}${currentLine ? `/${currentFile}/${currentLine}` : ""}`);
 
   function heat(samples, most, attributes = {}) {
     if (!samples) return h("span", { class: "heat" });
@@ -54,7 +56,7 @@
       return h("a", {
         class: "entry", tabindex: 0, title: `${profile.files[file].name}:${name}`, "data-place": `${file}:${line}`,
         style: `--share: ${profile.fraction(samples)}`, onclick: () => select(file, line),
-      }, h("span", { class: "clip" }, name), h("span", {}, profile.share(samples)));
+      }, h("span", { class: "lines" }, name), h("span", {}, profile.share(samples)));
     }));
   }
 
@@ -132,7 +134,7 @@
       if (lines.has(number) || facts) {
         row.classList.add("linked");
         row.addEventListener("click", () => select(index, number));
-        row.addEventListener("mouseenter", () => {
+        onPointing(row, () => {
           mark("hinted", index, number);
           showDetails(number);
         });
@@ -162,10 +164,11 @@
       last = inlined;
       const [, mnemonic, operands] = text.match(/^(\S*)\s*(.*)$/s);
       const row = h("div", { class: "row linked" }, heat(samples, most), h("span", { class: "gutter" }, address),
-        h("span", { class: "bytes" }, bytes), h("span", { class: "mnemonic t-type" }, mnemonic), operands,
-        note && h("span", { class: isDoubtful ? "warning" : "t-comment" }, `  # ${note}`));
+        h("span", { class: "bytes" }, bytes), h("span", { class: "mnemonic t-type" }, mnemonic),
+        h("span", { class: "text" }, operands.split(/(?<=,)(?![^(]*\))/).flatMap((operand) => [operand, h("wbr")]),
+          note && h("span", { class: isDoubtful ? "warning" : "t-comment" }, `  # ${note}`)));
       row.addEventListener("click", () => stack.length && select(stack[0][0], stack[0][1], true));
-      row.addEventListener("mouseenter", () => {
+      onPointing(row, () => {
         const [file, line] = stack.find((place) => place[0] === currentFile) ?? [];
         mark("hinted", file, line);
         describe(stack);
@@ -195,7 +198,7 @@
       reveal(hottest?.row);
       describe(hottest?.stack ?? []);
     }
-    history.replaceState(null, "", `#source/${current.index}/${file}/${line}`);
+    if (!byId("source-view").hidden) writeAddress();
   }
 
   function hottestLine(file) {
@@ -212,12 +215,14 @@
   }
 
   profile.views.source = (index, file, line) => {
-    if (current && index === undefined) return;
+    if (current && index === undefined) return writeAddress();
     current = profile.functions[index] ?? functionOfHottestLine();
     if (!current) return source.replaceChildren(message("The profile holds no source or disassembly."));
     current.byFile ??= linesOf(current);
     if (lineFacts.of(current, file, line) && !current.byFile.has(file)) current.byFile.set(file, new Map([[line, { own: 0, below: 0 }]]));
-    currentFile = null;
+    [currentFile, currentLine] = [null, null];
+    /* A link or Back may lead to a function that the filter would hide. */
+    if (!profile.matches(current, byId("source-search").value)) byId("source-search").value = "";
     drawList();
     drawHottestLines();
     drawAssembly();
@@ -227,13 +232,17 @@
     if (start) return select(start[0], start[1]);
     sourceRows = new Map();
     byId("source-map").replaceChildren();
-    byId("source-path").textContent = "";
+    for (const id of ["source-path", "source-details", "assembly-stack"]) byId(id).textContent = "";
+    writeAddress();
     source.replaceChildren(message("This function has no line information. Build it with -g."));
     reveal(hottestOf(instructionRows)?.row);
   };
 
   byId("source-columns").append(
     h("div", { class: "row" }, h("span", { class: "heat" }, "Samples"), lineFacts.headings(), h("span", { class: "gutter" }, "Line")));
+  byId("source-view").style.setProperty("--heat-width", `${profile.number(profile.total).length + 8.5}ch`);
+  clscope.navigable(source.parentElement, ".row.linked");
+  clscope.navigable(assembly.parentElement, ".row.linked");
   byId("source-view").classList.toggle("detailed", lineFacts.isDetailed === true);
   byId("show-assembly").addEventListener("change", (event) => {
     assembly.closest(".pane").hidden = !event.target.checked;

@@ -20,7 +20,11 @@ const profile = {
     if (profile.unit !== "seconds") return `${profile.number(value)} ${profile.unit}`;
     return `${value.toFixed(Math.min(6, Math.max(2, Math.ceil(-Math.log10(profile.period) - 1e-9))))} s`;
   },
-  matches: (f, query) => `${f.name} ${f.full} ${profile.files[f.file].name}`.toLowerCase().includes(query.trim().toLowerCase()),
+  contains: (text, query) => text.toLowerCase().includes(query.trim().toLowerCase()),
+  matchesName: (f, query) => profile.contains(`${f.name} ${f.full} ${profile.files[f.file].name}`, query),
+  /* A label in a function's code, or a function that was inlined into it, by which a search finds it. */
+  innerName: (f, query) => (profile.matchesName(f, query) ? undefined : f.innerNames.find((name) => profile.contains(name, query))),
+  matches: (f, query) => profile.matchesName(f, query) || profile.innerName(f, query) !== undefined,
   hasCode: (f) => f.code.length > 0 || f.lines.length > 0,
 
   /* Of a long name, the end of the part before its parameters says the most. */
@@ -38,7 +42,7 @@ const profile = {
 
   /* The view and what it shows are kept in the address, so Back works and a link can be sent. */
   go(...parts) {
-    history.pushState(null, "", `#${parts.join("/")}`);
+    clscope.pushAddress(`#${parts.join("/")}`);
     profile.route();
   },
   route() {
@@ -76,17 +80,20 @@ const profile = {
       tab.addEventListener("click", () => profile.go(tab.dataset.view));
     }
     document.addEventListener("keydown", (event) => {
-      if (event.key === "Enter" && event.target.matches("a:not([href]), .node")) {
+      if (event.key === "Enter" && event.target.matches("a:not([href]), .node, .cluster text")) {
         event.target.dispatchEvent(new MouseEvent("click", { bubbles: true }));
       }
     });
     addEventListener("popstate", profile.route);
     profile.route();
+    /* The source's file is not among these, since the address has it. */
+    clscope.remember("flat-search", "source-search", "show-assembly", "show-bytes", "graph-threshold", "graph-cluster", "graph-size", "graph-search");
   },
 };
 
 profile.functions.forEach((f, index) => {
-  Object.assign(f, { index, total: f.samples + f.inherited, callers: [], callees: [] });
+  const innerNames = [...f.code.map((instruction) => instruction[5]).filter(Boolean), ...f.inlined.map(([name]) => name)];
+  Object.assign(f, { index, total: f.samples + f.inherited, callers: [], callees: [], innerNames });
 });
 profile.calls = profile.calls.map(([from, to, count, samples]) => {
   const call = { caller: profile.functions[from], callee: profile.functions[to], count, samples };

@@ -35,22 +35,26 @@ const clscope = {
     root.dataset.theme = dark ? "light" : "dark";
   },
 
-  /* Makes a table sort by the heading that is clicked. A cell sorts by its data-sort, or its text. */
+  /* Makes a table sort by the heading that is clicked. A cell sorts by its data-sort, or its text.
+   * In either direction, cells with a higher data-tier come later, and those with no value last. */
   sortable(table) {
     const headings = [...table.tHead.rows[0].cells];
     headings.forEach((heading, column) => {
       const numeric = heading.classList.contains("number");
       const sort = () => {
         const now = heading.getAttribute("aria-sort");
-        const descending = now ? now === "ascending" : numeric;
+        const descending = now ? now === "ascending" : numeric && !heading.classList.contains("least-first");
         headings.forEach((other) => other.removeAttribute("aria-sort"));
         heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
         const keyed = [...table.tBodies[0].rows].map((row) => {
-          const key = row.cells[column].dataset.sort ?? row.cells[column].textContent;
-          return [numeric ? parseFloat(key.replaceAll(",", "")) || 0 : key, row];
+          const { dataset, textContent } = row.cells[column];
+          const text = dataset.sort ?? textContent;
+          const key = numeric ? parseFloat(text.replaceAll(",", "")) : text;
+          return { row, key, isMissing: Number.isNaN(key) || key === "", tier: Number(dataset.tier ?? 0) };
         });
-        keyed.sort(([a], [b]) => (numeric ? a - b : a.localeCompare(b)) * (descending ? -1 : 1));
-        for (const [, row] of keyed) table.tBodies[0].append(row);
+        const byKey = (a, b) => (numeric ? a.key - b.key : a.key.localeCompare(b.key)) * (descending ? -1 : 1);
+        keyed.sort((a, b) => a.isMissing - b.isMissing || a.tier - b.tier || byKey(a, b) || 0);
+        for (const { row } of keyed) table.tBodies[0].append(row);
       };
       heading.tabIndex = 0;
       heading.classList.add("sorts");

@@ -15,4 +15,5 @@
   };
   kind.addEventListener("change", filter);
   search.addEventListener("input", filter);
+  clscope.remember("kind", "search");
 }
