@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from clscope.cli import defaults, options, session_options
+from clscope.files import require_safe_outputs
 from clscope.settings import KNOWN_CHECKS
 
 
@@ -34,6 +35,11 @@ from clscope.settings import KNOWN_CHECKS
     metavar="N",
     help="Run it on the real runtime up to N times, until it fails. [default: 1]",
 )
+@click.option(
+    "--html",
+    type=options.OUTPUT_FILE,
+    help="Save a page with the code that ran beside its source. It opens at the crash.",
+)
 @options.checking_options
 @options.source_option
 @session_options.picking()
@@ -45,6 +51,7 @@ def command(
     debug_info: bool,
     runs_again: bool,
     repeat: int,
+    html: str | None,
     **values: Any,
 ) -> None:
     """Run PROGRAM, or a session, on a real OpenCL runtime, and trace its crash to a line.
@@ -62,9 +69,12 @@ def command(
 
     if click.get_current_context().get_parameter_source("checks") != ParameterSource.COMMANDLINE:
         values["checks"] = KNOWN_CHECKS
+    html = "/dev/stdout" if html == "-" else html
+    if html:
+        require_safe_outputs({"html": html}, program)
     check = Check(options.settings_from(values), values["suppression_files"])
     picks = {"kernels": values["session_kernels"], "configurations": values["configurations"]}
     with program_for(program, check.settings, **picks) as target:
-        investigation = Investigation(target, check, device, debug_info, runs_again, repeat)
+        investigation = Investigation(target, check, device, debug_info, runs_again, repeat, html)
         status = investigation.run(sys.stderr)
     sys.exit(status)

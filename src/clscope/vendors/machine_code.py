@@ -18,6 +18,8 @@ from clscope.vendors.devices import InstalledDevice
 
 # What runtimes call the string that they were given: Intel's counts, and PoCL's writes a file.
 _STRING_NAME = re.compile(r"\d+|tempfile_\w+\.cl|<stdin>|<source>|<kernel>|input\.cl")
+_MOST_LINES = 1 << 17
+"""A `#line` may give any number, and the lines before it are then filled in."""
 _GENERATED_PREFIX = re.compile(rf"^(_ZGV\w+?_|__Vectorized_\.?|{BODY_PREFIX})+")
 
 
@@ -73,6 +75,12 @@ class SourceString:
             return path, line, column, rows[line - 1] if line <= len(rows) else None
         return self._name, line, column, None if text is None else decode_text(text)
 
+    def text_of(self, name: str) -> str:
+        """The lines that the string has under this name, at their numbers; "" if it has none."""
+        lines = self._numbered.get(name, {})
+        last = min(max(lines, default=0), _MOST_LINES)
+        return decode_text(b"\n".join(lines.get(number, b"") for number in range(1, last + 1)))
+
     def named(self, file: str, line: int) -> tuple[str, int, str] | None:
         """As `place`, for a line that a `#line` gave to a file which is not there."""
         for name, lines in self._numbered.items():
@@ -95,6 +103,7 @@ class VendorCode:
         self._finder = SourceFinder(None)
         self._folders = folders
         self._lines: dict[str, list[str]] = {}
+        self._used_strings: dict[SourceString, None] = {}
 
     def kernel_at(self, address: int) -> str:
         """The kernel that the function at this address belongs to, if that alone tells."""
@@ -121,6 +130,7 @@ class VendorCode:
     def frame(self, frame: SourceFrame) -> Frame:
         function = plain_name(frame.function)
         strings = self._strings_for(frame)
+        self._used_strings.update(dict.fromkeys(strings))
         if _STRING_NAME.fullmatch(os.path.basename(frame.file)):
             if len({string.text for string in strings}) != 1:
                 return Frame(function, "<source>", frame.line, frame.column)
@@ -132,6 +142,12 @@ class VendorCode:
         named = (string.named(frame.file, frame.line) for string in strings)
         file, line, text = next(filter(None, named), (frame.file, frame.line, None))
         return Frame(function, file, line, frame.column, text)
+
+    def source_of(self, file: str) -> str:
+        """The text of a file that a frame of this code has named, or "" if it is unknown."""
+        if lines := self._lines_of(os.path.abspath(file)):
+            return "\n".join(lines)
+        return next(filter(None, (string.text_of(file) for string in self._used_strings)), "")
 
     def _lines_of(self, path: str) -> list[str]:
         if path not in self._lines:

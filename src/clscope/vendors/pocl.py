@@ -28,6 +28,8 @@ from clscope.vendors.machine_code import SourceString, VendorCode
 
 FAMILY = "pocl"
 GENERAL_FORM = "0-0-0"
+EXTRA_OPTIONS = "POCL_EXTRA_BUILD_FLAGS"
+"""The variable whose words PoCL adds to the options of every build."""
 
 _PREFIX, _SUFFIX = "_pocl_kernel_", "_workgroup"
 _SHORTEST_RUN = 8
@@ -48,6 +50,18 @@ def form_for(local_size: Sequence[int], global_size: Sequence[int]) -> str:
     return f"{form}-smallgrid" if max(global_size) < _SMALL_GRID else form
 
 
+def sizes_for(form: str) -> tuple[list[int], list[int]] | None:
+    """A local and a global size for which `form_for` gives this form, if there are any."""
+    found = re.fullmatch(r"([1-9]\d*)-(\d+)-(\d+)-goffs0(-smallgrid)?", form)
+    if found is None:
+        return None
+    local = [int(size) for size in found.groups()[:3]]
+    while len(local) > 1 and local[-1] == 1:
+        local.pop()
+    groups = 1 if found[4] else -(-_SMALL_GRID // local[0])
+    return local, [local[0] * groups, *local[1:]]
+
+
 class PoclCode(VendorCode):
     """`library` is a kernel's, in PoCL's cache; `runtime` is PoCL's own."""
 
@@ -63,6 +77,7 @@ class PoclCode(VendorCode):
         self._library, self._runtime, self._paths, self._host = library, runtime, paths, host
         self._copies: dict[str, Sequence[SourceString]] = {}
         self.kernel = library.parent.parent.name
+        self.form = library.parent.name
         self.final_ir = library.with_name(_FINAL_IR)
 
     @cached_property
@@ -154,7 +169,7 @@ def matching(
     Runs of equal bytes come first, in which a jump may go another distance. Between them, the
     instructions of a run may also have been given other registers and stack slots.
     """
-    return _paired(left, right, (_encoding, _shape))
+    return _paired(left, right, (_encoding, shape_of))
 
 
 def _paired(
@@ -182,7 +197,8 @@ def _encoding(instruction: MachineInstruction) -> object:
     return instruction.data if instruction.target is None else instruction.text.split()[0]
 
 
-def _shape(instruction: MachineInstruction) -> object:
+def shape_of(instruction: MachineInstruction) -> object:
+    """What is left of it without its registers, its stack slots and where it jumps to."""
     if instruction.target is not None:
         return _encoding(instruction)
     return _REGISTER.sub(r"%\1", _STACK_SLOT.sub("slot", instruction.text))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import clscope
-from support.browser import open_page
+from support.browser import faint_texts, leave_and_come_back, open_page
 
 HOSTILE = '// </script><img src=x onerror="alert(1)">\n'
 
@@ -68,3 +68,57 @@ def test_a_large_listing_is_compressed(tmp_path):
         page.hover("#source .row[data-row='0']")
         assert "*é *= 3" in lit(page, "source")[0]
         assert any("mul" in text for text in lit(page, "assembly"))
+
+
+def test_a_line_or_an_address_of_another_kernel_switches_to_it(path):
+    with open_page(path) as page:
+        line = page.locator("#source .row", has_text="at = next[at]")
+        line.hover()
+        assert "in walk: click to switch" in page.inner_text("#status")
+        line.click()
+        assert page.inner_text("#kernel option:checked") == "walk"
+        assert "walk" in page.inner_text(".summary:visible")
+        assert lit(page, "assembly")
+        page.locator("#source .row", has_text="__local float tile").click()
+        assert page.inner_text("#kernel option:checked") == "reverse"
+        page.fill("#search", "<b>.cl:17")
+        assert page.inner_text("#kernel option:checked") == "scale"
+        assert "out[i] = energy" in lit(page, "source", "current")[0]
+
+        page.select_option("#kernel", label="walk")
+        page.locator("#source .row", has_text="at = next[at]").click()
+        addresses = page.locator("#assembly .row .gutter").all_text_contents()
+        address = page.text_content("#assembly .row.lit .gutter")
+        offset = int(address, 16) - int(addresses[1], 16)
+        for query in (f"walk+{offset:#x}", f"<walk+{offset}>"):
+            page.select_option("#kernel", label="scale")
+            page.fill("#search", query)
+            assert page.text_content("#assembly .row.current .gutter") == address
+            assert "that is <b>.cl:33" in page.inner_text("#place")
+        page.fill("#search", "walk+0x99999")
+        assert "No instruction here is at that place" in page.inner_text("#place")
+        page.fill("#search", "next")
+        assert page.is_hidden("#place")
+
+
+def test_back_the_keyboard_resizing_and_contrast(path):
+    with open_page(path, size=(1280, 800)) as page:
+        page.select_option("#kernel", label="reverse")
+        page.uncheck("#show-ir")
+        page.fill("#search", "tile[")
+        leave_and_come_back(page)
+        page.wait_for_selector("#source .row.found")
+        assert page.inner_text("#kernel option:checked") == "reverse"
+        assert page.locator("#assembly .row").first.inner_text().strip() == "reverse:"
+        assert (page.is_checked("#show-ir"), page.is_visible("#ir")) == (False, False)
+
+        page.focus("#source .scroll")
+        for key in ("End", *["ArrowUp"] * 3, "Enter", "Tab"):
+            page.keyboard.press(key)
+        assert lit(page, "source") == ["        at = next[at];"]
+        assert lit(page, "assembly")
+        assert faint_texts(page) == []
+
+        width = page.locator("#source").bounding_box()["width"]
+        page.keyboard.press("ArrowRight")
+        assert page.locator("#source").bounding_box()["width"] == pytest.approx(width + 40, abs=1)

@@ -9,11 +9,13 @@ from clscope.binary.disassemble import Disassembler
 from clscope.binary.disassembly import processors
 from clscope.binary.unwind import DWARF_NAMES, RIP, RSP
 from clscope.results.findings import Stack
+from clscope.tools.crash.code import listing_of
 from clscope.tools.crash.frames import MachineFrame, Process
 from clscope.tools.crash.results import CodeOrigin, Crash, Executed, StackLevel
 from clscope.tools.crash.snapshot import Fault, Snapshot
 from clscope.tools.crash.watching import Spy
 from clscope.vendors.machine_code import plain_name, without_wrapper
+from clscope.vendors.pocl import PoclCode
 
 _BEFORE, _AFTER = 4, 2
 """How many instructions are shown on each side of the faulting one."""
@@ -43,7 +45,9 @@ _SYSTEM_LIBRARY = re.compile(r"(ld|libc|libm|libmvec|libpthread|libgcc_s|libstdc
 _REGISTER = re.compile(r"%(?:[re]?([abcd]x|[sd]i|[sb]p)|(r\d+)[dwb]?)\b")
 
 
-def diagnose(snapshot: Snapshot, watch: Spy, source_paths: Sequence[str]) -> Crash:
+def diagnose(
+    snapshot: Snapshot, watch: Spy, source_paths: Sequence[str], *, with_listing: bool = False
+) -> Crash:
     fault = snapshot.fault
     process = Process(snapshot, watch, source_paths)
     frames: list[MachineFrame] = []
@@ -63,6 +67,7 @@ def diagnose(snapshot: Snapshot, watch: Spy, source_paths: Sequence[str]) -> Cra
     device = next(filter(None, devices), None)
     instructions = _instructions(frames[0], snapshot) if fault.code > 0 else []
     has_address = fault.signal in (signal.SIGSEGV, signal.SIGBUS) and 0 < fault.code < _SI_KERNEL
+    lines = in_kernel[0].code.lines if in_kernel and in_kernel[0].code else None
     return Crash(
         process=snapshot.process,
         signal=signal.Signals(fault.signal).name,
@@ -78,6 +83,8 @@ def diagnose(snapshot: Snapshot, watch: Spy, source_paths: Sequence[str]) -> Cra
         last_enqueued=last_enqueued,
         is_stack_overflow=_is_stack_overflow(snapshot),
         notes=tuple(_notes(in_kernel, process, watch)),
+        form=lines.form if isinstance(lines, PoclCode) else "",
+        listing=listing_of(frames) if with_listing else None,
     )
 
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from typing import TextIO
 
 from clscope.errors import ClscopeError
+from clscope.files import write_atomically
 from clscope.launcher.checking import Check, check_program
 from clscope.launcher.program import HostCommand
 from clscope.launcher.signals import caught_signals
 from clscope.launcher.sources import with_sources
+from clscope.results.run import Results
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.crash import view
 from clscope.tools.crash.diagnosis import diagnose
@@ -22,6 +24,7 @@ from clscope.tools.crash.watching import Spy
 from clscope.vendors import devices
 from clscope.vendors.devices import InstalledDevice
 from clscope.vendors.imitating import real_device
+from clscope.views.report import StyledLine
 from clscope.views.terminal import Terminal
 
 _CRASH_STATUS = 1
@@ -45,6 +48,7 @@ def run_on_runtime(
     source_paths: Sequence[str],
     *,
     debug_info: bool = True,
+    with_listing: bool = False,
 ) -> VendorRun:
     """With no `device`, the program chooses among the runtimes that it would have had anyway."""
     program.require_runnable()
@@ -56,15 +60,17 @@ def run_on_runtime(
         watch = Spy(folder, offered, debug_info=debug_info)
         with caught_signals() as signals:
             traced = trace(program.command, watch.environment(environment), signals)
-        crashes = (diagnose(each, watch, source_paths) for each in traced.fatal)
         # Virtual machines fault and carry on as a matter of course, but never in a kernel.
-        handled = (
-            diagnose(each, watch, source_paths)
+        in_kernels = (
+            each
             for each in traced.handled
             if each.fault.signal != signal.SIGFPE
+            and diagnose(each, watch, source_paths).origin == CodeOrigin.KERNEL
         )
-        in_kernels = (crash for crash in handled if crash.origin == CodeOrigin.KERNEL)
-        crash = next(crashes, None) or next(in_kernels, None)
+        snapshot = next(iter(traced.fatal), None) or next(in_kernels, None)
+        crash = None
+        if snapshot:
+            crash = diagnose(snapshot, watch, source_paths, with_listing=with_listing)
         return VendorRun(traced, crash, watch.saw_launches(), watch.device_fault())
 
 
@@ -90,6 +96,8 @@ class Investigation:
     runs_again: bool = True
     repeat: int = 1
     """The most runs on the real runtime. The first that fails is the last."""
+    html: str | None = None
+    """Where to save the page."""
 
     def run(self, screen: TextIO) -> int:
         """Returns the exit status."""
@@ -98,33 +106,49 @@ class Investigation:
         input_position = _input_position()
         for runs in range(1, self.repeat + 1):
             _rewind_input(input_position)
-            run = run_on_runtime(program, self.device, source_paths, debug_info=self.debug_info)
+            run = run_on_runtime(
+                program,
+                self.device,
+                source_paths,
+                debug_info=self.debug_info,
+                with_listing=bool(self.html),
+            )
             status = run.status
             if run.trace.was_interrupted:
                 return status
             if status or runs == self.repeat:
                 terminal.write(view.repetition_lines(runs, self.repeat, bool(status)))
                 break
-        if run.fault:
-            terminal.write(view.fault_lines(run.fault))
+        shown = program.shown or program.command
+        report = view.fault_lines(run.fault) if run.fault else []
         if run.crash:
-            terminal.write(view.crash_lines(run.crash))
+            report += view.crash_lines(run.crash)
         elif not run.fault:
-            shown = program.shown or program.command
-            terminal.write(view.survival_lines(status, run.trace.signal, run.saw_launches, shown))
+            report += view.survival_lines(status, run.trace.signal, run.saw_launches, shown)
+        terminal.write(report)
+        results: Results | None = None
+        verdict: list[StyledLine] = []
         if self.runs_again and (run.crash or (status and run.saw_launches)):
             _rewind_input(input_position)
             terminal.write(view.second_run_lines())
-            check = self.check
-            if run.fault and self.device and not check.settings.imitate:
-                # A program that is sized for a GPU may need one to reach its fault.
-                check = replace(check, settings=check.settings.on(real_device(self.device)))
-            results = check_program(program, check, screen=screen)
+            results = check_program(program, self._check_after(run), screen=screen)
             if run.fault:
-                terminal.write(view.fault_verdict_lines(cause_of(run.fault, results)))
+                verdict = view.fault_verdict_lines(cause_of(run.fault, results))
             elif run.crash:
-                terminal.write(view.verdict_lines(run.crash, judge(run.crash, results)))
+                verdict = view.verdict_lines(run.crash, judge(run.crash, results))
+            terminal.write(verdict)
+        if self.html:
+            from clscope.tools.crash import page  # Its libraries take a while to import.
+
+            write_atomically(self.html, page.render(shown, run.crash, report, results, verdict))
         return status
+
+    def _check_after(self, run: VendorRun) -> Check:
+        check = self.check
+        if run.fault and self.device and not check.settings.imitate:
+            # A program that is sized for a GPU may need one to reach its fault.
+            return replace(check, settings=check.settings.on(real_device(self.device)))
+        return check
 
 
 def _rewind_input(position: int | None) -> None:

@@ -4,6 +4,7 @@ import enum
 from dataclasses import dataclass
 
 from clscope.results.findings import Finding, Frame, Stack
+from clscope.tools.listing.model import Listing
 
 
 class CodeOrigin(enum.StrEnum):
@@ -54,6 +55,10 @@ class Crash:
     last_enqueued: str = ""
     is_stack_overflow: bool = False
     notes: tuple[str, ...] = ()
+    form: str = ""
+    """PoCL's name for the form of the kernel that ran."""
+    listing: Listing | None = None
+    """The functions that were running, if they were asked for."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from clscope.tools.crash.results import (
     StackLevel,
 )
 from clscope.tools.crash.verdict import HOST_MISUSES
+from clscope.vendors import pocl
 from clscope.views import wording
 from clscope.views.columns import Cell, table
 from clscope.views.report import Annotation, StyledLine, source_lines
@@ -31,12 +32,16 @@ _PLACES = {
 }
 
 
-def crash_lines(crash: Crash) -> list[StyledLine]:
+def headline(crash: Crash) -> str:
     where = _PLACES.get(crash.origin) or f"in kernel `{crash.kernel}`"
-    lines: list[StyledLine] = [[("crash", "error"), (f": {crash.signal} {where}", "strong")]]
+    return f"{crash.signal} {where}"
+
+
+def crash_lines(crash: Crash) -> list[StyledLine]:
+    lines: list[StyledLine] = [[("crash", "error"), (f": {headline(crash)}", "strong")]]
     frame = next((each for each in crash.stack if each.line), None)
     lines += source_lines(Annotation(frame, "", "error"))
-    lines += [[(_INDENT + fact, "")] for fact in _facts(crash)]
+    lines += [[(_INDENT + fact, "")] for fact in facts(crash)]
     if crash.instructions:
         lines += [[], *_instructions(crash)]
     if len(crash.calls) > 1 or not crash.instructions:
@@ -44,20 +49,30 @@ def crash_lines(crash: Crash) -> list[StyledLine]:
     notes: list[StyledLine] = [
         [(f"{_INDENT}note", "other"), (f": {note}", "")] for note in crash.notes
     ]
+    if crash.kernel and crash.listing is None:
+        notes.append([(f"{_INDENT}help", "other"), (f": {_listing_help(crash)}", "")])
     return [*lines, *([[]] if notes else []), *notes, []]
 
 
-def _facts(crash: Crash) -> list[str]:
-    facts = []
+def _listing_help(crash: Crash) -> str:
+    advice = "--html FILE saves this code beside its source"
+    if sizes := pocl.sizes_for(crash.form):
+        local, whole = (",".join(map(str, each)) for each in sizes)
+        return f"{advice}; `compile` needs --local-size {local} --global-size {whole} to list it"
+    return advice
+
+
+def facts(crash: Crash) -> list[str]:
+    found = []
     if crash.stack:
         callers = (f"{each.function} at {wording.place(each)}" for each in crash.stack[1:])
-        facts.append(", called from ".join([f"in {crash.stack[0].function}", *callers]))
+        found.append(", called from ".join([f"in {crash.stack[0].function}", *callers]))
     address = "" if crash.bad_address is None else f"bad address {crash.bad_address:#x}: "
-    facts.append(address + ("the stack has overflowed" if crash.is_stack_overflow else crash.cause))
-    facts.append(f"process {crash.process}" + (f", on {crash.runtime}" if crash.runtime else ""))
+    found.append(address + ("the stack has overflowed" if crash.is_stack_overflow else crash.cause))
+    found.append(f"process {crash.process}" + (f", on {crash.runtime}" if crash.runtime else ""))
     if crash.last_enqueued and crash.origin != CodeOrigin.KERNEL:
-        facts.append(f"the last kernel that it enqueued was `{crash.last_enqueued}`")
-    return facts
+        found.append(f"the last kernel that it enqueued was `{crash.last_enqueued}`")
+    return found
 
 
 def _instructions(crash: Crash) -> list[StyledLine]:
@@ -111,12 +126,12 @@ def survival_lines(
 
 
 def fault_lines(fault: DeviceFault) -> list[StyledLine]:
-    facts = (
+    details = (
         f"{fault.call} failed with {error_name(fault.status)}, as it does after a bad address",
         f"the last kernel enqueued was `{fault.last_enqueued}`",
     )
     heading: StyledLine = [("crash", "error"), (": a kernel faulted on the device", "strong")]
-    return [heading, *([(_INDENT + fact, "")] for fact in facts), []]
+    return [heading, *([(_INDENT + fact, "")] for fact in details), []]
 
 
 def fault_verdict_lines(cause: Finding | None) -> list[StyledLine]:
@@ -150,10 +165,10 @@ def _found(finding: Finding) -> str:
     return f"{finding.kind}{place}"
 
 
-def _verdict_lines(headline: str, explanation: str) -> list[StyledLine]:
+def _verdict_lines(title: str, explanation: str) -> list[StyledLine]:
     rows = textwrap.wrap(explanation, _WIDTH, break_long_words=False, break_on_hyphens=False)
     body: list[StyledLine] = [[(_INDENT + row, "")] for row in rows]
-    return [[], [("verdict", "other"), (f": {headline}", "strong")], *body]
+    return [[], [("verdict", "other"), (f": {title}", "strong")], *body]
 
 
 def _verdict(crash: Crash, verdict: CrashVerdict) -> tuple[str, str]:

@@ -58,6 +58,16 @@ class ListingPart:
     """Which of the kernel's forms this is, as a sentence."""
     assembly: Code | None = None
     ir: Code | None = None
+    title: str = ""
+    """What to call it, if not by its kernels' names."""
+    load_bias: int | None = None
+    """For the code of a process: what to add to the rows' addresses to get those that it ran at."""
+    marked: int | None = None
+    """The address of an instruction to open at, such as the one that crashed."""
+
+    @property
+    def name(self) -> str:
+        return self.title or ", ".join(kernel.name for kernel in self.kernels)
 
 
 @dataclass(frozen=True)

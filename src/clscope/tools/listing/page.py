@@ -1,10 +1,11 @@
 """Source, IR and assembly side by side."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from markupsafe import escape
+from markupsafe import Markup, escape
 
 from clscope.results.findings import Stack
 from clscope.tools.listing import view as text_view
@@ -12,6 +13,8 @@ from clscope.tools.listing.model import Code, Listing, ListingPart, Row
 from clscope.views.html import page
 from clscope.views.html.highlight import highlight, language_of
 from clscope.views.text import printable, short_path
+
+PACKAGE = Path(__file__).parent
 
 _TITLES = {"llvm": "LLVM IR", "x86": "x86-64", "arm": "AArch64", "ptx": "PTX", "amdgcn": "AMD GCN"}
 # Pygments takes a second for each 10,000 instructions, and knows neither iced's AT&T nor GCN.
@@ -28,16 +31,28 @@ _TOKEN = re.compile(
 
 
 def listing_page(listing: Listing) -> str:
+    return page.render(PACKAGE, "listing.html", **template_values(listing))
+
+
+def template_values(listing: Listing, first_part: int = 0) -> dict[str, object]:
+    """What listing.html needs, and so any template that extends it."""
     data = _PageData(listing)
     parts = [data.part(part) for part in listing.parts]
-    return page.render(
-        Path(__file__).parent,
-        "listing.html",
-        listing=listing,
-        file=short_path(listing.file),
-        facts=text_view.facts,
-        data={"parts": parts, "stacks": data.stacks, "files": data.files},
-    )
+    return {
+        "listing": listing,
+        "first_part": first_part,
+        "file": short_path(listing.file),
+        "facts": text_view.facts,
+        "data": {"parts": parts, "stacks": data.stacks, "files": data.files},
+    }
+
+
+def row_html(row: Row) -> Markup:
+    """The row's text and note, coloured."""
+    html = _coloured(printable(row.text))
+    if row.note:
+        html += f'  <span class="t-comment"># {escape(printable(row.note))}</span>'
+    return Markup(html)
 
 
 def _coloured(text: str) -> str:
@@ -62,9 +77,15 @@ class _PageData:
         self._file(listing.file)
 
     def part(self, part: ListingPart) -> dict[str, Any]:
+        rows = part.assembly.rows if part.assembly else ()
         signature = part.kernels[0].signature if part.kernels else None
+        start = signature or next((row.stack[-1] for row in rows if row.stack), None)
         return {
-            "start": [self._file(signature.file), signature.line] if signature else [0, 1],
+            "name": printable(part.name),
+            "form": printable(part.form),
+            "load_bias": part.load_bias,
+            "marked": part.marked,
+            "start": [self._file(start.file), start.line] if start else [0, 1],
             "ir": self._code(part.ir),
             "assembly": self._code(part.assembly),
         }
@@ -76,15 +97,13 @@ class _PageData:
         return {
             "title": _TITLES[code.language],
             "instructions": sum(row.is_instruction for row in rows),
+            "functions": _functions(rows),
             "rows": [self._row(row, code) for row in rows],
         }
 
     def _row(self, row: Row, code: Code) -> tuple[int, str, str, str]:
-        html = _coloured(printable(row.text))
-        if row.note:
-            html += f'  <span class="t-comment"># {escape(printable(row.note))}</span>'
         address = f"{row.address:x}" if row.data else ""
-        return self._stack(row.stack), html, address, text_view.shown_bytes(row, code)
+        return self._stack(row.stack), row_html(row), address, text_view.shown_bytes(row, code)
 
     def _stack(self, stack: Stack) -> int:
         if stack not in self._stack_numbers:
@@ -100,6 +119,19 @@ class _PageData:
             lines = highlight(text, language) if text else []
             self.files.append({"name": printable(short_path(file)), "lines": lines})
         return self._file_numbers[file]
+
+
+def _functions(rows: Sequence[Row]) -> list[tuple[str, int, int]]:
+    """The name, first address and end of each function that was disassembled."""
+    functions: list[tuple[str, int, int]] = []
+    for row in rows:
+        if row.address is None:
+            continue
+        if not row.is_instruction:
+            functions.append((printable(row.text.removesuffix(":")), row.address, row.address))
+        elif functions:
+            functions[-1] = (*functions[-1][:2], row.address + len(row.data))
+    return functions
 
 
 def _functions_only(rows: tuple[Row, ...]) -> list[Row]:
