@@ -52,6 +52,10 @@ class Worker:
     progress: Callable[[HostLogEntry], None] = lambda entry: None
     facts: dict[str, str] = field(default_factory=dict)
     """What the device says of itself."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Added to the host's environment."""
+    is_quiet: bool = False
+    """Whether to drop what the kernels print, as a timed run always does."""
 
     @property
     def name(self) -> str:
@@ -99,9 +103,9 @@ class Worker:
             tempfile.TemporaryFile(dir=self.job_file.parent) as errors,
             subprocess.Popen(
                 host_command(self.job_file, *options, "--tasks", *tasks),
-                env=environment,
+                env={**environment, **self.variables},
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL if self.timed else None,
+                stdout=subprocess.DEVNULL if self.timed or self.is_quiet else None,
                 stderr=errors,
             ) as process,
         ):

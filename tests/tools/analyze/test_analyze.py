@@ -54,7 +54,8 @@ def test_from_new_to_a_report_in_a_browser(tmp_path, only_pocl):
         page.click("[data-tab=variables]")
         assert page.locator(".histogram:visible").count() == 3
         page.click("[data-tab=source]")
-        page.select_option("#assemblies select", "Add_1D on clscope")
+        page.select_option("#assemblies select", index=1)
+        assert "Add_1D on clscope" in page.inner_text("#assembly option:checked")
         page.click('#files [data-line="5"]')
         assert "add" in " ".join(page.locator("#assemblies .lit:visible").all_inner_texts())
     assert "already exists" in clscope("analyze", "add.toml", cwd=tmp_path).stderr

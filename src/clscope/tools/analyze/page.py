@@ -8,6 +8,8 @@ from markupsafe import Markup
 
 from clscope.tools.analyze.results import Analysis, Measurement, PageContent, TrialResult
 from clscope.tools.analyze.table import difference, spread, standing
+from clscope.tools.listing.model import Row
+from clscope.tools.listing.page import row_html
 from clscope.views import units, wording
 from clscope.views.html import findings, page
 from clscope.views.html.highlight import highlight, language_of
@@ -68,6 +70,13 @@ def _details(analysis: Analysis, row: TrialRow) -> dict[str, object]:
     }
 
 
+def _assembly_row(row: Row, files: list[str]) -> tuple[str, Markup, int, int]:
+    """Its address and text, and the index of its file (or -1) and its line."""
+    file, line = (row.stack[0].file, row.stack[0].line) if row.stack else ("", 0)
+    address = f"{row.address:x}" if row.data else ""
+    return address, row_html(row), files.index(file) if file in files else -1, line
+
+
 def render(analysis: Analysis, content: PageContent) -> str:
     tables = [
         [
@@ -90,14 +99,9 @@ def render(analysis: Analysis, content: PageContent) -> str:
         {
             "title": each.title,
             "problem": each.problem,
-            "rows": [
-                (markup, files.index(file) if file in files else -1, line)
-                for markup, (_, file, line) in zip(
-                    lines("".join(f"{row[0]}\n" for row in each.rows), "gas"),
-                    each.rows,
-                    strict=False,
-                )
-            ],
+            "form": each.form,
+            "instructions": each.instructions,
+            "rows": [_assembly_row(row, files) for row in each.rows],
         }
         for each in content.assemblies
     ]

@@ -1,170 +1,141 @@
 """Gathers what an analysis page shows of the variables, the source and its assembly."""
 
-import base64
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from clscope.compiler.frontend.options import quoted
-from clscope.errors import ClscopeError
-from clscope.files import is_spirv, read_text
-from clscope.sessions.data import encoding
-from clscope.sessions.data.datatypes import Bytes, DataType
-from clscope.sessions.outputs import saving
+from clscope.files import read_text
+from clscope.sessions.outputs import comparing
+from clscope.sessions.outputs.comparison import OutputComparison
 from clscope.sessions.plan import shapes
 from clscope.sessions.plan.binding import BoundMemory
 from clscope.sessions.plan.planning import Plan, Trial
-from clscope.toolchain.tools import scratch_folder
-from clscope.tools.analyze.results import Analysis, Assembly, PageContent, Preview, VariablePreview
-from clscope.tools.listing import cpu
-from clscope.tools.listing.model import ListingPart, Row
-from clscope.tools.listing.vendor import VendorProgram
+from clscope.tools.analyze.page_assembly import assemblies
+from clscope.tools.analyze.previews import preview, value_text
+from clscope.tools.analyze.results import (
+    Analysis,
+    OutputPreview,
+    PageContent,
+    Preview,
+    VariablePreview,
+)
+from clscope.tools.analyze.table import difference
+from clscope.tools.analyze.trials import FinishedRun
 from clscope.vendors.devices import InstalledDevice
 from clscope.views import units
 
-_HEAD_ELEMENTS, _BINS, _PICTURE_SIDE, _LONGEST_TEXT = 8, 40, 256, 160
-_CHUNK = 1 << 20
-_MOST_LISTED_KERNELS, _MOST_ROWS, _MOST_SESSION_LINES = 8, 20_000, 2000
+_MOST_SESSION_LINES = 2000
+_MOST_OUTPUTS = 12
+"""How many different contents of one variable are shown."""
+_CHECKED_RUN = "clscope, under the checks"
 
 
 def gather(
     plan: Plan,
     analysis: Analysis,
-    outputs: Mapping[int, dict[str, str]],
+    runs: Sequence[FinishedRun],
     devices: Sequence[InstalledDevice | None],
+    timeout: float,
 ) -> PageContent:
-    """Each configuration is shown by one trial: its fastest valid one on the first device."""
-    ranked = [index for verdict in analysis.verdicts for index in verdict.contenders]
-    # Both lists are reversed so that, of the trials of one configuration, the first is kept.
-    shown: dict[str, Trial] = {trial.configuration.name: trial for trial in plan.trials[::-1]}
-    shown |= {plan.trials[n].configuration.name: plan.trials[n] for n in ranked[::-1]}
-    trials = sorted(shown.values(), key=lambda trial: trial.index)
-    sources = {name: text for t in trials for name, text in t.built.program.sources.items()}
+    """A configuration's inputs are those of its fastest valid trial on the first device."""
+    trials = [plan.trials[index] for index in analysis.representatives(0)]
+    sources = {name: text for t in plan.trials for name, text in t.built.program.sources.items()}
     main = os.path.abspath(plan.session.source)
     lines = read_text(plan.session.path).split("\n")
     return PageContent(
         session_text="\n".join(line[:400] for line in lines[:_MOST_SESSION_LINES]),
-        variables=tuple(v for t in trials for v in _variables(plan, t, outputs.get(t.index))),
+        variables=tuple(v for t in trials for v in _variables(plan, analysis, t, runs)),
         sources=dict(sorted(sources.items(), key=lambda item: item[0] != main)),
-        assemblies=tuple(_assemblies(plan, trials, devices)),
+        assemblies=tuple(assemblies(plan, analysis, devices, timeout)),
     )
 
 
 def _variables(
-    plan: Plan, trial: Trial, outputs: dict[str, str] | None
+    plan: Plan, analysis: Analysis, trial: Trial, runs: Sequence[FinishedRun]
 ) -> Iterator[VariablePreview]:
+    own = [run for run in runs if plan.trials[run.trial].configuration is trial.configuration]
+    expected = {each.variable: each.file for each in trial.expected}
     for name, bound in trial.memory.items():
-        block = bound.block
-        kind = (
-            "image of {} {}".format(*bound.image_format) if bound.image_format else bound.type.name
-        )
-        shape = shapes.shown(bound.shape[::-1] if bound.image_format else bound.shape)
-        facts = [f"{shape} {kind}", units.size(block.size)]
-        if block.access != "read-write":
-            facts.append(block.access)
-        if block.parent:
-            facts.append(f"at byte {block.offset} of {block.parent}")
         is_uninitialized = trial.root_of(name)[0].runs == ()
+        outputs, omitted = _outputs(plan, analysis, name, own) if bound.is_output else ((), 0)
+        wanted = plan.store.load(expected[name], bound.block.size) if name in expected else None
         yield VariablePreview(
             trial.label,
             name,
-            ", ".join(facts),
-            None if is_uninitialized else _preview(bound, plan.data(trial, name)),
-            _preview(bound, plan.data(trial, name, outputs))
-            if outputs and bound.is_output
-            else None,
+            _description(bound),
+            before=None if is_uninitialized else preview(bound, plan.data(trial, name)),
+            expected=None if wanted is None else preview(bound, wanted),
+            outputs=outputs,
+            omitted_outputs=omitted,
         )
     for name, (type, data) in trial.values.items():
-        text = _text(np.frombuffer(data, np.uint8), type)
+        text = value_text(np.frombuffer(data, np.uint8), type)
         yield VariablePreview(trial.label, name, type.name, Preview((text,)), is_value=True)
 
 
-def _text(data: Bytes, type: DataType) -> str:
-    def spelt(value: object) -> str:
-        if isinstance(value, dict):
-            return "{" + ", ".join(f"{key}: {spelt(each)}" for key, each in value.items()) + "}"
-        if isinstance(value, list):
-            return f"({', '.join(map(spelt, value))})"
-        return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-    text = spelt(encoding.decoded(data, type)) if len(data) >= type.size else ""
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "\N{HORIZONTAL ELLIPSIS}"
-
-
-def _preview(bound: BoundMemory, data: Bytes) -> Preview:
-    type = bound.type
-    count = min(len(data) // type.size, _HEAD_ELEMENTS if type.width == 1 else _HEAD_ELEMENTS // 2)
-    head = tuple(_text(data[n * type.size :], type) for n in range(count))
-    if len(data) // type.size > count:
-        head += ("\N{HORIZONTAL ELLIPSIS}",)
-    if type.scalar is None or not count:
-        return Preview(head)
-    values = saving.as_array(bound, data)
-    finite = values[np.isfinite(values)]
-    facts = {"not finite": f"{values.size - finite.size:,}"} if finite.size < values.size else {}
-    histogram: tuple[int, ...] = ()
-    bounds = ("", "")
-    if finite.size:
-        low, high = float(finite.min()), float(finite.max())
-        bounds = (f"{low:.6g}", f"{high:.6g}")
-        with np.errstate(all="ignore"):
-            mean = f"{finite.mean(dtype=np.float64):.6g}"
-            facts = {"min": bounds[0], "mean": mean, "max": bounds[1], **facts}
-            if low < high:
-                # Each bin spans the same number of integers, or even data would look jagged.
-                per_bin = -(-(high - low + 1) // _BINS) if values.dtype.kind != "f" else 0
-                bins = int(-(-(high - low + 1) // per_bin)) if per_bin else _BINS
-                step = per_bin or high / _BINS - low / _BINS
-                counts = np.zeros(bins, np.intp)
-                for part in np.array_split(finite, finite.size // _CHUNK + 1):
-                    places = np.nan_to_num((part.astype(np.float64) - low) / step).clip(0, bins - 1)
-                    counts += np.bincount(places.astype(np.intp), minlength=bins)
-                histogram = tuple(counts.tolist())
-    picture = ""
-    if saving.can_be_pictured(bound):
-        png = saving.picture(bound, data, _PICTURE_SIDE)
-        picture = "data:image/png;base64," + base64.b64encode(png).decode()
-    return Preview(head, facts, histogram, bounds, picture)
+def _description(bound: BoundMemory) -> str:
+    block = bound.block
+    kind = "image of {} {}".format(*bound.image_format) if bound.image_format else bound.type.name
+    shape = shapes.shown(bound.shape[::-1] if bound.image_format else bound.shape)
+    facts = [f"{shape} {kind}", units.size(block.size)]
+    if block.access != "read-write":
+        facts.append(block.access)
+    if block.parent:
+        facts.append(f"at byte {block.offset} of {block.parent}")
+    return ", ".join(facts)
 
 
-def _assemblies(
-    plan: Plan, trials: list[Trial], devices: Sequence[InstalledDevice | None]
-) -> Iterator[Assembly]:
-    # Each build of each kernel, with the first trial that launches it.
-    kernels = {(t.task.build, step.kernel): t for t in trials[::-1] for step in t.task.steps[::-1]}
-    for (_, kernel), trial in list(kernels.items())[::-1][:_MOST_LISTED_KERNELS]:
-        defines = "".join(f" {name}={value}" for name, value in trial.defines.items())
-        for device in dict.fromkeys([*devices, None]):
-            title = f"{kernel}{defines} on {device.name if device else 'clscope'}"
-            try:
-                code = _listing(plan, trial, kernel, device).assembly
-            except ClscopeError as error:
-                yield Assembly(kernel, title, (), error.message)
-                continue
-            rows = tuple(map(_assembly_row, code.rows[:_MOST_ROWS])) if code else ()
-            yield Assembly(kernel, title, rows, "" if rows else "this runtime gives no listing")
+def _outputs(
+    plan: Plan, analysis: Analysis, name: str, runs: Sequence[FinishedRun]
+) -> tuple[tuple[OutputPreview, ...], int]:
+    """Each content that the runs left in a variable, and how many more there were.
 
-
-def _assembly_row(row: Row) -> tuple[str, str, int]:
-    address = "" if row.address is None else f"{row.address:#7x}:  "
-    text = f"{address}{row.text}" + (f"  # {row.note}" if row.note else "")
-    return (text, row.stack[0].file, row.stack[0].line) if row.stack else (text, "", 0)
-
-
-def _listing(plan: Plan, trial: Trial, kernel: str, device: InstalledDevice | None) -> ListingPart:
-    built, build = trial.built, trial.task.build
-    if device is None:
-        return cpu.kernel_listing(built.program, kernel, cpu.Form()).parts[0]
-    if build.is_binary:
-        raise ClscopeError("only clscope's device can run this program")
-    if is_spirv(built.source):
-        raise ClscopeError("a vendor's code is listed only for a program that has a source")
-    options = " ".join([build.options, *(f"-I {quoted(path)}" for path in build.include_paths)])
-    path = Path(os.path.abspath(plan.session.source))
-    with scratch_folder() as folder:
-        vendor = VendorProgram(
-            device, path, built.source, options, folder, sizes=None, debug_info=True
+    Wrong ones come first, and so do not fall victim to the limit.
+    """
+    alike: dict[tuple[object, ...], list[FinishedRun]] = {}
+    for run in runs:
+        trial = plan.trials[run.trial]
+        if name in trial.memory:
+            root, offset = trial.root_of(name)
+            wanted = [each.file for each in trial.expected if each.variable == name]
+            key = (run.outputs.get(root.name), offset, _description(trial.memory[name]), *wanted)
+            alike.setdefault(key, []).append(run)
+    # Of equal runs the last stands for all, since the timed ones have been compared already.
+    judged = [(_comparison(plan, analysis, name, same[-1]), same) for same in alike.values()]
+    judged.sort(key=lambda pair: not (pair[0] and pair[0].differing))
+    shown = []
+    for comparison, same in judged[:_MOST_OUTPUTS]:
+        trial = plan.trials[same[-1].trial]
+        status = ""
+        if comparison and comparison.against == "expected":
+            status = "wrong" if comparison.differing else "right"
+        elif comparison and comparison.differing:
+            status = "differs"
+        shown.append(
+            OutputPreview(
+                _run_names(analysis, same),
+                preview(trial.memory[name], plan.data(trial, name, same[-1].outputs)),
+                status,
+                difference(comparison) if comparison and comparison.differing else "",
+            )
         )
-        return vendor.part(kernel, built.program)
+    return tuple(shown), len(judged) - len(shown)
+
+
+def _comparison(
+    plan: Plan, analysis: Analysis, name: str, run: FinishedRun
+) -> OutputComparison | None:
+    if run.column is None:
+        comparisons = comparing.compare_expected(plan, plan.trials[run.trial], run.outputs)
+    else:
+        comparisons = analysis.measurement(run.trial, run.column).comparisons
+    return next((each for each in comparisons if each.variable == name), None)
+
+
+def _run_names(analysis: Analysis, runs: Sequence[FinishedRun]) -> tuple[str, ...]:
+    choices: dict[str, list[str]] = {}
+    for run in sorted(runs, key=lambda run: run.column is None):
+        device = _CHECKED_RUN if run.column is None else analysis.devices[run.column].name
+        choices.setdefault(device, []).append(analysis.trials[run.trial].choice)
+    return tuple(f"{device}: {'; '.join(names)}" for device, names in choices.items())

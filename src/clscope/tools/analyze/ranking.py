@@ -40,9 +40,7 @@ def verdict(
         return Ranking(device, configurations, winner, tuple(contenders), text)
 
     times = {
-        index: each.time
-        for index, each in measurements.items()
-        if each.time and each.status in ("ok", "differs")
+        index: each.time for index, each in measurements.items() if each.time and each.is_valid
     }
     order = sorted(times, key=lambda index: times[index].median)
     if not order:

@@ -8,6 +8,7 @@ from clscope.errors import ClscopeError
 from clscope.results.documents import require_format
 from clscope.results.run import Results
 from clscope.sessions.outputs.comparison import OutputComparison
+from clscope.tools.listing.model import Row
 
 FORMAT = 1
 
@@ -51,6 +52,11 @@ class Measurement:
     read_time: float = 0.0
     build_time: float = 0.0
     comparisons: tuple[OutputComparison, ...] = ()
+
+    @property
+    def is_valid(self) -> bool:
+        """Whether it was timed, and nothing says that it is wrong."""
+        return self.status in ("ok", "differs")
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,31 @@ class Analysis:
     def label(self, index: int) -> str:
         return f"{self.trials[index].configuration} ({self.trials[index].choice})"
 
+    def measurement(self, index: int, column: int) -> Measurement:
+        """Of a trial on the device that has this position in `devices`."""
+        return self.trials[index].measurements[column]
+
+    def deciding_verdict(self, configuration: str, device: str) -> Ranking | None:
+        """The widest ranking that covers a configuration: that among its rivals, if it has any."""
+        own = (v for v in self.verdicts if v.device == device and configuration in v.configurations)
+        return max(own, key=lambda verdict: len(verdict.configurations), default=None)
+
+    def representatives(self, column: int) -> list[int]:
+        """A trial of each configuration: on that device its fastest valid one, if there is one."""
+
+        def rank(index: int) -> tuple[bool, bool, float]:
+            measured = self.measurement(index, column)
+            return (
+                not measured.time,
+                not measured.is_valid,
+                measured.time.median if measured.time else 0,
+            )
+
+        families: dict[str, list[int]] = {}
+        for index, trial in enumerate(self.trials):
+            families.setdefault(trial.configuration, []).append(index)
+        return [min(family, key=rank) for family in families.values()]
+
 
 def from_data(data: dict[str, Any], path: str) -> Analysis:
     require_format(data.get("format"), FORMAT, path)
@@ -128,12 +159,27 @@ class Preview:
 
 
 @dataclass(frozen=True)
+class OutputPreview:
+    """One content of an output, and the runs that left it so."""
+
+    runs: tuple[str, ...]
+    """For each device, its name and those of its trials."""
+    preview: Preview
+    status: str = ""
+    """"right", "wrong" or "differs"; empty if nothing is expected and it does not differ."""
+    difference: str = ""
+
+
+@dataclass(frozen=True)
 class VariablePreview:
     configuration: str
     name: str
     description: str
     before: Preview | None
-    after: Preview | None = None
+    expected: Preview | None = None
+    outputs: tuple[OutputPreview, ...] = ()
+    omitted_outputs: int = 0
+    """How many more different contents there were."""
     is_value: bool = False
 
 
@@ -141,9 +187,11 @@ class VariablePreview:
 class Assembly:
     kernel: str
     title: str
-    rows: tuple[tuple[str, str, int], ...]
-    """Each line's text, and the file and line of source that it came from."""
+    rows: tuple[Row, ...]
     problem: str = ""
+    form: str = ""
+    """Which of the kernel's compiled forms this is."""
+    instructions: int = 0
 
 
 @dataclass(frozen=True)

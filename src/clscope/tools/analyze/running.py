@@ -62,7 +62,9 @@ def run(request: AnalysisRequest, folder: Path, *, view: bool = False) -> int:
             write_atomically(folder / JSON, table.to_json(result))
             write_atomically(folder / CSV, table.to_csv(result))
             progress("writing the report", 1)
-            content = page_content.gather(plan, result, analyser.outputs, request.devices)
+            content = page_content.gather(
+                plan, result, analyser.runs, request.devices, request.timeout
+            )
             write_atomically(folder / HTML, page.render(result, content))
         finally:
             errors.hide_progress()

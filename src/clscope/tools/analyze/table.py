@@ -38,14 +38,12 @@ def difference(comparison: OutputComparison) -> str:
 def standing(analysis: Analysis, index: int, measurement: Measurement) -> str:
     """The word for a trial in the table: "best", "tied", or else its status.
 
-    The first ranking that covers its configuration decides, which is the narrowest.
+    The best of its own configuration is not called best if another configuration does the same job
+    and is as fast.
     """
-    name = analysis.trials[index].configuration
-    for verdict in analysis.verdicts:
-        if verdict.device == measurement.device and name in verdict.configurations:
-            if index in verdict.contenders:
-                return "best" if verdict.winner == index else "tied"
-            break
+    verdict = analysis.deciding_verdict(analysis.trials[index].configuration, measurement.device)
+    if verdict and index in verdict.contenders:
+        return "best" if verdict.winner == index else "tied"
     return measurement.status
 
 

@@ -37,6 +37,16 @@ _BRIEF_SECONDS = 20e-6
 
 
 @dataclass(frozen=True)
+class FinishedRun:
+    """What one trial left in its buffers on one device."""
+
+    trial: int
+    column: int | None
+    """The device's position in the analysis, or None for the run under the checks."""
+    outputs: OutputDigests
+
+
+@dataclass(frozen=True)
 class _Checked:
     results: Results
     outputs: OutputDigests | None
@@ -53,6 +63,7 @@ class Analyser:
         self._checked: dict[int, _Checked] = {}
         self.outputs: dict[int, OutputDigests] = {}
         """By trial: its outputs under the checks, or else on the first device that ran it."""
+        self.runs: list[FinishedRun] = []
 
     def analyse(self, devices: Sequence[InstalledDevice | None]) -> Analysis:
         trials, is_checking = self._plan.trials, bool(self._check.settings.checks)
@@ -65,7 +76,7 @@ class Analyser:
         for number, device in enumerate(devices):
             worker = Worker(self._plan.job_file, device, timed=True, timeout=self._timeout)
             done = len(to_check) + len(trials) * number
-            columns.append(self._time(worker, done, steps))
+            columns.append(self._time(worker, number, done, steps))
             facts.append(DeviceFacts(worker.name, worker.facts))
         session = self._plan.session
         runs = [each.results for each in self._checked.values()]
@@ -93,6 +104,7 @@ class Analyser:
         results = replace(ran.results, findings=tuple(findings))
         if ending.outputs is not None:
             self.outputs[trial.index] = ending.outputs
+            self.runs.append(FinishedRun(trial.index, None, ending.outputs))
         errors = [each for each in results.findings if each.severity == "error"]
         if fault := next((each for each in errors if each.kind != "timeout"), None):
             place = f" at {wording.place(fault.stack[0])}" if fault.stack else ""
@@ -109,7 +121,7 @@ class Analyser:
     def _is_clean(self, trial: Trial) -> bool:
         return trial.index not in self._checked or self._checked[trial.index].status == "ok"
 
-    def _time(self, worker: Worker, done: int, steps: int) -> dict[int, Measurement]:
+    def _time(self, worker: Worker, column: int, done: int, steps: int) -> dict[int, Measurement]:
         """Times every trial on one device. `done` of all `steps` of the analysis came before.
 
         A trial that did not pass its checks runs in a process of its own, which it may corrupt.
@@ -128,6 +140,7 @@ class Analyser:
                 endings |= worker.run([trial.index])
             if (outputs := endings[trial.index].outputs) is not None:
                 self.outputs.setdefault(trial.index, outputs)
+                self.runs.append(FinishedRun(trial.index, column, outputs))
         return {t.index: self._measurement(worker.name, t, endings[t.index]) for t in trials}
 
     def _measurement(self, device: str, trial: Trial, entry: HostLogEntry) -> Measurement:

@@ -13,11 +13,11 @@
   };
   for (const tab of tabs) {
     tab.addEventListener("click", () => {
-      location.hash = tab.dataset.tab;
+      clscope.pushAddress(`#${tab.dataset.tab}`);
       showTab();
     });
   }
-  addEventListener("hashchange", showTab);
+  addEventListener("popstate", showTab);
   showTab();
 
   const duration = (seconds) => {
@@ -86,7 +86,9 @@
     const show = (index) => {
       choice.selectedIndex = index;
       views.forEach((view, n) => (view.hidden = n !== index));
+      clscope.replaceAddress();
     };
+    for (const view of views) clscope.navigable(view, ".row");
     choice.addEventListener("change", () => show(choice.selectedIndex));
     return { root, choice, views, show };
   };
@@ -114,4 +116,5 @@
       source.scrollIntoView({ block: "center", inline: "start" });
     }
   });
+  clscope.remember("file", "assembly");
 }
