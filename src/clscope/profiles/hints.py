@@ -4,6 +4,7 @@ Costs are in the time that a warp takes to issue one instruction. The weights ar
 only have to put the hints in a sensible order.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -32,6 +33,8 @@ It is above 0 since even a padded tile, if narrower than a warp, delays one word
 _LEAST_SHARES = {UNCOALESCED: 0.01, BANK_CONFLICT: 0.01, DIVERGENCE: 0.03, PARTIAL_WARP: 0.03}
 """The share of its kernel's cost that a hint must save to be worth giving."""
 _MOST_HINTS = 50
+_LANES_COMPARED = 4
+"""A stride is that of a warp's first lanes. In a narrower work-group they lie in several rows."""
 _NOUNS = {"load": "load from", "store": "store to", "atomic": "atomic on"}
 
 
@@ -69,7 +72,7 @@ def hints(
             continue
         own = [each for each in launches if each.kernel == kernel.name]
         candidates = (
-            *_wasteful_accesses(warps),
+            *_wasteful_accesses(warps, _row_width(own, warp), warp),
             *_divergent_branches(warps),
             *_partial_warps(kernel, warps, own, warp),
         )
@@ -84,7 +87,21 @@ def hints(
     return tuple(sorted(found, key=lambda hint: -hint.share)[:_MOST_HINTS])
 
 
-def _wasteful_accesses(warps: Warps) -> Iterator[_Candidate]:
+def _row_width(launches: Sequence[LaunchTimes], warp: int) -> int | None:
+    """The work-group's size in dimension 0, if a warp spans several such rows."""
+    if not launches:
+        return None
+    longest = max(launches, key=lambda each: each.seconds)
+    width = longest.local_size[0] if longest.local_size else warp
+    return width if width < min(warp, longest.group_size) else None
+
+
+def _is_contiguous(access: WarpAccess) -> bool:
+    """Whether neighbours use the same bytes, or bytes that follow one another."""
+    return access.stride is not None and access.stride <= access.size
+
+
+def _wasteful_accesses(warps: Warps, row_width: int | None, warp: int) -> Iterator[_Candidate]:
     groups: dict[tuple[str, int, str, str], list[WarpAccess]] = defaultdict(list)
     for access in filter(is_wasteful, warps.accesses):
         groups[access.file, access.line, access.space, access.variable].append(access)
@@ -93,17 +110,39 @@ def _wasteful_accesses(warps: Warps) -> Iterator[_Candidate]:
         target = f"`{variable}`" if variable else f"{space} memory"
         subject = f"the {_NOUNS[worst.action]} {target}"
         actual, fewest = (_amount(n / worst.steps) for n in (worst.transactions, worst.fewest))
-        apart = f"; neighbours are {worst.stride:,} bytes apart" if worst.stride else ""
+        apart = _spacing(worst, row_width)
         if space == "global":
             message = f"{subject} touches {actual} segments for a warp, where {fewest} would do"
-            kind, help = UNCOALESCED, _coalescing_help(worst)
+            kind, help = UNCOALESCED, _coalescing_help(worst, row_width, warp)
         else:
             message = f"{subject} takes {actual} passes for a warp, where {fewest} would do"
-            kind, help = BANK_CONFLICT, _banks_help(worst)
+            kind, help = BANK_CONFLICT, _banks_help(worst, row_width, warp)
         yield _Candidate(kind, file, line, message + apart, help, sum(map(waste, group)))
 
 
-def _coalescing_help(access: WarpAccess) -> str:
+def _spacing(access: WarpAccess, row_width: int | None) -> str:
+    """What to add to a message about how the addresses of a warp lie."""
+    if not _is_contiguous(access):
+        return f"; neighbours are {access.stride:,} bytes apart" if access.stride else ""
+    near = "neighbours are contiguous" if access.stride else "neighbours share an address"
+    if row_width:
+        return f"; {near}, but a warp spans rows of {row_width}"
+    if access.space == "global" and access.stride:
+        return f"; {near}, but a warp's bytes are misaligned or in several runs"
+    return f"; {near}, but not over a whole warp"
+
+
+def _coalescing_help(access: WarpAccess, row_width: int | None, warp: int) -> str:
+    if _is_contiguous(access) and row_width:
+        wider = f"make the work-group {warp} wide"
+        return f"{wider}, and start each row at a multiple of 32 bytes" if access.stride else wider
+    if _is_contiguous(access):
+        return "give each warp one run of elements, which starts at a multiple of 32 bytes"
+    if row_width and row_width < _LANES_COMPARED and (access.stride or math.inf) > 16 * access.size:
+        return (
+            f"a warp spans rows of {row_width}: make the work-group wider, and let "
+            "get_global_id(0) walk the index that is contiguous in memory"
+        )
     if not access.stride:
         return "order the data or the work so that neighbours use addresses close together"
     if access.stride <= 16 * access.size:
@@ -117,8 +156,10 @@ def _coalescing_help(access: WarpAccess) -> str:
     )
 
 
-def _banks_help(access: WarpAccess) -> str:
-    if not access.stride:
+def _banks_help(access: WarpAccess, row_width: int | None, warp: int) -> str:
+    if _is_contiguous(access) and row_width:
+        return f"pad the rows so that they start in other banks, or make the work-group {warp} wide"
+    if not access.stride or _is_contiguous(access):
         return "spread the words that a warp uses over the 32 banks, or give each warp its own copy"
     if access.stride < 8 * access.size:
         return "let neighbours use neighbouring elements"

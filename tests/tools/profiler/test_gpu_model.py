@@ -151,3 +151,34 @@ def test_groups_that_wait_for_each_other_all_run():
     }"""
     run = modelled(source, 256 * 80, 256, np.zeros(1, "i4"))
     assert run.kernel.warps.modelled_groups < run.kernel.warps.groups == run.arrays[0][0] == 80
+
+
+@pytest.mark.parametrize(
+    ("index", "local", "cause", "advice"),
+    [
+        ("y * 100 + x", (16, 16), "contiguous, but a warp spans rows of 16", "32 wide, and start"),
+        ("y * 100 + x / 2", (16, 16), "contiguous, but a warp spans rows", "32 wide, and start"),
+        ("y * 100", (16, 16), "share an address, but a warp spans rows", "work-group 32 wide"),
+        ("y * 64 + x + 1", (64, 1), "contiguous, but a warp's bytes are misaligned", "starts at"),
+        ("y * 100 + x", (2, 32), "touches", "rows of 2: make the work-group wider"),
+    ],
+)
+def test_contiguous_neighbours_are_not_told_to_be_so(index, local, cause, advice):
+    source = f"""kernel void k(global uchar *a, global int *out) {{
+        int x = get_global_id(0), y = get_global_id(1);
+        if (a[{index}]) out[0] = 1;
+    }}"""
+    run = modelled(source, (64, 64), local, np.zeros(6400, "u1"), np.zeros(1, "i4"))
+    (hint,) = run.profile.hints
+    assert cause in hint.message
+    assert advice in hint.help
+    assert "neighbours" not in hint.help
+
+
+def test_rows_that_share_banks_are_told_to_be_padded():
+    source = """kernel void k(global float *a) {
+        local float tile[16][32];
+        tile[get_local_id(1)][get_local_id(0)] = 1;
+    }"""
+    (hint,) = modelled(source, (16, 16), (16, 16), np.zeros(1, "f4")).profile.hints
+    assert (hint.kind, hint.help[:12]) == ("bank-conflict", "pad the rows")

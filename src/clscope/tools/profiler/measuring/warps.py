@@ -36,7 +36,7 @@ class _Tally(NamedTuple):
     delayed_words: float
     """Of the `words` of local memory, those that a bank conflict held up."""
     regular: float
-    """The steps whose first four lanes had evenly spaced addresses."""
+    """The steps whose first four lanes had evenly spaced addresses, or left no gap."""
 
     @property
     def width(self) -> float:
@@ -137,5 +137,5 @@ def _access(site: WarpSite, tally: _Tally, stride: int) -> WarpAccess:
         fewest=tally.fewest,
         words=tally.words,
         delayed_words=tally.delayed_words,
-        stride=abs(stride) if tally.regular > 0.9 * tally.steps else None,
+        stride=stride if tally.regular > 0.9 * tally.steps else None,
     )

@@ -158,6 +158,22 @@ static void count_bank_conflicts(group_trace *g, site_tally *t, const u64 *addre
     }
 }
 
+/* Whether four addresses are evenly spaced, or leave no gap as those of `a[i / 2]` do. `stride` gets
+ * the largest distance between two neighbours. */
+static bool has_stride(const u64 *addresses, u32 size, i64 *stride)
+{
+    bool is_even = true;
+    *stride = 0;
+    for (u32 i = 0; i < 3; i++) {
+        u64 distance = addresses[i + 1] - addresses[i];
+        i64 length = (i64)distance < 0 ? -distance : distance;
+        is_even &= distance == addresses[1] - addresses[0];
+        if (length > *stride)
+            *stride = length;
+    }
+    return is_even || *stride <= size;
+}
+
 /* Adds one step, whose list of notes starts at `first`, to its site's tally. */
 static void measure_step(cs_worker *w, group_trace *g, const note *first)
 {
@@ -174,10 +190,10 @@ static void measure_step(cs_worker *w, group_trace *g, const note *first)
             step.divergent |= by_lane[lane] != values[0];
         }
     if (first->size) {
-        step.regular = step.lanes > 3 && values[1] - values[0] == values[2] - values[1] &&
-                       values[1] - values[0] == values[3] - values[2];
+        i64 stride;
+        step.regular = step.lanes > 3 && has_stride(values, first->size, &stride);
         if (step.regular)
-            cs_store(model.strides[first->site], values[1] - values[0]);
+            cs_store(model.strides[first->site], stride);
         sort(values, step.lanes);
         (first->is_local ? count_bank_conflicts : count_transactions)(
             g, &step, values, step.lanes, first->size);
