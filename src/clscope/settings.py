@@ -47,6 +47,8 @@ class Imitation:
     """What the user should be told about the description itself."""
     is_real: bool = False
     """Whether it is the device of `--device`, which runs the kernels."""
+    is_implied: bool = False
+    """Whether a tool chose it. The user is then not told what clscope cannot imitate."""
 
     def number(self, name: str, default: int) -> int:
         value = self.properties[name].value if name in self.properties else None

@@ -24,6 +24,7 @@ COMMANDS = {
     "completion": "Print the script that completes commands in a shell.",
     "compile": "Compile a kernel, and list its code beside its source.",
     "crash": "Trace a crash on a real runtime to its line, and find its cause.",
+    "compare": "Run each launch on two devices, and explain where the results differ.",
     "devices": "List the installed OpenCL runtimes and their devices.",
     "where": "Find the source line and the instructions at an address in a binary.",
     "gmon": "Show the profile of a program that was built with -pg.",

@@ -41,6 +41,8 @@ def _load(name: str) -> click.Command | None:
             from clscope.cli.compile import command
         case "crash":
             from clscope.cli.crash import command
+        case "compare":
+            from clscope.cli.compare import command
         case "devices":
             from clscope.cli.devices import command
         case "where":

@@ -8,12 +8,13 @@ Parameters that end many entry points are left out:
 - of INFO the handler gets only the name, and returns the value, or None for an unknown name.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from clscope.device.commands.command import Command, CommandAction, Work
-from clscope.device.commands.observers import Observer, TransferActivity, observed
+from clscope.device.commands.observers import Observer, TransferActivity, WaitActivity, observed
 from clscope.device.commands.scheduler import EventObject, Queue
 from clscope.device.host.records import Record
 from clscope.device.host.waits import Caller
@@ -33,6 +34,7 @@ HANDLERS: dict[str, Callable[..., Any]] = {}
 
 _LONGEST_PROPERTY_LIST = 64
 _NO_WORK = Work()
+_UNSEEN = contextlib.nullcontext()
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
@@ -245,7 +247,9 @@ class Call:
         check = self.device.host
         if self._channel:
             while_blocked = partial(check.waits.while_blocked, self.caller) if check else None
-            self.device.scheduler.wait(events, self._channel, while_blocked)
+            observers = self.device.observers
+            with observed(observers, WaitActivity(self.name, self.site)) if observers else _UNSEEN:
+                self.device.scheduler.wait(events, self._channel, while_blocked)
             self.device.settle()
             self.device.callbacks.wait_briefly()
 

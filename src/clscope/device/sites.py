@@ -13,7 +13,7 @@ from clscope.files import read_text
 from clscope.results.findings import Frame, Stack
 from clscope.results.host_frames import INNERMOST_FRAMES, users_frame
 
-_LOADER = re.compile(r"/libOpenCL[^/]*$|/pyopencl/_cl\.[^/]*$")
+_LOADER = re.compile(r"/libOpenCL[^/]*$|/libclscope-spy\.so$|/pyopencl/_cl\.[^/]*$")
 _INTERPRETER = re.compile(r"/(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$|/_ctypes\.[^/]*$|/libffi")
 _C_LIBRARY = re.compile(r"/(libc|libpthread|ld-linux[^/]*|ld)[-.][^/]*$")
 _WRAPPER = re.compile(

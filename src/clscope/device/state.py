@@ -72,7 +72,7 @@ class Device:
         self._allocated = 0
         self.quarantine = Quarantine()
         heap().on_close = self._unmap
-        if settings.imitate and not settings.device:
+        if settings.imitate and not (settings.device or settings.imitate.is_implied):
             self._warn_of_differences(settings.imitate)
 
     def settle(self) -> None:

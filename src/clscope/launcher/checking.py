@@ -36,6 +36,7 @@ class Check:
     exit_on_first_error: bool = False
     outputs: Outputs = field(default_factory=Outputs)
     require_launch: bool = False
+    compared_on: str = ""
 
     def debug_options(self) -> list[str]:
         """The options without which a finding might not come again under `clscope debug`."""
@@ -76,6 +77,7 @@ class Check:
             debug_arguments=(*self.debug_options(), "--", *command) if command else (),
             ranks=() if rank is None else (rank,),
             require_launch=self.require_launch,
+            compared_on=self.compared_on,
             device=f"{device.name} ({device.model})" if device else "",
         )
         entries = suppressions.load(map(short_path, self.suppression_files))

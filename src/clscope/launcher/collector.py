@@ -66,7 +66,7 @@ class Collector:
         self._suppressed: set[Hashable] = set()
         self._causes = Causes()
         self._errors, self._warnings = _Quota(max_findings), _Quota(max_findings)
-        self._checked = self._unchecked = 0
+        self._checked = self._unchecked = self._compared = 0
         self._kernels: set[str] = set()
         self._logs: list[str] = []
         self._problems: list[Problem] = []
@@ -97,6 +97,8 @@ class Collector:
                     return True
             case messages.NotChecked(what):
                 self._not_checked[what] = None
+            case messages.Compared():
+                self._compared += 1
             case messages.FellBack(fallback):
                 self._fallbacks = sum_fallbacks((*self._fallbacks, fallback))
             case messages.Failure(text, hint):
@@ -142,6 +144,7 @@ class Collector:
             not_checked=tuple(self._not_checked),
             fallback_launches=sum(each.launches for each in self._fallbacks),
             fallbacks=self._fallbacks,
+            compared_launches=self._compared,
             reached_device=self._reached,
             program_status=program_status,
             ending=ending,

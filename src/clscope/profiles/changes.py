@@ -7,9 +7,16 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from clscope.errors import ClscopeError
-from clscope.profiles.kernels import SPACES, KernelProfile
+from clscope.profiles.kernels import SPACES, Host, KernelProfile
 from clscope.profiles.model import Profile
 
+_WHOLE = "<program>"
+_HOST_MEASURES = {
+    "time in transfers": "transfers",
+    "time in builds": "builds",
+    "time in waits": "waits",
+    "time idle": "idle",
+}
 _Key = tuple[str, str, str]
 """A function's name, its kernel, and its file if the name is not unique."""
 
@@ -80,7 +87,7 @@ def compare(baseline: Profile, profile: Profile) -> ProfileChanges:
     return ProfileChanges(
         change("total", (baseline.total_samples, None), (profile.total_samples, None)),
         tuple(sorted(changes, key=lambda each: -abs(each.difference))),
-        tuple(_kernel_changes(baseline, profile)),
+        (*_kernel_changes(baseline, profile), *_host_changes(baseline.host, profile.host)),
     )
 
 
@@ -92,6 +99,16 @@ def _kernel_changes(baseline: Profile, profile: Profile) -> Iterator[KernelChang
             pair = before.get(measure), after.get(measure)
             if measure == "time" or (None not in pair and pair[0] != pair[1]):
                 yield KernelChange(name, measure, *pair)
+
+
+def _host_changes(before: Host | None, after: Host | None) -> Iterator[KernelChange]:
+    """A profile that was saved without its waits has nothing to compare."""
+    if before and after and before.waits and after.waits:
+        yield KernelChange(_WHOLE, "time of the run", before.seconds, after.seconds)
+        for measure, table in _HOST_MEASURES.items():
+            old, new = (sum(row.seconds for row in getattr(h, table)) for h in (before, after))
+            if old or new:
+                yield KernelChange(_WHOLE, measure, old, new)
 
 
 def _measures(kernel: KernelProfile) -> dict[str, float]:

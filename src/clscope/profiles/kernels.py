@@ -5,11 +5,13 @@ The fields are those of the saved file: a new one needs a default.
 
 import math
 from dataclasses import dataclass
+from pathlib import PurePath
 
 SPACES = ("global", "constant", "local", "private")
 UNCOALESCED, BANK_CONFLICT = "uncoalesced", "bank-conflict"
 DIVERGENCE, PARTIAL_WARP = "divergence", "partial-warp"
 LAUNCH, TRANSFER, BUILD, OWN_WORK = "launch", "transfer", "build", "clscope"
+WAIT, IDLE = "wait", "idle"
 
 
 @dataclass(frozen=True)
@@ -151,16 +153,41 @@ class KernelProfile:
 
 
 @dataclass(frozen=True)
+class HostLine:
+    """The user's own line that led to a call. It is 0 in a program without debug information."""
+
+    file: str
+    line: int
+    function: str = ""
+    text: str = ""
+
+    @property
+    def brief(self) -> str:
+        name = PurePath(self.file).name
+        return (
+            f"{name}:{self.line}"
+            if self.line
+            else f"{self.function} in {name}".removeprefix(" in ")
+        )
+
+
+@dataclass(frozen=True)
 class LaunchTimes:
-    """All launches of one kernel with one size."""
+    """All launches of one kernel with one size, from one line."""
 
     kernel: str
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
+    """Empty if a vendor's runtime chose it."""
     count: int
     seconds: float
     shortest: float
     longest: float
+    called_at: HostLine | None = None
+    queued_seconds: float = 0.0
+    """On a real device: from the calls until the runtime submitted the commands to it."""
+    submitted_seconds: float = 0.0
+    """From then until they started."""
 
     @property
     def work_items(self) -> int:
@@ -177,6 +204,10 @@ class Transfers:
     count: int
     bytes: int
     seconds: float
+    called_at: HostLine | None = None
+    unchanged: int = 0
+    """On a real device: those that moved the same bytes as their buffer's last transfer."""
+    unchanged_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -187,6 +218,44 @@ class Builds:
     options: str
     count: int
     seconds: float
+    called_at: HostLine | None = None
+    repeats: int = 0
+    """Those whose source the process had built before, with the same options."""
+    repeat_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Waits:
+    """The calls from one line that blocked the host until the device had done something."""
+
+    command: str
+    count: int
+    seconds: float
+    longest: float
+    avoidable_seconds: float
+    """For those in a loop: the sum of each wait, or of the gap after it if that is less."""
+    called_at: HostLine | None = None
+
+
+@dataclass(frozen=True)
+class Idle:
+    """The gaps in the device's work that were ended by the commands from one line."""
+
+    command: str
+    count: int
+    seconds: float
+    longest: float
+    called_at: HostLine | None = None
+
+
+@dataclass(frozen=True)
+class HostHint:
+    kind: str
+    message: str
+    help: str
+    saving: float
+    """The most seconds that following it would save."""
+    called_at: HostLine | None = None
 
 
 @dataclass(frozen=True)
@@ -199,6 +268,11 @@ class TimelineEvent:
     start: int
     duration: int
     detail: str = ""
+    place: str = ""
+    """The host's line."""
+    queued: int = 0
+    """On a real device: for how long the command was queued, and then submitted, before `start`."""
+    submitted: int = 0
 
 
 @dataclass(frozen=True)
@@ -214,3 +288,8 @@ class Host:
     """The time added by running launches a second time, for counts and the GPU model."""
     timeline: tuple[TimelineEvent, ...] = ()
     omitted_events: int = 0
+    device: str = ""
+    """The real device that ran it; empty for clscope's own."""
+    waits: tuple[Waits, ...] = ()
+    idle: tuple[Idle, ...] = ()
+    hints: tuple[HostHint, ...] = ()

@@ -9,15 +9,17 @@ from clscope.profiles.kernels import (
     Branch,
     Builds,
     Counts,
+    Idle,
     LaunchTimes,
     LineCounts,
     Traffic,
     Transfers,
+    Waits,
     WarpAccess,
     Warps,
 )
 
-T = TypeVar("T", WarpAccess, Branch, Builds, LaunchTimes, LineCounts, Transfers)
+T = TypeVar("T", WarpAccess, Branch, Builds, LaunchTimes, LineCounts, Transfers, Waits, Idle)
 
 
 def _grouped(parts: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -89,21 +91,44 @@ def launches(parts: Iterable[LaunchTimes]) -> tuple[LaunchTimes, ...]:
             group,
             "count",
             "seconds",
+            "queued_seconds",
+            "submitted_seconds",
             shortest=min(each.shortest for each in group),
             longest=max(each.longest for each in group),
         )
-        for group in _grouped(parts, lambda each: (each.kernel, each.global_size, each.local_size))
+        for group in _grouped(parts, lambda n: (n.kernel, n.global_size, n.local_size, n.called_at))
     ]
     return tuple(sorted(merged, key=lambda each: -each.seconds))
 
 
 def transfers(parts: Iterable[Transfers]) -> tuple[Transfers, ...]:
-    groups = _grouped(parts, lambda each: each.command)
-    merged = [_summed(group, "count", "bytes", "seconds") for group in groups]
+    groups = _grouped(parts, lambda each: (each.command, each.called_at))
+    names = "count", "bytes", "seconds", "unchanged", "unchanged_seconds"
+    merged = [_summed(group, *names) for group in groups]
     return tuple(sorted(merged, key=lambda each: -each.seconds))
 
 
 def builds(parts: Iterable[Builds]) -> tuple[Builds, ...]:
-    groups = _grouped(parts, lambda each: (each.command, each.subject, each.options))
-    merged = [_summed(group, "count", "seconds") for group in groups]
+    groups = _grouped(
+        parts, lambda each: (each.command, each.subject, each.options, each.called_at)
+    )
+    merged = [_summed(group, "count", "seconds", "repeats", "repeat_seconds") for group in groups]
+    return tuple(sorted(merged, key=lambda each: -each.seconds))
+
+
+def waits(parts: Iterable[Waits]) -> tuple[Waits, ...]:
+    merged = [
+        _summed(
+            group, "count", "seconds", "avoidable_seconds", longest=max(w.longest for w in group)
+        )
+        for group in _grouped(parts, lambda each: (each.command, each.called_at))
+    ]
+    return tuple(sorted(merged, key=lambda each: -each.seconds))
+
+
+def idle(parts: Iterable[Idle]) -> tuple[Idle, ...]:
+    merged = [
+        _summed(group, "count", "seconds", longest=max(each.longest for each in group))
+        for group in _grouped(parts, lambda each: (each.command, each.called_at))
+    ]
     return tuple(sorted(merged, key=lambda each: -each.seconds))

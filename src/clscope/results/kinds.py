@@ -36,4 +36,5 @@ KINDS = {
     "missing-flush": "The host waits for a command that it never flushed.",
     "argument-type": "An argument has the right size, but the host made it with another type.",
     "unset-readback": "The host reads back bytes that nothing has written.",
+    "results-differ": "A launch gives different results on two devices, from the same inputs.",
 }

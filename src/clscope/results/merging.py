@@ -99,6 +99,8 @@ def merge(runs: Sequence[Results]) -> Results:
         problems=_union(run.problems for run in runs),
         not_checked=_union(run.not_checked for run in runs),
         device=", ".join(_union([run.device] for run in runs if run.device)),
+        compared_on=", ".join(_union([run.compared_on] for run in runs if run.compared_on)),
+        compared_launches=sum(run.compared_launches for run in runs),
         fallback_launches=sum(run.fallback_launches for run in runs),
         fallbacks=sum_fallbacks(each for run in runs for each in run.fallbacks),
         require_launch=any(run.require_launch for run in runs),

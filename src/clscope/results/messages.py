@@ -52,6 +52,11 @@ class FellBack(Message):
 
 
 @dataclass(frozen=True)
+class Compared(Message):
+    """One more launch has run on both devices of `clscope compare`."""
+
+
+@dataclass(frozen=True)
 class Progress(Message):
     """Sent now and then during a long launch. A fraction of 1 says that it has ended."""
 

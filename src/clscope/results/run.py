@@ -73,6 +73,9 @@ class Results:
     fallback_launches: int = 0
     """Those that it could not run. They were checked on clscope's own device."""
     fallbacks: tuple[Fallback, ...] = ()
+    compared_on: str = ""
+    """The two devices of `clscope compare`, such as "pocl and clscope"; else empty."""
+    compared_launches: int = 0
 
     @property
     def errors(self) -> int:
@@ -91,7 +94,7 @@ class Results:
     @property
     def complete(self) -> bool:
         """Whether the program reached the device, and all that it asked for could be done."""
-        if self.lacks_required_launch:
+        if self.lacks_required_launch or (self.compared_on and not self.compared_launches):
             return False
         return self.reached_device and not self.problems and self.ending != "unfinished"
 

@@ -113,6 +113,21 @@ def entry(key: str, build: Callable[[Path], None]) -> Path:
     )
 
 
+def workspace(name: str) -> Path:
+    """A folder for another program's cache. It is trimmed and cleared as one entry."""
+    for store in _stores():
+        with contextlib.suppress(OSError):
+            _prepare(store)
+            holds.acquire(store / name)
+            (store / name).mkdir(0o700, exist_ok=True)
+            os.utime(store / name)
+            return store / name
+    raise ClscopeError(
+        f"cannot keep compiled code in {root()}",
+        "set CLSCOPE_CACHE to a folder that you can write to",
+    )
+
+
 def usage() -> Usage:
     sizes = [size for store in _stores() for _, size, _ in _survey(store)]
     return Usage(len(sizes), sum(sizes))

@@ -18,12 +18,14 @@ def ask(
     *,
     seconds: float | None = None,
     variables: Mapping[str, str] | None = None,
+    directory: str | None = None,
 ) -> Any:
     """The result of one of `worker`'s tasks. `folder` is a scratch folder for both sides."""
     (folder / "request").write_text(json.dumps([task, arguments]))
     try:
         done = subprocess.run(
             module_command("clscope.vendors.worker", folder),
+            cwd=directory,
             env={**os.environ, **(variables or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -25,8 +25,9 @@ def build_on(
     options: str,
     folder: Path,
     variables: Mapping[str, str] | None = None,
+    directory: str | None = None,
 ) -> VendorBuild:
-    """`folder` is an empty scratch folder."""
+    """`folder` is an empty scratch folder. Relative paths in the options start at `directory`."""
     (folder / "source").write_bytes(source)
     request = {
         "library": device.runtime.library,
@@ -35,7 +36,7 @@ def build_on(
         "options": options,
     }
     try:
-        answer = ask("build", request, folder, variables=variables)
+        answer = ask("build", request, folder, variables=variables, directory=directory)
     except ClscopeError as error:
         raise ClscopeError(f"cannot build on {device.name}: {error.message}") from None
     status, log = answer["status"], answer["log"]

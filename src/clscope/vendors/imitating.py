@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from clscope.errors import ClscopeError
 from clscope.settings import Imitation, Property, PropertyValue, RealDevice
@@ -14,6 +14,7 @@ from clscope.vendors.presets import PRESETS, Preset, preset_name
 from clscope.vendors.queries import QUERIES
 
 if TYPE_CHECKING:
+    from clscope.vendors.devices import InstalledDevice
     from clscope.vendors.saved import SavedDevice
 
 OWN_DEVICE = "clscope"
@@ -53,21 +54,32 @@ def real_device(name: str) -> RealDevice | None:
     """The installed device that `--device` names; None for clscope's own."""
     if name.strip().casefold() == OWN_DEVICE:
         return None
-    from clscope.vendors import devices, saved
+    from clscope.vendors import devices
 
     found = devices.find(name)
-    document = saved.to_document(devices.Survey((found,), ()))
-    described = saved.device_from(document["devices"][0], found.name)
-    imitated = _from_saved(found.name, described)
+    imitated = imitation_of(found)
     if "cl_khr_int64_base_atomics" not in imitated.names("DEVICE_EXTENSIONS"):
         raise ClscopeError(
             f"{found.name} does not have cl_khr_int64_base_atomics, which the checks need",
             "save it with `clscope devices --json`, and check on the CPU with `--imitate`",
         )
-    # Where the run is repeated without the device, as in the debugger, its family stands for it.
-    imitated = replace(imitated, name=_family(described), is_real=True)
     place = found.runtime.library, found.platform_index, found.index
-    return RealDevice(found.name, found.model, *place, imitated, json.dumps(document, indent=2))
+    saved = json.dumps(_document(found), indent=2)
+    return RealDevice(found.name, found.model, *place, replace(imitated, is_real=True), saved)
+
+
+def imitation_of(device: "InstalledDevice") -> Imitation:
+    """Where the run is repeated without the device, as in gdb, its family stands for it."""
+    from clscope.vendors import saved
+
+    described = saved.device_from(_document(device)["devices"][0], device.name)
+    return replace(_from_saved(device.name, described), name=_family(described))
+
+
+def _document(device: "InstalledDevice") -> dict[str, Any]:
+    from clscope.vendors import devices, saved
+
+    return saved.to_document(devices.Survey((device,), ()))
 
 
 def _family(device: "SavedDevice") -> str:

@@ -46,6 +46,7 @@ _ADVICE = {
     "missing-flush": "Call clFlush on the command's queue first.",
     "argument-type": "Give the host's value the type that the kernel declares.",
     "unset-readback": "Read the buffer that the kernel writes, and only the part that it writes.",
+    "results-differ": "Fix the fault that explains it, or send the saved session to the vendor.",
 }
 _USUALLY_WARNINGS = (
     *("api-error", "leak", "unmapped-access", "missing-flush", "argument-type", "unset-readback"),

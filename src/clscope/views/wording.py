@@ -169,7 +169,7 @@ def shell_command(words: Iterable[str]) -> str:
 
 def debug_command(finding: Finding, arguments: Sequence[str]) -> str:
     """The command that stops at a finding in a kernel. `arguments` is `Results.debug_arguments`."""
-    if not finding.launch or not finding.stack or not arguments:
+    if not (finding.launch and finding.stack and arguments) or finding.kind == "results-differ":
         return ""
     launch = finding.launch
     # Each process counts its own launches, and only the first is sure to get the debugger.
@@ -261,6 +261,9 @@ def summary(results: Results) -> str:
         parts.append(
             f"{counted(results.fallback_launches, 'launch', 'launches')} fell back to the CPU"
         )
+    if results.compared_on:
+        launches = counted(results.compared_launches, "launch", "launches")
+        parts.append(f"compared {launches} on {results.compared_on}")
     if results.unchecked_launches:
         parts.append(f"{counted(results.unchecked_launches, 'launch', 'launches')} ran unchecked")
     if results.suppressed:

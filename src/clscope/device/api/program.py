@@ -80,7 +80,7 @@ def _run_build(
     device = call.device
     bad_options, failure = _FAILURES[call.name]
     program.status, program.options, program.log = cl.BUILD_IN_PROGRESS, options, ""
-    activity = BuildActivity(call.name, options, source=program.source)
+    activity = BuildActivity(call.name, options, source=program.source, site=call.site)
     try:
         with device.scheduler.unlocked(), observed(device.observers, activity):
             activity.program = run_compiler()

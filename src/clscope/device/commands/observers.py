@@ -1,4 +1,4 @@
-"""How tools watch the device: what it launches, transfers and builds."""
+"""How tools watch the device: what it launches, transfers and builds, and who waits."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from clscope.compiler.program import Program
 from clscope.device.commands.command import Command
+from clscope.device.sites import NOWHERE, CallSite
 from clscope.executor.launch import Launch, Outcome
 from clscope.results.findings import Finding
 
@@ -44,8 +45,17 @@ class BuildActivity(Activity):
     command: str
     options: str
     source: bytes | None = field(default=None, kw_only=True)
+    site: CallSite = field(default=NOWHERE, kw_only=True)
     program: Program | None = None
     """Set by the time of `after`, unless the build failed."""
+
+
+@dataclass(slots=True)
+class WaitActivity(Activity):
+    """A call of the host's blocks until commands have ended."""
+
+    call: str
+    site: CallSite
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from clscope.profiles.kernels import SPACES, Host
 from clscope.profiles.model import Profile
-from clscope.profiles.views import summary, tables
+from clscope.profiles.views import host_tables, summary, tables
 from clscope.profiles.views.figures import Figures
 from clscope.views import columns, units
 from clscope.views.report import StyledLine
@@ -21,7 +21,10 @@ def heading(profile: Profile, host: Host) -> list[StyledLine]:
     facts = f": {launches} took {busy} of {units.seconds(host.seconds)}"
     if host.counting_seconds:
         facts += f" (counting took {units.seconds(host.counting_seconds)})"
-    facts += f"; {summary.sample_count(profile)}"
+    if host.device:
+        facts += f" on {host.device}"
+    if profile.sample_period:
+        facts += f"; {summary.sample_count(profile)}"
     return [[(profile.program, "strong"), (facts, "")]]
 
 
@@ -54,9 +57,11 @@ def details(profile: Profile, host: Host, top: int | None, is_brief: bool) -> li
     few = _BRIEF_ROWS if is_brief else top
     lines: list[StyledLine] = []
     for table, most in (
-        (tables.launches(host), top),
-        (tables.transfers(host), top),
-        (tables.builds(host), few),
+        (host_tables.launches(host), top),
+        (host_tables.transfers(host), top),
+        (host_tables.waits(host), few),
+        (host_tables.idle(host), few),
+        (host_tables.builds(host), few),
         (tables.operations(profile), top),
         (tables.memory(profile), top and len(SPACES) * top),
         (tables.warps(profile), top),
@@ -65,7 +70,34 @@ def details(profile: Profile, host: Host, top: int | None, is_brief: bool) -> li
         (tables.accesses(profile, "local", only_wasteful=is_brief), few),
     ):
         lines += shown(table, most)
-    return lines + _hints(profile, few)
+    return lines + _host_hints(host, few) + _hints(profile, few)
+
+
+def _hint(
+    rank: int, kind: str, where: str, source: str, message: str, help: str
+) -> list[StyledLine]:
+    lines: list[StyledLine] = [[(f"  {rank}. ", ""), (kind, "warning"), (where, "")]]
+    if source:
+        lines.append([("     | ", "margin"), (" ".join(source.split())[: _WIDTH - 7], "")])
+    lines += [[(" " * 5 + text, "")] for text in textwrap.wrap(message, _WIDTH - 5)]
+    first, *rest = textwrap.wrap(help, _WIDTH - 11) or [""]
+    lines.append([("     help", "other"), (f": {first}", "")])
+    return lines + [[(" " * 11 + text, "")] for text in rest]
+
+
+def _more_hints(count: int, top: int | None) -> list[StyledLine]:
+    more = count - (top or count)
+    return [[(f"  {counted(more, 'more hint')}: see --top", "margin")]] if more > 0 else []
+
+
+def _host_hints(host: Host, top: int | None) -> list[StyledLine]:
+    lines = summary.title("Hints for the host", "by what they would save") if host.hints else []
+    for rank, hint in enumerate(host.hints[:top], 1):
+        line = hint.called_at
+        where = f" at {line.brief}" if line else ""
+        where += f", saves up to {units.seconds(hint.saving)}"
+        lines += _hint(rank, hint.kind, where, line.text if line else "", hint.message, hint.help)
+    return lines + _more_hints(len(host.hints), top)
 
 
 def _hints(profile: Profile, top: int | None) -> list[StyledLine]:
@@ -78,16 +110,8 @@ def _hints(profile: Profile, top: int | None) -> list[StyledLine]:
         remark = (
             f" in {hint.kernel}, {hint.share:.0%}" if hint.share >= 0.01 else f" in {hint.kernel}"
         )
-        lines.append([(f"  {rank}. ", ""), (hint.kind, "warning"), (f" at {place}{remark}", "")])
-        source = " ".join(figures.text(hint.file, hint.line).split())
-        if source:
-            lines.append([("     | ", "margin"), (source[: _WIDTH - 7], "")])
-        lines += [[(" " * 5 + text, "")] for text in textwrap.wrap(hint.message, _WIDTH - 5)]
-        first, *rest = textwrap.wrap(hint.help, _WIDTH - 11) or [""]
-        lines.append([("     help", "other"), (f": {first}", "")])
-        lines += [[(" " * 11 + text, "")] for text in rest]
+        source = figures.text(hint.file, hint.line).strip()
+        lines += _hint(rank, hint.kind, f" at {place}{remark}", source, hint.message, hint.help)
     if not profile.hints:
         lines.append([("  The model found nothing that is worth changing.", "")])
-    elif top and len(profile.hints) > top:
-        lines.append([(f"  {counted(len(profile.hints) - top, 'more hint')}: see --top", "margin")])
-    return lines
+    return lines + _more_hints(len(profile.hints), top)

@@ -54,7 +54,8 @@ def text(
         lines += summary.flat(profile, top) + summary.spread(profile, fewer)
     if comparison:
         lines += kernels.shown(tables.kernel_changes(comparison), top)
-        lines += summary.changes(profile, comparison, top)
+        if profile.total_samples or not host:
+            lines += summary.changes(profile, comparison, top)
     if views.lines or views.is_summary:
         lines += summary.lines(profile, fewer)
     if host and views.is_summary:

@@ -14,7 +14,7 @@ from clscope.profiles.model import (
     ProfileFrame,
     hot_lines,
 )
-from clscope.profiles.views import figures, page_kernels, summary, tables
+from clscope.profiles.views import figures, host_tables, page_kernels, summary, tables
 from clscope.views import units
 from clscope.views.html import highlight, page
 
@@ -35,6 +35,7 @@ def to_html(profile: Profile, comparison: ProfileChanges | None = None) -> str:
         verdict=summary.verdict,
         changed_calls=summary.changed_calls,
         tables=tables,
+        host_tables=host_tables,
         units=units,
         timeline=profile.host and page_kernels.timeline(profile.host),
         data=_ScriptData(shown).all(),

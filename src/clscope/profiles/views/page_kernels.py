@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clscope.profiles import hints
 from clscope.profiles.kernels import SPACES, Branch, Counts, Host, KernelProfile, WarpAccess
 from clscope.profiles.model import Profile
-from clscope.profiles.views.trace import TRACKS
+from clscope.profiles.views.trace import TRACKS, stages
 from clscope.views import units
 
 _COLUMNS = 2000
@@ -28,12 +28,14 @@ def timeline(host: Host) -> dict[tuple[str, str], list[Slice]]:
     """The slices of each track, by the track's category and title. All processes share them."""
     whole = max([host.seconds * 1e9, 1, *(e.start + e.duration for e in host.timeline)])
     tracks: dict[str, list[Slice]] = defaultdict(list)
-    for event in host.timeline:
+    events = [*host.timeline, *(each for event in host.timeline for each in stages(event))]
+    for event in sorted(events, key=lambda each: each.start):
         slices = tracks[event.category]
         left, width = 100 * event.start / whole, 100 * event.duration / whole
         if not slices or left + width > slices[-1].left + 100 / _COLUMNS:
-            title = f"{event.name}, {units.seconds(event.duration / 1e9)}\n{event.detail[:200]}"
-            slices.append(Slice(round(left, 3), round(width, 3), event.name, title.strip()))
+            heading = f"{event.name}, {units.seconds(event.duration / 1e9)}"
+            title = "\n".join(filter(None, (heading, event.detail[:200], event.place)))
+            slices.append(Slice(round(left, 3), round(width, 3), event.name, title))
     return {(kind, title): tracks[kind] for kind, title in TRACKS.items() if kind in tracks}
 
 

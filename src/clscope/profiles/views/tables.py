@@ -1,12 +1,12 @@
 """The tables of a profile of kernels, as cells that both the terminal and the page can show."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from clscope.profiles import hints
 from clscope.profiles.changes import ProfileChanges
-from clscope.profiles.kernels import SPACES, Branch, Host, KernelProfile, WarpAccess, Warps
+from clscope.profiles.kernels import SPACES, Branch, KernelProfile, WarpAccess, Warps
 from clscope.profiles.model import OVERHEAD, Profile
 from clscope.views import units
 
@@ -46,16 +46,21 @@ class ProfileTable:
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Figure) for row in self.rows)
 
+    def without(self, *headings: str) -> "ProfileTable":
+        kept = [at for at, heading in enumerate(self.headings) if heading not in headings]
+        rows = [[row[at] for at in kept] for row in self.rows]
+        return replace(self, headings=tuple(self.headings[at] for at in kept), rows=rows)
 
-def _exact(value: int) -> Figure:
+
+def exact(value: int) -> Figure:
     return Figure(f"{value:,}", value)
 
 
-def _time(value: float) -> Figure:
+def duration(value: float) -> Figure:
     return Figure(units.seconds(value), value)
 
 
-def _share(part: float, whole: float) -> Figure:
+def share(part: float, whole: float) -> Figure:
     return Figure(units.percent(part, whole), part, bar=part / whole if whole else 0.0)
 
 
@@ -78,20 +83,23 @@ def _site_link(kernel: KernelProfile, site: WarpAccess | Branch) -> Link:
 
 def kernels(profile: Profile) -> ProfileTable:
     total = sum(kernel.seconds for kernel in profile.kernels)
+    with_code = {function.kernel for function in profile.functions}
     rows: list[list[ProfileCell]] = [
         [
-            _share(kernel.seconds, total),
-            _time(kernel.seconds),
-            _exact(kernel.launches),
-            _time(kernel.seconds / max(kernel.launches, 1)),
-            _exact(kernel.work_items),
-            _exact(kernel.samples),
-            _kernel_link(kernel),
+            share(kernel.seconds, total),
+            duration(kernel.seconds),
+            exact(kernel.launches),
+            duration(kernel.seconds / max(kernel.launches, 1)),
+            exact(kernel.work_items),
+            exact(kernel.samples),
+            _kernel_link(kernel) if kernel.name in with_code else kernel.name,
         ]
         for kernel in profile.kernels
     ]
     headings = ("share", "time", "launches", "each", "work-items", "samples", "kernel")
-    return ProfileTable("kernels", "Kernels", headings, rows, "time by the clock")
+    clock = "the device's" if profile.host and profile.host.device else "the"
+    table = ProfileTable("kernels", "Kernels", headings, rows, f"time by {clock} clock")
+    return table if profile.sample_period else table.without("samples")
 
 
 def functions(profile: Profile) -> ProfileTable:
@@ -110,8 +118,8 @@ def functions(profile: Profile) -> ProfileTable:
             hottest[key] = max(hottest.get(key, place), place)
     rows: list[list[ProfileCell]] = [
         [
-            _share(count, profile.total_samples),
-            _exact(count),
+            share(count, profile.total_samples),
+            exact(count),
             Link(name, kernel, *hottest[kernel, name][1:]) if (kernel, name) in hottest else name,
             "" if (kernel, name) in called else "inlined",
             kernel,
@@ -128,7 +136,7 @@ def functions(profile: Profile) -> ProfileTable:
 def operations(profile: Profile) -> ProfileTable:
     rows: list[list[ProfileCell]] = [
         [
-            *map(_exact, (counts.flops, counts.math_calls, counts.atomics, counts.barriers)),
+            *map(exact, (counts.flops, counts.math_calls, counts.atomics, counts.barriers)),
             _ratio(kernel.flops_per_byte),
             _kernel_link(kernel),
         ]
@@ -143,9 +151,7 @@ def operations(profile: Profile) -> ProfileTable:
 def memory(profile: Profile) -> ProfileTable:
     rows: list[list[ProfileCell]] = [
         [
-            *map(
-                _exact, (each.loads, each.load_bytes, each.stores, each.store_bytes, each.atomics)
-            ),
+            *map(exact, (each.loads, each.load_bytes, each.stores, each.store_bytes, each.atomics)),
             space,
             _kernel_link(kernel),
         ]
@@ -170,7 +176,7 @@ def warps(profile: Profile) -> ProfileTable:
 
     rows: list[list[ProfileCell]] = [
         [
-            _share(model.lane_instructions, model.instructions * profile.warp),
+            share(model.lane_instructions, model.instructions * profile.warp),
             excess(model, "global"),
             excess(model, "local"),
             Figure(f"{model.modelled_groups:,} of {model.groups:,}", model.modelled_groups),
@@ -235,56 +241,13 @@ def branches(profile: Profile, *, only_divergent: bool = False) -> ProfileTable:
     return ProfileTable("branches", "Divergence", headings, rows, remark)
 
 
-def launches(host: Host) -> ProfileTable:
-    rows: list[list[ProfileCell]] = [
-        [
-            _time(each.seconds),
-            _exact(each.count),
-            *map(_time, (each.shortest, each.seconds / max(each.count, 1), each.longest)),
-            Figure(units.extent(each.global_size), each.work_items),
-            Figure(units.extent(each.local_size), each.group_size),
-            each.kernel,
-        ]
-        for each in host.launches
-    ]
-    headings = ("time", "launches", "shortest", "mean", "longest", "global", "local", "kernel")
-    return ProfileTable("launches", "Launches", headings, rows)
-
-
-def transfers(host: Host) -> ProfileTable:
-    rows: list[list[ProfileCell]] = [
-        [
-            _time(each.seconds),
-            _exact(each.count),
-            _exact(each.bytes),
-            Figure(units.size(each.bytes / max(each.count, 1)), each.bytes / max(each.count, 1)),
-            each.command,
-        ]
-        for each in host.transfers
-    ]
-    return ProfileTable(
-        "transfers", "Transfers", ("time", "calls", "bytes", "each", "command"), rows
-    )
-
-
-def builds(host: Host) -> ProfileTable:
-    rows: list[list[ProfileCell]] = [
-        [_time(each.seconds), _exact(each.count), each.command, each.subject, each.options]
-        for each in host.builds
-    ]
-    remark = "machine code is made at a first launch; both steps are cached"
-    return ProfileTable(
-        "builds", "Builds", ("time", "calls", "step", "of", "options"), rows, remark
-    )
-
-
 def kernel_changes(comparison: ProfileChanges) -> ProfileTable:
     def cell(measure: str, value: float | None) -> Figure:
         if value is None:
             return Figure("-", 0)
         if measure.startswith("time"):
-            return _time(value)
-        return _exact(value) if isinstance(value, int) else _ratio(value)
+            return duration(value)
+        return exact(value) if isinstance(value, int) else _ratio(value)
 
     rows: list[list[ProfileCell]] = []
     for each in comparison.kernels:

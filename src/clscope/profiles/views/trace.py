@@ -2,12 +2,34 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from clscope.errors import ClscopeError
-from clscope.profiles.kernels import BUILD, LAUNCH, OWN_WORK, TRANSFER, TimelineEvent
+from clscope.profiles.kernels import BUILD, IDLE, LAUNCH, OWN_WORK, TRANSFER, WAIT, TimelineEvent
 from clscope.profiles.model import Profile
 
-TRACKS = {LAUNCH: "Kernels", TRANSFER: "Transfers", BUILD: "Builds", OWN_WORK: "Counting"}
+QUEUED, SUBMITTED = "queued", "submitted"
+TRACKS = {
+    WAIT: "Host waits",
+    BUILD: "Builds",
+    QUEUED: "Queued",
+    SUBMITTED: "Submitted",
+    LAUNCH: "Kernels",
+    TRANSFER: "Transfers",
+    IDLE: "Device idle",
+    OWN_WORK: "Counting",
+}
+
+
+def stages(event: TimelineEvent) -> list[TimelineEvent]:
+    """A command's time in its queue, and its time on the way to the device."""
+    submitted = replace(
+        event, category=SUBMITTED, start=event.start - event.submitted, duration=event.submitted
+    )
+    queued = replace(
+        event, category=QUEUED, start=submitted.start - event.queued, duration=event.queued
+    )
+    return [each for each in (queued, submitted) if each.duration]
 
 
 def to_trace(profile: Profile) -> str:
@@ -27,7 +49,7 @@ def _events(program: str, timeline: tuple[TimelineEvent, ...]) -> Iterator[dict[
     tracks: dict[tuple[int, str, int], int] = {}
     for process in dict.fromkeys(event.process for event in timeline):
         yield {"ph": "M", "name": "process_name", "pid": process, "args": {"name": program}}
-    for event in timeline:
+    for number, event in enumerate(timeline):
         lanes = ends.setdefault((event.process, event.category), [])
         lane = next((n for n, end in enumerate(lanes) if end <= event.start), len(lanes))
         if lane == len(lanes):
@@ -46,5 +68,11 @@ def _events(program: str, timeline: tuple[TimelineEvent, ...]) -> Iterator[dict[
             "ts": event.start / 1000,
             "dur": event.duration / 1000,
             **where,
-            "args": {"detail": event.detail},
+            "args": {"detail": event.detail, "host line": event.place},
         }
+        # Thousands may be queued at once, so these slices are asynchronous: the viewer stacks them.
+        for stage in stages(event):
+            common = {"name": TRACKS[stage.category], "cat": stage.category, "id": number, **where}
+            details = {"command": event.name, "host line": event.place}
+            yield {"ph": "b", "ts": stage.start / 1000, **common, "args": details}
+            yield {"ph": "e", "ts": (stage.start + stage.duration) / 1000, **common}

@@ -74,6 +74,7 @@ class DumpManifest:
     has_outputs: bool = False
 
 
+Files = dict[str, bytes | memoryview]
 StorageSpan = tuple[Storage, int, int]
 """A storage, and the start and size of a part of it."""
 
@@ -111,12 +112,13 @@ def _describe(argument: object, regions: list[StorageSpan]) -> DumpedArgument:
     return replace(dumped, region=index, offset=offset, pointer_offset=argument.pointer_offset)
 
 
-def _snapshot(regions: list[StorageSpan], moment: str) -> dict[str, bytes]:
-    files = {}
+def _contents(regions: list[StorageSpan], moment: str) -> Files:
+    """Views of the memory itself."""
+    files: Files = {}
     for index, (storage, start, size) in enumerate(regions):
-        files[f"{index}.{moment}"] = bytes(storage.view(start, size))
+        files[f"{index}.{moment}"] = storage.view(start, size)
         if not storage.initialized:
-            files[f"{index}.{moment}.shadow"] = bytes(storage.shadow_view(start, size))
+            files[f"{index}.{moment}.shadow"] = storage.shadow_view(start, size)
     return files
 
 
@@ -143,7 +145,7 @@ class Capturer(Observer):
                 self._note_skipped()
             return
         self._launch, self._regions = launch, _regions(launch)
-        self._inputs = _snapshot(self._regions, "before")
+        self._inputs = self._copied(_contents(self._regions, "before"))
         self._manifest = DumpManifest(
             process=os.getpid(),
             number=launch.number,
@@ -157,6 +159,9 @@ class Capturer(Observer):
         )
         if not options.only_findings:
             self._save({})
+
+    def _copied(self, files: Files) -> Files:
+        return {name: bytes(data) for name, data in files.items()}
 
     def found(self, finding: Finding) -> None:
         manifest, key = self._manifest, identity(finding)
@@ -174,13 +179,13 @@ class Capturer(Observer):
             return
         if self._manifest and self._folder and activity.outcome and activity.outcome.completed:
             self._manifest = replace(self._manifest, has_outputs=True)
-            self._save(_snapshot(self._regions, "after"))
+            self._save(_contents(self._regions, "after"))
         self._manifest, self._inputs = None, {}
 
     def _note_skipped(self) -> None:
         self._write(Path(self._options.folder), {SKIPPED: b""})
 
-    def _save(self, files: dict[str, bytes]) -> None:
+    def _save(self, files: Files) -> None:
         if self._folder is None:
             self._folder = Path(self._options.folder, f"{os.getpid()}-{self._launch.number}")
             self._saved += 1
@@ -189,11 +194,11 @@ class Capturer(Observer):
         manifest = json.dumps(records.to_data(self._manifest)).encode()
         self._write(self._folder, {**files, MANIFEST: manifest})
 
-    def _write(self, folder: Path, files: dict[str, bytes]) -> None:
+    def _write(self, folder: Path, files: Files) -> None:
         try:
             folder.mkdir(exist_ok=True)
             for name, data in files.items():
-                write_atomically(folder / name, data)
+                write_atomically(folder / name, bytes(data))
         except (OSError, ClscopeError) as error:
             self._manifest = None
             self._send(Failure(f"a launch could not be saved: {error}"))

@@ -7,10 +7,12 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clscope import records
+from clscope.device.plugin import Plugin
 from clscope.errors import ClscopeError
 from clscope.files import read_text, write_atomically
 from clscope.launcher.checking import Check, check_program
@@ -58,11 +60,17 @@ def earlier_captures(folder: Path) -> list[Path]:
 
 
 def capture(
-    program: HostCommand, check: Check, options: Capture, *, overwrite: bool = False
+    program: HostCommand,
+    check: Check,
+    options: Capture,
+    *,
+    overwrite: bool = False,
+    plugin: Callable[[Capture], Plugin] = CapturePlugin,
 ) -> Captured:
     """Runs the program, and saves a session for each launch that `options` picks.
 
-    Without `overwrite`, a session whose name is taken gets a suffix.
+    Without `overwrite`, a session whose name is taken gets a suffix. Another tool may give a
+    `plugin` whose observer is a `Capturer`.
     """
     program.require_runnable()
     check = replace(check, settings=with_device(check.settings, program.device))
@@ -73,7 +81,7 @@ def capture(
     except OSError as error:
         raise ClscopeError(f"cannot write in {folder}: {error.strerror}") from None
     with staging as dumps:
-        settings = replace(check.settings, plugin=CapturePlugin(replace(options, folder=dumps)))
+        settings = replace(check.settings, plugin=plugin(replace(options, folder=dumps)))
         captured = Captured(check_program(program, replace(check, settings=settings)))
         manifests = {
             path.parent: records.from_data(DumpManifest, json.loads(path.read_bytes()))

@@ -4,28 +4,26 @@ import base64
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import PurePath
 
 from clscope.binary.disassemble import Disassembler
-from clscope.binary.disassembly.instruction import MachineInstruction
 from clscope.binary.elf import Elf
 from clscope.binary.symbolize import Symbolizer
 from clscope.profiles import hints, sums
 from clscope.profiles.annotate import Annotator, files_of
-from clscope.profiles.kernels import Host, KernelProfile, TimelineEvent
+from clscope.profiles.kernels import Host, KernelProfile
 from clscope.profiles.model import (
     FUNCTION,
     KERNEL,
     OVERHEAD,
-    Inlined,
     Note,
     Profile,
     ProfiledFunction,
     ProfiledSource,
-    SampledLine,
 )
 from clscope.symbols import USER_PREFIX
+from clscope.tools.profiler.forms import merge_forms, without_skid
+from clscope.tools.profiler.host.hints import host_hints
 from clscope.tools.profiler.messages import HostProfiled, KernelProfiled, SampledCode
 from clscope.tools.profiler.options import Profiling
 
@@ -42,6 +40,8 @@ class Recording:
     kernels: list[KernelProfiled] = field(default_factory=list)
     hosts: list[tuple[int, HostProfiled]] = field(default_factory=list)
     """With the id of each process."""
+    device: str = ""
+    is_sampled: bool = True
 
 
 def build(
@@ -79,7 +79,8 @@ def build(
         hints=hints.hints(kernels, host.launches, wanted.warp),
     )
     device_notes = (note for _, each in recording.hosts for note in each.notes)
-    return replace(profile, notes=tuple(dict.fromkeys((*notes, *device_notes, *_notes(profile)))))
+    own_notes = _notes(profile, recording.is_sampled)
+    return replace(profile, notes=tuple(dict.fromkeys((*notes, *device_notes, *own_notes))))
 
 
 def _by_kernel(messages: Sequence[KernelProfiled]) -> dict[str, list[KernelProfiled]]:
@@ -128,9 +129,11 @@ def _functions(title: str, parts: list[KernelProfiled], listings: bool) -> list[
     for library, samples in _by_library(codes).items():
         for function in _annotated(library, samples, listings):
             forms[function.name].append(function)
+    for function in (each for part in parts for each in part.functions):
+        forms[function.name].append(function)
     functions = []
     for name, same in forms.items():
-        function = replace(_merge_forms(same), kernel=title)
+        function = replace(merge_forms(same), kernel=title)
         if name == parts[0].name:
             launches = sum(each.count for part in parts for each in part.launches)
             function = replace(function, name=title, kind=KERNEL, calls=launches)
@@ -157,7 +160,7 @@ def _annotated(
     for each in code.functions.functions:
         if each.symbol.startswith(USER_PREFIX):
             own = {at: count for at, count in samples.items() if each.start <= at < each.end}
-            own = _without_skid(own, disassembler.decode(each.start, each.end)) if own else own
+            own = without_skid(own, disassembler.decode(each.start, each.end)) if own else own
             name = code.frames_at(each.start)[-1].function.removeprefix(USER_PREFIX)
             function = ProfiledFunction(name, sum(own.values()), kind=FUNCTION, symbol=each.symbol)
             function = replace(function, address=each.start, size=each.end - each.start)
@@ -165,72 +168,28 @@ def _annotated(
             yield annotator.with_instructions(function, own) if listings else function
 
 
-def _without_skid(samples: dict[int, int], code: Iterable[MachineInstruction]) -> Counter[int]:
-    """Corrects for skid: a sample shows the instruction after the one that took the time.
-
-    An interrupt waits for the oldest instruction to finish. So each sample is moved back by one
-    instruction, unless a jump may have led to its address.
-    """
-    listing = list(code)
-    targets = {each.target for each in listing}
-    before = {
-        following.address: each.address
-        for each, following in pairwise(listing)
-        if following.address not in targets and not each.text.startswith(("jmp", "ret"))
-    }
-    moved = Counter[int]()
-    for address, count in samples.items():
-        moved[before.get(address, address)] += count
-    return moved
-
-
-def _merge_forms(forms: list[ProfiledFunction]) -> ProfiledFunction:
-    """Merges the forms of a function that was compiled for several options or launch sizes."""
-    if len(forms) == 1:
-        return forms[0]
-    forms = sorted(forms, key=lambda form: -form.samples)
-    lines: dict[tuple[str, int], SampledLine] = {}
-    inlined = Counter[str]()
-    instructions = []
-    for number, form in enumerate(forms, 1):
-        for line in form.lines:
-            if earlier := lines.get((line.file, line.line)):
-                below = earlier.inlined_samples + line.inlined_samples
-                line = replace(line, samples=earlier.samples + line.samples, inlined_samples=below)
-            lines[line.file, line.line] = line
-        inlined.update({each.name: each.samples for each in form.inlined})
-        label = f"compiled form {number} of {len(forms)}"
-        instructions += [replace(first, label=label) for first in form.instructions[:1]]
-        instructions += form.instructions[1:]
-    return replace(
-        forms[0],
-        samples=sum(form.samples for form in forms),
-        lines=tuple(lines[key] for key in sorted(lines)),
-        inlined=tuple(Inlined(*entry) for entry in inlined.most_common()),
-        instructions=tuple(instructions),
-    )
-
-
 def _host(recording: Recording) -> Host:
     hosts = [host for _, host in recording.hosts]
     timeline = [
-        TimelineEvent(
-            process, e.category, e.name, max(e.start - recording.start, 0), e.duration, e.detail
-        )
+        replace(event, process=process, start=max(event.start - recording.start, 0))
         for process, host in recording.hosts
-        for e in host.timeline
+        for event in host.timeline
     ]
-    return Host(
+    whole = Host(
         seconds=(recording.end - recording.start) / 1e9,
         transfers=sums.transfers(each for host in hosts for each in host.transfers),
         builds=sums.builds(each for host in hosts for each in host.builds),
         counting_seconds=sum(host.counting_seconds for host in hosts),
         timeline=tuple(sorted(timeline, key=lambda event: event.start)),
         omitted_events=sum(host.omitted_events for host in hosts),
+        device=recording.device,
+        waits=sums.waits(each for host in hosts for each in host.waits),
+        idle=sums.idle(each for host in hosts for each in host.idle),
     )
+    return replace(whole, hints=host_hints(whole))
 
 
-def _notes(profile: Profile) -> Iterator[Note]:
+def _notes(profile: Profile, is_sampled: bool) -> Iterator[Note]:
     for kernel in profile.kernels:
         if 0 < kernel.counted_launches < kernel.launches:
             part = f"{kernel.counted_launches:,} of its {kernel.launches:,} launches"
@@ -239,9 +198,10 @@ def _notes(profile: Profile) -> Iterator[Note]:
         was_busy = profile.host and profile.host.launches
         reason = "no launch matched --kernel and --launch" if was_busy else "no kernel was launched"
         yield Note("launches", f"{reason}, so there is nothing to profile")
-    elif profile.total_samples < _FEW_SAMPLES:
+    elif is_sampled and profile.total_samples < _FEW_SAMPLES:
+        cure = "" if profile.host and profile.host.device else ", or raise --rate"
         yield Note(
             "samples",
             f"the kernels ran too briefly for the shares of lines to be reliable "
-            f"(fewer than {_FEW_SAMPLES} samples): give them more work, or raise --rate",
+            f"(fewer than {_FEW_SAMPLES} samples): give them more work{cure}",
         )

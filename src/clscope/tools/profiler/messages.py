@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 from clscope.profiles.kernels import (
     Builds,
+    Idle,
     LaunchTimes,
     LineCounts,
     TimelineEvent,
     Transfers,
+    Waits,
     Warps,
 )
-from clscope.profiles.model import Note
+from clscope.profiles.model import Note, ProfiledFunction
 from clscope.results.messages import Message
 
 
@@ -39,6 +41,8 @@ class KernelProfiled(Message):
     lines: tuple[LineCounts, ...] = ()
     """Instructions without a source line are counted under line 0."""
     warps: Warps | None = None
+    functions: tuple[ProfiledFunction, ...] = ()
+    """For a vendor's code, in place of `codes`."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class HostProfiled(Message):
     """The launches that --kernel and --launch left out."""
     transfers: tuple[Transfers, ...]
     builds: tuple[Builds, ...]
+    waits: tuple[Waits, ...]
+    idle: tuple[Idle, ...]
     counting_seconds: float
     timeline: tuple[TimelineEvent, ...]
     omitted_events: int

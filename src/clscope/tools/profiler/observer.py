@@ -1,11 +1,9 @@
 """Watches the device for `clscope profile`, and sends what it saw when the program has gone."""
 
-import os
 import random
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -17,6 +15,7 @@ from clscope.device.commands.observers import (
     LaunchActivity,
     Observer,
     TransferActivity,
+    WaitActivity,
 )
 from clscope.errors import ClscopeError
 from clscope.executor.jobs import Job
@@ -24,23 +23,18 @@ from clscope.executor.launch import Launch
 from clscope.executor.libraries import ProgramVariables
 from clscope.profiles import sums as profile_sums
 from clscope.profiles.kernels import (
-    BUILD,
-    LAUNCH,
-    OWN_WORK,
-    TRANSFER,
-    Builds,
     LaunchTimes,
-    TimelineEvent,
-    Transfers,
 )
 from clscope.profiles.model import Note
 from clscope.results.messages import Message
 from clscope.settings import Settings
+from clscope.tools.profiler.host.device_log import FIRST_LAUNCH, DeviceLog
+from clscope.tools.profiler.host.log import Built, EntryKind, Launched
 from clscope.tools.profiler.measuring.counting import Counters
 from clscope.tools.profiler.measuring.replay import Replay, Replays
 from clscope.tools.profiler.measuring.sampling import Samples, ThreadSampler
 from clscope.tools.profiler.measuring.warps import WarpSums
-from clscope.tools.profiler.messages import HostProfiled, KernelProfiled
+from clscope.tools.profiler.messages import KernelProfiled
 from clscope.tools.profiler.options import Profiling
 from clscope.tools.profiler.tally.build import TallyCode
 from clscope.tools.profiler.tally.tables import COUNTS, WARPS
@@ -48,56 +42,31 @@ from clscope.tools.profiler.tally.tables import COUNTS, WARPS
 _ALWAYS_MODELLED = 16
 """So many launches of one size are modelled. Later ones are sampled at random, ever more rarely."""
 _MOST_PLANS = 256
-_NOTICEABLE_NANOSECONDS = 1_000_000
-"""The profiler's own work appears on the timeline if it takes longer than this."""
+_LAUNCH = "clEnqueueNDRangeKernel"
 
 _Sizes = tuple[tuple[int, ...], tuple[int, ...]]
 
 
-@dataclass
-class _Times:
-    """The durations of the launches of one size."""
-
-    count: int = 0
-    total: float = 0.0
-    shortest: float = float("inf")
-    longest: float = 0.0
-
-    def add(self, seconds: float) -> None:
-        self.count += 1
-        self.total += seconds
-        if seconds < self.shortest:
-            self.shortest = seconds
-        if seconds > self.longest:
-            self.longest = seconds
-
-
-@dataclass
+@dataclass(eq=False)
 class _KernelRecord:
     """All that has been measured of one kernel. Each compiled form is keyed by its path."""
 
     signature: KernelSignature
     is_picked: bool
-    times: dict[_Sizes, _Times] = field(default_factory=dict)
+    launches: Counter[_Sizes] = field(default_factory=Counter)
+    """Counted only for the GPU model."""
     samples: dict[Path, Samples] = field(default_factory=dict)
     counters: dict[Path, Counters] = field(default_factory=dict)
     warps: dict[Path, WarpSums] = field(default_factory=dict)
 
-    def launches(self) -> tuple[LaunchTimes, ...]:
-        return tuple(
-            LaunchTimes(self.signature.name, *sizes, t.count, t.total, t.shortest, t.longest)
-            for sizes, t in self.times.items()
-            if t.count
-        )
-
-    def message(self) -> KernelProfiled:
+    def message(self, launches: Iterable[LaunchTimes]) -> KernelProfiled:
         codes = [samples.result() for samples in self.samples.values()]
         models = [sums.result() for sums in self.warps.values()]
         return KernelProfiled(
             name=self.signature.name,
             file=self.signature.file,
             line=self.signature.line,
-            launches=self.launches(),
+            launches=tuple(launches),
             codes=tuple([code for code in codes if code.samples or code.elsewhere] or codes[-1:]),
             counted_launches=sum(each.launches for each in self.counters.values()),
             lines=tuple(line for each in self.counters.values() for line in each.lines()),
@@ -109,7 +78,9 @@ class _Plan(NamedTuple):
     """How to measure a job. It is cached, to keep a repeated launch cheap."""
 
     job: Job
-    times: _Times
+    kernel: _KernelRecord
+    subject: int
+    """Its number in the log."""
     target: int | None
     """For the sampler, if the launch is picked."""
     is_tallied: bool
@@ -152,13 +123,7 @@ class Profiler(Observer):
         """When the running launch got its code, if that code is new."""
         self._sources: dict[str, str] = {}
         self._notes: dict[Note, None] = {}
-        self._lock = threading.Lock()
-        """Guards `_transfers`, since several threads may run transfers at once."""
-        self._transfers = Counter[tuple[str, str]]()
-        self._builds: list[Builds] = []
-        self._counting_nanoseconds = 0
-        self._events: list[tuple[str, str, int, int, object]] = []
-        self._omitted_events = 0
+        self._log = DeviceLog(wanted.events)
 
     def ready(self, launch: Launch, job: Job, variables: ProgramVariables) -> None:
         plan = self._running = self._plans.get((job, launch.sizes)) or self._plan(launch, job)
@@ -174,45 +139,33 @@ class Profiler(Observer):
                 self._running = None
                 self._launched(activity, plan)
         elif isinstance(activity, TransferActivity):
-            with self._lock:
-                for name, amount in ("count", 1), ("bytes", activity.size), ("time", end - start):
-                    self._transfers[activity.command.call, name] += amount
-            self._event(TRANSFER, activity.command.call, start, end, activity.size)
+            command = activity.command
+            self._log.add(
+                EntryKind.TRANSFER, command.call, command.site, start, end, size=activity.size
+            )
+        elif isinstance(activity, WaitActivity):
+            self._log.add(EntryKind.WAIT, activity.call, activity.site, start, end)
         elif isinstance(activity, BuildActivity):
-            self._built(activity.command, _subject(activity), activity.options, start, end)
+            subject = self._log.number_of(
+                Built(_subject(activity), activity.options, activity.source)
+            )
+            self._log.add(EntryKind.BUILD, activity.command, activity.site, start, end, subject)
 
     def close(self) -> None:
         self._sampler.pause()
-        kernels, sums = list(self._kernels.values()), self._transfers
-        for kernel in kernels:
-            if kernel.is_picked and kernel.launches():
-                self._send(kernel.message())
+        totals, others = self._log.totals(), []
+        for kernel in self._kernels.values():
+            if not kernel.is_picked:
+                others += totals.launches[kernel]
+            elif totals.launches[kernel]:
+                self._send(kernel.message(totals.launches[kernel]))
         if self._sampler.has_failed:
             self._warn(
                 "sampling", "the system gave no timer, so samples are missing; see ulimit -i"
             )
         if not self._sampler.finds_callers:
             self._warn("builtins", "without libgcc_s.so.1, time in builtins is not given a line")
-        transfers = [
-            Transfers(name, sums[name, "count"], sums[name, "bytes"], sums[name, "time"] / 1e9)
-            for name in {command for command, _ in sums}
-        ]
-        timeline = [
-            TimelineEvent(os.getpid(), category, name, start, end - start, _detail(detail))
-            for category, name, start, end, detail in self._events
-        ]
-        self._send(
-            HostProfiled(
-                other_launches=tuple(n for k in kernels if not k.is_picked for n in k.launches()),
-                transfers=tuple(transfers),
-                builds=profile_sums.builds(self._builds),
-                counting_seconds=self._counting_nanoseconds / 1e9,
-                timeline=tuple(timeline),
-                omitted_events=self._omitted_events,
-                sources=self._sources,
-                notes=tuple(self._notes),
-            )
-        )
+        self._send(totals.message(others, self._sources, self._notes))
 
     def _plan(self, launch: Launch, job: Job) -> _Plan:
         kernel, library, target = self._kernel(launch), job.kernel.compiled.library, None
@@ -226,9 +179,10 @@ class Profiler(Observer):
             target = kernel.samples[library].target_for(job.kernel)
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
-        times = kernel.times.setdefault((launch.global_size, launch.local_size), _Times())
+        launched = Launched(launch.kernel.name, launch.global_size, launch.local_size, kernel)
         is_tallied = kernel.is_picked and bool(self._counting or self._modelling)
-        return self._plans.setdefault((job, launch.sizes), _Plan(job, times, target, is_tallied))
+        plan = _Plan(job, kernel, self._log.number_of(launched), target, is_tallied)
+        return self._plans.setdefault((job, launch.sizes), plan)
 
     def _kernel(self, launch: Launch) -> _KernelRecord:
         is_picked = self._settings.picks(launch.kernel.name, launch.number)
@@ -258,7 +212,9 @@ class Profiler(Observer):
             if self._counting:
                 tallies.counting = self._counting.prepare(launch, plan.job, variables)
             if self._modelling:
-                tallies.weight = max((plan.times.count + 1) / _ALWAYS_MODELLED, 1.0)
+                sizes = launch.global_size, launch.local_size
+                plan.kernel.launches[sizes] += 1
+                tallies.weight = max(plan.kernel.launches[sizes] / _ALWAYS_MODELLED, 1.0)
                 if self._random.random() * tallies.weight < 1:
                     tallies.modelling = self._modelling.prepare(launch, plan.job, variables)
         except ClscopeError as error:
@@ -267,16 +223,13 @@ class Profiler(Observer):
 
     def _launched(self, activity: LaunchActivity, plan: _Plan) -> None:
         launch, started, seconds = activity.launch, self._started, plan.job.last_seconds
-        name = launch.kernel.name
+        name, site, log = launch.kernel.name, launch.host_stack, self._log
         if self._compiled:
-            self._built("first launch", name, "", activity.start, self._compiled)
+            subject = log.number_of(Built(name, ""))
+            log.add(EntryKind.BUILD, FIRST_LAUNCH, site, activity.start, self._compiled, subject)
             self._compiled = 0
-        plan.times.add(seconds)
-        if len(self._events) < self._wanted.events:
-            detail = launch.number, launch.global_size, launch.local_size
-            self._events.append((LAUNCH, name, started, started + int(seconds * 1e9), detail))
-        else:
-            self._omitted_events += 1
+        ended = started + int(seconds * 1e9)
+        log.add(EntryKind.LAUNCH, _LAUNCH, site, started, ended, plan.subject)
         if tallies := self._tallies:
             self._tallies = None
             self._sampler.pause()
@@ -285,19 +238,7 @@ class Profiler(Observer):
                     "counts", f"a launch of `{name}` was not counted: it did not reach its end"
                 )
             for start, end in (tallies.begun, started), (activity.end, time.monotonic_ns()):
-                self._counting_nanoseconds += end - start
-                if end - start > _NOTICEABLE_NANOSECONDS:
-                    self._event(OWN_WORK, f"counting {name}", start, end, "")
-
-    def _built(self, command: str, subject: str, options: str, start: int, end: int) -> None:
-        self._builds.append(Builds(command, subject, options, 1, (end - start) / 1e9))
-        self._event(BUILD, f"{command}: {subject}", start, end, options)
-
-    def _event(self, category: str, name: str, start: int, end: int, detail: object) -> None:
-        if len(self._events) < self._wanted.events:
-            self._events.append((category, name, start, end, detail))
-        else:
-            self._omitted_events += 1
+                log.add(EntryKind.OWN_WORK, _LAUNCH, site, start, end, plan.subject)
 
     def _warn(self, topic: str, text: str) -> None:
         self._notes[Note(topic, text)] = None
@@ -308,11 +249,3 @@ def _subject(build: BuildActivity) -> str:
         return "(failed)"
     files = [kernel.file for kernel in build.program.kernels.values()] or build.program.sources
     return PurePath(next(iter(files), "")).name
-
-
-def _detail(detail: object) -> str:
-    """The text for a timeline event. It is formatted only at the end, to keep a launch cheap."""
-    if isinstance(detail, tuple):
-        total, local = (" x ".join(map(str, size)) for size in detail[1:])
-        return f"launch {detail[0]}: global {total}, local {local}"
-    return f"{detail:,} bytes" if isinstance(detail, int) else str(detail)

@@ -1,0 +1,54 @@
+"""Arithmetic on the times of a log's entries."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Entries = NDArray[Any]
+"""With the fields of `log.Entry`, and signed times."""
+Numbers = NDArray[np.int64]
+
+_DEVICE_TIMES = ("queued", "submitted", "started", "ended")
+_STEADY_NANOSECONDS = 100_000_000
+"""Within this time, two clocks drift apart by a few microseconds at most."""
+
+
+def groups(*columns: NDArray[Any]) -> list[Numbers]:
+    """The positions of the rows that agree in all columns, each group in its rows' order."""
+    order = np.lexsort(columns)
+    changes = np.any([np.diff(column[order]) != 0 for column in columns], axis=0)
+    return np.split(order, np.flatnonzero(changes) + 1) if len(order) else []
+
+
+def move_to_host_clock(entries: Entries) -> None:
+    """A command is queued during its call. So the offset between the clocks is at least the time of
+    the call less the time of queueing, and the greatest such difference is the closest."""
+    timed = np.flatnonzero(entries["ended"])
+    periods = entries["called"][timed] // _STEADY_NANOSECONDS
+    for group in groups(entries["queue"][timed], periods):
+        rows = timed[group]
+        offset = (entries["called"][rows] - entries["queued"][rows]).max()
+        for name in _DEVICE_TIMES:
+            entries[name][rows] += offset
+
+
+def gaps(entries: Entries, busy_until: int) -> tuple[Numbers, Numbers]:
+    """When the device began to stand idle each time, and the entry that ended that.
+
+    `busy_until` is the end of its earlier work, or 0 if there was none.
+    """
+    timed = np.flatnonzero(entries["ended"])
+    order = timed[np.argsort(entries["started"][timed], kind="stable")]
+    ends = np.maximum.accumulate(np.append(busy_until, entries["ended"][order]))[:-1]
+    is_gap = (entries["started"][order] > ends) & (ends > 0)
+    return ends[is_gap], order[is_gap]
+
+
+def containing(starts: Numbers, ends: Numbers, times: Numbers) -> Numbers:
+    """For each time, the last interval that starts no later, if that holds it; or else -1."""
+    if not len(starts):
+        return np.full(len(times), -1)
+    order = np.argsort(starts, kind="stable")
+    before = np.searchsorted(starts[order], times, side="right") - 1
+    return np.where((before >= 0) & (times <= ends[order[before]]), order[before], -1)
