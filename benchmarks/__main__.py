@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import checking
 
-MODULES = ("debugger", "profiling", "gmon")
+MODULES = ("debugger", "profiling", "real_profiling", "gmon")
 """These also run alone, with options of their own."""
 
 

@@ -61,10 +61,14 @@ class Runner:
         folders = [*recipe.include_paths, *filter(None, [os.path.dirname(recipe.path)])]
         words = recipe.options.replace("\n", " "), *(f"-I {quoted(f)}" for f in folders), added
         options, program = os.fsencode(" ".join(words).strip()), self._created(recipe.source)
-        if is_whole:
-            program._build(options, None)
-        else:
-            program.compile(options, None, self._headers(recipe))
+        try:
+            if is_whole:
+                program._build(options, None)
+            else:
+                program.compile(options, None, self._headers(recipe))
+        except cl.Error as error:
+            log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG)
+            raise NotComparable(f"{error}\n{log}") from None
         return program
 
     def _headers(self, recipe: CompileRecipe) -> list[tuple[str, Any]]:
@@ -170,7 +174,7 @@ def _answer(runner: Runner, connection: Connection, scratch: Scratch) -> tuple[s
     replay = replace(replay, regions=tuple(map(scratch.view, replay.spans)))
     try:
         kernel = runner.kernel(replay, options)
-    except (cl.Error, OSError) as error:
+    except (cl.Error, NotComparable, OSError) as error:
         return "refused", f"cannot build its program: {_reason(error)}"
     connection.send(("built", None))
     try:
