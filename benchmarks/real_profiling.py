@@ -29,10 +29,12 @@ def row(device, host, rounds):
             return {name: profiled[name] / plain[name] for name in plain}
 
         algorithms = ratios(rounds, sys.executable, PROGRAMS / "algorithms")
+        count = "1e8" if device.kind == "gpu" else "1e5"
+        photons = ratios(rounds, sys.executable, PROGRAMS / "photons.py", count)["kernel_ms"]
         launches = ratios(3 * rounds, host, "launches")["seconds"]
     tiny, worst = algorithms.pop(_TINY), max(algorithms, key=algorithms.get)
     mean = statistics.geometric_mean(algorithms.values())
-    figures = mean, algorithms[worst], tiny, launches
+    figures = photons, mean, algorithms[worst], tiny, launches
     return [f"{device.name} ({device.model})", *(f"{each:.2f}" for each in figures), worst]
 
 
@@ -48,8 +50,8 @@ def main():
         if not options.host:
             subprocess.run(["cc", "-O2", PROGRAMS / "host.c", "-o", host, "-lOpenCL"], check=True)
         rows = [row(devices.find(name), host, options.rounds) for name in options.devices]
-    header = ["Device", "Algorithms", "Worst", "Launch and read", "Tiny launches", "The worst is"]
-    table(header, rows)
+    cases = "Photons", "Algorithms", "Worst", "Launch and read", "Tiny launches"
+    table(["Device", *cases, "The worst is"], rows)
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def test_hints_and_a_baseline(profiled):
 @pytest.mark.parametrize("device", RUNTIMES)
 def test_threads_and_a_command_that_never_runs(profiled, device):
     run = profiled("threads", "--no-samples", "--launch", "1-10", device=device)
-    assert sum(each.count for each in run.host.launches) == 14_000
+    assert sum(each.count for each in run.host.launches) == 14_002
     assert [kernel.launches for kernel in run.profile.kernels] == [10]
     assert "the tables lack 1 command" in run.done.stderr
 

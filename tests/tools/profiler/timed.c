@@ -70,6 +70,14 @@ static void *launch_often(void *unused) {
   for (int n = 0; n < 7000; n++)
     OK(clEnqueueNDRangeKernel(own, kernel, 1, NULL, SIZES(64), SIZES(64), 0, NULL, NULL));
   OK(clFinish(own));
+  cl_command_queue_properties properties;
+  OK(clGetCommandQueueInfo(own, CL_QUEUE_PROPERTIES, 8, &properties, NULL));
+  REQUIRE(properties == CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  cl_event event;
+  OK(clEnqueueTask(own, kernel, 0, NULL, &event));
+  OK(clWaitForEvents(1, &event));
+  GIVES(CL_PROFILING_INFO_NOT_AVAILABLE,
+        clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, &properties, NULL));
   return unused;
 }
 

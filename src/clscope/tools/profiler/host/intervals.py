@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clscope.tools.profiler.host.log import EntryFlag, EntryKind
+
 Entries = NDArray[Any]
 """With the fields of `log.Entry`, and signed times."""
 Numbers = NDArray[np.int64]
@@ -31,6 +33,28 @@ def move_to_host_clock(entries: Entries) -> None:
         offset = (entries["called"][rows] - entries["queued"][rows]).max()
         for name in _DEVICE_TIMES:
             entries[name][rows] += offset
+
+
+def estimate(entries: Entries, means: dict[int, float]) -> None:
+    """Gives times to the launches that were not timed on purpose: the mean duration of their like,
+    and the delays of their neighbours. `means` is by subject, and lasts from batch to batch."""
+    launches = np.flatnonzero(entries["kind"] == EntryKind.LAUNCH)
+    for group in groups(entries["subject"][launches]):
+        rows = launches[group]
+        timed, subject = entries[rows[entries["ended"][rows] > 0]], entries["subject"][rows[0]]
+        rows = rows[entries["flags"][rows] & EntryFlag.ESTIMATED != 0]
+        since = timed[timed["called"] >= entries["called"][rows[0]]] if len(rows) else timed[-1:]
+        if len(since):
+            means[subject] = float((since["ended"] - since["started"]).mean())
+        if not len(rows) or subject not in means:
+            continue
+        calls = entries["called"][rows]
+        for name in _DEVICE_TIMES[:3]:
+            delays = timed[name] - timed["called"]
+            delay = np.interp(calls, timed["called"], delays) if len(timed) else np.zeros(1)
+            entries[name][rows] = calls + delay.astype(np.int64)
+        entries["ended"][rows] = entries["started"][rows] + round(means[subject])
+        entries["flags"][rows] &= ~EntryFlag.UNTIMED
 
 
 def gaps(entries: Entries, busy_until: int) -> tuple[Numbers, Numbers]:

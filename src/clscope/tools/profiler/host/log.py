@@ -31,6 +31,8 @@ class EntryFlag(IntEnum):
     CONFIRMED = 8
     """All its bytes say so too."""
     REFUTED = 16
+    ESTIMATED = 32
+    """A tiny launch that was left untimed on purpose. Its times are those of its like."""
 
 
 class Entry(ctypes.Structure):
