@@ -142,3 +142,18 @@ def test_numpy_tells_the_types_and_unset_results_are_found(tmp_path):
     marked = {(text.partition("# ")[2], line) for line, text in lines if "# " in text}
     found = {(each["kind"], each["stack"][-1]["line"]) for each in run.findings}
     assert (run.returncode, found) == (0, marked), run.stderr
+
+
+SVM_ARRAYS = """
+import numpy as np, pyopencl as cl, pyopencl.array, pyopencl.tools
+context = cl.create_some_context(False)
+queue = cl.CommandQueue(context)
+allocator = cl.tools.SVMAllocator(context, queue=queue)
+print((cl.array.to_device(queue, np.arange(2000), allocator=allocator) + 4000).get()[-1])
+"""
+
+
+def test_the_search_for_a_numpy_object_touches_no_guarded_page(tmp_path):
+    (script := tmp_path / "host.py").write_text(SVM_ARRAYS)
+    run = check(sys.executable, script)
+    assert (run.stdout, run.kinds) == ("5999\n", [])

@@ -32,6 +32,7 @@ static cl_ulong duration(cl_event event) {
 SCENARIO(own_times) {
   queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
   cl_mem out = buffer_of(4 * ITEMS, NULL), in = buffer_of(4 * ITEMS, NULL);
+  mixer(out, in); /* The second build may come from the runtime's cache. */
   cl_kernel kernel = mixer(out, in);
   cl_event events[7];
   cl_ulong launches = 0;

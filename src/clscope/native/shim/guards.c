@@ -106,6 +106,12 @@ void guards_settle(uint64_t id) {
       guard_end(guards[i].start);
 }
 
+bool is_guarded(uintptr_t start, size_t size) {
+  for (int i = __atomic_load_n(&guard_count, __ATOMIC_RELAXED); i--;)
+    if (start < guards[i].start + guards[i].size && guards[i].start < start + size) return true;
+  return false;
+}
+
 void guards_before_copy(uintptr_t start, size_t size) {
   for (int i = guard_count; i--;)
     if (guards[i].origin.reason == WATCH_PENDING_MAP && start < guards[i].start + guards[i].size &&

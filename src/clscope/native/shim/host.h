@@ -92,6 +92,8 @@ void guards_at_exit(void);
 void guards_after_fork(void);
 bool page_is_shared(uintptr_t address);
 extern int guard_count;
+/* It needs no lock, and may then miss a guard that another thread is making. */
+bool is_guarded(uintptr_t start, size_t size);
 
 /* settings.c */
 

@@ -18,6 +18,10 @@ enum {
   KERNEL_PROGRAM = 0x1194,
 };
 
+/* PoCL 3.1 links its builtins to the debug records of their declarations. That is invalid, so LLVM
+ * drops all lines when the program comes from PoCL's cache. This keeps those records from being made. */
+#define UNDESCRIBED_BUILTINS " -Doverloadable=overloadable,nodebug"
+
 typedef int32_t Build(Handle, uint32_t, void *, const char *, void *, void *);
 typedef int32_t Compile(Handle, uint32_t, void *, const char *, uint32_t, void *, void *, void *,
                         void *);
@@ -72,11 +76,12 @@ static Noted note_source(Handle handle, const char *options, void *caller) {
   Noted noted = {note_program(handle, caller), NULL};
   size_t size = 0;
   query(SLOT_clGetProgramInfo, handle, PROGRAM_SOURCE, 0, NULL, &size);
-  char *source = size > 1 ? calloc(size + 1, 1) : NULL, key[48] = "";
+  char *source = size > 1 ? calloc(size + 1, 1) : NULL, key[96] = "";
   if (source && query(SLOT_clGetProgramInfo, handle, PROGRAM_SOURCE, size, source, NULL) == 0) {
     save(noted.number, "source", source, size - 1);
     if (runtime->keeps == KEEPS_OWN_CACHE)
-      snprintf(key, sizeof key, " -D__CLSCOPE_TEXT=%" PRIu64, hash_of(source));
+      snprintf(key, sizeof key, " -D__CLSCOPE_TEXT=%" PRIu64 "%s", hash_of(source),
+               strstr(source, "overloadable") ? "" : UNDESCRIBED_BUILTINS);
     if (*runtime->options &&
         asprintf(&noted.options, "%s%s %s", runtime->options, key, options ? options : "") < 0)
       noted.options = NULL;

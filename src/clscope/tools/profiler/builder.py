@@ -198,6 +198,8 @@ def _notes(profile: Profile, is_sampled: bool) -> Iterator[Note]:
         was_busy = profile.host and profile.host.launches
         reason = "no launch matched --kernel and --launch" if was_busy else "no kernel was launched"
         yield Note("launches", f"{reason}, so there is nothing to profile")
+    elif profile.total_samples >= _FEW_SAMPLES and not any(f.lines for f in profile.functions):
+        yield Note("lines", "no sample has a line: the programs must be built from their source")
     elif is_sampled and profile.total_samples < _FEW_SAMPLES:
         cure = "" if profile.host and profile.host.device else ", or raise --rate"
         yield Note(
