@@ -13,7 +13,7 @@ from clscope.executor import runtime
 from clscope.executor.binding import Binding
 from clscope.executor.hooks import ExecutorHooks
 from clscope.executor.job_cache import JobCache, StartedJob
-from clscope.executor.jobs import SHORT_SECONDS, Job
+from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch, Outcome
 from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.executor.memory import Storage
@@ -125,7 +125,6 @@ class Executor:
         hooks, monitor = self._hooks, self._monitor
         if not begun:
             job.prepare(launch)
-            job.native.threads = 1 if job.last_seconds < SHORT_SECONDS else job.threads
         if 16 * job.native.cell_count >= Limit.SPARE_SHADOW:
             self._snapshot.release_if_large()
         hooks.prepare(job)

@@ -22,8 +22,6 @@ from clscope.executor.libraries import LoadedKernel, ProgramVariables
 from clscope.native import layout
 from clscope.native.layout import Fixed, Space
 
-SHORT_SECONDS = 40e-6
-"""A job that took less than this is not worth waking other threads for."""
 _LOCAL_ALIGNMENT = 128
 _ALL_BITS = 2**64 - 1
 

@@ -123,7 +123,6 @@ class Plan(ctypes.Structure):
         ("moves", c_void_p),
         ("move_count", c_uint64),
         ("saved_bytes", c_uint64),  # For each work-item of a group.
-        ("threads", c_uint64),  # For a launch that is not short.
         # What the fast path has done with it.
         ("runs", c_uint64),
         ("total_time", c_uint64),
@@ -161,7 +160,6 @@ class FastPathState(ctypes.Structure):
         ("doorbell", c_uint64),
         ("chosen_group_size", c_uint64),  # The limits for a launch that names no local size.
         ("largest_local_size", c_uint64 * 3),
-        ("short_time", c_uint64),  # A launch below this runs on one thread.
         ("long_time", c_uint64),  # After a launch above this, Python has its turn.
         ("checks_host", c_uint64),
         ("checks_readback", c_uint64),

@@ -273,7 +273,9 @@ class Job(ctypes.Structure):
         ("tag_count", c_uint64),
         ("marks_chunks", c_uint64),
         ("site_count", c_uint64),
-        ("threads", c_uint32),
+        ("last_work", c_uint64),  # `cs_run` keeps the nanoseconds of work, on all threads together,
+        ("last_items", c_uint64),  # and the work-items of its last run.
+        ("threads", c_uint32),  # The most. A short job gets one.
         ("sub_group_size", c_uint32),  # A power of two.
         ("in_lock_step", c_uint32),
         ("uses_fibers", c_uint32),

@@ -49,6 +49,7 @@ def test_the_totals_are_those_of_the_programs_events(timed):
     assert (launches.seconds, launches.called_at.line) == (launching, line("launch"))
     (write,) = [each for each in timed.host.transfers if "Write" in each.command]
     assert (write.seconds, write.bytes, write.called_at.line) == (writing, 1 << 20, line("write"))
+    assert "the tables lack" not in timed.done.stderr
     assert timed.host.device and timed.host.device in timed.done.stderr
 
 

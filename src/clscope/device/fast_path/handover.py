@@ -19,7 +19,6 @@ from clscope.device.fast_path.plans import NANOSECONDS, Plan, can_plan
 from clscope.device.objects import Tombstone
 from clscope.device.state import Device
 from clscope.executor.job_cache import StartedJob
-from clscope.executor.jobs import SHORT_SECONDS
 from clscope.executor.launch import Launch
 from clscope.executor.runtime import load_library, runtime
 from clscope.native import constants as cl
@@ -43,7 +42,6 @@ class Handover:
             doorbell=device.ring.doorbell,
             chosen_group_size=largest_chosen_group(device.limits),
             largest_local_size=device.limits.local_sizes,
-            short_time=int(SHORT_SECONDS * NANOSECONDS),
             long_time=int(LONG_SECONDS * NANOSECONDS),
             checks_host=bool(device.host),
             checks_readback="readback" in device.settings.checks,

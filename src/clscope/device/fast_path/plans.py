@@ -113,7 +113,6 @@ class Plan:
             moves=addressof(self._moves),
             move_count=len(moves),
             saved_bytes=job.manifest.saved_bytes,
-            threads=job.threads,
             last_time=int(NANOSECONDS * min(job.last_seconds, _LONGEST_SECONDS)),
             last_items=job.items,
         )

@@ -95,7 +95,7 @@ static bool fits(const cs_plan *plan, const cs_kernel_record *kernel, u64 items)
 }
 
 /* The twin of `Job.prepare` in executor/jobs.py. */
-static void patch_job(const cs_plan *plan, const cs_kernel_record *kernel, u64 items) {
+static void patch_job(const cs_plan *plan, const cs_kernel_record *kernel) {
   const Sizes *sizes = kernel->block;
   cs_job *job = plan->job;
   job->work_dim = sizes->dimensions;
@@ -104,15 +104,13 @@ static void patch_job(const cs_plan *plan, const cs_kernel_record *kernel, u64 i
   memcpy(job->global_offset, sizes->offset, sizeof sizes->offset);
   u64 padding = CS_LIMIT_SAVED_PADDING;
   job->saved_bytes = plan->saved_bytes * ((volume(sizes->local) + padding - 1) / padding * padding);
-  bool is_short = (double)plan->last_time * items < (double)state->short_time * plan->last_items;
-  job->threads = is_short ? 1 : plan->threads;
   const cs_value_move *moves = plan->moves;
   for (const cs_value_move *move = moves; move < moves + plan->move_count; move++)
     memcpy((char *)job->arguments + move->target, move->source, move->size);
 }
 
 static Service run_plan(cs_plan *plan, const cs_kernel_record *kernel, u64 items, u64 site) {
-  patch_job(plan, kernel, items);
+  patch_job(plan, kernel);
   u64 time = run_unlocked(plan);
   if (!time) return PAUSED;
   state->launches_left--;

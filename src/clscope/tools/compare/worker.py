@@ -6,7 +6,9 @@
 
 import contextlib
 import os
+import select
 import sys
+import threading
 import warnings
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -188,13 +190,22 @@ def _answer(runner: Runner, connection: Connection, scratch: Scratch) -> tuple[s
     return "done", None
 
 
+def _end_with(socket: int) -> None:
+    """A kernel that hangs must not outlive the device."""
+    watcher = select.poll()
+    watcher.register(socket, select.POLLHUP)
+    watcher.poll()
+    os._exit(0)  # Some runtimes hang or crash in their destructors.
+
+
 def _main(socket: int, memory: int, platform: int, index: int) -> None:
     warnings.simplefilter("ignore")
+    (watcher := threading.Thread(target=_end_with, args=(socket,), daemon=True)).start()
     runner, connection, scratch = Runner(platform, index), Connection(socket), Scratch(memory)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             connection.send(_answer(runner, connection, scratch))
-    os._exit(0)  # Some runtimes hang or crash in their destructors.
+    watcher.join()
 
 
 if __name__ == "__main__":

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from clscope.binary import containers, unwind
+from clscope.binary import unwind
 from clscope.binary.elf import BadBinary, Elf
 from clscope.binary.loaded import RelocatedObject
 from clscope.binary.symbolize import Symbolizer
 from clscope.binary.unwind import RIP, RSP, Unwinder
-from clscope.compiler.sources.search import with_folders
 from clscope.results.findings import Stack
 from clscope.tools.crash.snapshot import MappedRange, Snapshot
-from clscope.tools.crash.watching import Spy, WatchedBuild
+from clscope.tools.crash.watching import Spy
+from clscope.tools.spy.code import Programs
+from clscope.tools.spy.files import WatchedBuild
 from clscope.vendors import pocl
 from clscope.vendors.devices import InstalledDevice
-from clscope.vendors.machine_code import SourceString, VendorCode
+from clscope.vendors.machine_code import VendorCode
 
 _MOST_FRAMES = 64
 
@@ -73,7 +74,7 @@ class Process:
     def __init__(self, snapshot: Snapshot, watch: Spy, source_paths: Sequence[str]) -> None:
         self._snapshot = snapshot
         self._watch = watch
-        self._source_paths = source_paths
+        self._programs = Programs(watch, snapshot.process, source_paths)
         self._files: dict[str, MappedObject | None] = {}
 
     def frames(self) -> Iterator[MachineFrame]:
@@ -96,13 +97,9 @@ class Process:
                 return
             registers = caller
 
-    @cached_property
+    @property
     def programs(self) -> list[WatchedBuild]:
-        return self._watch.programs(self._snapshot.process)
-
-    @cached_property
-    def _paths(self) -> list[str]:
-        return with_folders(self._source_paths, (each.directory for each in self.programs))
+        return self._programs.builds
 
     def _frame(self, address: int, is_return: bool) -> MachineFrame:
         step_back = 1 if is_return else 0
@@ -132,9 +129,7 @@ class Process:
         devices = self._watch.devices
         if path.is_relative_to(self._watch.pocl_cache):
             device = next((each for each in devices if each.family == pocl.FAMILY), devices[0])
-            folders = [Path(program.directory) for program in self.programs[:1]]
-            host = self.programs[0].callers if self.programs else tuple
-            kernel = pocl.PoclCode(path, device.runtime.library, self._paths, folders, host)
+            kernel = self._programs.pocl_code(path)
             return MappedObject(
                 path.name, kernel.symbols, kernel, True, Unwinder(kernel.elf), device
             )
@@ -154,24 +149,11 @@ class Process:
 
     @cached_property
     def _binaries(self) -> list[tuple[MappedObject, RelocatedObject]]:
-        strings = {
-            each.number: SourceString(each.source, self._paths, each.callers)
-            for each in self.programs
-            if each.source
-        }
         makers = [d for d in self._watch.devices if d.kind == "cpu" and d.family != pocl.FAMILY]
-        found = []
-        for program in self.programs:
-            try:
-                objects = containers.unpack(program.binary or b"", f"program {program.number}")
-            except BadBinary:
-                continue
-            own = [strings[program.number]] if program.source else list(strings.values())
-            for elf in objects:
-                lines = VendorCode(elf, own, [Path(program.directory)])
-                code = MappedObject("generated code", lines.symbols, lines, True, None, *makers[:1])
-                found.append((code, RelocatedObject(elf, lines.symbols.functions)))
-        return found
+        return [
+            (MappedObject("generated code", code.symbols, code, True, None, *makers[:1]), loaded)
+            for code, loaded in self._programs.generated
+        ]
 
 
 def _is_part_of(file: str, device: InstalledDevice) -> bool:

@@ -8,8 +8,6 @@ from clscope.tools.crash.results import DeviceFault
 from clscope.tools.spy import files
 from clscope.tools.spy.files import WatchedBuild
 
-__all__ = ["Spy", "WatchedBuild"]
-
 
 class Spy(files.Spy):
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:

@@ -18,6 +18,7 @@ enum {
     LARGEST_BATCH = 64,       /* The most groups that a worker claims at once. */
     MILLISECOND = 1000 * 1000,
     BUSY_TIME = MILLISECOND, /* This much CPU time between two sleeps resets the backoff. */
+    SHORT_WORK = MILLISECOND / 25, /* A job with less is not worth waking other threads for. */
     SHORTEST_SLEEP = MILLISECOND / 8,
     POLLING_TIME = MILLISECOND / 4,
     LONGEST_SLEEP = 128 * MILLISECOND,
@@ -37,6 +38,7 @@ static struct {
      * worker gets a second one before then. */
     u32 newcomers;
     u32 stopping, first_and_last_group;
+    u64 first_slice, first_groups; /* Of worker 0, if it ran in one piece: its time and groups. */
     u64 groups, batch; /* The groups of the job, and how many a worker claims at once. */
     _Alignas(64) u64 next_group;
 } pool = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
@@ -183,7 +185,12 @@ static void run_ready_workers(void)
         if (!is_new || has_groups_left()) {
             pool.running++;
             pthread_mutex_unlock(&pool.lock);
+            u64 begun = is_new && !w->number ? time_on(CLOCK_MONOTONIC) : 0;
             pause = cs_work(w);
+            if (begun && pause == CS_FINISHED) {
+                pool.first_slice = time_on(CLOCK_MONOTONIC) - begun;
+                pool.first_groups = w->groups_done;
+            }
             pthread_mutex_lock(&pool.lock);
             pool.running--;
         }
@@ -275,14 +282,17 @@ CS_API void cs_reset(void)
  * to stop, call `cs_reset` before the next job. */
 CS_API u32 cs_run(const cs_job *job)
 {
-    u64 groups = 1;
-    for (int d = 0; d < 3; d++)
+    u64 groups = 1, items = 1, begun = time_on(CLOCK_MONOTONIC);
+    for (int d = 0; d < 3; d++) {
         groups *= (job->global_size[d] + job->local_size[d] - 1) / job->local_size[d];
+        items *= job->global_size[d];
+    }
     if (!cs_races_begin_job(job, groups))
         return CS_STATUS_NO_MEMORY;
     if (job->mark_bytes && !cs_marks_begin_job(job, groups))
         return CS_STATUS_SUSPECT;
-    u64 threads = groups < job->threads ? groups : job->threads, workers = threads;
+    bool is_short = (double)job->last_work * items < (double)SHORT_WORK * job->last_items;
+    u64 threads = is_short ? 1 : groups < job->threads ? groups : job->threads, workers = threads;
     if (job->overlaps_groups && workers < FEWEST_RESIDENT)
         workers = groups < FEWEST_RESIDENT ? groups : FEWEST_RESIDENT;
     /* Some 16 batches for each thread balance the load. A group that may pause must not hold up
@@ -294,7 +304,7 @@ CS_API u32 cs_run(const cs_job *job)
     pool.batch = batch < 1 ? 1 : batch > LARGEST_BATCH ? LARGEST_BATCH : batch;
     pool.groups = groups;
     pool.first_and_last_group = job->first_and_last_group;
-    pool.next_group = 0;
+    pool.next_group = pool.first_groups = 0;
     cs_store(pool.in_job, 0);
     while (pool.in_job < workers && add_worker())
         continue;
@@ -312,6 +322,12 @@ CS_API u32 cs_run(const cs_job *job)
     while (pool.busy)
         pthread_cond_wait(&pool.ended, &pool.lock);
     pthread_mutex_unlock(&pool.lock);
+
+    /* The time that the job took would not do: many threads make a long job look short. */
+    ((cs_job *)job)->last_items = items;
+    ((cs_job *)job)->last_work = pool.first_groups
+                                     ? (double)pool.first_slice * groups / pool.first_groups
+                                     : time_on(CLOCK_MONOTONIC) - begun;
 
     bool has_output = cs_printed_size();
     for (u32 i = 0; i < pool.in_job; i++) {
