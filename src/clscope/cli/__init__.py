@@ -46,7 +46,8 @@ def main() -> None:
     try:
         require_supported_platform()
         _prepare_streams()
-        if sys.argv[1:2] in (["check"], ["oclgrind"], ["profile"]):
+        is_on_vendor = sys.argv[1:2] == ["profile"] and "--device" in sys.argv
+        if sys.argv[1:2] in (["check"], ["oclgrind"], ["profile"]) and not is_on_vendor:
             from clscope.launcher.device import start_ahead
 
             start_ahead()

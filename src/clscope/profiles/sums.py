@@ -1,7 +1,8 @@
 """Adds up the parts of a kernel's profile: those of several launches, builds or processes."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from clscope.profiles.kernels import (
@@ -9,6 +10,7 @@ from clscope.profiles.kernels import (
     Branch,
     Builds,
     Counts,
+    Host,
     Idle,
     LaunchTimes,
     LineCounts,
@@ -20,6 +22,7 @@ from clscope.profiles.kernels import (
 )
 
 T = TypeVar("T", WarpAccess, Branch, Builds, LaunchTimes, LineCounts, Transfers, Waits, Idle)
+Placed = TypeVar("Placed", Builds, LaunchTimes, Transfers)
 
 
 def _grouped(parts: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -132,3 +135,19 @@ def idle(parts: Iterable[Idle]) -> tuple[Idle, ...]:
         for group in _grouped(parts, lambda each: (each.command, each.called_at))
     ]
     return tuple(sorted(merged, key=lambda each: -each.seconds))
+
+
+def across_lines(host: Host) -> Host:
+    """Joins the launches, transfers and builds that differ only in their host lines. A row that had
+    several then has none."""
+    return replace(
+        host,
+        launches=launches(_unplaced(host.launches, "kernel", "global_size", "local_size")),
+        transfers=transfers(_unplaced(host.transfers, "command")),
+        builds=builds(_unplaced(host.builds, "command", "subject", "options")),
+    )
+
+
+def _unplaced(rows: Sequence[Placed], *key: str) -> Iterator[Placed]:
+    for group in _grouped(rows, attrgetter(*key)):
+        yield from (replace(each, called_at=None) if len(group) > 1 else each for each in group)

@@ -83,6 +83,11 @@ def test_waits_and_gaps_on_our_own_device(profiled):
     assert run.host.launches[0].called_at.line == line("launch")
 
 
+def test_our_own_device_has_one_row_for_each_call(profiled):
+    (writes,) = profiled("wasteful", device=None).host.transfers
+    assert (writes.count, writes.called_at) == (72, None)
+
+
 def test_the_trace_and_the_page_have_each_stage(timed):
     events = json.loads((timed.folder / "t.json").read_text())["traceEvents"]
     begun, ended = ({(e["id"], e["cat"]) for e in events if e["ph"] == phase} for phase in "be")

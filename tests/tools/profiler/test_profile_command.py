@@ -120,16 +120,25 @@ def test_the_page_opens_at_the_hottest_line_and_leads_everywhere(run):
         page.click("[data-view=host]")
         assert page.locator("#timeline .track.launch i").count() > 0
         page.click("#launches th:text('Launches')")
-        assert page.locator("#launches td:last-child").all_inner_texts() == [
+        assert page.locator("#launches td:nth-last-child(2)").all_inner_texts() == [
             "naive",
             "tiled",
             "padded",
         ]
 
 
+def with_keys_of(model, data):
+    """`data`, without the keys that have been added since `model` was saved."""
+    if isinstance(model, dict):
+        return {key: with_keys_of(value, data[key]) for key, value in model.items()}
+    if isinstance(model, list):
+        return [with_keys_of(*pair) for pair in zip(model, data, strict=True)]
+    return data
+
+
 def test_a_stored_profile_opens_whole_and_its_text_stays_text(tmp_path):
     stored = json.loads(STORED.read_text())
-    assert json.loads(file.to_json(file.load(STORED))).items() >= stored.items()
+    assert with_keys_of(stored, json.loads(file.to_json(file.load(STORED)))) == stored
     hostile = json.dumps('</script><img src=x onerror=alert(1)>"')[1:-1]
     text = re.sub(r"tiled|transpose\.cl|clBuildProgram", lambda _: hostile, STORED.read_text())
     (tmp_path / "p.html").write_text(to_html(file.from_data(json.loads(text), "p")))

@@ -10,7 +10,7 @@ def all_tables(host: Host) -> list[ProfileTable]:
 
 
 def _place(line: HostLine | None) -> str:
-    return line.brief if line else ""
+    return line.brief if line else "-"
 
 
 def _mean(seconds: float, count: int) -> Figure:

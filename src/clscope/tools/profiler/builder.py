@@ -63,6 +63,8 @@ def build(
         launches += [replace(each, kernel=name) for part in parts for each in part.launches]
     kernels.sort(key=lambda kernel: -kernel.seconds)
     host = replace(_host(recording), launches=sums.launches(launches))
+    if not host.device:  # Those who read such a profile count on one row for each.
+        host = sums.across_lines(host)
     texts = {file: text for _, each in recording.hosts for file, text in each.sources.items()}
     files = {*files_of(functions), *(line.file for kernel in kernels for line in kernel.lines)}
     profile = Profile(
