@@ -30,12 +30,15 @@ def row(device, host, rounds):
 
         algorithms = ratios(rounds, sys.executable, PROGRAMS / "algorithms")
         count = "1e8" if device.kind == "gpu" else "1e5"
-        photons = ratios(rounds, sys.executable, PROGRAMS / "photons.py", count)["kernel_ms"]
+        photons = "does not build"  # On Intel's CPU runtime, even without clscope.
+        if device.name != "intel":
+            times = ratios(rounds, sys.executable, PROGRAMS / "photons.py", count)
+            photons = f"{times['kernel_ms']:.2f}"
         launches = ratios(3 * rounds, host, "launches")["seconds"]
     tiny, worst = algorithms.pop(_TINY), max(algorithms, key=algorithms.get)
     mean = statistics.geometric_mean(algorithms.values())
-    figures = photons, mean, algorithms[worst], tiny, launches
-    return [f"{device.name} ({device.model})", *(f"{each:.2f}" for each in figures), worst]
+    figures = [f"{each:.2f}" for each in (mean, algorithms[worst], tiny, launches)]
+    return [f"{device.name} ({device.model})", photons, *figures, worst]
 
 
 def main():
