@@ -16,7 +16,7 @@ def readable_names(symbols: Iterable[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     taken: set[str] = set()
     for symbol in symbols:
-        name = plain = readable_name(symbol) if symbol.startswith("_Z") else symbol
+        name = plain = readable_name(symbol)
         count = 1
         while name in taken:
             count += 1
@@ -27,6 +27,8 @@ def readable_names(symbols: Iterable[str]) -> dict[str, str]:
 
 
 def readable_name(symbol: str) -> str:
+    if not symbol.startswith("_Z"):
+        return symbol
     name = readable(symbol).removeprefix(_TYPE_NAME).replace("sycl::_V1::", "sycl::")
     name = _LAMBDA.sub(_lambda, name).replace("(anonymous namespace)::", "")
     name = re.sub(r"^((auto|void) )+", "", name)  # The result of a template around the lambda.

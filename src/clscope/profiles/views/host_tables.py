@@ -1,6 +1,6 @@
 """The tables of the host's side: what it launched, moved and built, and who waited for whom."""
 
-from clscope.profiles.kernels import Host, HostLine
+from clscope.profiles.kernels import Host, HostLine, Idle, Waits
 from clscope.profiles.views.tables import Figure, ProfileCell, ProfileTable, duration, exact, share
 from clscope.views import units
 
@@ -63,34 +63,25 @@ def transfers(host: Host) -> ProfileTable:
     return table if host.device else table.without("bandwidth")
 
 
-def waits(host: Host) -> ProfileTable:
-    rows: list[list[ProfileCell]] = [
-        [
-            share(each.seconds, host.seconds),
-            duration(each.seconds),
-            exact(each.count),
-            duration(each.longest),
-            each.command,
-            _place(each.called_at),
-        ]
-        for each in host.waits
+def _pause_row(pause: Waits | Idle, host: Host) -> list[ProfileCell]:
+    return [
+        share(pause.seconds, host.seconds),
+        duration(pause.seconds),
+        exact(pause.count),
+        duration(pause.longest),
+        pause.command,
+        _place(pause.called_at),
     ]
+
+
+def waits(host: Host) -> ProfileTable:
+    rows = [_pause_row(each, host) for each in host.waits]
     headings = ("of run", "time", "calls", "longest", "in", "host line")
     return ProfileTable("waits", "Where the host waited", headings, rows)
 
 
 def idle(host: Host) -> ProfileTable:
-    rows: list[list[ProfileCell]] = [
-        [
-            share(each.seconds, host.seconds),
-            duration(each.seconds),
-            exact(each.count),
-            duration(each.longest),
-            each.command,
-            _place(each.called_at),
-        ]
-        for each in host.idle
-    ]
+    rows = [_pause_row(each, host) for each in host.idle]
     headings = ("of run", "time", "gaps", "longest", "until", "host line")
     remark = "between its first command and its last"
     return ProfileTable("idle", "Where the device stood idle", headings, rows, remark)

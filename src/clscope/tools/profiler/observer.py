@@ -22,9 +22,7 @@ from clscope.executor.jobs import Job
 from clscope.executor.launch import Launch
 from clscope.executor.libraries import ProgramVariables
 from clscope.profiles import sums as profile_sums
-from clscope.profiles.kernels import (
-    LaunchTimes,
-)
+from clscope.profiles.kernels import LaunchTimes
 from clscope.profiles.model import Note
 from clscope.results.messages import Message
 from clscope.settings import Settings
