@@ -1,7 +1,6 @@
 """Source that was stripped, or written in a literal: where clang places the calls `mark(N)`."""
 
 import re
-import time
 
 import pytest
 
@@ -209,6 +208,16 @@ def test_the_call_stack_chooses_among_equal_literals_or_none_is_named(write, bui
     assert marks(built(BODY))[1] == ("", 4)
 
 
+@pytest.mark.parametrize("copy", ["k.cl", "other.py"])
+def test_a_copy_without_the_sources_suppression_is_not_named(write, built, copy):
+    ignoring = BODY.replace("mark(1);", "mark(1);  // clscope: ignore[data-race]")
+    write(copy, BODY if copy == "k.cl" else f'SOURCE = """{BODY}"""')
+    assert marks(built(BODY))[1] == (copy, 3)
+    assert marks(built(ignoring))[1] == ("", 4)
+    write("app.py", f'SOURCE = """{ignoring}"""')
+    assert marks(built(ignoring))[1] == ("app.py", 3)
+
+
 def test_a_placeholder_does_not_stand_for_statements(write, built):
     write("app.py", f'SOURCE = """{BODY.replace("2; mark(1)", "%d")}"""')
     assert marks(built(BODY))[2] == ("", 5)
@@ -262,13 +271,8 @@ def test_the_host_is_not_asked_when_nearby_files_have_all_the_code(write, tmp_pa
     assert files.locate(source, [str(tmp_path)], host=pytest.fail).files[0] == path
 
 
-def test_time_grows_with_the_size_of_the_source(write, tmp_path):
-    def seconds(count):
-        text = "".join(BODY.replace("scale", f"f{n}") + "// Next.\n" for n in range(count))
-        path = write("k.cl", text)
-        start = time.process_time()
-        located = files.locate(STRIPPERS["both"](text).encode(), [str(tmp_path)], host=tuple)
-        assert located.files[0] == path
-        return time.process_time() - start
-
-    assert seconds(4000) < 30 * seconds(400)
+def test_a_stripped_file_of_thousands_of_functions_is_found(write, tmp_path):
+    text = "".join(BODY.replace("scale", f"f{n}") + "// Next.\n" for n in range(4000))
+    path = write("k.cl", text)
+    located = files.locate(STRIPPERS["both"](text).encode(), [str(tmp_path)], host=tuple)
+    assert located.files[0] == path

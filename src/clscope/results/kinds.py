@@ -1,5 +1,7 @@
 """The kinds of finding."""
 
+import re
+
 KINDS = {
     "out-of-bounds-read": "A read outside the buffer, array or image that it is made through.",
     "out-of-bounds-write": "A write outside the buffer, array or image that it is made through.",
@@ -38,3 +40,8 @@ KINDS = {
     "unset-readback": "The host reads back bytes that nothing has written.",
     "results-differ": "A launch gives different results on two devices, from the same inputs.",
 }
+
+IGNORE_COMMENT = re.compile(
+    r"(?://|/\*|#).*?\bclscope\s*:\s*ignore\b(?:\s*\[([^\]]*)\]|(?!\s*[-\[(]))", re.IGNORECASE
+)
+"""A suppression in the source. Its group is the list of kinds, if it has one."""

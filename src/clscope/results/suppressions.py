@@ -12,7 +12,7 @@ from clscope.errors import ClscopeError
 from clscope.files import StrPath, read_text
 from clscope.results import documents, string_places
 from clscope.results.findings import Finding, Frame
-from clscope.results.kinds import KINDS
+from clscope.results.kinds import IGNORE_COMMENT, KINDS
 from clscope.results.run import Results
 from clscope.spelling import suggestion
 
@@ -23,9 +23,6 @@ _SOURCE_STRING = re.compile(r"program-[0-9a-f]{8}\.cl")
 """The name of source that is in no file. It changes whenever the source does."""
 _ANY_SOURCE_STRING = "program-*.cl"
 _LONGEST_TEXT = 200
-_COMMENT = re.compile(
-    r"(?://|/\*|#).*?\bclscope\s*:\s*ignore\b(?:\s*\[([^\]]*)\]|(?!\s*[-\[(]))", re.IGNORECASE
-)
 _RANGE = re.compile(r"(\d{1,9})\s*-\s*(\d{1,9})")
 
 
@@ -75,7 +72,7 @@ def ignored_in_source(finding: Finding) -> bool:
     """Whether a line of either call stack has a comment `clscope: ignore[KIND, ...]`."""
     for frame in finding.stack + finding.other_stack:
         if frame.text and "clscope" in frame.text.lower():
-            for comment in _COMMENT.finditer(frame.text):
+            for comment in IGNORE_COMMENT.finditer(frame.text):
                 kinds = "*" if comment[1] is None else comment[1].replace(",", " ")
                 if any(fnmatchcase(finding.kind, _normalised_kind(kind)) for kind in kinds.split()):
                     return True

@@ -8,6 +8,8 @@ import itertools
 import re
 from functools import cached_property
 
+from clscope.results.kinds import IGNORE_COMMENT
+
 COMMENT_OR_LITERAL = re.compile(
     rb"""//(?:[^\n\\]|\\[ \t]*\n|\\)*+ | /\*.*?(?:\*/|\Z)
        | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'?""",
@@ -39,6 +41,7 @@ class Code:
     """A text's code, and the way back from an offset in the code to one in the text."""
 
     def __init__(self, text: bytes) -> None:
+        self._text = text
         self.blanked = without_comments(text)
         """Each character of the code has the same offset here as in the text."""
         self.characters = squeezed(self.blanked)
@@ -60,6 +63,12 @@ class Code:
         """The offset in the code at which each line starts, and last the code's length."""
         sizes = (len(squeezed(line)) for line in self.blanked.split(b"\n"))
         return list(itertools.accumulate(sizes, initial=0))
+
+    @cached_property
+    def ignoring_lines(self) -> list[int]:
+        """The indices of the lines that have a comment `clscope: ignore`."""
+        lines = enumerate(self._text.decode("latin-1").split("\n"))
+        return [n for n, line in lines if "clscope" in line.lower() and IGNORE_COMMENT.search(line)]
 
     def line_at(self, offset: int) -> int:
         """The index of the line that has this character of the code."""

@@ -143,7 +143,18 @@ def _matches(passage: Passage, source: Code) -> list[_Match]:
         matches = [match for match in filled if match.size >= 2 * match.filled]
     if matches and passage.position(len(whole[0].characters) - 1).column > _LAST_COLUMN:
         return []
-    return matches
+    return [match for match in matches if not _lacks_suppressions(match, source)]
+
+
+def _lacks_suppressions(match: _Match, source: Code) -> bool:
+    """Hosts strip comments but add none, so such a passage is only a copy of the code. Findings
+    would quote its lines, and lose the source's `clscope: ignore`."""
+    rows, covered = source.ignoring_lines, set()
+    for span in match.spans if rows else ():
+        first, last = source.line_at(span.start), source.line_at(span.end - 1)
+        if not span.is_fill:
+            covered.update(rows[bisect.bisect_left(rows, first) : bisect.bisect_right(rows, last)])
+    return bool(covered) and len(covered) > len(match.passage.code.ignoring_lines)
 
 
 def _occurrences(pieces: list[Piece], passage: Passage, source: Code) -> Iterator[_Match]:
