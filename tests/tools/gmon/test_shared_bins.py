@@ -1,4 +1,4 @@
-"""Histogram bins that span two functions."""
+"""Histogram bins that span two functions, or may have overflowed."""
 
 import pytest
 from support import needs
@@ -127,3 +127,10 @@ def test_functions_that_never_ran_get_no_time_in_a_real_run(tmp_path):
         "main": None,
         **{f"busy{n}": 5000000 for n in range(4)},
     }
+
+
+@pytest.mark.parametrize(("samples", "is_noted"), [(20_000, False), (40_000, True)])
+def test_one_long_run_has_a_note_that_a_bin_may_have_wrapped(tmp_path, samples, is_noted):
+    app = program_of(tmp_path, PUSHES + "ret", PUSHES + "ret")
+    profile = profile_of(app, *[({("first", 0): samples}, {"first": 1})] * 4)
+    assert ("long-run" in {note.topic for note in profile.notes}) == is_noted

@@ -8,6 +8,8 @@ from clscope.tools.gmon.totals import Totals
 
 _FEW_SAMPLES = 30
 _COARSE_BIN_BYTES = 16
+_LONG_RUN_SAMPLES = 2**15
+"""Half of what a bin can count. The samples that a bin lost are not in the total."""
 _MOST_NAMED = 4
 
 
@@ -32,6 +34,13 @@ def about_the_run(program: ProfiledProgram, totals: Totals, has_calls: bool) -> 
         )
     elif total < _FEW_SAMPLES:
         yield Note("few-samples", f"With a total of {total}, the samples are too few to trust.")
+    if any(rank.samples >= _LONG_RUN_SAMPLES for rank in totals.ranks):
+        yield Note(
+            "long-run",
+            "A bin counts to 65,535 and then starts again at 0, so in a run this long the hottest "
+            "instructions may have lost samples. Compare the total with the run's CPU time, or "
+            "sum several shorter runs.",
+        )
     if totals.widest_bin and not totals.rate:
         yield Note("no-rate", "The file gives no sampling rate, so times are shown as samples.")
     if not has_calls and not program.is_stripped:
