@@ -14,6 +14,8 @@ ALL_CHECKS = ("memory", "races", "uninitialized", "barriers", "values", "api", "
 OPTIONAL_CHECKS = ("numerics", "readback")
 """These run only when they are named, since correct programs do such things on purpose."""
 KNOWN_CHECKS = ALL_CHECKS + OPTIONAL_CHECKS
+OWN_DEVICE = "clscope"
+"""The name by which `--device` knows our own device."""
 WARP_SIZES = (2, 4, 8, 16, 32, 64, 128)
 
 PropertyValue = int | str | tuple[int, ...] | tuple[str, ...]

@@ -1,6 +1,7 @@
 """The command line: a table of commands, each in a module that is imported when it is used."""
 
 import io
+import itertools
 import os
 import sys
 
@@ -42,12 +43,19 @@ def _prepare_streams() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def _will_need_our_device(arguments: list[str]) -> bool:
+    """A guess, made before the options are parsed. A wrong one only costs time."""
+    own = itertools.takewhile(lambda word: word != "--", arguments)
+    if arguments[:1] == ["profile"]:
+        return not any(word.partition("=")[0] == "--device" for word in own)
+    return arguments[:1] in (["check"], ["oclgrind"])
+
+
 def main() -> None:
     try:
         require_supported_platform()
         _prepare_streams()
-        is_on_vendor = sys.argv[1:2] == ["profile"] and "--device" in sys.argv
-        if sys.argv[1:2] in (["check"], ["oclgrind"], ["profile"]) and not is_on_vendor:
+        if _will_need_our_device(sys.argv[1:]):
             from clscope.launcher.device import start_ahead
 
             start_ahead()

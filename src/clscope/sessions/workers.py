@@ -15,11 +15,10 @@ from clscope.launcher.pool import DevicePool
 from clscope.sessions.host.job import HostLogEntry
 from clscope.sessions.running import HostLog, is_last
 from clscope.sessions.target import host_command
-from clscope.settings import Settings
+from clscope.settings import OWN_DEVICE, Settings
 from clscope.system.processes import how_it_ended, last_words
 from clscope.vendors import devices
 
-OUR_DEVICE = "clscope"
 DEFAULT_TIMEOUT = 60.0
 
 _POLL_SECONDS = 0.05
@@ -31,12 +30,12 @@ _TAIL_BYTES = 2000
 
 def chosen_devices(names: Sequence[str]) -> list[devices.InstalledDevice | None]:
     """None stands for our device. With no names: every real device, or ours if there is none."""
-    if names and all(name.lower() == OUR_DEVICE for name in names):
+    if names and all(name.lower() == OWN_DEVICE for name in names):
         return [None]
     survey = devices.survey()
     if not names:
         return [each for each in survey.devices if each.family != "fpga"] or [None]
-    found = (None if name.lower() == OUR_DEVICE else devices.find(name, survey) for name in names)
+    found = (None if name.lower() == OWN_DEVICE else devices.find(name, survey) for name in names)
     return list(dict.fromkeys(found))
 
 
@@ -59,7 +58,7 @@ class Worker:
 
     @property
     def name(self) -> str:
-        return self.device.name if self.device else OUR_DEVICE
+        return self.device.name if self.device else OWN_DEVICE
 
     def run(self, tasks: Sequence[int]) -> dict[int, HostLogEntry]:
         """The last entry of each task, made up if the host did not live to write it."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from clscope.errors import ClscopeError
-from clscope.settings import Imitation, Property, PropertyValue, RealDevice
+from clscope.settings import OWN_DEVICE, Imitation, Property, PropertyValue, RealDevice
 from clscope.spelling import did_you_mean
 from clscope.vendors.presets import PRESETS, Preset, preset_name
 from clscope.vendors.queries import QUERIES
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from clscope.vendors.devices import InstalledDevice
     from clscope.vendors.saved import SavedDevice
 
-OWN_DEVICE = "clscope"
 _GPU_FAMILIES = {
     "nvidia": "nvidia",
     "amd": "amd",

@@ -22,6 +22,7 @@ enum {
  * drops all lines when the program comes from PoCL's cache. This keeps those records from being made. */
 #define UNDESCRIBED_BUILTINS " -Doverloadable=overloadable,nodebug"
 
+typedef int32_t Release(Handle);
 typedef int32_t Build(Handle, uint32_t, void *, const char *, void *, void *);
 typedef int32_t Compile(Handle, uint32_t, void *, const char *, uint32_t, void *, void *, void *,
                         void *);
@@ -134,12 +135,12 @@ unsigned program_of(const Runtime *runtime, Handle kernel) {
 static int32_t release(Handle program) {
   if (before_release) before_release();
   note_use(runtime_of(program), program);
-  return ((int32_t(*)(Handle))runtime_of(program)->real[SLOT_clReleaseProgram])(program);
+  return REAL(Release, program, clReleaseProgram)(program);
 }
 
 static int32_t build(Handle program, uint32_t count, void *devices, const char *options,
                      void *notify, void *data) {
-  Build *real = runtime_of(program)->real[SLOT_clBuildProgram];
+  Build *real = REAL(Build, program, clBuildProgram);
   Noted noted = note_source(program, options, __builtin_return_address(0));
   uint64_t begun = now();
   int32_t status = real(program, count, devices, noted.options ?: options, notify, data);
@@ -154,7 +155,7 @@ static int32_t build(Handle program, uint32_t count, void *devices, const char *
 static int32_t compile(Handle program, uint32_t count, void *devices, const char *options,
                        uint32_t header_count, void *headers, void *names, void *notify,
                        void *data) {
-  Compile *real = runtime_of(program)->real[SLOT_clCompileProgram];
+  Compile *real = REAL(Compile, program, clCompileProgram);
   Noted noted = note_source(program, options, __builtin_return_address(0));
   uint64_t begun = now();
   int32_t status = real(program, count, devices, noted.options ?: options, header_count, headers,
@@ -170,7 +171,7 @@ static int32_t compile(Handle program, uint32_t count, void *devices, const char
 static Handle link_programs(Handle context, uint32_t count, void *devices, const char *options,
                             uint32_t input_count, void *inputs, void *notify, void *data,
                             int32_t *status) {
-  Link *real = runtime_of(context)->real[SLOT_clLinkProgram];
+  Link *real = REAL(Link, context, clLinkProgram);
   uint64_t begun = now();
   Handle program = real(context, count, devices, options, input_count, inputs, notify, data, status);
   unsigned number = program ? note_program(program, __builtin_return_address(0)) : 0;

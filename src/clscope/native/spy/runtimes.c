@@ -40,10 +40,17 @@ uint64_t now(void) {
   return time.tv_sec * 1000000000ull + time.tv_nsec;
 }
 
-int open_own_file(const char *name, int flags) {
+/* The file is not kept open, since the program may close descriptors that are not its own. */
+char *map_own_file(const char *name, size_t start, size_t size) {
   char path[PATH_MAX + 64];
   snprintf(path, sizeof path, "%s/%d.%s", folder, getpid(), name);
-  return open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0600);
+  int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | (start ? 0 : O_TRUNC), 0600);
+  if (file < 0) return NULL;
+  void *mapped = posix_fallocate(file, start, size)
+                     ? MAP_FAILED
+                     : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, start);
+  close(file);
+  return mapped == MAP_FAILED ? NULL : mapped;
 }
 
 void save(unsigned number, const char *kind, const void *data, size_t size) {

@@ -34,6 +34,9 @@ typedef struct {
   void *real[SLOTS]; /* What was in each slot that has been patched. */
 } Runtime;
 
+/* The vendor's own function in a patched slot. */
+#define REAL(type, handle, name) ((type *)runtime_of(handle)->real[SLOT_##name])
+
 /* runtimes.c */
 
 /* Only for a handle whose call has come through a patched slot. */
@@ -43,8 +46,9 @@ int32_t query(int slot, Handle handle, uint32_t name, size_t capacity, void *val
 void patch_slot(Runtime *runtime, int slot, void *ours);
 /* Nanoseconds on the monotonic clock. */
 uint64_t now(void);
-/* Opens P.NAME in the folder for reading and writing. */
-int open_own_file(const char *name, int flags);
+/* Maps `size` bytes of P.NAME in the folder, or gives NULL. With `start` 0 the file begins anew.
+ * Mapped memory is written with no system call, and is still there after a crash. */
+char *map_own_file(const char *name, size_t start, size_t size);
 void save(unsigned number, const char *kind, const void *data, size_t size);
 
 /* programs.c */

@@ -12,7 +12,8 @@ from clscope.executor.selection import MANY_ITEMS
 from clscope.files import is_spirv
 from clscope.sessions.host.job import LaunchStep
 from clscope.sessions.plan.planning import Plan, Trial
-from clscope.sessions.workers import OUR_DEVICE, Worker
+from clscope.sessions.workers import Worker
+from clscope.settings import OWN_DEVICE
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.analyze.results import Analysis, Assembly
 from clscope.tools.listing import cpu, machine
@@ -54,7 +55,7 @@ def _of_trial(
     """`timeout` is None for a trial that was not timed on the device, and must not be run on it."""
 
     def title(kernel: str) -> str:
-        return f"{kernel} on {device.name if device else OUR_DEVICE}, in {trial.label}"
+        return f"{kernel} on {device.name if device else OWN_DEVICE}, in {trial.label}"
 
     try:
         if device is None:

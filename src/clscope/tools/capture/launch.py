@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from clscope.compiler.build import from_binary
+from clscope.compiler.builtins.image_rules import SamplerBits
 from clscope.compiler.builtins.pixels import PIXEL_SIZES
 from clscope.compiler.signature import Parameter
 from clscope.errors import ClscopeError
@@ -29,8 +30,6 @@ from clscope.tools.capture.observer import PROGRAM, DumpedArgument, DumpManifest
 SESSION_FILE = "session.toml"
 
 _MOST_INLINE_RANGES = 8
-# The fields of a sampler's value: CLK_NORMALIZED_COORDS_TRUE, CLK_ADDRESS_* and CLK_FILTER_LINEAR.
-_NORMALIZED, _ADDRESS_BITS, _LINEAR = 1, 0xE, 0x20
 
 
 def convert(manifest: DumpManifest, dump: Path, folder: Path) -> tuple[Session, list[str]]:
@@ -113,9 +112,11 @@ class _Converter:
             data = np.frombuffer(bytes.fromhex(argument.value), np.uint8)
             if parameter.kind == "sampler":
                 bits = int(data[0])
-                addressing = images.ADDRESSING[(bits & _ADDRESS_BITS) // 2]
-                filtering = images.FILTERS[bool(bits & _LINEAR)]
-                sampler = model.SamplerSettings(bool(bits & _NORMALIZED), addressing, filtering)
+                addressing = images.ADDRESSING[(bits & SamplerBits.ADDRESSING) // 2]
+                filtering = images.FILTERS[bool(bits & SamplerBits.FILTER_LINEAR)]
+                sampler = model.SamplerSettings(
+                    bool(bits & SamplerBits.NORMALIZED), addressing, filtering
+                )
                 return replace(variable, sampler=sampler)
             self._require_no_pointers(data)
             type = self._types.of_parameter(self._manifest.kernel, index)

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from clscope.executor.launch import Launch
 from clscope.results.findings import Finding, Frame
+from clscope.settings import OWN_DEVICE
 from clscope.tools.compare.elements import Judge, Mismatch
 from clscope.tools.compare.peers import Failed, PeerRunner
 from clscope.tools.compare.replay import NotComparable, Outputs, Replay
 from clscope.tools.compare.reruns import Reruns
 from clscope.tools.compare.traits import Traits
 
-OWN = "clscope"
 CHECK, ATOMICS, ROUNDING, SUB_GROUPS, RUNTIME = (
     "check",
     "atomics",
@@ -88,7 +88,7 @@ def cause_of(difference: Difference, reruns: Reruns) -> Cause | None:
             )
         if traits.has_sub_groups:
             other = reruns.with_other_sub_groups(launch, replay, difference.seconds)
-            if other and difference.judge.mismatches(other, difference.outputs[OWN]):
+            if other and difference.judge.mismatches(other, difference.outputs[OWN_DEVICE]):
                 verdict = "the results depend on the size of sub-groups, which a device chooses"
                 return Cause(SUB_GROUPS, verdict, "ask get_sub_group_size(), and assume no size")
     numerics = reruns.numerics(launch, replay, difference.seconds)
@@ -100,7 +100,9 @@ def cause_of(difference: Difference, reruns: Reruns) -> Cause | None:
 def _is_sensitive(difference: Difference, reruns: Reruns) -> bool:
     for bits, share in _NUDGES:
         nudged = reruns.nudged(difference.launch, difference.replay, bits, difference.seconds)
-        changes = difference.judge.mismatches(nudged, difference.outputs[OWN]) if nudged else []
+        changes = (
+            difference.judge.mismatches(nudged, difference.outputs[OWN_DEVICE]) if nudged else []
+        )
         changed = {each.position: each.count for each in changes}
         if all(changed.get(m.position, 0) >= share * m.count for m in difference.mismatches):
             return True
@@ -109,7 +111,7 @@ def _is_sensitive(difference: Difference, reruns: Reruns) -> bool:
 
 def suspect(difference: Difference, peers: Sequence[PeerRunner]) -> Cause:
     """For a difference that nothing in the kernel explains: which runtime is wrong."""
-    own, judge = difference.outputs[OWN], difference.judge
+    own, judge = difference.outputs[OWN_DEVICE], difference.judge
     odd = [
         each
         for each in peers

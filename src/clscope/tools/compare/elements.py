@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clscope.compiler.builtins.image_rules import SamplerBits
 from clscope.datalayout import DataLayout, Member, number
 from clscope.executor.launch import Launch
 from clscope.sessions.file import images
@@ -20,7 +21,6 @@ _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-11}
 _LOOSE_TOLERANCE = 2e-3
 _FILTER_TOLERANCE = 1 / 128
 """A GPU's weights for linear filtering may have only 8 bits."""
-_SAMPLER_LINEAR = 0x20
 _MOST_FOR_MEDIAN = 100_000
 
 Array = NDArray[Any]
@@ -164,7 +164,7 @@ class Judge:
             if parameter.kind == "sampler"
         )
         is_linear = self._traits.filters_linearly or any(
-            each & _SAMPLER_LINEAR for each in samplers
+            each & SamplerBits.FILTER_LINEAR for each in samplers
         )
         return _FILTER_TOLERANCE * (is_linear and any(each.kind == "image" for each in parameters))
 

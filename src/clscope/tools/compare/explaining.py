@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from clscope.executor.launch import BufferArgument, ImageLayout
 from clscope.results.findings import Access, Finding, Frame, LaunchInfo, MemoryObject
-from clscope.tools.compare.causes import OWN, Cause, Difference
+from clscope.settings import OWN_DEVICE
+from clscope.tools.compare.causes import Cause, Difference
 from clscope.tools.compare.elements import Mismatch
 from clscope.tools.compare.reruns import Reruns
 
@@ -56,9 +57,11 @@ def _with_element(
         f"`{launch.kernel.parameters[m.position].name}` differs too, {_extent(m)}" for m in others
     ]
     if not store:
-        notes.insert(0, f"on {OWN}, no work-item stores this element")
+        notes.insert(0, f"on {OWN_DEVICE}, no work-item stores this element")
     elif store.count > 1:
-        notes.insert(0, f"on {OWN}, this is the last of {store.count:,} stores to this element")
+        notes.insert(
+            0, f"on {OWN_DEVICE}, this is the last of {store.count:,} stores to this element"
+        )
     values = " and ".join(
         f"{value} on {name}" for value, name in zip(first.values, devices, strict=True)
     )

@@ -7,11 +7,11 @@ from clscope.device.commands.observers import Activity, LaunchActivity
 from clscope.executor.launch import Launch
 from clscope.results import messages
 from clscope.results.findings import Finding
-from clscope.settings import Settings
+from clscope.settings import OWN_DEVICE, Settings
 from clscope.tools.capture.observer import Capturer, Files
 from clscope.tools.capture.options import Capture
 from clscope.tools.compare import causes
-from clscope.tools.compare.causes import OWN, Difference
+from clscope.tools.compare.causes import Difference
 from clscope.tools.compare.elements import Judge
 from clscope.tools.compare.explaining import finding_for
 from clscope.tools.compare.options import Comparing
@@ -42,8 +42,6 @@ class Comparer(Capturer):
         self._scratch = Scratch()
         self._spans: dict[str, Span] = {}
         self._peers = [PeerRunner(each, self._scratch) for each in wanted.peers]
-        first, second, *_ = (*(each.name for each in wanted.peers), OWN)
-        self._devices = first, second
         self._findings: list[Finding] = []
         self._traits: dict[tuple[str, str], Traits] = {}
         self._reported: dict[tuple[str, str, str], Finding] = {}
@@ -87,7 +85,7 @@ class Comparer(Capturer):
         # A power of two, so that reruns can share their executors.
         seconds = max(_LEAST_SECONDS, 1 << int(_SLOWDOWN * launch.seconds).bit_length())
         regions = tuple(storage.view(start, size) for storage, start, size in self._regions)
-        outputs, failures = {OWN: replay.outputs(regions)}, {}
+        outputs, failures = {OWN_DEVICE: replay.outputs(regions)}, {}
         for peer in self._peers:
             try:
                 outputs[peer.name] = peer.run(replay, seconds)
@@ -95,7 +93,7 @@ class Comparer(Capturer):
                 failures[peer.name] = str(failure)
             if any(each.kind == "out-of-bounds-write" for each in self._findings):
                 peer.stop()  # That may have damaged the runtime's own memory.
-        first, second = (outputs.get(name, {}) for name in self._devices)
+        first, second = (outputs.get(name, {}) for name in self._wanted.devices)
         if not failures and not any(differing_part(first[at], second[at]) for at in first):
             return
         key = launch.program.key, launch.kernel.name
@@ -125,7 +123,7 @@ class Comparer(Capturer):
         key = launch.program.key, launch.kernel.name, cause.name if cause else causes.RUNTIME
         if key not in self._reported:
             cause = cause or causes.suspect(difference, self._peers)
-            self._reported[key] = finding_for(difference, cause, self._devices, self._reruns)
+            self._reported[key] = finding_for(difference, cause, self._wanted.devices, self._reruns)
             if cause.is_fault:
                 super().found(self._reported[key])
         self._send(messages.Found(self._reported[key]))

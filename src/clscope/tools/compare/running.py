@@ -12,6 +12,7 @@ from clscope.errors import ClscopeError
 from clscope.launcher.checking import Check
 from clscope.launcher.program import HostCommand
 from clscope.results.run import Results
+from clscope.settings import OWN_DEVICE
 from clscope.tools.capture.options import Capture
 from clscope.tools.capture.running import capture
 from clscope.tools.compare.options import Comparing, Peer
@@ -25,22 +26,22 @@ def compare(
 ) -> Results:
     """`folder` gets the sessions, and is made only if there are any."""
     survey = devices.survey()
-    found = [devices.find(n, survey) for n in names if n.strip().casefold() != imitating.OWN_DEVICE]
+    found = [devices.find(n, survey) for n in names if n.strip().casefold() != OWN_DEVICE]
     if not 0 < len(found) == len(set(found)) or len(names) > 2:
         raise ClscopeError(
             "name one installed device with --device, or two different ones",
             "`clscope devices` lists them; the second is clscope's own by default",
         )
-    first, second, *_ = (*(each.name for each in found), imitating.OWN_DEVICE)
-    check, settings = replace(check, compared_on=f"{first} and {second}"), check.settings
+    peers = tuple(Peer(d.name, d.runtime.library, d.platform_index, d.index) for d in found)
+    wanted = Comparing(peers, tolerance)
+    check, settings = replace(check, compared_on=" and ".join(wanted.devices)), check.settings
     if not (settings.imitate or (program.device and program.device.imitate)):
         imitation = replace(imitating.imitation_of(found[0]), is_implied=True)
         check = replace(check, settings=replace(settings, imitate=imitation))
-    peers = tuple(Peer(d.name, d.runtime.library, d.platform_index, d.index) for d in found)
     options = Capture(folder, settings.kernels, settings.launches, True, sys.maxsize)
     existed = os.path.isdir(folder)
     try:
-        plugin = partial(ComparePlugin, wanted=Comparing(peers, tolerance))
+        plugin = partial(ComparePlugin, wanted=wanted)
         captured = capture(program, check, options, plugin=plugin)
     finally:
         with contextlib.suppress(OSError):

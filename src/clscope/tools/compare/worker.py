@@ -18,6 +18,7 @@ import numpy as np
 import pyopencl as cl
 
 from clscope.charsets import encode_bytewise
+from clscope.compiler.builtins.image_rules import SamplerBits
 from clscope.compiler.frontend.options import quoted
 from clscope.compiler.recipes import CompileRecipe, LinkRecipe, Recipe
 from clscope.executor.launch import ImageLayout
@@ -30,8 +31,6 @@ _KEPT_PROGRAMS = 256
 _KEPT_BUFFERS = 12
 _READS_AND_WRITES = cl.mem_flags.READ_WRITE
 _ACCESS = {"read_only": cl.mem_flags.READ_ONLY, "write_only": cl.mem_flags.WRITE_ONLY}
-# The fields of a sampler's value: CLK_NORMALIZED_COORDS_TRUE, CLK_ADDRESS_* and CLK_FILTER_LINEAR.
-_NORMALIZED, _ADDRESS_BITS, _LINEAR = 1, 0xE, 0x20
 
 
 class Runner:
@@ -106,9 +105,12 @@ class Runner:
         data = bytes.fromhex(argument.value)
         if replay.kernel.parameters[position].kind != "sampler":
             return np.frombuffer(data, np.uint8)
-        addressing = cl.addressing_mode.NONE + (data[0] & _ADDRESS_BITS) // 2
-        filtering = cl.filter_mode.LINEAR if data[0] & _LINEAR else cl.filter_mode.NEAREST
-        return cl.Sampler(self._context, bool(data[0] & _NORMALIZED), addressing, filtering)
+        addressing = cl.addressing_mode.NONE + (data[0] & SamplerBits.ADDRESSING) // 2
+        is_linear = data[0] & SamplerBits.FILTER_LINEAR
+        filtering = cl.filter_mode.LINEAR if is_linear else cl.filter_mode.NEAREST
+        return cl.Sampler(
+            self._context, bool(data[0] & SamplerBits.NORMALIZED), addressing, filtering
+        )
 
     def _memory(self, replay: Replay, position: int, made: dict[object, Any]) -> Any:
         argument = replay.arguments[position]

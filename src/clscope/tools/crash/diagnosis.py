@@ -45,6 +45,11 @@ _SYSTEM_LIBRARY = re.compile(r"(ld|libc|libm|libmvec|libpthread|libgcc_s|libstdc
 _REGISTER = re.compile(r"%(?:[re]?([abcd]x|[sd]i|[sb]p)|(r\d+)[dwb]?)\b")
 
 
+def is_in_kernel(snapshot: Snapshot, watch: Spy) -> bool:
+    frames = Process(snapshot, watch, ()).frames()
+    return any(frame.code and frame.code.is_kernel for frame in frames)
+
+
 def diagnose(
     snapshot: Snapshot, watch: Spy, source_paths: Sequence[str], *, with_listing: bool = False
 ) -> Crash:

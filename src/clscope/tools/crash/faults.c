@@ -3,15 +3,11 @@
  * P.launch has the number of the program and the name of the kernel that process P enqueued last.
  * If a wait then fails as it does after a fault on a GPU, P.0.fault has the call and its status.
  */
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "spy.h"
-
-#define REAL(type, handle, name) ((type *)runtime_of(handle)->real[SLOT_##name])
 
 enum {
   LAUNCH_RECORD = 512,
@@ -33,17 +29,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char *launch_record;
 static pid_t launch_record_owner;
 
-/* Mapped memory costs a launch no system call, and is still there after a crash. */
-static char *map_launch_record(void) {
-  int file = open_own_file("launch", 0);
-  if (file < 0) return NULL;
-  void *record = posix_fallocate(file, 0, LAUNCH_RECORD)
-                     ? MAP_FAILED
-                     : mmap(NULL, LAUNCH_RECORD, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  close(file);
-  return record == MAP_FAILED ? NULL : record;
-}
-
 static void note_launch(const Runtime *runtime, Handle kernel) {
   char name[LAUNCH_RECORD - 16] = "";
   if (!kernel || kernel->dispatch != runtime->dispatch) return;
@@ -53,7 +38,7 @@ static void note_launch(const Runtime *runtime, Handle kernel) {
   pthread_mutex_lock(&lock);
   if (launch_record_owner != getpid()) {
     launch_record_owner = getpid();
-    launch_record = map_launch_record();
+    launch_record = map_own_file("launch", 0, LAUNCH_RECORD);
   }
   if (launch_record) snprintf(launch_record, LAUNCH_RECORD, "%u %s", program, name);
   pthread_mutex_unlock(&lock);

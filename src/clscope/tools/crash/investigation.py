@@ -16,8 +16,8 @@ from clscope.launcher.sources import with_sources
 from clscope.results.run import Results
 from clscope.toolchain.tools import scratch_folder
 from clscope.tools.crash import view
-from clscope.tools.crash.diagnosis import diagnose
-from clscope.tools.crash.results import CodeOrigin, Crash, DeviceFault
+from clscope.tools.crash.diagnosis import diagnose, is_in_kernel
+from clscope.tools.crash.results import Crash, DeviceFault
 from clscope.tools.crash.tracer import Trace, trace
 from clscope.tools.crash.verdict import cause_of, judge
 from clscope.tools.crash.watching import Spy
@@ -64,8 +64,7 @@ def run_on_runtime(
         in_kernels = (
             each
             for each in traced.handled
-            if each.fault.signal != signal.SIGFPE
-            and diagnose(each, watch, source_paths).origin == CodeOrigin.KERNEL
+            if each.fault.signal != signal.SIGFPE and is_in_kernel(each, watch)
         )
         snapshot = next(iter(traced.fatal), None) or next(in_kernels, None)
         crash = None
