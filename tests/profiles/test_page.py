@@ -4,19 +4,13 @@ from pathlib import Path
 
 import pytest
 from support.binaries import GMON
-from support.browser import faint_texts, leave_and_come_back, open_page
+from support.browser import cut_off, faint_texts, leave_and_come_back, open_page
 
 from clscope.profiles import file
 from clscope.profiles.model import CallArc, Profile, ProfiledFunction, SampledInstruction
 from clscope.profiles.views.page import to_html
 
 KERNELS = Path(__file__).parents[1] / "tools/profiler/kernels-format-1.json"
-CUT_OFF = """(rows) => rows.filter((row) => {
-    const range = document.createRange();
-    range.selectNodeContents(row);
-    const pane = row.closest(".scroll").getBoundingClientRect();
-    return range.getBoundingClientRect().right > pane.right;
-}).map((row) => row.textContent)"""
 
 
 def page_of(profile, folder):
@@ -28,7 +22,7 @@ def test_all_is_legible_panes_resize_and_the_keyboard_reaches_lines(tmp_path):
     with page_of(file.load(KERNELS), tmp_path) as page:
         rows = "#source .row, #assembly .row, #source-lines .entry"
         assert page.locator(rows).count() > 30
-        assert page.eval_on_selector_all(rows, CUT_OFF) == []
+        assert cut_off(page, rows) == []
         assert faint_texts(page) == []
 
         pane = page.locator(".pane:has(#assembly)")

@@ -64,6 +64,19 @@ def faint_texts(page):
     return found
 
 
+def cut_off(page, rows):
+    """The texts of the selected rows that go past the right edge of their pane."""
+    return page.eval_on_selector_all(
+        rows,
+        """(rows) => rows.filter((row) => {
+            const range = document.createRange();
+            range.selectNodeContents(row);
+            const pane = row.closest(".scroll").getBoundingClientRect();
+            return range.getBoundingClientRect().right > pane.right;
+        }).map((row) => row.textContent)""",
+    )
+
+
 def leave_and_come_back(page):
     """Goes to another document, and then Back, which loads the page again."""
     page.goto("about:blank")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from support import clscope, pocl_runtime
-from support.browser import faint_texts, leave_and_come_back, open_page
+from support.browser import cut_off, faint_texts, leave_and_come_back, open_page
 from support.sessions import write_session
 
 from clscope.results.run import Results
@@ -84,6 +84,8 @@ def test_the_source_tab_has_the_forms_that_pocl_timed(folder):
         assert "c[i] = i" in page.inner_text("#files .lit")
         assert page.locator("#assemblies .lit:visible").count() > 0
         assert faint_texts(page) == []
+        page.set_viewport_size({"width": 810, "height": 600})
+        assert cut_off(page, "#files .row") == []
 
 
 def rivals():

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 from support import clscope
-from support.browser import faint_texts, leave_and_come_back, open_page
+from support.browser import cut_off, faint_texts, leave_and_come_back, open_page
 
 HOSTILE = '// </script><img src=x onerror="alert(1)">\n'
 
@@ -68,6 +69,15 @@ def test_a_large_listing_is_compressed(tmp_path):
         page.hover("#source .row[data-row='0']")
         assert "*é *= 3" in lit(page, "source")[0]
         assert any("mul" in text for text in lit(page, "assembly"))
+
+
+def test_long_lines_wrap_and_a_line_below_them_is_brought_into_view(tmp_path):
+    filler = f"// {'many words ' * 20}\n" * 700
+    (tmp_path / "k.cl").write_text(f"{filler}kernel void k(global int *a) {{ *a *= 3; }}\n{filler}")
+    assert clscope("compile", "k.cl", "--html", "page.html", cwd=tmp_path).returncode == 0
+    with open_page(tmp_path / "page.html", size=(1280, 800)) as page:
+        expect(page.locator("#source .row", has_text="kernel void")).to_be_in_viewport(ratio=1)
+        assert cut_off(page, "#source .row[data-row='699']") == []
 
 
 def test_a_line_or_an_address_of_another_kernel_switches_to_it(path):

@@ -109,6 +109,8 @@ def test_the_page_opens_at_the_hottest_line_and_leads_everywhere(run):
         assert page.inner_text("#source .row.lit .runs") == "524 k"
         assert page.inner_text("#source .row.lit .flag") == "8x bank"
         assert "pad each row" in page.inner_text("#source .callout")
+        assert page.inner_text("#source .callout code") == "tile"
+        assert "tile" in page.locator("#hints code").all_text_contents()
         assert "524,288 local loads" in page.inner_text("#source-details")
 
         page.click("[data-view=flat]")

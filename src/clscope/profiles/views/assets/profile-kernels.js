@@ -6,7 +6,8 @@
   const has = (name) => profile.kernels.some(([, lines]) => lines.some(([, , facts]) => facts[name]));
   const [hasCounts, hasModel] = [has("runs"), has("model")];
   const factsOf = (f, file, line) => byKernel.get(f.kernel)?.get(`${file}:${line}`);
-  const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1).replaceAll("`", "")}.`;
+  const sentence = (text) =>
+    `${text[0].toUpperCase()}${text.slice(1)}.`.split("`").map((words, index) => (index % 2 ? h("code", {}, words) : words));
   const part = (title, items) => items?.length > 0 && h("div", {}, h("b", {}, title), items.join("; "));
 
   profile.lineFacts = {

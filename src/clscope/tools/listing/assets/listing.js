@@ -31,7 +31,7 @@
       const blocks = [];
       for (let start = 0; start < rows.length; start += BLOCK_ROWS) {
         const slice = rows.slice(start, start + BLOCK_ROWS);
-        const block = element("div", { class: "block", style: `height: ${slice.length * ROW_HEIGHT}px` });
+        const block = element("div", { class: "block", style: `contain-intrinsic-height: auto ${slice.length * ROW_HEIGHT}px` });
         block.innerHTML = slice.map((row, i) => `<div class="row" data-row="${start + i}">${row.html}</div>`).join("");
         this.rows.push(...block.children);
         blocks.push(block);
@@ -69,7 +69,17 @@
     }
   }
 
-  const source = new Pane("source");
+  /* Its lines wrap, so only the browser knows where each is. */
+  class SourcePane extends Pane {
+    reveal(indices) {
+      const row = this.rows[indices?.[0]];
+      if (!row) return;
+      const [place, sight] = [row, this.scroller].map((each) => each.getBoundingClientRect());
+      if (place.top < sight.top || place.bottom + ROW_HEIGHT > sight.bottom) row.scrollIntoView({ block: "center" });
+    }
+  }
+
+  const source = new SourcePane("source");
   const compiled = { ir: new Pane("ir"), assembly: new Pane("assembly") };
   const panes = [source, compiled.ir, compiled.assembly];
   let part, file, hues, pinned, markedRow, lit = [], found = [], current = -1;
