@@ -6,6 +6,7 @@ The times are those that the programs measure by the host's clock, the best of e
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -30,10 +31,11 @@ def row(device, host, rounds):
 
         algorithms = ratios(rounds, sys.executable, PROGRAMS / "algorithms")
         count = "1e8" if device.kind == "gpu" else "1e5"
-        photons = "does not build"  # On Intel's CPU runtime, even without clscope.
-        if device.name != "intel":
-            times = ratios(rounds, sys.executable, PROGRAMS / "photons.py", count)
-            photons = f"{times['kernel_ms']:.2f}"
+        mcxcl = sys.executable, PROGRAMS / "photons.py"
+        plain = subprocess.run([*mcxcl, "1e3"], env=os.environ | environment, capture_output=True)
+        photons = "fails in a plain run"
+        if plain.returncode == 0:
+            photons = f"{ratios(rounds, *mcxcl, count)['kernel_ms']:.2f}"
         launches = ratios(3 * rounds, host, "launches")["seconds"]
     tiny, worst = algorithms.pop(_TINY), max(algorithms, key=algorithms.get)
     mean = statistics.geometric_mean(algorithms.values())
