@@ -76,4 +76,7 @@ expect_text 'planted fault was found' doctor
 expect_text 'no errors' run add.toml
 expect_text 'add.toml: 1 launch' profile add.toml
 expect_text 'smooth.cl:18  smoothed' compile smooth.cl
+# From Python 3.14, zstd comes from the standard library.
+cc -g -Wl,--compress-debug-sections=zstd smooth.c -o compressed -lOpenCL
+expect_text 'smooth.c:' where compressed main
 echo "works on conda-forge's $(env/bin/python --version)"
