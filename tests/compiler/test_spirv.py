@@ -140,6 +140,24 @@ def test_what_the_device_lacks_is_refused_by_name(preamble, words):
         built(assembled(preamble))
 
 
+@pytest.mark.parametrize("its_type", ["%takes_int", "%int"])
+def test_a_function_that_does_not_fit_its_type_is_refused(its_type):
+    module = assembled(f"""
+        OpCapability Kernel
+        OpCapability Addresses
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k "k"
+        %void = OpTypeVoid
+        %int = OpTypeInt 32 0
+        %takes_int = OpTypeFunction %void %int
+        %k = OpFunction %void None {its_type}
+        %entry = OpLabel
+        OpReturn
+        OpFunctionEnd""")
+    with pytest.raises(BuildError, match="does not fit its type"):
+        built(module)
+
+
 def test_a_damaged_module_is_refused_or_builds():
     whole, rng = compiled(SHIFT, "-g"), random.Random(1)
     modules = [whole[:-4], whole[:-41], *(damaged(whole, rng) for _ in range(30))]

@@ -1,6 +1,7 @@
 """Reads the little of a SPIR-V module that is needed before it is translated."""
 
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +16,7 @@ _MOST_IDS = 1 << 24
 
 _SOURCE, _MEMORY_MODEL, _CAPABILITY, _TYPE_INT, _TYPE_FLOAT = 3, 14, 17, 21, 22
 _SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT = 48, 49, 50
-_FUNCTION, _FUNCTION_END, _DECORATE = 54, 56, 71
+_TYPE_FUNCTION, _FUNCTION, _PARAMETER, _FUNCTION_END, _DECORATE = 33, 54, 55, 56, 71
 _SPEC_ID, _PHYSICAL_64, _OPENCL_C = 1, 2, 3
 
 
@@ -55,14 +56,25 @@ class SpirvModule:
         self.data = data
         self._preamble: list[Operation] = []
         """All that stands before the first function."""
-        opened = closed = 0
+        functions: list[Operation] = []
+        parameters: Counter[Operation] = Counter()
+        closed = 0
         for each in operations(data):
-            opened += each.opcode == _FUNCTION
             closed += each.opcode == _FUNCTION_END
-            if not opened:
+            if each.opcode == _FUNCTION:
+                functions.append(each)
+            elif not functions:
                 self._preamble.append(each)
-        if opened != closed or not self._all(_MEMORY_MODEL):
+            elif each.opcode == _PARAMETER:
+                parameters[functions[-1]] += 1
+        if len(functions) != closed or not self._all(_MEMORY_MODEL):
             raise InvalidModule(f"the SPIR-V is cut short, at {len(data)} bytes")
+        # The translator trusts a function's type, and reads stray memory if that is wrong.
+        counts = {each.word(0): len(each.operands) // 4 - 2 for each in self._all(_TYPE_FUNCTION)}
+        for each in functions:
+            if counts.get(each.word(3)) != parameters[each]:
+                problem = f"the function at byte {each.start} does not fit its type"
+                raise InvalidModule(f"the SPIR-V is damaged: {problem}")
 
     def _all(self, *opcodes: int) -> list[Operation]:
         return [each for each in self._preamble if each.opcode in opcodes]
