@@ -8,6 +8,7 @@ import itertools
 import re
 from functools import cached_property
 
+from clscope.charsets import decode_bytewise
 from clscope.results.kinds import IGNORE_COMMENT
 
 COMMENT_OR_LITERAL = re.compile(
@@ -67,7 +68,7 @@ class Code:
     @cached_property
     def ignoring_lines(self) -> list[int]:
         """The indices of the lines that have a comment `clscope: ignore`."""
-        lines = enumerate(self._text.decode("latin-1").split("\n"))
+        lines = enumerate(decode_bytewise(self._text).split("\n"))
         return [n for n, line in lines if "clscope" in line.lower() and IGNORE_COMMENT.search(line)]
 
     def line_at(self, offset: int) -> int:
