@@ -37,7 +37,6 @@ RACES = {
     "the two arms of a branch": TILE + "if (l < 4) t[l] = 9; HERE\nelse b[i] = t[l - 4]; HERE",
     "a lane that has returned": TILE + "if (!l) { t[5] = 9; return; } HERE\nb[i] = t[5]; HERE",
     "between groups": "b[i] = l + 1; HERE\nfresh[i] = b[i ^ 8]; HERE",
-    "a value that another warp overwrites": "if (!i) b[0] = 2;\nif (!l) b[0] = 1; HERE",
 }
 
 
@@ -52,6 +51,14 @@ def test_the_result_is_that_of_a_gpu(snippet, name):
 @pytest.mark.parametrize("name", RACES)
 def test_a_true_race_is_still_an_error(snippet, name):
     assert snippet(RACES[name], RACE, warp=8).findings[0].severity == "error"
+
+
+@pytest.mark.parametrize(("item", "reports"), [(0, 1), (8, 2)])
+def test_a_value_that_another_warp_overwrites_is_an_error_in_either_order(snippet, item, reports):
+    # One thread runs the groups in order. A 2 between the two 1s makes those seem to differ too.
+    text = f"if (i == {item}) b[0] = 2;\nif (!l) b[0] = 1; HERE"
+    findings = snippet(text, *[RACE] * reports, warp=8, threads=1).findings
+    assert {finding.severity for finding in findings} == {"error"}
 
 
 def test_warps_have_no_order_among_themselves(run_snippet):
