@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -77,7 +78,9 @@ def _device_peak(parent):
             for child in (task / "children").read_text().split():
                 if b"clscope.device" in Path(f"/proc/{child}/cmdline").read_bytes():
                     status = Path(f"/proc/{child}/status").read_text()
-                    peak = max(peak, int(status.partition("VmHWM:")[2].split()[0]))
+                    # A process that is ending has no memory left to tell of.
+                    if found := re.search(r"VmHWM:\s*(\d+)", status):
+                        peak = max(peak, int(found[1]))
     return peak / 1024
 
 
