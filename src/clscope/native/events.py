@@ -173,6 +173,9 @@ class Event(ctypes.Structure):
     """For a race: a bit for each `Relation` that any occurrence had."""
     item_distances: U32
     """For a race: the bits in which the two local linear ids differed, in any occurrence."""
+    is_certain: U32
+    """For a race of two stores: whether any occurrence showed that their values differ. A store's
+    value is compared with the memory, which a third store may have changed in between."""
     values: Values
     positions: Address
     """A `layout.Position` for each work-item of the group, if the kind keeps them."""

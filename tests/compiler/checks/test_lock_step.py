@@ -53,12 +53,10 @@ def test_a_true_race_is_still_an_error(snippet, name):
     assert snippet(RACES[name], RACE, warp=8).findings[0].severity == "error"
 
 
-@pytest.mark.parametrize(("item", "reports"), [(0, 1), (8, 2)])
-def test_a_value_that_another_warp_overwrites_is_an_error_in_either_order(snippet, item, reports):
-    # One thread runs the groups in order. A 2 between the two 1s makes those seem to differ too.
+@pytest.mark.parametrize("item", [0, 8])
+def test_a_value_that_another_warp_overwrites_is_an_error_in_either_order(snippet, item):
     text = f"if (i == {item}) b[0] = 2;\nif (!l) b[0] = 1; HERE"
-    findings = snippet(text, *[RACE] * reports, warp=8, threads=1).findings
-    assert {finding.severity for finding in findings} == {"error"}
+    assert snippet(text, RACE, warp=8, threads=1).findings[0].severity == "error"
 
 
 def test_warps_have_no_order_among_themselves(run_snippet):

@@ -104,6 +104,21 @@ def test_no_race_with_c11_atomics(snippet, name):
     snippet(C11 + C11_CLEAN[name], options="-cl-std=CL2.0")
 
 
+@pytest.mark.parametrize("specialise", ["never", "always"])
+@pytest.mark.parametrize("who", ["true", "i % 8 == 0", "i % 8 > 5"])
+def test_a_store_among_equal_ones_is_one_race_wherever_it_falls(specialise, who):
+    source = f"""kernel void k(global int *b, int odd_one) {{ int i = get_global_id(0);
+        if (i == odd_one) b[0] = 2;
+        if ({who}) b[0] = 1; }}"""
+    for item in range(16):  # One thread runs the work-items in order.
+        found = run_kernel(source, 16, 8, np.zeros(1, "i4"), item, threads=1, specialise=specialise)
+        assert found.kinds == [RACE], item
+
+
+def test_stores_that_do_differ_are_reported_beside_a_third(snippet):
+    snippet("if (i == 8) b[0] = -1; HERE\nb[0] = i + 1; HERE", RACE, RACE, threads=1)
+
+
 def test_equal_values_race_only_if_asked(snippet):
     snippet("b[0] = 1;")
     snippet("b[0] = 1; HERE", RACE, uniform_writes=True)

@@ -1,5 +1,6 @@
 """Turns a launch's events into findings: one for each bug, and none for its consequences."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
@@ -84,6 +85,29 @@ def _is_read_early(race: Event) -> bool:
     parties = (race.site, values.action), (race.other_site, values.other_action)
     (_, first), (_, second) = sorted(parties)
     return bool(first != second and first & Action.WRITES)
+
+
+def _without_apparent_races(events: list[Event]) -> list[Event]:
+    """Drops a race of two stores that may well be of one value, if a third store races with one."""
+    of_stores = [
+        e
+        for e in events
+        if e.kind == Kind.RACE
+        and e.values.race.action == e.values.race.other_action == Action.WRITES
+    ]
+    certain = {(e.object, frozenset((e.site, e.other_site))) for e in of_stores if e.is_certain}
+    rivals: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
+    for number, sites in certain:
+        for site in sites:
+            rivals[number, site] |= sites
+
+    def has_third(event: Event) -> bool:
+        pair = {event.site, event.other_site}
+        is_doubtful = (event.object, frozenset(pair)) not in certain
+        return is_doubtful and any(rivals[event.object, site] - pair for site in pair)
+
+    apparent = {id(event) for event in of_stores if has_third(event)}
+    return [event for event in events if id(event) not in apparent]
 
 
 class Explainer:
@@ -194,6 +218,7 @@ class Explainer:
         memory. A lost write, or a read that overtakes one, finds its object uninitialized. After a
         skipped read, or with an unset value, a work-item's arithmetic may well go wrong.
         """
+        events = _without_apparent_races(events)
         misled = {(e.group, e.item) for e in events if e.kind in _MISLEADING}
         events = [e for e in events if (e.group, e.item) not in misled or not self._is_numeric(e)]
         diverged = any(event.kind in _DIVERGING for event in events)

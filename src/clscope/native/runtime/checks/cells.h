@@ -51,9 +51,10 @@ CS_INLINE bool subsumes(u32 action, u32 weaker)
 }
 
 /* races.c. `old` is the record that `a` races with in `bytes`, and `neighbour` the cell's other
- * one. `idiom` says why the race is harmless, if the caller knows that it is. */
+ * one. `idiom` says why the race is harmless, if the caller knows that it is. `rewrites` says that
+ * `a` replaces a value that its own work-item stored. */
 __attribute__((cold)) void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old,
-                                          u64 neighbour, u32 bytes, u32 idiom);
+                                          u64 neighbour, u32 bytes, u32 idiom, bool rewrites);
 /* idioms.c */
 bool cs_is_reset_by_last_arrival(cs_worker *w, access a);
 
@@ -204,7 +205,8 @@ CS_INLINE bool check_and_record(cs_worker *w, access a, bool local, u64 cell[2],
             if (cs_unlikely(shared && conflict(a.action, before)) &&
                 !stores_same_value(w, a, local, old, shared))
                 cs_report_race(w, a, clock, old, cell[!i], shared,
-                               is_finished ? CS_IDIOM_READ_BEFORE_BARRIER : CS_IDIOM_NONE);
+                               is_finished ? CS_IDIOM_READ_BEFORE_BARRIER : CS_IDIOM_NONE,
+                               action_of(record) & REWRITTEN);
             /* A finished read must not stand for a new one, whose races would be harmful. */
             if (is_finished && !(a.action & WRITES) && subsumes(a.action, before) &&
                 shared == (old & ALL_BYTES))

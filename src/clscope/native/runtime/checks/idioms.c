@@ -17,7 +17,7 @@ static void report_writes(cs_worker *w, access a, const u64 cell[2], u32 idiom)
         u64 old = cell[i];
         if (old >= clock->live && !(old & STRIDE_BITS) && conflict(a.action, action_of(old)) &&
             action_of(old) & WRITES && !is_ordered(w, a.item, local, old)) {
-            cs_report_race(w, a, clock, old, 0, old & ALL_BYTES, idiom);
+            cs_report_race(w, a, clock, old, 0, old & ALL_BYTES, idiom, false);
             return;
         }
     }

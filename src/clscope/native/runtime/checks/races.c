@@ -10,20 +10,34 @@ static u32 relation_of(access a, const cs_clock *clock, u64 old)
     return old < clock->barrier ? CS_RELATION_WRONG_FENCE : CS_RELATION_NO_BARRIER;
 }
 
+static u32 site_of(u64 record)
+{
+    return record >> CS_SITE_SHIFT & cs_records.site_mask;
+}
+
+/* Whether a store from another site may have come after `old`, and changed those bytes. */
+static bool may_be_overwritten(const cs_clock *clock, u64 old, u64 neighbour, u32 bytes)
+{
+    return action_of(old) & REWRITTEN ||
+           (neighbour >= clock->live && neighbour & bytes && action_of(neighbour) & WRITES &&
+            site_of(neighbour) != site_of(old));
+}
+
 void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 neighbour,
-                    u32 bytes, u32 idiom)
+                    u32 bytes, u32 idiom, bool rewrites)
 {
     if (w->diverged)
         return;
     if (action_of(old) & ATOMIC && cs_is_reset_by_last_arrival(w, a))
         idiom = CS_IDIOM_COUNTER_RESET;
-    u32 other_site = old >> CS_SITE_SHIFT & cs_records.site_mask, other = cs_item_of(old);
+    u32 other_site = site_of(old), other = cs_item_of(old);
     u32 item = a.item == cs_records.async_item ? w->current : a.item;
     u32 kind = idiom ? CS_KIND_HARMLESS_RACE : CS_KIND_RACE, relation = relation_of(a, clock, old);
     cs_event *event = cs_record(w, kind, item, cs_site_number(a.site), other_site, a.object->id);
     if (w->last_event) {
         w->last_event->relations |= 1u << relation;
         w->last_event->item_distances |= item ^ other;
+        w->last_event->is_certain |= !rewrites && !may_be_overwritten(clock, old, neighbour, bytes);
     }
     if (!event)
         return;
@@ -38,7 +52,7 @@ void cs_report_race(cs_worker *w, access a, const cs_clock *clock, u64 old, u64 
     /* The cell's other record may show that the other work-item also read these bytes. */
     bool is_same_item = !((old ^ neighbour) >> cs_records.item_shift);
     if (is_same_item && !action_of(neighbour) && neighbour & bytes)
-        race->other_read_site = neighbour >> CS_SITE_SHIFT & cs_records.site_mask;
+        race->other_read_site = site_of(neighbour);
 }
 
 /* Chooses between the word's cell and cells for its bytes. Returns false if memory ran out. */
