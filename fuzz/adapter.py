@@ -174,9 +174,9 @@ def clear_cache() -> None:
 
 
 def is_vectorised(source: str, launch: Launch, checks: str) -> bool:
-    """Whether LLVM vectorises a loop of the specialised form, which must not be in the cache."""
+    """Whether LLVM vectorises a loop of the general form, which must not be in the cache."""
     with mock.patch.object(codegen, "build_library", wraps=codegen.build_library) as spy:
-        run(source, [launch], Trial("specialised", checks, 1))
+        run(source, [launch], Trial("general", checks, 1))
     arguments = [*codegen.clang_arguments(True), "-Rpass=loop-vectorize", "-S", "-o", "-"]
     compiled = tools.checked_clang(arguments, stdin=spy.call_args.args[0].encode())
     return b"vectorized loop" in compiled.stderr

@@ -15,6 +15,8 @@ FORMS: dict[str, dict[str, Any]] = {
     "audited": {"specialise": "always", "audit": True},
     "draft": {"specialise": "draft"},
     "debug": {"debug": True},
+    "vectorised-256": {"specialise": "always", "vector_bits": 256},
+    "vectorised-512": {"specialise": "always", "vector_bits": 512},
 }
 """The settings that select each form of a kernel."""
 
@@ -32,6 +34,8 @@ _FAVOURED = ("all", "none", "memory", "all", "none", "races", "all", "memory", "
 
 _UNOPTIMISED = ("draft", "debug")
 """They take turns, to save time: with no optimiser, least can go wrong in them."""
+VECTORISED = ("vectorised-256", "vectorised-512")
+"""These take turns too. Each runs on any processor, and vectorises every loop that it can."""
 
 
 class Trial(NamedTuple):
@@ -51,13 +55,14 @@ class Trial(NamedTuple):
 def trials_for(case: Case, forms: Sequence[str], exhaustive: bool, device: str = "") -> list[Trial]:
     """Each form with every set of checks, or with one set that rotates with the seed."""
     if device:
-        forms = [form for form in forms if form not in _UNOPTIMISED]
-    if not exhaustive and set(_UNOPTIMISED) <= set(forms):
-        forms = [form for form in forms if form != _UNOPTIMISED[case.seed % 2]]
+        forms = [form for form in forms if form not in _UNOPTIMISED + VECTORISED]
+    for pair in _UNOPTIMISED, VECTORISED:
+        if not exhaustive and set(pair) <= set(forms):
+            forms = [form for form in forms if form != pair[case.seed % 2]]
     trials = []
     for position, form in enumerate(FORMS):
         turn = case.seed + position
-        rotation = _FAVOURED if form == "specialised" else tuple(CHECK_SETS)
+        rotation = _FAVOURED if form in ("specialised", *VECTORISED) else tuple(CHECK_SETS)
         checks = rotation[turn % len(rotation)]
         # Most often, a planted bug meets the check that should find it.
         if case.bug and case.bug.check not in CHECK_SETS[checks] and turn % 7 > 1:

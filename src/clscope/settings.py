@@ -120,6 +120,9 @@ class Settings:
     specialise: str = "auto"
     """When a kernel is compiled for the shape of its launch: "auto", "always" or "never". With
     "draft" it is not, and is not optimised either."""
+    vector_bits: int = 0
+    """For tests: if not 0, specialised code is vectorised wherever it can be, as for registers of
+    this width."""
     audit: bool = field(
         default_factory=lambda: os.environ.get("CLSCOPE_AUDIT", "") not in ("", "0")
     )

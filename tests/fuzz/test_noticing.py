@@ -50,7 +50,7 @@ def test_a_missed_or_misplaced_finding_is_a_difference():
 
 def test_every_form_meets_every_set_of_checks():
     case = first_case(lambda case: not case.bug)
-    trials = [t for n in range(10) for t in trials_for(replace(case, seed=n), FORMS, False)]
+    trials = [t for n in range(18) for t in trials_for(replace(case, seed=n), FORMS, False)]
     assert {trial[:2] for trial in trials} == {t[:2] for t in trials_for(case, FORMS, True)}
     assert {trial.threads for trial in trials} == {1, 2, 3}
 

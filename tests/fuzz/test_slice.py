@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.tools import intel_runtime, needs
 
-from fuzz import adapter, arrays, edges
+from fuzz import adapter, arrays, edges, lanes
 from fuzz.generator import generate
 from fuzz.language import syntax as s
 
@@ -38,12 +38,17 @@ def test_interior_groups_compute_what_others_do(seed):
     assert edges.difference(seed) is None
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_vector_code_computes_and_finds_what_scalar_code_does(seed):
+    assert lanes.difference(seed) is None
+
+
 def test_many_kernels_have_their_loop_over_work_items_vectorised(tmp_path, monkeypatch):
     """Otherwise the fuzzer would not test what clscope promises to LLVM."""
     monkeypatch.setenv("CLSCOPE_CACHE", str(tmp_path))
     cases = [case for case in map(generate, range(30)) if not case.bug]
     loopless = [c for c in cases if not any(isinstance(n, s.For) for n in s.walk(c.kernel))]
-    count = sum(adapter.is_vectorised(case.source, case.launches[0], "all") for case in loopless)
+    count = sum(adapter.is_vectorised(case.source, case.launches[0], "none") for case in loopless)
     assert count >= len(cases) / 6
 
 

@@ -169,7 +169,8 @@ class Pipeline:
         unit = self.compilation.unit
         if self._dump_folder:
             name = f"{unit.signature.name}.{self._done:02}-{last_pass}.ll"
-            _dump(self.compilation, Path(self._dump_folder, name), last_pass == "finish")
+            is_finished = last_pass in ("finish", "vectorise")
+            _dump(self.compilation, Path(self._dump_folder, name), is_finished)
         if not self._verifies:
             return
         for function in unit.functions:
@@ -180,7 +181,7 @@ class Pipeline:
                 )
 
 
-def _dump(compilation: Compilation, path: Path, is_last: bool) -> None:
+def _dump(compilation: Compilation, path: Path, is_finished: bool) -> None:
     """Writes IR that LLVM can read.
 
     The passes treat images and other opaque handles as pointers, so their types are written as
@@ -188,8 +189,8 @@ def _dump(compilation: Compilation, path: Path, is_last: bool) -> None:
     """
     unit = compilation.unit
     callees = (callee for function in unit.functions for callee in function.callees())
-    # Until the last pass, the module also declares what only other kernels call.
-    functions = None if is_last else dict.fromkeys([*unit.functions, *callees])
+    # Until the pass `finish`, the module also declares what only other kernels call.
+    functions = None if is_finished else dict.fromkeys([*unit.functions, *callees])
     text = render(unit.module, functions)
     text = _HANDLE_TYPE.sub("ptr", _IMAGE_TYPE.sub("ptr addrspace(1)", text))
     try:

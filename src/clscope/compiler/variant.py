@@ -51,6 +51,10 @@ class Variant(NamedTuple):
     """The position and the `CLK_` bits of each sampler argument that is taken for granted."""
     draft: bool = False
     """Whether it is left unoptimised, to be ready sooner."""
+    vector_bits: int = 0
+    """The width of the registers that specialised code is vectorised for; 0 for this machine's."""
+    always_vectorises: bool = False
+    """Whether that is done wherever it can be, and not only where it should pay."""
     audit: bool = False
     """Whether it tests what was proven about it, instead of relying on that."""
     strict_races: bool = False

@@ -276,7 +276,12 @@ class KernelForms(Generic[C]):
 def base_variant(settings: Settings, is_checked: bool) -> Variant:
     """The one that all forms of a kernel start from."""
     warp = settings.warp
-    plain = Variant(sub_group_size=warp or settings.sub_group_size, in_lock_step=bool(warp))
+    plain = Variant(
+        vector_bits=settings.vector_bits,
+        always_vectorises=bool(settings.vector_bits),
+        sub_group_size=warp or settings.sub_group_size,
+        in_lock_step=bool(warp),
+    )
     if not is_checked:
         return plain
     return plain._replace(

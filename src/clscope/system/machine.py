@@ -59,3 +59,9 @@ def processor_identity() -> str:
             if name.strip() in _CPU_FIELDS:
                 values.append(value.strip())
     return " ".join(values)
+
+
+def vector_bits() -> int:
+    """The width of the processor's vector registers for integers."""
+    features = processor_identity().split()
+    return 512 if "avx512bw" in features else 256 if "avx2" in features else 128

@@ -6,7 +6,7 @@ Values keep no lists of their uses. A pass collects replacements and applies the
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.metadata import Location, MetadataTable
@@ -127,6 +127,11 @@ class Notes(NamedTuple):
     objects: "frozenset[Value] | None" = None
     """Set by the checks. On an access of the user's: the objects that it may touch. On an access to
     a shadow, or the `alloca` of one: the objects that the shadow belongs to."""
+    is_carried: bool = False
+    """On a load: whether it gives what the work-item itself had computed before a boundary."""
+    tally: Literal["", "update", "flush"] = ""
+    """On a store for a count that a whole work-group keeps. An update combines the count with a
+    work-item's amount, in any order. A flush hands it on, and need not be made by each."""
 
 
 _NO_NOTES = Notes()

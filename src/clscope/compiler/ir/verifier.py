@@ -76,6 +76,8 @@ def _expected_types(instruction: Instruction, function: Function) -> list[tuple[
             return [(operands[1], operands[0].type)]
         case "select":
             return [(operand, instruction.type) for operand in operands[1:]]
+        case "getelementptr" if isinstance(instruction.type, types.VectorType):
+            return []  # Its base may be one pointer for all lanes.
         case "getelementptr" | "subscript" | "freeze" | "reload":
             return [(operands[0], instruction.type)]
         case "br":

@@ -49,7 +49,7 @@ def _inline_all(unit: Unit, always: Collection[Function], largest: int) -> None:
     calls = Counter(i.callee for f in functions for i in f.instructions() if i.op == "call")
     sizes: dict[Function, int] = {}
     for function in functions:
-        if _inline_into(function, sizes, largest):
+        if inline_into(function, sizes, largest):
             infer_address_spaces(function)
             promote(function, keep_memory=False)
             simplify(function)
@@ -73,7 +73,7 @@ def _frees_variables(unit: Unit, function: Function) -> bool:
     return split_structs(unit.module, function) or bool(promotable(function))
 
 
-def _inline_into(function: Function, sizes: dict[Function, int], largest: int) -> bool:
+def inline_into(function: Function, sizes: dict[Function, int], largest: int) -> bool:
     """Inlines the calls of the functions in `sizes`. Returns whether it inlined any."""
     room = largest - len(function.instructions())
     blocks: list[Block] = []

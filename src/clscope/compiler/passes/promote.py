@@ -5,6 +5,8 @@ the debugger the variable also stays in memory: the kernel computes with that, a
 the SSA value beside it.
 """
 
+from collections.abc import Callable
+
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Function, Instruction, Value
@@ -22,10 +24,17 @@ def promote_variables(unit: Unit) -> None:
             simplify(function)
 
 
-def promote(function: Function, keep_memory: bool) -> None:
+def _uninitialized(alloca: Instruction) -> Instruction:
+    return Instruction("uninitialized", alloca.element_type).for_variable(alloca.variable)
+
+
+def promote(
+    function: Function, keep_memory: bool, initial: Callable[[Instruction], Value] = _uninitialized
+) -> None:
     """SSA construction after Cytron et al.: places phis, then renames along the dominator tree.
 
-    With `keep_memory`, the stores and loads stay, as `spill` and `reload`.
+    With `keep_memory`, the stores and loads stay, as `spill` and `reload`. `initial` gives what a
+    variable holds before its first store.
     """
     allocas = promotable(function)
     if not allocas:
@@ -33,8 +42,8 @@ def promote(function: Function, keep_memory: bool) -> None:
     flow = ControlFlow(function)
     phis = _place_phis(flow, allocas)
     replacements: dict[Value, Value] = {}
-    current: dict[Value, Value] = {alloca: _uninitialized(alloca) for alloca in allocas}
-    initial = [value for value in current.values() if isinstance(value, Instruction)]
+    current: dict[Value, Value] = {slot: initial(alloca) for slot, alloca in allocas.items()}
+    unset = [value for value in current.values() if isinstance(value, Instruction)]
     # A dict on this stack holds the values to restore once a block's subtree is done.
     pending: list[Block | dict[Value, Value]] = [flow.order[0]]
     while pending:
@@ -71,13 +80,8 @@ def promote(function: Function, keep_memory: bool) -> None:
                 phi.operands.append(current[slot])
                 phi.targets.append(block)
         pending += flow.children[block]
-    function.blocks[0].instructions[:0] = initial
+    function.blocks[0].instructions[:0] = unset
     function.replace(replacements)
-
-
-def _uninitialized(alloca: Value) -> Instruction:
-    assert isinstance(alloca, Instruction)
-    return Instruction("uninitialized", alloca.element_type).for_variable(alloca.variable)
 
 
 def promotable(function: Function) -> dict[Value, Instruction]:

@@ -7,6 +7,7 @@ from clscope.compiler.ir.editing import keep_predecessors, rename_predecessor
 from clscope.compiler.ir.folding import folded
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
 from clscope.compiler.ir.operations import is_pure
+from clscope.compiler.ir.types import VOID
 from clscope.compiler.passes.address_spaces import infer_address_spaces
 from clscope.compiler.passes.normalize import remove_unreachable
 
@@ -17,6 +18,13 @@ def simplify(function: Function) -> None:
     _fold_all(function)
     if infer_address_spaces(function):  # Folding may have brought a cast to an access.
         _fold_all(function)
+    remove_dead(function)
+    _merge_blocks(function)
+
+
+def simplify_lowered(function: Function) -> None:
+    """For code that has no address spaces any more."""
+    _fold_all(function)
     remove_dead(function)
     _merge_blocks(function)
 
@@ -32,6 +40,19 @@ def remove_dead(function: Function, everything: bool = True) -> None:
     live = _with_operands(
         i for i in instructions if not (i.op in _REMOVABLE or (everything and is_pure(i)))
     )
+    for block in function.blocks:
+        block.instructions = [i for i in block.instructions if i in live]
+
+
+def remove_unused(function: Function) -> None:
+    """For finished code, in which a call has effects unless it is of an intrinsic with a result."""
+
+    def has_effects(each: Instruction) -> bool:
+        if each.op == "call" and not each.callee.name.startswith("llvm."):
+            return True
+        return each.type is VOID
+
+    live = _with_operands(i for i in function.instructions() if has_effects(i))
     for block in function.blocks:
         block.instructions = [i for i in block.instructions if i in live]
 

@@ -52,7 +52,7 @@ def _leaves(type: types.Type, start: int) -> Iterator[tuple[int, types.Type]]:
         yield start, type
 
 
-def _fields_of(type: types.Type) -> Fields:
+def fields_of(type: types.Type) -> Fields:
     leaves, fields, offset = dict(_leaves(type, 0)), {}, 0
     while offset < type.size:
         fields[offset] = leaves.get(offset, types.I8)
@@ -83,7 +83,7 @@ class _Splitter:
         if function.is_kernel:
             self._sizes |= {p: p.by_value.size for p in function.parameters if p.by_value}
         small = {
-            each: _fields_of(each.element_type)
+            each: fields_of(each.element_type)
             for each in allocas
             if isinstance(each.element_type, types.StructType) and self._sizes[each] <= _LARGEST
         }

@@ -13,7 +13,7 @@ from clscope.compiler.targets.cpu import codegen
 from clscope.compiler.variant import LaunchShape, Triple, Variant
 from clscope.results.findings import Stack
 from clscope.toolchain import tools
-from clscope.tools.listing import ir_text, machine, remarks
+from clscope.tools.listing import ir_text, machine, processors, remarks
 from clscope.tools.listing.model import Code, ListedKernel, Listing, ListingPart
 from clscope.tools.listing.places import Places
 
@@ -59,7 +59,8 @@ class CpuKernel:
     def __init__(self, program: Program, name: str, form: Form) -> None:
         self._program, self._name, self._form = program, name, form
         self._places = Places(program.sources)
-        self._variant = Variant(checks=form.checks, local_size=form.local_size)
+        bits = processors.vector_bits(form.target)
+        self._variant = Variant(checks=form.checks, local_size=form.local_size, vector_bits=bits)
         self._shape = form.shape(program, name)
 
     @cached_property
@@ -101,7 +102,7 @@ class CpuKernel:
     def kernel(self) -> ListedKernel:
         signature, manifest = self._program.kernels[self._name], self._build.manifest
         loops = ir_text.DebugNodes(self._program.ir(), self._places.frame).loops()
-        said = remarks.read(self._optimised[1], loops, self._places, fibers=manifest.uses_fibers)
+        said = remarks.read(self._optimised[1], loops, self._places, manifest)
         memory = signature.local_bytes, signature.private_bytes
         return ListedKernel(self._name, signature, *memory, manifest.barriers, said)
 

@@ -47,6 +47,14 @@ def cpu_arguments(name: str) -> tuple[str, ...]:
     raise _unknown(name, [*_NICKNAMES, *_known(TARGET_TRIPLE), *_known(_AARCH64)], examples)
 
 
+def vector_bits(arguments: tuple[str, ...]) -> int:
+    """`Variant.vector_bits`, for what `cpu_arguments` returned."""
+    if not arguments:
+        return 0
+    macros = tools.checked_clang([*arguments, "-dM", "-E", "-xc", "-"]).stdout
+    return 512 if b"__AVX512BW__" in macros else 256 if b"__AVX2__" in macros else 128
+
+
 def require_gpu(name: str, triple: str, example: str) -> str:
     if name.lower() not in _known(triple):
         raise _unknown(name, _known(triple), f"a GPU such as {example}")

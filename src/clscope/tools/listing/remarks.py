@@ -1,9 +1,10 @@
-"""Says which loops were vectorised, from the remarks of LLVM's passes."""
+"""Says which loops were vectorised: by clscope's vectoriser, or else by LLVM's."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from clscope.compiler.targets.cpu.manifest import LoopOutcome, Manifest
 from clscope.results.findings import Frame
 from clscope.tools.listing.model import Remark
 from clscope.tools.listing.places import Places
@@ -55,7 +56,9 @@ def with_marked_loops(ir: str) -> str:
     return _LOOP.sub(lambda m: f"{m[0]}, {marks[m[1]]}" if m[1] in marks else m[0], ir)
 
 
-def read(log: str, loops: Sequence[Frame], places: Places, *, fibers: bool) -> tuple[Remark, ...]:
+def read(
+    log: str, loops: Sequence[Frame], places: Places, manifest: Manifest
+) -> tuple[Remark, ...]:
     """The remarks on the loops over work-items, and then those on the source's own `loops`.
 
     `log` is clang's, from optimising the IR that `with_marked_loops` returned.
@@ -66,8 +69,10 @@ def read(log: str, loops: Sequence[Frame], places: Places, *, fibers: bool) -> t
     # A loop around a barrier is no longer the work-item's, so nothing is to be said of it.
     written = {(loop.file, loop.line) for loop in loops} - set(map(_line_of, own))
     users = [each for each in outcomes if _line_of(each) in written]
-    own = [replace(each, subject=WORK_ITEMS) for each in own]
-    if fibers or not own:
+    own = _with_our_outcomes(own, manifest.loops, places)
+    if any(each.lanes for each in manifest.loops):  # LLVM saw these with vectors in them.
+        users = [each for each in users if each.is_vectorised]
+    if (fibers := manifest.uses_fibers) or not own:
         own = [Remark(WORK_ITEMS, f"not vectorised: {_why_no_loop(fibers, bool(users))}", False)]
     elif len({each.outcome for each in own}) == 1:
         own = [replace(own[0], place=None)]
@@ -77,6 +82,27 @@ def read(log: str, loops: Sequence[Frame], places: Places, *, fibers: bool) -> t
         subject = f"line {listed}" if len(packed) == 1 else f"lines {listed}"
         users.append(Remark(subject, "like operations are packed into vectors", True))
     return (*own, *users)
+
+
+def _with_our_outcomes(
+    llvms: Sequence[Remark], ours: Sequence[LoopOutcome], places: Places
+) -> list[Remark]:
+    """One for the loops over work-items that end at each line. Of the copies of a loop, a
+    vectorised one counts. Otherwise our reason does, as it is about the loops inside too."""
+    remarks = [
+        Remark(
+            WORK_ITEMS,
+            f"vectorised, {o.lanes} at a time" if o.lanes else f"not vectorised: {o.why_not}",
+            bool(o.lanes),
+            places.frame(*o.place) if o.place else None,
+        )
+        for o in ours
+    ]
+    remarks += (replace(each, subject=WORK_ITEMS) for each in llvms)
+    best: dict[tuple[str, int], Remark] = {}
+    for each in sorted(remarks, key=lambda each: not each.is_vectorised):
+        best.setdefault(_line_of(each), each)
+    return sorted(best.values(), key=_line_of)
 
 
 def _line_of(remark: Remark) -> tuple[str, int]:

@@ -24,6 +24,11 @@ _LEAVING = {
 }
 
 
+def update_tally(builder: Builder, variable: Value, op: Op, amount: Value) -> None:
+    store = builder.store(builder.binary(op, builder.load(amount.type, variable), amount), variable)
+    store.notes = store.notes._replace(tally="update")
+
+
 class Counters:
     """Those of one function."""
 
@@ -36,8 +41,7 @@ class Counters:
         if field not in self._variables:
             self._variables[field] = self._prologue.alloca(type)
             self._prologue.store(zero(type), self._variables[field])
-        variable = self._variables[field]
-        builder.store(builder.binary(op, builder.load(type, variable), amount), variable)
+        update_tally(builder, self._variables[field], op, amount)
 
     def add_flushes(self, module: Module, function: Function) -> None:
         """Call it once the function has its loops over work-items."""
@@ -49,8 +53,9 @@ class Counters:
                     distance = getattr(layout.Context, field).offset
                     total = builder.offset(convention.worker_of(function), distance)
                     old, new = builder.load(type, total, type.size), builder.load(type, variable)
-                    builder.store(builder.binary(op, old, new), total, type.size)
-                    builder.store(zero(type), variable)
+                    handed_on = builder.store(builder.binary(op, old, new), total, type.size)
+                    for store in handed_on, builder.store(zero(type), variable):
+                        store.notes = store.notes._replace(tally="flush")
             return instruction
 
         if self._variables:

@@ -32,6 +32,7 @@ from clscope.compiler.ir.model import (
 from clscope.compiler.ir.operations import is_pure
 from clscope.compiler.ir.types import I32, I64
 from clscope.compiler.targets.cpu import convention
+from clscope.compiler.targets.cpu.counters import update_tally
 from clscope.native import functions as runtime
 from clscope.native.layout import Deferred, SiteBits
 
@@ -115,7 +116,7 @@ def defer_reports(facts: Facts, is_vectorisable: bool) -> DeferredReports | None
             times = builder.binary("or" if is_birth else "add", held(positions[call]), once)
         if not is_birth:
             # LLVM would turn a flag into a phi of constants, and not know that for a reduction.
-            builder.store(builder.binary("add", builder.load(I32, is_needed), once), is_needed)
+            update_tally(builder, is_needed, "add", once)
         _of_no_object(builder.store(times, cell(positions[call]), 4))
         row = first_rows[call]
         for argument in _arguments(call):

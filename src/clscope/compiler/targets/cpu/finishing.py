@@ -1,4 +1,4 @@
-"""The last pass: links the pure builtins, removes what is left of SPIR, and exports the entry."""
+"""Links the pure builtins, removes what is left of SPIR, and exports the entry."""
 
 import re
 

@@ -38,7 +38,8 @@ class InnerLoops:
         self._counters = self._find_arrays()
         """For each private array that may be kept in registers, the loops that index it."""
         for header in sorted(flow.loops, key=lambda each: len(flow.loops[each])):
-            if self._alone_prevents_vectorising(header) and not self._unroll(header):
+            is_long = self._alone_prevents_vectorising(header) and not self._unroll(header)
+            if is_long and not self._uses_private_array(header):
                 self.interchanged.add(header)
 
     @property
@@ -119,6 +120,12 @@ class InnerLoops:
             latch.last.attach("!llvm.loop", loop)
         self._unrolled[header] = size
         return True
+
+    def _uses_private_array(self, header: Block) -> bool:
+        """Interchanged, it would load and store the whole array in each iteration."""
+        instructions = (i for block in self.flow.loops[header] for i in block.instructions)
+        pointers = (access.pointer for i in instructions for access in memory_accesses(i))
+        return any(self.facts.pointers.only(pointer) in self._counters for pointer in pointers)
 
     def _has_constant_trips(self, header: Block) -> bool:
         """Whether LLVM can tell a bound. It does not know the arguments, as the proofs do."""

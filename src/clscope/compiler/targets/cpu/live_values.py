@@ -90,6 +90,7 @@ class LiveValues:
             if start in saved.live and saved.slot in used:
                 source = saved.place if saved.next_place else self._element(saved, item)
                 value = builder.independent(builder.load(_in_memory(saved.type), source))
+                value.notes = value.notes._replace(is_carried=True)
                 builder.store(builder.cast("trunc", value, saved.type), saved.slot)
         for type, place, kept in self._elements_of(self._arrays_in(region), item):
             builder.store(builder.independent(builder.load(type, kept)), place)

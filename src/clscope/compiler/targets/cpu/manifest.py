@@ -1,9 +1,9 @@
 """What the executor must know about a kernel that was compiled for the CPU."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clscope.compiler.manifest import BaseManifest
-from clscope.compiler.tables import MarkLayout
+from clscope.compiler.tables import MarkLayout, SourcePlace
 from clscope.compiler.variant import RaceMode
 from clscope.errors import ClscopeError
 
@@ -13,6 +13,17 @@ ARGUMENT_ALIGNMENT = 128
 
 class NeedsRealDevice(ClscopeError):
     """The kernel has inline assembly."""
+
+
+@dataclass(frozen=True)
+class LoopOutcome:
+    """What the vectoriser made of one loop over work-items."""
+
+    place: SourcePlace | None
+    """Of its end."""
+    lanes: int
+    """0 if it was left to LLVM."""
+    why_not: str = ""
 
 
 @dataclass
@@ -43,3 +54,5 @@ class Manifest(BaseManifest):
     """Whether work-groups must be interleaved too, for the same reason."""
     advances_clocks: bool
     """Whether it has barriers or fences, so that the race check needs a time for each access."""
+    loops: list[LoopOutcome] = field(default_factory=list)
+    """Empty unless the code is specialised."""

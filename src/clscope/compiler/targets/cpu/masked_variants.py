@@ -7,18 +7,8 @@ masked variant for each width, which calls it for the lanes whose mask is set: m
 from collections.abc import Sequence
 
 from clscope.compiler.ir import types
-from clscope.compiler.ir.builder import BlockBuilder
-from clscope.compiler.ir.model import (
-    Aggregate,
-    Argument,
-    Block,
-    Function,
-    Global,
-    Module,
-    Notes,
-    zero,
-)
-from clscope.compiler.ir.types import I1, I32
+from clscope.compiler.ir.model import Aggregate, Argument, Function, Global, Module, Notes
+from clscope.compiler.targets.cpu.vectoriser.calls import for_each_lane
 
 _SLOW_PATH = ("cold", "noinline", "willreturn", "memory(none)")
 _WIDTHS = (2, 4, 8, 16)
@@ -55,29 +45,6 @@ def add_masked_variants(module: Module, slow_paths: Sequence[Function]) -> None:
 
 def _masked_variant(module: Module, function: Function, width: int) -> Function:
     vectors = [Argument(types.vector(each.type, width)) for each in function.parameters]
-    mask, result = Argument(types.vector(I1, width)), types.vector(function.result, width)
-    builder, entry, loop, done = BlockBuilder(module), Block(), Block(), Block()
-
-    builder.enter(entry)
-    wanted = builder.resize(builder.cast("bitcast", mask, types.integer(width)), I32)
-    builder.branch(builder.compare("ne", wanted, 0), loop, done)
-
-    builder.enter(loop)
-    pending, partial = builder.phi(I32, (wanted, entry)), builder.phi(result, (zero(result), entry))
-    lane = builder.external("llvm.cttz.i32", I32, pending, zero(I1))
-    scalars = [builder.emit("extractelement", v.type.scalar, (v, lane)) for v in vectors]
-    filled = builder.emit(
-        "insertelement", result, (partial, builder.call(function, *scalars), lane)
-    )
-    rest = builder.binary("and", pending, builder.binary("sub", pending, 1))
-    for phi, value in (pending, rest), (partial, filled):
-        phi.operands.append(value)
-        phi.targets.append(loop)
-    builder.branch(builder.compare("ne", rest, 0), loop, done)
-
-    builder.enter(done)
-    builder.emit("ret", operands=[builder.phi(result, (zero(result), entry), (filled, loop))])
-    variant = Function(f"{function.name}.masked{width}", result, [*vectors, mask])
+    variant = for_each_lane(module, f"{function.name}.masked{width}", function, vectors, width)
     variant.prefix, variant.attributes = function.prefix, function.attributes
-    variant.blocks = builder.blocks
     return variant

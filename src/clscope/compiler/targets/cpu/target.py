@@ -13,7 +13,8 @@ from clscope.compiler.targets.cpu.manifest import Manifest, NeedsRealDevice
 from clscope.compiler.targets.cpu.narrow_indices import hide_narrow_indices
 from clscope.compiler.targets.cpu.regions import Regions, plan_regions
 from clscope.compiler.targets.cpu.scheduling import add_scheduling_points
-from clscope.compiler.targets.cpu.work_item_loops import wrap_in_loops
+from clscope.compiler.targets.cpu.vectoriser.loops import vectorise
+from clscope.compiler.targets.cpu.work_item_loops import ItemLoop, wrap_in_loops
 
 _MOST_LOADED_AHEAD = 64
 """More arguments than this are loaded where they are used. The time that LLVM takes to allocate
@@ -37,6 +38,7 @@ class CpuTarget:
         self._argument_offsets: list[int] = []
         self._scalar_arguments: list[Instruction] = []
         self._saved_bytes = 0
+        self._loops: list[ItemLoop] = []
         self._counters: dict[Function, Counters] = {}
         self._deferred: DeferredReports | None = None
 
@@ -56,6 +58,7 @@ class CpuTarget:
             Pass("describe", self._describe),
             Pass("hide-narrow-indices", _hide_narrow_indices),
             unit_pass("finish", finishing.finish),
+            Pass("vectorise", self._vectorise),
         ]
 
     def _plan(self, compilation: Compilation) -> None:
@@ -90,7 +93,7 @@ class CpuTarget:
 
     def _wrap(self, compilation: Compilation) -> None:
         if self._regions:
-            self._saved_bytes = wrap_in_loops(compilation, self._regions)
+            self._loops, self._saved_bytes = wrap_in_loops(compilation, self._regions)
         if len(self._scalar_arguments) > _MOST_LOADED_AHEAD and not compilation.variant.debug:
             sink(compilation.unit.entry, self._scalar_arguments)
 
@@ -99,6 +102,12 @@ class CpuTarget:
             self._counters[function].add_flushes(module, function)
         if self._deferred:
             self._deferred.add_replays(module, function)
+
+    def _vectorise(self, compilation: Compilation) -> None:
+        unit, variant = compilation.unit, compilation.variant
+        self.manifest.loops = vectorise(unit, self._loops, variant)
+        if self.manifest.loops:
+            self.manifest.stack_bytes = _stack_bytes(unit.functions)
 
     def _describe(self, compilation: Compilation) -> None:
         unit, facts, sites = compilation.unit, compilation.facts, compilation.explanations.sites

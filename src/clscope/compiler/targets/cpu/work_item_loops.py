@@ -1,5 +1,7 @@
 """Wraps each region of an instrumented kernel in a loop over the work-items of the group."""
 
+from typing import NamedTuple
+
 from clscope.compiler.compilation import Compilation
 from clscope.compiler.ir import types
 from clscope.compiler.ir.builder import Builder
@@ -15,8 +17,16 @@ from clscope.compiler.targets.cpu.regions import Boundary, Regions
 from clscope.native import functions as runtime
 
 
-def wrap_in_loops(compilation: Compilation, regions: Regions) -> int:
-    """Returns the bytes that each work-item needs for what it carries across boundaries."""
+class ItemLoop(NamedTuple):
+    """A loop along one row of a work-group. The only phi of its header is the local id."""
+
+    header: Block
+    latch: Block
+
+
+def wrap_in_loops(compilation: Compilation, regions: Regions) -> tuple[list[ItemLoop], int]:
+    """Returns the loops, and the bytes that each work-item needs for what it carries across
+    boundaries."""
     function = compilation.unit.entry
     prologue = function.blocks.pop(0)
     prologue.instructions.pop()
@@ -26,7 +36,7 @@ def wrap_in_loops(compilation: Compilation, regions: Regions) -> int:
     builder.prologue.jump(builder.blocks[0])
     function.blocks = [prologue, *builder.blocks]
     del function.parameters[:-2]
-    return wrapper.live_values.bytes_for_an_item
+    return wrapper.loops, wrapper.live_values.bytes_for_an_item
 
 
 class _Wrapper:
@@ -45,6 +55,7 @@ class _Wrapper:
         self.live_values = LiveValues(builder, regions, self.count)
         self.heads: dict[Block, Block] = {}
         """For the first block of each region, the block before its loops."""
+        self.loops: list[ItemLoop] = []
         self.flow = ControlFlow(builder.function)
         self.interior = InteriorCode(builder, self.flow, regions.edge_tests)
 
@@ -122,7 +133,7 @@ class _Wrapper:
                 else:
                     builder.jump(finish)
         builder.enter(finish)
-        loops.finish()
+        self.loops.append(loops.finish())
         builder.emit("ret")
 
     def wrap_region(self, blocks: list[Block], start: Block, *, is_interior: bool) -> None:
@@ -145,9 +156,9 @@ class _Wrapper:
         if branch.operands:  # All work-items agree, so the last one's condition serves.
             decision = builder.prologue.alloca(branch.operands[0].type)
             builder.audit_uniform(branch.operands[0], decision, loops.index)
-            builder.store(branch.operands[0], decision)
+            builder.independent(builder.store(branch.operands[0], decision))
 
-        loops.finish()
+        self.loops.append(loops.finish())
         self.live_values.commit_uniform_values(made)
         if boundary := self.regions.boundaries.get(end.last):
             self.pass_boundary(boundary)
@@ -212,8 +223,8 @@ class _Loops:
         counter.targets.append(self.builder.block)
         return value
 
-    def finish(self) -> None:
-        builder, (width, height, _) = self.builder, self.sizes
+    def finish(self) -> ItemLoop:
+        builder, (width, height, _), latch = self.builder, self.sizes, self.builder.block
         next_row, done = Block("next.row"), Block()
         x = self.add_incoming(self.x, builder.binary("add", self.x, 1))
         metadata = builder.module.metadata
@@ -234,3 +245,4 @@ class _Loops:
             "!llvm.loop", outer
         )
         builder.enter(done)
+        return ItemLoop(self.row, latch)

@@ -5,6 +5,7 @@ from clscope.compiler.ir.editing import rewrite
 from clscope.compiler.ir.model import Function, Instruction, Integer, Module, Value, zero
 from clscope.compiler.ir.types import I64
 from clscope.compiler.targets.cpu import convention
+from clscope.compiler.targets.cpu.counters import update_tally
 from clscope.compiler.unit import Unit
 from clscope.tools.profiler.tally.tables import COUNT
 
@@ -19,7 +20,7 @@ def lower_counters(unit: Unit) -> None:
 
 
 def _lower(module: Module, function: Function, is_entry: bool) -> None:
-    """A small kernel counts in variables, so that LLVM can vectorise its loops or sum them up."""
+    """A small kernel counts in variables, which LLVM can keep in registers or sum up."""
     start = Builder(module, [])
     tally = convention.read_context(start, convention.worker_of(function), "tool_data")
     counters = {_counter(i) for i in function.instructions() if _is_count(i)}
@@ -37,7 +38,7 @@ def _lower(module: Module, function: Function, is_entry: bool) -> None:
             return instruction
         counter = _counter(instruction)
         place = variables.get(counter) or builder.offset(tally, 8 * counter)
-        _add(builder, place, instruction.operands[1])
+        update_tally(builder, place, "add", instruction.operands[1])
         return None
 
     rewrite(module, function, rule)
