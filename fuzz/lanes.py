@@ -56,6 +56,7 @@ _STATEMENTS = (
     "s.r[1] += s.p;", "*(global S *)(own + 5) = s;", "atomic_add(sums + ({any} & 3), {any});",
     "a += convert_uint_sat(sqrt((float)b) + fmin((float)u, 9.f));", "out[8191] = 7;",
     "if (b & 3) a += (ulong)a * a / (b & 3);", "v = 5;",
+    "for (global const uint *z = p; z < in + n; z += 40) a += *z;",
 )  # fmt: skip
 _EXCHANGE = """t[l] = a; barrier(CLK_LOCAL_MEM_FENCE);
 b += t[l ? l - 1 : 0]; barrier(CLK_LOCAL_MEM_FENCE);"""
@@ -81,7 +82,7 @@ class _Writer:
             "{uniform} & 1", "{uniform} < {uniform}", "{varying} & 4", "{varying} % 9 == 1",
             "{ramp} < {uniform}", "{uniform} <= {ramp}", "(int)(r + big) > (int)big",
             "r + big < big", "r + big > big + 5", "(int)(r + big) > (int)(big + 17)",
-            "({ramp} & 3) == 1", "x == n",
+            "({ramp} & 3) == 1", "x == n", "p < in + n",
         )  # fmt: skip
         parts = self.chance.choices(templates, k=self.chance.choice((1, 1, 1, 2)))
         return self.chance.choice((" && ", " || ", " & ")).join(

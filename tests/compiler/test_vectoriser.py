@@ -107,6 +107,13 @@ def test_a_lane_that_never_leaves_its_loop_is_the_one_named(vectorised):
     )
 
 
+def test_work_items_that_take_turns_at_a_lock_all_get_it(vectorised):
+    body = "while (atomic_xchg(out, 1)); atomic_add(out + 1, a); atomic_xchg(out, 0);"
+    arrays = np.zeros(32, "u4"), np.ones(32, "u4")
+    run = run_body(body, *arrays, checks=("memory",), kernel_timeout=20, **vectorised)
+    assert (run.findings, run.arrays[0][1]) == ([], 32)
+
+
 VERDICTS = {
     "for (int k = 0; k < in[i]; k++) a = a * a + 1;": "vectorised, 8 at a time",
     "for (int k = 0; k < *in; k++) a += in[i + k];": "vectorised, 8 at a time",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.control_flow import ControlFlow, reachable
-from clscope.compiler.ir.editing import split_edge
+from clscope.compiler.ir.editing import split_edge, users
 from clscope.compiler.ir.model import Block, Function, Instruction, Value, zero
 from clscope.compiler.passes.promote import promote
 from clscope.compiler.targets.cpu.vectoriser.body import Body, NotVectorisable
@@ -101,6 +101,10 @@ class Structure:
         if len(reachable(exits, flow.predecessors.__getitem__)) < len(flow.order):
             raise NotVectorisable("a loop never ends")
         self.loop_of = _innermost_loops(flow)
+        used = users(body.function)
+        if any(i.op == "atomicrmw" and i in used for b in self.loop_of for i in b.instructions):
+            # With a lock, one lane would wait for another that waits for the loop to end.
+            raise NotVectorisable("a loop uses what an atomic returns")
         self.children: defaultdict[Block, list[Block]] = defaultdict(list)
         self.follows_parent: set[Block] = set()
         """The blocks that run for exactly the work-items that their parent has run for."""

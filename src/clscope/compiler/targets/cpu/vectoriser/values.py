@@ -127,7 +127,7 @@ class Values:
     def _common_comparison(self, comparison: Instruction) -> Ramp | None:
         builder, predicate = self.builder, comparison.predicate
         bound, value = sorted(comparison.operands, key=lambda each: self.strides[each] != 0)
-        if not self.strides.is_uniform(bound):
+        if not self.strides.is_uniform(bound) or not isinstance(value.type, types.IntegerType):
             return None
 
         def answer(given: Value) -> Value:
