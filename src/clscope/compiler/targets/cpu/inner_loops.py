@@ -1,8 +1,9 @@
-"""Gets a kernel's own loops out of the way, so that LLVM can vectorise the one over work-items.
+"""Gets a kernel's own loops out of the way of the one over work-items.
 
-LLVM vectorises only innermost loops. So a short loop is unrolled fully, and a long one that all
-work-items run alike is interchanged: each of its iterations runs for the whole group. Unrolling
-also turns the indices of small private arrays into constants, and so their elements into registers.
+A short loop is unrolled fully, which turns the indices of small private arrays into constants, and
+so their elements into registers. A long one that all work-items run alike is interchanged: each of
+its iterations runs for the whole group, whose work the processor can overlap. What is left is an
+innermost loop, which LLVM can vectorise where `vectoriser/` does not.
 """
 
 from clscope.compiler.analysis.counting import start_and_next

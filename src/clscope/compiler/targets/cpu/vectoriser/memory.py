@@ -23,6 +23,7 @@ from clscope.compiler.targets.cpu.vectoriser.values import TRUE, Ramp, Values
 _MOST_INTERLEAVED = 4
 """With more elements than this from one lane's address to the next, an access is a gather."""
 _WRONG_GUESSES = 0.5
+"""How often lanes that `Strides.may_be_consecutive` picks are taken not to be."""
 _UNALIGNED = number(I32, 1)
 
 
@@ -152,7 +153,11 @@ class Memory:
         consecutive: Callable[[Value, int, Value | None], list[Value]],
         scattered: Callable[[Callable[..., Value]], list[Value]],
     ) -> list[Value]:
-        """Emits the one that serves, or both behind a test of whether the lanes are consecutive."""
+        """Emits the one that serves, or both behind a test of whether the lanes are consecutive.
+
+        `consecutive` gets lane 0's address, the elements from one lane to the next, and the mask if
+        it needs one. `scattered` gets `_in_line` or `_out_of_line`. Both return what they load.
+        """
         builder, pointer = self.builder, access.operands[-1]
         is_own, stride = access in self.own_accesses, self.strides[pointer]
         is_guess = stride is None and not is_own and self.strides.may_be_consecutive(pointer)

@@ -65,10 +65,13 @@ def promote_scalars(body: Body, variables: KernelVariables) -> None:
                 written[root] = twin = root.copy()
                 function.blocks[0].instructions.insert(0, twin)
     function.replace(written)
-    # The first round makes a builtin's pointers and indices known.
-    for step in (expand_copies, split_variables):
-        _promote(function)
-        step(body)
+    _promote(function)  # This makes a builtin's pointers and indices known.
+    rest = function.instructions()
+    if any(map(_is_variable, rest)) and any(_calls(i, runtime.UNINITIALIZED_STORE) for i in rest):
+        # The runtime has little room for where they came from, and the lanes would share it.
+        raise NotVectorisable("it may copy uninitialized values into a private array")
+    expand_copies(body)
+    split_variables(body)
     _promote(function)
 
 
@@ -90,9 +93,6 @@ def spread_arrays(body: Body, lanes: int) -> None:
                 and not _calls(user, runtime.FREEZE_MEMORY)
             ):
                 raise NotVectorisable("it takes the address of a private variable")
-    if arrays and any(_calls(each, runtime.UNINITIALIZED_STORE) for each in instructions):
-        # The runtime has little room for where they came from, and the lanes would share it.
-        raise NotVectorisable("it may copy uninitialized values into a private array")
     for root, alloca in arrays.items():
         if len(sizes[root]) > 1 or alloca.element_type.size > _MOST_BYTES:
             raise NotVectorisable("a private variable is large, or has members of several sizes")
