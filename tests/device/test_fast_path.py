@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from support import CLSCOPE, check
@@ -91,7 +92,9 @@ def test_an_endless_launch_times_out(host):
 def test_an_endless_launch_can_be_interrupted(host):
     command = [*CLSCOPE, "check", "--", host("repeated"), "never_ends"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, process_group=0, **pipes) as run:
+    # A shell ignores SIGINT in background jobs, and that would be inherited.
+    restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, text=True, process_group=0, preexec_fn=restore, **pipes) as run:
         assert run.stdout.readline() == "running\n"
         os.killpg(run.pid, signal.SIGINT)
         assert "interrupted" in run.communicate(timeout=30)[1]
