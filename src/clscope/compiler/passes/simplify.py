@@ -1,6 +1,6 @@
 """Folds constants, merges repeated computations and drops dead ones. No access is touched."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.editing import keep_predecessors, rename_predecessor
@@ -36,12 +36,7 @@ def _fold_all(function: Function) -> None:
 
 def remove_dead(function: Function, everything: bool = True) -> None:
     """Without `everything`, pure instructions stay, since a debugger may step to them."""
-    instructions = function.instructions()
-    live = _with_operands(
-        i for i in instructions if not (i.op in _REMOVABLE or (everything and is_pure(i)))
-    )
-    for block in function.blocks:
-        block.instructions = [i for i in block.instructions if i in live]
+    _keep_needed(function, lambda i: not (i.op in _REMOVABLE or (everything and is_pure(i))))
 
 
 def remove_unused(function: Function) -> None:
@@ -52,7 +47,11 @@ def remove_unused(function: Function) -> None:
             return True
         return each.type is VOID
 
-    live = _with_operands(i for i in function.instructions() if has_effects(i))
+    _keep_needed(function, has_effects)
+
+
+def _keep_needed(function: Function, is_needed: Callable[[Instruction], bool]) -> None:
+    live = _with_operands(filter(is_needed, function.instructions()))
     for block in function.blocks:
         block.instructions = [i for i in block.instructions if i in live]
 

@@ -47,6 +47,7 @@ def cpu_arguments(name: str) -> tuple[str, ...]:
     raise _unknown(name, [*_NICKNAMES, *_known(TARGET_TRIPLE), *_known(_AARCH64)], examples)
 
 
+@cache
 def vector_bits(arguments: tuple[str, ...]) -> int:
     """`Variant.vector_bits`, for what `cpu_arguments` returned."""
     if not arguments:

@@ -94,7 +94,7 @@ class MaskedCode:
         return (
             is_plain
             and self.strides.joins.issuperset((block, *branch.targets))
-            and all(i.op in (*PURE, "phi") or _is_arithmetic_call(i) for i in work)
+            and all(i.op in PURE or i.op == "phi" or _is_arithmetic_call(i) for i in work)
         )
 
     def _enter_loop(self, header: Block, mask: Value) -> None:
