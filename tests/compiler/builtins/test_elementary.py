@@ -120,6 +120,14 @@ def test_functions_of_one_argument_are_within_their_bounds(dtype):
 
 
 @both_types
+def test_a_steep_arctangent_is_about_as_accurate_as_the_hosts(dtype):
+    """The specification allows 5 ulps, but programs that compare with numpy allow less."""
+    x = np.linspace(1.6, 10, 10 * COUNT).astype(dtype)
+    arguments, expected = by_mpmath(mpmath.atan, x)
+    assert_calls([lanewise("atan(a)", arguments, dtype, expected, 1, ulps=1.1)])
+
+
+@both_types
 def test_powers_are_within_their_bound_up_to_overflow_and_underflow(dtype):
     generator, info = np.random.default_rng(1), np.finfo(dtype)
     bases = [abs(any_size(generator, dtype)), generator.uniform(0.5, 2, 4 * COUNT)]

@@ -156,7 +156,9 @@ _INVERSE = [
         $T up = @fabs(y), across = @fabs(x);
         $B is_steep = up > across;
         $T t = (is_steep ? across : up) / (is_steep ? up : across), z = t * t;
-        $T angle = t + t * z * @_atan_polynomial(z);
+        // What pi / 2 loses by rounding joins the smallest term, where it still counts.
+        $S lost = sizeof($S) == 4 ? -0x1.777a5cp-25 : 0x1.1a62633145c07p-54;
+        $T angle = t + (t * z * @_atan_polynomial(z) - (is_steep ? ($T)lost : ($T)0));
         // Two zeros or two infinities have no quotient.
         angle = up == across ? (up == ($S)0 ? ($T)0 : ($T)($S)M_PI_4) : angle;
         angle = is_steep ? ($S)M_PI_2 - angle : angle;
