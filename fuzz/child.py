@@ -1,5 +1,6 @@
 """A process that calls functions for us, so that a crash or a hang costs only that call."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -62,6 +63,7 @@ class Child:
 def _serve(connection: Connection, environment: Mapping[str, str]) -> None:
     os.setsid()  # Ctrl-C is then for the parent alone, and does not look like a crash.
     os.environ.update(environment)
+    gc.set_threshold(50_000)  # As in clscope's device: a compiler makes many objects that live on.
     while True:
         try:
             function, arguments = connection.recv()
