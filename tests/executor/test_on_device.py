@@ -112,6 +112,30 @@ def test_printf_comes_in_the_same_order():
     assert theirs.printed == ours.printed != ""
 
 
+@pytest.mark.parametrize("offset", [2**31 - 4, 2**31 + 4, 2**32 - 4, 5 * 2**32 + 7])
+def test_a_global_offset_keeps_all_its_bits(offset):
+    source = """kernel void k(global ulong2 *p) {
+        p[get_local_id(1)] = (ulong2)(get_global_id(1), get_global_offset(1) + get_global_id(0));
+    }"""
+    for run in both(source, (1, 8), (1, 8), np.zeros(16, "u8"), offset=(3, offset)):
+        assert run.arrays[0].reshape(8, 2).tolist() == [[offset + n, offset + 3] for n in range(8)]
+
+
+def test_integers_are_clamped_at_zero_alike():
+    source = """kernel void k(global int4 *out, global const int *in) {
+        int i = get_global_id(0), x = in[i];
+        int4 v = (int4)(x, -(uint)x, x / 2, ~x);
+        out[4 * i] = (int4)(max(min(x, 5), 0) == 5, max(0, x), clamp(x, 0, 5), clamp(0, x, 99));
+        out[4 * i + 1] = max(v, 0);
+        out[4 * i + 2] = clamp(v, 0, 5);
+        out[4 * i + 3] = clamp(v, (int4)0, (int4)(1, 2, 3, 4));
+    }"""
+    given = np.array([-(2**31), -1, 0, 1, 4, 5, 6, 99], "i4")
+    ours, theirs = both(source, 8, 8, np.zeros(128, "i4"), given)
+    assert theirs.arrays[0].tolist() == ours.arrays[0].tolist()
+    assert ours.arrays[0][::16].tolist() == (given >= 5).tolist()
+
+
 def test_halves_are_rounded_alike():
     source = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
     kernel void k(global half *p, global const float *in) {

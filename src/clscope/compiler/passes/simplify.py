@@ -51,7 +51,7 @@ def remove_unused(function: Function) -> None:
 
 
 def _keep_needed(function: Function, is_needed: Callable[[Instruction], bool]) -> None:
-    live = _with_operands(filter(is_needed, function.instructions()))
+    live = _with_operands(i for i in function.instructions() if is_needed(i))
     for block in function.blocks:
         block.instructions = [i for i in block.instructions if i in live]
 

@@ -208,7 +208,7 @@ class DeviceExecutor:
             job.mark_initialized(job.buffers[id])
         link.post("begin_launch")
         arguments = job.arguments(pending.slots.buffer, slot, self._bases)
-        request = "run", program, printed.name, arguments, *launch.sizes
+        request = "run", program, printed.name, arguments, *job.sizes
         needs = program, launch.local_size, *(each for each in arguments if isinstance(each, tuple))
         if needs in job.kernel.accepted:
             link.post(*request)

@@ -29,6 +29,9 @@ _NVIDIA_REGISTERS = 128
 better spilled than given registers that would let more work-items run."""
 _NVIDIA_REGISTERS_FOR_GROUP = 1 << 16
 _LOCAL_BASE = 1 << 63
+_NEAR_OFFSET = (1 << 31) - 1
+"""The bits of a global offset that the driver is given. NVIDIA's keeps the offset in an `int`, so
+the printed kernel adds the others itself."""
 
 
 class DeviceJob(Binding):
@@ -138,6 +141,12 @@ class DeviceJob(Binding):
         return tuple(f"#define {macro}\n" for macro in macros)
 
     @property
+    def sizes(self) -> tuple[tuple[int, ...], ...]:
+        """The global size, the local size and the offset, for the driver."""
+        whole, group, offset = self.launch.sizes
+        return whole, group, tuple(each & _NEAR_OFFSET for each in offset)
+
+    @property
     def printed_buffer(self) -> Argument:
         """The one for the records of printf, if the kernel has any."""
         return self._scratch.get(Pointer("printed"))
@@ -177,6 +186,8 @@ class DeviceJob(Binding):
             return self._numbers[number]
         if number.role == "local_size":
             return triple(self.launch.local_size, 1)[number.index]
+        if number.role == "far_offset":
+            return triple(self.launch.global_offset, 0)[number.index] & ~_NEAR_OFFSET
         position, arguments = number.object - Fixed.COUNT, self.launch.arguments
         given = arguments[position] if 0 <= position < len(arguments) else None
         if isinstance(given, bytes):

@@ -51,6 +51,17 @@ CS_INLINE void cs_device_fence(void)
 #endif
 }
 
+/* max(x, 0). For Hopper, NVIDIA's assembler makes one VIMNMX.RELU of that, a `min` and a comparison
+ * of the result, and the comparison comes out wrong. It leaves a shift and a mask alone. */
+CS_INLINE int cs_at_least_zero(int x)
+{
+    int sign = x >> 31;
+#if defined(__NV_CL_C_VERSION)
+    __asm__("shr.s32 %0, %1, 31;" : "=r"(sign) : "r"(x)); /* Or its compiler finds `max` again. */
+#endif
+    return x & ~sign;
+}
+
 /* For the runtime's own barriers, since what a group shares may lie in either memory. */
 #define cs_gather() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 

@@ -85,6 +85,8 @@ def call(body: Body, instruction: Instruction) -> Parts:
     overload = _standard(name, type)
     if not overload:
         raise Unsupported(f"it needs `{name}`, which OpenCL C does not have")
+    if clamped := _clamped_at_zero(body, instruction, overload):
+        return clamped
     arguments = []
     for wanted, value in zip(overload.parameters, instruction.operands, strict=True):
         assert isinstance(wanted, NumberType)
@@ -96,6 +98,22 @@ def call(body: Body, instruction: Instruction) -> Parts:
     vector = f"{parts.c_type(type)}{type.lanes}"
     result = body.variable(vector, f"as_{vector}({text})")
     return [f"{result}.s{lane:x}" for lane in range(type.lanes)]
+
+
+def _clamped_at_zero(body: Body, instruction: Instruction, overload: Overload) -> Parts | None:
+    """For `max` or `clamp` of an `int` with a bound of zero: see `cs_at_least_zero`."""
+    first = overload.parameters[0] if overload.name in ("max", "clamp") else None
+    if not isinstance(first, NumberType) or first.element != "int":
+        return None
+    # One scalar may stand for all lanes.
+    operands = (body.of(each) * (first.width // each.type.lanes) for each in instruction.operands)
+    one, other, *highest = operands
+    if not any(set(each) == {"0u"} for each in (one, other)):
+        return None
+    lanes = [f"cs_at_least_zero({each})" for each in (other if set(one) == {"0u"} else one)]
+    for bounds in highest:
+        lanes = [f"min({lane}, (int){bound})" for lane, bound in zip(lanes, bounds, strict=True)]
+    return lanes
 
 
 def _intrinsic(body: Body, instruction: Instruction) -> Parts:

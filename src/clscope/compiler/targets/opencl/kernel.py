@@ -168,6 +168,9 @@ class KernelPrinter:
             value = str(fixed[dimension])
         elif field == "enqueued_local_size":
             value = self.interface.number("local_size", index=dimension)
+        elif not fixed and field in ("global_id", "global_offset"):
+            far = self.interface.number("far_offset", index=dimension)
+            value = f"get_{field}({dimension}) + {far}"
         else:
             value = "get_work_dim()" if field == "work_dim" else f"get_{field}({dimension})"
             value = f"(uint){value}" if fixed else value  # They are all below 2**31.

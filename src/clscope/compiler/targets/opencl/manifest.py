@@ -21,7 +21,7 @@ PointerRole = Literal[
 NumberRole = Literal[
     "value", "address", "start", "size", "read_size", "write_size", "parent_size", "pointer_offset",
     "image", "has_shadow", "first_cell", "first_shadow", "first_taint",
-    "slot", "launch", "local_size", "release_mask", "base", "widths",
+    "slot", "launch", "local_size", "far_offset", "release_mask", "base", "widths",
     "group_shadow_bytes", "group_cell_bytes", "first_value", "first_birth",
 ]  # fmt: skip
 
