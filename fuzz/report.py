@@ -45,11 +45,11 @@ class Report:
             print(self._progress(), flush=True)
 
     def summarise(self) -> None:
-        print(f"\n{'trials':12}" + "".join(f"{checks:>15}" for checks in CHECK_SETS))
+        print(f"\n{'trials':14}" + "".join(f"{checks:>15}" for checks in CHECK_SETS))
         for form in FORMS:
             counts = [self._trials[form, checks] for checks in CHECK_SETS]
             if any(counts):
-                print(f"{form:12}" + "".join(f"{count:15}" for count in counts))
+                print(f"{form:14}" + "".join(f"{count:15}" for count in counts))
         bugs = ", ".join(f"{name} {count}" for name, count in self._bugs.most_common())
         print(f"planted bugs: {bugs or 'none'}")
         launches = self._launches
