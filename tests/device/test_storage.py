@@ -6,6 +6,7 @@ import pytest
 from clscope.device.boxes import Box
 from clscope.executor.file_ranges import FileRanges
 from clscope.executor.memory import Storage
+from clscope.executor.spares import MOST_SPARE_BYTES, Spares
 
 
 def test_blocks_are_zeroed_aligned_and_apart():
@@ -22,6 +23,30 @@ def test_blocks_are_zeroed_aligned_and_apart():
     assert all(a.address + a.size + 128 <= b.address for a, b in itertools.pairwise(live))
     for storage in live:
         storage.free()
+
+
+@pytest.mark.parametrize("size", [(1 << 20) + 5, (4 << 20) + 5])
+def test_a_spare_block_comes_back_as_a_new_one_would(size):
+    old = Storage(size)
+    old.populate()
+    old.view(0, size)[:] = b"\1" * size
+    old.mark_initialized(1, size - 1)
+    arena, address = old.arena, old.address
+    old.free()
+    new = Storage(size)
+    assert new.arena is arena and abs(new.address - address) > size
+    assert bytes(new.view(0, size)) == bytes(new.shadow_view(0, size)) == bytes(size)
+    new.free()
+
+
+def test_spares_keep_to_their_limit_and_lose_the_oldest():
+    discarded, third = [], MOST_SPARE_BYTES // 3
+    spares = Spares(lambda size, name: discarded.append(name))
+    for name in "abcd":
+        spares.keep(third, name)
+    spares.keep(MOST_SPARE_BYTES + 1, "huge")
+    assert discarded == ["a", "huge"]
+    assert [spares.take(size) for size in (third, 1, third)] == ["d", None, "c"]
 
 
 def test_ranges_of_a_file_never_overlap_and_join_when_freed():

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from clscope.compiler.ir.types import round_up
 from clscope.errors import ClscopeError
 from clscope.executor.file_ranges import FileRanges
+from clscope.executor.spares import Spares
 from clscope.system import memfd
 
 ALIGNMENT = 128
@@ -33,12 +34,16 @@ _SKEW = int.from_bytes(os.urandom(3)) * HUGE_PAGE
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
 _MADV_COLLAPSE = 25
+_MREMAP_TO_ADDRESS = 3
+"""MREMAP_MAYMOVE and MREMAP_FIXED."""
 _READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_libc.mremap.restype = ctypes.c_ssize_t
+_libc.mremap.argtypes = [ctypes.c_void_p, *[ctypes.c_size_t] * 2, ctypes.c_int, ctypes.c_void_p]
 _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
@@ -79,6 +84,9 @@ def _map(size: int, descriptor: int = -1, offset: int = 0, preferred: int = 0) -
     return start
 
 
+_spare_shadows = Spares[int](lambda size, address: _libc.munmap(address, size))
+
+
 class Arena:
     def __init__(
         self, descriptor: int, file_offset: int, size: int, exclusive: bool, preferred_address: int
@@ -90,20 +98,27 @@ class Arena:
         self.address = _map(size, descriptor, file_offset, preferred_address)
         self.host_address = 0
         """Where the user's program has mapped it, if it has."""
+        self.is_reusable = _LARGEST_SHARED_BLOCK < size < HUGE_PAGE
+        """Whether to keep it as a spare. Clearing a large one that was hardly used does not pay."""
         self._shadow = 0
 
     def blank_shadow(self, address: int, size: int) -> int:
         """Private zeros for the block at `address`, one byte for each of its own."""
+        if not self._shadow and self.is_reusable:
+            self._shadow = _spare_shadows.take(self.size) or 0
         if not self._shadow:
             self._shadow = _map(self.size)
+            return self._shadow + address - self.address
         shadow = self._shadow + address - self.address
-        if not self.exclusive:
-            ctypes.memset(shadow, 0, size)
+        ctypes.memset(shadow, 0, self.size if self.exclusive else size)
         return shadow
 
     def drop_shadow(self) -> None:
         if self._shadow and self.exclusive:
-            _libc.munmap(self._shadow, self.size)
+            if self.is_reusable:
+                _spare_shadows.keep(self.size, self._shadow)
+            else:
+                _libc.munmap(self._shadow, self.size)
             self._shadow = 0
 
     def use_huge_pages(self) -> None:
@@ -112,13 +127,27 @@ class Arena:
         Most systems give none to shared memory on a fault, but Linux 6.1 and later will collapse
         any range on request, provided that it holds a page already.
         """
+        if self.is_reusable:  # It has had them since it held an earlier block.
+            return
+        self.is_reusable = True
         for page in range(self.address, self.address + self.size - HUGE_PAGE + 1, HUGE_PAGE):
             ctypes.string_at(page, 1)
             if _libc.madvise(page, HUGE_PAGE, _MADV_COLLAPSE):
                 return
 
+    def move(self, preferred_address: int) -> bool:
+        """Gives its pages another address. Returns whether that was possible."""
+        try:
+            address = _map(self.size, preferred=preferred_address)
+        except OutOfMemory:
+            return False
+        if _libc.mremap(self.address, self.size, self.size, _MREMAP_TO_ADDRESS, address) == -1:
+            _libc.munmap(address, self.size)
+            return False
+        self.address, self.host_address = address, 0
+        return True
+
     def close(self) -> None:
-        self.drop_shadow()
         _libc.madvise(self.address, self.size, mmap.MADV_REMOVE)
         _libc.munmap(self.address, self.size)
 
@@ -140,13 +169,17 @@ class Heap:
         self._ranges = FileRanges()
         self._addresses_used = 0
         self._free: dict[int, list[tuple[Arena, int]]] = {}
+        self._spares = Spares[Arena](lambda _, arena: self._close(arena))
         self._open: Arena | None = None
         self._used = 0
 
     def allocate(self, size: int, exclusive: bool = False) -> tuple[Arena, int]:
         with self._lock:
             if exclusive or size > _LARGEST_SHARED_BLOCK:
-                arena = self._new_arena(round_up(size + ALIGNMENT, mmap.PAGESIZE), True)
+                size = round_up(size + ALIGNMENT, mmap.PAGESIZE)
+                if spare := self._spares.take(size):
+                    ctypes.memset(spare.address, 0, size)
+                arena = spare or self._new_arena(size, True)
                 return arena, arena.address
             slot = _slot_size(size)
             if free := self._free.get(slot):
@@ -161,11 +194,14 @@ class Heap:
 
     def free(self, arena: Arena, address: int, size: int) -> None:
         if arena.exclusive:
-            arena.close()
+            arena.drop_shadow()
             if self.on_close:
                 self.on_close(arena)
             with self._lock:
-                self._ranges.free(arena.file_offset, arena.size)
+                if arena.is_reusable and arena.move(self.unused_address(arena.size)):
+                    self._spares.keep(arena.size, arena)
+                else:
+                    self._close(arena)
         else:
             with self._lock:
                 self._free.setdefault(_slot_size(size), []).append((arena, address))
@@ -177,7 +213,19 @@ class Heap:
             self._addresses_used += round_up(size + 1, HUGE_PAGE)
             return address
 
+    def _close(self, arena: Arena) -> None:
+        arena.close()
+        self._ranges.free(arena.file_offset, arena.size)
+
     def _new_arena(self, size: int, exclusive: bool) -> Arena:
+        try:
+            return self._map_arena(size, exclusive)
+        except OutOfMemory:
+            self._spares.shrink(0)
+            _spare_shadows.shrink(0)
+            return self._map_arena(size, exclusive)
+
+    def _map_arena(self, size: int, exclusive: bool) -> Arena:
         # Only a range that is aligned in the file can get huge pages.
         offset = self._ranges.take(size, HUGE_PAGE if size >= HUGE_PAGE else mmap.PAGESIZE)
         address = _QUIET_REGION + (_SKEW + self._addresses_used) % _SPAN
