@@ -20,6 +20,7 @@ KERNELS = {
     "fields": ("global Pair *s = (global Pair *)a; if (!y) s[x].p = 1 + s[to[x] & 15].%s;", "q", "p + s[0].p", RACE),
     "parity": ("int i = (y + 1) * n + 2 * x + 1 + (y + %s & 1); if (x < 31) a[i] += a[i - 1] + a[i + n] + 1;", "step", "y", RACE),
     "four rows": ("for (int r = 4 * y, i = r * n + x; r < min(n, 4 * y + %s); r++, i += n) a[i] = y;", "4", "5", RACE),
+    "carried": ("int i = 32 * y + x; for (int r = 0; r < 4; r++) for (int k = 0; k < %s; k++, i += 256) a[i] = y;", "4", "5", "out-of-bounds-write"),
     "row and column": ("int i = step + %s + y, j = step + 1 + x; if (j < n) a[i * n + j] -= a[i * n + step] * a[step * n + j] + 1;", "1", "0", RACE),
     "pairs": ("int low = 2 * x - (x & step - 1); if (!y) a[low] += a[low + %s]++;", "step", "2 * step", RACE),
     "tree": ("local int t[32]; t[l] = x; for (int s = 16; s; s /= 2) { %s if (l < s) t[l] += t[l + s]; } if (!l) a[y] = t[0];", L, "", RACE),

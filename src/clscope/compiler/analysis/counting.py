@@ -90,11 +90,24 @@ class CountedLoops:
                     return None
                 total = iv.join(total, found) if total else found
             return total
+        if value.op == "phi":
+            return self._advance_through_loop(phi, value, depth)
         if value.op not in ("add", "sub"):
             return None
         base, added = self._advance(phi, value.operands[0], depth - 1), value.operands[1]
         amount = base and self.range_of(added)
         return base and amount and iv.add(base, amount if value.op == "add" else iv.negate(amount))
+
+    def _advance_through_loop(
+        self, phi: Instruction, inner: Instruction, depth: int
+    ) -> Interval | None:
+        """The same for the variable of a loop inside that of `phi`, which carries it further."""
+        outer, header = self.flow.block_of[phi], self.flow.block_of[inner]
+        if header is outer or header not in self.flow.loops[outer]:
+            return None
+        found = self.progress(inner, False)
+        base = found and self._advance(phi, found[0], depth - 1)
+        return found and base and iv.add(base, found[1])
 
     def _distance(self, start: Value, first: Interval, limit: Value) -> int:
         """The most by which `limit` can exceed `start`, whose range is `first`."""
