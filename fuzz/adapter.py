@@ -109,13 +109,13 @@ class _Buffers:
             storage.free()
 
 
-def run(source: str, launches: Sequence[Launch], trial: Trial) -> list[Observed]:
+def run(source: str, launches: Sequence[Launch], trial: Trial, options: str = "") -> list[Observed]:
     """One executor makes all the launches, so that code can outlive the launch it was made for."""
     settings = Settings(CHECK_SETS[trial.checks], threads=trial.threads, **FORMS[trial.form])
     if trial.device:
         settings = settings.on(installed(trial.device))
     given = to_spirv(source, "-g", "-cl-std=CL1.2") if trial.as_spirv else source.encode()
-    program = build(given, "", Path.cwd(), settings)
+    program = build(given, options, Path.cwd(), settings)
     (kernel,) = program.kernels.values()
     findings: list[Finding] = []
     executor = (OnDevice if trial.device else Executor)(settings, findings.append)

@@ -10,12 +10,12 @@ from fuzz.launch import Launch
 from fuzz.trials import VECTORISED, Trial
 
 
-def difference(seed: int, source: str, launches: list[Launch]) -> str | None:
+def difference(seed: int, source: str, launches: list[Launch], options: str = "") -> str | None:
     """After one fault, another may or may not show. So only their presence is compared."""
-    expected = adapter.run(source, launches, Trial("general", "all", 1))
+    expected = adapter.run(source, launches, Trial("general", "all", 1), options)
     for form in ("audited", "specialised", VECTORISED[seed % 2]):
         try:
-            observed = adapter.run(source, launches, Trial(form, "all", 1 + seed % 3))
+            observed = adapter.run(source, launches, Trial(form, "all", 1 + seed % 3), options)
         except Exception as error:  # As a failed audit raises.
             return f"seed {seed}, {form}: {error!r}\n{source}"
         for number, (wanted, got) in enumerate(zip(expected, observed, strict=True), 1):

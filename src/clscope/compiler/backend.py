@@ -152,6 +152,7 @@ class _Summary:
     """`Proofs.touched`, as the operands of a predicate."""
     filter_mode: RaceMode = "exact"
     filter_fits: list[bool] = field(default_factory=list)
+    gains_by_assuming: bool = False
 
 
 class Proved:
@@ -200,6 +201,11 @@ class Proved:
         fits = summary.filter_fits and summary.filter_fits[with_tags]
         return summary.filter_mode if fits else "exact"
 
+    @property
+    def gains_by_assuming(self) -> bool:
+        """Whether `Variant.assumes_convergence` may keep the kernel off fibers."""
+        return self._summary.gains_by_assuming
+
     def compile(self, variant: Variant) -> CompiledKernel:
         """`variant` may differ from the one that was analysed only in how it looks for races, and
         in which buffers may be uninitialized."""
@@ -230,6 +236,10 @@ class Proved:
             summary.filter_mode = found.mode
             summary.filter_fits = [found.fits(with_tags) for with_tags in (False, True)]
             summary.digest += found.digest(facts.unit)
+        if self.variant.target == "cpu" and not self.variant.assumes_convergence:
+            from clscope.compiler.targets.cpu.regions import gains_by_assuming_convergence
+
+            summary.gains_by_assuming = gains_by_assuming_convergence(facts)
         (folder / _PROOFS).write_text(json.dumps(records.to_data(summary)))
         self._begun = None if symbolic else build
 

@@ -64,6 +64,10 @@ class Variant(NamedTuple):
     """In a trial: whether a work-item may claim an element more than once."""
     marks_chunks: bool = False
     """In a trial: whether it notes which parts of the buffers it writes, as they are few."""
+    assumes_convergence: bool = False
+    """Whether it takes branches that lead to barriers for uniform: see `analysis.convergence`."""
+    is_tentative: bool = False
+    """Whether it is a trial of that assumption, whatever its `race_mode`."""
     uniform_writes: bool = False
     """Whether two stores of one value race."""
     sub_group_size: int = 32

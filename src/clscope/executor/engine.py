@@ -104,7 +104,7 @@ class Executor:
                 self._check_aliases(given, job, job.alias_checks)
             try:
                 if job.is_trial:
-                    return self._run_with_filter(kernel, launch, job, ready)
+                    return self._run_trial(kernel, launch, job, ready)
                 return self._finish(self._execute(kernel, launch, job, ready, begun), launch, job)
             finally:
                 self._running = self._explainer = None
@@ -145,14 +145,18 @@ class Executor:
         self._hooks.after(launch, job)
         return self._conclude(status, launch, job) if status else _CLEAN
 
-    def _run_with_filter(
+    def _run_trial(
         self, kernel: JobCache, launch: Launch, trial: Job, ready: Ready | None
     ) -> Outcome:
         """Runs the trial, and then whatever its verdict calls for."""
-        speculates, audits = trial.manifest.race_mode == "speculate", self._settings.audit
+        speculates, audits = trial.speculates, self._settings.audit
+        if trial.manifest.is_tentative and trial.manifest.uses_fibers:  # They test no assumption.
+            kernel.stop_assuming()
+            job = kernel.after_failure(trial, launch)
+            return self._finish(self._execute(kernel, launch, job, ready), launch, job)
         if speculates and not self._snapshot.take(trial):
-            kernel.distrust_filter(for_good=True)
-            job = kernel.after(trial, launch, "exact")
+            kernel.stop_trials()
+            job = kernel.after_failure(trial, launch)
             return self._finish(self._execute(kernel, launch, job, ready), launch, job)
         status = self._execute(kernel, launch, trial)
         reason = self._stop_reason
@@ -165,14 +169,28 @@ class Executor:
             self._snapshot.restore()
         if status or reason:
             self._withdraw_stop()
-        job = kernel.after(trial, launch, "trust" if is_clean and not audits else "exact")
-        status = self._execute(kernel, launch, job, ready)
+        if is_clean:
+            job = kernel.after(trial, launch, "exact" if audits else "trust")
+        else:
+            job = kernel.after_failure(trial, launch)
+        verdict, status = status, self._execute(kernel, launch, job, ready)
         if not is_clean:
-            faults = [e for e in runtime.read_events()[0] if e.kind not in ABOUT_VALUES]
-            kernel.distrust_filter(for_good=bool(reason or faults))
+            self._learn_from_failure(kernel, trial, verdict, was_stopped=bool(reason))
         elif audits and not reason:
             self._audit_filter(launch, job, speculates)
         return self._finish(status, launch, job)
+
+    def _learn_from_failure(
+        self, kernel: JobCache, trial: Job, verdict: int, *, was_stopped: bool
+    ) -> None:
+        """Call it when the run that took the trial's place has ended."""
+        has_faults = any(each.kind not in ABOUT_VALUES for each in runtime.read_events()[0])
+        if was_stopped or has_faults:
+            kernel.stop_trials()
+        elif verdict == Status.PARTED or trial.manifest.race_mode == "exact":
+            kernel.stop_assuming()
+        else:
+            kernel.distrust_filter()
 
     def _withdraw_stop(self) -> None:
         """Drops a trial's events and output. An interrupt that comes meanwhile stands."""

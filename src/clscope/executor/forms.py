@@ -17,6 +17,7 @@ class Checks(NamedTuple):
     race_mode: RaceMode = "exact"
     uses_tags: bool = False
     marks_chunks: bool = False
+    is_tentative: bool = False
 
 
 class SpecialisedForm(Generic[C]):
@@ -32,7 +33,8 @@ class SpecialisedForm(Generic[C]):
     def code(self, checks: Checks) -> C:
         if checks not in self._code:
             variant = self.proved.variant._replace(**checks._asdict())
-            if checks.race_mode != "exact":  # An audit tests the filter's verdict by an exact run.
+            # An audit tests a trial's verdict by an exact run.
+            if checks.race_mode != "exact" or checks.is_tentative:
                 variant = variant._replace(audit=False)
             if checks.race_mode == "inspect":
                 variant = variant._replace(uninitialized=())

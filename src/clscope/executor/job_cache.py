@@ -62,7 +62,7 @@ class JobCache:
     def first_for(self, launch: Launch, may_speculate: bool) -> Job:
         """The job that the launch runs first."""
         job = self.find(launch)
-        if job and (may_speculate or job.manifest.race_mode != "speculate"):
+        if job and (may_speculate or not job.speculates):
             return job
         objects = _objects(launch)
         last = self._latest.get((None, objects))
@@ -81,15 +81,33 @@ class JobCache:
         checks = Checks(found.checks.uninitialized, mode)
         return self._specialised(launch, found._replace(checks=checks))
 
+    def after_failure(self, trial: Job, launch: Launch) -> Job:
+        """The same if the trial has failed: a job that checks exactly, and assumes nothing."""
+        if not trial.manifest.is_tentative:
+            return self.after(trial, launch, "exact")
+        if found := self.forms.specialise(launch, False, None):
+            exact = Checks(found.checks.uninitialized)
+            return self._specialised(launch, found._replace(checks=exact))
+        return self._with_code(launch, self.forms.general(launch))
+
     def _specialised(self, launch: Launch, found: Specialisation[LoadedKernel]) -> Job:
         job = self._with_code(launch, found.form.code(found.checks))
         job.assume(launch, found)
         return job
 
-    def distrust_filter(self, for_good: bool) -> None:
-        """The filter has suspected a launch in vain, or has nothing more to tell."""
-        self.forms.false_suspicions += FILTER_IS_OFF if for_good else 1
+    def distrust_filter(self) -> None:
+        """The filter has suspected a launch in vain."""
+        self.forms.false_suspicions += 1
         self._latest.clear()
+
+    def stop_assuming(self) -> None:
+        self.forms.may_assume_convergence = False
+        self._latest.clear()
+
+    def stop_trials(self) -> None:
+        """They have nothing more to tell."""
+        self.forms.false_suspicions = FILTER_IS_OFF
+        self.stop_assuming()
 
     def _with_code(self, launch: Launch, code: LoadedKernel) -> Job:
         key = code, _objects(launch)

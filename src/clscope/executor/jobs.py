@@ -50,7 +50,9 @@ class Job(Binding):
         self.threads = threads
         self.last_seconds = math.inf
         """How long its last run took, scaled to its present size."""
-        self.is_trial = manifest.race_mode in TRIALS
+        self.speculates = manifest.race_mode == "speculate" or manifest.is_tentative
+        """Whether its run may have to be undone."""
+        self.is_trial = self.speculates or manifest.race_mode in TRIALS
         self.specialisation: Specialisation[LoadedKernel] | None = None
         self._samplers = list(samplers_of(launch))
         self._assumed_sizes: tuple[tuple[int, ...], ...] = ()

@@ -40,6 +40,8 @@ _MOST_PREDICATES = 24
 _MOST_LIBRARIES = 16
 """With so many for a variant, or for the kernel, the integers that change are taken as unknown."""
 _BYTES_COPIED_IN_A_SECOND = 4e9
+_COST_OF_FIBERS = 32
+"""About how many times longer a kernel with barriers takes on them."""
 _BYTES_FOR_SPARSE = 128
 """With more bytes of buffer than this for each work-item, a launch may touch few of them."""
 FILTER_IS_OFF = 2
@@ -84,6 +86,8 @@ class KernelForms(Generic[C]):
         """The positions among a shape's `numbers` that have differed between launches."""
         self.false_suspicions = 0 if has_filter else FILTER_IS_OFF
         """After one the race filter uses tags, and from `FILTER_IS_OFF` on it is not used."""
+        self.may_assume_convergence = has_filter
+        self._gains_by_assuming = False
 
     def note_runs(self, seconds: float, last: float, items: int, is_general: bool) -> None:
         """The kernel has run for `seconds`, of which the `last` were for a launch of `items`."""
@@ -138,6 +142,9 @@ class KernelForms(Generic[C]):
         else:
             variant = with_images_of(launch, variant_for(launch, self._base))
             variant, shape = variant._replace(local_size=local_size), self._shape(launch)
+        may_assume = may_speculate and self.may_assume_convergence
+        may_assume = may_assume and not self._is_dear_to_copy(launch, _COST_OF_FIBERS)
+        variant = variant._replace(assumes_convergence=may_assume and self._gains_by_assuming)
         found = self._find(variant, shape)
         if not found and is_long and self._prove(variant, shape):
             shape = self._reshaped(shape, launch)
@@ -145,10 +152,14 @@ class KernelForms(Generic[C]):
         if not found:
             return None
         form, touched = found
+        if may_assume and form.proved.gains_by_assuming:
+            self._gains_by_assuming = True
+            return self.specialise(launch, may_speculate, last)
         unset, is_set = variant.uninitialized, _set_where_touched(launch, touched)
         if is_set and not variant.audit:
             unset = tuple(number for number in unset if number not in is_set)
         checks = self._with_filter(Checks(unset), launch, form, may_speculate)
+        checks = checks._replace(is_tentative=variant.assumes_convergence)
         return Specialisation(form, shape, checks, is_set if variant.audit else (), bool(touched))
 
     def carried_over(self, last: Specialisation[C], launch: Launch) -> Specialisation[C] | None:
@@ -230,14 +241,17 @@ class KernelForms(Generic[C]):
         mode = form.proved.trial_mode(uses_tags)
         if mode == "exact" or self.false_suspicions >= FILTER_IS_OFF:
             return checks
-        largest = max((buffer.size for _, buffer in buffers_of(launch)), default=0)
-        is_sparse = largest > _BYTES_FOR_SPARSE * launch.items
-        # Copying large buffers may cost a short launch more than the exact check does.
-        expected = launch.items * self._seconds_for_an_item
-        is_dear = is_sparse and 0 < expected < largest / _BYTES_COPIED_IN_A_SECOND
-        if mode == "speculate" and (not may_speculate or (is_dear and self.policy == "auto")):
+        is_dear = self._is_dear_to_copy(launch, 1) and not form.proved.variant.assumes_convergence
+        if mode == "speculate" and (is_dear or not may_speculate):
             return checks
-        return Checks(checks.uninitialized, mode, uses_tags, is_sparse)
+        return Checks(checks.uninitialized, mode, uses_tags, _is_sparse(launch))
+
+    def _is_dear_to_copy(self, launch: Launch, gain: int) -> bool:
+        """Whether a copy of its buffers may cost more than `gain` runs of the launch."""
+        if self.policy != "auto" or not _is_sparse(launch):
+            return False
+        expected = launch.items * self._seconds_for_an_item
+        return 0 < gain * expected < _largest_buffer(launch) / _BYTES_COPIED_IN_A_SECOND
 
     def _integers(self, launch: Launch) -> tuple[int | None, ...]:
         useful = self._useful_positions
@@ -330,6 +344,14 @@ def _serves(known: Variant, wanted: Variant) -> bool:
         and (wanted.draft or not known.draft)
         and set(wanted.uninitialized) <= set(known.uninitialized)
     )
+
+
+def _largest_buffer(launch: Launch) -> int:
+    return max((buffer.size for _, buffer in buffers_of(launch)), default=0)
+
+
+def _is_sparse(launch: Launch) -> bool:
+    return _largest_buffer(launch) > _BYTES_FOR_SPARSE * launch.items
 
 
 def _has_much_data(launch: Launch) -> bool:

@@ -69,6 +69,9 @@ PASS_BARRIER = prototype("void cs_pass_barrier(cs_worker *w, u32 flags)", Effect
 COLLECTIVE = per_item(
     "u64 cs_collective(u64 site, u64 iteration, u32 how, u64 value, u64 operand)", Effects.SWITCHES
 )
+COMBINE_GROUP = prototype(
+    "void cs_combine_group(cs_worker *w, u32 how, const u64 *values, u64 *operands)", Effects.WRITES
+)
 ASYNC_COPY = per_item(
     "u64 cs_async_copy(u64 site, u64 iteration, const cs_object *to_object, u64 to_offset,"
     " const cs_object *from_object, u64 from_offset, u64 count, u64 stride, u64 event, u32 size,"

@@ -118,6 +118,15 @@ class Status(IntEnum):
     NO_MEMORY = 2
     SUSPECT = 3
     """The race filter cannot vouch for the job. Call `cs_reset`, and run it with exact checks."""
+    PARTED = 4
+    """The same, since work-items have not all taken a branch that was assumed to be uniform."""
+
+
+class Failure(IntEnum):
+    """Bits for what has gone wrong in a trial."""
+
+    CHECK = 1
+    PARTED = 2
 
 
 class State(IntEnum):
@@ -244,7 +253,7 @@ class Context(ctypes.Structure):
         ("stamp", c_uint32),  # What this job's marks hold.
         ("first_tag", c_uint32),  # That of the group's first work-item.
         ("local_time", c_uint32),  # Advances by `Limit.LOCAL_TICK` when local memory is ordered.
-        ("failures", c_uint32),  # Not 0 if a check has failed.
+        ("failures", c_uint32),  # Bits of `Failure`.
         ("claims", c_uint64),
     )
 
@@ -325,7 +334,18 @@ class DeferredCall(ctypes.Structure):
 
 
 def declarations() -> list[str]:
-    enums = (Limit, Space, Fixed, SiteBits, OriginBits, Action, CopyArgument, Status, State)
+    enums = (
+        Limit,
+        Space,
+        Fixed,
+        SiteBits,
+        OriginBits,
+        Action,
+        CopyArgument,
+        Status,
+        Failure,
+        State,
+    )
     return [
         *map(c_header.constants, (*enums, Touch, Fence, Order, Collective, Deferred)),
         *map(c_header.struct, (Object, Item, Context, Job, Position, Printed, DeferredCall)),

@@ -1,5 +1,6 @@
 """Picks the local and private arrays that a simulation can tell about, and adds what it proves."""
 
+from clscope.compiler.analysis.convergence import assumed_branches
 from clscope.compiler.analysis.footprints import index_terms
 from clscope.compiler.analysis.pointers import Pointers
 from clscope.compiler.analysis.proofs import AccessKey, Proofs
@@ -25,7 +26,10 @@ def prove_arrays(
     keys, barriers = _plain_objects(unit, pointers), [i for i in flow.block_of if i.op == "barrier"]
     if barriers and any(not isinstance(root, Instruction) for root in keys):
         divergent = Uniformity(
-            unit.entry, flow, lambda p: proofs.is_invariant(unit, variant, pointers.targets(p))
+            unit.entry,
+            flow,
+            lambda pointer: proofs.is_invariant(unit, variant, pointers.targets(pointer)),
+            assumed_branches(flow, variant),
         ).divergent_blocks
         if any(flow.block_of[barrier] in divergent for barrier in barriers):
             keys = {root: own for root, own in keys.items() if isinstance(root, Instruction)}

@@ -10,6 +10,7 @@ from clscope.compiler.analysis.prover import prove, relevant_parameters
 from clscope.compiler.analysis.race_filter import RaceFilter, plan_filter
 from clscope.compiler.analysis.taints import MaybeTainted
 from clscope.compiler.analysis.uninitialized import MaybeUninitialized
+from clscope.compiler.analysis.update_loops import find_update_loops
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Integer, Value
@@ -40,8 +41,9 @@ class Facts:
             self.race_filter = plan_filter(
                 unit, self.pointers, self.proven, variant, self.shape, self.idioms.used_bytes
             )
-        self.is_trial = variant.race_mode in TRIALS
-        self.tagged = self.race_filter.tagged if self.race_filter and self.is_trial else {}
+        self.leaves_marks = variant.race_mode in TRIALS
+        self.is_trial = self.leaves_marks or variant.is_tentative
+        self.tagged = self.race_filter.tagged if self.race_filter and self.leaves_marks else {}
         if variant.race_mode != "exact":
             self._leave_to_filter()
         self.proofs = self.proven.unproven() if variant.audit else self.proven
@@ -90,19 +92,20 @@ class Facts:
         if variant.in_lock_step:
             conflicting = {instruction for instruction, _ in self.proven.conflicting}
             self.stepped = waiting.stepped(unit, conflicting, self.polling_reads)
+        updates = find_update_loops(unit, self.pointers, self.is_invariant)
+        polling = waiting.polling_reads(unit, updates.contained)
         self.spin_loops = {
             header: is_idle
             for function in unit.functions
-            if function in self.polling_reads
-            for header, is_idle in waiting.spinning_loops(
-                function, ControlFlow(function), self.polling_reads
-            )
+            if function in polling
+            for header, is_idle in waiting.spinning_loops(function, ControlFlow(function), polling)
+            if header not in updates.headers
         }
         """The header of each loop that may wait for another work-item, and whether the loop is so
         small that it does nothing but wait."""
         self.orders_by_atomics = self.checks_races and self._has_release_and_acquire()
         """Whether the race check must follow releases and acquires."""
-        self.repeated_reads = waiting.repeated_reads(unit, self.polling_reads)
+        self.repeated_reads = waiting.repeated_reads(unit, polling, updates.headers)
         self.work_claims = [
             read
             for read in self.repeated_reads

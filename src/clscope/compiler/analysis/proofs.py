@@ -72,6 +72,10 @@ class Proofs:
             for root in roots
         )
 
+    def can_be_undone(self, unit: Unit) -> bool:
+        """Whether a copy of the kernel's arguments holds all that outlives a run of it."""
+        return all(unit.objects[root].kind in ("parameter", "local") for root in self.written)
+
     def unproven(self) -> "Proofs":
         """What remains if no proof is relied on, as in an audit."""
         return Proofs(

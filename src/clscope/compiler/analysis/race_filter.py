@@ -86,31 +86,43 @@ def plan_filter(
         if not planner.plan(family, [int(starts.get(variable.id, 0)) for variable in variables]):
             return None
     marks = planner.marks
-    if buffers and (
+    may_inspect = buffers and not variant.assumes_convergence  # That needs a copy anyway.
+    if may_inspect and (
         found := find_inspection(unit, pointers, proofs, variant.aliases, marks.of_access)
     ):
         return RaceFilter(marks, found, {})
     tagged = _tagged(pointers, proofs.watched - marks.of_access.keys())
-    restorable = all(unit.objects[root].kind in ("parameter", "local") for root in proofs.written)
-    return RaceFilter(marks, None, tagged) if restorable and (buffers or tagged) else None
+    is_useful = proofs.can_be_undone(unit) and (buffers or tagged)
+    return RaceFilter(marks, None, tagged) if is_useful else None
 
 
 def _tagged(pointers: Pointers, keys: set[AccessKey]) -> dict[AccessKey, int]:
-    """Of these accesses to local memory, those to objects of which each touches a few elements."""
-    sizes: dict[Value, dict[AccessKey, int]] = {}
-    elements: dict[Value, int] = {}
-    others: set[Value] = set()
+    """Of these accesses to local memory, those to objects of which each touches a few elements.
+
+    Objects that one pointer may lead into form a family, which has one size of element.
+    """
+    families: list[tuple[set[Value], list[AccessKey]]] = []
     for key in keys:
-        pointer, size, _ = memory_accesses(key[0])[key[1]]
-        if (root := pointers.only(pointer)) and isinstance(size, Integer) and size.value > 0:
-            sizes.setdefault(root, {})[key] = size.value
-            alignment = max(pointers.alignment(pointer), key[0].align)
-            elements[root] = gcd(elements.get(root, 0), alignment, size.value)
-        else:
-            others |= pointers.targets(pointer)
-    return {
-        key: elements[root]
-        for root, own in sizes.items()
-        if root not in others and max(own.values()) <= _MOST_TAGS * elements[root]
-        for key in own
-    }
+        roots = set(pointers.targets(memory_accesses(key[0])[key[1]].pointer))
+        joined = [each for each in families if not roots.isdisjoint(each[0])]
+        families = [each for each in families if roots.isdisjoint(each[0])]
+        members = [member for _, own in joined for member in own]
+        families.append((roots.union(*(own for own, _ in joined)), [*members, key]))
+    found: dict[AccessKey, int] = {}
+    for roots, members in families:
+        is_local = all(pointers.unit.variable(root).space == types.LOCAL for root in roots)
+        if is_local and (element := _element(pointers, members)):
+            found |= dict.fromkeys(members, element)
+    return found
+
+
+def _element(pointers: Pointers, keys: list[AccessKey]) -> int:
+    """The bytes that one tag can stand for; 0 if an access would need too many."""
+    element, largest = 0, 0
+    for instruction, position in keys:
+        pointer, size, _ = memory_accesses(instruction)[position]
+        if not isinstance(size, Integer) or size.value <= 0:
+            return 0
+        alignment = max(pointers.alignment(pointer), instruction.align)
+        element, largest = gcd(element, alignment, size.value), max(largest, size.value)
+    return element if largest <= _MOST_TAGS * element else 0

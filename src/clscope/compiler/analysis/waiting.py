@@ -1,6 +1,6 @@
 """Finds where work-items may wait for each other, and the loops that may run long."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
@@ -43,7 +43,7 @@ def stepped(unit: Unit, conflicting: set[Instruction], polling: set[Value]) -> s
     return _with_callers(unit, direct if polling.isdisjoint(atomics) else direct | atomics)
 
 
-def polling_reads(unit: Unit) -> set[Value]:
+def polling_reads(unit: Unit, ignored: Container[Instruction] = ()) -> set[Value]:
     """The atomics and volatile loads whose result is used, with the functions and calls that lead
     to them. Through these, a work-item can see what another writes meanwhile."""
     direct = set()
@@ -51,7 +51,7 @@ def polling_reads(unit: Unit) -> set[Value]:
         instructions = function.instructions()
         used = {value for instruction in instructions for value in instruction.operands}
         direct |= {i for i in instructions if i in used and _may_see_other_writes(i)}
-    return _with_callers(unit, direct)
+    return _with_callers(unit, {each for each in direct if each not in ignored})
 
 
 def _may_see_other_writes(instruction: Instruction) -> bool:
@@ -60,15 +60,16 @@ def _may_see_other_writes(instruction: Instruction) -> bool:
     return instruction.op == "atomic"
 
 
-def repeated_reads(unit: Unit, polling: set[Value]) -> list[Instruction]:
-    """The atomics and volatile loads among `polling` that a work-item may run many times."""
+def repeated_reads(unit: Unit, polling: set[Value], retrying: set[Block]) -> list[Instruction]:
+    """The atomics and volatile loads among `polling` that a work-item may run many times. The loops
+    with the headers in `retrying` do not count."""
     found: list[Instruction] = []
     called_in_loop: set[Function] = set()
     for function in reversed(unit.functions):
         if function not in polling:
             continue
         flow = ControlFlow(function)
-        blocks = set(flow.order) if function in called_in_loop else _in_loops(flow)
+        blocks = set(flow.order) if function in called_in_loop else _in_loops(flow, retrying)
         for instruction in function.instructions():
             if instruction in polling and flow.block_of[instruction] in blocks:
                 if instruction.op == "call":
@@ -78,8 +79,9 @@ def repeated_reads(unit: Unit, polling: set[Value]) -> list[Instruction]:
     return found
 
 
-def _in_loops(flow: ControlFlow) -> set[Block]:
-    return {block for header in flow.latches for block in flow.loops.get(header, flow.order)}
+def _in_loops(flow: ControlFlow, ignored: set[Block]) -> set[Block]:
+    headers = flow.latches.keys() - ignored
+    return {block for header in headers for block in flow.loops.get(header, flow.order)}
 
 
 def may_claim_work(read: Instruction) -> bool:

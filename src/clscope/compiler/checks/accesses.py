@@ -236,8 +236,9 @@ class Accesses:
         """In a trial, emits the race filter's mark, if the access needs one."""
         if element := self.facts.tagged.get((instruction, position)):
             local_tags.test_tags(self.emitter, self.objects, instruction, position, element)
-        marks = self.facts.race_filter.marks if self.facts.race_filter else None
-        if self.facts.is_trial and marks and (mark := marks.of_access.get((instruction, position))):
+        found = self.facts.race_filter if self.facts.leaves_marks else None
+        marks = found.marks if found else None
+        if marks and (mark := marks.of_access.get((instruction, position))):
             pointer = memory_accesses(instruction)[position].pointer
             root = self.objects.root(pointer)
             assert root

@@ -206,7 +206,7 @@ class BlockBuilder(Builder):
         self.branch(condition, then, after)
         self.enter(then)
         yield
-        if not self.out or self.out[-1].op != "unreachable":
+        if not self.out or self.out[-1].op not in ("unreachable", "ret"):
             self.jump(after)
         self.enter(after)
 

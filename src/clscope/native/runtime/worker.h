@@ -83,7 +83,6 @@ typedef struct {
     void *tool_data;
     u32 flags;          /* Those of the barrier at which it waits. */
     u32 copies;         /* The async copies that it has called since the last barrier. */
-    u64 value, operand; /* Of a work-group function: see collectives.c. */
     u64 first_step;     /* Of the function that it is in: see lock_step.c. */
     bool took_last_step;
 } cs_fiber;
@@ -207,6 +206,7 @@ struct cs_worker {
     cs_item items[CS_LIMIT_GROUP_SIZE];
     cs_position positions[CS_LIMIT_GROUP_SIZE];
     cs_fiber fibers[CS_LIMIT_GROUP_SIZE];
+    u64 values[CS_LIMIT_GROUP_SIZE], operands[CS_LIMIT_GROUP_SIZE]; /* See collectives.c. */
     cs_history histories[CS_LIMIT_GROUP_SIZE];
     cs_sub_group_times sub_group_times[CS_LIMIT_GROUP_SIZE];
     cs_arrival arrivals[CS_ARRIVALS];

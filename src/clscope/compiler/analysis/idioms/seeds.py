@@ -90,14 +90,22 @@ class SeedFinder:
 
     def seed_bytes(self, read: Instruction) -> int:
         """How many leading bytes of a `load`, or of a `copy` into a variable, are a seed; or 0."""
+        return max((exchange.type.size for exchange in self._seeded_by(read)), default=0)
+
+    @cached_property
+    def seeded_exchanges(self) -> set[Instruction]:
+        reads = (i for i in self.flow.block_of if i.op in ("load", "copy"))
+        return {exchange for read in reads for exchange in self._seeded_by(read)}
+
+    def _seeded_by(self, read: Instruction) -> set[Instruction]:
         pointer, whole, _ = memory_accesses(read)[0]
         size = self._exchanged.get(self.addresses.number(pointer))
         if not size or not isinstance(whole, Integer) or whole.value < size:
-            return 0
+            return set()
         try:
-            return size if _Interpreter(self, read, size).run() else 0
+            return _Interpreter(self, read, size).run()
         except _Escapes:
-            return 0
+            return set()
 
     def is_live(self, value: Value, block: Block) -> bool:
         """Whether a value, or what a private variable holds, may be used from `block` on."""
@@ -132,11 +140,12 @@ class _Interpreter:
         pointer = memory_accesses(read)[0].pointer
         self.address = finder.addresses.number(pointer)
         self.sources = finder.addresses.sources(pointer)
-        self.has_met_exchange = False
+        self.met: set[Instruction] = set()
         self.pending: list[tuple[Block, int, _Path]] = []
         self.seen: set[object] = set()
 
-    def run(self) -> bool:
+    def run(self) -> set[Instruction]:
+        """Returns the exchanges that are given the guess."""
         path, block = _Path({}), self.flow.block_of[self.read]
         if self.read.op == "load":
             path.known[self.read] = _Tag.GUESS
@@ -148,11 +157,11 @@ class _Interpreter:
             block, start, path = self.pending.pop()
             steps += len(block.instructions)
             if steps > _MOST_STEPS:
-                return False
+                return set()
             for instruction in block.instructions[start:-1]:
                 path = self.step(path, instruction)
             self.leave(block, path)
-        return self.has_met_exchange
+        return self.met
 
     def step(self, path: _Path, instruction: Instruction) -> _Path:
         known, op = path.known, instruction.op
@@ -193,7 +202,7 @@ class _Interpreter:
         if _is_tainted(pointer) or _is_tainted(order):
             raise _Escapes
         if is_same_place and expected is _Tag.GUESS:
-            self.has_met_exchange = True
+            self.met.add(exchange)
             return path._replace(failed=exchange), _Tag.FOUND
         if _is_tainted(expected) or _is_tainted(desired):
             raise _Escapes

@@ -205,7 +205,7 @@ class Lowering:
             return self.call(prototype, *call.operands)
         # With no call in it, the loop around a check can be vectorised. A faulty access is skipped.
         if prototype is not runtime.UNINITIALIZED_STORE:  # That only notes a value's origin.
-            self.counters.add(self.builder, "failures", number(I32, 1))
+            self.counters.add(self.builder, "failures", number(I32, layout.Failure.CHECK))
         return None if call.type is VOID else zero(call.type)
 
     def addrspacecast(self, cast: Instruction) -> Value:

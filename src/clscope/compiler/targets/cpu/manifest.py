@@ -31,6 +31,7 @@ class Manifest(BaseManifest):
     watched: list[int]
     """The objects that need race cells."""
     race_mode: RaceMode
+    is_tentative: bool
     marked: list[tuple[int, MarkLayout]]
     """In a trial: the buffers that need the race filter's marks."""
     uses_tags: bool

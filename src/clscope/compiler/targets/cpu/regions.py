@@ -3,12 +3,14 @@
 This is loop fission at barriers, as in PoCL's work-item loops. A boundary is a point that all
 work-items reach together: a barrier, or a branch that decides which barrier comes next. Between two
 boundaries lies a region, which one loop runs for the whole group. A kernel whose barriers are not
-provably reached by all runs on fibers instead, whose scheduler detects divergence.
+reached by all, by proof or by a tested assumption, runs on fibers instead, whose scheduler detects
+divergence.
 """
 
 from dataclasses import dataclass, field
 
 from clscope.compiler.analysis import waiting
+from clscope.compiler.analysis.convergence import assumed_branches
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.pointers import is_pointer
 from clscope.compiler.analysis.uniformity import Uniformity
@@ -18,7 +20,7 @@ from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Val
 from clscope.compiler.ir.operations import Id, Scope
 from clscope.compiler.targets.cpu.inner_loops import InnerLoops
 from clscope.compiler.targets.cpu.interior import EdgeTests, find_edge_tests
-from clscope.native.layout import Limit
+from clscope.native.layout import Collective, Limit
 
 _MOST_COPIES = 3
 """Regions may share blocks, which are then copied: by at most this factor in all."""
@@ -34,6 +36,12 @@ class Boundary:
     """If the boundary is a barrier, that barrier's flags."""
     polls: bool = False
     """Whether the kernel looks here for a request to stop."""
+    is_assumed: bool = False
+    """Whether it is a branch that is not proven uniform: see `analysis.convergence`."""
+    is_stand_in: bool = False
+    """Whether it only marks a collective, until `collectives.py` has split the kernel there."""
+    combines: tuple[Value, ...] = ()
+    """For a collective: the arguments of `cs_combine_group`."""
 
 
 @dataclass
@@ -70,18 +78,33 @@ class Regions:
 
 def plan_regions(facts: Facts) -> Regions | None:
     """Splits the kernel's blocks at its boundaries. Returns None if it must run on fibers."""
-    function = facts.unit.entry
-    convergent = [i for i in function.instructions() if i in facts.convergent]
-    if facts.unit.debug or facts.spin_loops or facts.stepped:
+    convergent = [i for i in facts.unit.entry.instructions() if i in facts.convergent]
+    if _needs_fibers(facts, convergent):
         return None
-    if not all(map(_is_plain_barrier, convergent)):
-        return None
-    if facts.work_claims and any(
-        waiting.decides_a_branch(each, facts.work_claims) for each in facts.unit.functions
-    ):
-        return None  # Only on fibers can the next work-item claim work before this one is done.
     regions = _find_boundaries(facts, convergent)
     return regions or (None if convergent else Regions())
+
+
+def gains_by_assuming_convergence(facts: Facts) -> bool:
+    """Whether the kernel may need fibers only because a branch is not proven uniform."""
+    function = facts.unit.entry
+    convergent = [i for i in function.instructions() if i in facts.convergent]
+    if not convergent or _needs_fibers(facts, convergent):
+        return False
+    flow = ControlFlow(function)
+    divergent = Uniformity(function, flow, facts.is_invariant).divergent_blocks
+    is_unproven = any(flow.block_of[barrier] in divergent for barrier in convergent)
+    return is_unproven and facts.proven.can_be_undone(facts.unit)
+
+
+def _needs_fibers(facts: Facts, convergent: list[Instruction]) -> bool:
+    if facts.unit.debug or facts.spin_loops or facts.stepped:
+        return True
+    # Only on fibers can the next work-item claim work before this one is done.
+    shares_out_work = bool(facts.work_claims) and any(
+        waiting.decides_a_branch(each, facts.work_claims) for each in facts.unit.functions
+    )
+    return shares_out_work or not all(_can_be_boundary(i, facts) for i in convergent)
 
 
 def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | None:
@@ -94,7 +117,12 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         return None
     _isolate_barriers(function)
     flow = ControlFlow(function)
-    uniformity = Uniformity(function, flow, facts.is_invariant)
+    assumed = assumed_branches(flow, facts.variant)
+
+    def uniformity_with(*values: Value) -> Uniformity:
+        return Uniformity(function, flow, facts.is_invariant, {*assumed, *values})
+
+    uniformity = uniformity_with()
     # The blocks that all work-items must run together. A branch that leads to one is a boundary.
     run_together = {flow.block_of[barrier] for barrier in barriers}
     exits = [block for block in flow.order if not block.successors]
@@ -105,9 +133,9 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
     loops = None
     if is_wide:
         tests = regions.edge_tests = find_edge_tests(flow)
-        inside = Uniformity(function, flow, facts.is_invariant, tests) if tests else uniformity
+        inside = uniformity_with(*tests) if tests else uniformity
         rows = [i for i in flow.block_of if i.op == "id" and i.detail_as(Id).dimension]
-        in_row = Uniformity(function, flow, facts.is_invariant, {*tests, *rows}) if rows else inside
+        in_row = uniformity_with(*tests, *rows) if rows else inside
         loops = InnerLoops(facts, flow, inside, in_row)
         if not barriers and not loops.interchanged.isdisjoint(uniformity.divergent_blocks):
             regions.are_for_interior, uniformity = True, inside
@@ -124,9 +152,13 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         and not run_together.isdisjoint(flow.control_dependent_on(block))
     ]
     for barrier in barriers:
-        regions.boundaries[flow.block_of[barrier].last] = Boundary(barrier.operands[0])
+        boundary = (
+            Boundary(barrier.operands[0]) if barrier.op == "barrier" else Boundary(is_stand_in=True)
+        )
+        regions.boundaries[flow.block_of[barrier].last] = boundary
     for block in deciding:
-        regions.boundaries[block.last] = Boundary()
+        is_assumed = block.last.operands[0] in uniformity.varying
+        regions.boundaries[block.last] = Boundary(is_assumed=is_assumed)
         for position in range(len(block.successors)):  # So that no region starts with a phi.
             split_edge(function, block, position)
     starts = [function.blocks[0], *(b for branch in regions.boundaries for b in branch.targets)]
@@ -166,7 +198,11 @@ def _are_small_with_one_end(function: Function, regions: Regions, found: list[se
     )
 
 
-def _is_plain_barrier(operation: Instruction) -> bool:
+def _can_be_boundary(operation: Instruction, facts: Facts) -> bool:
+    if operation.op == "collective":
+        # The exact race check needs a sub-group to go as far as it can before the next one starts.
+        is_ordered = facts.checks_races and operation.detail_as(int) & Collective.SUB_GROUP
+        return bool(facts.variant.local_size) and not (facts.variant.in_lock_step or is_ordered)
     return (
         operation.op == "barrier"
         and operation.detail is Scope.WORK_GROUP
@@ -175,14 +211,14 @@ def _is_plain_barrier(operation: Instruction) -> bool:
 
 
 def _isolate_barriers(function: Function) -> None:
-    """Makes each barrier the last thing in its block."""
+    """Makes each barrier or collective the last thing in its block."""
     blocks: list[Block] = []
     for block in function.blocks:
         instructions, block.instructions = block.instructions, []
         blocks.append(block)
         for instruction in instructions:
             blocks[-1].instructions.append(instruction)
-            if instruction.op == "barrier":
+            if instruction.op in ("barrier", "collective"):
                 rest = Block("after.barrier")
                 blocks[-1].instructions.append(
                     Instruction("br", location=instruction.location, targets=[rest])

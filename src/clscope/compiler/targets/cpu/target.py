@@ -5,6 +5,7 @@ from clscope.compiler.ir.editing import sink
 from clscope.compiler.ir.model import Function, Instruction, Module
 from clscope.compiler.ir.opcodes import LLVM_OPS
 from clscope.compiler.targets.cpu import finishing
+from clscope.compiler.targets.cpu.collectives import split_at_collectives
 from clscope.compiler.targets.cpu.counters import Counters
 from clscope.compiler.targets.cpu.deferring import DeferredReports, defer_reports
 from clscope.compiler.targets.cpu.lock_step import add_steps
@@ -51,6 +52,7 @@ class CpuTarget:
 
     def passes_after_checks(self) -> list[Pass]:
         return [
+            Pass("split-at-collectives", self._split),
             Pass("defer-reports", self._defer),
             Pass("lower", self._lower),
             Pass("wrap-in-loops", self._wrap),
@@ -74,6 +76,10 @@ class CpuTarget:
     def _schedule(self, compilation: Compilation) -> None:
         for function in compilation.unit.functions:
             add_scheduling_points(compilation.facts, function, self._regions)
+
+    def _split(self, compilation: Compilation) -> None:
+        if self._regions:
+            split_at_collectives(compilation.facts, self._regions)
 
     def _defer(self, compilation: Compilation) -> None:
         if self._regions:
@@ -111,12 +117,14 @@ class CpuTarget:
 
     def _describe(self, compilation: Compilation) -> None:
         unit, facts, sites = compilation.unit, compilation.facts, compilation.explanations.sites
-        layouts = facts.race_filter.marks.layouts if facts.race_filter and facts.is_trial else {}
+        found = facts.race_filter if facts.leaves_marks else None
+        layouts = found.marks.layouts if found else {}
         self.manifest = Manifest(
             **vars(compilation.base_manifest(self._barriers)),
             watched=unit.ids(facts.proofs.watched_objects),
             race_mode=facts.variant.race_mode,
             marked=[(unit.objects[root].id, layout) for root, layout in layouts.items()],
+            is_tentative=facts.variant.is_tentative,
             uses_tags=facts.variant.uses_tags,
             marks_chunks=facts.variant.marks_chunks,
             argument_offsets=self._argument_offsets,

@@ -14,6 +14,7 @@ from clscope.compiler.targets.cpu.interior_code import InteriorCode
 from clscope.compiler.targets.cpu.live_values import LiveValues
 from clscope.compiler.targets.cpu.loop_builder import LoopBuilder
 from clscope.compiler.targets.cpu.regions import Boundary, Regions
+from clscope.compiler.targets.cpu.votes import Vote
 from clscope.native import functions as runtime
 
 
@@ -138,12 +139,16 @@ class _Wrapper:
 
     def wrap_region(self, blocks: list[Block], start: Block, *, is_interior: bool) -> None:
         builder = self.builder
+        end = next((b for b in blocks if self.regions.ends_region(b) or b.last.op == "ret"), None)
+        boundary = self.regions.boundaries.get(end.last) if end else None
+        vote = None
+        if end and boundary and boundary.is_assumed and not builder.facts.variant.audit:
+            vote = Vote(builder, end.last.operands[0].type)
         loops = _Loops(builder, self.sizes, self.count)
         addresses = self.live_values.enter(start, set(blocks), loops.index)
         region_copy = self.copy_blocks(blocks, start, loops, addresses)
         if is_interior:
             self.interior.assume_usual_answers(region_copy)
-        end = next((b for b in blocks if self.regions.ends_region(b) or b.last.op == "ret"), None)
         if end is None:  # The region never ends, so no second work-item gets to run.
             return
         branch = region_copy[end].instructions.pop()
@@ -153,14 +158,18 @@ class _Wrapper:
         builder.enter(finish)
         made = self.live_values.leave(set(blocks), end, loops.index)
         decision = None
-        if branch.operands:  # All work-items agree, so the last one's condition serves.
+        if vote:
+            vote.cast(branch.operands[0])
+        elif branch.operands:  # All work-items agree, so the last one's condition serves.
             decision = builder.prologue.alloca(branch.operands[0].type)
             builder.audit_uniform(branch.operands[0], decision, loops.index)
             builder.independent(builder.store(branch.operands[0], decision))
 
         self.loops.append(loops.finish())
         self.live_values.commit_uniform_values(made)
-        if boundary := self.regions.boundaries.get(end.last):
+        if vote:
+            branch.operands[0] = vote.result()
+        if boundary:
             self.pass_boundary(boundary)
         if decision:
             branch.operands[0] = builder.load(decision.element_type, decision)
@@ -185,6 +194,8 @@ class _Wrapper:
         builder, worker = self.builder, self.builder.worker
         if boundary.fence_flags and (builder.facts.checks_races or builder.facts.tagged):
             convention.call_runtime(builder, runtime.PASS_BARRIER, worker, boundary.fence_flags)
+        if boundary.combines:
+            convention.call_runtime(builder, runtime.COMBINE_GROUP, worker, *boundary.combines)
         if boundary.polls:
             self.poll(zero(I32))
 

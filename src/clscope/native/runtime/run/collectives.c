@@ -1,11 +1,11 @@
 /* Work-group and sub-group functions: reductions, scans and broadcasts. Each acts as a barrier, at
  * which the results of all work-items are computed. Values come widened to 64 bits, floating-point
  * ones as doubles. `how` has the bits of `layout.Collective`. */
-#include "worker.h"
+#include "races.h"
 
 #include <math.h>
 
-static u64 apply_real(u32 operation, u64 left, u64 right)
+CS_INLINE u64 apply_real(u32 operation, u64 left, u64 right)
 {
     double a, b;
     memcpy(&a, &left, sizeof a);
@@ -17,7 +17,7 @@ static u64 apply_real(u32 operation, u64 left, u64 right)
     return left;
 }
 
-static u64 apply(u32 how, u64 a, u64 b)
+CS_INLINE u64 apply(u32 how, u64 a, u64 b)
 {
     u32 operation = how & CS_COLLECTIVE_OPERATION;
     if (operation == CS_COLLECTIVE_OR)
@@ -36,40 +36,68 @@ static u64 apply(u32 how, u64 a, u64 b)
     return less == (operation == CS_COLLECTIVE_MIN) ? a : b;
 }
 
-/* Computes the results for the work-items from `first` to `end`. Beforehand, a fiber's `operand` is
- * the operation's identity, or for a broadcast the work-item to read from. Afterwards it is the
- * result. */
-void cs_combine(cs_worker *w, u32 first, u32 end)
+CS_INLINE void scan(u32 how, u64 total, u32 count, const u64 *values, u64 *results)
 {
-    cs_fiber *fibers = w->fibers;
-    u32 leader = first;
-    while (leader + 1 < end && !(fibers[leader].flags & CS_IS_COLLECTIVE))
-        leader++;
-    u32 how = fibers[leader].flags;
-    u64 total = fibers[leader].operand;
-
-    if ((how & CS_COLLECTIVE_OPERATION) == CS_COLLECTIVE_BROADCAST) {
-        for (u32 i = first; i < end; i++) {
-            u64 source = fibers[i].operand;
-            fibers[i].operand = source < end - first ? fibers[first + source].value : 0;
+    if (how & (CS_COLLECTIVE_INCLUSIVE | CS_COLLECTIVE_EXCLUSIVE)) {
+        for (u32 i = 0; i < count; i++) {
+            u64 before = total;
+            total = apply(how, total, values[i]);
+            results[i] = how & CS_COLLECTIVE_EXCLUSIVE ? before : total;
         }
         return;
     }
-    for (u32 i = first; i < end; i++) {
-        u64 before = total;
-        total = apply(how, total, fibers[i].value);
-        fibers[i].operand = how & CS_COLLECTIVE_EXCLUSIVE ? before : total;
+    for (u32 i = 0; i < count; i++)
+        total = apply(how, total, values[i]);
+    for (u32 i = 0; i < count; i++)
+        results[i] = total;
+}
+
+/* Beforehand, each of the `operands` is the operation's `identity`, or for a broadcast the work-item
+ * to read from. Afterwards it is the result. */
+static void combine(u32 how, u64 identity, u32 count, const u64 *values, u64 *operands)
+{
+    u32 operation = how & CS_COLLECTIVE_OPERATION;
+    u32 kind = how & (CS_COLLECTIVE_INCLUSIVE | CS_COLLECTIVE_EXCLUSIVE);
+    if (operation == CS_COLLECTIVE_BROADCAST)
+        for (u32 i = 0; i < count; i++)
+            operands[i] = operands[i] < count ? values[operands[i]] : 0;
+    else if (operation != CS_COLLECTIVE_ADD)
+        scan(how, identity, count, values, operands);
+    else if (how & CS_COLLECTIVE_REAL) /* The commonest get loops with no choice in them. */
+        scan(CS_COLLECTIVE_ADD | CS_COLLECTIVE_REAL | kind, identity, count, values, operands);
+    else
+        scan(CS_COLLECTIVE_ADD | kind, identity, count, values, operands);
+}
+
+/* For the fibers from `first` to `end`. After divergence, some may be somewhere else. */
+void cs_combine(cs_worker *w, u32 first, u32 end)
+{
+    u32 leader = first;
+    while (leader + 1 < end && !(w->fibers[leader].flags & CS_IS_COLLECTIVE))
+        leader++;
+    combine(w->fibers[leader].flags, w->operands[leader], end - first, w->values + first,
+            w->operands + first);
+}
+
+/* For a kernel that runs as loops over its work-items, all of which have stored their arguments. */
+CS_API void cs_combine_group(cs_worker *w, u32 how, const u64 *values, u64 *operands)
+{
+    if (!(how & CS_COLLECTIVE_SUB_GROUP)) {
+        combine(how, operands[0], w->size, values, operands);
+        cs_pass_barrier(w, 0);
+        return;
     }
-    if (!(how & (CS_COLLECTIVE_INCLUSIVE | CS_COLLECTIVE_EXCLUSIVE)))
-        for (u32 i = first; i < end; i++)
-            fibers[i].operand = total;
+    for (u32 first = 0, size = w->job->sub_group_size; first < w->size; first += size) {
+        u32 count = w->size - first < size ? w->size - first : size;
+        combine(how, operands[first], count, values + first, operands + first);
+    }
 }
 
 CS_API u64 cs_collective(cs_worker *w, u32 item, u64 site, u64 iteration, u32 how, u64 value, u64 operand)
 {
-    w->fibers[item].value = value;
-    w->fibers[item].operand = operand;
+    w->values[item] = value;
+    w->operands[item] = operand;
     u32 state = how & CS_COLLECTIVE_SUB_GROUP ? CS_STATE_AT_SUB_BARRIER : CS_STATE_AT_BARRIER;
     cs_wait(w, item, site, iteration, state, how | CS_IS_COLLECTIVE);
-    return w->fibers[item].operand;
+    return w->operands[item];
 }

@@ -329,13 +329,16 @@ CS_API u32 cs_run(const cs_job *job)
                                      ? (double)pool.first_slice * groups / pool.first_groups
                                      : time_on(CLOCK_MONOTONIC) - begun;
 
-    bool has_output = cs_printed_size();
+    bool has_output = cs_printed_size(), has_parted = false;
     for (u32 i = 0; i < pool.in_job; i++) {
         cs_free_chunks(pool.workers[i]);
         has_output |= pool.workers[i]->event_count;
+        has_parted |= pool.workers[i]->context.failures & CS_FAILURE_PARTED;
     }
     if (!pool.in_job)
         return CS_STATUS_NO_MEMORY;
+    if (has_parted)
+        return CS_STATUS_PARTED;
     if (job->mark_bytes && cs_is_suspect())
         return CS_STATUS_SUSPECT;
     return has_output ? CS_STATUS_HAS_OUTPUT : CS_STATUS_CLEAN;
