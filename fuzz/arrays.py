@@ -14,10 +14,12 @@ from fuzz import against_general
 from fuzz.launch import Buffer, Launch, Range, View
 
 _SIZE = 2048
-_HEAD = """kernel void k(global int *a, global const int *to, global int *out, int n, int m) {
+_HEAD = """kernel void k(global int *a, global const int *to, global int *out, global int *b,
+int n, int m) {
 int l = get_local_id(0), i = get_global_id(0), x = 0, j = 0, p = 0;
 local int t[40], u[40], *s = t, *z = u, *spare;
 int w[6];
+global int *e = to[i] & m ? a : b;
 """
 _LOCAL = (
     *["l"] * 5, "15 - l", "l + 16", "l + j", "2 * l", "2 * l + 1", "l ^ j", "(l + j) % 16", "j",
@@ -27,6 +29,7 @@ _GLOBAL = (
     *["i", "to[i]"] * 3, "i + n", "2 * i + (m & 1)", "i + 64 * j", "to[i] + 64 * j", "i ^ m", "n",
     "2 * i - (i & m - 1)", "2 * i - (i & m - 1) + m", "mad24(l, n, i / 16)", "to[i] / 2", "i + 1",
     "512 + to[i]", "1024 + (x & 63)", "2 * i + (i + m & 1)", "i * m", "i + p", "i + p",
+    "i + 15 - 2 * l", "i - l + (l + 1) % 16", "i - l + j", "i / 16",
 )  # fmt: skip
 _PRIVATE = ("0", "1", "j", "j", "5 - j", "l & 3", "to[i] & 3", "m")
 _CONDITIONS = (
@@ -47,7 +50,7 @@ _COLLECTIVES = (
     "work_group_broadcast(x + i, 3)", "sub_group_scan_inclusive_add(x ^ l)",
     "(int)work_group_reduce_min((float)to[i])",
 )  # fmt: skip
-_INDICES = {"t": _LOCAL, "s": _LOCAL, "z": _LOCAL, "a": _GLOBAL, "w": _PRIVATE}
+_INDICES = {"t": _LOCAL, "s": _LOCAL, "z": _LOCAL, "a": _GLOBAL, "e": _GLOBAL, "w": _PRIVATE}
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 
 
@@ -89,16 +92,18 @@ class _Writer:
         if is_uniform and roll > 0.92:
             return f"x += {pick(_COLLECTIVES)};"
         if is_uniform and roll > 0.7:
-            return _BARRIER
+            fences = pick(("CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE", "3"))
+            return f"barrier({fences});" if "a" in self.places else _BARRIER
         place = self.place()
         forms = [f"{place} = i + 1;", f"{place} = i + 1;", f"x += {place};", f"{place} += i + 1;"]
         forms.append(f"{place} = {pick(('7', 'n + 1', 'l / 2'))};")
-        return pick(forms if place[0] == "w" else [*forms, f"atomic_inc(&{place});"])
+        update = pick((f"inc(&{place})", f"inc(&{place})", f"max(&{place}, 2 * i)"))
+        return pick(forms if place[0] == "w" else [*forms, f"atomic_{update};"])
 
 
 def source_of(seed: int) -> str:
     chance = random.Random(seed)
-    places = tuple(chance.choice(("t", "t", "a", "a", "w", "taw", "sz", "szt")))
+    places = tuple(chance.choice(("t", "t", "a", "a", "w", "taw", "sz", "szt", "ae")))
     filling = (
         f"for (j = l; j < {chance.choice((16, 32, 40, 40))}; j += 16) t[j] = u[j] = j; {_BARRIER}\n"
         f"for (j = 0; j < {chance.choice((4, 6, 6))}; j++) w[j] = j;\nj = 1;\n"
@@ -111,7 +116,7 @@ def launches_of(seed: int) -> list[Launch]:
     chance, launches = np.random.default_rng(seed), []
     for _ in range(5):
         items = 16 * int(chance.integers(1, 5))
-        arrays = np.arange(_SIZE), chance.permutation(64), np.zeros(64)
+        arrays = np.arange(_SIZE), chance.permutation(64), np.zeros(64), np.arange(_SIZE)
         buffers = tuple(Buffer(each.astype("i4").view("u1")) for each in arrays)
         views = [View(n, 0, len(buffer.contents)) for n, buffer in enumerate(buffers)]
         n, m = chance.choice((4, 20, 64, 100, _SIZE - 40)), chance.choice((1, 2, 3, 4, 8, 64))

@@ -104,6 +104,17 @@ def test_a_loop_that_waits_by_exchanging_lets_a_later_work_item_run(wait):
     assert (got.findings, got.arrays[0][1]) == ([], 1)
 
 
+@pytest.mark.parametrize("vector_bits", [0, 256])
+@pytest.mark.parametrize("type", ["int", "uint"])
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_an_atomic_that_may_change_nothing_returns_what_it_finds(name, type, vector_bits):
+    body = f"in[i] = atomic_{name}((global {type} *)out + i, ({type})in[i]);"
+    old, given = (each.view(type[0] + "4") for each in (GIVEN[::-1].copy(), GIVEN))
+    got = launcher(body, vector_bits=vector_bits)(N, 80, old, given)
+    assert got.arrays[0].tolist() == getattr(np, name)([old, given], axis=0).tolist()
+    assert got.arrays[1].tolist() == old.tolist()
+
+
 def test_tickets_from_such_a_loop_are_still_dealt_out():
     body = """for (;;) {
         int old; do old = atomic_or(out, 0); while (atomic_cmpxchg(out, old, old + 1) != old);

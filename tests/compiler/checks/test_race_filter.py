@@ -32,6 +32,7 @@ KERNELS = {
     "update": ("a[to[i]] += a[4096 + i];", "int", INSPECTED),
     "swap": ("int x = a[to[i]]; if (x & 1) { a[to[i]] = a[4096 + i]; a[4096 + i] = x; } else a[to[i]]++;", "int", INSPECTED),
     "through local": ("local int t[64]; t[i % 64] = to[i]; barrier(CLK_LOCAL_MEM_FENCE); a[t[63 - i % 64]] = i;", "int", INSPECTED),
+    "either": ("(i == 7 ? count : a)[i == 7 ? 0 : to[i]] = i;", "int", INSPECTED),
     "ticket": ("a[to[atomic_inc(count)]]++;", "int", SPECULATED),
     "own write": ("a[4096 + i] = to[i]; a[a[4096 + i] & 4095] += i + 1;", "int", SPECULATED),
 }  # fmt: skip

@@ -1,14 +1,14 @@
 """Static race analysis: which accesses to an object could take part in a race.
 
-Two accesses cannot race if neither writes, if both are atomic, if a barrier always lies between
-them, if both store one value, or if work-items never share a byte through them. Only the others get
+Two accesses cannot race if neither writes, if both are atomic, if only one group makes
+them and a barrier always lies between them, if both store one value, or if work-items never share a byte through them. Only the others get
 a race check.
 """
 
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
-from clscope.compiler.analysis.disjointness import are_disjoint
+from clscope.compiler.analysis.disjointness import are_disjoint, are_disjoint_across_groups
 from clscope.compiler.analysis.footprints import Footprint
 from clscope.compiler.analysis.intervals import Interval, add, exactly
 from clscope.compiler.ir.control_flow import ControlFlow
@@ -28,7 +28,7 @@ class AccessSummary(NamedTuple):
 
     action: int
     phases: int
-    """A mask of the phases in which it may run: see `local_phases`."""
+    """A mask of the phases in which it may run: see `barrier_phases`."""
     bytes: Interval | None = None
     """The offsets that it may touch in any work-item, if they are known."""
     footprint: Footprint | None = None
@@ -48,12 +48,12 @@ class AccessSummary(NamedTuple):
         )
 
 
-def local_phases(flow: ControlFlow) -> dict[Instruction, int]:
+def barrier_phases(flow: ControlFlow, fence: Fence) -> dict[Instruction, int]:
     """For each instruction, a mask of the phases in which it may run.
 
-    A phase starts at the kernel's entry (bit 0), or at a work-group barrier that fences local
-    memory (a bit for each), and lasts until the next such barrier. So two accesses to local memory
-    that share no phase always have a barrier between them.
+    A phase starts at the kernel's entry (bit 0), or at a work-group barrier with that fence (a bit
+    for each), and lasts until the next such barrier. So two accesses of one group that share no
+    phase always have a barrier between them.
     """
     barriers = [
         instruction
@@ -62,7 +62,7 @@ def local_phases(flow: ControlFlow) -> dict[Instruction, int]:
         if instruction.op == "barrier"
         and instruction.detail is Scope.WORK_GROUP
         and isinstance(flags := instruction.operands[0], Integer)
-        and flags.value & Fence.LOCAL
+        and flags.value & fence
     ]
     bits = {barrier: 1 << position for position, barrier in enumerate(barriers, 1)}
     leaving: dict[Block, int] = dict.fromkeys(flow.order, 0)
@@ -103,13 +103,13 @@ def _may_race(
 ) -> bool:
     if not (a.action | b.action) & Action.WRITES or a.action & b.action & Action.ATOMIC:
         return False
-    if not a.phases & b.phases or (a.stores and a.stores is b.stores):
+    is_ordered = not a.phases & b.phases
+    if (is_ordered and in_group) or (a.stores and a.stores is b.stores):
         return False
     if a.bytes and b.bytes and (a.bytes.high < b.bytes.low or b.bytes.high < a.bytes.low):
         return False
-    return not (
-        shape
-        and a.footprint
-        and b.footprint
-        and are_disjoint(a.footprint, b.footprint, shape, in_group)
-    )
+    if not (shape and a.footprint and b.footprint):
+        return True
+    if is_ordered and are_disjoint_across_groups(a.footprint, b.footprint, shape):
+        return False
+    return not are_disjoint(a.footprint, b.footprint, shape, in_group)

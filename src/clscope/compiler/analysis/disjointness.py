@@ -46,6 +46,35 @@ def are_disjoint(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool)
     return not _Search(terms).finds(0, gap - a.size + 1, gap + b.size - 1, may_differ)
 
 
+def are_disjoint_across_groups(a: Footprint, b: Footprint, shape: LaunchShape) -> bool:
+    """The same for work-items of different groups. Each group is taken for one work-item."""
+    x, y, z = (shape.global_size[d] // shape.local_size[d] for d in range(3))
+    groups = shape._replace(global_size=(x, y, z), local_size=(1, 1, 1), global_offset=(0, 0, 0))
+    first, second = _of_whole_group(a, shape), _of_whole_group(b, shape)
+    return bool(first and second and are_disjoint(first, second, groups, in_group=False))
+
+
+def _of_whole_group(footprint: Footprint, shape: LaunchShape) -> Footprint | None:
+    """One that has no id but the group's. None if it divides an id that holds the group's."""
+    if any(part.id.field != "local_id" for part, _ in footprint.parts):
+        return None
+    factors, constant, own, groups = dict(footprint.ids), footprint.constant, {}, {}
+    for d in range(3):
+        local, group, whole = (factors.get(Id(field, d), 0) for field in IDENTIFYING_FIELDS)
+        own[Id("local_id", d)] = local + whole
+        groups[Id("group_id", d)] = group + whole * shape.local_size[d]
+        constant += whole * shape.global_offset[d]
+    others: dict[int, Interval] = {}
+    for factor, values in terms_of(footprint._replace(ids=frozenset(own.items())), shape):
+        if factor:
+            signed = values if factor > 0 else iv.negate(values)
+            others[abs(factor)] = iv.add(others.get(abs(factor), exactly(0)), signed)
+    ids = frozenset(pair for pair in groups.items() if pair[1])
+    return Footprint(
+        ids, frozenset(), frozenset(), frozenset(others.items()), constant, footprint.size
+    )
+
+
 class _Search:
     def __init__(self, terms: list[_Term]) -> None:
         self.terms = sorted(terms, key=lambda term: (-term.factor, term.identifies_item))

@@ -20,12 +20,13 @@ from typing import NamedTuple
 
 from clscope.compiler.analysis.addresses import Addresses
 from clscope.compiler.analysis.idioms.used_bytes import runs
-from clscope.compiler.analysis.pointers import Pointers
+from clscope.compiler.analysis.pointers import Pointers, Targets
 from clscope.compiler.analysis.proofs import AccessKey
+from clscope.compiler.ir import types
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Instruction, Integer, Value
 from clscope.compiler.ir.operations import READ, WRITE, memory_accesses
-from clscope.compiler.tables import MarkLayout
+from clscope.compiler.tables import MarkLayout, Variable
 from clscope.native.layout import Limit
 
 OWNERS = -1
@@ -46,7 +47,7 @@ class Mark(NamedTuple):
 class Marks:
     of_access: dict[AccessKey, Mark] = field(default_factory=dict)
     layouts: dict[Value, MarkLayout] = field(default_factory=dict)
-    """For each buffer. Those that overlap have the same."""
+    """For each buffer. Those of a family have the same."""
 
 
 class _Access(NamedTuple):
@@ -75,29 +76,31 @@ class MarkPlanner:
         self.pointers = pointers
         self.used_bytes = used_bytes
         self.fixed_stores = fixed_stores
-        self.accesses: dict[Value, list[_Access]] = {}
+        self.accesses: list[tuple[Targets, _Access]] = []
+        """Each with the buffers that it may be to."""
         self.marks = Marks()
 
     def add(self, key: AccessKey, flow: ControlFlow, addresses: Addresses) -> bool:
         """Returns whether such an access can be marked. Call it in the order of `flow`."""
         instruction, position = key
         pointer, size, action = memory_accesses(instruction)[position]
-        root = self.pointers.only(pointer)
-        if not root or not isinstance(size, Integer) or not 0 < size.value <= _LARGEST_ACCESS:
+        roots, unit = self.pointers.targets(pointer), self.pointers.unit
+        if not isinstance(size, Integer) or not 0 < size.value <= _LARGEST_ACCESS:
             return False
-        if self.pointers.unit.objects[root].kind != "parameter":
+        if not all(_is_buffer(unit.variable(root)) for root in roots):
             return False
         used = (position == 0 and self.used_bytes.get(instruction)) or (1 << size.value) - 1
         base, constant = addresses.split(pointer)
         # An access that is not aligned as it should be fails its guard.
         alignment = max(self.pointers.alignment(pointer), instruction.align)
         access = _Access(key, action, (flow, base), constant, used, alignment, flow)
-        self.accesses.setdefault(root, []).append(access)
+        self.accesses.append((roots, access))
         return True
 
-    def plan(self, family: list[Value], starts: Iterable[int]) -> bool:
-        """For buffers that overlap and start at these offsets. Returns whether it is possible."""
-        accesses = [access for root in family for access in self.accesses.get(root, ())]
+    def plan(self, family: set[Value], starts: Iterable[int]) -> bool:
+        """For buffers that overlap and start at these offsets, or that one access may choose among.
+        Returns whether it is possible."""
+        accesses = [access for roots, access in self.accesses if not roots.isdisjoint(family)]
         by_base: dict[Hashable, list[_Access]] = {}
         for access in accesses:
             by_base.setdefault(access.base, []).append(access)
@@ -133,6 +136,10 @@ class MarkPlanner:
         if access.action == READ:
             return "read"
         return instruction.operands[0] if instruction in self.fixed_stores else None
+
+
+def _is_buffer(variable: Variable) -> bool:
+    return variable.kind == "parameter" and variable.space != types.LOCAL
 
 
 def _precedes(first: _Access, second: _Access) -> bool:

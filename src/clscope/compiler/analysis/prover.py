@@ -6,7 +6,12 @@ from functools import reduce
 
 from clscope.compiler.analysis import intervals as iv
 from clscope.compiler.analysis.array_proofs import prove_arrays
-from clscope.compiler.analysis.conflicts import ANY_PHASE, AccessSummary, conflicting, local_phases
+from clscope.compiler.analysis.conflicts import (
+    ANY_PHASE,
+    AccessSummary,
+    barrier_phases,
+    conflicting,
+)
 from clscope.compiler.analysis.extents import offsets_of, rectangle_around
 from clscope.compiler.analysis.footprints import (
     OffsetSum,
@@ -42,7 +47,7 @@ from clscope.compiler.ir.operations import (
 )
 from clscope.compiler.unit import INDIRECT, NULL, WILD, Unit
 from clscope.compiler.variant import LaunchShape, Touched, Variant
-from clscope.native.layout import Action, Fixed
+from clscope.native.layout import Action, Fence, Fixed
 
 _SHARED_LAMBDA = "__SYCLKernel"
 """For `parallel_for_work_group`, DPC++ has all work-items build this object, with no barrier."""
@@ -109,6 +114,8 @@ class _Prover:
         self.uses: dict[Value, list[tuple[AccessKey, AccessSummary]]] = defaultdict(list)
         """The accesses that may be to each object outside private memory."""
         self.entry_ranges: Ranges | None = None
+        self.phases: dict[int, dict[Instruction, int]] = {}
+        """Of the entry's instructions, by the address space that the barriers fence."""
 
     def visit(self, function: Function) -> None:
         flow, is_entry = ControlFlow(function), function is self.unit.entry
@@ -119,15 +126,16 @@ class _Prover:
         # In the debugger, variables can be changed at any time.
         ranges = Ranges(flow, self.shape, given) if not self.unit.debug else None
         self.entry_ranges = ranges  # The entry is visited last.
-        phases = local_phases(flow) if is_entry else {}
+        if is_entry:
+            self.phases = {
+                types.LOCAL: barrier_phases(flow, Fence.LOCAL),
+                types.GLOBAL: barrier_phases(flow, Fence.GLOBAL),
+            }
         compared = compared_ids(ranges) if ranges and self.shape else []
         for block in flow.order:
             for instruction in block.instructions:
                 for position, memory_access in enumerate(memory_accesses(instruction)):
-                    phase = phases.get(instruction, ANY_PHASE) if memory_access.size else ANY_PHASE
-                    self.access(
-                        (instruction, position), memory_access, phase, block, ranges, compared
-                    )
+                    self.access((instruction, position), memory_access, block, ranges, compared)
                 if ranges and self.is_safe(instruction, block, ranges):
                     self.proofs.safe.add(instruction)
         if ranges:
@@ -183,7 +191,6 @@ class _Prover:
         self,
         key: AccessKey,
         memory_access: MemoryAccess,
-        phase: int,
         block: Block,
         ranges: Ranges | None,
         compared: list[ShiftedId],
@@ -236,8 +243,8 @@ class _Prover:
                 continue
             if action & Action.WRITES:
                 self.proofs.written.add(target)
-            is_local = self.unit.objects[target].space == types.LOCAL
-            self.uses[target].append((key, use._replace(phases=phase) if is_local else use))
+            phases = self.phases.get(self.unit.objects[target].space, {}) if size else {}
+            self.uses[target].append((key, use._replace(phases=phases.get(key[0], ANY_PHASE))))
 
     def stores_fixed_value(self, access: Instruction) -> bool:
         """Whether it is a store that gives each byte the same value, whoever makes it."""

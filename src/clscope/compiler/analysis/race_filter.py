@@ -1,5 +1,6 @@
 """Decides whether the race filter can serve a kernel, and how: see `variant.RaceMode`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import gcd
 
@@ -75,11 +76,9 @@ def plan_filter(
             if not all(planner.add(key, flow, addresses) for key in keys):
                 return None
     roots, starts = list(unit.objects), dict(shape.starts)
-    families = [
-        [roots[each] for each in ids] for ids in variant.aliases if roots[ids[0]] in buffers
-    ]
-    families += [[root] for root in buffers.difference(*families)]
-    for family in families:
+    related = [{roots[each] for each in ids} for ids in variant.aliases]
+    related += [{root} for root in buffers] + [set(each) for each, _ in planner.accesses]
+    for family in (each for each in _joined(related) if each & buffers):
         variables = [unit.objects[root] for root in family]
         if any(variable.kind != "parameter" for variable in variables):
             return None
@@ -96,20 +95,24 @@ def plan_filter(
     return RaceFilter(marks, None, tagged) if is_useful else None
 
 
+def _joined(sets: Iterable[set[Value]]) -> list[set[Value]]:
+    """The unions of those that have a member in common."""
+    found: list[set[Value]] = []
+    for new in sets:
+        joined = new.union(*(each for each in found if each & new))
+        found = [*(each for each in found if not each & new), joined]
+    return found
+
+
 def _tagged(pointers: Pointers, keys: set[AccessKey]) -> dict[AccessKey, int]:
     """Of these accesses to local memory, those to objects of which each touches a few elements.
 
     Objects that one pointer may lead into form a family, which has one size of element.
     """
-    families: list[tuple[set[Value], list[AccessKey]]] = []
-    for key in keys:
-        roots = set(pointers.targets(memory_accesses(key[0])[key[1]].pointer))
-        joined = [each for each in families if not roots.isdisjoint(each[0])]
-        families = [each for each in families if roots.isdisjoint(each[0])]
-        members = [member for _, own in joined for member in own]
-        families.append((roots.union(*(own for own, _ in joined)), [*members, key]))
+    targets = {key: pointers.targets(memory_accesses(key[0])[key[1]].pointer) for key in keys}
     found: dict[AccessKey, int] = {}
-    for roots, members in families:
+    for roots in _joined(map(set, set(targets.values()))):
+        members = [key for key, own in targets.items() if not roots.isdisjoint(own)]
         is_local = all(pointers.unit.variable(root).space == types.LOCAL for root in roots)
         if is_local and (element := _element(pointers, members)):
             found |= dict.fromkeys(members, element)

@@ -240,9 +240,7 @@ class Accesses:
         marks = found.marks if found else None
         if marks and (mark := marks.of_access.get((instruction, position))):
             pointer = memory_accesses(instruction)[position].pointer
-            root = self.objects.root(pointer)
-            assert root
-            Marker(self.emitter, self.objects, root, marks.layouts[root]).mark(mark, pointer)
+            Marker(self.emitter, self.objects, pointer, marks).mark(mark)
 
     def mark_only(self, instruction: Instruction) -> None:
         """The handler of an inspector's access that is there for its address alone."""

@@ -1,31 +1,36 @@
 """Emits the race filter's marks, which `analysis.marks` explains."""
 
+from functools import partial
+
 from clscope.compiler.analysis.idioms.used_bytes import runs
-from clscope.compiler.analysis.marks import OWNERS, Mark
+from clscope.compiler.analysis.marks import OWNERS, Mark, Marks
 from clscope.compiler.checks.emitter import Emitter
 from clscope.compiler.checks.objects import Objects
 from clscope.compiler.ir import types
+from clscope.compiler.ir.builder import Builder
 from clscope.compiler.ir.model import Instruction, Value, number
 from clscope.compiler.ir.types import I8, I32, I64, VOID
-from clscope.compiler.tables import MarkLayout
 from clscope.native.layout import Limit
 
 
 class Marker:
-    """For the accesses to one buffer."""
+    """For an access through one pointer."""
 
-    def __init__(self, emitter: Emitter, objects: Objects, root: Value, layout: MarkLayout) -> None:
-        self.emitter, self.objects, self.root, self.layout = emitter, objects, root, layout
+    def __init__(self, emitter: Emitter, objects: Objects, pointer: Value, marks: Marks) -> None:
+        self.emitter, self.objects, self.pointer = emitter, objects, pointer
+        self.roots = emitter.facts.pointers.targets(pointer)
+        self.layout = layout = marks.layouts[next(iter(self.roots))]
         self.variant = variant = emitter.facts.variant
         self.has_tags = layout.has_owners and variant.uses_tags
-        self.is_aliased = any(emitter.facts.unit.objects[root].id in ids for ids in variant.aliases)
+        own = {emitter.facts.unit.objects[root].id for root in self.roots}
+        self.is_aliased = any(own.intersection(ids) for ids in variant.aliases)
 
-    def mark(self, mark: Mark, pointer: Value) -> None:
+    def mark(self, mark: Mark) -> None:
         """For an access that has passed its guard."""
         emitter, element = self.emitter, self.layout.element
-        first = self.objects.offset(pointer, element)
+        first = self.objects.offset(self.pointer, element)
         if self.is_aliased:
-            first = emitter.binary("add", first, self.objects.field_of(self.root, "mark_start"))
+            first = emitter.binary("add", first, self.objects.field(self.pointer, "mark_start"))
         for run in runs(mark.bytes):
             start, count = emitter.binary("add", first, run.start // element), len(run) // element
             if self.has_tags and mark.plane == OWNERS:
@@ -46,15 +51,21 @@ class Marker:
         """Marks `count` elements with one store."""
         emitter, prologue, type = self.emitter, self.emitter.prologue, types.integer(8 * count)
 
-        def start() -> Value:
-            distance = prologue.binary("mul", self.objects.field_of(self.root, "plane_size"), plane)
-            return prologue.offset(self.objects.field_of(self.root, "marks"), distance)
+        def start(builder: Builder) -> Value:
+            distance = builder.binary("mul", self.objects.field(self.pointer, "plane_size"), plane)
+            return builder.offset(self.objects.field(self.pointer, "marks"), distance)
 
         def stamps() -> Value:
             stamp = prologue.resize(prologue.emit("stamp", I8), type)
             return prologue.binary("mul", stamp, int.from_bytes(b"\1" * count))
 
-        place = emitter.offset(emitter.once((self.root, "plane", plane), start), index)
+        root = self.objects.root(self.pointer)
+        first = (
+            emitter.once((root, "plane", plane), partial(start, prologue))
+            if root
+            else start(emitter)
+        )
+        place = emitter.offset(first, index)
         self._annotate(emitter.store(emitter.once(("stamps", count), stamps), place))
 
     def _mark_chunks(self, start: Value, count: int) -> None:
@@ -67,7 +78,7 @@ class Marker:
 
     def _tag_at(self, index: Value) -> tuple[Value, Value, Value]:
         """The tag's address, this work-item's own tag, and whether another is there."""
-        emitter, tags = self.emitter, self.objects.field_of(self.root, "tags")
+        emitter, tags = self.emitter, self.objects.field(self.pointer, "tags")
         place, own = emitter.offset(tags, emitter.binary("mul", index, 4)), emitter.emit("tag", I32)
         return place, own, emitter.compare("ne", self._annotate(emitter.load(I32, place, 4)), own)
 
@@ -81,4 +92,4 @@ class Marker:
             self._store(plane, index)
 
     def _annotate(self, access: Instruction) -> Instruction:
-        return access.for_objects(frozenset({self.root}))
+        return access.for_objects(self.roots)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from clscope.compiler.ir.builder import Builder
+from clscope.compiler.ir.builder import BlockBuilder, Builder
 from clscope.compiler.ir.control_flow import ControlFlow
 from clscope.compiler.ir.model import Block, Function, Instruction, Module, Value, zero
 from clscope.compiler.ir.types import I64
@@ -65,6 +65,31 @@ def count_iterations(builder: Builder, flow: ControlFlow, header: Block) -> Inst
         following if source in flow.latches[header] else zero(I64) for source in counter.targets
     ]
     return counter
+
+
+def expand(
+    module: Module,
+    function: Function,
+    applies: Callable[[Instruction], bool],
+    rule: Callable[[BlockBuilder, Instruction], Value],
+) -> None:
+    """Replaces each instruction to which it `applies` by what `rule` emits, which may be blocks."""
+    blocks: list[Block] = []
+    results: dict[Value, Value] = {}
+    for block in function.blocks:
+        instructions, block.instructions, builder = block.instructions, [], BlockBuilder(module)
+        builder.enter(block)
+        for each in instructions:
+            if applies(each):
+                builder.location = each.location
+                results[each] = rule(builder, each)
+            else:
+                builder.out.append(each)
+        if builder.block is not block:
+            rename_predecessor(builder.block.successors, block, builder.block)
+        blocks += builder.blocks
+    function.blocks = blocks
+    function.replace(results)
 
 
 def rename_predecessor(successors: Iterable[Block], old: Block, new: Block) -> None:

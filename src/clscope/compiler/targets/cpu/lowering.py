@@ -29,14 +29,14 @@ from clscope.compiler.ir.operations import (
     printf_layout,
 )
 from clscope.compiler.ir.types import I1, I8, I32, I64, PTR, VOID, Type
-from clscope.compiler.targets.cpu import convention
+from clscope.compiler.targets.cpu import convention, idle_atomics
 from clscope.compiler.targets.cpu.counters import Counters
 from clscope.compiler.targets.cpu.finishing import has_symbol
 from clscope.compiler.targets.cpu.manifest import ARGUMENT_ALIGNMENT
 from clscope.compiler.targets.cpu.regions import Regions
 from clscope.native import functions as runtime
 from clscope.native import layout
-from clscope.native.layout import Action, Fence
+from clscope.native.layout import Action, Fence, Order
 from clscope.native.prototypes import Effects, Prototype
 
 _WORD_CHECKS = {
@@ -310,7 +310,11 @@ class Lowering:
         self.builder.emit("fence", detail=f"{scope}seq_cst")
 
     def atomic(self, atomic: Instruction) -> Value:
-        builder, operation, (pointer, _, *values) = self.builder, atomic.operation, atomic.operands
+        builder, operation, (pointer, order, *values) = (
+            self.builder,
+            atomic.operation,
+            atomic.operands,
+        )
         type = values[0].type if values else atomic.type
         is_local = self.facts.spaces_of(atomic.notes.objects or ()) == {types.LOCAL}
         if is_local and operation in _PLAIN_UPDATES:  # A work-group runs on one thread.
@@ -329,6 +333,9 @@ class Lowering:
             made = builder.emit("atomicrmw", type, (pointer, *values))
             made.flags = (operation,)
         made.detail, made.align = "seq_cst", type.size
+        releases = not isinstance(order, Integer) or order.value & Order.RELEASE
+        if operation in idle_atomics.CHANGES_IF and not releases:
+            made.detail = idle_atomics.NO_RELEASE
         return made
 
     def watch(self, watch: Instruction) -> None:

@@ -8,6 +8,7 @@ from clscope.compiler.targets.cpu import finishing
 from clscope.compiler.targets.cpu.collectives import split_at_collectives
 from clscope.compiler.targets.cpu.counters import Counters
 from clscope.compiler.targets.cpu.deferring import DeferredReports, defer_reports
+from clscope.compiler.targets.cpu.idle_atomics import skip_idle_atomics
 from clscope.compiler.targets.cpu.lock_step import add_steps
 from clscope.compiler.targets.cpu.lowering import Lowering
 from clscope.compiler.targets.cpu.manifest import Manifest, NeedsRealDevice
@@ -61,6 +62,7 @@ class CpuTarget:
             Pass("hide-narrow-indices", _hide_narrow_indices),
             unit_pass("finish", finishing.finish),
             Pass("vectorise", self._vectorise),
+            Pass("skip-idle-atomics", _skip_idle_atomics),
         ]
 
     def _plan(self, compilation: Compilation) -> None:
@@ -148,6 +150,13 @@ def _hide_narrow_indices(compilation: Compilation) -> None:
     if not (compilation.variant.debug or compilation.variant.draft):
         for function in compilation.unit.functions:
             hide_narrow_indices(compilation.facts, function)
+
+
+def _skip_idle_atomics(compilation: Compilation) -> None:
+    module = compilation.unit.module
+    for function in () if compilation.variant.debug else module.functions.values():
+        if function.defined:
+            skip_idle_atomics(module, function)
 
 
 def _stack_bytes(functions: list[Function]) -> int:

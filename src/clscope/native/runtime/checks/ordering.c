@@ -19,29 +19,30 @@ typedef struct {
 } release_entry;
 
 static cs_pages release_table;
-static u64 release_table_mask;
+static u64 table_groups; /* How many groups have entries of their own. It is a power of two. */
 static u64 reachable[VARIABLES]; /* For each variable, those that an acquire from it covers. */
 static _Alignas(64) u64 ticks;
 
 bool cs_ordering_begin_job(const cs_job *job, u64 groups)
 {
-    u64 count = 1, wanted = job->cell_count ? groups * (cs_records.async_item + 1) : 1;
-    while (count < wanted && count < MOST_ENTRIES)
-        count *= 2;
+    u64 items = cs_records.async_item + 1;
+    table_groups = 1;
+    while (job->cell_count && table_groups < groups && 2 * table_groups * items <= MOST_ENTRIES)
+        table_groups *= 2;
+    u64 count = table_groups * items;
     if (!cs_reserve(&release_table, count * sizeof(release_entry)))
         return false;
     cs_zero(&release_table, count * sizeof(release_entry));
-    release_table_mask = count - 1;
     memset(reachable, 0, sizeof reachable);
     ticks = 0;
     return true;
 }
 
-/* As `item`, `async_item` stands for the group as a whole. */
+/* As `item`, `async_item` stands for the group as a whole. Mostly one work-item of each group
+ * releases, so its entries lie together and touch few pages. */
 static release_entry *entry_for(u64 group, u32 item)
 {
-    return (release_entry *)release_table.bytes +
-           ((group * (cs_records.async_item + 1) + item) & release_table_mask);
+    return (release_entry *)release_table.bytes + item * table_groups + (group & (table_groups - 1));
 }
 
 static u32 hash_of(const void *variable)

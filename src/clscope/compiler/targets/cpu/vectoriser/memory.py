@@ -119,7 +119,7 @@ class Memory:
     def update_atomically(self, atomic: Instruction, mask: Value) -> None:
         """One lane after another."""
         module, arguments = self.builder.module, [self.values[each] for each in atomic.operands]
-        name = f"atomic.{atomic.flags[0]}.{atomic.type}"
+        name = f"atomic.{atomic.flags[0]}.{atomic.detail}.{atomic.type}"
         if name not in module.functions:
             function = Function(name, atomic.type, [Argument(v.type) for v in atomic.operands])
             function.prefix, function.blocks = ("internal",), [block := Block()]
