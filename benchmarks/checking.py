@@ -19,6 +19,7 @@ from benchmarks.measuring import (
 
 WORKLOADS = [sys.executable, PROGRAMS / "workloads.py"]
 ALGORITHMS = [sys.executable, PROGRAMS / "algorithms"]
+IDIOMS = [sys.executable, PROGRAMS / "idioms.py"]
 SCATTER = [sys.executable, PROGRAMS / "scatter.py"]
 PHOTONS = [sys.executable, PROGRAMS / "photons.py"]
 
@@ -41,11 +42,25 @@ def _kernels(scratch, size, rounds):
 
 def algorithms(scratch):
     """Ordinary algorithms with all their launches, over the faster of the peers."""
+    _beside_peers(scratch, "Algorithm", ALGORITHMS)
+
+
+def idioms(scratch):
+    """Ways of writing a kernel that proofs or vectors find hard, over the faster of the peers."""
+    _beside_peers(scratch, "Idiom", IDIOMS)
+
+
+def _beside_peers(scratch, title, command):
     checked = {checks: clscope(checks) for checks in ("memory", "all")}
     peers = [peer for peer in (pocl(scratch), intel(scratch)) if peer]
-    runs = in_turns([*peers, *checked.values()], 3, *ALGORITHMS)
+    runs = in_turns([*peers, *checked.values()], 3, *command)
     times = {name: best(measurements) for name, measurements in runs.items()}
-    faster = {name: min(times[peer.name][name] for peer in peers) for name in times["PoCL"]}
+    theirs = [times[peer.name] for peer in peers]
+    faster = {
+        name: min(found)
+        for name in times["clscope all"]
+        if (found := [each[name] for each in theirs if name in each])
+    }
     columns = [
         {name: times[runner.name][name] / faster[name] for name in faster}
         for runner in checked.values()
@@ -53,16 +68,16 @@ def algorithms(scratch):
     rows = [
         [
             name,
-            *(f"{1000 * times[peer.name][name]:.1f}" for peer in peers),
+            *(f"{1000 * each[name]:.1f}" if name in each else "" for each in theirs),
             *(f"{column[name]:.2f}" for column in columns),
         ]
         for name in faster
     ]
-    for title, summary in (("Mean", statistics.geometric_mean), ("Worst", max)):
+    for label, summary in (("Mean", statistics.geometric_mean), ("Worst", max)):
         figures = (f"{summary(column.values()):.2f}" for column in columns)
-        rows.append([title, *("" for _ in peers), *figures])
+        rows.append([label, *("" for _ in peers), *figures])
     header = [f"{peer.name}, ms" for peer in peers]
-    table(["Algorithm", *header, *(f"`{checks}` / the faster peer" for checks in checked)], rows)
+    table([title, *header, *(f"`{checks}` / the faster peer" for checks in checked)], rows)
 
 
 def shares(scratch):
@@ -230,6 +245,7 @@ def commands(scratch):
 
 PARTS = (
     algorithms,
+    idioms,
     shares,
     kernels,
     large,

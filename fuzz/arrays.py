@@ -96,7 +96,7 @@ class _Writer:
             return f"barrier({fences});" if "a" in self.places else _BARRIER
         place = self.place()
         forms = [f"{place} = i + 1;", f"{place} = i + 1;", f"x += {place};", f"{place} += i + 1;"]
-        forms.append(f"{place} = {pick(('7', 'n + 1', 'l / 2'))};")
+        forms.append(f"{place} = {pick(('7', 'n + 1', 'n + 1', 'n + j', 'l / 2'))};")
         update = pick((f"inc(&{place})", f"inc(&{place})", f"max(&{place}, 2 * i)"))
         return pick(forms if place[0] == "w" else [*forms, f"atomic_{update};"])
 

@@ -25,6 +25,7 @@ KERNELS = {
     "pairs": ("int low = 2 * x - (x & step - 1); if (!y) a[low] += a[low + %s]++;", "step", "2 * step", RACE),
     "scratch": ("a[y * n + x] = x; barrier(%s); a[2048 + y * n + x] = a[y * n + 31 - l];", "CLK_GLOBAL_MEM_FENCE", "CLK_LOCAL_MEM_FENCE", RACE),
     "own scratch": ("a[y * n + x] = x; barrier(CLK_GLOBAL_MEM_FENCE); a[2048 + y * n + x] = a[y * n + %s - l];", "63", "64", RACE),
+    "level": ("a[to[x] / 2] = step + %s;", "1", "x", RACE),
     "tree": ("local int t[32]; t[l] = x; for (int s = 16; s; s /= 2) { %s if (l < s) t[l] += t[l + s]; } if (!l) a[y] = t[0];", L, "", RACE),
     "tile": ("local int t[33]; t[l] = x; if (l == %s) t[32] = 0; " + L + " a[y * n + x] = t[l + 1];", "31", "32", UNSET),
     "filled": ("int w[8]; for (int k = 0; k < %s; k++) w[k] = k; a[y * n + x] = w[to[x] & 7];", "8", "7", UNSET),

@@ -1,8 +1,8 @@
 """Static race analysis: which accesses to an object could take part in a race.
 
-Two accesses cannot race if neither writes, if both are atomic, if only one group makes
-them and a barrier always lies between them, if both store one value, or if work-items never share a byte through them. Only the others get
-a race check.
+Two accesses cannot race if neither writes, if both are atomic, if both store one value, if
+work-items never share a byte through them, or if groups do not and a barrier always lies between
+them. Only the others get a race check.
 """
 
 from itertools import combinations_with_replacement

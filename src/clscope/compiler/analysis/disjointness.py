@@ -62,7 +62,8 @@ def _of_whole_group(footprint: Footprint, shape: LaunchShape) -> Footprint | Non
     for d in range(3):
         local, group, whole = (factors.get(Id(field, d), 0) for field in IDENTIFYING_FIELDS)
         own[Id("local_id", d)] = local + whole
-        groups[Id("group_id", d)] = group + whole * shape.local_size[d]
+        if shape.global_size[d] > shape.local_size[d]:
+            groups[Id("group_id", d)] = group + whole * shape.local_size[d]
         constant += whole * shape.global_offset[d]
     others: dict[int, Interval] = {}
     for factor, values in terms_of(footprint._replace(ids=frozenset(own.items())), shape):

@@ -53,6 +53,8 @@ _SHARED_LAMBDA = "__SYCLKernel"
 """For `parallel_for_work_group`, DPC++ has all work-items build this object, with no barrier."""
 _SMALL_OBJECT = 32 << 10
 """In bytes. Accesses to an object up to this size are worth vectorising in any order."""
+_EXACT_ARITHMETIC = frozenset({"add", "sub", "mul", "and", "or", "xor", "sext", "zext", "trunc"})
+_MOST_FIXED_LEVELS = 4
 
 
 def prove(unit: Unit, pointers: Pointers, variant: Variant, shape: LaunchShape | None) -> Proofs:
@@ -251,8 +253,14 @@ class _Prover:
         if access.op != "store" or self.variant.uniform_writes or self.variant.in_lock_step:
             return False
         value = access.operands[0]
-        is_fixed = isinstance(value, Constant) or value in self.unit.entry.parameters
-        return is_fixed and not self.unit.debug and access.align >= value.type.stored
+        return self.is_fixed(value) and not self.unit.debug and access.align >= value.type.stored
+
+    def is_fixed(self, value: Value, depth: int = _MOST_FIXED_LEVELS) -> bool:
+        """Whether it is computed from constants and arguments alone, as `level + 1` is."""
+        if not isinstance(value, Instruction):
+            return isinstance(value, Constant) or value in self.unit.entry.parameters
+        is_arithmetic = depth > 0 and value.op in _EXACT_ARITHMETIC
+        return is_arithmetic and all(self.is_fixed(each, depth - 1) for each in value.operands)
 
     def find_touched(self, shape: LaunchShape) -> None:
         for root, entries in self.uses.items():
