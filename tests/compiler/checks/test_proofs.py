@@ -83,6 +83,13 @@ def test_padding_that_is_never_set(audit):
         assert audit or bool(run.manifest.shadowed) == bool(kinds)
 
 
+@pytest.mark.parametrize(("other", "kinds"), [(7, set()), (8, {RACE})])
+@pytest.mark.parametrize("specialise", ["always", "never"])
+def test_a_read_of_its_own_store_races_only_with_another_value(specialise, other, kinds):
+    body = f"local int t[33]; t[l] = 7; a[y * n + x] = t[l]; t[l + 1] = {other};"
+    assert set(launch(Launcher(HEAD % body, specialise=specialise), 0).kinds) == kinds
+
+
 def test_probing_a_table_needs_no_fibers():
     body = "for (int s = x & 7; atomic_cmpxchg(a + s, 0, 1); s = s + 1 & 1023);"
     run = Launcher(HEAD % body)

@@ -95,7 +95,11 @@ def conflicting(
         found = conflicting(distinct, shape, in_group)
         return {use for use in uses if coarse[use] in found}
     pairs = combinations_with_replacement(uses, 2)
-    return {use for pair in pairs if _may_race(*pair, shape, in_group) for use in pair}
+    found = {use for pair in pairs if _may_race(*pair, shape, in_group) for use in pair}
+    # A read of what its work-item has stored does not race with another's store of the same value.
+    # The check must see both stores to tell that.
+    values = {use.stores for use in found if use.stores}
+    return found | {use for use in uses if use.stores in values}
 
 
 def _may_race(
