@@ -58,6 +58,8 @@ _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 class _Writer:
     chance: random.Random
     places: tuple[str, ...]
+    atomic: str
+    """A kernel has one kind, so that their order cannot show."""
 
     def place(self) -> str:
         array = self.chance.choice(self.places)
@@ -97,8 +99,7 @@ class _Writer:
         place = self.place()
         forms = [f"{place} = i + 1;", f"{place} = i + 1;", f"x += {place};", f"{place} += i + 1;"]
         forms.append(f"{place} = {pick(('7', 'n + 1', 'n + 1', 'n + j', 'l / 2'))};")
-        update = pick((f"inc(&{place})", f"inc(&{place})", f"max(&{place}, 2 * i)"))
-        return pick(forms if place[0] == "w" else [*forms, f"atomic_{update};"])
+        return pick(forms if place[0] == "w" else [*forms, self.atomic % place])
 
 
 def source_of(seed: int) -> str:
@@ -108,7 +109,8 @@ def source_of(seed: int) -> str:
         f"for (j = l; j < {chance.choice((16, 32, 40, 40))}; j += 16) t[j] = u[j] = j; {_BARRIER}\n"
         f"for (j = 0; j < {chance.choice((4, 6, 6))}; j++) w[j] = j;\nj = 1;\n"
     )
-    body = _Writer(chance, places).block(2, is_uniform=True, in_loop=False)
+    atomic = chance.choice(("atomic_inc(&%s);", "atomic_max(&%s, 2 * i);"))
+    body = _Writer(chance, places, atomic).block(2, is_uniform=True, in_loop=False)
     return f"{_HEAD}{chance.choice(('', filling, filling))}{body}\nout[i] = x;\n}}"
 
 
