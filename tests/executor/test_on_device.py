@@ -136,6 +136,19 @@ def test_integers_are_clamped_at_zero_alike():
     assert ours.arrays[0][::16].tolist() == (given >= 5).tolist()
 
 
+def test_the_compilers_own_maximum_is_clamped_at_zero_alike():
+    source = """kernel void k(global int4 *out, global const int *in) {
+        int i = get_global_id(0), x = in[i];
+        out[2 * i] = __builtin_elementwise_max(__builtin_elementwise_min(x, 5), 0) == 5;
+        out[2 * i + 1] = __builtin_elementwise_max((int4)0, (int4)(x, -(uint)x, x / 2, ~x));
+    }"""
+    given = np.array([-(2**31), -1, 0, 1, 4, 5, 6, 99], "i4")
+    ours, theirs = both(source, 8, 8, np.zeros(64, "i4"), given)
+    assert theirs.arrays[0].tolist() == ours.arrays[0].tolist()
+    assert ours.arrays[0][::8].tolist() == (given >= 5).tolist()
+    assert ours.arrays[0][4::8].tolist() == np.maximum(given, 0).tolist()
+
+
 def test_halves_are_rounded_alike():
     source = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
     kernel void k(global half *p, global const float *in) {

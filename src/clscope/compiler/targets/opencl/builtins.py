@@ -6,7 +6,7 @@ from functools import reduce
 from clscope.compiler.builtins.mangling import demangle
 from clscope.compiler.builtins.types import NumberType, Overload
 from clscope.compiler.ir import types
-from clscope.compiler.ir.model import Function, Instruction
+from clscope.compiler.ir.model import Aggregate, Function, Instruction, Value, zero
 from clscope.compiler.passes.intrinsics import lower_intrinsics
 from clscope.compiler.passes.library import link_builtins
 from clscope.compiler.passes.normalize import normalize
@@ -85,7 +85,9 @@ def call(body: Body, instruction: Instruction) -> Parts:
     overload = _standard(name, type)
     if not overload:
         raise Unsupported(f"it needs `{name}`, which OpenCL C does not have")
-    if clamped := _clamped_at_zero(body, instruction, overload):
+    first = overload.parameters[0] if overload.name in ("max", "clamp") else None
+    is_of_int = isinstance(first, NumberType) and first.element == "int"
+    if is_of_int and (clamped := _clamped_at_zero(body, instruction)):
         return clamped
     arguments = []
     for wanted, value in zip(overload.parameters, instruction.operands, strict=True):
@@ -100,20 +102,25 @@ def call(body: Body, instruction: Instruction) -> Parts:
     return [f"{result}.s{lane:x}" for lane in range(type.lanes)]
 
 
-def _clamped_at_zero(body: Body, instruction: Instruction, overload: Overload) -> Parts | None:
-    """For `max` or `clamp` of an `int` with a bound of zero: see `cs_at_least_zero`."""
-    first = overload.parameters[0] if overload.name in ("max", "clamp") else None
-    if not isinstance(first, NumberType) or first.element != "int":
+def _clamped_at_zero(body: Body, instruction: Instruction) -> Parts | None:
+    """For a signed `max` or `clamp` of an `int` with a bound of zero: see `cs_at_least_zero`."""
+    type, (one, other, *highest) = instruction.type, instruction.operands
+    if type.scalar is not types.I32 or not (_is_zero(one) or _is_zero(other)):
         return None
-    # One scalar may stand for all lanes.
-    operands = (body.of(each) * (first.width // each.type.lanes) for each in instruction.operands)
-    one, other, *highest = operands
-    if not any(set(each) == {"0u"} for each in (one, other)):
-        return None
-    lanes = [f"cs_at_least_zero({each})" for each in (other if set(one) == {"0u"} else one)]
-    for bounds in highest:
+
+    def lanes_of(value: Value) -> Parts:  # One scalar may stand for all lanes.
+        return body.of(value) * (type.lanes // value.type.lanes)
+
+    lanes = [f"cs_at_least_zero({each})" for each in lanes_of(other if _is_zero(one) else one)]
+    for bounds in map(lanes_of, highest):
         lanes = [f"min({lane}, (int){bound})" for lane, bound in zip(lanes, bounds, strict=True)]
     return lanes
+
+
+def _is_zero(value: Value) -> bool:
+    if isinstance(value, Aggregate):
+        return all(map(_is_zero, value.elements))
+    return value is zero(value.type)
 
 
 def _intrinsic(body: Body, instruction: Instruction) -> Parts:
@@ -124,6 +131,8 @@ def _intrinsic(body: Body, instruction: Instruction) -> Parts:
     if name.startswith(("fptosi.sat.", "fptoui.sat.")):
         reals = (to_real(each, operands[0].type) for each in body.of(operands[0]))
         return [to_integer(each, type, name.startswith("fptosi")) for each in reals]
+    if name == "smax" and (clamped := _clamped_at_zero(body, instruction)):
+        return clamped
     rows = zip(*(body.of(each) for each in operands if each.type is type), strict=True)
     if name in _REAL_INTRINSICS:
         columns = ([to_real(each, type) for each in row] for row in rows)
