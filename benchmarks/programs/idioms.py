@@ -49,10 +49,17 @@ def has_no_divisor():
     return sieve[GIVEN % KEYS | 1]
 
 
+def either_sums():
+    work = np.resize(WORK["either_buffer"], ITEMS)
+    return work + work[np.arange(ITEMS) ^ 1] + GIVEN
+
+
 def counts():
     return np.bincount(GIVEN % KEYS, minlength=KEYS)
 
 
+WORK = {"either_buffer": GIVEN[:32]}
+"""The pattern that fills `work` before each launch, where that is not zero."""
 EXPECTED = {
     "early_return": ("out", lambda: GROUPS.sum(axis=1).repeat(TEAM)),
     "until_settled": ("out", settled),
@@ -61,7 +68,7 @@ EXPECTED = {
     "atomic_maximum": ("work", maxima),
     "exchange_loop": ("work", counts),
     "append": ("out", lambda: np.ones((GIVEN % 64 < 4).sum())),
-    "either_buffer": ("out", lambda: GIVEN),
+    "either_buffer": ("out", either_sums),
     "swapped_arrays": ("out", lambda: GROUPS.cumsum(axis=1).ravel()),
     "global_barriers": ("out", partial_sums),
     "equal_stores": ("work", lambda: 3 * np.arange(KEYS) * (counts() > 0)),
@@ -79,9 +86,10 @@ def main():
     given = device.upload(GIVEN)
     for kernel in program.all_kernels():
         name, launches = kernel.function_name, []
+        pattern = WORK.get(name, np.int32(0))
         buffers = {each: device.empty(4 * ITEMS) for each in ("out", "work")}
         for _ in range(LAUNCHES):
-            cl.enqueue_fill_buffer(queue, buffers["work"], np.int32(0), 0, 4 * ITEMS).wait()
+            cl.enqueue_fill_buffer(queue, buffers["work"], pattern, 0, 4 * ITEMS).wait()
             start = time.perf_counter()
             kernel(queue, (ITEMS,), (TEAM,), *buffers.values(), given, np.int32(ITEMS)).wait()
             launches.append(time.perf_counter() - start)
