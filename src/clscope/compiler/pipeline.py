@@ -169,7 +169,7 @@ class Pipeline:
         unit = self.compilation.unit
         if self._dump_folder:
             name = f"{unit.signature.name}.{self._done:02}-{last_pass}.ll"
-            is_finished = last_pass in ("finish", "vectorise", "skip-idle-atomics")
+            is_finished = any(each.name == "finish" for each in self._passes[: self._done])
             _dump(self.compilation, Path(self._dump_folder, name), is_finished)
         if not self._verifies:
             return

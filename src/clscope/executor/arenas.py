@@ -98,9 +98,13 @@ class Arena:
         self.address = _map(size, descriptor, file_offset, preferred_address)
         self.host_address = 0
         """Where the user's program has mapped it, if it has."""
-        self.is_reusable = _LARGEST_SHARED_BLOCK < size < HUGE_PAGE
-        """Whether to keep it as a spare. Clearing a large one that was hardly used does not pay."""
+        self._has_huge_pages = False
         self._shadow = 0
+
+    @property
+    def is_reusable(self) -> bool:
+        """Whether to keep it as a spare. Clearing a large one that was hardly used does not pay."""
+        return self._has_huge_pages or _LARGEST_SHARED_BLOCK < self.size < HUGE_PAGE
 
     def blank_shadow(self, address: int, size: int) -> int:
         """Private zeros for the block at `address`, one byte for each of its own."""
@@ -127,9 +131,9 @@ class Arena:
         Most systems give none to shared memory on a fault, but Linux 6.1 and later will collapse
         any range on request, provided that it holds a page already.
         """
-        if self.is_reusable:  # It has had them since it held an earlier block.
+        if self._has_huge_pages:  # It has had them since it held an earlier block.
             return
-        self.is_reusable = True
+        self._has_huge_pages = True
         for page in range(self.address, self.address + self.size - HUGE_PAGE + 1, HUGE_PAGE):
             ctypes.string_at(page, 1)
             if _libc.madvise(page, HUGE_PAGE, _MADV_COLLAPSE):

@@ -150,12 +150,12 @@ class Executor:
     ) -> Outcome:
         """Runs the trial, and then whatever its verdict calls for."""
         speculates, audits = trial.speculates, self._settings.audit
-        if trial.manifest.is_tentative and trial.manifest.uses_fibers:  # They test no assumption.
-            kernel.stop_assuming()
-            job = kernel.after_failure(trial, launch)
-            return self._finish(self._execute(kernel, launch, job, ready), launch, job)
-        if speculates and not self._snapshot.take(trial):
-            kernel.stop_trials()
+        is_untested = trial.manifest.is_tentative and trial.manifest.uses_fibers
+        if is_untested or (speculates and not self._snapshot.take(trial)):
+            if is_untested:  # Fibers test no assumption.
+                kernel.stop_assuming()
+            else:
+                kernel.stop_trials()
             job = kernel.after_failure(trial, launch)
             return self._finish(self._execute(kernel, launch, job, ready), launch, job)
         status = self._execute(kernel, launch, trial)

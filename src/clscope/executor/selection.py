@@ -143,8 +143,9 @@ class KernelForms(Generic[C]):
             variant = with_images_of(launch, variant_for(launch, self._base))
             variant, shape = variant._replace(local_size=local_size), self._shape(launch)
         may_assume = may_speculate and self.may_assume_convergence
-        may_assume = may_assume and not self._is_dear_to_copy(launch, _COST_OF_FIBERS)
-        variant = variant._replace(assumes_convergence=may_assume and self._gains_by_assuming)
+        assumes = may_assume and self._gains_by_assuming
+        assumes = assumes and not self._is_dear_to_copy(launch, _COST_OF_FIBERS)
+        variant = variant._replace(assumes_convergence=assumes)
         found = self._find(variant, shape)
         if not found and is_long and self._prove(variant, shape):
             shape = self._reshaped(shape, launch)
@@ -152,7 +153,7 @@ class KernelForms(Generic[C]):
         if not found:
             return None
         form, touched = found
-        if may_assume and form.proved.gains_by_assuming:
+        if may_assume and form.proved.gains_by_assuming and not self._gains_by_assuming:
             self._gains_by_assuming = True
             return self.specialise(launch, may_speculate, last)
         unset, is_set = variant.uninitialized, _set_where_touched(launch, touched)

@@ -64,6 +64,8 @@ def barrier_phases(flow: ControlFlow, fence: Fence) -> dict[Instruction, int]:
         and isinstance(flags := instruction.operands[0], Integer)
         and flags.value & fence
     ]
+    if not barriers:
+        return {instruction: 1 for block in flow.order for instruction in block.instructions}
     bits = {barrier: 1 << position for position, barrier in enumerate(barriers, 1)}
     leaving: dict[Block, int] = dict.fromkeys(flow.order, 0)
     phases: dict[Instruction, int] = {}

@@ -8,7 +8,7 @@ ever relied on where that is false, but the launch must then be undone and run a
 """
 
 from clscope.compiler.ir.control_flow import ControlFlow
-from clscope.compiler.ir.model import Value
+from clscope.compiler.ir.model import Block, Value
 from clscope.compiler.ir.operations import CONVERGENT
 from clscope.compiler.variant import Variant
 
@@ -18,10 +18,15 @@ def assumed_branches(flow: ControlFlow, variant: Variant) -> set[Value]:
     if not variant.assumes_convergence:
         return set()
     homes = {home for instruction, home in flow.block_of.items() if instruction.op in CONVERGENT}
-    return {
-        block.last
+    return {block.last for block in blocks_deciding(flow, homes)}
+
+
+def blocks_deciding(flow: ControlFlow, blocks: set[Block]) -> list[Block]:
+    """Those whose branch decides whether one of `blocks` runs."""
+    return [
+        block
         for block in flow.order
         if block.last.operands
         and block.successors
-        and not homes.isdisjoint(flow.control_dependent_on(block))
-    }
+        and not blocks.isdisjoint(flow.control_dependent_on(block))
+    ]

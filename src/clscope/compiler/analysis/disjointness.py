@@ -6,6 +6,7 @@ than their sizes. A search from the largest factor down looks for such a sum. In
 spaced like the digits of a number, so few values of each term need be tried.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from clscope.compiler.analysis import intervals as iv
@@ -32,13 +33,9 @@ def are_disjoint(a: Footprint, b: Footprint, shape: LaunchShape, in_group: bool)
     """With `in_group`, only work-items of one group are considered."""
     has_same_ids = (a.ids, a.parts) == (b.ids, b.parts)
     identifying = _identifying_terms(a, b, shape, in_group) if has_same_ids else None
-    sums: dict[int, Interval] = {}
-    for footprint, sign in (a, 1), (b, -1):
-        own = terms_of(footprint, shape) if identifying is None else footprint.others
-        for factor, values in own:
-            signed = values if sign * factor > 0 else iv.negate(values)
-            sums[abs(factor)] = iv.add(sums.get(abs(factor), exactly(0)), signed)
-    terms = [_Term(factor, values) for factor, values in sums.items() if factor]
+    first, second = (terms_of(f, shape) if identifying is None else f.others for f in (a, b))
+    sums = _summed_by_factor([*first, *((-factor, values) for factor, values in second)])
+    terms = [_Term(factor, values) for factor, values in sums.items()]
     terms += [term for term in identifying or () if term.factor and term.values.step]
     # Work-items that differ only in an id which the offsets ignore need no term to tell them apart.
     may_differ = identifying is None or any(t.values.step and not t.factor for t in identifying)
@@ -65,15 +62,21 @@ def _of_whole_group(footprint: Footprint, shape: LaunchShape) -> Footprint | Non
         if shape.global_size[d] > shape.local_size[d]:
             groups[Id("group_id", d)] = group + whole * shape.local_size[d]
         constant += whole * shape.global_offset[d]
-    others: dict[int, Interval] = {}
-    for factor, values in terms_of(footprint._replace(ids=frozenset(own.items())), shape):
-        if factor:
-            signed = values if factor > 0 else iv.negate(values)
-            others[abs(factor)] = iv.add(others.get(abs(factor), exactly(0)), signed)
+    others = _summed_by_factor(terms_of(footprint._replace(ids=frozenset(own.items())), shape))
     ids = frozenset(pair for pair in groups.items() if pair[1])
     return Footprint(
         ids, frozenset(), frozenset(), frozenset(others.items()), constant, footprint.size
     )
+
+
+def _summed_by_factor(terms: Iterable[tuple[int, Interval]]) -> dict[int, Interval]:
+    """The same sum, with one term for each factor, and all factors positive."""
+    sums: dict[int, Interval] = {}
+    for factor, values in terms:
+        if factor:
+            signed = values if factor > 0 else iv.negate(values)
+            sums[abs(factor)] = iv.add(sums.get(abs(factor), exactly(0)), signed)
+    return sums
 
 
 class _Search:

@@ -43,7 +43,8 @@ class Facts:
             )
         self.leaves_marks = variant.race_mode in TRIALS
         self.is_trial = self.leaves_marks or variant.is_tentative
-        self.tagged = self.race_filter.tagged if self.race_filter and self.leaves_marks else {}
+        self.filter_in_use = self.race_filter if self.leaves_marks else None
+        self.tagged = self.filter_in_use.tagged if self.filter_in_use else {}
         if variant.race_mode != "exact":
             self._leave_to_filter()
         self.proofs = self.proven.unproven() if variant.audit else self.proven
@@ -93,7 +94,9 @@ class Facts:
             conflicting = {instruction for instruction, _ in self.proven.conflicting}
             self.stepped = waiting.stepped(unit, conflicting, self.polling_reads)
         updates = find_update_loops(unit, self.pointers, self.is_invariant)
-        polling = waiting.polling_reads(unit, updates.contained)
+        polling = self.polling_reads
+        if updates.contained:
+            polling = waiting.polling_reads(unit, updates.contained)
         self.spin_loops = {
             header: is_idle
             for function in unit.functions

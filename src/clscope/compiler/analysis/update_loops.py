@@ -32,7 +32,7 @@ def find_update_loops(
 ) -> UpdateLoops:
     found = UpdateLoops()
     for function in unit.functions:
-        if not any(map(_is_exchange, function.instructions())):
+        if not any(each.is_compare_exchange for each in function.instructions()):
             continue
         flow = ControlFlow(function)
         seeds = SeedFinder(flow, pointers, Addresses(flow, is_invariant))
@@ -45,13 +45,9 @@ def find_update_loops(
     return found
 
 
-def _is_exchange(instruction: Instruction) -> bool:
-    return instruction.op == "atomic" and instruction.operation == "cmpxchg"
-
-
 def _only_retries(header: Block, own: set[Instruction], seeds: SeedFinder) -> bool:
     flow, body = seeds.flow, seeds.flow.loops[header]
-    exchanges = list(filter(_is_exchange, own))
+    exchanges = [each for each in own if each.is_compare_exchange]
     if len(exchanges) != 1 or not all(_only_reads(i, seeds) for i in own if i is not exchanges[0]):
         return False
     (exchange,) = exchanges

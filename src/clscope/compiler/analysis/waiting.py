@@ -141,7 +141,7 @@ def spinning_loops(
 def _is_probe(read: Instruction, flow: ControlFlow, header: Block) -> bool:
     """Whether it tries to take another element in each iteration, as an insertion into a hash table
     does. That looks for a free place, and waits for nobody."""
-    if read.op != "atomic" or read.operation != "cmpxchg" or header not in flow.loops:
+    if not read.is_compare_exchange or header not in flow.loops:
         return False
     address = read.operands[0]
     if not isinstance(address, Instruction) or address.op != "getelementptr":

@@ -236,7 +236,7 @@ class Accesses:
         """In a trial, emits the race filter's mark, if the access needs one."""
         if element := self.facts.tagged.get((instruction, position)):
             local_tags.test_tags(self.emitter, self.objects, instruction, position, element)
-        found = self.facts.race_filter if self.facts.leaves_marks else None
+        found = self.facts.filter_in_use
         marks = found.marks if found else None
         if marks and (mark := marks.of_access.get((instruction, position))):
             pointer = memory_accesses(instruction)[position].pointer

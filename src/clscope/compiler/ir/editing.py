@@ -73,7 +73,10 @@ def expand(
     applies: Callable[[Instruction], bool],
     rule: Callable[[BlockBuilder, Instruction], Value],
 ) -> None:
-    """Replaces each instruction to which it `applies` by what `rule` emits, which may be blocks."""
+    """Replaces each instruction to which it `applies` by what `rule` emits, which may be blocks.
+
+    A rule may also emit the instruction itself, and return it.
+    """
     blocks: list[Block] = []
     results: dict[Value, Value] = {}
     for block in function.blocks:
@@ -89,7 +92,7 @@ def expand(
             rename_predecessor(builder.block.successors, block, builder.block)
         blocks += builder.blocks
     function.blocks = blocks
-    function.replace(results)
+    function.replace({old: new for old, new in results.items() if new is not old})
 
 
 def rename_predecessor(successors: Iterable[Block], old: Block, new: Block) -> None:

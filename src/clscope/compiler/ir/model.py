@@ -205,6 +205,10 @@ class Instruction(Value):
         return self.detail_as(str)
 
     @property
+    def is_compare_exchange(self) -> bool:
+        return self.op == "atomic" and self.operation == "cmpxchg"
+
+    @property
     def indices(self) -> tuple[int, ...]:
         """The constant indices of an `extractvalue` or `insertvalue`."""
         return self.detail_as(tuple)

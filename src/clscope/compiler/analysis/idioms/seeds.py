@@ -83,7 +83,7 @@ class SeedFinder:
         self._exchanged = {
             addresses.number(i.operands[0]): i.type.size
             for i in flow.block_of
-            if i.op == "atomic" and i.operation == "cmpxchg"
+            if i.is_compare_exchange
         }
         """The size of the exchanges at each address."""
         self._live: dict[Value, set[Block]] = {}
@@ -169,7 +169,7 @@ class _Interpreter:
         result: _Known | None = None
         if instruction is self.read:  # What is left of the last guess can never be confirmed.
             known.update({key: _Tag.STALE for key in known if known[key] is _Tag.GUESS})
-        if op == "atomic" and instruction.operation == "cmpxchg":
+        if instruction.is_compare_exchange:
             path, result = self.exchange(path, instruction, given)
         elif is_pure(instruction) or op in _NO_EFFECT:
             result = _computed(instruction, given, self.size)

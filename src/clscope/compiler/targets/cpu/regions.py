@@ -10,12 +10,13 @@ divergence.
 from dataclasses import dataclass, field
 
 from clscope.compiler.analysis import waiting
-from clscope.compiler.analysis.convergence import assumed_branches
+from clscope.compiler.analysis.convergence import assumed_branches, blocks_deciding
 from clscope.compiler.analysis.facts import Facts
 from clscope.compiler.analysis.pointers import is_pointer
 from clscope.compiler.analysis.uniformity import Uniformity
+from clscope.compiler.ir.builder import BlockBuilder
 from clscope.compiler.ir.control_flow import ControlFlow, live_blocks, reachable
-from clscope.compiler.ir.editing import rename_predecessor, split_edge
+from clscope.compiler.ir.editing import expand, split_edge
 from clscope.compiler.ir.model import Block, Function, Instruction, Integer, Value
 from clscope.compiler.ir.operations import Id, Scope
 from clscope.compiler.targets.cpu.inner_loops import InnerLoops
@@ -115,7 +116,7 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         return None
     if any(i.op == "alloca" and i.align > Limit.ALIGNMENT for i in function.instructions()):
         return None
-    _isolate_barriers(function)
+    expand(facts.unit.module, function, lambda i: i.op in ("barrier", "collective"), _end_block_at)
     flow = ControlFlow(function)
     assumed = assumed_branches(flow, facts.variant)
 
@@ -144,12 +145,8 @@ def _find_boundaries(facts: Facts, barriers: list[Instruction]) -> Regions | Non
         regions.register_arrays = loops.register_arrays
     deciding = [
         block
-        for block in flow.order
-        if block.last.operands
-        and block.successors
-        and block not in uniformity.divergent_blocks
-        and block.last not in uniformity.varying
-        and not run_together.isdisjoint(flow.control_dependent_on(block))
+        for block in blocks_deciding(flow, run_together)
+        if block not in uniformity.divergent_blocks and block.last not in uniformity.varying
     ]
     for barrier in barriers:
         boundary = (
@@ -210,23 +207,11 @@ def _can_be_boundary(operation: Instruction, facts: Facts) -> bool:
     )
 
 
-def _isolate_barriers(function: Function) -> None:
-    """Makes each barrier or collective the last thing in its block."""
-    blocks: list[Block] = []
-    for block in function.blocks:
-        instructions, block.instructions = block.instructions, []
-        blocks.append(block)
-        for instruction in instructions:
-            blocks[-1].instructions.append(instruction)
-            if instruction.op in ("barrier", "collective"):
-                rest = Block("after.barrier")
-                blocks[-1].instructions.append(
-                    Instruction("br", location=instruction.location, targets=[rest])
-                )
-                blocks.append(rest)
-        if blocks[-1] is not block:
-            rename_predecessor(blocks[-1].successors, block, blocks[-1])
-    function.blocks = blocks
+def _end_block_at(builder: BlockBuilder, barrier: Instruction) -> Instruction:
+    builder.out.append(barrier)
+    builder.jump(rest := Block("after.barrier"))
+    builder.enter(rest)
+    return barrier
 
 
 def _find_per_item_variables(facts: Facts, flow: ControlFlow, regions: Regions) -> None:

@@ -119,8 +119,7 @@ class CpuTarget:
 
     def _describe(self, compilation: Compilation) -> None:
         unit, facts, sites = compilation.unit, compilation.facts, compilation.explanations.sites
-        found = facts.race_filter if facts.leaves_marks else None
-        layouts = found.marks.layouts if found else {}
+        layouts = facts.filter_in_use.marks.layouts if facts.filter_in_use else {}
         self.manifest = Manifest(
             **vars(compilation.base_manifest(self._barriers)),
             watched=unit.ids(facts.proofs.watched_objects),

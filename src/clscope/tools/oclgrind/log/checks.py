@@ -110,7 +110,7 @@ class LoggedAccesses(Accesses):
         is_in_memory: bool = False,
     ) -> None:
         """A compare-and-exchange counts as a write only if it is about to succeed."""
-        is_exchange = instruction.op == "atomic" and instruction.operation == "cmpxchg"
+        is_exchange = instruction.is_compare_exchange
         if not is_exchange or (instruction, position) not in self.facts.proofs.watched:
             super().watch(instruction, position, offset, value, is_in_memory=is_in_memory)
             return
