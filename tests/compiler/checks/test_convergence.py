@@ -52,7 +52,10 @@ def test_divergence_is_reported_as_on_fibers(n, threads):
     got, wanted = launch(run, n), launch(launcher(body, specialise="never"), n)
     assert "barrier-divergence" in got.kinds
     assert got.kinds == wanted.kinds
-    assert got.arrays[0][: N - 64].tolist() == wanted.arrays[0][: N - 64].tolist()
+    # A work-item whose partner has returned reads unset local memory, which may hold anything.
+    defined = [i for i in range(N) if i >= n or i ^ 63 < n]
+    values = [i if i >= n else (i ^ 63) + 1 for i in defined]
+    assert got.arrays[0][defined].tolist() == wanted.arrays[0][defined].tolist() == values
     launch(run)
     assert run.modes == ["exact"] and run.manifest.uses_fibers
 
