@@ -1,5 +1,6 @@
 """Profiles kernels in this process, through the device's observer and the launcher's builder."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,8 +54,8 @@ def _argument(value):
     return value.tobytes() if isinstance(value, np.generic) else value
 
 
-def observe(settings, source, total, local, *arguments, name=None, options="", launches=1):
-    """The arguments are as for `run_kernel`."""
+def observe(settings, source, total, local, *arguments, name=None, options="", launches=1, beat=1):
+    """The arguments are as for `run_kernel`. Launches start at multiples of `beat` nanoseconds."""
     sent, findings, printed = [], [], b""
     program = build(source.encode(), options, Path.cwd(), settings)
     kernel = program.kernels[name] if name else next(iter(program.kernels.values()))
@@ -68,6 +69,9 @@ def observe(settings, source, total, local, *arguments, name=None, options="", l
     for _ in range(launches):
         activity = LaunchActivity(launch)
         with observed([observer], activity):
+            start = -(-time.monotonic_ns() // beat) * beat
+            while time.monotonic_ns() < start:
+                pass
             activity.outcome = executor.run(launch, observer.ready)
         printed += activity.outcome.printed
     observer.close()

@@ -6,10 +6,12 @@ from support.profiles import profile_kernel
 
 from clscope.profiles.model import hot_lines
 
+PERIOD = 0.0002
+
 
 def sampled(source, work, **more):
     """A busy machine gives fewer samples, but in the same proportions."""
-    run = profile_kernel(source, 4, 1, np.ones(4, "f4"), work, period=0.0002, **more)
+    run = profile_kernel(source, 4, 1, np.ones(4, "f4"), work, period=PERIOD, **more)
     assert run.profile.total_samples > 200
     return run.profile
 
@@ -31,8 +33,13 @@ TWO_LOOPS = """kernel void k(global float *a, int n) {
 
 @pytest.mark.parametrize(
     ("work", "more"),
-    [(2_000_000, {}), (2_000_000, {"counts": True}), (500, {"launches": 4000})],
-    ids=["one launch", "with counts", "launches shorter than a period"],
+    [
+        (2_000_000, {}),
+        (2_000_000, {"counts": True}),
+        (500, {"launches": 4000}),
+        (500, {"launches": 4000, "beat": round(PERIOD * 1e9)}),
+    ],
+    ids=["one launch", "with counts", "launches shorter than a period", "in step with the period"],
 )
 def test_two_loops_share_the_time_nine_to_one(work, more):
     profile = sampled(TWO_LOOPS, work, **more)

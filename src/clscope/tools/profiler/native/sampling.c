@@ -1,8 +1,11 @@
 /* A sampling profiler for kernels, driven by SIGPROF.
  *
  * Each thread has a timer on the monotonic clock, since the clocks of CPU time tick only a few
- * hundred times a second. All timers fire at multiples of the period. So a timer can be disarmed
- * while its thread is idle, and short launches still get their fair share of samples. */
+ * hundred times a second. Each period has one tick, at a random moment: evenly spaced ticks would
+ * fall into step with a repeated launch, and keep seeing the same lines. That moment depends only on
+ * the period's number. So a timer can rest while its thread is idle, and short launches still get
+ * their fair share of samples. */
+#include "mix.h"
 #include "profiler_abi.h"
 
 #include <dlfcn.h>
@@ -35,8 +38,30 @@ static uintptr_t (*address_of)(void *, int *);
 static __thread struct {
     int id;
     bool exists;
-    volatile bool is_running;
+    volatile u64 due; /* When it will fire, or 0 while it rests. */
 } timer;
+
+static u64 now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (u64)time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static u64 tick_in_period(u64 number)
+{
+    return number * period + mix(number) % period;
+}
+
+static void set_next_tick(void)
+{
+    u64 time = now(), due = tick_in_period(time / period);
+    if (due <= time)
+        due = tick_in_period(time / period + 1);
+    timer.due = due;
+    struct itimerspec once = {.it_value = {due / SECOND, due % SECOND}};
+    syscall(SYS_timer_settime, timer.id, TIMER_ABSTIME, &once, NULL);
+}
 
 static bool is_users(const target *t, u64 address)
 {
@@ -54,6 +79,20 @@ static int visit_frame(void *frame, void *data)
     return s->address || ++s->frames > MOST_FRAMES ? STOP : GO_ON;
 }
 
+static void take_sample(target *t, u64 address)
+{
+    search s = {t, address, 0};
+    if (!is_users(t, s.address)) { /* A builtin's time goes to its call. */
+        s.address = 0;
+        if (backtrace_with)
+            backtrace_with(visit_frame, &s);
+    }
+    if (s.address)
+        __atomic_fetch_add((u32 *)t->samples + (s.address - t->base), 1, __ATOMIC_RELAXED);
+    else
+        __atomic_fetch_add(&t->elsewhere, 1, __ATOMIC_RELAXED);
+}
+
 static void on_tick(int number, siginfo_t *info, void *context)
 {
     (void)number;
@@ -61,20 +100,12 @@ static void on_tick(int number, siginfo_t *info, void *context)
         return;
     int saved = errno;
     target *t = cs_sampled;
-    if (!cs_running_worker() || !t) {
-        syscall(SYS_timer_settime, timer.id, 0, &(struct itimerspec){0}, NULL);
-        timer.is_running = false;
-    } else if (!info->si_overrun) { /* Otherwise the thread was waiting for a core. */
-        search s = {t, cs_interrupted_address(context), 0};
-        if (!is_users(t, s.address)) { /* A builtin's time goes to its call. */
-            s.address = 0;
-            if (backtrace_with)
-                backtrace_with(visit_frame, &s);
-        }
-        if (s.address)
-            __atomic_fetch_add((u32 *)t->samples + (s.address - t->base), 1, __ATOMIC_RELAXED);
-        else
-            __atomic_fetch_add(&t->elsewhere, 1, __ATOMIC_RELAXED);
+    if (cs_running_worker() && t) {
+        if (now() - timer.due < period) /* Otherwise the thread was waiting for a core. */
+            take_sample(t, cs_interrupted_address(context));
+        set_next_tick();
+    } else {
+        timer.due = 0;
     }
     errno = saved;
 }
@@ -99,21 +130,16 @@ static bool create_timer(void)
 }
 
 /* The `enter_thread` hook. It runs after the thread has its worker, since a tick without one would
- * disarm the timer again. */
+ * put the timer to rest again. */
 static void arm_timer(void)
 {
-    if (!cs_sampled || timer.is_running)
+    if (!cs_sampled || timer.due)
         return;
     if (!timer.exists && !create_timer()) {
         cs_store(failures, 1);
         return;
     }
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    u64 first = (((u64)now.tv_sec * SECOND + now.tv_nsec) / period + 1) * period;
-    struct itimerspec times = {{period / SECOND, period % SECOND}, {first / SECOND, first % SECOND}};
-    timer.is_running = true;
-    syscall(SYS_timer_settime, timer.id, TIMER_ABSTIME, &times, NULL);
+    set_next_tick();
 }
 
 CS_API const cs_hooks cs_sampling_hooks = {.enter_thread = arm_timer};

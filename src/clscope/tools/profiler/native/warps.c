@@ -5,6 +5,7 @@
  * with the same site, iteration and warp make one step: one execution by the warp in lockstep. If a
  * group leaves more notes than fit, its busiest sites keep only every second step, which then
  * counts double. */
+#include "mix.h"
 #include "tally.h"
 
 /* Global memory moves in SEGMENTs of bytes. Local memory has BANKS, each a WORD of bytes wide. */
@@ -47,13 +48,6 @@ static struct {
 static group_trace *trace_of(const cs_worker *w)
 {
     return (group_trace *)((site_tally *)w->context.tool_data + model.sites);
-}
-
-static u64 mix(u64 x)
-{
-    x = (x ^ x >> 32) * 0x9E3779B97F4A7C15u;
-    x = (x ^ x >> 29) * 0xD6E8FEB86659FD93u;
-    return x ^ x >> 32;
 }
 
 static bool is_kept(const group_trace *g, u32 site, u64 key)
