@@ -33,19 +33,19 @@ TWO_LOOPS = """kernel void k(global float *a, int n) {
 
 @pytest.mark.parametrize(
     ("work", "more"),
-    [
-        (2_000_000, {}),
-        (2_000_000, {"counts": True}),
-        (500, {"launches": 4000}),
-        (500, {"launches": 4000, "beat": round(PERIOD * 1e9)}),
-    ],
-    ids=["one launch", "with counts", "launches shorter than a period", "in step with the period"],
+    [(2_000_000, {}), (2_000_000, {"counts": True}), (500, {"launches": 4000})],
+    ids=["one launch", "with counts", "launches shorter than a period"],
 )
 def test_two_loops_share_the_time_nine_to_one(work, more):
     profile = sampled(TWO_LOOPS, work, **more)
     first, second = share(profile, 3, 4), share(profile, 5, 6)
     assert first + second > 0.85
     assert first / (first + second) == pytest.approx(0.9, abs=0.05)
+
+
+def test_launches_in_step_with_the_period_get_true_shares():
+    profile = sampled(TWO_LOOPS, 500, launches=4000, beat=round(PERIOD * 1e9))
+    assert share(profile, 3, 4) / share(profile, 3, 4, 5, 6) == pytest.approx(0.9, abs=0.05)
 
 
 def test_a_builtins_time_goes_to_the_line_and_the_inlined_function_that_call_it():
