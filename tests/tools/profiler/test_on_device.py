@@ -128,6 +128,12 @@ def test_a_program_that_crashes_keeps_its_profile(profiled):
     assert "SIGABRT" in run.done.stderr and run.host.launches[0].local_size == ()
 
 
+def test_launches_in_step_with_the_tick_get_a_warning(profiled):
+    warnings = profiled("paced").done.stderr
+    assert "the shares of lines in `k` are unreliable" in warnings and "briefly" not in warnings
+    assert "unreliable" not in profiled("paced", "--no-samples").done.stderr
+
+
 def test_a_python_host_has_its_lines_and_its_kernels_file(tmp_path):
     pocl_runtime()
     program = sys.executable, HOST.with_name("transposes.py")

@@ -93,6 +93,20 @@ SCENARIO(threads) {
   pthread_join(other, NULL);
 }
 
+/* Launches by the clock, once in every two of Linux's ticks. */
+SCENARIO(paced) {
+  cl_kernel kernel = mixer(buffer_of(4 * ITEMS, NULL), buffer_of(4 * ITEMS, calloc(ITEMS, 4)));
+  struct timespec tick, time;
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  long beat = 2 * tick.tv_nsec;
+  for (int n = 0; n < 350; n++) {
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    usleep((beat - (time.tv_sec * 1000000000 + time.tv_nsec) % beat) / 1000);
+    OK(launch(kernel, 256));
+    OK(clFinish(queue));
+  }
+}
+
 SCENARIO(crashes) {
   OK(launch(mixer(buffer_of(4 * ITEMS, NULL), buffer_of(4 * ITEMS, calloc(ITEMS, 4))), ITEMS));
   OK(clFinish(queue));

@@ -80,8 +80,8 @@ def build(
         warp=wanted.warp,
         hints=hints.hints(kernels, host.launches, wanted.warp),
     )
-    device_notes = (note for _, each in recording.hosts for note in each.notes)
-    own_notes = _notes(profile, recording.is_sampled)
+    device_notes = [note for _, each in recording.hosts for note in each.notes]
+    own_notes = _notes(profile, recording.is_sampled, device_notes)
     return replace(profile, notes=tuple(dict.fromkeys((*notes, *device_notes, *own_notes))))
 
 
@@ -191,18 +191,20 @@ def _host(recording: Recording) -> Host:
     return replace(whole, hints=host_hints(whole))
 
 
-def _notes(profile: Profile, is_sampled: bool) -> Iterator[Note]:
+def _notes(profile: Profile, is_sampled: bool, device_notes: Sequence[Note]) -> Iterator[Note]:
     for kernel in profile.kernels:
         if 0 < kernel.counted_launches < kernel.launches:
             part = f"{kernel.counted_launches:,} of its {kernel.launches:,} launches"
             yield Note("counts", f"the counts of `{kernel.name}` are those of {part}")
+    # Launches that keep step with the sampler may run for long, and still get few samples.
+    expects_samples = is_sampled and not any(note.topic == "pacing" for note in device_notes)
     if not profile.kernels:
         was_busy = profile.host and profile.host.launches
         reason = "no launch matched --kernel and --launch" if was_busy else "no kernel was launched"
         yield Note("launches", f"{reason}, so there is nothing to profile")
     elif profile.total_samples >= _FEW_SAMPLES and not any(f.lines for f in profile.functions):
         yield Note("lines", "no sample has a line: the programs must be built from their source")
-    elif is_sampled and profile.total_samples < _FEW_SAMPLES:
+    elif expects_samples and profile.total_samples < _FEW_SAMPLES:
         cure = "" if profile.host and profile.host.device else ", or raise --rate"
         yield Note(
             "samples",
