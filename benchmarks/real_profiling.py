@@ -18,6 +18,16 @@ from clscope.vendors import devices
 
 _TINY = "chatty"
 """A launch of 64 work-items and a blocking read, 5,000 times, from Python."""
+_COMMANDS = 10_000
+"""In that program, and in the tiny launches from C."""
+
+
+def ratio(plain, profiled):
+    return profiled / plain
+
+
+def per_command(plain, profiled):
+    return f"{profiled / plain:.2f} ({(profiled - plain) / _COMMANDS * 1e6:+.1f} µs)"
 
 
 def row(device, host, rounds):
@@ -25,21 +35,22 @@ def row(device, host, rounds):
     with devices.offering_only(device) as environment:
         runners = Runner("plain", [], environment), Runner("profiled", [*command, "--"])
 
-        def ratios(rounds, *program):
+        def times(rounds, *program):
             plain, profiled = map(best, in_turns(runners, rounds, *program).values())
-            return {name: profiled[name] / plain[name] for name in plain}
+            return {name: (plain[name], profiled[name]) for name in plain}
 
-        algorithms = ratios(rounds, sys.executable, PROGRAMS / "algorithms")
+        algorithms = times(rounds, sys.executable, PROGRAMS / "algorithms")
         count = "1e8" if device.kind == "gpu" else "1e5"
         mcxcl = sys.executable, PROGRAMS / "photons.py"
         plain = subprocess.run([*mcxcl, "1e3"], env=os.environ | environment, capture_output=True)
         photons = "fails in a plain run"
         if plain.returncode == 0:
-            photons = f"{ratios(rounds, *mcxcl, count)['kernel_ms']:.2f}"
-        launches = ratios(3 * rounds, host, "launches")["seconds"]
-    tiny, worst = algorithms.pop(_TINY), max(algorithms, key=algorithms.get)
-    mean = statistics.geometric_mean(algorithms.values())
-    figures = [f"{each:.2f}" for each in (mean, algorithms[worst], tiny, launches)]
+            photons = f"{ratio(*times(rounds, *mcxcl, count)['kernel_ms']):.2f}"
+        launches = times(3 * rounds, host, "launches")["seconds"]
+    tiny = algorithms.pop(_TINY)
+    ratios = {name: ratio(*pair) for name, pair in algorithms.items()}
+    mean, worst = statistics.geometric_mean(ratios.values()), max(ratios, key=ratios.get)
+    figures = f"{mean:.2f}", f"{ratios[worst]:.2f}", per_command(*tiny), per_command(*launches)
     return [f"{device.name} ({device.model})", photons, *figures, worst]
 
 
