@@ -11,6 +11,7 @@
 #define _GNU_SOURCE
 #include <stddef.h>
 #include <string.h>
+#include <time.h>
 
 #include "abi.h"
 
@@ -23,6 +24,14 @@
 /* The offset field of an origin word, all ones: both its mask and the value for "unknown". */
 #define CS_NO_OFFSET (((u64)1 << CS_ORIGIN_BITS_VARIABLE) - 1)
 #define CS_ARRIVALS 256
+
+/* In nanoseconds. */
+static inline u64 cs_time_on(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * (u64)1000000000 + now.tv_nsec;
+}
 
 /* Private pages that grow on demand and are kept from job to job. */
 typedef struct {

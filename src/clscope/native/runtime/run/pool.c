@@ -128,13 +128,6 @@ static void sleep_unlocked(u64 nanoseconds)
     pthread_cond_timedwait(&pool.changed, &pool.lock, &end);
 }
 
-static u64 time_on(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * (u64)(1000 * MILLISECOND) + now.tv_nsec;
-}
-
 /* Exponential backoff: a thread's sleeps double for as long as it finds little to do between
  * them. */
 typedef struct {
@@ -146,7 +139,7 @@ typedef struct {
  * pass a fair lock around make no progress unless each has a core. */
 static void back_off(backoff *sleeps)
 {
-    u64 now = time_on(CLOCK_THREAD_CPUTIME_ID);
+    u64 now = cs_time_on(CLOCK_THREAD_CPUTIME_ID);
     bool was_busy = now - sleeps->cpu_time_at_last > BUSY_TIME;
     sleeps->cpu_time_at_last = now;
     sleeps->length = was_busy ? SHORTEST_SLEEP : 2 * sleeps->length;
@@ -185,10 +178,10 @@ static void run_ready_workers(void)
         if (!is_new || has_groups_left()) {
             pool.running++;
             pthread_mutex_unlock(&pool.lock);
-            u64 begun = is_new && !w->number ? time_on(CLOCK_MONOTONIC) : 0;
+            u64 begun = is_new && !w->number ? cs_time_on(CLOCK_MONOTONIC) : 0;
             pause = cs_work(w);
             if (begun && pause == CS_FINISHED) {
-                pool.first_slice = time_on(CLOCK_MONOTONIC) - begun;
+                pool.first_slice = cs_time_on(CLOCK_MONOTONIC) - begun;
                 pool.first_groups = w->groups_done;
             }
             pthread_mutex_lock(&pool.lock);
@@ -224,8 +217,8 @@ void cs_let_others_run(cs_worker *w, cs_pause why)
 static void poll_briefly(const u32 *counter, bool until_zero)
 {
     pthread_mutex_unlock(&pool.lock);
-    for (u64 end = time_on(CLOCK_MONOTONIC) + POLLING_TIME; !cs_load(*counter) != until_zero;) {
-        if (time_on(CLOCK_MONOTONIC) > end)
+    for (u64 end = cs_time_on(CLOCK_MONOTONIC) + POLLING_TIME; !cs_load(*counter) != until_zero;) {
+        if (cs_time_on(CLOCK_MONOTONIC) > end)
             break;
         sched_yield();
     }
@@ -282,7 +275,7 @@ CS_API void cs_reset(void)
  * to stop, call `cs_reset` before the next job. */
 CS_API u32 cs_run(const cs_job *job)
 {
-    u64 groups = 1, items = 1, begun = time_on(CLOCK_MONOTONIC);
+    u64 groups = 1, items = 1, begun = cs_time_on(CLOCK_MONOTONIC);
     for (int d = 0; d < 3; d++) {
         groups *= (job->global_size[d] + job->local_size[d] - 1) / job->local_size[d];
         items *= job->global_size[d];
@@ -327,7 +320,7 @@ CS_API u32 cs_run(const cs_job *job)
     ((cs_job *)job)->last_items = items;
     ((cs_job *)job)->last_work = pool.first_groups
                                      ? (double)pool.first_slice * groups / pool.first_groups
-                                     : time_on(CLOCK_MONOTONIC) - begun;
+                                     : cs_time_on(CLOCK_MONOTONIC) - begun;
 
     bool has_output = cs_printed_size(), has_parted = false;
     for (u32 i = 0; i < pool.in_job; i++) {

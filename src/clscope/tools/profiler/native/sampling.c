@@ -41,13 +41,6 @@ static __thread struct {
     volatile u64 due; /* When it will fire, or 0 while it rests. */
 } timer;
 
-static u64 now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (u64)time.tv_sec * SECOND + time.tv_nsec;
-}
-
 static u64 tick_in_period(u64 number)
 {
     return number * period + mix(number) % period;
@@ -55,7 +48,7 @@ static u64 tick_in_period(u64 number)
 
 static void set_next_tick(void)
 {
-    u64 time = now(), due = tick_in_period(time / period);
+    u64 time = cs_time_on(CLOCK_MONOTONIC), due = tick_in_period(time / period);
     if (due <= time)
         due = tick_in_period(time / period + 1);
     timer.due = due;
@@ -101,7 +94,8 @@ static void on_tick(int number, siginfo_t *info, void *context)
     int saved = errno;
     target *t = cs_sampled;
     if (cs_running_worker() && t) {
-        if (now() - timer.due < period) /* Otherwise the thread was waiting for a core. */
+        u64 delay = cs_time_on(CLOCK_MONOTONIC) - timer.due;
+        if (delay < period) /* Otherwise the thread was waiting for a core. */
             take_sample(t, cs_interrupted_address(context));
         set_next_tick();
     } else {
