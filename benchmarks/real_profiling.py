@@ -27,7 +27,7 @@ def ratio(plain, profiled):
 
 
 def per_command(plain, profiled):
-    return f"{profiled / plain:.2f} ({(profiled - plain) / _COMMANDS * 1e6:+.1f} µs)"
+    return f"{ratio(plain, profiled):.2f} ({(profiled - plain) / _COMMANDS * 1e6:+.1f} µs)"
 
 
 def row(device, host, rounds):
